@@ -1,0 +1,1 @@
+"""What happened: the event log, and the datasets, jobs and runs that are folded from it."""
