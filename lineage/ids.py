@@ -1,0 +1,16 @@
+"""Ids hashed from natural keys: the same on every installation, and after every rebuild."""
+
+from hashlib import blake2b
+
+
+def make_id(*parts: object) -> int:
+    text = "\x00".join(map(str, parts))
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def job_id(namespace: str, name: str) -> int:
+    return make_id("job", namespace, name)
+
+
+def run_key(run_id: str) -> int:
+    return make_id("run", run_id)

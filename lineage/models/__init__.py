@@ -1,0 +1,24 @@
+from lineage.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Link, Name
+from lineage.models.history import Document, Observation, Output, Run
+from lineage.models.log import Event, Rejection, Tally
+from lineage.models.work import Lock, Mark
+
+__all__ = [
+    "Alias",
+    "Dataset",
+    "Dependency",
+    "Document",
+    "Edge",
+    "Event",
+    "Facet",
+    "Job",
+    "Link",
+    "Lock",
+    "Mark",
+    "Name",
+    "Observation",
+    "Output",
+    "Rejection",
+    "Run",
+    "Tally",
+]

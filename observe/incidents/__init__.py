@@ -1,0 +1,1 @@
+"""One incident for each cause, and what people do about it."""

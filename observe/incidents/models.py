@@ -1,0 +1,152 @@
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from lineage.models import Dataset, Job
+from lineage.models.options import LOOSE
+from observe.quality.terms import Severity
+from observe.tracing.answer import Candidate, Trace
+
+
+class Incident(models.Model):
+    """One origin and every failure that it explains. Change these through `observe.incidents.actions`."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        RESOLVED = "resolved"
+        MERGED = "merged"  # kept only so that its links lead to `merged_into`
+
+    id = models.BigIntegerField(primary_key=True)
+    state = models.TextField(choices=State)
+    title = models.TextField(help_text="What broke and where it began, in plain text.")
+    severity = models.TextField(choices=Severity, help_text="Of its worst failure.")
+    key = models.BigIntegerField(help_text="See `Failure.key`.")
+    answer = models.JSONField(help_text="See `origin`.")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    job = models.ForeignKey(Job, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    owners = models.JSONField(default=list, help_text="Of the origin.")
+    impact_count = models.IntegerField(default=0, help_text="Datasets downstream that have read the bad data.")
+    impact_stale = models.BooleanField(default=False)
+    opened_at = models.DateTimeField(help_text="Event time of its first failure.")
+    resolved_at = models.DateTimeField(null=True)
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
+
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_by = models.TextField(default="")
+    assignee = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    muted_until = models.DateTimeField(null=True)
+    dismissed = models.JSONField(default=list, help_text="Ids of the failures that a person resolved it over.")
+    stated_origin = models.JSONField(null=True, help_text="The candidate that a person named as the real origin.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "opened_at"], name="incident_state"),
+            models.Index(fields=["opened_at"], name="incident_opened"),
+            models.Index(fields=["id"], condition=models.Q(impact_stale=True), name="incident_impact_stale"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return f"/incidents/{self.id}/"
+
+    @property
+    def origin(self) -> Candidate:
+        return msgspec.convert(self.stated_origin or self.answer, Candidate)
+
+    @property
+    def muted(self) -> bool:
+        return self.muted_until is not None and self.muted_until > timezone.now()
+
+
+class Failure(models.Model):
+    """An unbroken stretch of time in which a check, a job or an SLA was failing."""
+
+    class Kind(models.TextChoices):
+        CHECK = "check", "Failed check"
+        CHECK_ERROR = "check_error", "Check could not run"
+        JOB = "job", "Failed job"
+        SLA = "sla", "Missed SLA"
+
+    id = models.BigIntegerField(primary_key=True)
+    kind = models.TextField(choices=Kind)
+    subject = models.BigIntegerField(help_text="The id of the check, job or SLA.")
+    partition = models.TextField(default="", help_text="Of a check; for a mapped task, its index.")
+    name = models.TextField(help_text="Of the check, job or SLA.")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    severity = models.TextField(choices=Severity)
+    started_at = models.DateTimeField()
+    traced_at = models.DateTimeField(help_text="The time of the result or run that is traced.")
+    last_at = models.DateTimeField(help_text="When it last failed.")
+    ended_at = models.DateTimeField(null=True)
+    answer = models.JSONField(null=True, help_text="See `trace`.")
+    key = models.BigIntegerField(null=True, help_text="Of its origin: only failures with one key can share a cause.")
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
+
+    revision = models.IntegerField(default=0, help_text="Rises with each change, so that a stale review is dropped.")
+    due = models.BooleanField(default=True, help_text="It changed, and its incident has yet to follow.")
+    retrace = models.BooleanField(default=True, help_text="Its evidence changed.")
+    retracted = models.BooleanField(default=False, help_text="Later events showed that it never happened.")
+    live_at = models.DateTimeField(null=True, help_text="Set where the change came from live events, and may alert.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["subject", "ended_at"], name="failure_subject"),
+            models.Index(fields=["key", "ended_at"], name="failure_key"),
+            models.Index(fields=["id"], condition=models.Q(due=True), name="failure_due"),
+        ]
+
+    @property
+    def trace(self) -> Trace:
+        return msgspec.convert(self.answer or {}, Trace)
+
+
+class Reliance(models.Model):
+    """A failure's trace looked at this dataset, so news of it from before `until` calls for a new trace."""
+
+    failure = models.ForeignKey(Failure, models.CASCADE, related_name="+")
+    dataset_id = models.BigIntegerField()
+    until = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset_id", "until"], name="reliance_dataset")]
+
+
+class Impact(models.Model):
+    """A dataset downstream of an incident's origin. While that is open, one that `has_read` is suspect."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="impacts")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, related_name="impacts")
+    job = models.ForeignKey(Job, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    columns = models.JSONField(help_text="Empty where whole rows are affected, or the columns are not known.")
+    depth = models.IntegerField(help_text="0 is the origin itself.")
+    has_read = models.BooleanField(help_text="Otherwise it will read the bad data on its next run.")
+    active = models.BooleanField(default=True, help_text="The incident is open.")
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset"], condition=models.Q(active=True), name="impact_active")]
+
+
+class Entry(models.Model):
+    """A line of an incident's timeline."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        FAILED = "failed"
+        RECOVERED = "recovered"
+        ORIGIN = "origin"
+        MERGED = "merged"
+        RESOLVED = "resolved"
+        REOPENED = "reopened"
+        ACKNOWLEDGED = "acknowledged"
+        ASSIGNED = "assigned"
+        MUTED = "muted"
+        COMMENT = "comment"
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="entries")
+    at = models.DateTimeField()
+    kind = models.TextField(choices=Kind)
+    author = models.TextField(default="", help_text="Empty unless a person did it.")
+    text = models.TextField()

@@ -1,0 +1,137 @@
+from django.db import models
+
+from lineage.models import Dataset, Job, Run
+from lineage.models.options import LOOSE
+from observe.quality.terms import CheckStatus, Dimension, Severity, TableStatus
+
+
+class Check(models.Model):
+    """A check's identity, and its current state. The id outlives a rebuild and a merge of dataset names."""
+
+    id = models.BigIntegerField(primary_key=True)
+    name = models.TextField(help_text="As its tool names it.")
+    column = models.TextField()
+    tool = models.TextField(help_text='"airflow", "dbt", "great_expectations", "soda" or "other".')
+    inferred = models.BooleanField(help_text="Known only from a task's error text.")
+    job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="checks")
+    dataset = models.ForeignKey(
+        Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+", help_text="Its first table."
+    )
+    datasets = models.ManyToManyField(Dataset, through="CheckTable", related_name="checks")
+    kind = models.TextField(db_default="", help_text='The type that its tool gives it, such as "not_null".')
+    category = models.TextField(db_default="", help_text="See `observe.quality.categories`.")
+    dimension = models.TextField(db_default="", choices=Dimension)
+    description = models.TextField(db_default="")
+    content = models.TextField(db_default="", help_text="Its SQL or expression.")
+    status = models.TextField(db_default=CheckStatus.UNKNOWN, choices=CheckStatus)
+    severity = models.TextField(db_default=Severity.ERROR, choices=Severity, help_text="After any override.")
+    expected = models.TextField(db_default="")
+    actual = models.TextField(db_default="")
+    message = models.TextField(db_default="", help_text="Why it could not run, or the task's error text.")
+    partition = models.TextField(db_default="", help_text="Of the result that gave it its status.")
+    checked_at = models.DateTimeField(null=True)
+    failing_since = models.DateTimeField(null=True)
+    recent = models.TextField(db_default="", help_text="Up to 20 verdicts, oldest first: p, f or e for each.")
+    flips = models.IntegerField(db_default=0, help_text="Changes between pass and failure within `recent`.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["status", "id"], name="check_status"),
+            models.Index(fields=["flips"], condition=models.Q(flips__gt=0), name="check_flips"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class CheckTable(models.Model):
+    id = models.BigIntegerField(primary_key=True)
+    quality_check = models.ForeignKey(Check, models.DO_NOTHING, db_constraint=False, related_name="tables")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, related_name="+")
+    name_id = models.BigIntegerField()
+
+
+class Result(models.Model):
+    class Outcome(models.TextChoices):
+        PASSED = "passed"
+        FAILED = "failed"
+        ERROR = "error", "Could not run"
+        SKIPPED = "skipped"
+        UNKNOWN = "unknown", "No verdict"
+
+    quality_check = models.ForeignKey(Check, models.DO_NOTHING, related_name="results", **LOOSE)
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="results")
+    root_id = models.BigIntegerField(help_text="The pipeline run.")
+    read_at = models.DateTimeField(help_text="When it read its tables.")
+    at = models.DateTimeField()
+    outcome = models.TextField(choices=Outcome)
+    ambiguous = models.BooleanField(help_text="Skipped or could not run: the rest of its dbt invocation says which.")
+    interim = models.BooleanField(help_text="From a progress event, which later events of the run do not replace.")
+    will_retry = models.BooleanField()
+    severity = models.TextField(choices=Severity, help_text="As it was sent.")
+    expected = models.TextField()
+    actual = models.TextField()
+    message = models.TextField()
+    partition = models.TextField(help_text="Empty for the whole table.")
+    definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
+
+    class Meta:
+        indexes = [models.Index(fields=["quality_check", "at"], name="result_check")]
+
+
+class Override(models.Model):
+    """What a person decided about a check. Change these through `observe.quality.overrides`."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="Of the check.")
+    severity = models.TextField(choices=Severity, blank=True, default="")
+    retired = models.BooleanField(default=False)
+    changed_by = models.TextField()
+    changed_at = models.DateTimeField()
+
+
+class TableQuality(models.Model):
+    """Only datasets that have checks have a row: the rest are `unchecked`."""
+
+    dataset = models.OneToOneField(
+        Dataset, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="quality"
+    )
+    status = models.TextField(choices=TableStatus)
+    passed = models.IntegerField()
+    failed = models.IntegerField()
+    errored = models.IntegerField()
+    checked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status"], name="table_status")]
+
+
+class DayCounts(models.Model):
+    """Results of one UTC day. A check counts once, under its first table and that table's first owner."""
+
+    day = models.DateField()
+    namespace = models.TextField()
+    owner = models.TextField()
+    dimension = models.TextField(choices=Dimension)
+    tool = models.TextField()
+    passed = models.IntegerField()
+    failed = models.IntegerField()
+    errored = models.IntegerField()
+
+    class Meta:
+        abstract = True
+
+
+class TableDay(DayCounts):
+    subject = models.BigIntegerField(help_text="The dataset, or the job of checks that have none.")
+
+    class Meta:
+        indexes = [models.Index(fields=["subject", "day"], name="tableday_subject")]
+
+
+class DayTotal(DayCounts):
+    """The sum of `TableDay` over tables."""
+
+    id = models.BigIntegerField(primary_key=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["day"], name="daytotal_day")]

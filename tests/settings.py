@@ -1,0 +1,1 @@
+from observe.settings import *  # noqa: F403
