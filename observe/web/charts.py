@@ -1,0 +1,80 @@
+"""Plotly figures as plain JSON. Plotly reads markup in labels, so every text is escaped here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from html import escape
+from typing import Any, Literal
+
+from django.utils import timezone
+
+Value = datetime | date | float | str | None
+SYMBOLS = {"ok": "circle", "bad": "x", "warn": "triangle-up", "idle": "circle-open"}
+
+
+@dataclass
+class Series:
+    name: str
+    x: Sequence[Value]
+    y: Sequence[Value]
+    kind: Literal["line", "area", "step", "limit", "dots", "bar"] = "line"
+    tone: str = "accent"  # a colour token of the stylesheet
+    hover: Sequence[str] = ()  # one text for each point
+    links: Sequence[str] = ()  # where a click on each point leads
+
+    def trace(self) -> dict[str, Any]:
+        colour = f"var(--{self.tone})"
+        trace: dict[str, Any] = {
+            "type": "bar" if self.kind == "bar" else "scatter",
+            "name": plain(self.name),
+            "x": [plain(value) for value in self.x],
+            "y": [plain(value) for value in self.y],
+            "marker": {"color": colour},
+            "customdata": list(self.links),
+            "hovertext": [plain(text) for text in self.hover],
+            "hoverinfo": "x+text" if self.hover else "x+y",
+        }
+        if self.kind == "bar":
+            return trace
+        trace["cliponaxis"] = False
+        if self.kind == "dots":
+            marker = {"color": colour, "size": 8, "symbol": SYMBOLS.get(self.tone, "circle")}
+            return trace | {"mode": "markers", "marker": marker}
+        trace["mode"] = "lines+markers" if len(self.x) <= (1 if self.kind == "limit" else 40) else "lines"
+        trace["marker"]["size"] = 5
+        trace["line"] = {"color": colour, "width": 2, "shape": "hv" if self.kind in ("step", "limit") else "linear"}
+        if self.kind == "limit":
+            trace["line"] |= {"dash": "dash", "width": 1.5}
+        if self.kind == "area":
+            trace |= {"fill": "tozeroy", "fillcolor": "var(--accent-wash)"}
+        return trace
+
+
+@dataclass
+class Chart:
+    label: str  # what it shows, for those who cannot see it
+    series: Sequence[Series]
+    unit: str = ""
+    height: int = 200
+    from_zero: bool = True
+    yaxis: dict[str, Any] = field(default_factory=dict)  # further Plotly settings; never text from events
+
+    def figure(self) -> dict[str, Any]:
+        yaxis = {"ticksuffix": self.unit, "rangemode": "tozero" if self.from_zero else "normal"} | self.yaxis
+        layout = {"yaxis": yaxis, "xaxis": self._xaxis(), "showlegend": len(self.series) > 1, "barmode": "stack"}
+        return {"data": [series.trace() for series in self.series], "layout": layout}
+
+    def _xaxis(self) -> dict[str, Any]:
+        days = {value for series in self.series for value in series.x}
+        if not days or any(type(value) is not date for value in days):
+            return {}
+        # Left alone, Plotly puts hours between the ticks of a few days.
+        return {"tickformat": "%b %-d", "hoverformat": "%a %b %-d"} | ({"dtick": 86_400_000} if len(days) < 6 else {})
+
+
+def plain(value: Value) -> float | str | None:
+    if isinstance(value, datetime):
+        return timezone.localtime(value).replace(tzinfo=None).isoformat(timespec="milliseconds")
+    if isinstance(value, date):
+        return value.isoformat()
+    return escape(value, quote=False) if isinstance(value, str) else value

@@ -1,0 +1,25 @@
+"""Sorting and paging of lists, driven by the address."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from django.core.paginator import Page, Paginator
+from django.db.models import F, Model, QuerySet
+from django.http import HttpRequest
+
+Row = TypeVar("Row", bound=Model)
+
+
+def paginate(
+    request: HttpRequest, rows: QuerySet[Any] | Sequence[Any], size: int = 50, key: str = "page"
+) -> "Page[Any]":
+    return Paginator(rows, size).get_page(request.GET.get(key))
+
+
+def sort(request: HttpRequest, rows: QuerySet[Row], fields: Mapping[str, str], default: str) -> QuerySet[Row]:
+    """Orders by `?sort=name` or `?sort=-name`, where `fields` maps each name to a field."""
+    choice = request.GET.get("sort", "")
+    if choice.removeprefix("-") not in fields:
+        choice = default
+    field = F(fields[choice.removeprefix("-")])
+    return rows.order_by(field.desc(nulls_last=True) if choice.startswith("-") else field.asc(nulls_last=True), "pk")

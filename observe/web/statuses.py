@@ -1,0 +1,55 @@
+"""The word and the tone that stand for each status, the same on every page."""
+
+from typing import Literal, NamedTuple
+
+Tone = Literal["ok", "warn", "bad", "idle", "busy"]
+
+
+class Look(NamedTuple):
+    tone: Tone
+    label: str
+
+
+LOOKS: dict[str, dict[str, Look]] = {
+    "table": {
+        "unchecked": Look("idle", "Unchecked"),
+        "valid": Look("ok", "Valid"),
+        "warning": Look("warn", "Warning"),
+        "execution_error": Look("warn", "Could not run"),
+        "error": Look("bad", "Error"),
+        "fatal": Look("bad", "Fatal"),
+    },
+    "check": {
+        "passed": Look("ok", "Passed"),
+        "failed": Look("bad", "Failed"),
+        "error": Look("warn", "Could not run"),
+        "unknown": Look("idle", "No verdict"),
+        "skipped": Look("idle", "Skipped"),
+        "retired": Look("idle", "Retired"),
+    },
+    "severity": {
+        "info": Look("idle", "Info"),
+        "warning": Look("warn", "Warning"),
+        "error": Look("bad", "Error"),
+        "fatal": Look("bad", "Fatal"),
+    },
+    "run": {
+        "running": Look("busy", "Running"),
+        "completed": Look("ok", "Completed"),
+        "failed": Look("bad", "Failed"),
+        "aborted": Look("idle", "Aborted"),
+        "": Look("idle", "No runs"),
+    },
+    "incident": {"open": Look("bad", "Open"), "resolved": Look("ok", "Resolved")},
+    "sla": {
+        "pending": Look("idle", "Pending"),
+        "met": Look("ok", "Met"),
+        "at_risk": Look("warn", "At risk"),
+        "missed": Look("bad", "Missed"),
+        "paused": Look("idle", "Paused"),
+    },
+}
+
+
+def look(kind: str, status: str) -> Look:
+    return LOOKS[kind].get(status) or Look("idle", status.replace("_", " ").capitalize())

@@ -1,0 +1,172 @@
+"""The tags and filters that every page is built from."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+from django import template
+from django.core.paginator import Page
+from django.template import Context
+from django.utils import dateformat, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from observe.web import wording
+from observe.web.charts import Chart
+from observe.web.statuses import look
+
+register = template.Library()
+register.filter("percent", wording.percent)
+
+
+class Named(Protocol):
+    id: int | str
+    namespace: str
+    name: str
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.simple_tag
+def pill(tone: str, label: str) -> SafeString:
+    return format_html('<span class="pill {}">{}{}</span>', tone, icon(tone), label)
+
+
+@register.filter
+def badge(status: str, kind: str) -> SafeString:
+    return pill(*look(kind, status))
+
+
+@register.filter
+def mark(status: str, kind: str) -> SafeString:
+    """A badge's shape alone, for tight places."""
+    tone, label = look(kind, status)
+    return format_html(
+        '<span class="mark {0}" role="img" aria-label="{1}" title="{1}">{2}</span>', tone, label, icon(tone)
+    )
+
+
+@register.filter
+def tone(status: str, kind: str) -> str:
+    return look(kind, status).tone
+
+
+def _time(moment: datetime, text: str) -> SafeString:
+    exact = dateformat.format(timezone.localtime(moment), "D j M Y, H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
+
+
+@register.filter
+def ago(moment: datetime | None, otherwise: str = "never") -> str:
+    return _time(moment, wording.relative((timezone.now() - moment).total_seconds())) if moment else otherwise
+
+
+@register.filter
+def clock(moment: datetime | None, pattern: str = "j M, H:i") -> str:
+    return _time(moment, dateformat.format(timezone.localtime(moment), pattern)) if moment else ""
+
+
+@register.filter
+def span(length: timedelta | float | None) -> str:
+    if length is None or isinstance(length, str):
+        return ""
+    return wording.span(length.total_seconds() if isinstance(length, timedelta) else length)
+
+
+@register.filter
+def number(value: int | None) -> str:
+    return f"{value:,}" if isinstance(value, int) else ""
+
+
+@register.filter
+def count(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+@register.filter
+def name(text: str) -> SafeString:
+    return format_html('<span class="name"><span>{}</span><span>{}</span></span>', *wording.split_name(text))
+
+
+def _link(folder: str, thing: Named | None) -> str:
+    if not thing:
+        return ""
+    title = f"{thing.name} in {thing.namespace}"
+    return format_html('<a class="ref" href="/{}/{}/" title="{}">{}</a>', folder, thing.id, title, name(thing.name))
+
+
+@register.filter
+def dataset_link(dataset: Named | None) -> str:
+    return _link("datasets", dataset)
+
+
+@register.filter
+def job_link(job: Named | None) -> str:
+    return _link("jobs", job)
+
+
+@register.filter
+def prose(text: str, links: dict[str, str] | None = None) -> SafeString:
+    """Sets what stands between backticks as a name, and links it where `links` has its address."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        parts[-2:] = ["`".join(parts[-2:])]
+
+    def piece(index: int, part: str) -> str:
+        if index % 2 == 0:
+            return part
+        if links and part in links:
+            return format_html('<a href="{}"><code>{}</code></a>', links[part], part)
+        return format_html("<code>{}</code>", part)
+
+    return format_html_join("", "{}", ((piece(index, part),) for index, part in enumerate(parts)))
+
+
+@register.simple_tag
+def chart(chart: Chart) -> SafeString:
+    return format_html(
+        '<div class="chart" role="img" aria-label="{}" style="height:{}px" data-chart="{}"></div>',
+        chart.label,
+        chart.height,
+        json.dumps(chart.figure()),
+    )
+
+
+def address(context: Context, **changes: object) -> str:
+    query = context["request"].GET.copy()
+    for key, value in changes.items():
+        query.pop(key, None)
+        if value is not None:
+            query[key] = str(value)
+    return f"?{query.urlencode()}"
+
+
+@register.inclusion_tag("ui/pager.html", takes_context=True)
+def pager(context: Context, page: "Page[Any]", key: str = "page") -> dict[str, Any]:
+    return {
+        "page": page,
+        "previous": page.has_previous() and address(context, **{key: page.number - 1}),
+        "next": page.has_next() and address(context, **{key: page.number + 1}),
+    }
+
+
+@register.simple_tag(takes_context=True)
+def sort_header(context: Context, first: str, label: str, css: str = "") -> SafeString:
+    """A column heading that sorts by `first` ("name" or "-name"), and then the other way."""
+    key = first.removeprefix("-")
+    current = context["request"].GET.get("sort") or context.get("default_sort")
+    order, following = {key: ("ascending", f"-{key}"), f"-{key}": ("descending", key)}.get(current, ("none", first))
+    target = address(context, sort=following, page=None)
+    return format_html('<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>', css, order, target, label)
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: Context, href: str, label: str, symbol: str = "", also: str = "") -> SafeString:
+    path = context["request"].path
+    here = path == href or (href != "/" and path.startswith(href)) or bool(also and path.startswith(also))
+    return format_html(
+        '<a href="{}" aria-current="{}">{}{}</a>', href, "page" if here else "false", symbol and icon(symbol), label
+    )

@@ -1,0 +1,45 @@
+"""Times, spans and names in few characters."""
+
+import re
+
+UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+LAST_PART = re.compile(r"[^./]*[./]*$")
+FILE_NAME = re.compile(r"[^/]*/*$")
+
+
+def span(seconds: float, parts: int = 2) -> str:
+    """`span(5400)` is "1 h 30 min"."""
+    seconds = abs(seconds)
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
+    first = next(index for index, (size, _) in enumerate(UNITS) if seconds >= size)
+    left, words = int(seconds), []
+    for size, unit in UNITS[first : first + parts]:
+        count, left = divmod(left, size)
+        if count:
+            words.append(f"{count} {unit}")
+    return " ".join(words)
+
+
+def relative(seconds_ago: float) -> str:
+    if abs(seconds_ago) < 60:
+        return "just now" if seconds_ago > -5 else "in under a minute"
+    length = span(seconds_ago, parts=1)
+    return f"{length} ago" if seconds_ago > 0 else f"in {length}"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The prefix, which may be shortened, and the table, file or task, which may not."""
+    tail = name[-200:]
+    found = (FILE_NAME if "/" in name else LAST_PART).search(tail)
+    leaf = found[0] if found else tail
+    return name[: len(name) - len(leaf)], leaf
+
+
+def percent(share: float | None) -> str:
+    """Never rounds up to 100%, nor down to 0%: one failure in ten thousand still shows."""
+    if share is None:
+        return "n/a"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"

@@ -1,0 +1,45 @@
+import { drawCharts } from "./charts.js";
+import { keepFresh } from "./refresh.js";
+import "./palette.js";
+
+const actions = {
+  "[data-menu]": (button) => button.setAttribute("aria-expanded", button.ariaExpanded !== "true"),
+  "[data-theme-switch]": () => {
+    const root = document.documentElement.style;
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    const chosen = (root.colorScheme || system) === "dark" ? "light" : "dark";
+    root.colorScheme = chosen === system ? "" : chosen;
+    localStorage.setItem("theme", root.colorScheme);
+    drawCharts();
+  },
+  "[data-copy]": async (button) => {
+    const text = button.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    // Browsers offer the clipboard only over HTTPS and on localhost.
+    if (!navigator.clipboard) return void (button.textContent = "Press Ctrl+C");
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  },
+};
+
+addEventListener("click", ({ target }) => {
+  for (const [selector, act] of Object.entries(actions)) {
+    const button = target.closest(selector);
+    if (button) act(button);
+  }
+  for (const menu of document.querySelectorAll(".popover[open]")) menu.open = menu.contains(target);
+});
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector(".popover[open]")?.removeAttribute("open");
+});
+addEventListener("change", ({ target }) => {
+  if (target.matches("form.filters :is(select, [type=checkbox], [type=radio])")) target.form.requestSubmit();
+});
+addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts());
+
+keepFresh(drawCharts);
+drawCharts();

@@ -1,0 +1,26 @@
+// Search from anywhere: "/" or Ctrl+K opens it, the arrow keys choose, and Enter goes.
+const palette = document.getElementById("palette");
+const input = palette?.querySelector("input");
+
+function open(event) {
+  event.preventDefault();
+  palette.showModal();
+  input.select();
+}
+
+if (palette) {
+  document.querySelector("[data-search]").addEventListener("click", open);
+  addEventListener("keydown", (event) => {
+    const typing = event.target.matches("input, textarea, select");
+    if ((event.key === "/" && !typing) || (event.key === "k" && (event.ctrlKey || event.metaKey))) open(event);
+  });
+  palette.addEventListener("click", ({ target }) => target === palette && palette.close());
+  palette.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") palette.close();
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const stops = [input, ...palette.querySelectorAll("a")];
+    stops.at((stops.indexOf(document.activeElement) + step) % stops.length).focus();
+  });
+}
