@@ -1,0 +1,1 @@
+"""Reports data check results as OpenLineage events, and gates pipelines on them."""

@@ -1,0 +1,43 @@
+"""Errors: the kind that a user can mend, the kind that must not spread, and their text."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("lineage_observe_client")
+
+_HIDDEN = [
+    (re.compile(r"(?<=://)\S*@"), "***@"),
+    (re.compile(r"""(?i)((?:password|pwd|secret|token|api_?key)["']?\s*[=:]\s*)("[^"]*"|'[^']*'|\S+)"""), r"\1***"),
+    # Databases and pandas quote the cell that they choked on.
+    (re.compile(r"""(: |\bvalue )(["']).*\2"""), r"\1***"),
+]
+
+
+class InputError(Exception):
+    """A file, argument or setting is wrong. The message names it."""
+
+
+@contextmanager
+def never_raise() -> Iterator[None]:
+    """Logs a failure to report, so that it cannot fail the pipeline that it reports on."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("Check results were not reported: %s", describe(error))
+        log.debug("Where reporting failed", exc_info=True)
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else scrub(f"{type(error).__name__} - {error}")
+
+
+def scrub(message: str) -> str:
+    """The first line of an error, without credentials or cell values. Later lines hold SQL parameters and rows."""
+    line = message.strip().partition("\n")[0]
+    for pattern, replacement in _HIDDEN:
+        line = pattern.sub(replacement, line)
+    return line[:500]

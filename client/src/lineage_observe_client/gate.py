@@ -1,0 +1,192 @@
+"""Asks Lineage Observe for a table's quality, and decides whether a pipeline may use the table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta, timezone
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from dateutil.parser import isoparse
+
+from lineage_observe_client.errors import InputError, describe
+from lineage_observe_client.results import Dataset
+
+SEVERITIES = ("info", "warning", "error", "fatal")
+ALLOWANCES = ("unknown", "unchecked", "execution-error", "unavailable")
+# On top of the time that the server may spend waiting for its backlog.
+_REPLY_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Question:
+    """The query of `GET /api/v1/quality`."""
+
+    dataset: Dataset
+    since: str | None = None
+    until: str | None = None
+    check: Sequence[str] = ()
+    column: Sequence[str] = ()
+    category: Sequence[str] = ()
+    dimension: Sequence[str] = ()
+    tool: Sequence[str] = ()
+    partitions: str = "all"
+    timeout: int = 10
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.timeout <= 60:
+            raise InputError(f"The timeout must be from 0 to 60 seconds, not {self.timeout}")
+
+
+@dataclass(frozen=True)
+class Policy:
+    fail_at: str = "error"
+    refuse_suspect: bool = False
+    max_age: timedelta | None = None
+    max_check_age: timedelta | None = None
+    allow: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.fail_at not in SEVERITIES:
+            raise InputError(f"fail_at must be one of {', '.join(SEVERITIES)}, not {self.fail_at!r}")
+        if not set(self.allow) <= set(ALLOWANCES):
+            raise InputError(f"allow must be a list out of {', '.join(ALLOWANCES)}, not {self.allow!r}")
+
+
+@dataclass
+class Verdict:
+    dataset: Dataset
+    status: str | None = None
+    reasons: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.reasons
+
+    @property
+    def summary(self) -> str:
+        if self.is_open:
+            return f"The gate is open for {self.dataset.name}" + (f" (status {self.status})" if self.status else "")
+        return f"The gate is closed for {self.dataset.name}: {'; '.join(self.reasons)}"
+
+
+class _NoAnswer(Exception):
+    def __init__(self, allowance: str, reason: str) -> None:
+        super().__init__(reason)
+        self.allowance = allowance
+
+
+def decide(url: str, token: str, question: Question, policy: Policy) -> Verdict:
+    """Raises InputError for a wrong address, token or filter: no allowance opens a gate that is set up wrongly."""
+    verdict = Verdict(question.dataset)
+    try:
+        quality = _ask(url, token.strip(), question)
+        verdict.status = quality["status"]
+        verdict.details += _details(quality)
+        objections = list(_objections(quality, policy))
+    except _NoAnswer as silence:
+        objections = [(silence.allowance, str(silence))]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The reply is not that of a Lineage Observe server: {describe(error)}") from None
+    for allowance, reason in objections:
+        if allowance in policy.allow:
+            verdict.details.append(f"Allowed: {reason}")
+        else:
+            verdict.reasons.append(reason)
+    return verdict
+
+
+def _ask(url: str, token: str, question: Question) -> Any:
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname:
+        raise InputError("The server's address must be of the form http(s)://HOST[:PORT]")
+    if not token:
+        raise InputError("The gate needs a token: create one with `observe token create NAME --scope read`")
+
+    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        # As `auth`, because requests lets ~/.netrc overwrite a plain header.
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    query = asdict(question)
+    query.update(query.pop("dataset")._asdict())
+    try:
+        response = requests.get(
+            f"{url.rstrip('/')}/api/v1/quality",
+            params=query,
+            auth=authorize,
+            timeout=(_REPLY_SECONDS, question.timeout + _REPLY_SECONDS),
+            allow_redirects=False,
+        )
+    except requests.exceptions.SSLError as error:
+        raise InputError(f"No secure connection to {address.hostname}: {describe(error)}") from None
+    except requests.RequestException as error:
+        problem = "did not answer in time" if isinstance(error, requests.Timeout) else "cannot be reached"
+        raise _NoAnswer("unavailable", f"the server at {address.netloc.rpartition('@')[2]} {problem}") from None
+    if response.status_code == 200:
+        return response.json()
+    complaint = _complaint(response)
+    # A 404 without the API's error text is a wrong address, not an unknown table.
+    if response.status_code == 404 and complaint:
+        raise _NoAnswer("unknown", f"the server knows no such table in {question.dataset.namespace}")
+    answer = f"answered {response.status_code}: {complaint or response.reason}"
+    if response.status_code >= 500:
+        raise _NoAnswer("unavailable", f"the server {answer}")
+    hint = "Use a token of scope `read`" if response.status_code in (401, 403) else "Check the address and the filters"
+    raise InputError(f"The server {answer.rstrip('.')}. {hint}")
+
+
+def _complaint(response: requests.Response) -> str | None:
+    try:
+        return str(response.json()["error"])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _objections(quality: Mapping[str, Any], policy: Policy) -> Iterator[tuple[str | None, str]]:
+    """Each reason to close, after the allowance that waives it."""
+    worst = quality["highest_severity"]
+    if worst and SEVERITIES.index(worst) >= SEVERITIES.index(policy.fail_at):
+        yield None, f"a check failed at severity {worst}"
+    if broken := quality["counts"]["execution_error"]:
+        yield "execution-error", f"{broken} of its checks could not run"
+    if quality["status"] == "unchecked":
+        yield "unchecked", "no check result matches"
+    if policy.refuse_suspect and quality["suspect"]:
+        yield None, "an upstream incident makes it suspect"
+    for limit, time, verb in [
+        (policy.max_age, quality["last_written_at"], "written"),
+        (policy.max_check_age, quality["last_checked_at"], "checked"),
+    ]:
+        if limit is None:
+            continue
+        if time is None:
+            yield None, f"it is not known to have been {verb}"
+        elif (age := datetime.now(timezone.utc) - isoparse(time)) > limit:
+            yield None, f"it was last {verb} {timedelta(seconds=round(age.total_seconds()))} ago (limit {limit})"
+
+
+def _details(quality: Mapping[str, Any]) -> Iterator[str]:
+    incidents = {}
+    for check in quality["failed_checks"]:
+        outcome = "Could not run" if check["status"] == "error" else f"Failed ({check['severity']})"
+        facts = [f"{key} {check[key]}" for key in ("column", "partition", "expected", "actual") if check.get(key)]
+        yield f"{outcome}: {'; '.join(filter(None, [check['name'], *facts, check.get('message')]))}"
+        if incident := check.get("incident"):
+            incidents[incident["id"]] = incident
+    incidents.update({incident["id"]: incident for incident in quality["upstream_incidents"]})
+    for incident in incidents.values():
+        yield f"Incident: {incident['title']} {incident['url']}"
+        if origin := incident["origin"]:
+            yield f"  Began at {_place(origin)}: {origin['cause']}, confidence {origin['confidence']}"
+            yield from (f"  - {sentence}" for sentence in origin["evidence"])
+    yield f"Table: {quality['url']}"
+
+
+def _place(origin: Mapping[str, Any]) -> str:
+    dataset = origin["dataset"] and ".".join(filter(None, [origin["dataset"]["name"], origin["column"]]))
+    job = origin["job"] and f"job {origin['job']['name']}"
+    return " in ".join(filter(None, [dataset, job])) or "an unknown place"

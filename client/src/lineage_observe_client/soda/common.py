@@ -1,0 +1,71 @@
+"""What Soda 3 and Soda 4 reports share: the store behind a data source, and the check that stands for the scan."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from lineage_observe_client.errors import InputError, scrub
+from lineage_observe_client.naming import Store, namespace_of
+from lineage_observe_client.results import Result
+
+TOOL = "soda"
+
+_VARIABLE = re.compile(
+    r"""\$\{\s*(?:env\.|env_var\(\s*["'])?(?P<name>\w+)(?:["']\s*(?:,\s*["'](?P<default>[^"']*)["']\s*)?\))?\s*}"""
+)
+
+
+def store_of(settings: Mapping[str, Any], namespace: str | None = None) -> Store:
+    """Variables are filled in only for the settings read here, so the password need not be available."""
+    nested = settings.get("connection")
+    flat = {**settings, **(nested if isinstance(nested, Mapping) else {})}
+
+    def setting(*keys: str) -> str | None:
+        return next((from_environment(str(flat[key])) for key in keys if flat.get(key)), None)
+
+    database = setting("database", "catalog", "project_id", "service_name")
+    schema = setting("schema", "dataset")
+    if namespace:
+        return Store(namespace, database, schema)
+    if not (kind := setting("type")):
+        raise InputError("The Soda data source has no `type`")
+    host, port = setting("account", "host", "path"), setting("port")
+    if kind == "athena":
+        host, database = f"athena.{setting('region_name')}.amazonaws.com", database or "awsdatacatalog"
+    elif kind == "spark" and setting("method") == "databricks":
+        kind = "databricks"
+    elif not host and (text := setting("connection_string")):
+        url = urlsplit(text)
+        host, port = url.hostname, str(url.port or "")
+    return Store(namespace_of(kind, host, port), database, schema)
+
+
+def from_environment(text: str) -> str:
+    """Fills in `${NAME}` and `${env_var("NAME")}` of Soda 3, and `${env.NAME}` of Soda 4."""
+
+    def value(match: re.Match[str]) -> str:
+        if (found := os.environ.get(match["name"], match["default"])) is None:
+            raise InputError(f"The Soda data source needs the environment variable {match['name']}, which is not set")
+        return found
+
+    return _VARIABLE.sub(value, text)
+
+
+def summarize(errors: Iterable[str]) -> str:
+    return "; ".join(list(dict.fromkeys(map(scrub, errors)))[:3]) or "Soda did not evaluate this check"
+
+
+def scan_result(error: str | None) -> Result:
+    """Carries the errors that belong to no single check. A clean scan sends it too, which is what clears it."""
+    return Result(
+        tool=TOOL,
+        name="scan",
+        kind="scan",
+        status="error" if error else "pass",
+        description="Soda could read its checks and reach the data source",
+        error=error,
+    )

@@ -1,0 +1,148 @@
+"""Reports a Soda Core 3 scan, from the Scan object or from its results file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dateutil.parser import isoparse
+
+from lineage_observe_client import runs
+from lineage_observe_client.errors import InputError, never_raise
+from lineage_observe_client.files import read_json, read_yaml
+from lineage_observe_client.naming import Store
+from lineage_observe_client.results import Dataset, Report
+from lineage_observe_client.soda import sodacl
+from lineage_observe_client.soda.common import TOOL, scan_result, store_of, summarize
+
+_OF_ONE_CHECK = re.compile(r"Query execution error in |Metrics '.*' were not computed |Evaluation of check ")
+_UNNAMED = (None, "Soda Core CLI")
+_BEST_FIRST = ["pass", "warn", None, "fail"]
+
+
+def report_scan(
+    scan: Any, *, job_name: str | None = None, job_namespace: str | None = None, namespace: str | None = None
+) -> None:
+    """Call after `scan.execute()`. `namespace` overrides the one that the data source's host gives. Never raises."""
+    with never_raise():
+        if not (results := scan.get_scan_results()):
+            raise InputError("The scan has no results: call report_scan() after scan.execute()")
+        stores = _stores(scan._configuration.data_source_properties_by_name, namespace)
+        runs.send([_run(results, list(sodacl.from_scan(scan)), stores, job_name)], job_namespace)
+
+
+def run_of_file(
+    results_path: Path, configuration: Path, check_files: Sequence[Path], namespace: str | None
+) -> runs.CheckRun:
+    results = read_json(results_path, holding="checks", written_by="soda scan -srf FILE")
+    sections = read_yaml(configuration).items()
+    sources = {key.split()[-1]: value for key, value in sections if str(key).startswith("data_source ")}
+    files = [file for path in check_files for file in (sorted(path.rglob("*.y*ml")) if path.is_dir() else [path])]
+    declared = [check for file in files for check in sodacl.from_file(file)]
+    return _run(results, declared, _stores(sources, namespace))
+
+
+def _stores(sources: Mapping[str, Any], namespace: str | None) -> Callable[[str], Store]:
+    def store(name: str) -> Store:
+        if not isinstance(sources.get(name), Mapping):
+            raise InputError(f"The Soda configuration has no `data_source {name}`")
+        return store_of(sources[name], namespace)
+
+    return store
+
+
+def _run(
+    results: Mapping[str, Any], declared: list[sodacl.Check], store: Callable[[str], Store], job_name: str | None = None
+) -> runs.CheckRun:
+    errors = [entry["message"] for entry in results["logs"] if entry["level"].lower() == "error"]
+    reports: dict[Dataset | None, Report] = {}
+
+    def report_on(source: str | None, table: str | None) -> Report:
+        dataset = store(source or results["defaultDataSource"]).table(table) if table else None
+        return reports.setdefault(dataset, Report([dataset] if dataset else []))
+
+    outcomes = _outcomes(results["checks"], declared)
+    for check, entries in outcomes:
+        report = report_on(check.data_source, check.table)
+        if check.line == "group by":
+            # Its inner checks carry the outcome, and the results file leaves it out even when it ran.
+            continue
+        outcome = max((entry["outcome"] for entry in entries), key=_BEST_FIRST.index, default=None)
+        clause = _filter_clause(check, results["queries"])
+        report.results.append(check.result(outcome, _actual(entries), _why_not(check, errors), clause))
+        _add_metrics(report, check, entries)
+    for query in results["queries"]:
+        if query["exception"] and query["table"]:
+            report_on(query["dataSource"], query["table"])
+
+    unevaluated = [check.line for check, entries in outcomes if not entries]
+    explained = unevaluated and "group by" not in unevaluated and all(map(_OF_ONE_CHECK.match, errors))
+    error = summarize(errors) if results["hasErrors"] and not explained else None
+    for report in reports.values():
+        if report.datasets:
+            report.results.append(scan_result(error))
+    return runs.CheckRun(
+        TOOL,
+        job_name or _job_name(results, declared),
+        list(reports.values()),
+        isoparse(results["scanStartTimestamp"]),
+        isoparse(results["scanEndTimestamp"]),
+        error=None if any(reports) else error,
+    )
+
+
+def _outcomes(entries: Iterable[Any], declared: list[sodacl.Check]) -> list[tuple[sodacl.Check, list[Any]]]:
+    """Each check in the order of its file, with its entries: none if it was not evaluated, one for each group."""
+    found: dict[tuple[str, int, str], tuple[sodacl.Check, list[Any]]] = {}
+    for entry in entries:
+        check = sodacl.from_result(entry)
+        found.setdefault(check.place, (check, []))[1].append(entry)
+    for check in declared:
+        found.setdefault(check.place, (check, []))
+    return [found[place] for place in sorted(found)]
+
+
+def _job_name(results: Mapping[str, Any], declared: list[sodacl.Check]) -> str:
+    if results["definitionName"] not in _UNNAMED:
+        return f"soda.{results['definitionName']}"
+    return ".".join(["soda", str(results["defaultDataSource"]), *sorted({Path(each.file).stem for each in declared})])
+
+
+def _actual(entries: list[Any]) -> str | None:
+    if not entries:
+        return None
+    if "group" in entries[0]:
+        # A group's label is a value from the data.
+        return f"{sum(entry['outcome'] != 'pass' for entry in entries)} of {len(entries)} groups did not pass"
+    diagnostics = entries[0].get("diagnostics") or {}
+    if missing := diagnostics.get("missing_column_names"):
+        return f"missing {', '.join(missing)}"
+    value = diagnostics.get("freshness") or diagnostics.get("valueLabel") or diagnostics.get("value")
+    return None if value is None else str(value)
+
+
+def _why_not(check: sodacl.Check, errors: list[str]) -> str:
+    own = [error for error in errors if error.startswith("Query ") and f".{check.table}." in error.partition(":")[0]]
+    return summarize(own or [error for error in errors if check.line in error] or errors)
+
+
+def _filter_clause(check: sodacl.Check, queries: Iterable[Any]) -> str | None:
+    """The results hold a dataset filter, with its variables filled in, only as the end of the aggregation query."""
+    for query in queries if check.filter else ():
+        if (query["table"], query["partition"]) == (check.table, check.filter) and "aggregation" in query["name"]:
+            return str(query["sql"]).partition("\nWHERE ")[2].strip() or None
+    return None
+
+
+def _add_metrics(report: Report, check: sodacl.Check, entries: list[Any]) -> None:
+    """Only plain counts over the whole table: settings can filter rows, or count other values as missing."""
+    narrowed = check.filter or any(key == "filter" or key.startswith("missing ") for key in check.settings)
+    if narrowed or len(entries) != 1 or "group" in entries[0]:
+        return
+    value = (entries[0].get("diagnostics") or {}).get("value")
+    if isinstance(value, int) and check.metric == "row_count":
+        report.row_count = value
+    elif isinstance(value, int) and check.metric.startswith("missing_count(") and check.columns:
+        report.null_counts[check.columns[0]] = value
