@@ -3,9 +3,31 @@
 import os
 import sys
 
-from django.core.management import execute_from_command_line
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+from observe.operations.startup import prepare_database
 
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "observe.settings")
-    execute_from_command_line(sys.argv)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "observe.settings"
+    name, *arguments = sys.argv[1:] or ["--help"]
+    try:
+        django.setup()
+        ours = {command: app for command, app in get_commands().items() if app.startswith(("observe", "lineage"))}
+        if name in ("--help", "-h"):
+            print(usage(ours))
+            return
+        if name in ours and not {"--help", "-h"} & set(arguments):
+            prepare_database(name)
+        execute_from_command_line(sys.argv)
+    except ImproperlyConfigured as error:
+        sys.exit(f"observe: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def usage(commands: dict[str, str]) -> str:
+    lines = [f"  {name:<10}{load_command_class(app, name).help}" for name, app in sorted(commands.items())]
+    return "\n".join(["usage: observe COMMAND [--help]", "", *lines, "", "`observe help` adds Django's own commands."])

@@ -1,0 +1,70 @@
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+
+class Role(models.TextChoices):
+    """From least to most: each role may do all that the one before it may."""
+
+    VIEWER = "viewer"
+    EDITOR = "editor"
+    ADMIN = "admin"
+
+
+class User(AbstractUser):
+    role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
+    time_zone = models.CharField(max_length=64, default="UTC")
+
+    def has_role(self, role: str) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    @property
+    def is_editor(self) -> bool:
+        return self.has_role(Role.EDITOR)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.has_role(Role.ADMIN)
+
+
+class Token(models.Model):
+    """Lets a program use the API. Only a hash of the secret is kept."""
+
+    class Scope(models.TextChoices):
+        INGEST = "ingest"
+        READ = "read"
+        ADMIN = "admin"
+
+    name = models.CharField(max_length=100)
+    scope = models.CharField(max_length=10, choices=Scope)
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4, help_text="The last characters of the secret, to tell tokens apart.")
+    created_at = models.DateTimeField()
+    last_used_at = models.DateTimeField(null=True, help_text="To the hour.")
+    revoked_at = models.DateTimeField(null=True)
+
+    def allows(self, scope: str) -> bool:
+        return self.scope in (scope, self.Scope.ADMIN)
+
+
+class Link(models.Model):
+    """A secret address under /login/ that lets its holder in. Only a hash of the secret is kept."""
+
+    class Kind(models.TextChoices):
+        SETUP = "setup"
+        INVITATION = "invitation"
+        RESET = "reset"
+        DEMO = "demo"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    email = models.EmailField(blank=True, help_text="Of the person invited.")
+    role = models.CharField(max_length=10, choices=Role, blank=True, help_text="Of the account that it creates.")
+
+
+class Attempt(models.Model):
+    """A recent try at a password, or request for a reset, that counts towards a limit."""
+
+    key = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(db_index=True)

@@ -1,0 +1,56 @@
+"""API tokens."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import DatabaseError
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.crypto import get_random_string
+
+from observe.accounts.hashing import digest
+from observe.accounts.models import Token
+
+CACHE_SECONDS = 3
+
+# Holds valid tokens only, so strangers cannot grow it.
+_cache: dict[str, tuple[float, Token]] = {}
+
+
+def create(name: str, scope: str) -> str:
+    """Returns the secret, which cannot be shown again."""
+    secret = "observe_" + get_random_string(40)
+    Token.objects.create(
+        name=name, scope=Token.Scope(scope), digest=digest(secret), ending=secret[-4:], created_at=timezone.now()
+    )
+    return secret
+
+
+def revoke(token: Token) -> None:
+    """Other processes honour it for up to CACHE_SECONDS more."""
+    Token.objects.filter(id=token.id, revoked_at=None).update(revoked_at=timezone.now())
+    _cache.pop(token.digest, None)
+
+
+def authenticate(request: HttpRequest) -> Token | None:
+    """Raises DatabaseError when it cannot tell: that calls for 503, since a producer drops its event on 401."""
+    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() != "bearer":
+        return None
+    key = digest(secret.strip())
+    cached = _cache.get(key)
+    if cached and time.monotonic() < cached[0]:
+        return cached[1]
+    token = Token.objects.filter(digest=key, revoked_at=None).first()
+    if token:
+        _cache[key] = (time.monotonic() + CACHE_SECONDS, token)
+        _note_use(token)
+    return token
+
+
+def _note_use(token: Token) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > timedelta(hours=1):
+        with suppress(DatabaseError):  # A full disk must not stop reads.
+            Token.objects.filter(id=token.id).update(last_used_at=now)

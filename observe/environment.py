@@ -1,0 +1,96 @@
+"""Reads the settings that can be wrong, and says why when they are."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
+
+
+def text(name: str, default: str = "") -> str:
+    """An empty variable counts as unset, because compose files and Helm charts pass those."""
+    return os.environ.get(name, "").strip() or default
+
+
+def number(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+def words(name: str) -> list[str]:
+    return [word.strip() for word in text(name).split(",") if word.strip()]
+
+
+def url(name: str, schemes: list[str], default: str = "") -> str:
+    """The error never repeats the value, which may hold a password."""
+    value = text(name, default)
+    try:
+        parts = urlsplit(value)
+        _ = parts.port
+    except ValueError:
+        raise ImproperlyConfigured(f"{name} has a bad host or port. Percent-encode any password in it.") from None
+    if value and parts.scheme not in schemes:
+        raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+    return value
+
+
+def base_url() -> str:
+    parts = urlsplit(url("OBSERVE_BASE_URL", ["https", "http"], "http://127.0.0.1:8000"))
+    if not parts.hostname or parts.path.strip("/") or parts.query or parts.username:
+        raise ImproperlyConfigured("OBSERVE_BASE_URL must be a host with no path, like https://observe.example.com")
+    # Spelled as a browser spells its Origin header, which the CSRF check compares with it.
+    return f"{parts.scheme}://{parts.netloc.lower()}".removesuffix(":443" if parts.scheme == "https" else ":80")
+
+
+def database(data_dir: Path) -> dict[str, Any]:
+    address = url("DATABASE_URL", ["postgresql", "postgres", "sqlite"])
+    config: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(data_dir / "observe.sqlite3")}
+    if address:
+        config = environ.Env.db_url_config(address)
+    if config["NAME"] in ("", ":memory:"):
+        raise ImproperlyConfigured("DATABASE_URL must end with the name of a database, or of a file for SQLite.")
+    options: dict[str, Any] = {"connect_timeout": 5}
+    if config["ENGINE"].endswith("sqlite3"):
+        options = {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+        }
+    return config | {"OPTIONS": options | config.get("OPTIONS", {}), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+
+
+def email() -> dict[str, Any]:
+    address = url("EMAIL_URL", ["smtp", "smtp+tls", "smtp+ssl", "smtps"])
+    config: dict[str, Any] = environ.Env.email_url_config(address) if address else {}
+    if address and not config["EMAIL_HOST"]:
+        raise ImproperlyConfigured("EMAIL_URL must name a host, like smtp+tls://user:password@mail.example.com:587")
+    return config
+
+
+def secret_key(data_dir: Path) -> str:
+    """OBSERVE_SECRET_KEY, or else a key that is generated once and kept in the data folder."""
+    path = data_dir / "secret-key"
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not text("OBSERVE_SECRET_KEY") and not path.exists():
+            # Linking a finished file lets processes that start together agree on one key.
+            with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(48))
+                draft.flush()
+                os.fsync(draft.fileno())
+                path.hardlink_to(draft.name)
+        key = text("OBSERVE_SECRET_KEY") or path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot use the data folder {data_dir} (OBSERVE_DATA_DIR): {error}") from None
+    if len(key) < 50:
+        raise ImproperlyConfigured(f"The secret key (OBSERVE_SECRET_KEY, or {path}) needs at least 50 characters.")
+    return key

@@ -1,0 +1,36 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import resolve
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+MACHINE_PATHS = ("/api/v1/lineage", "/healthz", "/readyz", "/metrics")
+
+# Plotly sets inline styles and exports images through data: and blob: addresses. It needs no eval.
+POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def skip_page_middleware(get_response: Handler) -> Handler:
+    """Producers and probes go straight to their view: no session, no redirect, and any Host header will do."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not request.path_info.startswith(MACHINE_PATHS):
+            return get_response(request)
+        match = request.resolver_match = resolve(request.path_info)
+        response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
+        return response
+
+    return middleware
+
+
+def content_security_policy(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware

@@ -1,0 +1,38 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from observe.accounts import links
+from observe.operations import server
+
+WELCOME = """\
+Lineage Observe is at {url}   (Ctrl-C stops it)
+Data folder: {folder}
+"""
+FIRST_START = """\
+Create the admin account with this one-time link:
+  {link}
+
+Then connect a producer. The Connect page makes a token, as does `observe token create airflow --scope ingest`.
+For Airflow, install apache-airflow-providers-openlineage and set:
+  AIRFLOW__OPENLINEAGE__TRANSPORT='{{"type": "http", "url": "{url}", "auth": {{"type": "api_key", "apiKey": "TOKEN"}}}}'
+"""
+
+
+class Command(BaseCommand):
+    help = "Serve the pages and the API. With no REDIS_URL, also do the background work."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        server.add_address_arguments(parser)
+        parser.add_argument("--workers", default=1, type=int, help="web processes; more than one needs REDIS_URL")
+
+    def handle(self, *args: Any, host: str, port: int, workers: int, **options: Any) -> None:
+        if workers > 1 and not settings.REDIS_URL:
+            raise CommandError("--workers above 1 needs REDIS_URL, with `observe worker` and `observe beat`.")
+        address = server.claim_address(host, port)
+        self.stdout.write(WELCOME.format(url=settings.BASE_URL, folder=settings.DATA_DIR))
+        if link := links.for_first_admin():
+            self.stdout.write("\n" + FIRST_START.format(link=link, url=settings.BASE_URL))
+        self.stdout.flush()
+        server.serve(address, port, workers)

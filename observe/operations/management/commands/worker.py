@@ -1,0 +1,18 @@
+from typing import Any
+
+from celery import signals
+from django.core.management import BaseCommand
+
+from observe import tasks
+from observe.celery import app
+
+
+class Command(BaseCommand):
+    help = "Process events, watch SLAs and send alerts. Run any number; needs REDIS_URL."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        # A backlog may take hours, so stop after the batch in hand.
+        signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
+        self.stdout.write("The worker is running. Ctrl-C stops it.")
+        self.stdout.flush()
+        app.Worker(quiet=True, without_heartbeat=True, without_mingle=True, without_gossip=True).start()

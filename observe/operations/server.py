@@ -1,0 +1,92 @@
+"""Runs the web server and, where there is no Redis, Celery inside it."""
+
+import multiprocessing
+import os
+import socket
+import threading
+from typing import Any
+
+from celery.beat import Service
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandParser
+from django.db import connections
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from observe import environment
+
+THREADS = 8
+
+
+def add_address_arguments(parser: CommandParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument("--port", default=8000, type=int, help="the port to listen on (default: %(default)s)")
+
+
+def claim_address(host: str, port: int) -> str:
+    """Refuse an address that is taken, and let the base URL default to it. Returns the IP address to listen on."""
+    try:
+        # Granian binds with SO_REUSEPORT, and would silently share the port with another server of ours.
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.create_server((host, port), family=family) as probe:
+            address: str = probe.getsockname()[0]
+    except (OSError, OverflowError) as error:
+        raise ImproperlyConfigured(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
+    if not environment.text("OBSERVE_BASE_URL"):
+        name = "localhost" if address in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        # Through the environment too, for systems that spawn the web worker instead of forking it.
+        settings.BASE_URL = os.environ["OBSERVE_BASE_URL"] = f"http://{name}:{port}"
+        if name != host or name not in environment.LOOPBACK:
+            # Open to the network under a name that we cannot know. No link is ever built from the Host header.
+            os.environ["OBSERVE_ALLOWED_HOSTS"] = environment.text("OBSERVE_ALLOWED_HOSTS", "*")
+            settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name, *environment.words("OBSERVE_ALLOWED_HOSTS")]
+    return address
+
+
+def serve(address: str, port: int, workers: int = 1) -> None:
+    """Returns after Ctrl-C or SIGTERM."""
+    connections.close_all()  # A connection must not cross the fork.
+    server = Granian(
+        "observe.wsgi:application",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=THREADS,
+        websockets=False,
+        respawn_failed_workers=True,
+        respawn_interval=0,
+        workers_kill_timeout=3,
+        log_level=LogLevels.error,
+    )
+    server.serve(target_loader=_load, wrap_loader=False)
+
+
+def _load() -> Any:
+    """Runs in each web worker process."""
+    from observe.wsgi import application
+
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if not settings.REDIS_URL:
+        _start_celery()
+    return application
+
+
+def _exit_with_parent() -> None:
+    """A worker that outlived a killed server would keep its port."""
+    parent = multiprocessing.parent_process()
+    if parent:
+        parent.join()
+        os._exit(1)
+
+
+def _start_celery() -> None:
+    from observe.celery import app
+    from observe.operations.tasks import pulse
+
+    worker = app.WorkController(without_heartbeat=True, without_mingle=True, without_gossip=True)
+    threading.Thread(target=worker.start, name="worker", daemon=True).start()
+    threading.Thread(target=Service(app).start, name="beat", daemon=True).start()
+    pulse.delay()

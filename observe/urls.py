@@ -1,0 +1,6 @@
+from django.urls import URLPattern, URLResolver, include, path
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", include("observe.operations.urls")),
+    path("", include("observe.accounts.urls")),
+]
