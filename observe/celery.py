@@ -13,7 +13,7 @@ def every(seconds: float, task: str) -> dict[str, Any]:
 
 app = Celery("observe")
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost",
     broker_transport_options=(
         {"socket_connect_timeout": 2, "socket_timeout": 10} if settings.REDIS_URL else {"polling_interval": 0.1}
     ),

@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "observe",
     "observe.quality",
     "observe.incidents",
+    "observe.web",
 ]
 
 MIDDLEWARE = [

@@ -3,4 +3,5 @@ from django.urls import URLPattern, URLResolver, include, path
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("observe.operations.urls")),
     path("", include("observe.accounts.urls")),
+    path("", include("observe.web.urls")),
 ]
