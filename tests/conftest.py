@@ -1,9 +1,70 @@
+"""Fixtures for every test. TEST_DATABASE=postgresql runs the suite on a throwaway PostgreSQL instead of SQLite."""
+
+from contextlib import ExitStack
+from itertools import count
+
 import pytest
+from django.db import connection
 from django.test import Client
 
 from observe.accounts import tokens
+from tests.support.processes import Installation
+from tests.support.services import Mailbox, Postgres, Redis
 
 PASSWORD = "correct horse battery"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests were skipped, and --no-skips is set.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by the session. A test that stops PostgreSQL starts its own."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if connection.vendor == "postgresql":
+        connection.settings_dict["PORT"] = request.getfixturevalue("postgres").port
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def smtp(settings):
+    """A real SMTP socket that this process's mail goes to. Give `smtp.url` to other processes as EMAIL_URL."""
+    with Mailbox() as mailbox:
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST, settings.EMAIL_PORT, settings.EMAIL_CONFIGURED = "127.0.0.1", mailbox.port, True
+        yield mailbox
+
+
+@pytest.fixture
+def install(request, tmp_path):
+    """`install(**env)` is a new `Installation` on the kind of database under test. Its processes end with the test."""
+    numbers = count()
+
+    def make(**env):
+        if connection.vendor == "postgresql" and "DATABASE_URL" not in env:
+            env["DATABASE_URL"] = request.getfixturevalue("postgres").database()
+        return stack.enter_context(Installation(tmp_path / f"installation-{next(numbers)}", **env))
+
+    with ExitStack() as stack:
+        yield make
 
 
 @pytest.fixture

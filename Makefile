@@ -1,0 +1,43 @@
+# Each target does its own set-up. ARGS is passed on, as in `make run ARGS="--port 9000"`.
+
+PYTHON ?= python3
+UV := $(shell uv --version >/dev/null 2>&1 && command -v uv || echo $(CURDIR)/.tools/bin/uv)
+RUN := "$(UV)" run --frozen
+
+# For the scripts below, which call uv themselves.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: run demo test test-postgres test-client test-live lint bench uv
+
+run: uv
+	$(RUN) observe serve $(ARGS)
+
+demo: uv
+	$(RUN) observe demo $(ARGS)
+
+test: uv
+	$(RUN) pytest $(ARGS)
+
+test-postgres: uv
+	TEST_DATABASE=postgresql $(RUN) pytest $(ARGS)
+
+test-client: uv
+	client/run-tests $(ARGS)
+
+test-live: uv
+	tests/live/run $(ARGS)
+
+lint: uv
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+
+bench: uv
+	$(RUN) python -m tests.benchmarks.speed $(ARGS)
+
+# Debian and Ubuntu can have pip without venv, or venv without pip.
+uv:
+	@test -x "$(UV)" \
+		|| { $(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet uv; } \
+		|| { rm -rf .tools && $(PYTHON) -m pip install --quiet --target .tools uv; } \
+		|| { echo "Could not fetch uv. Install it, or Python's venv module (apt install python3-venv)." >&2; exit 1; }

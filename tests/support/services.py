@@ -1,0 +1,151 @@
+"""Throwaway PostgreSQL, Redis and SMTP servers on loopback."""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from email import message_from_bytes, policy
+from pathlib import Path
+
+import psycopg
+import pytest
+import redis
+from aiosmtpd.controller import Controller
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what="the condition", seconds=90, ignore=()):
+    """Poll until `condition()` is true, and return its value. The limit is generous because machines get busy."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if value := condition():
+                return value
+        except ignore:
+            pass
+        time.sleep(0.05)
+    raise AssertionError(f"Waited {seconds} s for {what}.")
+
+
+def program(name, package, also=()):
+    found = shutil.which(name) or next(iter(also), None)
+    if not found:
+        pytest.skip(f"Needs {name}: install {package}.")
+    return Path(found).resolve()
+
+
+class Postgres:
+    """A cluster in a temporary folder. `database()` gives the URL of a new, empty database."""
+
+    def __init__(self):
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+        self.bin = program("initdb", "PostgreSQL (apt install postgresql, or brew install postgresql)", debian).parent
+        self.port = free_port()
+
+    def __enter__(self):
+        self.folder = tempfile.mkdtemp(prefix="observe-postgres-")
+        self.account = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            self.account = {"user": nobody.pw_uid, "group": nobody.pw_gid}
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        initdb = [self.bin / "initdb", "-D", "data", "-U", "observe", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        subprocess.run(initdb, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account)
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        command = [self.bin / "postgres", "-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        with Path(self.folder, "log").open("ab") as log:
+            self.process = subprocess.Popen(command, cwd=self.folder, stderr=log, **self.account)
+        wait_for(lambda: self.execute("SELECT 1"), "PostgreSQL to start", ignore=psycopg.OperationalError)
+
+    def stop(self):
+        """With no checkpoint, so that the next start has to recover as it would after a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def url(self, name="postgres"):
+        return f"postgresql://observe@127.0.0.1:{self.port}/{name}"
+
+    def execute(self, sql):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            return connection.execute(sql).statusmessage
+
+    def database(self):
+        name = f"observe_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class Redis:
+    """Keeps nothing on disk, so a restart loses every message."""
+
+    def __init__(self):
+        self.program = program("redis-server", "Redis (apt install redis-server, or brew install redis)")
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis(host="127.0.0.1", port=self.port)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        command = [self.program, "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        wait_for(self.client.ping, "Redis to start", ignore=redis.ConnectionError)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Mailbox:
+    """An SMTP server. Set `refusal` to a reply such as "451 Try later" to make it refuse messages."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"smtp://127.0.0.1:{self.port}"
+        self.messages = []
+        self.recipients = []
+        self.refusal = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        self.controller = Controller(self, "127.0.0.1", self.port, ready_timeout=60, server_hostname="localhost")
+        self.controller.start()
+
+    def stop(self):
+        if self.controller:
+            self.controller.stop()
+        self.controller = None
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.refusal:
+            return self.refusal
+        self.recipients.append(envelope.rcpt_tos)
+        self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
