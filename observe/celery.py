@@ -30,6 +30,7 @@ app.conf.update(
     beat_schedule={
         "sweep": every(2, "observe.tasks.process"),
         "pulse": every(10, "observe.operations.tasks.pulse"),
+        "clear-expired": every(900, "observe.accounts.tasks.clear_expired"),
     },
 )
 app.autodiscover_tasks(settings.INSTALLED_APPS)

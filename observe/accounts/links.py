@@ -31,11 +31,26 @@ def usable() -> QuerySet[Link]:
 
 
 def find(secret: str) -> Link | None:
-    return usable().filter(digest=digest(secret)).first()
+    link = usable().filter(digest=digest(secret)).first()
+    return None if link and link.kind == Link.Kind.SETUP and _has_admin() else link
+
+
+def spend(link: Link) -> bool:
+    """False where another request used it first."""
+    deleted, _ = Link.objects.filter(id=link.id).delete()
+    return bool(deleted)
+
+
+def invite(email: str, role: str) -> str:
+    """Replaces an earlier invitation, which may have offered a higher role."""
+    Link.objects.filter(kind=Link.Kind.INVITATION, email__iexact=email).delete()
+    return issue(Link.Kind.INVITATION, email=email, role=role)
 
 
 def for_first_admin() -> str | None:
     """None once there is an admin. Each server that starts before then prints its own link."""
-    if User.objects.filter(role=Role.ADMIN, is_active=True).exists():
-        return None
-    return issue(Link.Kind.SETUP, role=Role.ADMIN)
+    return None if _has_admin() else issue(Link.Kind.SETUP, role=Role.ADMIN)
+
+
+def _has_admin() -> bool:
+    return User.objects.filter(role=Role.ADMIN, is_active=True).exists()

@@ -14,6 +14,13 @@ class User(AbstractUser):
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
     time_zone = models.CharField(max_length=64, default="UTC")
 
+    @classmethod
+    def named(cls, name: str) -> "User | None":
+        """By username or email address, in any letter case."""
+        name = name.strip()
+        lookup = {"email__iexact" if "@" in name else "username__iexact": name}
+        return cls.objects.filter(**lookup).first()
+
     def has_role(self, role: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 
@@ -66,5 +73,6 @@ class Link(models.Model):
 class Attempt(models.Model):
     """A recent try at a password, or request for a reset, that counts towards a limit."""
 
-    key = models.CharField(max_length=64, db_index=True)
+    account = models.CharField(max_length=64, help_text="Hashed, as people do type passwords into the name field.")
+    address = models.CharField(max_length=64)
     at = models.DateTimeField(db_index=True)

@@ -20,7 +20,13 @@ class Migration(migrations.Migration):
             name="Attempt",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", models.CharField(db_index=True, max_length=64)),
+                (
+                    "account",
+                    models.CharField(
+                        help_text="Hashed, as people do type passwords into the name field.", max_length=64
+                    ),
+                ),
+                ("address", models.CharField(max_length=64)),
                 ("at", models.DateTimeField(db_index=True)),
             ],
         ),
