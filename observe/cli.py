@@ -7,12 +7,15 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
+from observe.demo.isolation import isolate
 from observe.operations.startup import prepare_database
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "observe.settings"
     name, *arguments = sys.argv[1:] or ["--help"]
+    if name == "demo":
+        isolate()
     try:
         django.setup()
         ours = {command: app for command, app in get_commands().items() if app.startswith(("observe", "lineage"))}

@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "observe.quality",
     "observe.incidents",
     "observe.web",
+    "observe.demo",
 ]
 
 MIDDLEWARE = [

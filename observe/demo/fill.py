@@ -1,0 +1,45 @@
+"""Fills a running demo server, through its own endpoint."""
+
+import socket
+import time
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+from openlineage.client.transport.http import ApiKeyTokenProvider, HttpConfig, HttpTransport
+from rich.console import Console
+from rich.progress import track
+
+from observe import pipeline
+from observe.accounts import links, tokens
+from observe.accounts.models import Link, Role, User
+from observe.demo.calendar import last_start
+from observe.demo.events import events_of
+from observe.demo.scheduler import history
+
+
+def fill(url: str) -> str:
+    """Returns a link that signs the visitor in."""
+    runs, now = list(history(last_start())), datetime.now(UTC)
+    auth = ApiKeyTokenProvider({"apiKey": tokens.create("shop-airflow", "ingest")})
+    transport = HttpTransport(HttpConfig(url=url, auth=auth, timeout=60))
+    transport.session.trust_env = False  # A proxy from the environment would not find this machine.
+    _wait_for_server(url)
+    for run in track(runs, "Running 30 days of the shop's pipeline", console=Console(stderr=True), transient=True):
+        for event in events_of(run, until=now):
+            transport.emit(event)
+    transport.close()
+    while pipeline.backlog().pending:
+        time.sleep(0.1)
+    visitor = User.objects.create_user("demo", role=Role.ADMIN)
+    return links.issue(Link.Kind.DEMO, user=visitor)
+
+
+def _wait_for_server(url: str) -> None:
+    address = urlsplit(url)
+    for _ in range(1200):
+        try:
+            socket.create_connection((address.hostname, address.port or 80)).close()
+            return
+        except ConnectionRefusedError:
+            time.sleep(0.1)
+    raise TimeoutError(f"The server at {url} did not start.")
