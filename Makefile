@@ -1,11 +1,11 @@
 # Each target does its own set-up. ARGS is passed on, as in `make run ARGS="--port 9000"`.
 
 PYTHON ?= python3
-UV := $(shell uv --version >/dev/null 2>&1 && command -v uv || echo $(CURDIR)/.tools/bin/uv)
+UV := $(shell uv --version >/dev/null 2>&1 && command -v uv || echo $(CURDIR)/.tools/uv/bin/uv)
 RUN := "$(UV)" run --frozen
 
 # For the scripts below, which call uv themselves.
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
 .PHONY: run demo test test-postgres test-client test-live lint bench uv
 
@@ -38,6 +38,6 @@ bench: uv
 # Debian and Ubuntu can have pip without venv, or venv without pip.
 uv:
 	@test -x "$(UV)" \
-		|| { $(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet uv; } \
-		|| { rm -rf .tools && $(PYTHON) -m pip install --quiet --target .tools uv; } \
+		|| { $(PYTHON) -m venv .tools/uv && .tools/uv/bin/python -m pip install --quiet uv; } \
+		|| { rm -rf .tools/uv && $(PYTHON) -m pip install --quiet --target .tools/uv uv; } \
 		|| { echo "Could not fetch uv. Install it, or Python's venv module (apt install python3-venv)." >&2; exit 1; }

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponseBase
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponseBadRequest, HttpResponseBase
 from django.urls import resolve
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -23,6 +24,20 @@ def skip_page_middleware(get_response: Handler) -> Handler:
         match = request.resolver_match = resolve(request.path_info)
         response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
         return response
+
+    return middleware
+
+
+def explain_unknown_host(get_response: Handler) -> Handler:
+    """Django's own refusal gives no reason, and logs the name of a setting that our users do not have."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        try:
+            request.get_host()
+        except DisallowedHost:
+            reason = "This server does not know that host name. Set OBSERVE_BASE_URL to the address that people open."
+            return HttpResponseBadRequest(reason, content_type="text/plain")
+        return get_response(request)
 
     return middleware
 

@@ -8,7 +8,7 @@ from django.db import connection
 from django.test import Client
 
 from observe.accounts import tokens
-from tests.support.processes import Installation
+from tests.support.processes import OBSERVE, Installation
 from tests.support.services import Mailbox, Postgres, Redis
 
 PASSWORD = "correct horse battery"
@@ -16,6 +16,7 @@ PASSWORD = "correct horse battery"
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+    parser.addoption("--installed", default=OBSERVE, help="the `observe` command that real processes start from")
 
 
 def pytest_sessionfinish(session):
@@ -61,7 +62,8 @@ def install(request, tmp_path):
     def make(**env):
         if connection.vendor == "postgresql" and "DATABASE_URL" not in env:
             env["DATABASE_URL"] = request.getfixturevalue("postgres").database()
-        return stack.enter_context(Installation(tmp_path / f"installation-{next(numbers)}", **env))
+        folder = tmp_path / f"installation-{next(numbers)}"
+        return stack.enter_context(Installation(folder, request.config.getoption("--installed"), **env))
 
     with ExitStack() as stack:
         yield make

@@ -10,12 +10,13 @@ from celery.beat import Service
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandParser
-from django.db import connections
+from django.db import connection, connections
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
 from observe import environment
+from observe.operations.models import SharedKey
 
 THREADS = 8
 
@@ -47,6 +48,7 @@ def claim_address(host: str, port: int) -> str:
 
 def serve(address: str, port: int, workers: int = 1) -> None:
     """Returns after Ctrl-C or SIGTERM."""
+    _share_generated_key()
     connections.close_all()  # A connection must not cross the fork.
     server = Granian(
         "observe.wsgi:application",
@@ -62,6 +64,13 @@ def serve(address: str, port: int, workers: int = 1) -> None:
         log_level=LogLevels.error,
     )
     server.serve(target_loader=_load, wrap_loader=False)
+
+
+def _share_generated_key() -> None:
+    """Servers on several machines generate a key each, and would sign each other's users out. The first key wins."""
+    if connection.vendor == "postgresql" and not environment.text("OBSERVE_SECRET_KEY"):
+        shared, _ = SharedKey.objects.get_or_create(id=1, defaults={"value": settings.SECRET_KEY})
+        settings.SECRET_KEY = os.environ["OBSERVE_SECRET_KEY"] = shared.value
 
 
 def _load() -> Any:

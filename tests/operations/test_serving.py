@@ -25,7 +25,7 @@ def test_first_start_needs_no_set_up_and_ctrl_c_stops_everything(install):
     assert "AIRFLOW__OPENLINEAGE__TRANSPORT" in server.output
     assert app.request("/settings/").getheader("Location") == "/login/?next=/settings/"
     assert b"URLconf" not in app.request("/no-such-page").body
-    assert app.request("/login/", headers={"Host": "elsewhere.example"}).status == 400
+    assert b"Set OBSERVE_BASE_URL" in app.request("/login/", headers={"Host": "elsewhere.example"}).body
     assert stat.S_IMODE((app.folder / "data/secret-key").stat().st_mode) == 0o600
 
     assert server.interrupt() == 0

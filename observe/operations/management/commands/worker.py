@@ -1,7 +1,9 @@
+from contextlib import suppress
 from typing import Any
 
 from celery import signals
 from django.core.management import BaseCommand
+from kombu.exceptions import OperationalError
 
 from observe import tasks
 from observe.celery import app
@@ -13,6 +15,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         # A backlog may take hours, so stop after the batch in hand.
         signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
+        # Wake-ups that piled up while no worker ran would only hold up the first real one.
+        with suppress(OperationalError), app.connection_for_write(transport_options={"max_retries": 0}) as broker:
+            app.control.purge(broker)
         self.stdout.write("The worker is running. Ctrl-C stops it.")
         self.stdout.flush()
         app.Worker(quiet=True, without_heartbeat=True, without_mingle=True, without_gossip=True).start()
