@@ -97,5 +97,5 @@ def _start_celery() -> None:
 
     worker = app.WorkController(without_heartbeat=True, without_mingle=True, without_gossip=True)
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    threading.Thread(target=Service(app).start, name="beat", daemon=True).start()
+    threading.Thread(target=Service(app, scheduler_cls=app.conf.beat_scheduler).start, name="beat", daemon=True).start()
     pulse.delay()

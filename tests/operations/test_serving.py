@@ -31,6 +31,7 @@ def test_first_start_needs_no_set_up_and_ctrl_c_stops_everything(install):
     assert server.interrupt() == 0
     wait_for(lambda: not is_running(server), "every process to end")
     assert "Traceback" not in server.output
+    assert {path.name for path in app.folder.iterdir()} == {"data", server.log.name}
 
 
 def test_a_taken_port_is_refused_and_a_killed_server_frees_it(install):
