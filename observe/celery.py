@@ -31,6 +31,8 @@ app.conf.update(
         "sweep": every(2, "observe.tasks.process"),
         "pulse": every(10, "observe.operations.tasks.pulse"),
         "clear-expired": every(900, "observe.accounts.tasks.clear_expired"),
+        "write-alerts": every(1, "observe.alerts.tasks.write"),
+        "send-alerts": every(1, "observe.alerts.tasks.send"),
     },
 )
 app.autodiscover_tasks(settings.INSTALLED_APPS)

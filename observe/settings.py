@@ -30,6 +30,8 @@ INSTALLED_APPS = [
     "observe",
     "observe.quality",
     "observe.incidents",
+    "observe.slas",
+    "observe.alerts",
     "observe.web",
     "observe.demo",
 ]

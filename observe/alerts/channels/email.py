@@ -1,0 +1,73 @@
+import contextlib
+import smtplib
+from email.utils import format_datetime
+
+from django.core.mail import EmailMultiAlternatives, get_connection
+from django.template.loader import render_to_string
+
+from observe.alerts.channels.errors import Undelivered
+from observe.alerts.letter import Letter
+from observe.alerts.models import Message, Route
+
+# Text and background.
+COLOURS = {
+    "bad": ("#b42318", "#fef3f2"),
+    "warn": ("#93500b", "#fffaeb"),
+    "ok": ("#067647", "#ecfdf3"),
+    "idle": ("#475467", "#f2f4f7"),
+}
+
+
+def plain_text(letter: Letter) -> str:
+    lines = [letter.title, "", letter.summary, "", f"{letter.action}: {letter.url}"]
+    if letter.facts:
+        lines += ["", *(f"{label}: {value}" for label, value in letter.facts)]
+    for section in letter.sections:
+        lines += ["", section.heading]
+        for line in section.lines:
+            lines.append(f"- {line.text}")
+            lines += [f"  {more}" for more in (line.detail, letter.kind == Message.Kind.DIGEST and line.url) if more]
+        if section.more:
+            lines.append(f"- and {section.more:,} more")
+    return "\n".join(lines).replace("`", "") + "\n"
+
+
+def render(letter: Letter) -> str:
+    ink, wash = COLOURS[letter.tone]
+    return render_to_string("alerts/email.html", {"letter": letter, "ink": ink, "wash": wash})
+
+
+def send(message: Message, route: Route | None) -> None:
+    headers = {
+        "Message-ID": f"<{message.key}>",
+        "Date": format_datetime(message.created_at),
+        "Auto-Submitted": "auto-generated",
+    }
+    if message.thread != message.key:
+        headers["In-Reply-To"] = headers["References"] = f"<{message.thread}>"
+    connection = get_connection()
+    mail = EmailMultiAlternatives(message.subject, message.text, to=[message.address], headers=headers)
+    mail.attach_alternative(message.body, "text/html")
+    try:
+        connection.open()
+        connection.send_messages([mail])
+    except smtplib.SMTPRecipientsRefused as error:
+        raise _refusal("the recipient", *next(iter(error.recipients.values()))) from error
+    except smtplib.SMTPDataError as error:
+        raise _refusal("the message", error.smtp_code, error.smtp_error) from error
+    except smtplib.SMTPResponseException as error:
+        # A wrong password or sender can be put right, and then the message should still arrive.
+        raise Undelivered(str(_refusal("us", error.smtp_code, error.smtp_error))) from error
+    except OSError as error:
+        raise Undelivered(f"Cannot send through the mail server: {error}") from error
+    except ValueError as error:
+        raise Undelivered(str(error), final=True) from error
+    finally:
+        # A rude goodbye after the server took the message is no reason to send it again.
+        with contextlib.suppress(OSError):
+            connection.close()
+
+
+def _refusal(what: str, code: int, reply: bytes | str) -> Undelivered:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    return Undelivered(f"The mail server refused {what}: {code} {text}", final=code >= 500 and code != 530)

@@ -1,0 +1,37 @@
+"""Slack's incoming webhooks."""
+
+import json
+from html import escape
+from typing import Any
+
+from observe.alerts.channels.posting import post_json
+from observe.alerts.letter import Letter, Section, shorten
+from observe.alerts.models import Message, Route
+
+LINES = 10
+
+
+def _plain(text: str) -> dict[str, Any]:
+    """In a plain_text block, nothing that an event says can become a mention, a link or a format."""
+    return {"type": "plain_text", "text": text.replace("`", "")[:2000], "emoji": False}
+
+
+def _list(section: Section) -> str:
+    lines = [f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" for line in section.lines[:LINES]]
+    more = section.more + len(section.lines) - len(lines)
+    return "\n".join([section.heading, *lines, *([f"and {more:,} more"] if more else [])])
+
+
+def render(letter: Letter) -> str:
+    facts = [_plain(f"{label}: {value}") for label, value in letter.facts]
+    blocks = [
+        {"type": "header", "text": _plain(shorten(letter.subject, 150))},
+        {"type": "section", "text": _plain(letter.summary)} | ({"fields": facts} if facts else {}),
+        *({"type": "section", "text": _plain(_list(section))} for section in letter.sections),
+        {"type": "section", "text": {"type": "mrkdwn", "text": f"<{letter.url}|{letter.action}>"}},
+    ]
+    return json.dumps({"text": escape(letter.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)
+
+
+def send(message: Message, route: Route | None) -> None:
+    post_json(route.slack if route else "", message.body, {})

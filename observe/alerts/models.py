@@ -1,0 +1,122 @@
+from django.conf import settings
+from django.db import models
+
+from observe.incidents.models import Incident
+from observe.quality.terms import Severity
+from observe.slas.models import Product
+
+
+class Channel(models.TextChoices):
+    EMAIL = "email"
+    SLACK = "slack"
+    WEBHOOK = "webhook"
+
+
+class Route(models.Model):
+    """Who hears of what. Every condition that is set must hold, and any one of its values will do."""
+
+    name = models.CharField(max_length=200, unique=True)
+    owners = models.JSONField(default=list)
+    tags = models.JSONField(default=list)
+    namespaces = models.JSONField(default=list)
+    datasets = models.JSONField(default=list, help_text="Patterns of names.")
+    products = models.JSONField(default=list)
+    kinds = models.JSONField(default=list)
+    severity = models.TextField(choices=Severity, default=Severity.ERROR, help_text="The lowest that it takes.")
+
+    emails = models.JSONField(default=list)
+    slack = models.TextField(default="")
+    webhook = models.TextField(default="")
+    secret = models.TextField(default="", help_text="Signs what is sent to the webhook.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Watch(models.Model):
+    """A person who wants to hear about a dataset or a product."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="watches")
+    name_id = models.BigIntegerField(null=True, db_index=True)
+    product = models.ForeignKey(Product, models.CASCADE, null=True, related_name="watches")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "name_id"], name="watch_dataset_once"),
+            models.UniqueConstraint(fields=["user", "product"], name="watch_product_once"),
+        ]
+
+
+class Notice(models.Model):
+    """A change that may be worth telling. Rows are only added and removed, so no writer waits for another."""
+
+    class Topic(models.TextChoices):
+        INCIDENT = "incident"
+        RISK = "risk"
+        DOWNTIME = "downtime"
+
+    topic = models.TextField(choices=Topic)
+    subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")
+    state = models.TextField(help_text="Of an incident; the deadline at risk; the number of periods missed.")
+    due_at = models.DateTimeField(db_index=True)
+
+
+class Told(models.Model):
+    """What one recipient last heard of an incident."""
+
+    incident = models.ForeignKey(Incident, models.PROTECT, related_name="+", db_index=False)
+    channel = models.TextField(choices=Channel)
+    address = models.TextField(help_text="As on `Message`.")
+    open = models.BooleanField()
+    severity = models.TextField(choices=Severity)
+    sla_missed = models.BooleanField()
+    thread = models.TextField(help_text="The key of the first message.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["incident", "channel", "address"], name="told_once")]
+        indexes = [models.Index(fields=["incident"], condition=models.Q(open=True), name="told_open")]
+
+
+class Message(models.Model):
+    """One alert to one recipient, rendered once, so that every attempt sends the same."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        WORSE = "worse"
+        RESOLVED = "resolved"
+        AT_RISK = "at_risk", "At risk"
+        DIGEST = "digest"
+        TEST = "test"
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        SENT = "sent"
+        FAILED = "failed"
+        UNSENT = "unsent", "Not sent"
+
+    key = models.CharField(max_length=200, unique=True, help_text="Its Message-ID, without the brackets.")
+    thread = models.TextField(help_text="The key of the first message of its thread.")
+    kind = models.TextField(choices=Kind)
+    incident_id = models.BigIntegerField(null=True, db_index=True)
+    channel = models.TextField(choices=Channel)
+    address = models.TextField(help_text="An email address, the id of the route that holds the URL, or empty.")
+    label = models.TextField(help_text="The recipient, as anyone may see it.")
+    subject = models.TextField()
+    text = models.TextField()
+    body = models.TextField(help_text="HTML for an email, else JSON.")
+    created_at = models.DateTimeField(db_index=True)
+
+    state = models.TextField(choices=State)
+    attempts = models.IntegerField(default=0)
+    next_attempt_at = models.DateTimeField(null=True, help_text="Also the end of a sender's lease.")
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "id"], name="message_state"),
+            models.Index(fields=["thread"], condition=models.Q(state="waiting"), name="message_thread"),
+        ]
+
+    def get_absolute_url(self) -> str:
+        return f"/alerts/{self.id}/"

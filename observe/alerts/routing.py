@@ -1,0 +1,121 @@
+"""Who hears of something. Every address was entered by a person: an event alone never picks one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+
+from lineage.models import Name
+from lineage.names import normalise_namespace
+from observe.alerts.models import Channel, Route, Watch
+from observe.quality.terms import Severity, severity_rank
+from observe.slas.models import Product
+
+
+class Recipient(NamedTuple):
+    channel: str
+    address: str
+
+
+# Stands in for the default recipients where there are none, so that the Alerts page still shows the alert.
+NOBODY = Recipient(Channel.EMAIL, "")
+
+
+@dataclass
+class Scope:
+    """What a piece of news is about."""
+
+    severity: str = Severity.ERROR
+    kinds: set[str] = field(default_factory=set)
+    owners: set[str] = field(default_factory=set)
+    tags: set[str] = field(default_factory=set)
+    namespaces: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    dataset_ids: set[int] = field(default_factory=set)  # also those downstream
+    products: set[Product] = field(default_factory=set)
+    contacts: set[str] = field(default_factory=set)  # the owners that people gave to its products and SLAs
+
+    def at_least(self, severity: str) -> bool:
+        return severity_rank(self.severity) >= severity_rank(severity)
+
+
+def _lower(values: Iterable[str]) -> set[str]:
+    return {value.lower() for value in values}
+
+
+def matches(route: Route, scope: Scope) -> bool:
+    # Producers write an owner as "team:finance" and a tag as "tier:gold": "finance" and "tier" find those.
+    owners = _lower(scope.owners | scope.contacts | {owner.partition(":")[2] for owner in scope.owners})
+    tags = _lower(scope.tags | {tag.partition(":")[0] for tag in scope.tags})
+    namespaces = set(map(normalise_namespace, scope.namespaces))
+    conditions = [
+        (_lower(route.owners), owners),
+        (_lower(route.tags), tags),
+        (set(map(normalise_namespace, route.namespaces)), namespaces),
+        (set(route.products), {product.name for product in scope.products}),
+        (set(route.kinds), scope.kinds),
+    ]
+    patterns = _lower(route.datasets)
+    return (
+        scope.at_least(route.severity)
+        and all(wanted & present for wanted, present in conditions if wanted)
+        and (not patterns or any(fnmatchcase(name, pattern) for name in _lower(scope.names) for pattern in patterns))
+    )
+
+
+def is_email(text: str) -> bool:
+    try:
+        validate_email(text)
+    except ValidationError:
+        return False
+    return True
+
+
+def mailboxes(addresses: Iterable[str]) -> set[Recipient]:
+    return {Recipient(Channel.EMAIL, address) for address in _lower(addresses)}
+
+
+class Audience:
+    """Routes and watchers, read once for any amount of news."""
+
+    def __init__(self) -> None:
+        self.routes = {route.id: route for route in Route.objects.order_by("id")}
+        self.dataset_watchers = defaultdict[int | None, set[str]](set)
+        self.product_watchers = defaultdict[int | None, set[str]](set)
+        watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")
+        datasets = dict(Name.objects.filter(id__in=watches.values("name_id")).values_list("id", "dataset_id"))
+        for name_id, product_id, email in watches.values_list("name_id", "product_id", "user__email"):
+            self.dataset_watchers[name_id and datasets.get(name_id, name_id)].add(email)
+            self.product_watchers[product_id].add(email)
+
+    def of(self, scope: Scope) -> set[Recipient]:
+        routes = [route for route in self.routes.values() if matches(route, scope)]
+        found = {recipient for route in routes for recipient in self.of_route(route)}
+        if scope.at_least(Severity.WARNING):
+            found |= mailboxes(email for id in scope.dataset_ids for email in self.dataset_watchers.get(id, ()))
+            found |= mailboxes(email for each in scope.products for email in self.product_watchers.get(each.id, ()))
+        if scope.at_least(Severity.ERROR):
+            found |= mailboxes(filter(is_email, scope.contacts))
+            found |= mailboxes([] if routes else settings.ALERT_EMAILS)
+            return found or {NOBODY}
+        return found
+
+    def of_route(self, route: Route) -> set[Recipient]:
+        """Routes that share a URL share one recipient, named after the first of them."""
+        found, routes = mailboxes(route.emails), self.routes.values()
+        if route.slack:
+            found.add(Recipient(Channel.SLACK, next(str(each.id) for each in routes if each.slack == route.slack)))
+        if route.webhook:
+            twins = (each for each in routes if (each.webhook, each.secret) == (route.webhook, route.secret))
+            found.add(Recipient(Channel.WEBHOOK, str(next(twins).id)))
+        return found
+
+    def label(self, recipient: Recipient) -> str:
+        if recipient.channel == Channel.EMAIL:
+            return recipient.address
+        return f"{Channel(recipient.channel).label}: {self.routes.get(int(recipient.address), 'a deleted route')}"

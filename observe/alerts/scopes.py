@@ -1,0 +1,80 @@
+"""Gathers what routes and watchers are matched against, for many incidents or SLAs at once."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from lineage.models import Dataset, Job, Name
+from observe.alerts.routing import Scope
+from observe.incidents.models import Failure, Impact, Incident
+from observe.quality.terms import Severity
+from observe.slas.models import Member, Product, Sla
+
+
+def incident_scopes(incidents: Collection[Incident]) -> dict[int, Scope]:
+    scopes = {incident.id: Scope(incident.severity, owners=set(incident.owners)) for incident in incidents}
+    datasets, jobs, slas = (defaultdict[int, set[int | None]](set) for _ in range(3))
+    for incident in incidents:
+        datasets[incident.id].add(incident.dataset_id)
+        jobs[incident.id].add(incident.job_id)
+    failures = Failure.objects.filter(incident_id__in=scopes, ended_at=None, retracted=False)
+    for id, kind, subject, dataset_id in failures.values_list("incident_id", "kind", "subject", "dataset_id"):
+        scopes[id].kinds.add(kind)
+        datasets[id].add(dataset_id)
+        if kind != Failure.Kind.CHECK and not scopes[id].at_least(Severity.ERROR):
+            scopes[id].severity = Severity.ERROR
+        if kind == Failure.Kind.SLA:
+            slas[id].add(subject)
+        elif kind == Failure.Kind.JOB:
+            jobs[id].add(subject)
+    for id, dataset_id in Impact.objects.filter(incident_id__in=scopes).values_list("incident_id", "dataset_id"):
+        scopes[id].dataset_ids.add(dataset_id)
+    _fill(scopes, datasets, jobs, slas)
+    return scopes
+
+
+def sla_scopes(sla_ids: Collection[int]) -> dict[int, Scope]:
+    scopes = {id: Scope(kinds={Failure.Kind.SLA}) for id in sla_ids}
+    _fill(scopes, defaultdict(set), defaultdict(set), {id: {id} for id in sla_ids})
+    return scopes
+
+
+Related = dict[int, set[int | None]]
+
+
+def _every(related: Related) -> set[int]:
+    return {id for ids in related.values() for id in ids if id is not None}
+
+
+def _fill(scopes: dict[int, Scope], datasets: Related, jobs: Related, slas: Related) -> None:
+    known_slas = Sla.objects.select_related("product").prefetch_related("product__members").in_bulk(_every(slas))
+    members = list(Member.objects.select_related("product"))
+    name_ids = {member.name_id for member in members} | {sla.subject for sla in known_slas.values() if sla.subject}
+    resolved = dict(Name.objects.filter(id__in=name_ids).values_list("id", "dataset_id"))
+    for id, sla_ids in slas.items():
+        for sla in (known_slas[sla_id] for sla_id in sla_ids if sla_id in known_slas):
+            scopes[id].contacts.add(sla.owner)
+            if sla.on == Sla.On.JOB:
+                jobs[id].add(sla.subject)
+            # By name too, since the dataset that an SLA waits for may never have been seen.
+            for name_id, (namespace, name) in sla.dataset_names().items():
+                scopes[id].namespaces.add(namespace)
+                scopes[id].names.add(name)
+                datasets[id].add(resolved.get(name_id, name_id))
+
+    known_datasets = Dataset.objects.only("namespace", "name", "owners", "tags").in_bulk(_every(datasets))
+    known_jobs = Job.objects.only("namespace", "owners", "tags").in_bulk(_every(jobs))
+    products = defaultdict[int, set[Product]](set)
+    for member in members:
+        products[resolved.get(member.name_id, member.name_id)].add(member.product)
+    for id, scope in scopes.items():
+        tables = [known_datasets[each] for each in datasets[id] if each in known_datasets]
+        things: list[Dataset | Job] = [*tables, *(known_jobs[each] for each in jobs[id] if each in known_jobs)]
+        for thing in things:
+            scope.namespaces.add(thing.namespace)
+            scope.owners.update(thing.owners)
+            scope.tags.update(thing.tags)
+        scope.names.update(table.name for table in tables)
+        scope.dataset_ids.update(each for each in datasets[id] if each is not None)
+        scope.products.update(product for each in scope.dataset_ids for product in products.get(each, ()))
+        scope.contacts = {product.owner for product in scope.products} | scope.contacts
+        scope.contacts.discard("")

@@ -1,0 +1,92 @@
+"""Delivers waiting messages at least once: lease the row, send, then mark it."""
+
+import logging
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Exists, F, Min, OuterRef, QuerySet
+from django.utils import timezone
+
+from observe.alerts.channels import CHANNELS
+from observe.alerts.channels.errors import Undelivered
+from observe.alerts.letter import shorten
+from observe.alerts.messages import NO_SERVER
+from observe.alerts.models import Channel, Message, Route
+
+logger = logging.getLogger(__name__)
+
+State = Message.State
+AT_ONCE = 8
+LEASE = timedelta(seconds=20)
+LONGEST_WAIT = timedelta(minutes=5)
+GIVE_UP_AFTER = timedelta(days=3)
+
+
+def backoff(attempts: int) -> timedelta:
+    return min(timedelta(seconds=5 << min(attempts - 1, 10)), LONGEST_WAIT)
+
+
+def send_waiting(stopping: threading.Event | None = None) -> None:
+    """Until nothing is due. Each recipient takes one thread at most, so one that hangs holds up no other."""
+    flying: dict[Future[None], Message] = {}
+    with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="alert") as pool:
+        while True:
+            for message in [] if stopping and stopping.is_set() else _lease(list(flying.values())):
+                route = None if message.channel == Channel.EMAIL else Route.objects.filter(id=message.address).first()
+                flying[pool.submit(CHANNELS[message.channel].send, message, route)] = message
+            if not flying:
+                return
+            for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
+                _mark(flying.pop(future), future.exception())
+            for message in flying.values():
+                _renew(message)
+
+
+def _held(message: Message) -> QuerySet[Message]:
+    """Finds nothing once another sender has taken the message over."""
+    return Message.objects.filter(id=message.id, state=State.WAITING, attempts=message.attempts)
+
+
+def _lease(busy: list[Message]) -> list[Message]:
+    now, waiting = timezone.now(), Message.objects.filter(state=State.WAITING)
+    # A recovery must not overtake the alert that it ends.
+    due = waiting.filter(~Exists(waiting.filter(thread=OuterRef("thread"), id__lt=OuterRef("id"))))
+    due = due.filter(next_attempt_at__lte=now)
+    for message in busy:
+        due = due.exclude(channel=message.channel, address=message.address)
+    firsts = due.values("channel", "address").annotate(first=Min("id"), since=Min("next_attempt_at")).order_by("since")
+    leased = []
+    for message in due.filter(id__in=[row["first"] for row in firsts[: AT_ONCE - len(busy)]]):
+        held = _held(message)
+        if message.channel == Channel.EMAIL and not settings.EMAIL_CONFIGURED:
+            held.update(state=State.UNSENT, error=NO_SERVER, next_attempt_at=None)
+        elif held.filter(next_attempt_at__lte=now).update(attempts=F("attempts") + 1, next_attempt_at=now + LEASE):
+            message.attempts, message.next_attempt_at = message.attempts + 1, now + LEASE
+            leased.append(message)
+    return leased
+
+
+def _renew(message: Message) -> None:
+    now = timezone.now()
+    if message.next_attempt_at and message.next_attempt_at - now < LEASE * 0.75:
+        message.next_attempt_at = now + LEASE
+        _held(message).update(next_attempt_at=message.next_attempt_at)
+
+
+def _mark(message: Message, error: BaseException | None) -> None:
+    now = timezone.now()
+    if error is None:
+        Message.objects.filter(id=message.id).update(state=State.SENT, sent_at=now, next_attempt_at=None)
+        return
+    if not isinstance(error, Undelivered):
+        logger.error("Sending message %s broke", message.id, exc_info=error)
+        error = Undelivered(f"Sending broke with {type(error).__name__}. The server's log has the details.")
+    # Whoever sent a test is watching, and wants the answer now.
+    final = error.final or message.kind == Message.Kind.TEST or now - message.created_at > GIVE_UP_AFTER
+    _held(message).update(
+        state=State.FAILED if final else State.WAITING,
+        error=shorten(str(error), 500),
+        next_attempt_at=None if final else now + backoff(message.attempts),
+    )

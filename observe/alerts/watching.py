@@ -1,0 +1,21 @@
+from django.db.models import QuerySet
+
+from lineage.models import Dataset, Name
+from observe.accounts.models import User
+from observe.alerts.models import Watch
+from observe.slas.models import Product
+
+
+def watches(user: User, thing: Dataset | Product) -> QuerySet[Watch]:
+    if isinstance(thing, Product):
+        return user.watches.filter(product=thing)
+    return user.watches.filter(name_id__in=Name.objects.filter(dataset_id=thing.id).values("id"))
+
+
+def set_watching(user: User, thing: Dataset | Product, watching: bool) -> None:
+    if not watching:
+        watches(user, thing).delete()
+    elif isinstance(thing, Product):
+        Watch.objects.get_or_create(user=user, product=thing)
+    else:
+        Watch.objects.get_or_create(user=user, name_id=thing.id)

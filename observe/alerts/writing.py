@@ -1,0 +1,224 @@
+"""The words of each kind of alert."""
+
+from collections import Counter
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from observe.alerts.letter import Letter, Line, Section, link, shorten, stamp
+from observe.alerts.models import Message
+from observe.alerts.routing import Scope
+from observe.incidents.models import Failure, Incident
+from observe.quality.models import Check
+from observe.slas.answers import Forecast
+from observe.slas.models import Sla
+from observe.slas.words import roughly
+
+Kind = Message.Kind
+LISTED = 10
+DIGESTED = 40
+HEADINGS = {
+    Failure.Kind.CHECK: "Failed checks",
+    Failure.Kind.CHECK_ERROR: "Checks that could not run",
+    Failure.Kind.JOB: "Failed jobs",
+    Failure.Kind.SLA: "Missed SLAs",
+}
+TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
+
+
+def headline(incident: Incident, kind: str, scope: Scope) -> Letter:
+    """All that a digest needs, with no query."""
+    resolved, origin = kind == Kind.RESOLVED, incident.origin
+    summary = origin.summary
+    if resolved:
+        lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
+        summary = f"This incident is resolved{lasted}."
+    return Letter(
+        kind=kind,
+        label=(scope.severity if kind == Kind.OPENED else kind).capitalize(),
+        tone="ok" if resolved else TONES[scope.severity],
+        title=shorten(incident.title, 300),
+        summary=shorten(summary, 1000),
+        url=link(incident.get_absolute_url()),
+        action="Open the incident",
+        data={"incident": {"id": str(incident.id), "state": incident.state, "severity": scope.severity}},
+    )
+
+
+def incident_letter(incident: Incident, kind: str, scope: Scope) -> Letter:
+    origin, brief = incident.origin, headline(incident, kind, scope)
+    table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
+    facts = {
+        "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
+        "Job": origin.job and f"`{origin.job.name}`",
+        "Cause": f"{origin.cause.replace('_', ' ').capitalize()} ({origin.confidence} confidence)",
+        "Owner": ", ".join(incident.owners or sorted(scope.owners | scope.contacts)) or "None is known",
+        "Assigned to": incident.assignee and str(incident.assignee),
+        "Began": stamp(incident.opened_at),
+        "Resolved": kind == Kind.RESOLVED and incident.resolved_at and stamp(incident.resolved_at),
+    }
+    if kind == Kind.RESOLVED:
+        sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
+    else:
+        evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
+        sections = [
+            Section("Evidence", evidence[:LISTED], max(0, len(evidence) - LISTED)),
+            *_failures(incident),
+            *_impact(incident, scope),
+        ]
+    answer = {key: getattr(origin, key) for key in ("dataset", "column", "job", "run_id", "cause", "confidence")}
+    return replace(
+        brief,
+        facts=[(label, shorten(value, 400)) for label, value in facts.items() if value],
+        sections=[section for section in sections if section.lines],
+        data={"incident": brief.data["incident"] | {"origin": msgspec.to_builtins(answer)}},
+    )
+
+
+def _failures(incident: Incident) -> list[Section]:
+    current = incident.failures.filter(ended_at=None, retracted=False).defer("answer").order_by("started_at", "name")
+    counts, sections = Counter(current.values_list("kind", flat=True)), []
+    for kind in (kind for kind in HEADINGS if counts[kind]):
+        failures = list(current.filter(kind=kind).prefetch_related("dataset")[:LISTED])
+        ids = [failure.subject for failure in failures]
+        if kind == Failure.Kind.SLA:
+            folder, slas = "slas", Sla.objects.filter(id__in=ids).select_related("product")
+            details = {sla.id: f"{sla.promise}. {sla.reason}" for sla in slas}
+        elif kind == Failure.Kind.JOB:
+            folder, details = "jobs", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
+        else:
+            folder, details = "checks", {check.id: _finding(check) for check in Check.objects.filter(id__in=ids)}
+        lines = [
+            Line(_name(failure), shorten(details.get(failure.subject, ""), 400), link(f"/{folder}/{failure.subject}/"))
+            for failure in failures
+        ]
+        sections.append(Section(HEADINGS[kind], lines, counts[kind] - len(lines)))
+    return sections
+
+
+def _name(failure: Failure) -> str:
+    table = f" on `{shorten(failure.dataset.name, 200)}`" if failure.dataset else ""
+    return f"`{shorten(failure.name, 200)}`{table}"
+
+
+def _finding(check: Check) -> str:
+    values = {"Column": check.column, "Expected": check.expected, "Actual": check.actual}
+    found = " · ".join(f"{label}: {shorten(value, 120)}" for label, value in values.items() if value)
+    return found if check.actual else " · ".join(filter(None, [found, check.message]))
+
+
+def _impact(incident: Incident, scope: Scope) -> list[Section]:
+    products = [
+        Line(f"`{product.name}`", product.owner and f"Owner: {product.owner}", link(product.get_absolute_url()))
+        for product in sorted(scope.products, key=str)
+    ]
+    impacts = incident.impacts.filter(depth__gt=0).order_by("-has_read", "depth", "dataset__sort_name")
+    late = incident.origin.cause in ("job_failure", "stale")
+    datasets = [
+        Line(
+            f"`{shorten(name, 200)}`",
+            "" if late else "Has read the bad data" if has_read else "Will read it on its next run",
+            link(f"/datasets/{id}/"),
+        )
+        for id, name, has_read in impacts.values_list("dataset_id", "dataset__name", "has_read")[:LISTED]
+    ]
+    return [
+        Section("Data products affected", products[:LISTED], max(0, len(products) - LISTED)),
+        Section("Impact downstream", datasets, impacts.count() - len(datasets)),
+    ]
+
+
+def _sla_data(sla: Sla) -> dict[str, object]:
+    return {"id": str(sla.id), "name": sla.name, "state": sla.state}
+
+
+def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
+    zone = ZoneInfo(sla.zone)
+    verbs = {
+        "done": "Ended",
+        "running": "Running, should end",
+        "failed": "Failed",
+        "waiting": "Not started, should end",
+    }
+    path = [
+        Line(
+            f"`{shorten(leg.job.name, 200)}`",
+            f"{verbs[leg.progress]} {stamp(leg.end, zone)}",
+            link(f"/jobs/{leg.job.id}/"),
+        )
+        for leg in forecast.path
+    ]
+    facts = {
+        "Promise": sla.promise,
+        "About": f"`{shorten(sla.about, 200)}`",
+        "Deadline": stamp(forecast.deadline, zone),
+        "Estimate": forecast.estimate and stamp(forecast.estimate, zone),
+        "Owner": shorten(sla.owner or ", ".join(sorted(scope.owners | scope.contacts)), 400),
+    }
+    return Letter(
+        kind=Kind.AT_RISK,
+        label="At risk",
+        tone="warn",
+        title=f"{sla.name} will probably miss its deadline of {stamp(forecast.deadline, zone)}",
+        summary=shorten(forecast.summary, 1000),
+        url=link(sla.get_absolute_url()),
+        action="Open the SLA",
+        facts=[(label, value) for label, value in facts.items() if value],
+        sections=[Section("Critical path", path[:DIGESTED], max(0, len(path) - DIGESTED))] if path else [],
+        data={"sla": _sla_data(sla) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
+    )
+
+
+def downtime_letter(sla: Sla, periods: int) -> Letter:
+    """Only ever a line of a digest."""
+    return Letter(
+        kind=Kind.DIGEST,
+        label="Missed",
+        tone="bad",
+        title=f"{sla.name} was missed {'once' if periods == 1 else f'{periods:,} times'}",
+        summary=f"{sla.promise}. It is {sla.get_state_display().lower()} now.",
+        url=link(sla.get_absolute_url()),
+        action="Open the SLA",
+        data={"sla": _sla_data(sla) | {"missed": periods}},
+    )
+
+
+def digest(letters: list[Letter]) -> Letter:
+    groups = {
+        Kind.DIGEST: ("Missed while the server was down", "{} SLA{} missed during downtime"),
+        Kind.OPENED: ("Opened", "{} incident{} opened"),
+        Kind.WORSE: ("Worse", "{} incident{} got worse"),
+        Kind.AT_RISK: ("At risk", "{} SLA{} at risk"),
+        Kind.RESOLVED: ("Resolved", "{} incident{} resolved"),
+    }
+    sections, counts = [], []
+    for kind, (heading, words) in groups.items():
+        if found := sorted((each for each in letters if each.kind == kind), key=lambda each: each.tone != "bad"):
+            lines = [Line(each.title, shorten(each.summary, 240), each.url) for each in found[:DIGESTED]]
+            sections.append(Section(heading, lines, len(found) - len(lines)))
+            counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
+    incidents = any("incident" in each.data for each in letters)
+    return Letter(
+        kind=Kind.DIGEST,
+        label="Digest",
+        tone=min((each.tone for each in letters), key=["bad", "warn", "idle", "ok"].index),
+        title=", ".join(counts),
+        summary="This news came at one time, so it shares one message.",
+        url=link("/incidents/" if incidents else "/slas/"),
+        action="Open the incidents" if incidents else "Open the SLAs",
+        sections=sections,
+        data={"items": [{"title": each.title, "url": each.url, "type": each.kind} | each.data for each in letters]},
+    )
+
+
+def trial_letter(by: str) -> Letter:
+    return Letter(
+        kind=Kind.TEST,
+        label="Test",
+        tone="idle",
+        title="Alerts from Lineage Observe reach you",
+        summary=f"{by} sent this test. Nothing is wrong.",
+        url=link("/alerts/"),
+        action="Open the alerts",
+    )

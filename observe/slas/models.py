@@ -1,0 +1,168 @@
+from zoneinfo import ZoneInfo
+
+import msgspec
+from django.db import models
+
+from lineage.names import DatasetName
+from observe.slas.answers import Forecast
+from observe.slas.schedule import Schedule
+from observe.slas.words import duration_words
+
+
+class Product(models.Model):
+    """A named set of datasets with an owner."""
+
+    name = models.CharField(max_length=200, unique=True)
+    description = models.TextField(blank=True)
+    owner = models.CharField(max_length=254, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/products/{self.id}/"
+
+
+class Member(models.Model):
+    """A dataset of a product, by name: it need not have been seen yet."""
+
+    product = models.ForeignKey(Product, models.CASCADE, related_name="members")
+    name_id = models.BigIntegerField(db_index=True)
+    namespace = models.TextField()
+    name = models.TextField()
+
+
+class Sla(models.Model):
+    """A promise about a dataset, a job or a product. Change these through `observe.slas.changes`."""
+
+    class Kind(models.TextChoices):
+        DEADLINE = "deadline"
+        FRESHNESS = "freshness"
+        DURATION = "duration"
+        QUALITY = "quality"
+
+    class On(models.TextChoices):
+        DATASET = "dataset"
+        JOB = "job"
+        PRODUCT = "product", "Data product"
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        MET = "met"
+        AT_RISK = "at_risk", "At risk"
+        MISSED = "missed"
+        PAUSED = "paused"
+
+    name = models.CharField(max_length=200, unique=True)
+    description = models.TextField(blank=True)
+    owner = models.CharField(max_length=254, blank=True)
+    on = models.TextField(choices=On)
+    subject = models.BigIntegerField(null=True, db_index=True, help_text="A dataset's name id, or a job's id.")
+    subject_namespace = models.TextField(default="")
+    subject_name = models.TextField(default="")
+    product = models.ForeignKey(Product, models.PROTECT, null=True, related_name="slas")
+
+    kind = models.TextField(choices=Kind)
+    cron = models.TextField(default="")
+    zone = models.TextField(default="UTC")
+    limit = models.DurationField(null=True, help_text="The greatest age, or the longest run.")
+    window = models.DurationField(null=True, help_text="How far a deadline or a share of checks looks back.")
+    target = models.FloatField(null=True, help_text="The share of checks that must pass, in percent.")
+    require_checks = models.BooleanField(default=True)
+    warn_early = models.BooleanField(default=True)
+    paused = models.BooleanField(default=False)
+
+    state = models.TextField(choices=State, default=State.PENDING)
+    reason = models.TextField(default="", help_text="Why it is in that state; names stand between backticks.")
+    since = models.DateTimeField(help_text="When its present terms began to apply.")
+    judged_until = models.DateTimeField()
+    due_at = models.DateTimeField(null=True, db_index=True, help_text="When the clock alone can change its state.")
+    deadline = models.DateTimeField(null=True, help_text="The next one that is still to be met.")
+    forecast_at = models.DateTimeField(null=True, db_index=True, help_text="When to forecast it again.")
+    outlook = models.JSONField(null=True, help_text="See `forecast`.")
+    warned_for = models.DateTimeField(null=True, help_text="The last deadline that a warning went out for.")
+    recent = models.TextField(default="", help_text="Up to 100 periods, oldest first: m for met, x for missed.")
+    revision = models.IntegerField(default=0, help_text="Rises with each change, so that only one worker makes it.")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/slas/{self.id}/"
+
+    def dataset_names(self) -> dict[int, DatasetName]:
+        """The datasets that it is about, by name id."""
+        if self.product:
+            return {each.name_id: DatasetName(each.namespace, each.name) for each in self.product.members.all()}
+        name = DatasetName(self.subject_namespace, self.subject_name)
+        return {name.id: name} if self.on == Sla.On.DATASET else {}
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.cron, ZoneInfo(self.zone), self.window)
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return msgspec.convert(self.outlook, Forecast | None)
+
+    @property
+    def hit_rate(self) -> float | None:
+        return self.recent.count("m") / len(self.recent) if self.recent else None
+
+    @property
+    def about(self) -> str:
+        return self.product.name if self.product else self.subject_name
+
+    @property
+    def promise(self) -> str:
+        match self.kind:
+            case Sla.Kind.DEADLINE:
+                return f"Delivered {self.schedule.words}"
+            case Sla.Kind.FRESHNESS:
+                return f"Never older than {duration_words(self.limit)}"
+            case Sla.Kind.DURATION:
+                return f"Each run ends within {duration_words(self.limit)}"
+        return f"At least {self.target:g}% of checks pass over {duration_words(self.window)}"
+
+
+class Period(models.Model):
+    """One verdict: on a deadline, on a run, or for freshness and quality on a day."""
+
+    sla = models.ForeignKey(Sla, models.CASCADE, related_name="periods", db_index=False)
+    at = models.DateTimeField(help_text="The deadline, or the start of the day.")
+    run_id = models.BigIntegerField(default=0)
+    day = models.DateField(help_text="In the SLA's zone.")
+    met = models.BooleanField()
+    delivered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["sla", "at", "run_id"], name="period_once")]
+
+
+class Miss(models.Model):
+    """An unbroken stretch of time in which an SLA was missed."""
+
+    sla = models.ForeignKey(Sla, models.CASCADE, related_name="misses", db_index=False)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+    reason = models.TextField(help_text="What blocked it.")
+    filed_at = models.DateTimeField(null=True, help_text="The start by which incidents know it, if they do.")
+
+    class Meta:
+        indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]
+
+
+class Interest(models.Model):
+    """News of this dataset name or job concerns an SLA."""
+
+    sla = models.ForeignKey(Sla, models.CASCADE, related_name="interests")
+    subject = models.BigIntegerField(db_index=True)
+    upstream = models.BooleanField(help_text="It bears on the forecast and the blocker, not on the verdict.")
+
+
+class Touch(models.Model):
+    """News for an SLA. Rows are only added and removed, so the pipeline never waits for a sweep."""
+
+    sla_id = models.BigIntegerField(db_index=True)
+    since = models.DateTimeField(null=True, help_text="The earliest event time that changed; null for upstream news.")
+    live = models.BooleanField()

@@ -1,0 +1,36 @@
+"""SLAs and products, as other parts of the product ask for them."""
+
+from collections.abc import Iterable
+
+from django.db.models import Case, Q, QuerySet, When
+
+from lineage.models import Name
+from observe.slas.models import Member, Product, Sla
+
+State = Sla.State
+URGENCY = [State.MISSED, State.AT_RISK, State.PENDING, State.MET, State.PAUSED]
+
+
+def worst_first() -> QuerySet[Sla]:
+    urgency = Case(*(When(state=state, then=rank) for rank, state in enumerate(URGENCY)))
+    return Sla.objects.select_related("product").defer("outlook").annotate(urgency=urgency).order_by("urgency", "name")
+
+
+def troubled() -> QuerySet[Sla]:
+    return worst_first().filter(state__in=[State.MISSED, State.AT_RISK])
+
+
+def products_of(dataset_ids: Iterable[int]) -> QuerySet[Product]:
+    """Takes ids, or a query that gives them."""
+    members = Member.objects.filter(name_id__in=Name.objects.filter(dataset_id__in=dataset_ids).values("id"))
+    return Product.objects.filter(id__in=members.values("product_id")).order_by("name")
+
+
+def for_dataset(dataset_id: int) -> QuerySet[Sla]:
+    """Its own, and those of the products that it belongs to."""
+    names = Name.objects.filter(dataset_id=dataset_id).values("id")
+    return worst_first().filter(Q(subject__in=names) | Q(product__in=products_of([dataset_id])))
+
+
+def for_job(job_id: int) -> QuerySet[Sla]:
+    return worst_first().filter(subject=job_id)
