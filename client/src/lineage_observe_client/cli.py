@@ -50,7 +50,7 @@ def _gate(arguments: argparse.Namespace) -> int:
 def _report(arguments: argparse.Namespace) -> int:
     try:
         run = arguments.read(arguments)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
         raise InputError(f"{arguments.results} is not as its tool writes it: {problem}") from None
     try:

@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import yaml
 from dateutil.parser import isoparse
 
 from lineage_observe_client.errors import InputError, describe, scrub
@@ -59,6 +60,8 @@ def namespace_of_profile(project_dir: Path, profiles_dir: Path | None, profile: 
         output = settings["outputs"][target or settings["target"]]
         processor.extract_adapter_type(output)
         return str(processor.extract_namespace(output))
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"A dbt file is not valid YAML: {error.problem} {str(error.problem_mark).strip()}") from None
     except Exception as error:  # dbt-ol raises a bare Exception for a missing variable
         problem = f"it has no {error}" if isinstance(error, KeyError) else describe(error).partition(": ***")[0]
         where = f" ({error.filename})" if isinstance(error, OSError) else ""
@@ -83,7 +86,7 @@ def _result(source: Mapping[str, Any], outcome: Mapping[str, Any]) -> Result:
     status = _STATUSES.get(outcome.get("status", ""), "error")
     field = source.get("loaded_at_field") or ""
     age = outcome.get("max_loaded_at_time_ago_in_s")
-    why = outcome.get("error") or "dbt wrote no result for this source; its log says why"
+    why = outcome.get("error") or f"dbt gave {outcome.get('status', 'no result')} for this source; see its log"
     return Result(
         tool="dbt",
         name=f"source_freshness_{source['source_name']}_{source['name']}",

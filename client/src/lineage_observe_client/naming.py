@@ -40,7 +40,7 @@ class Store:
 
 def namespace_of(kind: str, host: str | None, port: int | str | None = None) -> str:
     """`host` is the account for Snowflake, and the file for SQLite and DuckDB."""
-    scheme = _SCHEMES.get(kind, kind)
+    scheme = _SCHEMES.get(kind.lower(), kind.lower())
     if scheme == "bigquery":
         return scheme
     if not host:

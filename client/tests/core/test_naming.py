@@ -1,6 +1,6 @@
 import pytest
 
-from lineage_observe_client.errors import scrub
+from lineage_observe_client.errors import InputError, scrub
 from lineage_observe_client.naming import file_dataset
 from lineage_observe_client.soda.common import store_of
 
@@ -25,6 +25,12 @@ from lineage_observe_client.soda.common import store_of
 )
 def test_names_tables(settings, table, expected):
     assert " ".join(store_of(settings).table(table)) == expected
+
+
+@pytest.mark.parametrize("host", ["${NOT_SET_ANYWHERE}", "${env.NOT_SET_ANYWHERE}", "${var.NOT_SET_ANYWHERE}"])
+def test_a_variable_without_a_value_is_named(host):
+    with pytest.raises(InputError, match="NOT_SET_ANYWHERE"):
+        store_of({"type": "postgres", "host": host})
 
 
 @pytest.mark.parametrize(

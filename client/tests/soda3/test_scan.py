@@ -38,6 +38,7 @@ REPORT_FILE = ["soda", "results.json", "-c", "configuration.yml"]
 def configuration(postgres, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHOP_PORT", str(postgres.port))
+    monkeypatch.setenv("LEAST", "5")
     Path("configuration.yml").write_text(
         "data_source shop:\n  type: postgres\n  host: 127.0.0.1\n  port: ${SHOP_PORT}\n"
         f"  username: shop\n  password: {PASSWORD}\n  database: shop\n  schema: raw\n"
@@ -135,6 +136,12 @@ def test_for_each_reports_on_every_table(scan, events):
     assert statuses(events.last(), "shop.raw.customers")["row_count", None] == "fail"
 
 
+def test_a_table_known_only_at_run_time_is_never_green_after_an_error(scan, events):
+    for_each = "for each dataset T:\n  datasets: [customers]\n  checks:\n    - max(gone) > 0\n"
+    scan("checks for orders:\n  - max(gone) > 0\n" + for_each)
+    assert "error" in statuses(events.last(), "shop.raw.customers").values()
+
+
 def test_groups_are_one_check_without_their_labels(scan, events):
     scan("""\
 checks for orders:
@@ -191,6 +198,31 @@ def test_files_saved_on_windows_give_the_same_event(events, encoding):
     main([*REPORT_FILE, "--checks", "checks.yml"])
     clean, saved = events.closing()
     assert saved == clean
+
+
+def test_lines_that_moved_since_the_scan_change_nothing(events):
+    scan_by_command(CHECKS)
+    Path("checks.yml").write_text("---\n" + CHECKS)
+    main([*REPORT_FILE, "--checks", "checks.yml"])
+    clean, moved = events.closing()
+    assert moved == clean
+
+
+def test_variables_do_not_split_a_check(scan, events):
+    scan("""\
+checks for orders:
+  - row_count > ${LEAST}
+  - row_count < 100:
+      name: Orders of ${DAY}
+      filter: day = DATE '${DAY}'
+  - freshness(loaded_at, NOW) < 1d
+""")
+    assert statuses(events.last()) == {
+        ("row_count", None): "pass",
+        ("Orders of ${DAY}", None): "pass",
+        ("freshness(loaded_at, NOW)", "loaded_at"): "pass",
+        ("scan", None): "pass",
+    }
 
 
 def test_a_refused_event_fails_the_command_only_if_strict(events):

@@ -17,7 +17,7 @@ _SEVERITIES: dict[str, Severity] = {"critical": "error", "warning": "warn", "inf
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _NOT_CRITERIA = {"batch_id", "result_format", "catch_exceptions", "include_config", "condition_parser"}
 _ABOUT_SCHEMA = re.compile(r"expect_table_columns_|_to_be_of_type$|_to_be_in_type_list$")
-_NUMBER_OR_TIME = re.compile(r"[-+\d.:TZ ]+")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[-+\d.:TZ ]*")
 
 
 def fill(report: Report, outcomes: Sequence[Mapping[str, Any]], *, label: str | None) -> Report:
@@ -84,12 +84,14 @@ def _actual(kind: str, result: Mapping[str, Any]) -> str | None:
     observed = result.get("observed_value")
     if observed is None:
         return None
-    if isinstance(observed, (int, float)) or _ABOUT_SCHEMA.search(kind) or "quantile" in kind:
+    if isinstance(observed, (int, float)) or _ABOUT_SCHEMA.search(kind):
         return _text(observed)
+    if isinstance(observed, Mapping) and "quantiles" in observed:
+        return _text(observed) if all(isinstance(value, (int, float)) for value in observed["values"]) else None
     if isinstance(observed, list):
         return f"{len(observed)} values"
     # The smallest or largest value of a text column is somebody's data.
-    return observed if isinstance(observed, str) and _NUMBER_OR_TIME.fullmatch(observed) else None
+    return observed if isinstance(observed, str) and _TIME.fullmatch(observed) else None
 
 
 def _text(value: Any) -> str:

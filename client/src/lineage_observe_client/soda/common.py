@@ -52,7 +52,10 @@ def from_environment(text: str) -> str:
             raise InputError(f"The Soda data source needs the environment variable {match['name']}, which is not set")
         return found
 
-    return _VARIABLE.sub(value, text)
+    filled = _VARIABLE.sub(value, text)
+    if "${" in filled:
+        raise InputError(f"Only environment variables can be filled into the Soda data source, not {text}")
+    return filled
 
 
 def summarize(errors: Iterable[str]) -> str:

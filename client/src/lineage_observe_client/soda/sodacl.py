@@ -49,6 +49,16 @@ class Check:
         return Path(self.file).name, self.line_number, (self.table or "").strip('"`')
 
     @property
+    def identity(self) -> tuple[str, str, tuple[str, ...]]:
+        return self.place[2], self.name, self.columns
+
+    @property
+    def name(self) -> str:
+        """Soda's own identity changes with the threshold, so this is the given name, else the bare metric."""
+        name = str(self.settings.get("name") or self.metric)
+        return f"{name} [{self.filter}]" if self.filter else name
+
+    @property
     def metric(self) -> str:
         """The line without its threshold."""
         return _THRESHOLD.sub("", self.line).strip()
@@ -62,8 +72,6 @@ class Check:
         return tuple(columns[:1] if self.line.startswith("freshness") else columns)
 
     def result(self, outcome: str | None, actual: str | None, error: str | None, clause: str | None) -> Result:
-        """Soda's own identity changes with the threshold, so the name is the given one, else the bare metric."""
-        name = str(self.settings.get("name") or self.metric)
         word = match["metric"] if (match := _METRIC.match(self.line)) else self.line
         is_user_defined = any(key in self.settings for key in (f"{word} query", f"{word} expression"))
         levels = {level: self.settings[level] for level in ("warn", "fail") if level in self.settings}
@@ -71,7 +79,7 @@ class Check:
         status: Status = "error" if outcome is None else "pass" if outcome == "pass" else "fail"
         return Result(
             tool=TOOL,
-            name=f"{name} [{self.filter}]" if self.filter else name,
+            name=self.name,
             kind="custom_sql" if is_user_defined else _KINDS.get(word, word),
             status=status,
             severity="warn" if outcome == "warn" or list(levels) == ["warn"] else "error",

@@ -73,16 +73,16 @@ def _run(
         clause = _filter_clause(check, results["queries"])
         report.results.append(check.result(outcome, _actual(entries), _why_not(check, errors), clause))
         _add_metrics(report, check, entries)
-    for query in results["queries"]:
-        if query["exception"] and query["table"]:
-            report_on(query["dataSource"], query["table"])
+    failed_queries = [query for query in results["queries"] if query["exception"] and query["table"]]
+    broken = [report_on(query["dataSource"], query["table"]) for query in failed_queries]
 
     unevaluated = [check.line for check, entries in outcomes if not entries]
     explained = unevaluated and "group by" not in unevaluated and all(map(_OF_ONE_CHECK.match, errors))
     error = summarize(errors) if results["hasErrors"] and not explained else None
     for report in reports.values():
+        looks_sound = all(result.status != "error" for result in report.results)
         if report.datasets:
-            report.results.append(scan_result(error))
+            report.results.append(scan_result(summarize(errors) if looks_sound and report in broken else error))
     return runs.CheckRun(
         TOOL,
         job_name or _job_name(results, declared),
@@ -99,9 +99,16 @@ def _outcomes(entries: Iterable[Any], declared: list[sodacl.Check]) -> list[tupl
     for entry in entries:
         check = sodacl.from_result(entry)
         found.setdefault(check.place, (check, []))[1].append(entry)
-    for check in declared:
-        found.setdefault(check.place, (check, []))
-    return [found[place] for place in sorted(found)]
+    unclaimed = [check for check, _ in found.values()]
+    unevaluated = []
+    # By identity, since lines may have moved since the scan. Among equals, those still in place go first.
+    for check in sorted(declared, key=lambda each: each.place not in found):
+        twins = [each for each in unclaimed if each.identity == check.identity]
+        if twins:
+            unclaimed.remove(min(twins, key=lambda each: each.place != check.place))
+        else:
+            unevaluated.append(check)
+    return sorted([*found.values(), *((check, []) for check in unevaluated)], key=lambda pair: pair[0].place)
 
 
 def _job_name(results: Mapping[str, Any], declared: list[sodacl.Check]) -> str:
