@@ -1,0 +1,5 @@
+dataset: shop/shop/analytics/order_revenue
+columns:
+  - name: revenue
+    checks:
+      - missing:
