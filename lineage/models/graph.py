@@ -20,6 +20,7 @@ class Dataset(models.Model):
     tags = models.JSONField(default=list, db_default=[], help_text='Each is "key" or "key:value".')
     columns = models.JSONField(default=list, db_default=[], help_text="Each has name, type and description.")
     column_names = models.TextField(db_default="", help_text="In lower case, one a line, for search.")
+    complete_schema = models.BooleanField(db_default=False, help_text="Otherwise `columns` may leave some out.")
     is_view = models.BooleanField(db_default=False)
     dropped = models.BooleanField(db_default=False)
     last_written_at = models.DateTimeField(null=True)

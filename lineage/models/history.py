@@ -29,7 +29,8 @@ class Run(models.Model):
     map_index = models.IntegerField(null=True)
     will_retry = models.BooleanField(help_text="It failed, and the scheduler has tries left.")
     has_results = models.BooleanField(help_text="It reported verdicts of checks.")
-    explained = models.BooleanField(help_text="A check's result or a child run accounts for its failure.")
+    explained = models.BooleanField(help_text="A check's result accounts for its failure.")
+    child_failed = models.BooleanField(help_text="A child run accounts for its failure.")
     error = models.TextField()
     log_url = models.TextField(help_text="http or https only.")
     sql_id = models.BigIntegerField(null=True, help_text="The document that holds its SQL text.")
@@ -76,9 +77,13 @@ class Observation(models.Model):
     schema_id = models.BigIntegerField(null=True)
     row_count = models.BigIntegerField(null=True)
     null_counts = models.JSONField(null=True, help_text="By column name in lower case.")
+    measured = models.BooleanField(help_text="It has a count.")
 
     class Meta:
-        indexes = [models.Index(fields=["dataset", "at"], name="observation_dataset")]
+        indexes = [
+            models.Index(fields=["dataset", "at"], condition=models.Q(schema_id__isnull=False), name="observation_schema"),
+            models.Index(fields=["dataset", "at"], condition=models.Q(measured=True), name="observation_measured"),
+        ]
 
 
 class Document(models.Model):

@@ -28,6 +28,7 @@ class Incident(models.Model):
     owners = models.JSONField(default=list, help_text="Of the origin.")
     impact_count = models.IntegerField(default=0, help_text="Datasets downstream that have read the bad data.")
     impact_stale = models.BooleanField(default=False)
+    impact_live_at = models.DateTimeField(null=True, help_text="See `Failure.live_at`.")
     opened_at = models.DateTimeField(help_text="Event time of its first failure.")
     resolved_at = models.DateTimeField(null=True)
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")

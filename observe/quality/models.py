@@ -12,12 +12,13 @@ class Check(models.Model):
     name = models.TextField(help_text="As its tool names it.")
     column = models.TextField()
     tool = models.TextField(help_text='"airflow", "dbt", "great_expectations", "soda" or "other".')
-    inferred = models.BooleanField(help_text="Known only from a task's error text.")
+    inferred = models.BooleanField(help_text="Its latest result is known only from a task's error text.")
+    passes_silently = models.BooleanField(help_text="It has been inferred, so it passes when its task completes.")
     job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="checks")
     dataset = models.ForeignKey(
         Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+", help_text="Its first table."
     )
-    datasets = models.ManyToManyField(Dataset, through="CheckTable", related_name="checks")
+    datasets: "models.ManyToManyField[Dataset, CheckTable]" = models.ManyToManyField(Dataset, through="CheckTable", related_name="checks")
     kind = models.TextField(db_default="", help_text='The type that its tool gives it, such as "not_null".')
     category = models.TextField(db_default="", help_text="See `observe.quality.categories`.")
     dimension = models.TextField(db_default="", choices=Dimension)
@@ -66,6 +67,7 @@ class Result(models.Model):
     at = models.DateTimeField()
     outcome = models.TextField(choices=Outcome)
     ambiguous = models.BooleanField(help_text="Skipped or could not run: the rest of its dbt invocation says which.")
+    invocation_id = models.BigIntegerField(null=True, help_text="The parent run, where siblings bear on this result.")
     interim = models.BooleanField(help_text="From a progress event, which later events of the run do not replace.")
     will_retry = models.BooleanField()
     severity = models.TextField(choices=Severity, help_text="As it was sent.")
@@ -76,7 +78,17 @@ class Result(models.Model):
     definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
 
     class Meta:
-        indexes = [models.Index(fields=["quality_check", "at"], name="result_check")]
+        indexes = [models.Index(fields=["quality_check", "at"], name="result_check"),
+            models.Index(fields=["invocation_id"], condition=models.Q(invocation_id__isnull=False), name="result_invocation"),]
+
+
+class BadPartition(models.Model):
+    """A partition whose latest verdict is not a pass. Only a rerun of that partition removes it."""
+
+    id = models.BigIntegerField(primary_key=True)
+    quality_check = models.ForeignKey(Check, models.DO_NOTHING, db_constraint=False, related_name="bad_partitions")
+    partition = models.TextField()
+    at = models.DateTimeField()
 
 
 class Override(models.Model):
@@ -125,7 +137,8 @@ class TableDay(DayCounts):
     subject = models.BigIntegerField(help_text="The dataset, or the job of checks that have none.")
 
     class Meta:
-        indexes = [models.Index(fields=["subject", "day"], name="tableday_subject")]
+        indexes = [models.Index(fields=["subject", "day"], name="tableday_subject"),
+            models.Index(fields=["day"], condition=models.Q(failed__gt=0) | models.Q(errored__gt=0), name="tableday_bad"),]
 
 
 class DayTotal(DayCounts):

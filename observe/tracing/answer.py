@@ -41,6 +41,7 @@ class Candidate(Struct, kw_only=True):
     evidence: list[str]
     path: list[Hop] = []  # from the origin to the failure
     share: float = 1.0  # of the weight of all candidates
+    whole_rows: bool = False  # rows are lost or repeated, so every column is affected
     sql_diff: str | None = None  # unified
     schema_diff: list[ColumnChange] = []
     suggestion: str | None = None  # the one check that would have settled it

@@ -1,0 +1,47 @@
+"""Values that many rows share, stored once under the hash of their content."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import TypeVar
+
+import msgspec
+
+from lineage.events.facts import Recipe, Schema
+from lineage.models import Document
+from lineage.storage import select, upsert
+
+T = TypeVar("T")
+
+
+class Shelf:
+    """Collects the documents of a batch, to be stored in one statement."""
+
+    def __init__(self) -> None:
+        self.bodies: dict[bytes, int] = {}
+
+    def put(self, value: object) -> int:
+        body = msgspec.json.encode(value)
+        if (known := self.bodies.get(body)) is None:
+            known = self.bodies[body] = int.from_bytes(blake2b(body, digest_size=8).digest()) >> 1
+        return known
+
+    def store(self) -> None:
+        stored = {row.id for row in select(Document, "id", "id", self.bodies.values())}
+        upsert(Document, [{"id": key, "body": body.decode()} for body, key in self.bodies.items() if key not in stored])
+
+
+def load(kind: type[T], ids: Iterable[int | None]) -> dict[int, T]:
+    rows = select(Document, "id body", "id", {key for key in ids if key is not None})
+    return {row.id: msgspec.json.decode(row.body, type=kind) for row in rows}
+
+
+def sql_text(key: int | None) -> str:
+    return next(iter(load(str, [key]).values()), "")
+
+
+def schema(key: int | None) -> Schema | None:
+    return next(iter(load(Schema, [key]).values()), None)
+
+
+def recipe(key: int | None) -> Recipe:
+    return next(iter(load(Recipe, [key]).values()), Recipe())

@@ -1,0 +1,1 @@
+"""OpenLineage JSON to plain typed facts. Nothing here touches Django."""

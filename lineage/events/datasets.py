@@ -1,0 +1,85 @@
+"""The standard dataset facets."""
+
+from collections.abc import Iterator
+
+from lineage.events.event import Mention, dataset_name_in
+from lineage.events.facts import Column, OutputFact, Schema, Source, Synonym
+from lineage.events.values import Json, count, mapping, mappings, string
+
+
+def read_schema(facet: Json, may_be_partial: bool = False) -> Schema | None:
+    columns = tuple(_columns(facet, ""))
+    if not columns:
+        return None
+    return Schema(columns, may_be_partial and not all(column.type for column in columns))
+
+
+def _columns(holder: Json, prefix: str) -> Iterator[Column]:
+    for field in mappings(holder.get("fields")):
+        if name := string(field.get("name")):
+            yield Column(prefix + name, string(field.get("type")), string(field.get("description")))
+            if "fields" in field:
+                yield from _columns(field, f"{prefix}{name}."[:500])
+
+
+def read_metrics(mention: Mention) -> tuple[int | None, dict[str, int]]:
+    """The row count and each column's null count, as a check measured them."""
+    facet = mention.facet("dataQualityMetrics")
+    nulls = {name: count(mapping(metrics).get("nullCount")) for name, metrics in mapping(facet, "columnMetrics").items()}
+    return count(facet.get("rowCount")), {column_key(name): n for name, n in nulls.items() if n is not None}
+
+
+def read_symlinks(mention: Mention) -> list[Synonym]:
+    names = map(dataset_name_in, mappings(mention.facet("symlinks").get("identifiers")))
+    return [Synonym(mention.name, name) for name in names if name and name.id != mention.id]
+
+
+def read_lifecycle(mention: Mention) -> str:
+    return string(mention.facet("lifecycleStateChange").get("lifecycleStateChange")).upper()
+
+
+def is_view(mention: Mention) -> bool:
+    facet = mention.facet("datasetType")
+    return string(facet.get("datasetType")).upper() == "VIEW" and string(facet.get("subType")).upper() != "MATERIALIZED"
+
+
+def read_output(mention: Mention) -> OutputFact:
+    lineage = mention.facet("columnLineage")
+    return OutputFact(
+        mention,
+        columns=read_column_sources(lineage, "inputFields"),
+        rows=read_sources(lineage.get("dataset")),
+        view=is_view(mention),
+        drops=read_lifecycle(mention) == "DROP",
+        row_count=count(mention.facet("outputStatistics").get("rowCount")),
+    )
+
+
+def read_column_sources(facet: Json, key: str) -> dict[str, tuple[Source, ...]]:
+    return {column_key(name): read_sources(mapping(entry).get(key)) for name, entry in mapping(facet, "fields").items()}
+
+
+def read_sources(listed: object) -> tuple[Source, ...]:
+    sources = []
+    for entry in mappings(listed):
+        name, column = dataset_name_in(entry), string(entry.get("field"))
+        if name and column:
+            steps = mappings(entry.get("transformations"))
+            direct = not steps or any(string(step.get("type")).upper() != "INDIRECT" for step in steps)
+            sources.append(Source(name.id, column_key(column), direct))
+    return tuple(sources)
+
+
+def column_key(name: str) -> str:
+    """A check says CUSTOMER_ID or "OrderId" where lineage says customer_id or OrderId."""
+    return name.strip('"`[] ').lower()
+
+
+def read_owners(facet: Json) -> list[str]:
+    return sorted({string(owner.get("name")) for owner in mappings(facet.get("owners"))} - {""})
+
+
+def read_tags(facet: Json) -> list[str]:
+    """Tags of the dataset or job as a whole. Airflow sends a plain tag with the same key and value."""
+    pairs = [(string(tag.get("key")), string(tag.get("value"))) for tag in mappings(facet.get("tags")) if not tag.get("field")]
+    return sorted({key if value in ("", key, "true") else f"{key}:{value}" for key, value in pairs if key})

@@ -1,0 +1,20 @@
+"""Lineage that is declared without a run: by a job event, or by a dataset event that names its sources."""
+
+from lineage.events.attempts import Attempt
+from lineage.events.event import JobName, ParsedEvent
+from lineage.events.facts import RunFact
+from lineage.events.interpret import interpret
+
+
+def declaration(event: ParsedEvent) -> RunFact | None:
+    if event.job:
+        attempt = Attempt("", event.job, event.at, event.at)
+        attempt.add(event)
+    elif event.dataset and event.dataset.facet("lineage"):
+        # The graph runs through jobs, so a view's definition stands in it as one.
+        job = JobName(event.dataset.name.namespace, f"definition of {event.dataset.name.name}")
+        attempt = Attempt("", job, event.at, event.at, outputs={event.dataset.id: event.dataset})
+    else:
+        return None
+    attempt.state = "completed"
+    return interpret(attempt)

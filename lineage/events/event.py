@@ -1,0 +1,166 @@
+"""One OpenLineage event, checked for the little that it must have."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.events.values import Json, mapping, moment, string, text
+from lineage.ids import job_id, run_key
+from lineage.names import DatasetName
+
+# Orders events of the same instant. A failure outranks a success that claims the same time.
+TYPE_RANKS = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
+CLOSING_TYPES = {"COMPLETE", "ABORT", "FAIL"}
+PROGRESS_TYPES = {"RUNNING", "OTHER"}
+STEP_SUFFIX = re.compile(r"\.(?:query|sql)\.\d+")
+
+
+class NotAnEventError(ValueError):
+    """The message names the field at fault."""
+
+
+class JobName(NamedTuple):
+    namespace: str
+    name: str
+
+    @property
+    def id(self) -> int:
+        return job_id(self.namespace, self.name)
+
+
+class Parent(NamedTuple):
+    run_id: str
+    job: JobName
+    root_run_id: str
+
+
+@dataclass(slots=True)
+class Mention:
+    """A dataset as an event lists it."""
+
+    name: DatasetName
+    id: int
+    facets: Json  # of the dataset itself
+    run_facets: Json  # inputFacets or outputFacets: of this run's use of it
+    first_at: datetime
+    last_at: datetime
+
+    def facet(self, name: str) -> Json:
+        """Producers disagree on which of the two places a facet belongs in."""
+        found = self.run_facets.get(name) or self.facets.get(name)
+        return found if type(found) is dict and not found.get("_deleted") else {}
+
+
+@dataclass(slots=True)
+class ParsedEvent:
+    at: datetime
+    type: str
+    tie: int  # orders events of one instant, by type and then by content
+    producer: str
+    run_id: str
+    run_facets: Json
+    job: JobName | None
+    job_facets: Json
+    inputs: list[Mention]
+    outputs: list[Mention]
+    dataset: Mention | None
+    task: Parent | None  # set on a step: one query that a task ran, sent as a child job
+
+    @property
+    def subject(self) -> int:
+        """Events with one subject are folded together."""
+        if self.run_id:
+            return run_key(self.task.run_id if self.task else self.run_id)
+        if self.job:
+            return self.job.id
+        assert self.dataset
+        return self.dataset.id
+
+
+def parse_event(content: object, digest: int = 0) -> ParsedEvent:
+    if type(content) is not dict:
+        raise NotAnEventError("an event must be a JSON object")
+    if content.get("eventTime") is None:
+        raise NotAnEventError("eventTime is missing")
+    at = moment(content["eventTime"])
+    if at is None:
+        shown = text(content["eventTime"])[:60]
+        raise NotAnEventError(f"eventTime must be an ISO 8601 time from 1970 to 2199, not {shown!r}")
+
+    run, job, dataset = content.get("run"), content.get("job"), content.get("dataset")
+    about_dataset = run is None and job is None and dataset is not None
+    job_name = None if about_dataset else JobName(*_names(job, "job"))
+    run_facets = mapping(run, "facets")
+    kind = string(content.get("eventType")).upper()
+    kind = kind if kind in TYPE_RANKS else "OTHER"
+    return ParsedEvent(
+        at=at,
+        type=kind,
+        tie=TYPE_RANKS[kind] << 56 | digest % 2**56,
+        producer=string(content.get("producer")),
+        run_id="" if run is None else _run_id(run),
+        run_facets=run_facets,
+        job=job_name,
+        job_facets=mapping(job, "facets"),
+        inputs=_mentions(content, "inputs", "inputFacets", at),
+        outputs=_mentions(content, "outputs", "outputFacets", at),
+        dataset=_mention(dataset, "dataset", "inputFacets", at) if about_dataset else None,
+        task=_task_of(job_name, run_facets) if job_name else None,
+    )
+
+
+def parent_of(run_facets: Json) -> Parent | None:
+    facet = mapping(run_facets.get("parent") or run_facets.get("parentRun"))
+    run_id, job = string(mapping(facet, "run").get("runId")), job_name_in(mapping(facet, "job"))
+    if not run_id or not job:
+        return None
+    return Parent(run_id, job, string(mapping(facet, "root", "run").get("runId")) or run_id)
+
+
+def job_name_in(value: Json) -> JobName | None:
+    return JobName(string(value.get("namespace")), value["name"]) if string(value.get("name")) else None
+
+
+def dataset_name_in(value: Json) -> DatasetName | None:
+    return DatasetName(string(value.get("namespace")), value["name"]) if string(value.get("name")) else None
+
+
+def _task_of(job: JobName, run_facets: Json) -> Parent | None:
+    if not job.name[-1].isdigit():
+        return None
+    parent = parent_of(run_facets)
+    if parent and job.name.startswith(parent.job.name) and STEP_SUFFIX.fullmatch(job.name, len(parent.job.name)):
+        return parent
+    return None
+
+
+def _run_id(run: object) -> str:
+    value = mapping(run).get("runId")
+    if type(value) not in (str, int) or value == "":
+        raise NotAnEventError("run.runId must be a string that is not empty")
+    return str(value)
+
+
+def _names(value: object, field: str) -> tuple[str, str]:
+    if type(value) is not dict:
+        raise NotAnEventError(f"{field} is missing" if value is None else f"{field} must be an object")
+    if type(value.get("namespace")) is not str:
+        raise NotAnEventError(f"{field}.namespace must be a string")
+    if not string(value.get("name")):
+        raise NotAnEventError(f"{field}.name must be a string that is not empty")
+    return value["namespace"], value["name"]
+
+
+def _mentions(content: Json, field: str, place: str, at: datetime) -> list[Mention]:
+    listed = content.get(field)
+    if listed is None:
+        return []
+    if type(listed) is not list:
+        raise NotAnEventError(f"{field} must be an array")
+    return [_mention(value, f"{field}[{index}]", place, at) for index, value in enumerate(listed)]
+
+
+def _mention(value: object, field: str, place: str, at: datetime) -> Mention:
+    name = DatasetName(*_names(value, field))
+    return Mention(name, name.id, mapping(value, "facets"), mapping(value, place), at, at)

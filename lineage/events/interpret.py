@@ -1,0 +1,93 @@
+"""An attempt's facets to facts: first by the standard, then by its producer's habits."""
+
+import re
+
+from lineage.events.attempts import Attempt
+from lineage.events.datasets import read_lifecycle, read_output
+from lineage.events.event import PROGRESS_TYPES, ParsedEvent, dataset_name_in, job_name_in, parent_of
+from lineage.events.explicit import read_explicit_lineage
+from lineage.events.facts import RunFact
+from lineage.events.producers import PRODUCERS
+from lineage.events.results import identify, read_results
+from lineage.events.values import mapping, mappings, moment, string
+from lineage.names import scheme_of
+
+PRODUCER_URL = re.compile(r"/(?:integration|providers-)/?([a-z]+)")
+TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)
+
+
+def interpret(attempt: Attempt) -> RunFact:
+    run = _standard(attempt)
+    run.steps = [_standard(step) for step in attempt.steps]
+    if not run.sql and run.steps:
+        statements = [step.sql for step in run.steps if step.sql and not TRANSACTION_CONTROL.fullmatch(step.sql)]
+        # The semicolon gets a line of its own, or a closing "-- comment" would swallow it.
+        run.sql = "\n;\n".join(sql.strip().rstrip(";") for sql in dict.fromkeys(statements))
+        run.dialect = run.steps[0].dialect or run.dialect
+    read_explicit_lineage(attempt, run)
+    _read_dependencies(attempt, run)
+    _read_renames(run)
+    if attempt.state != "running" or not attempt.progressed:  # otherwise each progress event gives its own
+        run.results = read_results(attempt)
+    for producer in PRODUCERS:
+        if producer.recognises(attempt, run):
+            producer.adjust(attempt, run)
+    identify(run)
+    return run
+
+
+def interpret_progress(event: ParsedEvent) -> RunFact | None:
+    """A progress event on its own, if it has results: a stream checks its data many times in one run."""
+    if event.type not in PROGRESS_TYPES or event.task or not event.job:
+        return None
+    attempt = Attempt(event.run_id, event.job, event.at, event.at)
+    attempt.add(event)
+    attempt.progressed = False
+    return interpret(attempt) if read_results(attempt) else None
+
+
+def _standard(attempt: Attempt) -> RunFact:
+    job_type, sql, nominal = attempt.job_facet("jobType"), attempt.job_facet("sql"), attempt.run_facet("nominalTime")
+    processing = string(job_type.get("processingType")).upper()
+    parent = parent_of(attempt.run_facets)
+    first = next(iter(attempt.outputs.values() or attempt.inputs.values()), None)
+    return RunFact(
+        run_id=attempt.run_id,
+        job=attempt.job,
+        state=attempt.state,
+        started_at=attempt.started_at,
+        at=attempt.at,
+        inputs=dict(attempt.inputs),
+        outputs={key: read_output(mention) for key, mention in attempt.outputs.items()},
+        event_count=attempt.event_count,
+        parent=parent if parent and parent.run_id != attempt.run_id else None,
+        integration=string(job_type.get("integration")).lower() or _integration_of(attempt.producer),
+        streaming=processing in ("STREAMING", "SERVICE"),
+        sql=string(sql.get("query")),
+        dialect=string(sql.get("dialect")).lower() or (scheme_of(first.name.namespace)[:40] if first else ""),
+        error=string(attempt.run_facet("errorMessage").get("message")),
+        nominal_start=moment(nominal.get("nominalStartTime")) if nominal else None,
+        nominal_end=moment(nominal.get("nominalEndTime")) if nominal else None,
+    )
+
+
+def _integration_of(producer: str) -> str:
+    found = PRODUCER_URL.search(producer)
+    return "" if not found else "airflow" if found[1] == "openlineage" else found[1]
+
+
+def _read_dependencies(attempt: Attempt, run: RunFact) -> None:
+    facet = attempt.run_facet("jobDependencies")
+    for side in ("upstream", "downstream"):
+        for entry in mappings(facet.get(side)):
+            if job := job_name_in(mapping(entry, "job")):
+                run.dependencies.append((run.job, job) if side == "upstream" else (job, run.job))
+
+
+def _read_renames(run: RunFact) -> None:
+    for output in run.outputs.values():
+        if read_lifecycle(output.mention) == "RENAME":
+            facet = output.mention.facet("lifecycleStateChange")
+            if (previous := dataset_name_in(mapping(facet, "previousIdentifier"))) and previous.id != output.mention.id:
+                run.add_input(previous)
+                run.renamed.append(previous)

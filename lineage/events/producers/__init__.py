@@ -1,0 +1,16 @@
+"""A module for each producer whose events need more than the standard to be read rightly."""
+
+from typing import Protocol
+
+from lineage.events.attempts import Attempt
+from lineage.events.facts import RunFact
+from lineage.events.producers import airflow, dbt
+
+
+class Producer(Protocol):
+    def recognises(self, attempt: Attempt, run: RunFact) -> bool: ...
+
+    def adjust(self, attempt: Attempt, run: RunFact) -> None: ...
+
+
+PRODUCERS: list[Producer] = [airflow, dbt]

@@ -1,0 +1,156 @@
+"""dbt, in its default mode and with structured logs: which tests really failed, and what a model really reads."""
+
+import re
+
+from msgspec.structs import replace
+
+from lineage.events.attempts import Attempt
+from lineage.events.event import Mention
+from lineage.events.facts import ResultFact, RunFact, Synonym
+from lineage.events.values import mapping, mappings, string
+from lineage.names import DatasetName, normalise
+from lineage.sql.analysis import analyse
+
+QUERY_COMMENT = re.compile(r'/\* \{"app": "dbt"[^\n]{0,2000}?\} \*/\s*')
+TEMPORARY = re.compile(r"__dbt_(tmp|backup)")
+GENERIC_TESTS = "not_null|unique|accepted_values|relationships"
+BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
+
+
+def recognises(attempt: Attempt, run: RunFact) -> bool:
+    return run.integration == "dbt" or "dbt_version" in attempt.run_facets
+
+
+def adjust(attempt: Attempt, run: RunFact) -> None:
+    run.integration, run.partial_schemas = "dbt", True
+    run.sql = BLANK_LINES.sub("\n", QUERY_COMMENT.sub("", run.sql))
+    is_test = attempt.job_facet("jobType").get("jobType") == "TEST" or run.job.name.startswith("test.")
+    run.outputs = {
+        key: output
+        for key, output in run.outputs.items()
+        # Structured logs list an audit table for every test, whether or not it stores its failures.
+        if not is_test and _materialised(output.mention) not in ("test", "ephemeral") and not _temporary(output.mention)
+    }
+    for output in run.outputs.values():
+        output.view |= _materialised(output.mention) == "view"
+    if run.outputs:
+        _correct_inputs(run)
+    _adjust_results(attempt, run)
+
+
+def _materialised(mention: Mention) -> str:
+    return string(mapping(mention.facet("dbt_model"), "config").get("materialized"))
+
+
+def _temporary(mention: Mention) -> bool:
+    return bool(TEMPORARY.search(mention.name.name))
+
+
+def _correct_inputs(run: RunFact) -> None:
+    """dbt lists a model's parent nodes. An ephemeral one is no table, and a source may go by another name."""
+    sql = run.sql.lower()
+    run.inputs = {
+        key: mention
+        for key, mention in run.inputs.items()
+        if _materialised(mention) != "ephemeral"
+        and f"__dbt__cte__{_parts(mention.name)[-1]} as" not in sql
+        and not _temporary(mention)
+    }
+    read = _tables_read(run)
+    unlisted = [name for name in read if name.id not in run.inputs]
+    unread = [mention.name for mention in run.inputs.values() if read and _parts(mention.name)[-1] not in sql]
+    for name in unlisted:
+        # The one listed source of this schema that the SQL never names is the one table there that it names instead.
+        schema = _parts(name)[:-1]
+        nicknames = [other for other in unread if _parts(other)[:-1] == schema and not _materialised(run.inputs[other.id])]
+        if len(nicknames) == 1 == sum(_parts(other)[:-1] == schema for other in unlisted):
+            run.synonyms.append(Synonym(name, nicknames[0], nickname=True))
+        run.add_input(name)
+
+
+def _tables_read(run: RunFact) -> list[DatasetName]:
+    """From the SQL, or else from column lineage. dbt writes every real table with its full name; a CTE has none."""
+    target = next(iter(run.outputs.values())).mention
+    tables = analyse(run.sql, run.dialect).reads
+    names = [DatasetName(target.name.namespace, table) for table in tables] or [
+        DatasetName(string(source.get("namespace")), string(source.get("name")))
+        for field in mapping(target.facet("columnLineage"), "fields").values()
+        for source in mappings(mapping(field).get("inputFields"))
+    ]
+    depth = max(target.name.name.count("."), 1)
+    real = {name.id: name for name in names if name.name.count(".") == depth and not TEMPORARY.search(name.name)}
+    return [name for key, name in real.items() if key != target.id]
+
+
+def _parts(name: DatasetName) -> list[str]:
+    return name.name.lower().split(".")
+
+
+def _adjust_results(attempt: Attempt, run: RunFact) -> None:
+    if run.state == "running":
+        run.results = []  # START repeats them, and cannot yet say what a false means
+    singular: dict[str, ResultFact] = {}
+    results = []
+    for result in run.results:
+        if result.name.startswith("test.") and result.name.count(".") >= 2:
+            result.name = result.name.split(".")[2]
+            result.definition = replace(result.definition, kind=result.definition.kind or "singular")
+        # Version 1.33 sends only a name, under `assertion`: there a singular test looks like any other.
+        is_singular = result.definition.kind == "singular" or (result.definition.kind == result.name and result.expected != "")
+        is_singular |= result.definition.kind == result.name and "dbt_node" in attempt.job_facets
+        if not is_singular or result.column:
+            result.identity = ("dbt", sorted(result.tables), result.name)
+            _read_generated_name(run, result)
+            results.append(result)
+        elif first := singular.get(result.name):
+            first.tables = tuple(dict.fromkeys(first.tables + result.tables))
+        else:
+            singular[result.name] = result
+            results.append(result)
+            _identify_singular(run, result)
+    run.results = results
+    for result in results:
+        result.tool = "dbt"
+        if len(results) == 1 and run.sql:
+            result.definition = replace(result.definition, content=run.sql)
+        if result.outcome == "failed":
+            _reread_failure(attempt, run, result)
+
+
+def _read_generated_name(run: RunFact, result: ResultFact) -> None:
+    """Where the name is all that was sent: dbt makes it from the test's type, its table and its column."""
+    if result.definition.kind == result.name and not result.column and result.tables and result.tables[0] in run.inputs:
+        table = re.escape(_parts(run.inputs[result.tables[0]].name)[-1])
+        if found := re.fullmatch(rf"(?:source_)?({GENERIC_TESTS})_(?:\w+?_)??{table}_(\w+?)(?:__.*)?", result.name[:500]):
+            result.definition, result.column = replace(result.definition, kind=found[1]), found[2]
+
+
+def _identify_singular(run: RunFact, result: ResultFact) -> None:
+    """It arrives once for each of its tables and once on its own, so no table can be part of its identity."""
+    table = normalise(*run.inputs[result.tables[0]].name) if result.tables and result.tables[0] in run.inputs else None
+    store = (table.namespace, table.name.partition(".")[0]) if table else None
+    result.identity = ("dbt", run.job.namespace, store, result.name)
+    result.definition = replace(result.definition, kind="singular")
+    result.shared = True
+
+
+def _reread_failure(attempt: Attempt, run: RunFact, result: ResultFact) -> None:
+    """dbt sends `success: false` also for a test that it skipped and for one that could not run."""
+    if run.state == "aborted":
+        result.outcome, result.actual = "skipped", ""
+    elif run.error and result.actual == "0":
+        result.outcome, result.actual, result.message = "error", "", run.error
+    elif not result.actual and _sends_actual(attempt, run):
+        result.outcome, result.message = "error", run.error
+        # A source is never skipped: nothing comes before it.
+        result.ambiguous = run.parent is not None and ".source." not in run.job.name
+
+
+def _sends_actual(attempt: Attempt, run: RunFact) -> bool:
+    # Versions that never send `actual` also close a failed test with COMPLETE, and give it no name of its own.
+    assertions = [
+        entry
+        for mention in attempt.inputs.values()
+        for entry in mappings(mention.facet("dataQualityAssertions").get("assertions"))
+    ]
+    return run.state == "failed" and (not assertions or any("name" in entry for entry in assertions))

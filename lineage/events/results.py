@@ -1,0 +1,89 @@
+"""Check results, from each of the facets that carry them."""
+
+from collections import Counter
+
+from lineage.events.attempts import Attempt
+from lineage.events.datasets import column_key
+from lineage.events.event import Mention
+from lineage.events.facts import Definition, ResultFact, RunFact
+from lineage.events.partitions import read_partition
+from lineage.events.values import Json, mapping, mappings, string, strings, text
+
+OUTCOMES = {
+    "passed": ("pass", "passed", "success", "true"),
+    "failed": ("fail", "failed", "failure", "warn", "false"),
+    "error": ("error", "errored"),
+    "skipped": ("skip", "skipped"),
+}
+SEVERITIES = {"info": "info", "warn": "warning", "warning": "warning", "fatal": "fatal"}
+TOOLS = ("airflow", "dbt", "great_expectations", "soda")
+_OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words}
+
+
+def read_results(attempt: Attempt) -> list[ResultFact]:
+    results = []
+    # A table that the run both reads and writes may carry the same facet on each side.
+    checked = {mention.id: mention for mention in (*attempt.inputs.values(), *attempt.outputs.values()) if _entries(mention)}
+    for mention in checked.values():
+        subset = mention.facet("subset")
+        results += [_result(entry, (mention.id,), subset) for entry in _entries(mention)]
+    named = {result.name for result in results}
+    for entry in mappings(attempt.run_facet("test").get("tests")):
+        # Where both carriers hold one test, the assertion is the one that knows its table.
+        if string(entry.get("name")) and entry["name"] not in named:
+            mentions = _tested(attempt, string(mapping(entry, "params").get("tested_table")))
+            subset = mentions[0].facet("subset") if mentions else {}
+            results.append(_result(entry, tuple(mention.id for mention in mentions), subset))
+    return [result for result in results if result.name]
+
+
+def identify(run: RunFact) -> None:
+    """Give an identity and a tool to each result whose producer has no rule of its own."""
+    seen: Counter[tuple[object, ...]] = Counter()
+    for result in run.results:
+        # Mapped tasks share a job, and differ in their table or else in their index.
+        place = sorted(result.tables) or run.map_index
+        key = result.identity or (run.job.id, place, result.name, column_key(result.column))
+        result.identity = (*key, seen[str(key),])
+        seen[str(key),] += 1
+        if result.tool not in TOOLS:
+            expectation = result.definition.kind.startswith("expect_") and run.integration != "dbt"
+            tool = "great_expectations" if expectation else run.integration
+            result.tool = tool if tool in TOOLS else "other"
+
+
+def _entries(mention: Mention) -> list[Json]:
+    facet = mention.facet("dataQualityAssertions") or mention.facet("greatExpectations_assertions")
+    return mappings(facet.get("assertions"))
+
+
+def _tested(attempt: Attempt, table: str) -> list[Mention]:
+    mentions = list(attempt.inputs.values() or attempt.outputs.values())
+    wanted = "." + ".".join(map(column_key, table.split(".")))
+    return [mention for mention in mentions if f".{mention.name.name.lower()}".endswith(wanted)] or mentions
+
+
+def _result(entry: Json, tables: tuple[int, ...], subset: Json) -> ResultFact:
+    params = mapping(entry, "params")
+    kind = string(entry.get("assertion") or entry.get("type") or entry.get("expectationType"))
+    status, success = string(entry.get("status")).lower(), entry.get("success")
+    return ResultFact(
+        name=string(entry.get("name")) or kind,
+        outcome=_OUTCOME_OF.get(status) or _OUTCOME_OF.get(str(success).lower(), "unknown"),
+        tables=tables,
+        definition=Definition(
+            kind=kind,
+            content=text(entry.get("content")),
+            description=string(entry.get("description")),
+            columns=tuple(strings(params.get("columns"))),
+            dimension=string(params.get("dimension")).lower(),
+        ),
+        column=string(entry.get("column") or params.get("tested_column")),
+        severity="warning" if status == "warn" else SEVERITIES.get(string(entry.get("severity")).lower(), "error"),
+        expected=text(entry.get("expected")),
+        actual=text(entry.get("actual")),
+        message=string(params.get("error")),
+        partition=read_partition(subset, params) if subset or params else "",
+        tool=string(params.get("tool")),
+        params=params,
+    )

@@ -1,0 +1,1 @@
+"""From the event log to rows. The same events give the same rows, in any order and with any repeats."""

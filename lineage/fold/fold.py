@@ -1,0 +1,82 @@
+"""Folds a batch of events into rows, inside the caller's transaction."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+import msgspec
+import zstandard
+
+from lineage.events.attempts import accumulate, superseded
+from lineage.events.declared import declaration
+from lineage.events.event import ParsedEvent, parent_of, parse_event
+from lineage.events.facts import RunFact
+from lineage.events.interpret import interpret, interpret_progress
+from lineage.fold.batch import Batch
+from lineage.fold.families import settle_families
+from lineage.fold.rows import store
+from lineage.ids import run_key
+from lineage.models import Event
+from lineage.storage import lock, select
+
+
+@dataclass
+class Folded:
+    """A batch that has been read and not yet stored, so that the caller can add its own marks and documents."""
+
+    batch: Batch = field(default_factory=Batch)
+    attempts: list[tuple[int, RunFact]] = field(default_factory=list)  # each with its run's key
+    progress: list[tuple[int, RunFact]] = field(default_factory=list)  # new progress events that carry results
+    families: set[int] = field(default_factory=set)  # the keys of these runs and of their parents
+    dataset_of: dict[int, int] = field(default_factory=dict)  # by name id, once stored
+    last_tries: list[int] = field(default_factory=list)  # see `settle_families`
+
+
+def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
+    return parse_event(msgspec.json.decode(zstandard.decompress(body)), digest.int)
+
+
+def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
+    """Each run that gains an event is derived again from all its events, which makes their order irrelevant."""
+    folded = Folded()
+    runs: dict[int, dict[UUID, ParsedEvent]] = defaultdict(dict)
+    for digest, event in events.items():
+        folded.batch.add_event(event)
+        if event.run_id:
+            runs[event.subject][digest] = event
+            if parent := parent_of(event.run_facets):
+                folded.families.add(run_key(parent.run_id))
+            if progress := interpret_progress(event):
+                folded.progress.append((event.subject, progress))
+        elif declared := declaration(event):
+            batch = folded.batch
+            batch.add_lineage(declared, batch.add_job(declared.job, event.at), batch.shelf.put(declared.sql) if declared.sql else None)
+
+    folded.families |= runs.keys()
+    lock(folded.families)
+    _add_earlier_events(runs, events)
+    spent = []
+    for key, by_digest in runs.items():
+        run_events = list(by_digest.values())
+        for attempt in accumulate(run_events):
+            folded.attempts.append((key, run := interpret(attempt)))
+            folded.batch.add_run(run, key)
+            if run.parent:
+                folded.families.add(run_key(run.parent.run_id))
+        if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
+            spent += [digest for digest, event in by_digest.items() if id(event) in done]
+    for start in range(0, len(spent), 500):
+        Event.objects.filter(digest__in=spent[start : start + 500]).update(superseded=True)
+    return folded
+
+
+def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:
+    folded.dataset_of = store(folded.batch, live_at, held_until)
+    folded.last_tries = settle_families(folded.families, live_at)
+
+
+def _add_earlier_events(runs: dict[int, dict[UUID, ParsedEvent]], new: dict[UUID, ParsedEvent]) -> None:
+    stored = select(Event, "id digest", "subject", runs, f"NOT superseded AND state = {Event.State.FOLDED.value}")
+    for row in select(Event, "subject digest body", "id", [row.id for row in stored if row.digest not in new]):
+        runs[row.subject][row.digest] = read_stored(row.digest, row.body)

@@ -1,0 +1,59 @@
+"""Stores a batch. Shared rows only ever move one way (earliest, latest), so that batches can land in any order."""
+
+from datetime import datetime
+
+from lineage.fold.batch import Batch
+from lineage.ids import make_id
+from lineage.marks import mark
+from lineage.models import Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run
+from lineage.names import namespace_id, sort_name
+from lineage.storage import delete, insert, save, select, upsert
+
+
+def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
+    """Returns the dataset of each name in the batch."""
+    known = dict(select(Name, "id dataset_id", "id", batch.names))
+    dataset_of = {key: known.get(key, key) for key in batch.names}
+    since: dict[int, datetime] = {}
+    for key, at in batch.since.items():
+        subject = dataset_of.get(key, key)
+        since[subject] = min(at, since.get(subject, at))
+    batch.shelf.store()
+    mark(since, live_at, held_until)  # before any row of theirs: the marks are their locks
+
+    names = [row | {"dataset_id": dataset_of[key]} for key, row in batch.names.items()]
+    spelling = ["namespace", "name", "spelled"]
+    upsert(Name, names, take=spelling, when="new.spelled < old.spelled", least=["first_seen"], greatest=["last_seen"])
+    upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
+    upsert(Link, batch.links.values())
+    upsert(Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()])
+    upsert(Dependency, [{"id": make_id(*ids), "job_id": ids[0], "upstream_id": ids[1]} for ids in batch.dependencies])
+    upsert(
+        Edge,
+        [row | {"id": make_id("edge", *key), "dataset_id": dataset_of[row["name_id"]]} for key, row in batch.edges.items()],
+        take=["sources", "recipe_id", "stamp"],
+        when="(new.stamp, new.recipe_id) > (old.stamp, old.recipe_id)",
+        least=["first_seen"],
+        greatest=["last_seen"],
+    )
+    upsert(
+        Facet,
+        [
+            {"id": make_id("facet", subject, name), "subject": subject, "name": name, "at": at, "tie": tie, "value": value}
+            for (subject, name), (at, tie, value) in batch.facets.items()
+        ],
+        take=["at", "tie", "value"],
+        when="(new.at, new.tie) > (old.at, old.tie)",
+    )
+
+    replaced = [row.id for row in select(Run, "id", "id", batch.runs)]
+    delete(Output, "run_id", replaced)
+    delete(Observation, "subject", replaced)
+    save(Run, batch.runs.values())
+    for model, rows in ((Output, batch.outputs), (Observation, batch.observations)):
+        insert(model, [row | {"dataset_id": dataset_of[row["name_id"]]} for row in rows])
+    return dataset_of
+
+
+def dataset_row(key: int, namespace: str, name: str) -> dict[str, object]:
+    return {"id": key, "namespace": namespace, "name": name, "namespace_id": namespace_id(namespace), "sort_name": sort_name(name)}

@@ -1,0 +1,130 @@
+"""Events from files: JSON Lines, one event or an array in a file, folders of those, and gzip or xz of each."""
+
+import codecs
+import gzip
+import json
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from lineage.events.event import NotAnEventError
+from lineage.ingest.intake import MAX_BYTES, Accepted, accept
+
+PIECE = 1024 * 1024
+OPENERS: dict[str, Callable[[IO[bytes]], object]] = {".gz": gzip.open, ".xz": lzma.open}
+BETWEEN = re.compile(r"[\s,\ufeff]*")
+NEXT_EVENT = re.compile(r"\n(?=\{)")
+_decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+
+
+class BadLine(NamedTuple):
+    path: Path
+    number: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.number}: {self.reason}"
+
+
+def event_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = (file for file in path.rglob("*") if file.is_file())
+    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
+
+
+def read_events(path: Path, file: IO[bytes]) -> Iterator[Accepted | BadLine]:
+    opener = OPENERS.get(path.suffix.lower())
+    scanner = _Scanner(cast(IO[bytes], opener(file)) if opener else file)
+    try:
+        while scanner.next_value():
+            line = scanner.line
+            try:
+                yield accept(scanner.take())
+            except NotAnEventError as error:
+                yield BadLine(path, line, str(error))
+        if scanner.damage:
+            raise scanner.damage
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        yield BadLine(path, scanner.line, f"the rest of the file cannot be read: {error}")
+
+
+class _Scanner:
+    """Yields the JSON values at the top of a stream, and the members of arrays there, holding one at a time."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self.text = ""
+        self.at = 0
+        self.line = 1
+        self.ended = False
+        self.damage: Exception | None = None
+
+    def next_value(self) -> bool:
+        while True:
+            gap = BETWEEN.match(self.text, self.at)
+            assert gap
+            self._advance(gap.end())
+            if self.at == len(self.text):
+                if not self._read():
+                    return False
+            elif self.text[self.at] in "[]":
+                self._advance(self.at + 1)
+            else:
+                return True
+
+    def take(self) -> object:
+        while True:
+            try:
+                value, end = _decode(self.text, self.at)
+            except (ValueError, RecursionError) as error:
+                # A line that starts with a brace begins the next event, so more text cannot mend this one.
+                if NEXT_EVENT.search(self.text, self.at) or not self._read_more():
+                    raise NotAnEventError(self._skip(error)) from None
+            else:
+                start = self.at
+                self._advance(end)
+                if not self.text[start:end].isascii() and re.search("[\udc80-\udcff]", self.text[start:end]):
+                    raise NotAnEventError("not UTF-8 text")
+                return value
+
+    def _read_more(self) -> bool:
+        held = len(self.text) - self.at
+        return held <= MAX_BYTES and self._read(min(max(PIECE, held), MAX_BYTES + 1 - held))
+
+    def _skip(self, error: Exception) -> str:
+        reason = f"not valid JSON: {error.msg}" if isinstance(error, json.JSONDecodeError) else "not valid JSON"
+        if len(self.text) - self.at > MAX_BYTES and not NEXT_EVENT.search(self.text, self.at):
+            reason = f"not valid JSON, or larger than {MAX_BYTES // 2**20} MB"
+        elif "\x00" in self.text[self.at : self.at + 4]:
+            reason = "not UTF-8 text; save the file as UTF-8"
+        while not (found := NEXT_EVENT.search(self.text, self.at)):
+            self._advance(max(self.at, len(self.text) - 1))
+            if not self._read():
+                self._advance(len(self.text))
+                return reason
+        self._advance(found.end())
+        return reason
+
+    def _advance(self, to: int) -> None:
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def _read(self, size: int = PIECE) -> bool:
+        if self.ended:
+            return False
+        pieces = []
+        try:
+            # In small reads, so that all that comes before the damage in a compressed file is still loaded.
+            while size > 0 and (piece := self.file.read1(size)):  # type: ignore[attr-defined]
+                pieces.append(piece)
+                size -= len(piece)
+        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+            self.damage = error
+        self.ended = size > 0
+        self.text, self.at = self.text[self.at :] + self.decoder.decode(b"".join(pieces), self.ended), 0
+        return bool(pieces)

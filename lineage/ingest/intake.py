@@ -1,0 +1,70 @@
+"""Bytes to events that are fit to store: decoded, within limits, redacted and checked."""
+
+import json
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+from lineage.events.event import NotAnEventError, ParsedEvent, parse_event
+from lineage.ingest.redaction import may_hold_secrets, redact
+
+MAX_BYTES = 64 * 1024 * 1024
+MAX_DEPTH = 100
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+class TooLargeError(NotAnEventError):
+    pass
+
+
+@dataclass(slots=True)
+class Accepted:
+    text: bytes  # redacted JSON with sorted keys, so that a repeat is the same bytes
+    digest: UUID
+    event: ParsedEvent
+
+
+def decode(body: bytes | str) -> Any:
+    try:
+        # Python producers write NaN and Infinity, which the standard library reads and msgspec does not.
+        return json.loads(body, parse_constant=lambda _: None)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise NotAnEventError(f"not valid JSON: {error}") from None
+
+
+def accept(content: object) -> Accepted:
+    _check_depth(content)
+    try:
+        text = _encode(content)
+        clean = not may_hold_secrets(text)
+    except UnicodeEncodeError:
+        clean = False
+    if not clean:
+        text = _encode(redact(content))
+    digest = UUID(bytes=blake2b(text, digest_size=16).digest())
+    # Parsed from the stored form, so that what is folded now equals what a rebuild folds later.
+    return Accepted(text, digest, parse_event(msgspec.json.decode(text), digest.int))
+
+
+def _check_depth(content: object) -> None:
+    level: list[Any] = [content] if type(content) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if type(holder) is dict else holder)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> TooLargeError:
+    return TooLargeError(f"the JSON is nested more than {MAX_DEPTH} levels deep")

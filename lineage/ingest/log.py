@@ -1,0 +1,84 @@
+"""Writing to the event log, and counting what is in it."""
+
+import random
+from collections.abc import Iterator
+from datetime import datetime
+
+import zstandard
+from django.db import connection, transaction
+from django.utils import timezone
+
+from lineage.ids import make_id
+from lineage.ingest.intake import Accepted
+from lineage.ingest.redaction import redact_text
+from lineage.models import Event, Rejection, Tally
+from lineage.storage import add, insert_new
+
+KEPT_REJECTIONS = 1000
+TALLY_SHARDS = 32
+
+
+def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> list[Accepted]:
+    """Stores the events and returns those that were new. Outside a transaction, they are then durable."""
+    now, distinct = timezone.now(), {event.digest: event for event in events}
+    rows = [
+        {
+            "digest": event.digest,
+            "subject": event.event.subject,
+            "at": event.event.at,
+            "received_at": now,
+            "state": state.value,
+            "body": zstandard.compress(event.text),
+        }
+        for event in distinct.values()
+    ]
+    stored = insert_new(Event, rows, "digest")
+    return [event for digest, event in distinct.items() if digest in stored]
+
+
+def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
+    """Keeps the reason and the start of each thing that was refused, for the admin to see."""
+    now = timezone.now()
+    rows = [
+        Rejection(received_at=now, sender=sender, reason=redact_text(reason), excerpt=_excerpt(body))
+        for reason, body in refusals[-KEPT_REJECTIONS:]
+    ]
+    with transaction.atomic():
+        last = Rejection.objects.bulk_create(rows)[-1]
+        Rejection.objects.filter(id__lte=last.id - KEPT_REJECTIONS).delete()
+        tally("rejected", len(refusals))
+
+
+def _excerpt(body: str) -> str:
+    # Redacted before it is cut, and closed with quotes, since a secret that was cut short matches no pattern.
+    return redact_text(body[:20_000] + "'\"").removesuffix("\"").removesuffix("'")[:2000]
+
+
+def tally(name: str, count: int) -> None:
+    if count:
+        add(Tally, [{"id": make_id(name, random.randrange(TALLY_SHARDS)), "name": name, "count": count}], ["count"])
+
+
+def counts() -> tuple[int, int, int, int]:
+    """Events stored, waiting, set aside and rejected, as of one instant."""
+    total = "(SELECT COALESCE(SUM(count), 0) FROM lineage_tally WHERE name = %s)"
+    queued = "(SELECT COUNT(*) FROM lineage_event WHERE state > 0 AND state = %s)"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT {total}, {total}, {queued}, {queued}, {queued}",
+            ["folded", "rejected", Event.State.LIVE.value, Event.State.REPLAY.value, Event.State.SET_ASIDE.value],
+        )
+        folded, rejected, live, replay, set_aside = map(int, cursor.fetchone())
+    return folded + live + replay + set_aside, live + replay, set_aside, rejected
+
+
+def last_received_at() -> datetime | None:
+    return Event.objects.order_by("-id").values_list("received_at", flat=True).first()
+
+
+def stored_texts() -> Iterator[bytes]:
+    """Every event's JSON, in order of arrival, a page at a time."""
+    after = 0
+    while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "body")[:200]):
+        after = page[-1][0]
+        yield from (zstandard.decompress(body) for _, body in page)

@@ -1,0 +1,1 @@
+"""What SQL text says about tables and columns."""

@@ -1,0 +1,157 @@
+"""A script of SQL statements, read in order, to the flow into each table that it leaves behind."""
+
+import logging
+from functools import lru_cache
+
+import sqlglot
+from msgspec.structs import replace
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
+
+from lineage.sql.flow import Analysis, Flow, Item, same_table
+from lineage.sql.queries import Known, Node, Scope, either, query_flow, renamed, table_name, union, with_ctes
+
+MAX_LENGTH = 500_000  # characters; longer SQL is followed by table only
+DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "awsathena": "athena", "mariadb": "mysql"}
+# Tried in turn when the stated dialect fails or there is none: between them they cover each style of quoting.
+OTHER_DIALECTS = ("postgres", "spark", "snowflake", "bigquery", "tsql")
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of every statement that it does not know
+
+
+@lru_cache(maxsize=1024)
+def _analyse(sql: str, dialect: str) -> Analysis:
+    script = _Script()
+    try:
+        for statement in parse(sql, dialect):
+            script.run(statement)
+    except (RecursionError, AttributeError, TypeError, ValueError, IndexError):
+        return Analysis()  # sqlglot accepts much that is not SQL, and builds trees of any shape from it
+    return Analysis(script.flows, tuple(sorted({table for flow in script.flows.values() for table in flow.tables})))
+
+
+def analyse(sql: str, dialect: str = "") -> Analysis:
+    return _analyse(sql, dialect) if 0 < len(sql) <= MAX_LENGTH else Analysis()
+
+
+def parse(sql: str, dialect: str) -> list[Node]:
+    stated = DIALECTS.get(dialect, dialect)
+    for name in dict.fromkeys((stated, *OTHER_DIALECTS) if stated.isalnum() and Dialect.get(stated) else OTHER_DIALECTS):
+        try:
+            return [statement for statement in sqlglot.parse(sql, dialect=name) if statement]
+        except Exception:  # besides its own errors, sqlglot lets many others out on odd input
+            continue
+    return []
+
+
+class _Script:
+    def __init__(self) -> None:
+        self.flows: dict[str, Flow] = {}
+        self.created: dict[str, Flow] = {}  # later statements read through these to the tables behind them
+
+    def run(self, node: Node) -> None:
+        if isinstance(node, exp.Query):
+            into = node.args.get("into")
+            flow = query_flow(node, self.created)
+            self._create(into.this, flow) if into else self._add("", flow)
+            return
+        known = with_ctes(node, self.created)
+        match node:
+            case exp.Create() if node.kind in ("TABLE", "VIEW"):
+                flow = query_flow(node.expression, known) if node.expression else Flow()
+                materialised = node.find(exp.MaterializedProperty) is not None
+                flow = renamed(flow, _listed(node.this)) if node.expression else flow
+                self._create(node.this, replace(flow, view=node.kind == "VIEW" and not materialised))
+            case exp.Insert() if node.expression:
+                names = _listed(node.this)
+                flow = renamed(query_flow(node.expression, known), names)
+                self._add(_target(node.this), replace(flow, positional=not names and not node.args.get("by_name")))
+            case exp.Update() | exp.Delete() if isinstance(node.this, exp.Table):
+                self._change(node, known)
+            case exp.Merge():
+                self._merge(node, known)
+            case exp.Alter():
+                self._rename(node)
+
+    def _create(self, table: Node, flow: Flow) -> None:
+        name = _target(table)
+        self.flows.pop(name, None)
+        self.created[name] = flow
+        self._add(name, flow)
+
+    def _add(self, name: str, flow: Flow) -> None:
+        earlier = self.flows.get(name)
+        if earlier and (earlier.items or earlier.tables):
+            if not earlier.items:  # a DELETE before the INSERT
+                earlier = replace(earlier, positional=flow.positional)
+            flow = replace(union(earlier, flow, by_name=not flow.positional), names=flow.names)
+        self.flows[name] = flow
+        if name in self.created:
+            self.created[name] = flow
+
+    def _change(self, node: Node, known: Known) -> None:
+        scope = Scope(known)
+        scope.add_source(node.this, "base")
+        if source := node.args.get("from_"):
+            scope.add_source(source.this, "outer")
+        for source in node.args.get("using") or []:
+            scope.add_source(source, "consulted")
+        if where := node.args.get("where"):
+            scope.add_condition(where.this, "filter", "filters" if isinstance(node, exp.Delete) else "outer_joins")
+        elif isinstance(node, exp.Delete):
+            return  # emptying a table says nothing of what fills it
+        self._add(_target(node.this), replace(scope.flow(_assigned(scope, node.expressions)), in_place=True))
+
+    def _merge(self, node: Node, known: Known) -> None:
+        scope, source = Scope(known), node.args["using"]
+        scope.add_source(source, "base")
+        everything = list(next(iter(scope.sources.values()), Flow()).items)
+        scope.add_source(node.this, "outer")
+        if on := node.args.get("on"):
+            scope.add_condition(on, "join", "joins")
+        items: list[Item] = []
+        for when in node.args["whens"].expressions:
+            if condition := when.args.get("condition"):
+                scope.add_condition(condition, "filter", "filters")
+            action = when.args.get("then")
+            if isinstance(action, exp.Insert) and isinstance(action.this, exp.Tuple) and action.expression:
+                pairs = zip(action.this.expressions, action.expression.expressions, strict=False)
+                items += [Item(column.name.lower(), scope.value(value)) for column, value in pairs]
+            elif isinstance(action, exp.Update) and isinstance(action.args.get("expressions"), list):
+                items += _assigned(scope, action.expressions) or everything
+            elif isinstance(action, exp.Insert | exp.Update):
+                items += everything
+        merged: dict[tuple[str, str], Item] = {}
+        for item in items:
+            first = merged.setdefault((item.name, item.star), item)
+            if first.value:
+                merged[item.name, item.star] = Item(item.name, either(first.value, item.value))
+        self._add(_target(node.this), scope.flow(merged.values()))
+
+    def _rename(self, node: Node) -> None:
+        old = _target(node.this)
+        for action in node.args.get("actions") or []:
+            if isinstance(action, exp.AlterRename) and old in self.flows:
+                new = _target(action.this)
+                new = new if "." in new or "." not in old else f"{old.rpartition('.')[0]}.{new}"
+                self.created.pop(old, None)
+                self.flows[new] = self.created[new] = self.flows.pop(old)
+
+
+def flow_into(analysis: Analysis, names: list[str]) -> Flow | None:
+    """The flow into the dataset with these names. A bare query, as dbt sends, is what its one output holds."""
+    found = next((flow for table, flow in analysis.flows.items() if table and any(same_table(table, name) for name in names)), None)
+    found = found or (analysis.flows.get("") if len(analysis.flows) == 1 else None)
+    return found if found and (found.items or found.in_place) else None
+
+
+def _target(node: Node) -> str:
+    return table_name(node.this if isinstance(node, exp.Schema) else node).lower()
+
+
+def _listed(node: Node) -> list[str]:
+    return [column.name for column in node.expressions] if isinstance(node, exp.Schema) else []
+
+
+def _assigned(scope: Scope, assignments: list[Node]) -> list[Item]:
+    return [Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)]

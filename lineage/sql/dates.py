@@ -1,0 +1,14 @@
+"""Dates that a scheduler templates into SQL, which change on every run and are no change of code."""
+
+import re
+
+DATE = re.compile(
+    r"(?<![0-9])(?:19|20)\d\d(?P<mark>[-/_]?)(?:0[1-9]|1[0-2])(?P=mark)(?:0[1-9]|[12]\d|3[01])"
+    r"(?:[T _]?\d\d:?\d\d(?::?\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?(?![0-9])"
+)
+RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=_)_[A-Za-z0-9]{8}(?=')")
+
+
+def without_dates(text: str) -> str:
+    """The stand-in is digits alone, so that it is valid in a string, a number and a table's name."""
+    return RUN_ID.sub("0", DATE.sub("20000101", text))

@@ -1,0 +1,244 @@
+"""Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
+
+from collections import namedtuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import connection, models
+
+from lineage.models import Lock
+
+Row = Mapping[str, Any]
+Model = type[models.Model]
+Convert = Callable[[Any], Any]
+Keys = Collection[int] | Collection[tuple[int, datetime]]
+
+
+def insert(model: Model, rows: Sequence[Row]) -> None:
+    _write(model, rows, "")
+
+
+def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
+    """Inserts the rows whose unique `key` is not yet there, and returns those keys."""
+    found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", order=key, returns=True)
+    load = _loader(_field(model, key), connection.vendor)
+    return {load(value) if load else value for (value,) in found}
+
+
+def upsert(
+    model: Model,
+    rows: Iterable[Row],
+    *,
+    take: Sequence[str] = (),
+    when: str = "",
+    least: Sequence[str] = (),
+    greatest: Sequence[str] = (),
+    key: str = "id",
+) -> None:
+    """Inserts rows with distinct keys. An existing row takes the `take` columns `when` a condition over `old` and `new`
+    holds, and keeps the least or the greatest of others.
+
+    Rows go in key order, so that two workers never wait on each other.
+    """
+    changes = [(name, f'new."{name}"', when or "TRUE") for name in take]
+    for names, sign in ((least, "<"), (greatest, ">")):
+        changes += [(name, f'new."{name}"', f'new."{name}" {sign} old."{name}" OR old."{name}" IS NULL') for name in names]
+    action = "NOTHING"
+    if changes:
+        assignments = ", ".join(f'"{name}" = CASE WHEN {test} THEN {value} ELSE old."{name}" END' for name, value, test in changes)
+        tests = " OR ".join(dict.fromkeys(f"({test})" for _, _, test in changes))
+        action = f"UPDATE SET {assignments} WHERE {tests}".replace("new.", "excluded.")
+    _write(model, sorted(rows, key=lambda row: row[key]), f"ON CONFLICT ({key}) DO {action}")
+
+
+def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
+    """Inserts rows, or overwrites the given columns of those that are there."""
+    if rows := list(rows):
+        upsert(model, rows, take=[name for name in rows[0] if name != key], key=key)
+
+
+def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
+    """Inserts rows, or adds their `columns` to those that are there."""
+    sums = ", ".join(f'"{name}" = old."{name}" + excluded."{name}"' for name in columns)
+    _write(model, sorted(rows, key=lambda row: row["id"]), f"ON CONFLICT (id) DO UPDATE SET {sums}")
+
+
+def lock(ids: Iterable[int]) -> None:
+    """Waits for other transactions that hold any of these ids, then holds them until this one ends.
+
+    An uncommitted row blocks another of its key, even once deleted. Advisory locks would run out in a large batch.
+    """
+    if connection.vendor != "sqlite" and (keys := sorted(set(ids))):  # SQLite has one writer at a time
+        with connection.cursor() as cursor:
+            cursor.execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [_array(keys)])
+        delete(Lock, "id", keys)
+
+
+def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE") -> None:
+    if ids:
+        among, listed = _among(ids)
+        with connection.cursor() as cursor:
+            cursor.execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed])
+
+
+def select(model: Model, columns: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> list[Any]:
+    """Named tuples of `columns`, for the rows whose `column` is among any number of ids."""
+    if not ids:
+        return []
+    among, listed = _among(ids)
+    query = f'SELECT {_listed(columns)} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
+    return _fetch(model, columns, query, [listed, *params])
+
+
+def latest(
+    model: Model, columns: str, column: str, keys: Keys, count: int = 1, where: str = "TRUE", by: str = "at"
+) -> dict[Any, list[Any]]:
+    """For each id, or each pair of an id and a time, its last `count` rows by `at` up to that time, newest first.
+
+    It needs an index on `column` and `at`, and then costs the same however long the history is.
+    """
+    return _beside(model, columns, column, keys, f"{by} <= k.edge AND {where}", f"{by} DESC", count)
+
+
+def onward(
+    model: Model, columns: str, column: str, keys: Keys, count: int = 2**31, where: str = "TRUE"
+) -> dict[Any, list[Any]]:
+    """For each pair of an id and a time, its rows from that time on, oldest first."""
+    return _beside(model, columns, column, keys, f"at >= k.edge AND {where}", "at", count)
+
+
+def _beside(model: Model, columns: str, column: str, keys: Keys, where: str, order: str, count: int) -> dict[Any, list[Any]]:
+    if not keys:
+        return {}
+    listed = list(keys)
+    pairs = [key if isinstance(key, tuple) else (key, datetime.max.replace(tzinfo=UTC)) for key in listed]
+    table = model._meta.db_table
+    rows = f'FROM {table} WHERE "{column}" = k.wanted AND {where} ORDER BY {order} LIMIT {count:d}'
+    if connection.vendor == "sqlite":
+        params = [_json([(key, _sqlite_time(edge)) for key, edge in pairs])]
+        source = (
+            "(SELECT key AS n, json_extract(value, '$[0]') AS wanted, json_extract(value, '$[1]') AS edge "
+            f"FROM json_each(%s)) k CROSS JOIN {table} t ON t.id IN (SELECT id {rows})"
+        )
+    else:
+        params = [_array(range(len(pairs))), _array(key for key, _ in pairs), _array(f'"{edge}"' for _, edge in pairs)]
+        source = (
+            "unnest(%s::int[], %s::bigint[], %s::timestamptz[]) k(n, wanted, edge) "
+            f"CROSS JOIN LATERAL (SELECT * {rows}) t"
+        )
+    found: list[list[Any]] = [[] for _ in listed]
+    query = f"SELECT {_listed(columns)}, k.n FROM {source} ORDER BY t.{order}"
+    for row in _fetch(model, columns, query, params, extra=("position",)):
+        found[row[-1]].append(row)
+    return dict(zip(listed, found, strict=True))
+
+
+def _among(ids: Collection[int]) -> tuple[str, str]:
+    if connection.vendor == "sqlite":
+        return "IN (SELECT value FROM json_each(%s))", _json(list(ids))
+    return "= ANY(%s::bigint[])", _array(ids)
+
+
+def _array(values: Iterable[object]) -> str:
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+def _listed(columns: str) -> str:
+    return ", ".join(f't."{name}"' for name in columns.split())
+
+
+def _fetch(model: Model, columns: str, query: str, params: list[Any], extra: tuple[str, ...] = ()) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(query, [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params])
+        rows = cursor.fetchall()
+    make, loaders = _reader(model, columns, extra, connection.vendor)
+    if not rows or not loaders:
+        return list(map(make, rows))
+    table: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for index, load in loaders:
+        table[index] = [None if value is None else load(value) for value in table[index]]
+    return list(map(make, zip(*table, strict=True)))
+
+
+@cache
+def _reader(model: Model, columns: str, extra: tuple[str, ...], vendor: str) -> tuple[Convert, list[tuple[int, Convert]]]:
+    names = columns.split()
+    shape: Any = namedtuple(model.__name__, [*names, *extra])  # type: ignore[misc]
+    loaders = [(index, load) for index, name in enumerate(names) if (load := _loader(_field(model, name), vendor))]
+    return shape._make, loaders
+
+
+def _write(model: Model, rows: Sequence[Row], conflict: str, order: str = "", returns: bool = False) -> list[Any]:
+    if not rows:
+        return []
+    if order and connection.vendor != "sqlite":
+        rows = sorted(rows, key=lambda row: row[order])
+    names = tuple(rows[0])
+    table = []
+    for name in names:
+        dump = _dumper(_field(model, name), connection.vendor)
+        values = [row[name] for row in rows]
+        table.append([None if value is None else dump(value) for value in values] if dump else values)
+    listed = ", ".join(f'"{name}"' for name in names)
+    into = f"INSERT INTO {model._meta.db_table} AS old ({listed})"
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite" or len(rows) == 1:
+            query = f"{into} VALUES ({', '.join(['%s'] * len(names))}) {conflict}"
+            if not returns:
+                cursor.executemany(query, list(zip(*table, strict=True)))
+                return []
+            return [found for row in zip(*table, strict=True) for found in _all(cursor, query, row)]
+        if not conflict:
+            with connection.wrap_database_errors, cursor.cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as copy:
+                for row in zip(*table, strict=True):
+                    copy.write_row(row)
+            return []
+        arrays = ", ".join(f"%s::{_field(model, name).cast_db_type(connection)}[]" for name in names)
+        cursor.execute(f"{into} SELECT * FROM unnest({arrays}) {conflict}", table)
+        return list(cursor.fetchall()) if returns else []
+
+
+def _all(cursor: Any, query: str, params: Sequence[Any]) -> list[Any]:
+    cursor.execute(query, params)
+    return list(cursor.fetchall())
+
+
+@cache
+def _field(model: Model, column: str) -> Any:
+    return next(field for field in model._meta.concrete_fields if field.column == column)
+
+
+def _dumper(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return _json
+    if vendor == "sqlite":
+        return {models.DateTimeField: _sqlite_time, models.DateField: str, models.UUIDField: _hex}.get(type(field))
+    return None
+
+
+def _loader(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return msgspec.json.decode
+    if vendor == "sqlite":
+        return {models.DateTimeField: _in_utc, models.UUIDField: UUID}.get(type(field))
+    return None
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _hex(value: UUID) -> str:
+    return value.hex
+
+
+def _sqlite_time(value: datetime) -> str:
+    return (value if value.tzinfo is UTC else value.astimezone(UTC)).isoformat(" ")[:-6]
+
+
+def _in_utc(value: datetime) -> datetime:
+    return value.replace(tzinfo=UTC)

@@ -1,0 +1,115 @@
+"""What people do to an incident. Each action is a line of its timeline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import cast, get_args
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.ingest.redaction import UNSTORABLE
+from lineage.models import Dataset, Edge
+from lineage.storage import lock
+from observe.accounts.models import User
+from observe.alerts.outbox import notice
+from observe.incidents.failures import LOCK
+from observe.incidents.impact import refresh_impact
+from observe.incidents.lifecycle import update
+from observe.incidents.models import Entry, Incident
+from observe.incidents.titles import origin_phrase
+from observe.tracing.answer import Candidate, Cause, Ref
+
+MAX_TEXT = 10_000
+
+
+def acknowledge(incident: Incident, by: str) -> None:
+    with _editing(incident):
+        incident.acknowledged_at, incident.acknowledged_by = timezone.now(), by
+        _record(incident, Entry.Kind.ACKNOWLEDGED, by, "Acknowledged.")
+
+
+def assign(incident: Incident, user: User | None, by: str) -> None:
+    with _editing(incident):
+        incident.assignee = user
+        _record(incident, Entry.Kind.ASSIGNED, by, f"Assigned to {user}." if user else "Unassigned.")
+
+
+def comment(incident: Incident, text: str, by: str) -> None:
+    if not text.strip():
+        raise ValueError("a comment needs some text")
+    _record(incident, Entry.Kind.COMMENT, by, _checked(text))
+
+
+def mute(incident: Incident, until: datetime | None, by: str) -> None:
+    if until and until <= timezone.now():
+        raise ValueError("an incident can only be muted until a time in the future")
+    with _editing(incident, alerts=True):
+        incident.muted_until = until
+        _record(incident, Entry.Kind.MUTED, by, f"Muted until {until:%Y-%m-%d %H:%M %Z}." if until else "Unmuted.")
+
+
+def resolve(incident: Incident, by: str) -> None:
+    """It stays resolved while those failures go on, and reopens if a new one joins."""
+    with _editing(incident, alerts=True):
+        if incident.state != Incident.State.OPEN:
+            return
+        incident.dismissed += incident.failures.filter(ended_at=None).values_list("id", flat=True)
+        incident.state, incident.resolved_at = Incident.State.RESOLVED, timezone.now()
+        incident.impacts.update(active=False)
+        _record(incident, Entry.Kind.RESOLVED, by, "Resolved.")
+
+
+def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: str, by: str) -> None:
+    """Overrides the ranking. With no dataset, goes back to it."""
+    if dataset and cause not in get_args(Cause):
+        raise ValueError(f"cause must be one of {', '.join(get_args(Cause))}")
+    with _editing(incident, alerts=True):
+        stated = dataset and _stated(incident, dataset, cast(Cause, cause), _checked(note), by)
+        incident.stated_origin = msgspec.to_builtins(stated)
+        text = " ".join(stated.evidence) if stated else "Went back to the traced origin."
+        _record(incident, Entry.Kind.ORIGIN, by, text)
+        if members := list(incident.failures.order_by("started_at", "id")):
+            update(incident, members)
+        refresh_impact(incident)
+
+
+def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:
+    traced = (found for failure in incident.failures.order_by("started_at", "id")[:50] for found in failure.trace.candidates)
+    known = next((found for found in traced if found.dataset and int(found.dataset.id) == dataset.id), None)
+    if known is None:
+        edge = Edge.objects.filter(dataset=dataset, writes=True).select_related("job").order_by("-last_seen").first()
+        known = Candidate(
+            dataset=Ref(str(dataset.id), dataset.namespace, dataset.name),
+            job=Ref(str(edge.job.id), edge.job.namespace, edge.job.name) if edge else None,
+            cause=cause,
+            confidence="high",
+            summary="",
+            evidence=[],
+        )
+    stated = msgspec.structs.replace(known, cause=cause, confidence="high", share=1.0, suggestion=None)
+    stated.summary = f"The real origin was {origin_phrase(stated)}."
+    stated.evidence = [f"{by} says that the real origin was {origin_phrase(stated)}.", *filter(None, [note])]
+    return stated
+
+
+def _checked(text: str) -> str:
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"the text may have at most {MAX_TEXT:,} characters")
+    return UNSTORABLE.sub("\ufffd", text.strip())
+
+
+@contextmanager
+def _editing(incident: Incident, alerts: bool = False) -> Iterator[None]:
+    with transaction.atomic():
+        lock([LOCK])
+        incident.refresh_from_db()  # a worker may have changed it since it was read
+        yield
+        incident.save()
+        if alerts:
+            notice(incident)
+
+
+def _record(incident: Incident, kind: Entry.Kind, by: str, text: str) -> None:
+    incident.entries.create(at=timezone.now(), kind=kind, author=by, text=text)

@@ -1,0 +1,164 @@
+"""Keeps `Failure` rows in step with check results and runs, and says which need a new trace."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+
+from django.db.models import F, Q
+
+from lineage.ids import make_id
+from lineage.models import Job, Mark, Run
+from lineage.storage import lock, onward, select
+from observe.incidents.models import Failure, Impact, Incident, Reliance
+from observe.incidents.stretches import Stretch, Verdict, find_stretches
+from observe.quality.refresh import History
+from observe.quality.state import in_order
+from observe.quality.terms import CheckStatus, Severity
+
+# Held by whatever writes failures or incidents. Folding never takes it.
+LOCK = make_id("lock", "incidents")
+RUN_COLUMNS = "id parent_id at state map_index will_retry explained child_failed"
+
+
+@dataclass(slots=True)
+class Series:
+    """What one check or job has said since some time."""
+
+    subject: int
+    name: str
+    dataset_id: int | None
+    since: datetime
+    verdicts: list[Verdict]
+    live_at: datetime | None
+
+
+def track_checks(histories: list[History]) -> None:
+    series = []
+    for history in histories:
+        state = history.state or {"name": "", "dataset_id": None, "status": ""}
+        verdicts = [
+            _check_verdict(result, history.severity or result.severity)
+            for result in in_order(history.results)
+            if result.outcome == "passed" or not result.will_retry
+        ]
+        if state["status"] == CheckStatus.RETIRED and state["checked_at"]:
+            verdicts.append(Verdict(state["checked_at"]))
+        series.append(Series(history.check_id, state["name"], state["dataset_id"], history.since, verdicts, history.live_at))
+    _reconcile(series)
+
+
+def _check_verdict(result: Any, severity: str) -> Verdict:
+    if result.outcome == "error":
+        return Verdict(result.at, Failure.Kind.CHECK_ERROR.value, Severity.ERROR.value, result.partition)
+    if result.outcome == "failed" and severity != Severity.INFO:
+        return Verdict(result.at, Failure.Kind.CHECK.value, severity, result.partition)
+    return Verdict(result.at, partition=result.partition)
+
+
+def track_jobs(marks: Mapping[int, Mark]) -> None:
+    jobs = select(Job, "id name", "id", marks)
+    for start in range(0, len(jobs), 100):
+        chunk = jobs[start : start + 100]
+        windows = onward(Run, RUN_COLUMNS, "job_id", [(job.id, marks[job.id].since) for job in chunk], where="step = ''")
+        _reconcile(
+            [
+                Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), marks[job.id].live_at)
+                for job, ((_, since), runs) in zip(chunk, windows.items(), strict=True)
+            ]
+        )
+
+
+def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
+    parents = {run.parent_id for run in runs if run.map_index is not None and run.parent_id}
+    known = {run.id for run in runs}
+    earlier = [run for run in select(Run, RUN_COLUMNS, "parent_id", parents, "step = '' AND job_id = %s", job) if run.id not in known]
+    verdicts = []
+    failing: dict[int | None, set[int | None]] = defaultdict(set)
+    for run in sorted(earlier + runs, key=lambda run: (run.at, run.state == "failed", run.id)):
+        if run.state in ("running", "aborted") or run.will_retry:
+            continue
+        if run.state == "failed" and not (run.explained or run.child_failed):
+            failing[run.parent_id].add(run.map_index)
+            verdict = Verdict(run.at, Failure.Kind.JOB.value, Severity.ERROR.value)
+        else:
+            failing[run.parent_id].discard(run.map_index)
+            if failing[run.parent_id]:  # one mapped task's success does not mend another's failure
+                continue
+            verdict = Verdict(run.at)
+        if run.id in known:
+            verdicts.append(verdict)
+    return verdicts
+
+
+def _reconcile(series: list[Series]) -> None:
+    by_subject = {one.subject: one for one in series}
+    if not series:
+        return
+    oldest = min(one.since for one in series)
+    stored = select(Failure, "subject", "subject", by_subject, "(ended_at IS NULL OR ended_at >= %s)", oldest)
+    troubled = {row.subject for row in stored} | {one.subject for one in series if any(v.kind for v in one.verdicts)}
+    if not troubled:
+        return
+    lock([LOCK])
+    known = defaultdict(list)
+    for failure in Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=oldest), subject__in=troubled).order_by("started_at"):
+        if failure.ended_at is None or failure.ended_at >= by_subject[failure.subject].since:
+            known[failure.subject].append(failure)
+    for subject in sorted(troubled):
+        _reconcile_one(by_subject[subject], known[subject])
+
+
+def _reconcile_one(series: Series, known: list[Failure]) -> None:
+    before = {failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)}) for failure in known}
+    carried = [
+        replace(stretch, ended_at=None, last_at=stretch.last_at if stretch.last_at < series.since else stretch.started_at)
+        for failure in known
+        if (stretch := before[failure.id]).started_at < series.since and not failure.retracted
+    ]
+    spare = list(known)
+    for stretch in find_stretches(carried, series.verdicts):
+        # A late event can move either end of a failure. It stays the same one, in the same incident.
+        match = next((failure for failure in spare if before[failure.id].overlaps(stretch)), None)
+        values = asdict(stretch) | {"name": series.name, "dataset_id": series.dataset_id, "retracted": False}
+        if match is None:
+            key = unused_id(Failure, series.subject, stretch.partition, stretch.started_at)
+            Failure.objects.create(id=key, subject=series.subject, live_at=series.live_at, **values)
+            continue
+        spare.remove(match)
+        if any(getattr(match, name) != value for name, value in values.items()):
+            retrace = any(getattr(match, name) != values[name] for name in ("kind", "traced_at", "dataset_id"))
+            make_due([match.id], series.live_at, **values, **({"retrace": True} if retrace else {}))
+    make_due([failure.id for failure in spare if not failure.retracted], series.live_at, retracted=True)
+
+
+def note_news(marks: Mapping[int, Mark]) -> None:
+    """Failures whose traces looked at what changed are traced again, and impact follows new writes."""
+    if not marks:
+        return
+    oldest = min(mark.since for mark in marks.values())
+    relying = select(Reliance, "failure_id dataset_id until", "dataset_id", marks, "until >= %s", oldest)
+    stale = {row.failure_id: marks[row.dataset_id].live_at for row in relying if row.until >= marks[row.dataset_id].since}
+    spreading = {row.incident_id for row in select(Impact, "incident_id", "dataset_id", marks, "active AND NOT has_read")}
+    if stale or spreading:
+        lock([LOCK])
+        live_at = min(filter(None, stale.values()), default=None)
+        make_due([key for key, at in stale.items() if at], live_at, retrace=True)
+        make_due([key for key, at in stale.items() if not at], None, retrace=True)
+        Incident.objects.filter(id__in=spreading).update(impact_stale=True, impact_live_at=min((mark.live_at for mark in marks.values() if mark.live_at), default=None))
+
+
+def make_due(ids: list[int], live_at: datetime | None, **values: object) -> None:
+    for start in range(0, len(ids), 500):
+        failures = Failure.objects.filter(id__in=ids[start : start + 500])
+        failures.update(due=True, revision=F("revision") + 1, **values)
+        if live_at:
+            failures.filter(live_at=None).update(live_at=live_at)
+
+
+def unused_id(model: type[Failure | Incident], *parts: object) -> int:
+    key = make_id(model.__name__, *parts)
+    while model.objects.filter(id=key).exists():
+        key = make_id(key)
+    return key

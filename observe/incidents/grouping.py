@@ -1,0 +1,67 @@
+"""Which failures of one origin have the same cause."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from lineage.events.values import LATEST
+
+# A check or job that fails again this soon after it recovered, for the same reason, is flapping.
+FLAP_WINDOW = timedelta(days=3)
+# Checks that have never passed share a cause only if they first failed this close together.
+FIRST_RUN_WINDOW = timedelta(days=1)
+
+
+class Member(NamedTuple):
+    id: int
+    subject: int
+    is_miss: bool
+    started_at: datetime
+    ended_at: datetime  # LATEST while it goes on
+    cause: str
+    column: str | None
+    good_at: datetime | None  # the origin went bad after this, which is unknown if the check has never passed,
+    bad_at: datetime  # and by this
+    by_job: bool  # the origin is a job that failed or did not run
+
+
+def group(members: list[Member]) -> list[list[int]]:
+    """The ids in each group, earliest first."""
+    members = sorted(members, key=lambda member: (member.started_at, member.id))
+    groups = _connect([member for member in members if not member.is_miss])
+    lone = []
+    for miss in (member for member in members if member.is_miss):
+        # A miss joins the newest trouble that it overlaps, and never ties two causes together.
+        hosts = [found for found in groups if any(_overlap(miss, member) for member in found if not member.is_miss)]
+        (max(hosts, key=lambda found: found[0].started_at) if hosts else lone).append(miss)
+    return [[member.id for member in found] for found in groups + _connect(lone)]
+
+
+def _connect(members: list[Member]) -> list[list[Member]]:
+    groups: dict[int, list[Member]] = defaultdict(list)
+    for member in members:
+        linked = [key for key, found in groups.items() if any(same_cause(other, member) for other in reversed(found))]
+        for key in linked[1:]:
+            groups[linked[0]] += groups.pop(key)
+        groups[linked[0] if linked else member.id].append(member)
+    return list(groups.values())
+
+
+def same_cause(earlier: Member, later: Member) -> bool:
+    if earlier.subject == later.subject and earlier.cause == later.cause:
+        if earlier.ended_at == LATEST or later.started_at - earlier.ended_at <= FLAP_WINDOW:
+            return True
+    if earlier.by_job or earlier.is_miss:
+        return _overlap(earlier, later) or (earlier.good_at is not None and earlier.good_at == later.good_at)
+    if earlier.bad_at > later.ended_at or later.bad_at > earlier.ended_at:
+        return False  # one had recovered before the other's bad data existed
+    if earlier.good_at is None and later.good_at is None:
+        return later.started_at - earlier.started_at <= FIRST_RUN_WINDOW
+    if all(one.good_at is None or one.good_at < other.bad_at or one.bad_at == other.bad_at for one, other in ((earlier, later), (later, earlier))):
+        return True
+    # The same fault may take a second day to cross another check's threshold.
+    return earlier.good_at is not None and (earlier.cause, earlier.column) == (later.cause, later.column)
+
+
+def _overlap(one: Member, other: Member) -> bool:
+    return one.started_at <= other.ended_at and other.started_at <= one.ended_at

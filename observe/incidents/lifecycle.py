@@ -1,0 +1,148 @@
+"""Opens, updates, merges and resolves the incident of each group of failures."""
+
+from collections import defaultdict
+from datetime import datetime
+
+import msgspec
+from django.db.models import ProtectedError
+from django.utils import timezone
+
+from lineage.models import Dataset, Job
+from observe.alerts.outbox import notice
+from observe.incidents.failures import unused_id
+from observe.incidents.models import Entry, Failure, Incident
+from observe.incidents.timeline import sync_timeline
+from observe.incidents.titles import origin_phrase, title
+from observe.quality.terms import severity_rank
+from observe.tracing.answer import Candidate
+
+
+def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], changed: set[int], live: set[int]) -> None:
+    everyone = [failure for found in groups for failure in found] + retracted
+    incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
+    touched = {failure.incident_id for failure in everyone if failure.id in changed}
+    alerting = {failure.incident_id for failure in everyone if failure.id in live}
+    heirs = _heirs(groups, incidents)
+    previous = [{failure.incident_id for failure in found} for found in groups]
+    Failure.objects.filter(id__in=[failure.id for failure in retracted]).delete()
+
+    for index, members in enumerate(groups):
+        # One that people have worked on, and then the oldest, lives on when several turn out to be one.
+        own = sorted(heirs[index], key=lambda incident: (not _worked_on(incident), incident.opened_at, incident.id))
+        if len(own) == 1 and previous[index] == {own[0].id} and own[0].id not in touched:
+            continue
+        incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
+        alerts = any(failure.id in live for failure in members) or bool(previous[index] & alerting - {None})
+        incident.impact_live_at = min((failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at)
+        update(incident, members)
+        Failure.objects.filter(id__in=[failure.id for failure in members]).update(incident=incident)
+        for other in own[1:]:
+            _merge(other, incident, alerts)
+        if alerts:
+            notice(incident)
+
+    for key in incidents.keys() - {incident.id for own in heirs.values() for incident in own}:
+        _withdraw(incidents[key], key in alerting)
+
+
+def _heirs(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
+    """By group. An incident stays with the members that still have its origin, or else follows its first member."""
+    claims = defaultdict(list)
+    for index, members in enumerate(groups):
+        for failure in members:
+            if failure.incident_id:
+                claims[failure.incident_id].append((failure.key != incidents[failure.incident_id].key, failure.started_at, index))
+    heirs = defaultdict(list)
+    for key, claimed in claims.items():
+        heirs[min(claimed)[2]].append(incidents[key])
+    return heirs
+
+
+def update(incident: Incident, members: list[Failure]) -> None:
+    """Derives an incident from its members and from what people have said, and saves it."""
+    was = None if incident._state.adding else incident.origin
+    going = [failure for failure in members if failure.ended_at is None and failure.id not in incident.dismissed]
+    incident.key = members[0].key or 0
+    incident.answer = msgspec.to_builtins(_best_answer(going or members))
+    origin = incident.origin
+    incident.dataset_id = int(origin.dataset.id) if origin.dataset else None
+    incident.job_id = int(origin.job.id) if origin.job else None
+    incident.owners = _owners(Dataset, incident.dataset_id) or _owners(Job, incident.job_id)
+    incident.title = title(going or members, origin)
+    incident.severity = max((failure.severity for failure in going or members), key=severity_rank)
+    incident.opened_at = min(failure.started_at for failure in members)
+    if going:
+        if incident.state == Incident.State.RESOLVED:
+            incident.acknowledged_at, incident.acknowledged_by = None, ""
+        incident.state, incident.resolved_at = Incident.State.OPEN, None
+    else:
+        ends = [failure.ended_at for failure in members if failure.ended_at]
+        by_hand = incident.resolved_at if members[-1].id in incident.dismissed else None
+        incident.state, incident.resolved_at = Incident.State.RESOLVED, by_hand or max(ends, default=timezone.now())
+    incident.impact_stale = True
+    incident.save()
+    sync_timeline(incident, members)
+    if was and not incident.stated_origin and (was.dataset, was.cause) != (origin.dataset, origin.cause):
+        text = f"New evidence moved the origin from {origin_phrase(was)} to {origin_phrase(origin)}."
+        incident.entries.create(at=_latest_time(members), kind=Entry.Kind.ORIGIN, text=text)
+
+
+def _best_answer(members: list[Failure]) -> Candidate:
+    """The surest explanation, from the member that lies furthest from the origin."""
+
+    def worth(failure: Failure, origin: Candidate) -> tuple[object, ...]:
+        # What merely blames a failed job knows less than that job's own trace.
+        follows = failure.kind == Failure.Kind.SLA or (origin.cause == "job_failure" and failure.kind != Failure.Kind.JOB)
+        return (not follows, ("low", "medium", "high").index(origin.confidence), len(origin.path), origin.share, -failure.id)
+
+    answers = [(worth(failure, origin), origin) for failure in members for origin in failure.trace.candidates[:1]]
+    if answers:
+        return max(answers, key=lambda answer: answer[0])[1]
+    summary = f"`{members[0].name}` failed, and its origin could not be traced."
+    return Candidate(dataset=None, cause="bad_data", confidence="low", summary=summary, evidence=[summary])
+
+
+def _owners(model: type[Dataset | Job], key: int | None) -> list[str]:
+    return (key and model.objects.filter(id=key).values_list("owners", flat=True).first()) or []
+
+
+def _latest_time(members: list[Failure]) -> datetime:
+    return max(failure.last_at for failure in members)
+
+
+def _worked_on(incident: Incident) -> bool:
+    return incident.entries.exclude(author="").exists()
+
+
+def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
+    loser.entries.exclude(author="").update(incident=winner)
+    loser.absorbed.update(merged_into=winner)
+    for name in ("acknowledged_at", "acknowledged_by", "assignee_id", "muted_until", "stated_origin"):
+        setattr(winner, name, getattr(winner, name) or getattr(loser, name))
+    winner.dismissed += loser.dismissed
+    winner.save()
+    loser.impacts.all().delete()
+    # Its row stays, so that a link to it in an email or a chat still leads somewhere.
+    loser.state, loser.merged_into, loser.impact_stale = Incident.State.MERGED, winner, False
+    loser.save()
+    text = f"Merged with another incident that has the same cause: {loser.title}"
+    winner.entries.create(at=max(loser.opened_at, winner.opened_at), kind=Entry.Kind.MERGED, text=text)
+    if alerts:
+        notice(loser)
+
+
+def _withdraw(incident: Incident, alerts: bool) -> None:
+    """Later events showed that none of its failures happened. It vanishes, unless people already know of it."""
+    if not _worked_on(incident) and not incident.absorbed.exists():
+        try:
+            incident.delete()
+        except ProtectedError:
+            pass
+        else:
+            return
+    if incident.state == Incident.State.OPEN:
+        incident.state, incident.resolved_at, incident.impact_stale = Incident.State.RESOLVED, timezone.now(), True
+        incident.save()
+        incident.entries.create(at=timezone.now(), kind=Entry.Kind.ORIGIN, text="Later events showed that this was no failure.")
+        if alerts:
+            notice(incident)

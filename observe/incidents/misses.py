@@ -1,0 +1,54 @@
+"""Missed SLAs, as failures that incidents gather."""
+
+from datetime import datetime
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.storage import lock
+from observe.incidents.failures import LOCK, make_due, unused_id
+from observe.incidents.models import Failure
+from observe.incidents.review import settle
+from observe.quality.terms import Severity
+from observe.tracing.answer import Candidate, Trace
+
+
+@transaction.atomic
+def record_miss(
+    sla_id: int, name: str, dataset_id: int | None, started_at: datetime, candidate: Candidate, live: bool = True
+) -> None:
+    """Called again with the same start, it reopens that miss and takes the new blocker."""
+    lock([LOCK])
+    answer = msgspec.to_builtins(Trace(started_at, [candidate]))
+    values = {"name": name, "dataset_id": dataset_id, "answer": answer, "ended_at": None, "retracted": False}
+    miss = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at).first()
+    miss = miss or Failure.objects.create(
+        id=unused_id(Failure, "sla", sla_id, started_at),
+        kind=Failure.Kind.SLA,
+        subject=sla_id,
+        severity=Severity.ERROR,
+        retrace=False,
+        **dict.fromkeys(("started_at", "traced_at", "last_at"), started_at),
+    )
+    _change([miss.id], live, **values)
+
+
+@transaction.atomic
+def end_miss(sla_id: int, ended_at: datetime, live: bool = True) -> None:
+    lock([LOCK])
+    misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, ended_at=None)
+    _change(list(misses.values_list("id", flat=True)), live, ended_at=ended_at)
+
+
+@transaction.atomic
+def retract_miss(sla_id: int, started_at: datetime) -> None:
+    """A late event has shown that the SLA was met after all."""
+    lock([LOCK])
+    misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at)
+    _change(list(misses.values_list("id", flat=True)), True, retracted=True)
+
+
+def _change(ids: list[int], live: bool, **values: object) -> None:
+    make_due(ids, timezone.now() if live else None, **values)
+    settle(list(Failure.objects.filter(id__in=ids)))

@@ -1,0 +1,155 @@
+"""Traces the failures that are due, and gathers them into incidents."""
+
+import logging
+from collections import defaultdict
+from datetime import datetime
+
+import msgspec
+from django.db import DatabaseError, transaction
+from django.db.models import F, Q
+
+from lineage.events.values import LATEST
+from lineage.ids import make_id
+from lineage.storage import delete, insert, lock
+from observe.incidents.failures import LOCK
+from observe.incidents.grouping import FLAP_WINDOW, Member, group
+from observe.incidents.lifecycle import assign_incidents
+from observe.incidents.models import Failure, Reliance
+from observe.tracing.answer import Candidate, Trace
+from observe.tracing.history import HORIZON, History
+from observe.tracing.trace import trace_job, trace_result
+
+BATCH = 50
+
+logger = logging.getLogger(__name__)
+
+
+def review() -> bool:
+    """One batch, those of live events first. Returns whether there was any."""
+    due = list(Failure.objects.filter(due=True).order_by(F("live_at").asc(nulls_last=True), "started_at", "id")[:BATCH])
+    if not due:
+        return False
+    # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.
+    history = History()
+    traces = {failure.id: _trace(failure, history) for failure in due if failure.retrace and not failure.retracted}
+    with transaction.atomic():
+        lock([LOCK])
+        revisions = {failure.id: failure.revision for failure in due}
+        current = list(Failure.objects.filter(id__in=revisions, due=True))
+        ready = [failure for failure in current if failure.id in traces or not failure.retrace or failure.retracted]
+        changed = [failure for failure in ready if failure.revision != revisions[failure.id]]
+        rows = []
+        for failure in ready:
+            if failure.id in traces:
+                trace, relied_on = traces[failure.id]
+                failure.answer = msgspec.to_builtins(trace)
+                until = failure.traced_at + HORIZON
+                rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in relied_on]
+        delete(Reliance, "failure_id", [failure.id for failure in ready if failure.id in traces])
+        insert(Reliance, rows)
+        settle(ready)
+        for failure in changed:
+            Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)
+    return True
+
+
+def _trace(failure: Failure, history: History) -> tuple[Trace, set[int]]:
+    try:
+        if failure.kind == Failure.Kind.JOB:
+            return trace_job(failure.subject, failure.traced_at, history)
+        return trace_result(failure.subject, failure.traced_at, failure.partition, history)
+    except DatabaseError:
+        raise
+    except Exception:
+        # The failure still gets an incident and an alert, and the queue goes on.
+        logger.exception("The failure of %s could not be traced", failure.name)
+        return Trace(failure.traced_at), set()
+
+
+def settle(failures: list[Failure]) -> None:
+    """Brings incidents into line with failures whose traces are current. The caller holds the lock."""
+    if not failures:
+        return
+    keys = {failure.key for failure in failures}
+    live = {failure.id for failure in failures if failure.live_at}
+    # Jobs first, then checks, then misses: each can take its key from one before it.
+    for failure in sorted(failures, key=lambda failure: (failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA)):
+        old, failure.key = failure.key, _key(failure)
+        Failure.objects.filter(id=failure.id).update(answer=failure.answer, key=failure.key, due=False, retrace=False, live_at=None)
+        keys.add(failure.key)
+        if old != failure.key and failure.kind != Failure.Kind.SLA:
+            _recall_followers(failure, old, [other.id for other in failures])
+
+    since = min(failure.started_at for failure in failures) - FLAP_WINDOW
+    near = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), key__in=keys - {None})
+    known = near.in_bulk() | {failure.id: failure for failure in failures}
+    incidents = {failure.incident_id for failure in known.values()} - {None}
+    known |= Failure.objects.filter(incident__in=incidents).exclude(id__in=known).in_bulk()
+
+    by_key = defaultdict(list)
+    for failure in known.values():
+        if not failure.retracted:
+            by_key[failure.key].append(_member(failure))
+    groups = [[known[key] for key in ids] for members in by_key.values() for ids in group(members)]
+    retracted = [failure for failure in known.values() if failure.retracted]
+    assign_incidents(groups, retracted, {failure.id for failure in failures}, live)
+
+
+def _recall_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
+    """Failures that take their key from a failed job or check must look again when it appears or moves."""
+    followers = Q(key__in=[old_key or 0, make_id("job", leader.subject)]) if leader.kind == Failure.Kind.JOB else Q(key=old_key or 0, kind=Failure.Kind.SLA)
+    Failure.objects.filter(followers, ended_at=None).exclude(id__in=settled).exclude(kind=Failure.Kind.JOB).update(due=True)
+
+
+def _key(failure: Failure) -> int:
+    origin = _origin(failure)
+    if origin is None:
+        return make_id("untraced", failure.subject)
+    if failure.kind != Failure.Kind.JOB and (leader := _leader(failure, origin)):
+        return leader
+    own_job = failure.kind == Failure.Kind.JOB and origin.job and int(origin.job.id) == failure.subject
+    if origin.job and (own_job or origin.cause in ("job_failure", "stale") or not origin.dataset):
+        return make_id("job", int(origin.job.id))
+    if not origin.dataset:
+        return make_id("untraced", failure.subject)
+    return make_id("check" if origin.cause == "check_change" else "dataset", int(origin.dataset.id))
+
+
+def _leader(failure: Failure, origin: Candidate) -> int | None:
+    """The key of the failed job that it blames, or for a miss, of the failed checks that hold its table back."""
+    sought = []
+    if origin.job and origin.cause == "job_failure":
+        sought.append(Q(kind=Failure.Kind.JOB, subject=int(origin.job.id)))
+    if origin.dataset and failure.kind == Failure.Kind.SLA and origin.cause not in ("job_failure", "stale"):
+        sought.append(Q(kind__in=[Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR], dataset=int(origin.dataset.id)))
+    current = Failure.objects.filter(
+        Q(ended_at=None) | Q(ended_at__gte=origin.bad_at or failure.started_at),
+        started_at__lte=failure.ended_at or LATEST,
+        key__isnull=False,
+        retracted=False,
+    )
+    for condition in sought:
+        if leader := current.filter(condition).order_by("severity", "-started_at", "id").first():
+            return leader.key
+    return None
+
+
+def _origin(failure: Failure) -> Candidate | None:
+    return next(iter(failure.trace.candidates), None)
+
+
+def _member(failure: Failure) -> Member:
+    origin = _origin(failure)
+    bad_at: datetime = (origin and origin.bad_at) or failure.started_at
+    return Member(
+        id=failure.id,
+        subject=failure.subject,
+        is_miss=failure.kind == Failure.Kind.SLA,
+        started_at=failure.started_at,
+        ended_at=failure.ended_at or LATEST,
+        cause=origin.cause if origin else "",
+        column=origin.column if origin else None,
+        good_at=origin.good_at if origin else None,
+        bad_at=bad_at,
+        by_job=failure.kind == Failure.Kind.JOB or not origin or origin.cause in ("job_failure", "stale"),
+    )

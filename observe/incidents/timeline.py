@@ -1,0 +1,42 @@
+"""The lines of a timeline that follow from its failures. They are derived afresh, since late events can move them."""
+
+from datetime import datetime
+
+from observe.incidents.models import Entry, Failure, Incident
+
+DERIVED = [Entry.Kind.OPENED, Entry.Kind.FAILED, Entry.Kind.RECOVERED, Entry.Kind.RESOLVED, Entry.Kind.REOPENED]
+STARTS = {
+    Failure.Kind.CHECK: "Check `{}` failed",
+    Failure.Kind.CHECK_ERROR: "Check `{}` could not run",
+    Failure.Kind.JOB: "Job `{}` failed",
+    Failure.Kind.SLA: "SLA `{}` was missed",
+}
+
+
+def sync_timeline(incident: Incident, members: list[Failure]) -> None:
+    wanted = dict.fromkeys(_lines(members))
+    stored = {(entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)}
+    if outdated := [key for line, key in stored.items() if line not in wanted]:
+        Entry.objects.filter(id__in=outdated).delete()
+    Entry.objects.bulk_create(
+        Entry(incident=incident, at=at, kind=kind, text=text) for at, kind, text in wanted if (at, kind, text) not in stored
+    )
+
+
+def _lines(members: list[Failure]) -> list[tuple[datetime, str, str]]:
+    changes = [(failure.started_at, False, failure) for failure in members]
+    changes += [(failure.ended_at, True, failure) for failure in members if failure.ended_at]
+    lines: list[tuple[datetime, str, str]] = []
+    going = 0
+    for at, ends, failure in sorted(changes, key=lambda change: (change[0], change[1], change[2].name)):
+        place = f" for {failure.partition}" if failure.partition else ""
+        if not ends and not going:
+            lines.append((at, Entry.Kind.REOPENED, "Reopened.") if lines else (at, Entry.Kind.OPENED, "Opened."))
+        going += -1 if ends else 1
+        if ends:
+            lines.append((at, Entry.Kind.RECOVERED, f"`{failure.name}` recovered{place}."))
+        else:
+            lines.append((at, Entry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}."))
+        if not going:
+            lines.append((at, Entry.Kind.RESOLVED, "Resolved: nothing in it fails any more."))
+    return lines

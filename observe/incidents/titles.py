@@ -1,0 +1,39 @@
+"""One line that says what broke and where it began."""
+
+from observe.incidents.models import Failure
+from observe.tracing.answer import Candidate
+
+# For one failure, which is named, and for several, which are counted.
+WHAT_BROKE = {
+    Failure.Kind.JOB: ("{} failed", "{} jobs failed"),
+    Failure.Kind.CHECK: ("{} failed", "{} checks failed"),
+    Failure.Kind.CHECK_ERROR: ("{} could not run", "{} checks could not run"),
+    Failure.Kind.SLA: ("SLA {} missed", "{} SLAs missed"),
+}
+
+
+def title(members: list[Failure], origin: Candidate) -> str:
+    parts = []
+    for kind, (one, several) in WHAT_BROKE.items():
+        names = {failure.subject: failure.name for failure in members if failure.kind == kind}
+        if names:
+            parts.append(one.format(*names.values()) if len(names) == 1 else several.format(len(names)))
+    broke, where = ", ".join(parts), origin_phrase(origin)
+    if origin.cause == "job_failure" and origin.job and any(int(origin.job.id) == failure.subject for failure in members):
+        return broke  # which already names the job
+    return f"{broke}: {where}" if origin.dataset or origin.job else broke
+
+
+def origin_phrase(origin: Candidate) -> str:
+    place = origin.dataset or origin.job
+    table = place.name if place else "an unknown place"
+    job = origin.job.name if origin.job else table
+    column = f"{table}.{origin.column}" if origin.column and origin.dataset else table
+    return {
+        "bad_data": f"bad data in {column}",
+        "code_change": f"a code change in {table}",
+        "schema_change": f"a schema change in {column}",
+        "job_failure": f"a failed run of {job}",
+        "stale": f"no new data in {table}",
+        "check_change": f"an edited check on {table}",
+    }[origin.cause]

@@ -1,0 +1,140 @@
+"""The one way through: event log → facts → current state → trace → incident → outbox.
+
+Each step takes a batch from a queue in the database, and commits its work together with the next step's queue.
+Any number of workers may run `process` at once, and any of them may die at any point.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import OperationalError, transaction
+
+from lineage import marks
+from lineage.events.event import ParsedEvent
+from lineage.fold.fold import read_batch, store_batch
+from lineage.ingest import log, queue
+from lineage.merging import regroup
+from lineage.models import Event, Mark
+from lineage.refresh import refresh_datasets, refresh_jobs
+from lineage.storage import delete
+from observe.incidents import failures
+from observe.incidents.impact import refresh_impacts
+from observe.incidents.models import Failure, Incident
+from observe.incidents.review import review
+from observe.quality.fold import Results
+from observe.quality.refresh import refresh_checks
+from observe.slas import sweep
+
+MARK_BATCH = 500
+
+logger = logging.getLogger(__name__)
+
+
+def process() -> bool:
+    """One round. Returns whether it found any work."""
+    found = _persist(lambda: queue.fold_next(fold))
+    if rebuilding():  # half a history would close incidents that are still open
+        return found
+    found |= _persist(_refresh_next)
+    found |= _persist(review)
+    return _persist(refresh_impacts) or found
+
+
+def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:
+    folded = read_batch(events)
+    results = Results(folded)
+    store_batch(folded, live_at, held_until)
+    results.store(live_at)
+
+
+def refresh(claimed: list[Mark]) -> None:
+    changed = {mark.id: mark for mark in claimed}
+    delete(Mark, "id", changed)  # first, so that whatever marks them again below is kept
+    regroup(changed)
+    refresh_datasets(changed)
+    refresh_jobs(changed)
+    for histories in refresh_checks(changed):
+        failures.track_checks(histories)
+    failures.track_jobs(changed)
+    failures.note_news(changed)
+    sweep.touch(claimed)
+
+
+def _refresh_next() -> bool:
+    if not Mark.objects.exists():
+        return False
+    with transaction.atomic():
+        if claimed := marks.claim(MARK_BATCH):
+            refresh(claimed)
+    return bool(claimed)
+
+
+def _persist(step: Callable[[], bool]) -> bool:
+    """Workers take their locks in one order wherever they can. Where they cannot, PostgreSQL picks one to go again."""
+    try:
+        return step()
+    except OperationalError as error:
+        if getattr(error.__cause__, "sqlstate", None) != "40P01":
+            raise
+        logger.warning("A batch gave way to another worker, and will be tried again")
+        return True
+
+
+def drain() -> None:
+    """Returns once nothing is waiting, whoever does the work."""
+    while True:
+        if process():
+            continue
+        if not pending():
+            return
+        time.sleep(0.05)
+
+
+def rebuilding() -> bool:
+    return queue.waiting(Event.State.REPLAY)
+
+
+def caught_up(moment: datetime) -> bool:
+    """Whether every live event that was accepted before this time shows in checks and incidents."""
+    # In the order that work moves, so that none slips between two of these looks.
+    return not (
+        rebuilding()
+        or queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists()
+        or Mark.objects.filter(live_at__lte=moment).exists()
+        or Failure.objects.filter(due=True, live_at__lte=moment).exists()
+        or Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).exists()
+    )
+
+
+def pending() -> int:
+    """Events not yet folded; or 1 where all are, and what follows from them is still being derived."""
+    return log.counts()[1] or _deriving()
+
+
+def _deriving() -> int:
+    return int(
+        Mark.objects.exists()
+        or Failure.objects.filter(due=True).exists()
+        or Incident.objects.filter(impact_stale=True).exists()
+    )
+
+
+class Backlog(NamedTuple):
+    events: int
+    pending: int
+    rejected: int
+    set_aside: int
+    oldest_at: datetime | None  # when the oldest live event that is still waiting was accepted
+    last_received_at: datetime | None
+
+
+def backlog() -> Backlog:
+    events, waiting, set_aside, rejected = log.counts()
+    oldest = queue.queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first()
+    marked = Mark.objects.filter(live_at__isnull=False).order_by("live_at").values_list("live_at", flat=True).first()
+    oldest_at = min(filter(None, (oldest, marked)), default=None)
+    return Backlog(events, waiting or _deriving(), rejected, set_aside, oldest_at, log.last_received_at())

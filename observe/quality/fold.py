@@ -1,0 +1,85 @@
+"""Stores the check results of a batch."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from lineage.events.facts import ResultFact, RunFact
+from lineage.fold.fold import Folded
+from lineage.ids import make_id, run_key
+from lineage.marks import mark
+from lineage.storage import delete, insert, select, upsert
+from observe.quality.invocations import settle_invocations
+from observe.quality.models import Check, CheckTable, Result
+from observe.quality.silent import add_silent_passes
+
+Row = dict[str, Any]
+
+
+class Results:
+    """Made before the batch is stored, since it adds to the batch's documents, and stored after it."""
+
+    def __init__(self, folded: Folded) -> None:
+        self.folded = folded
+        self.checks: dict[int, Row] = {}
+        self.tables: set[tuple[int, int]] = set()
+        self.rows = [
+            self._row(key, run, result, interim)
+            for runs, interim in ((folded.attempts, False), (folded.progress, True))
+            for key, run in runs
+            for result in run.results
+        ]
+
+    def store(self, live_at: datetime | None) -> None:
+        folded = self.folded
+        upsert(Check, self.checks.values(), greatest=["passes_silently"])
+        upsert(CheckTable, self._table_rows())
+        delete(Result, "run_id", {key for key, _ in folded.attempts}, "NOT interim")
+        insert(Result, self.rows)
+
+        changed = select(Result, "quality_check_id at", "run_id", folded.last_tries)
+        if changed:
+            Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
+        changed += settle_invocations(folded.families)
+        changed += add_silent_passes({key: folded.batch.since[key] for key in folded.batch.jobs})
+        mark_checks(changed, live_at)
+
+    def _row(self, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
+        check, inferred = make_id("check", *result.identity), result.definition.inferred
+        row = {"id": check, "name": result.name, "column": result.column, "tool": result.tool, "job_id": run.job.id}
+        self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})["passes_silently"] |= inferred
+        self.tables.update((check, table) for table in result.tables)
+        parent = run.parent and run_key(run.parent.run_id)
+        return {
+            "quality_check_id": check,
+            "run_id": key,
+            "root_id": run_key(run.parent.root_run_id) if run.parent else key,
+            # A run that checks what it has itself just written reads it at the end.
+            "read_at": run.at if any(table in run.outputs for table in result.tables) or interim else run.started_at,
+            "at": run.at,
+            "outcome": result.outcome,
+            "ambiguous": result.ambiguous,
+            "invocation_id": parent if result.ambiguous or result.shared else None,
+            "interim": interim,
+            "will_retry": run.will_retry,
+            "severity": result.severity,
+            "expected": result.expected,
+            "actual": result.actual,
+            "message": result.message,
+            "partition": result.partition,
+            "definition_id": self.folded.batch.shelf.put(result.definition),
+        }
+
+    def _table_rows(self) -> Iterator[Row]:
+        for check, name in self.tables:
+            dataset = self.folded.dataset_of[name]
+            yield {"id": make_id(check, name), "quality_check_id": check, "dataset_id": dataset, "name_id": name}
+
+
+def mark_checks(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:
+    """Marks the tables and jobs of checks, each given with the earliest time that changed."""
+    earliest = dict(sorted(changes, key=lambda change: change[1], reverse=True))
+    subjects = select(CheckTable, "quality_check_id dataset_id", "quality_check_id", earliest)
+    subjects += select(Check, "id job_id", "id", earliest)
+    subjects.sort(key=lambda pair: earliest[pair[0]], reverse=True)
+    mark({subject: earliest[check] for check, subject in subjects}, live_at)

@@ -1,0 +1,58 @@
+"""A table's status: the worst of its checks."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from lineage.ids import make_id
+from lineage.storage import delete, latest, lock, save, select
+from observe.quality.models import Check, CheckTable, Override, Result, TableQuality
+from observe.quality.state import VERDICTS
+from observe.quality.terms import CheckStatus, table_status, worst
+
+
+def refresh_tables(ids: Collection[int]) -> None:
+    # A check over several tables changes their status from under another table's mark.
+    lock(make_id("quality", key) for key in ids)
+    checks = _checks_by_table(ids)
+    rows = []
+    for key, own in checks.items():
+        statuses = [check.status for check in own]
+        rows.append(
+            {
+                "dataset_id": key,
+                "status": worst([table_status(check.status, check.severity) for check in own]),
+                "passed": statuses.count(CheckStatus.PASSED),
+                "failed": statuses.count(CheckStatus.FAILED),
+                "errored": statuses.count(CheckStatus.ERROR),
+                "checked_at": max((check.checked_at for check in own if check.checked_at), default=None),
+            }
+        )
+    delete(TableQuality, "dataset_id", set(ids) - checks.keys())
+    save(TableQuality, rows, key="dataset_id")
+
+
+def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str]:
+    """By each check's last verdict up to that time. A check that is retired now counts only while it was running."""
+    checks = _checks_by_table(dataset_ids)
+    ids = {
+        check.id
+        for own in checks.values()
+        for check in own
+        if check.status != CheckStatus.RETIRED or (check.checked_at and check.checked_at >= moment)
+    }
+    results = latest(Result, "outcome severity", "quality_check_id", [(key, moment) for key in ids], 1, VERDICTS)
+    severities = dict(select(Override, "id severity", "id", ids))
+    verdicts = {key: table_status(rows[0].outcome, severities.get(key) or rows[0].severity) for (key, _), rows in results.items() if rows}
+    return {key: worst([verdicts[check.id] for check in checks.get(key, ()) if check.id in verdicts]) for key in dataset_ids}
+
+
+def _checks_by_table(ids: Collection[int]) -> dict[int, list[Any]]:
+    links = set(select(CheckTable, "dataset_id quality_check_id", "dataset_id", ids))
+    checks = {row.id: row for row in select(Check, "id status severity checked_at", "id", {check for _, check in links})}
+    found = defaultdict(list)
+    for table, check in links:
+        if check in checks:
+            found[table].append(checks[check])
+    return found

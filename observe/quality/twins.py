@@ -1,0 +1,34 @@
+"""Names that are probably one table. They are only listed: a person confirms the alias."""
+
+from collections import defaultdict
+from itertools import islice
+
+from django.db.models import Exists, OuterRef
+
+from lineage.models import Dataset, Edge
+from lineage.names import QUOTES
+from lineage.sql.flow import same_table
+from observe.quality.models import TableQuality
+
+
+def likely_twins(limit: int = 50) -> list[tuple[Dataset, Dataset]]:
+    """Pairs of a checked table that no job writes or builds on, and a dataset whose name can mean the same."""
+    written = Exists(Edge.objects.filter(dataset=OuterRef("dataset"), writes=True))
+    lonely = defaultdict(list)
+    for key, name in TableQuality.objects.filter(~written, dataset__reader_count=0).values_list("dataset", "dataset__sort_name"):
+        lonely[_table_part(name)].append((key, name.translate(QUOTES)))
+    if not lonely:
+        return []
+    found = (
+        (key, other)
+        for other, other_name in Dataset.objects.order_by("sort_name", "id").values_list("id", "sort_name")
+        for key, name in lonely.get(_table_part(other_name), ())
+        if key != other and same_table(name, other_name.translate(QUOTES))
+    )
+    pairs = list({frozenset(pair): pair for pair in islice(found, limit)}.values())
+    datasets = Dataset.objects.in_bulk({key for pair in pairs for key in pair})
+    return [(datasets[one], datasets[other]) for one, other in pairs]
+
+
+def _table_part(name: str) -> str:
+    return name.translate(QUOTES).rpartition(".")[2]

@@ -1,0 +1,84 @@
+"""A column that was dropped, or that changed its type. A new column harms nothing."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lineage.events.datasets import column_key
+from lineage.events.facts import Schema
+from observe.tracing import weights as w
+from observe.tracing.answer import ColumnChange
+from observe.tracing.history import History, Version
+from observe.tracing.leads import Finding, Lead, Reading
+
+# Producers spell one type in several ways.
+SAME_TYPES = [
+    ("int", "int4", "integer"),
+    ("bigint", "int8", "long", "int64"),
+    ("smallint", "int2", "short"),
+    ("text", "string", "varchar", "character varying"),
+    ("numeric", "decimal", "number"),
+    ("double", "float8", "double precision", "float64"),
+    ("real", "float4"),
+    ("bool", "boolean"),
+    ("timestamp", "timestamp without time zone", "timestamp_ntz"),
+    ("timestamptz", "timestamp with time zone", "timestamp_tz"),
+]
+_TYPE_OF = {spelling: spellings[0] for spellings in SAME_TYPES for spelling in spellings}
+
+
+def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
+    if version.place.good is None or lead.defect == "blocked" or (lead.column is None and lead.defect in ("lost", "extra", "stale")):
+        return
+    before = _schema(version, version.earlier[:1], version.place.good, history)
+    after = _schema(version, version.writes[:1], version.place.read, history)
+    if before is None or after is None or before is after:
+        return
+    differences = compare(before, after)
+    harmful = [change for change in differences if change.before is not None]
+    named = [change for change in harmful if lead.column in (None, column_key(change.name))]
+    if named:
+        table = history.dataset(lead.place.dataset_id).name
+        sentence = f"In `{table}`, " + "; ".join(map(_described, named[:3])) + "."
+        weight = w.SCHEMA_CHANGED_COLUMN if lead.column else w.SCHEMA_CHANGED_NEARBY
+        yield Finding(weight, sentence, "schema_change", columns=tuple(differences))
+        if lead.column:
+            yield Finding(w.SCHEMA_ALREADY_CHANGED, "")
+
+
+def compare(before: Schema, after: Schema) -> list[ColumnChange]:
+    old, new = ({column_key(column.name): column for column in schema.columns} for schema in (before, after))
+    found = [
+        ColumnChange(new[key].name, old[key].type, new[key].type)
+        for key in old
+        if key in new and not _same_type(old[key].type, new[key].type)
+    ]
+    if not before.partial and not after.partial:
+        found += [ColumnChange(column.name, column.type, None) for key, column in old.items() if key not in new]
+        found += [ColumnChange(column.name, None, column.type) for key, column in new.items() if key not in old]
+    return found
+
+
+def _same_type(one: str, other: str) -> bool:
+    (kind, size), (other_kind, other_size) = (_split(text) for text in (one, other))
+    return not one or not other or (kind == other_kind and (size == other_size or not size or not other_size))
+
+
+def _split(text: str) -> tuple[str, str]:
+    kind, _, size = text.lower().partition("(")
+    return _TYPE_OF.get(kind.strip(), kind.strip()), re.sub(r"\s", "", size)
+
+
+def _schema(version: Version, writes: list[Any], reading: Reading, history: History) -> Schema | None:
+    """The last that was reported, by the writer or by a reader. A whole one is better than a partial one."""
+    seen = [row for row in history.observations[version.place.dataset_id, reading.end] if not version.replaced_at or row.at < version.replaced_at]
+    schemas = history.catalog.schemas
+    history.catalog.load_schemas(row.schema_id for row in writes)
+    reports = [(not schemas[row.schema_id].partial, row.at, row.schema_id) for row in (*writes, *seen) if row.schema_id in schemas]
+    return schemas[max(reports)[2]] if reports else None
+
+
+def _described(change: ColumnChange) -> str:
+    if change.after is None:
+        return f"the column `{change.name}` is gone"
+    return f"`{change.name}` changed from {change.before[:60] if change.before else ''} to {change.after[:60]}"

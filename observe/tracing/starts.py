@@ -1,0 +1,110 @@
+"""Where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lineage.events.datasets import column_key
+from lineage.events.facts import Definition, Recipe
+from lineage.sql.analysis import analyse
+from lineage.sql.flow import Analysis
+from lineage.wiring import Table, Wiring
+from observe.tracing import weights as w
+from observe.tracing.defects import defects_found
+from observe.tracing.history import History
+from observe.tracing.leads import Defect, Lead, Place
+from observe.tracing.walk import Starts
+
+WORD = re.compile(r"[^\W\d]\w*")
+QUOTED_NAME = re.compile(r"[\"'`]([\w.]{1,200})[\"'`]")
+# Errors by which a database refuses bad rows, or a gate refuses a bad table.
+REFUSED_DATA = re.compile(
+    r"violat|constraint|duplicate key|null value|invalid input|out of range|division by zero|cannot cast|"
+    r"could not convert|conversion|overflow|more than one row|\bgate\b",
+    re.IGNORECASE,
+)
+
+
+def check_starts(check: Any, definition: Definition, result: Any, places: list[Place], history: History) -> Starts:
+    defects = defects_found(check, result)
+    columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
+    starts: Starts = []
+    for defect in defects:
+        if defect in ("lost", "extra"):
+            starts += [(Lead(place, None, defect), w.DIRECT) for place in places]
+        elif columns:
+            starts += [(Lead(place, column, defect), w.DIRECT) for place in _having(columns, places, history) for column in columns]
+        else:
+            starts += _from_content(definition.content, defect, places, history) or [(Lead(place, None, defect), w.DIRECT) for place in places]
+    if check.category == "referential":
+        # An orphan comes from a wrong key here, or from a row that its other table has lost.
+        starts += [(Lead(place, None, "lost"), w.INNER_JOINED) for place in places]
+    if "interval_" in check.name or (check.category == "range" and re.search(r"sum|count", f"{check.kind} {definition.content[:20]}".lower())):
+        starts += [(Lead(place, None, row_defect), w.AGGREGATED) for place in places for row_defect in _row_defects(defects[0])]
+    return starts
+
+
+def _row_defects(defect: Defect) -> list[Defect]:
+    return ["lost"] if defect in ("low", "lost") else ["extra"] if defect in ("high", "extra") else ["lost", "extra"]
+
+
+def _having(columns: list[str], places: list[Place], history: History) -> list[Place]:
+    tables = history.catalog.tables
+    return [place for place in places if set(columns) & set(tables[place.dataset_id].columns)] or places
+
+
+def _from_content(content: str, defect: Defect, places: list[Place], history: History) -> Starts:
+    """A table-level check's own SQL names its columns."""
+    by_id = {place.dataset_id: place for place in places}
+    wiring = _wire(content, places, history)
+    if wiring is None or wiring.flow is None:
+        words = set(WORD.findall(content[:20_000].lower()))
+        named = [(place, column) for place in places for column in history.catalog.tables[place.dataset_id].columns if column in words]
+        return [(Lead(place, column, defect), w.DIRECT) for place, column in named] + [
+            (Lead(place, None, "unknown"), w.WHOLE_TABLE) for place in places if named
+        ]
+
+    values = [item for item in wiring.flow.items if item.value]
+    measured = [feed for item in values for feed in wiring.feeds(item.name) or ()]
+    starts: Starts = [(Lead(by_id[feed.dataset_id], feed.column, defect), w.DIRECT) for feed in measured]
+    if defect in ("low", "values"):
+        starts += [(Lead(by_id[feed.dataset_id], feed.column, "nulls"), w.INNER_JOINED) for feed in measured if feed.use in ("guarded", "summed")]
+    # A query that counts offending rows has its subject in the WHERE clause.
+    key_weight = w.THROUGH_KEY if measured else w.COMPUTED
+    starts += [(Lead(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight) for key in wiring.keys]
+    if defect != "nulls" and (len(places) > 1 or any(item.value and item.value.over_rows for item in values)):
+        counts_offenders = not measured and bool(wiring.keys)
+        for place in places:
+            loses = counts_offenders and wiring.roles.get(place.dataset_id) in ("outer", "consulted")
+            for row_defect in _row_defects("unknown" if counts_offenders else defect):
+                unlikely = counts_offenders and not (loses and row_defect == "lost")
+                starts.append((Lead(place, None, row_defect), w.THROUGH_KEY if unlikely else w.DIRECT if loses else w.AGGREGATED))
+    return starts
+
+
+def _wire(content: str, places: list[Place], history: History) -> Wiring | None:
+    if not content.strip() or not places:
+        return None
+    tables = history.catalog.tables
+    analysis = analyse(content)
+    if not analysis.reads:  # a bare expression, over the check's table
+        alone = Table(places[0].dataset_id, ["checked"], tables[places[0].dataset_id].columns)
+        analysis, tables = analyse(f"SELECT {content}\nFROM checked"), {alone.id: alone}
+    flows = Analysis({"": flow} if (flow := analysis.flows.get("")) else {})
+    return Wiring(Recipe(inputs=tuple(place.dataset_id for place in places)), flows, Table(0, [], []), tables)
+
+
+def breakage_starts(error: str, columns: list[str], places: list[Place]) -> Starts:
+    """For a job that failed or a check that could not run: what it reads may have changed under it."""
+    return list(_breakage_starts(error[:2000], columns, places))
+
+
+def _breakage_starts(error: str, columns: list[str], places: list[Place]) -> Iterator[tuple[Lead, float]]:
+    first_lines = "\n".join(error.splitlines()[:2])
+    named = QUOTED_NAME.findall(first_lines) + re.findall(r"[Cc]olumn ([\w.]+)", first_lines)
+    sought = list(dict.fromkeys(column_key(name.rpartition(".")[2]) for name in (*named, *columns)))[:10]
+    for place in places:
+        yield Lead(place, None, "broken"), w.DIRECT
+        yield from ((Lead(place, column, "broken"), w.DIRECT) for column in sought)
+        if REFUSED_DATA.search(error):
+            yield Lead(place, None, "unknown"), w.INNER_JOINED

@@ -1,0 +1,109 @@
+"""How a defect in a table can come from its inputs."""
+
+from collections.abc import Iterator
+
+from lineage.wiring import Feed, Wiring
+from observe.tracing import weights as w
+from observe.tracing.leads import Defect
+
+Step = tuple[int, str | None, Defect, float]  # an input, its column, the defect to seek there, and the step's weight
+
+# How readily lost rows, or old data, in a table of each role show in the result. None is a role that is not known.
+LOSS = {"base": w.DIRECT, None: w.WHOLE_TABLE, "inner": w.INNER_JOINED, "consulted": w.THROUGH_KEY, "outer": w.UNLIKELY}
+ANYTHING = {"base": w.DIRECT, None: w.WHOLE_TABLE, "inner": w.WHOLE_TABLE, "consulted": w.INNER_JOINED, "outer": w.INNER_JOINED}
+
+
+def steps(wiring: Wiring, column: str | None, defect: Defect) -> Iterator[Step]:
+    if defect in ("lost", "extra"):
+        yield from row_steps(wiring, defect, w.DIRECT)
+    elif column is None:
+        yield from _table_steps(wiring, defect)
+    elif (feeds := wiring.feeds(column)) is None:
+        yield from _guessed_steps(wiring, column, defect)
+    else:
+        yield from _column_steps(wiring, column, defect, feeds)
+
+
+def row_steps(wiring: Wiring, defect: Defect, weight: float) -> Iterator[Step]:
+    for dataset, role in wiring.roles.items():
+        if defect == "lost":
+            yield dataset, None, "lost", weight + LOSS[role]
+        elif role in ("base", None):
+            yield dataset, None, "extra", weight + LOSS[role]
+    if defect == "extra":
+        yield from _fan_out(wiring, weight)
+    for key in wiring.keys:
+        if key.use != "group" and (defect == "extra" or wiring.roles[key.dataset_id] != "outer"):
+            # Nulls and wrong values alike fail a filter, or find no match.
+            yield key.dataset_id, key.column, "unknown", weight + w.THROUGH_KEY
+
+
+def _fan_out(wiring: Wiring, weight: float) -> Iterator[Step]:
+    """A joined table that repeats a key repeats every row that matches it."""
+    for dataset, role in wiring.roles.items():
+        if role in ("inner", "outer", None):
+            keys = {key.column for key in wiring.keys if key.dataset_id == dataset and key.use == "join"}
+            yield dataset, keys.pop() if len(keys) == 1 else None, "duplicates", weight + w.FANS_OUT
+
+
+def _table_steps(wiring: Wiring, defect: Defect) -> Iterator[Step]:
+    if defect == "broken":
+        return
+    for dataset, role in wiring.roles.items():
+        yield dataset, None, defect, w.DIRECT if defect == "blocked" else ANYTHING[role]
+
+
+def _guessed_steps(wiring: Wiring, column: str, defect: Defect) -> Iterator[Step]:
+    """With neither SQL nor column lineage, an input that has a column of the same name is the likelier source."""
+    having = {key for key, table in wiring.inputs.items() if column in table.columns}
+    for dataset, table in wiring.inputs.items():
+        if dataset in having:
+            yield dataset, column, defect, w.COMPUTED
+        elif defect != "broken":
+            yield dataset, None, defect, w.THROUGH_KEY if having and table.columns else w.WHOLE_TABLE
+
+
+def _column_steps(wiring: Wiring, column: str, defect: Defect, feeds: list[Feed]) -> Iterator[Step]:
+    flow, value = wiring.flow, wiring.value(column)
+    grouped_by = flow.grouped_by if flow else None
+    is_group_key = bool(value and grouped_by and value.shape in grouped_by)
+    weight = w.AGGREGATED if grouped_by and not is_group_key and defect != "stale" else w.DIRECT
+    if defect == "duplicates" and grouped_by is not None:
+        weight = w.UNLIKELY if is_group_key and len(grouped_by) == 1 else w.THROUGH_KEY
+
+    for feed in feeds:
+        if defect != "broken" or feed.column == column:  # a missing column passes on only under SELECT *
+            yield from _feed_steps(wiring, feed, defect, weight)
+
+    if defect == "duplicates":
+        yield from _fan_out(wiring, weight)
+        for dataset, role in wiring.roles.items():
+            if role == "base" and all(feed.dataset_id != dataset for feed in feeds):
+                yield dataset, None, "duplicates", weight + w.FANS_OUT
+    elif defect == "stale":
+        for dataset, role in wiring.roles.items():
+            if all(feed.dataset_id != dataset for feed in feeds) and (role != "outer" or not feeds):
+                yield dataset, None, "stale", w.THROUGH_KEY if feeds else ANYTHING[role]
+    elif value and value.over_rows and defect in ("low", "high", "values", "unknown"):
+        row_defects: dict[str, list[Defect]] = {"low": ["lost"], "high": ["extra"]}
+        for row_defect in row_defects.get(defect, ["lost", "extra"]):
+            yield from row_steps(wiring, row_defect, w.AGGREGATED)
+
+
+def _feed_steps(wiring: Wiring, feed: Feed, defect: Defect, weight: float) -> Iterator[Step]:
+    dataset, column = feed.dataset_id, feed.column
+    if feed.use == "condition":
+        yield dataset, column, "unknown", w.THROUGH_CONDITION
+        return
+    if defect == "nulls" and feed.use == "guarded":
+        weight += w.THROUGH_CONDITION
+    yield dataset, column, defect, weight + (w.DIRECT if feed.use == "copied" else w.COMPUTED)
+
+    if defect in ("low", "values") and feed.use in ("guarded", "summed"):
+        yield dataset, column, "nulls", weight + w.INNER_JOINED  # a null becomes a default, or drops out of a sum
+    if defect == "nulls" and (role := wiring.roles[dataset]) in ("outer", None):
+        weight += w.UNMATCHED_IN_OUTER_JOIN + (w.WHOLE_TABLE if role is None else 0)
+        yield dataset, None, "lost", weight
+        for key in wiring.keys:
+            if key.use == "join":
+                yield key.dataset_id, key.column, "unknown", weight + w.THROUGH_KEY

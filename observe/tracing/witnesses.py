@@ -1,0 +1,114 @@
+"""Where several origins are plausible, other checks downstream of them can tell them apart."""
+
+from collections import defaultdict
+from math import exp
+from typing import Any, NamedTuple
+
+from lineage.graph import walk as walk_graph
+from observe.tracing import weights as w
+from observe.tracing.defects import CATCHES, defects_found
+from observe.tracing.evidence.checks import clearance
+from observe.tracing.history import HORIZON, History
+from observe.tracing.leads import Lead, Place, Reading
+from observe.tracing.walk import Reached, Walk
+from lineage.events.datasets import column_key
+
+MAX_TABLES = 60
+MAX_WITNESSES = 40
+MAX_LEADS = 600
+
+
+class Testimony(NamedTuple):
+    weight: float
+    agreeing: list[str]  # checks that fail because of this table too
+    passing: list[str]  # checks that this defect in this table would have failed
+
+
+class Witness(NamedTuple):
+    check: Any
+    failed: bool
+    leads: list[Lead]
+
+
+def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, Testimony]:
+    """By rival, each a dataset with the lead that makes it a candidate."""
+    history = walk.history
+    witnesses = _witnesses(rivals, read, history)
+    walk.explore([lead for witness in witnesses for lead in witness.leads], MAX_LEADS)
+
+    support: dict[int, float] = defaultdict(float)
+    doubt: dict[int, float] = defaultdict(float)
+    agreeing, passing = defaultdict(list), defaultdict(list)
+    for check, failed, leads in witnesses:
+        best = walk.best_paths([(lead, 0.0) for lead in leads])
+        matches = {key: [found for found in best.values() if _same(found.lead, rival.lead, history, failed)] for key, rival in rivals.items()}
+        name = f"{history.dataset(leads[0].place.dataset_id).name.rpartition('.')[2]}: {check.name}"
+        if failed and best:
+            top = max(found.score + walk.reason(found)[0] for found in best.values())
+            reach = {key: max((exp(one.score + walk.reason(one)[0] - top) for one in found), default=0.0) for key, found in matches.items()}
+            for key, share in reach.items():
+                support[key] += share - min(reach.values())
+                agreeing[key] += [name] * (share > 0.5)
+        elif not failed and not any(lead in walk.findings and lead in {step.lead for rival in rivals.values() for step in _path(rival)} for lead in leads):
+            for key, found in matches.items():
+                if any(one.path_weight > w.WHOLE_TABLE for one in found):
+                    doubt[key] += 1
+                    passing[key].append(name)
+    return {
+        key: Testimony(
+            min(w.WITNESS_AGREES * support[key], w.WITNESS_LIMIT) + max(w.WITNESS_PASSED * doubt[key], -w.WITNESS_LIMIT),
+            agreeing[key],
+            passing[key],
+        )
+        for key in rivals
+    }
+
+
+def _path(reached: Reached | None) -> list[Reached]:
+    steps = []
+    while reached:
+        steps.append(reached)
+        reached = reached.via
+    return steps
+
+
+def _same(lead: Lead, rival: Lead, history: History, loosely: bool) -> bool:
+    """Whether a witness's lead is about the same trouble in the same version."""
+    if lead.place.dataset_id != rival.place.dataset_id:
+        return False
+    one, other = history.versions[lead.place], history.versions[rival.place]
+    if not one.live and (one.write and one.write.run_id) != (other.write and other.write.run_id):
+        return False
+    if lead[1:] == rival[1:]:
+        return loosely or not one.live  # a pass at another time may have been of other data
+    repeats = {lead.defect, rival.defect} <= {"extra", "duplicates"}
+    same_column = lead.column == rival.column and lead.column is not None
+    return loosely and (repeats or same_column or (lead.defect == rival.defect and (lead.defect == "stale" or None in (lead.column, rival.column))))
+
+
+def _witnesses(rivals: dict[int, Reached], read: Reading, history: History) -> list[Witness]:
+    graph = walk_graph(rivals, "downstream", depth=8, limit=MAX_TABLES)
+    tables = sorted(graph.datasets, key=lambda key: (graph.datasets[key], key))[:MAX_TABLES]
+    history.load_checks(tables)
+    until = read.end + HORIZON
+    checks = [(table, check) for table in tables for check in history.checks[table] if check.category in CATCHES]
+    history.load_results((check.id, until) for _, check in checks)
+    began = min(history.versions[rival.lead.place].good_since or read.start - HORIZON for rival in rivals.values())
+    sought = {rival.lead.defect for rival in rivals.values()}
+
+    found = []
+    for table, check in checks:
+        results = history.results[check.id, until]
+        result = min((row for row in results if row.read_at > began), key=lambda row: abs(row.at - read.end), default=None)
+        if result is None or (check.id, result.at) == history.subject:
+            continue
+        good = next((row for row in reversed(results) if row.at < result.at and row.outcome == "passed"), None)
+        place = Place(table, Reading(result.read_at, result.at, result.run_id), good and Reading(good.read_at, good.at, good.run_id))
+        failed = result.outcome == "failed"
+        defects = defects_found(check, result) if failed else [one for one in CATCHES[check.category] if one in sought]
+        leads = [Lead(place, None if one in ("lost", "extra") else column_key(check.column) or None, one) for one in defects]
+        if not failed:
+            leads = [lead for lead in leads if clearance(check, result, lead, measures="truthy" not in result.expected) == w.CHECK_PASSED]
+        if leads and (good or not failed):  # one that has always failed says nothing
+            found.append(Witness(check, failed, leads))
+    return sorted(found, key=lambda witness: not witness.failed)[:MAX_WITNESSES]

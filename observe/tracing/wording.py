@@ -1,0 +1,45 @@
+"""Small pieces of a trace's sentences."""
+
+from datetime import timedelta
+
+from observe.tracing.leads import Defect
+
+DEFECT_PHRASES: dict[Defect, str] = {
+    "nulls": "nulls",
+    "duplicates": "duplicates",
+    "low": "values that are too low",
+    "high": "values that are too high",
+    "values": "wrong values",
+    "lost": "too few rows",
+    "extra": "too many rows",
+    "stale": "old data",
+}
+SETTLING_CHECKS: dict[Defect, str] = {
+    "nulls": "not-null",
+    "duplicates": "uniqueness",
+    "low": "minimum",
+    "high": "maximum",
+    "values": "accepted-values",
+    "lost": "row-count",
+    "extra": "row-count",
+    "stale": "freshness",
+}
+
+
+def span(time: timedelta) -> str:
+    seconds = time.total_seconds()
+    size, unit = next(pair for pair in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")) if seconds >= 2 * pair[0] or pair[0] == 1)
+    count = round(seconds / size)
+    return f"{count} {unit}{'' if count == 1 else 's'}"
+
+
+def first_line(text: str) -> str:
+    """Of an error. dbt's first line only names the model, so the next comes with it."""
+    lines = [line.strip() for line in text[:1000].splitlines() if line.strip()]
+    line = ": ".join(lines[:2]) if lines and lines[0].startswith(("Database Error", "Compilation Error", "Runtime Error")) else "".join(lines[:1])
+    return line[:200].replace("`", "'") + ("…" if len(line) > 200 else "")
+
+
+def listed(names: list[str], limit: int = 3) -> str:
+    shown = [f"`{name}`" for name in names[:limit]] + ([f"{len(names) - limit} more"] if len(names) > limit else [])
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
