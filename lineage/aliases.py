@@ -10,7 +10,7 @@ from lineage.fold.batch import UNSEEN
 from lineage.ids import make_id
 from lineage.merging import regroup
 from lineage.models import Alias, Name
-from lineage.names import DatasetName
+from lineage.names import DatasetName, namespace_id
 from lineage.storage import upsert
 
 
@@ -50,6 +50,15 @@ def apply(aliases: Iterable[Alias]) -> None:
         for name in (DatasetName(alias.namespace, alias.name), DatasetName(alias.other_namespace, alias.other_name))
     ]
     unseen = {"spelled": UNSEEN, "first_seen": LATEST, "last_seen": EARLIEST}
-    rows = {name.id: {"id": name.id, "dataset_id": name.id, **name._asdict(), **unseen} for name in names}
+    rows = {
+        name.id: {
+            "id": name.id,
+            "dataset_id": name.id,
+            "namespace_id": namespace_id(name.namespace),
+            **name._asdict(),
+            **unseen,
+        }
+        for name in names
+    }
     upsert(Name, rows.values())
     regroup(rows)

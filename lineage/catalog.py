@@ -77,7 +77,10 @@ def store_analyses(recipe_ids: Iterable[int]) -> None:
     missing = {_analysis_id(*script): script for script in scripts}
     for row in select(Document, "id", "id", missing):
         del missing[row.id]
-    rows = [{"id": key, "body": msgspec.json.encode(analyse(*script), order="deterministic").decode()} for key, script in missing.items()]
+    rows = [
+        {"id": key, "body": msgspec.json.encode(analyse(*script), order="deterministic").decode()}
+        for key, script in missing.items()
+    ]
     upsert(Document, rows)
 
 

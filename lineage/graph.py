@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+
 from lineage.models import Dataset, Edge, Name
-from lineage.names import name_id
+from lineage.names import name_id, namespace_id
 from lineage.storage import select
 
 EDGE_COLUMNS = "job_id dataset_id name_id sources first_seen last_seen"
@@ -38,7 +40,14 @@ def dataset_by_id(key: int) -> Dataset | None:
     return Dataset.objects.filter(names__id=key).first()
 
 
-def walk(dataset_ids: Iterable[int], direction: str, depth: int, as_of: datetime | None = None, limit: int | None = None) -> Graph:
+def in_namespace(namespace: str) -> QuerySet[Name, Any]:
+    """A subquery for the ids of the datasets that have a name in this namespace, however it is spelled."""
+    return Name.objects.filter(namespace_id=namespace_id(namespace)).values("dataset")
+
+
+def walk(
+    dataset_ids: Iterable[int], direction: str, depth: int, as_of: datetime | None = None, limit: int | None = None
+) -> Graph:
     """`direction` is "upstream", "downstream" or "both". A job that reads a dataset and writes nothing is downstream.
 
     With a `limit`, it goes no deeper once it has found that many datasets.

@@ -18,14 +18,18 @@ from lineage.models import Dataset, Edge, Facet, Job, Link, Name, Output, Run
 from lineage.names import sort_name
 from lineage.storage import delete, latest, save, select
 
-DATASET_FACETS = "'schema', '~documented', 'documentation', 'ownership', 'tags', 'datasetType', 'dbt_model', '~dropped', '~writer'"
+DATASET_FACETS = (
+    "'schema', '~documented', 'documentation', 'ownership', 'tags', 'datasetType', 'dbt_model', '~dropped', '~writer'"
+)
 JOB_FACETS = "'documentation', 'ownership', 'tags', 'jobType', '~parent', '~schedule', '~integration'"
 
 
 def refresh_datasets(ids: Collection[int]) -> None:
     """`ids` may hold jobs' too."""
     names = defaultdict(list)
-    for row in select(Name, "id dataset_id namespace name spelled first_seen last_seen", "dataset_id", ids, f"spelled < {UNSEEN}"):
+    for row in select(
+        Name, "id dataset_id namespace name spelled first_seen last_seen", "dataset_id", ids, f"spelled < {UNSEEN}"
+    ):
         names[row.dataset_id].append(row)
     _remove_merged(set(ids) - names.keys())
 
@@ -73,7 +77,9 @@ def refresh_jobs(ids: Collection[int]) -> None:
     rows = []
     for job in jobs:
         own = facets[job.id]
-        derived = {name: own[f"~{name}"].value if f"~{name}" in own else None for name in ("parent", "schedule", "integration")}
+        derived = {
+            name: own[f"~{name}"].value if f"~{name}" in own else None for name in ("parent", "schedule", "integration")
+        }
         run = max(runs[job.id], key=lambda row: (row.at, row.id), default=None)
         rows.append(
             job._asdict()
@@ -126,7 +132,8 @@ def _columns(facets: dict[str, Any]) -> dict[str, object]:
     whole, documented = read_schema(_value(facets, "schema")), read_schema(_value(facets, "~documented"))
     descriptions = {column_key(column.name): column.description for column in (documented or Schema(())).columns}
     columns = [
-        msgspec.structs.asdict(column) | {"description": column.description or descriptions.get(column_key(column.name), "")}
+        msgspec.structs.asdict(column)
+        | {"description": column.description or descriptions.get(column_key(column.name), "")}
         for column in (whole or documented or Schema(())).columns
     ]
     return {

@@ -46,10 +46,14 @@ def upsert(
     """
     changes = [(name, f'new."{name}"', when or "TRUE") for name in take]
     for names, sign in ((least, "<"), (greatest, ">")):
-        changes += [(name, f'new."{name}"', f'new."{name}" {sign} old."{name}" OR old."{name}" IS NULL') for name in names]
+        changes += [
+            (name, f'new."{name}"', f'new."{name}" {sign} old."{name}" OR old."{name}" IS NULL') for name in names
+        ]
     action = "NOTHING"
     if changes:
-        assignments = ", ".join(f'"{name}" = CASE WHEN {test} THEN {value} ELSE old."{name}" END' for name, value, test in changes)
+        assignments = ", ".join(
+            f'"{name}" = CASE WHEN {test} THEN {value} ELSE old."{name}" END' for name, value, test in changes
+        )
         tests = " OR ".join(dict.fromkeys(f"({test})" for _, _, test in changes))
         action = f"UPDATE SET {assignments} WHERE {tests}".replace("new.", "excluded.")
     _write(model, sorted(rows, key=lambda row: row[key]), f"ON CONFLICT ({key}) DO {action}")
@@ -85,7 +89,9 @@ def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE")
             cursor.execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed])
 
 
-def select(model: Model, columns: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> list[Any]:
+def select(
+    model: Model, columns: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object
+) -> list[Any]:
     """Named tuples of `columns`, for the rows whose `column` is among any number of ids."""
     if not ids:
         return []
@@ -111,7 +117,9 @@ def onward(
     return _beside(model, columns, column, keys, f"at >= k.edge AND {where}", "at", count)
 
 
-def _beside(model: Model, columns: str, column: str, keys: Keys, where: str, order: str, count: int) -> dict[Any, list[Any]]:
+def _beside(
+    model: Model, columns: str, column: str, keys: Keys, where: str, order: str, count: int
+) -> dict[Any, list[Any]]:
     if not keys:
         return {}
     listed = list(keys)
@@ -153,7 +161,9 @@ def _listed(columns: str) -> str:
 
 def _fetch(model: Model, columns: str, query: str, params: list[Any], extra: tuple[str, ...] = ()) -> list[Any]:
     with connection.cursor() as cursor:
-        cursor.execute(query, [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params])
+        cursor.execute(
+            query, [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params]
+        )
         rows = cursor.fetchall()
     make, loaders = _reader(model, columns, extra, connection.vendor)
     if not rows or not loaders:
@@ -165,7 +175,9 @@ def _fetch(model: Model, columns: str, query: str, params: list[Any], extra: tup
 
 
 @cache
-def _reader(model: Model, columns: str, extra: tuple[str, ...], vendor: str) -> tuple[Convert, list[tuple[int, Convert]]]:
+def _reader(
+    model: Model, columns: str, extra: tuple[str, ...], vendor: str
+) -> tuple[Convert, list[tuple[int, Convert]]]:
     names = columns.split()
     shape: Any = namedtuple(model.__name__, [*names, *extra])  # type: ignore[misc]
     loaders = [(index, load) for index, name in enumerate(names) if (load := _loader(_field(model, name), vendor))]
@@ -193,7 +205,10 @@ def _write(model: Model, rows: Sequence[Row], conflict: str, order: str = "", re
                 return []
             return [found for row in zip(*table, strict=True) for found in _all(cursor, query, row)]
         if not conflict:
-            with connection.wrap_database_errors, cursor.cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as copy:
+            with (
+                connection.wrap_database_errors,
+                cursor.cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as copy,
+            ):
                 for row in zip(*table, strict=True):
                     copy.write_row(row)
             return []

@@ -8,6 +8,7 @@ from datetime import datetime
 from lineage.events.event import CLOSING_TYPES, PROGRESS_TYPES, JobName, Mention, ParsedEvent
 from lineage.events.values import Json, mapping
 
+ASSERTION_FACETS = ("dataQualityAssertions", "greatExpectations_assertions")
 STATES = {"COMPLETE": "completed", "FAIL": "failed", "ABORT": "aborted"}
 
 
@@ -25,6 +26,8 @@ class Attempt:
     job_facets: Json = field(default_factory=dict)
     inputs: dict[int, Mention] = field(default_factory=dict)
     outputs: dict[int, Mention] = field(default_factory=dict)
+    # By dataset, from the last event with assertions for it, which may list it once for each partition.
+    checked: dict[int, list[Mention]] = field(default_factory=dict)
     steps: list["Attempt"] = field(default_factory=list)
 
     def run_facet(self, name: str, *path: str) -> Json:
@@ -43,6 +46,12 @@ class Attempt:
         self.job_facets |= event.job_facets
         _merge(self.inputs, event.inputs)
         _merge(self.outputs, event.outputs)
+        for mentions in (event.outputs, event.inputs):  # a table on both sides may carry the same facet twice
+            checked = defaultdict(list)
+            for mention in mentions:
+                if any(name in mention.facets or name in mention.run_facets for name in ASSERTION_FACETS):
+                    checked[mention.id].append(mention)
+            self.checked |= checked
         if event.type in CLOSING_TYPES:
             # Spark can follow a FAIL with a COMPLETE for the same work. Only a new START clears a failure.
             self.state = "failed" if self.state == "failed" else STATES[event.type]

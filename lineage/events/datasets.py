@@ -25,7 +25,9 @@ def _columns(holder: Json, prefix: str) -> Iterator[Column]:
 def read_metrics(mention: Mention) -> tuple[int | None, dict[str, int]]:
     """The row count and each column's null count, as a check measured them."""
     facet = mention.facet("dataQualityMetrics")
-    nulls = {name: count(mapping(metrics).get("nullCount")) for name, metrics in mapping(facet, "columnMetrics").items()}
+    nulls = {
+        name: count(mapping(metrics).get("nullCount")) for name, metrics in mapping(facet, "columnMetrics").items()
+    }
     return count(facet.get("rowCount")), {column_key(name): n for name, n in nulls.items() if n is not None}
 
 
@@ -81,5 +83,9 @@ def read_owners(facet: Json) -> list[str]:
 
 def read_tags(facet: Json) -> list[str]:
     """Tags of the dataset or job as a whole. Airflow sends a plain tag with the same key and value."""
-    pairs = [(string(tag.get("key")), string(tag.get("value"))) for tag in mappings(facet.get("tags")) if not tag.get("field")]
+    pairs = [
+        (string(tag.get("key")), string(tag.get("value")))
+        for tag in mappings(facet.get("tags"))
+        if not tag.get("field")
+    ]
     return sorted({key if value in ("", key, "true") else f"{key}:{value}" for key, value in pairs if key})

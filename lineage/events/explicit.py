@@ -20,11 +20,15 @@ def read_explicit_lineage(attempt: Attempt, run: RunFact) -> None:
 
 def _feed(run: RunFact, output: OutputFact, entry: Json) -> None:
     inputs = mappings(entry.get("inputs"))
-    inputs += [source for field in mapping(entry, "fields").values() for source in mappings(mapping(field).get("inputs"))]
+    inputs += [
+        source for field in mapping(entry, "fields").values() for source in mappings(mapping(field).get("inputs"))
+    ]
     names = [name for source in inputs if source.get("type") != "JOB" and (name := dataset_name_in(source))]
     for name in names:
         run.add_input(name)
-    run.dependencies += [(run.job, job) for source in inputs if source.get("type") == "JOB" and (job := job_name_in(source))]
+    run.dependencies += [
+        (run.job, job) for source in inputs if source.get("type") == "JOB" and (job := job_name_in(source))
+    ]
     # An empty list says that there is no source; an absent one says nothing.
     if names or entry.get("inputs") == []:
         output.sources = tuple(sorted({*(output.sources or ()), *(name.id for name in names)}))

@@ -22,11 +22,11 @@ _OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in 
 
 def read_results(attempt: Attempt) -> list[ResultFact]:
     results = []
-    # A table that the run both reads and writes may carry the same facet on each side.
-    checked = {mention.id: mention for mention in (*attempt.inputs.values(), *attempt.outputs.values()) if _entries(mention)}
-    for mention in checked.values():
-        subset = mention.facet("subset")
-        results += [_result(entry, (mention.id,), subset) for entry in _entries(mention)]
+    for key, mentions in attempt.checked.items():
+        accumulated = attempt.inputs.get(key) or attempt.outputs[key]
+        for mention in mentions:
+            subset = (mention if len(mentions) > 1 else accumulated).facet("subset")
+            results += [_result(entry, (key,), subset) for entry in _entries(mention)]
     named = {result.name for result in results}
     for entry in mappings(attempt.run_facet("test").get("tests")):
         # Where both carriers hold one test, the assertion is the one that knows its table.
@@ -39,13 +39,13 @@ def read_results(attempt: Attempt) -> list[ResultFact]:
 
 def identify(run: RunFact) -> None:
     """Give an identity and a tool to each result whose producer has no rule of its own."""
-    seen: Counter[tuple[object, ...]] = Counter()
+    seen: Counter[tuple[str, str]] = Counter()
     for result in run.results:
         # Mapped tasks share a job, and differ in their table or else in their index.
         place = sorted(result.tables) or run.map_index
         key = result.identity or (run.job.id, place, result.name, column_key(result.column))
-        result.identity = (*key, seen[str(key),])
-        seen[str(key),] += 1
+        result.identity = (*key, seen[str(key), result.partition])
+        seen[str(key), result.partition] += 1
         if result.tool not in TOOLS:
             expectation = result.definition.kind.startswith("expect_") and run.integration != "dbt"
             tool = "great_expectations" if expectation else run.integration

@@ -18,7 +18,13 @@ Row = dict[str, Any]
 # Added to a spelling's time, these rank names: sent as a dataset, only in a symlink, only in an alias.
 IMPLIED, UNSEEN = 2**60, 2**62
 # These describe one run's use of a dataset, wherever a producer puts them.
-RUN_FACETS = {"dataQualityAssertions", "greatExpectations_assertions", "dataQualityMetrics", "outputStatistics", "subset"}
+RUN_FACETS = {
+    "dataQualityAssertions",
+    "greatExpectations_assertions",
+    "dataQualityMetrics",
+    "outputStatistics",
+    "subset",
+}
 
 
 class Batch:
@@ -119,7 +125,13 @@ class Batch:
         return recipes
 
     def _add_edge(
-        self, job: int, mention: Mention, run: RunFact, writes: bool, sources: tuple[int, ...] | None, recipe: int | None
+        self,
+        job: int,
+        mention: Mention,
+        run: RunFact,
+        writes: bool,
+        sources: tuple[int, ...] | None,
+        recipe: int | None,
     ) -> None:
         if mention.id not in self.names:
             self.add_name(mention.name, mention.first_at, mention.last_at, IMPLIED)
@@ -133,7 +145,10 @@ class Batch:
         )
         if writes and (stamp, recipe) > (row["stamp"], row["recipe_id"]):
             row.update(sources=sources, recipe_id=recipe, stamp=stamp)
-        row["first_seen"], row["last_seen"] = min(row["first_seen"], mention.first_at), max(row["last_seen"], mention.last_at)
+        row["first_seen"], row["last_seen"] = (
+            min(row["first_seen"], mention.first_at),
+            max(row["last_seen"], mention.last_at),
+        )
 
     def _add_output(self, run: RunFact, output: OutputFact, subject: int, job: int, recipe: int) -> None:
         mention = output.mention

@@ -15,7 +15,9 @@ CHILD_COLUMNS = "id job_id parent_id state started_at at map_index will_retry ex
 
 def settle_families(keys: Collection[int], live_at: datetime | None) -> list[int]:
     """Returns the runs that were to be retried, and have turned out to be the last try."""
-    parents = select(Run, PARENT_COLUMNS, "id", keys, "state <> 'running' AND (state = 'failed' OR task_states IS NOT NULL)")
+    parents = select(
+        Run, PARENT_COLUMNS, "id", keys, "state <> 'running' AND (state = 'failed' OR task_states IS NOT NULL)"
+    )
     families = defaultdict(list)
     for child in select(Run, CHILD_COLUMNS, "parent_id", [parent.id for parent in parents], "step = ''"):
         families[child.parent_id].append(child)

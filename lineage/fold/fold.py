@@ -51,7 +51,9 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
                 folded.progress.append((event.subject, progress))
         elif declared := declaration(event):
             batch = folded.batch
-            batch.add_lineage(declared, batch.add_job(declared.job, event.at), batch.shelf.put(declared.sql) if declared.sql else None)
+            batch.add_lineage(
+                declared, batch.add_job(declared.job, event.at), batch.shelf.put(declared.sql) if declared.sql else None
+            )
 
     folded.families |= runs.keys()
     lock(folded.families)

@@ -21,7 +21,10 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     batch.shelf.store()
     mark(since, live_at, held_until)  # before any row of theirs: the marks are their locks
 
-    names = [row | {"dataset_id": dataset_of[key]} for key, row in batch.names.items()]
+    names = [
+        row | {"dataset_id": dataset_of[key], "namespace_id": namespace_id(row["namespace"])}
+        for key, row in batch.names.items()
+    ]
     spelling = ["namespace", "name", "spelled"]
     upsert(Name, names, take=spelling, when="new.spelled < old.spelled", least=["first_seen"], greatest=["last_seen"])
     upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
@@ -30,7 +33,10 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     upsert(Dependency, [{"id": make_id(*ids), "job_id": ids[0], "upstream_id": ids[1]} for ids in batch.dependencies])
     upsert(
         Edge,
-        [row | {"id": make_id("edge", *key), "dataset_id": dataset_of[row["name_id"]]} for key, row in batch.edges.items()],
+        [
+            row | {"id": make_id("edge", *key), "dataset_id": dataset_of[row["name_id"]]}
+            for key, row in batch.edges.items()
+        ],
         take=["sources", "recipe_id", "stamp"],
         when="(new.stamp, new.recipe_id) > (old.stamp, old.recipe_id)",
         least=["first_seen"],
@@ -39,7 +45,14 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     upsert(
         Facet,
         [
-            {"id": make_id("facet", subject, name), "subject": subject, "name": name, "at": at, "tie": tie, "value": value}
+            {
+                "id": make_id("facet", subject, name),
+                "subject": subject,
+                "name": name,
+                "at": at,
+                "tie": tie,
+                "value": value,
+            }
             for (subject, name), (at, tie, value) in batch.facets.items()
         ],
         take=["at", "tie", "value"],
@@ -56,4 +69,10 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
 
 
 def dataset_row(key: int, namespace: str, name: str) -> dict[str, object]:
-    return {"id": key, "namespace": namespace, "name": name, "namespace_id": namespace_id(namespace), "sort_name": sort_name(name)}
+    return {
+        "id": key,
+        "namespace": namespace,
+        "name": name,
+        "namespace_id": namespace_id(namespace),
+        "sort_name": sort_name(name),
+    }

@@ -51,7 +51,7 @@ def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
 
 def _excerpt(body: str) -> str:
     # Redacted before it is cut, and closed with quotes, since a secret that was cut short matches no pattern.
-    return redact_text(body[:20_000] + "'\"").removesuffix("\"").removesuffix("'")[:2000]
+    return redact_text(body[:20_000] + "'\"").removesuffix('"').removesuffix("'")[:2000]
 
 
 def tally(name: str, count: int) -> None:

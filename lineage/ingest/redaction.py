@@ -25,7 +25,9 @@ BARE_SECRETS = [
     re.compile(r"()observe_[A-Za-z0-9]{40}"),
 ]
 QUOTED_SECRETS = [
-    re.compile(rf"(\b(?:password|identified\s++by|credentials|secret|secret_access_key|session_token)\s++){_QUOTED}", re.I),
+    re.compile(
+        rf"(\b(?:password|identified\s++by|credentials|secret|secret_access_key|session_token)\s++){_QUOTED}", re.I
+    ),
     re.compile(rf"({_PREFIX}(?:{_KEY})['\"]?\s*+(?:=>?|:)\s*+){_QUOTED}", re.IGNORECASE),
 ]
 DOUBLE_QUOTED_SECRET = re.compile(rf"({_PREFIX}(?:{_KEY})(?:\"\s*+:\s*+|=))\"(?:[^\"\\]|\\.)*+\"", re.IGNORECASE)

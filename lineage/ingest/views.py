@@ -99,6 +99,8 @@ def _batch_reply(received: int, reasons: dict[int, str]) -> HttpResponse:
         {
             "status": "partial_success",
             "summary": summary | {"retriable": 0, "non_retriable": failed},
-            "failed_events": [{"index": index, "reason": reason, "retriable": False} for index, reason in reasons.items()],
+            "failed_events": [
+                {"index": index, "reason": reason, "retriable": False} for index, reason in reasons.items()
+            ],
         }
     )

@@ -38,6 +38,7 @@ class Name(models.Model):
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, related_name="names")
     namespace = models.TextField()
     name = models.TextField()
+    namespace_id = models.BigIntegerField(db_index=True)
     spelled = models.BigIntegerField(help_text="Orders spellings: the lowest is shown.")
     first_seen = models.DateTimeField()
     last_seen = models.DateTimeField()

@@ -81,7 +81,9 @@ class Observation(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["dataset", "at"], condition=models.Q(schema_id__isnull=False), name="observation_schema"),
+            models.Index(
+                fields=["dataset", "at"], condition=models.Q(schema_id__isnull=False), name="observation_schema"
+            ),
             models.Index(fields=["dataset", "at"], condition=models.Q(measured=True), name="observation_measured"),
         ]
 

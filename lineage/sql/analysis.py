@@ -36,7 +36,9 @@ def analyse(sql: str, dialect: str = "") -> Analysis:
 
 def parse(sql: str, dialect: str) -> list[Node]:
     stated = DIALECTS.get(dialect, dialect)
-    for name in dict.fromkeys((stated, *OTHER_DIALECTS) if stated.isalnum() and Dialect.get(stated) else OTHER_DIALECTS):
+    for name in dict.fromkeys(
+        (stated, *OTHER_DIALECTS) if stated.isalnum() and Dialect.get(stated) else OTHER_DIALECTS
+    ):
         try:
             return [statement for statement in sqlglot.parse(sql, dialect=name) if statement]
         except Exception:  # besides its own errors, sqlglot lets many others out on odd input
@@ -140,7 +142,10 @@ class _Script:
 
 def flow_into(analysis: Analysis, names: list[str]) -> Flow | None:
     """The flow into the dataset with these names. A bare query, as dbt sends, is what its one output holds."""
-    found = next((flow for table, flow in analysis.flows.items() if table and any(same_table(table, name) for name in names)), None)
+    found = next(
+        (flow for table, flow in analysis.flows.items() if table and any(same_table(table, name) for name in names)),
+        None,
+    )
     found = found or (analysis.flows.get("") if len(analysis.flows) == 1 else None)
     return found if found and (found.items or found.in_place) else None
 
@@ -154,4 +159,6 @@ def _listed(node: Node) -> list[str]:
 
 
 def _assigned(scope: Scope, assignments: list[Node]) -> list[Item]:
-    return [Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)]
+    return [
+        Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)
+    ]

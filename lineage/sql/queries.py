@@ -228,7 +228,9 @@ class Scope:
         else:
             return
         self.grouped_by = tuple(value.shape for value in values)
-        self.parts["grouping"].add(shape_of(sorted(self.grouped_by) if group or distinct.args.get("on") else "distinct"))
+        self.parts["grouping"].add(
+            shape_of(sorted(self.grouped_by) if group or distinct.args.get("on") else "distinct")
+        )
         if group:
             self.keys.update(dict.fromkeys(used_as((found for value in values for found in value.inputs), "group")))
 
@@ -271,7 +273,9 @@ class Scope:
         values = [item.value for item in flow.items if item.value]
         inputs = tuple(found for value in values for found in value.inputs) + used_as(flow.keys, "condition")
         rows = sorted(flow.joins | flow.outer_joins | flow.filters | flow.grouping)
-        return Value(shape_of([value.shape for value in values], rows), inputs, any(value.over_rows for value in values))
+        return Value(
+            shape_of([value.shape for value in values], rows), inputs, any(value.over_rows for value in values)
+        )
 
     def _column(self, table: str, name: str) -> Value:
         if table in self.sources:

@@ -76,7 +76,9 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
 
 
 def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:
-    traced = (found for failure in incident.failures.order_by("started_at", "id")[:50] for found in failure.trace.candidates)
+    traced = (
+        found for failure in incident.failures.order_by("started_at", "id")[:50] for found in failure.trace.candidates
+    )
     known = next((found for found in traced if found.dataset and int(found.dataset.id) == dataset.id), None)
     if known is None:
         edge = Edge.objects.filter(dataset=dataset, writes=True).select_related("job").order_by("-last_seen").first()

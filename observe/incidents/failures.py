@@ -45,7 +45,9 @@ def track_checks(histories: list[History]) -> None:
         ]
         if state["status"] == CheckStatus.RETIRED and state["checked_at"]:
             verdicts.append(Verdict(state["checked_at"]))
-        series.append(Series(history.check_id, state["name"], state["dataset_id"], history.since, verdicts, history.live_at))
+        series.append(
+            Series(history.check_id, state["name"], state["dataset_id"], history.since, verdicts, history.live_at)
+        )
     _reconcile(series)
 
 
@@ -61,7 +63,9 @@ def track_jobs(marks: Mapping[int, Mark]) -> None:
     jobs = select(Job, "id name", "id", marks)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
-        windows = onward(Run, RUN_COLUMNS, "job_id", [(job.id, marks[job.id].since) for job in chunk], where="step = ''")
+        windows = onward(
+            Run, RUN_COLUMNS, "job_id", [(job.id, marks[job.id].since) for job in chunk], where="step = ''"
+        )
         _reconcile(
             [
                 Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), marks[job.id].live_at)
@@ -73,7 +77,11 @@ def track_jobs(marks: Mapping[int, Mark]) -> None:
 def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
     parents = {run.parent_id for run in runs if run.map_index is not None and run.parent_id}
     known = {run.id for run in runs}
-    earlier = [run for run in select(Run, RUN_COLUMNS, "parent_id", parents, "step = '' AND job_id = %s", job) if run.id not in known]
+    earlier = [
+        run
+        for run in select(Run, RUN_COLUMNS, "parent_id", parents, "step = '' AND job_id = %s", job)
+        if run.id not in known
+    ]
     verdicts = []
     failing: dict[int | None, set[int | None]] = defaultdict(set)
     for run in sorted(earlier + runs, key=lambda run: (run.at, run.state == "failed", run.id)):
@@ -103,7 +111,9 @@ def _reconcile(series: list[Series]) -> None:
         return
     lock([LOCK])
     known = defaultdict(list)
-    for failure in Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=oldest), subject__in=troubled).order_by("started_at"):
+    for failure in Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=oldest), subject__in=troubled).order_by(
+        "started_at"
+    ):
         if failure.ended_at is None or failure.ended_at >= by_subject[failure.subject].since:
             known[failure.subject].append(failure)
     for subject in sorted(troubled):
@@ -111,9 +121,14 @@ def _reconcile(series: list[Series]) -> None:
 
 
 def _reconcile_one(series: Series, known: list[Failure]) -> None:
-    before = {failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)}) for failure in known}
+    before = {
+        failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)})
+        for failure in known
+    }
     carried = [
-        replace(stretch, ended_at=None, last_at=stretch.last_at if stretch.last_at < series.since else stretch.started_at)
+        replace(
+            stretch, ended_at=None, last_at=stretch.last_at if stretch.last_at < series.since else stretch.started_at
+        )
         for failure in known
         if (stretch := before[failure.id]).started_at < series.since and not failure.retracted
     ]
@@ -139,14 +154,21 @@ def note_news(marks: Mapping[int, Mark]) -> None:
         return
     oldest = min(mark.since for mark in marks.values())
     relying = select(Reliance, "failure_id dataset_id until", "dataset_id", marks, "until >= %s", oldest)
-    stale = {row.failure_id: marks[row.dataset_id].live_at for row in relying if row.until >= marks[row.dataset_id].since}
-    spreading = {row.incident_id for row in select(Impact, "incident_id", "dataset_id", marks, "active AND NOT has_read")}
+    stale = {
+        row.failure_id: marks[row.dataset_id].live_at for row in relying if row.until >= marks[row.dataset_id].since
+    }
+    spreading = {
+        row.incident_id for row in select(Impact, "incident_id", "dataset_id", marks, "active AND NOT has_read")
+    }
     if stale or spreading:
         lock([LOCK])
         live_at = min(filter(None, stale.values()), default=None)
         make_due([key for key, at in stale.items() if at], live_at, retrace=True)
         make_due([key for key, at in stale.items() if not at], None, retrace=True)
-        Incident.objects.filter(id__in=spreading).update(impact_stale=True, impact_live_at=min((mark.live_at for mark in marks.values() if mark.live_at), default=None))
+        Incident.objects.filter(id__in=spreading).update(
+            impact_stale=True,
+            impact_live_at=min((mark.live_at for mark in marks.values() if mark.live_at), default=None),
+        )
 
 
 def make_due(ids: list[int], live_at: datetime | None, **values: object) -> None:

@@ -57,7 +57,10 @@ def same_cause(earlier: Member, later: Member) -> bool:
         return False  # one had recovered before the other's bad data existed
     if earlier.good_at is None and later.good_at is None:
         return later.started_at - earlier.started_at <= FIRST_RUN_WINDOW
-    if all(one.good_at is None or one.good_at < other.bad_at or one.bad_at == other.bad_at for one, other in ((earlier, later), (later, earlier))):
+    if all(
+        one.good_at is None or one.good_at < other.bad_at or one.bad_at == other.bad_at
+        for one, other in ((earlier, later), (later, earlier))
+    ):
         return True
     # The same fault may take a second day to cross another check's threshold.
     return earlier.good_at is not None and (earlier.cause, earlier.column) == (later.cause, later.column)

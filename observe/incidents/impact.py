@@ -38,7 +38,9 @@ def _reached(incident: Incident) -> list[Reach]:
     origin = incident.origin
     kinds = set(incident.failures.values_list("kind", flat=True))
     # A check that was edited, or that could not run, says nothing against the data.
-    only_checks = origin.cause == "check_change" or (kinds == {Failure.Kind.CHECK_ERROR} and origin.cause == "job_failure")
+    only_checks = origin.cause == "check_change" or (
+        kinds == {Failure.Kind.CHECK_ERROR} and origin.cause == "job_failure"
+    )
     if not origin.dataset or only_checks:
         return []
     whole_rows = origin.cause in ("job_failure", "stale") or origin.column is None or origin.whole_rows

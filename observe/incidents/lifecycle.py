@@ -33,7 +33,9 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
             continue
         incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
         alerts = any(failure.id in live for failure in members) or bool(previous[index] & alerting - {None})
-        incident.impact_live_at = min((failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at)
+        incident.impact_live_at = min(
+            (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
+        )
         update(incident, members)
         Failure.objects.filter(id__in=[failure.id for failure in members]).update(incident=incident)
         for other in own[1:]:
@@ -51,7 +53,9 @@ def _heirs(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[
     for index, members in enumerate(groups):
         for failure in members:
             if failure.incident_id:
-                claims[failure.incident_id].append((failure.key != incidents[failure.incident_id].key, failure.started_at, index))
+                claims[failure.incident_id].append(
+                    (failure.key != incidents[failure.incident_id].key, failure.started_at, index)
+                )
     heirs = defaultdict(list)
     for key, claimed in claims.items():
         heirs[min(claimed)[2]].append(incidents[key])
@@ -92,8 +96,16 @@ def _best_answer(members: list[Failure]) -> Candidate:
 
     def worth(failure: Failure, origin: Candidate) -> tuple[object, ...]:
         # What merely blames a failed job knows less than that job's own trace.
-        follows = failure.kind == Failure.Kind.SLA or (origin.cause == "job_failure" and failure.kind != Failure.Kind.JOB)
-        return (not follows, ("low", "medium", "high").index(origin.confidence), len(origin.path), origin.share, -failure.id)
+        follows = failure.kind == Failure.Kind.SLA or (
+            origin.cause == "job_failure" and failure.kind != Failure.Kind.JOB
+        )
+        return (
+            not follows,
+            ("low", "medium", "high").index(origin.confidence),
+            len(origin.path),
+            origin.share,
+            -failure.id,
+        )
 
     answers = [(worth(failure, origin), origin) for failure in members for origin in failure.trace.candidates[:1]]
     if answers:
@@ -143,6 +155,8 @@ def _withdraw(incident: Incident, alerts: bool) -> None:
     if incident.state == Incident.State.OPEN:
         incident.state, incident.resolved_at, incident.impact_stale = Incident.State.RESOLVED, timezone.now(), True
         incident.save()
-        incident.entries.create(at=timezone.now(), kind=Entry.Kind.ORIGIN, text="Later events showed that this was no failure.")
+        incident.entries.create(
+            at=timezone.now(), kind=Entry.Kind.ORIGIN, text="Later events showed that this was no failure."
+        )
         if alerts:
             notice(incident)

@@ -73,9 +73,13 @@ def settle(failures: list[Failure]) -> None:
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
     # Jobs first, then checks, then misses: each can take its key from one before it.
-    for failure in sorted(failures, key=lambda failure: (failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA)):
+    for failure in sorted(
+        failures, key=lambda failure: (failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA)
+    ):
         old, failure.key = failure.key, _key(failure)
-        Failure.objects.filter(id=failure.id).update(answer=failure.answer, key=failure.key, due=False, retrace=False, live_at=None)
+        Failure.objects.filter(id=failure.id).update(
+            answer=failure.answer, key=failure.key, due=False, retrace=False, live_at=None
+        )
         keys.add(failure.key)
         if old != failure.key and failure.kind != Failure.Kind.SLA:
             _recall_followers(failure, old, [other.id for other in failures])
@@ -97,8 +101,14 @@ def settle(failures: list[Failure]) -> None:
 
 def _recall_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
     """Failures that take their key from a failed job or check must look again when it appears or moves."""
-    followers = Q(key__in=[old_key or 0, make_id("job", leader.subject)]) if leader.kind == Failure.Kind.JOB else Q(key=old_key or 0, kind=Failure.Kind.SLA)
-    Failure.objects.filter(followers, ended_at=None).exclude(id__in=settled).exclude(kind=Failure.Kind.JOB).update(due=True)
+    followers = (
+        Q(key__in=[old_key or 0, make_id("job", leader.subject)])
+        if leader.kind == Failure.Kind.JOB
+        else Q(key=old_key or 0, kind=Failure.Kind.SLA)
+    )
+    Failure.objects.filter(followers, ended_at=None).exclude(id__in=settled).exclude(kind=Failure.Kind.JOB).update(
+        due=True
+    )
 
 
 def _key(failure: Failure) -> int:

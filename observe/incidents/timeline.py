@@ -15,11 +15,15 @@ STARTS = {
 
 def sync_timeline(incident: Incident, members: list[Failure]) -> None:
     wanted = dict.fromkeys(_lines(members))
-    stored = {(entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)}
+    stored = {
+        (entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)
+    }
     if outdated := [key for line, key in stored.items() if line not in wanted]:
         Entry.objects.filter(id__in=outdated).delete()
     Entry.objects.bulk_create(
-        Entry(incident=incident, at=at, kind=kind, text=text) for at, kind, text in wanted if (at, kind, text) not in stored
+        Entry(incident=incident, at=at, kind=kind, text=text)
+        for at, kind, text in wanted
+        if (at, kind, text) not in stored
     )
 
 

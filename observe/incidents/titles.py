@@ -19,7 +19,11 @@ def title(members: list[Failure], origin: Candidate) -> str:
         if names:
             parts.append(one.format(*names.values()) if len(names) == 1 else several.format(len(names)))
     broke, where = ", ".join(parts), origin_phrase(origin)
-    if origin.cause == "job_failure" and origin.job and any(int(origin.job.id) == failure.subject for failure in members):
+    if (
+        origin.cause == "job_failure"
+        and origin.job
+        and any(int(origin.job.id) == failure.subject for failure in members)
+    ):
         return broke  # which already names the job
     return f"{broke}: {where}" if origin.dataset or origin.job else broke
 

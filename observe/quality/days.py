@@ -58,6 +58,9 @@ def add_to_totals(changes: list[tuple[tuple[Any, ...], int]]) -> None:
     for row, sign in changes:
         for name, count in zip(COUNTS, row[len(LABELS) :], strict=True):
             totals[row[: len(LABELS)]][name] += sign * count
-    rows = [{"id": make_id(*labels), **dict(zip(LABELS, labels, strict=True)), **counts} for labels, counts in totals.items()]
+    rows = [
+        {"id": make_id(*labels), **dict(zip(LABELS, labels, strict=True)), **counts}
+        for labels, counts in totals.items()
+    ]
     add(DayTotal, rows, COUNTS)
     delete(DayTotal, "id", [row["id"] for row in rows], "passed = 0 AND failed = 0 AND errored = 0")

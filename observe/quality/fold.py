@@ -47,7 +47,9 @@ class Results:
     def _row(self, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
         check, inferred = make_id("check", *result.identity), result.definition.inferred
         row = {"id": check, "name": result.name, "column": result.column, "tool": result.tool, "job_id": run.job.id}
-        self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})["passes_silently"] |= inferred
+        self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})["passes_silently"] |= (
+            inferred
+        )
         self.tables.update((check, table) for table in result.tables)
         parent = run.parent and run_key(run.parent.run_id)
         return {

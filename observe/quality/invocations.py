@@ -25,7 +25,9 @@ def settle_invocations(keys: Collection[int]) -> list[tuple[int, datetime]]:
             first.setdefault(row.quality_check_id, row.run_id)
         copies = [row for row in rows if row.run_id != first[row.quality_check_id]]
         delete(Result, "id", [row.id for row in copies])
-        changed += copies + _decide(key, [row for row in rows if row.ambiguous and row.run_id == first[row.quality_check_id]])
+        changed += copies + _decide(
+            key, [row for row in rows if row.ambiguous and row.run_id == first[row.quality_check_id]]
+        )
     return [(row.quality_check_id, row.at) for row in changed]
 
 
@@ -39,18 +41,26 @@ def _decide(invocation: int, ambiguous: list[Any]) -> list[Any]:
     builds = any(run.outputs for run in runs) or any(name.endswith(".build.test") for name in names)
 
     tables = defaultdict(set)
-    for check, name in select(CheckTable, "quality_check_id name_id", "quality_check_id", {row.quality_check_id for row in ambiguous}):
+    for check, name in select(
+        CheckTable, "quality_check_id name_id", "quality_check_id", {row.quality_check_id for row in ambiguous}
+    ):
         tables[check].add(name)
     unbuilt = {row.id for row in ambiguous if builds and tables[row.quality_check_id] - built}
     results = select(Result, "id outcome severity ambiguous", "run_id", [run.id for run in runs])
     broke = any(run.state == "failed" and not run.explained for run in runs) or any(
-        row.id not in unbuilt if row.ambiguous else row.outcome == "error" or (row.outcome == "failed" and row.severity != "warning")
+        row.id not in unbuilt
+        if row.ambiguous
+        else row.outcome == "error" or (row.outcome == "failed" and row.severity != "warning")
         for row in results
     )
 
     changed = []
     for outcome in ("skipped", "error"):
-        rows = [row for row in ambiguous if (broke and row.id in unbuilt) == (outcome == "skipped") and row.outcome != outcome]
+        rows = [
+            row
+            for row in ambiguous
+            if (broke and row.id in unbuilt) == (outcome == "skipped") and row.outcome != outcome
+        ]
         for start in range(0, len(rows), 500):
             Result.objects.filter(id__in=[row.id for row in rows[start : start + 500]]).update(outcome=outcome)
         changed += rows

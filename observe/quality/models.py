@@ -18,7 +18,9 @@ class Check(models.Model):
     dataset = models.ForeignKey(
         Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+", help_text="Its first table."
     )
-    datasets: "models.ManyToManyField[Dataset, CheckTable]" = models.ManyToManyField(Dataset, through="CheckTable", related_name="checks")
+    datasets: "models.ManyToManyField[Dataset, CheckTable]" = models.ManyToManyField(
+        Dataset, through="CheckTable", related_name="checks"
+    )
     kind = models.TextField(db_default="", help_text='The type that its tool gives it, such as "not_null".')
     category = models.TextField(db_default="", help_text="See `observe.quality.categories`.")
     dimension = models.TextField(db_default="", choices=Dimension)
@@ -78,8 +80,12 @@ class Result(models.Model):
     definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
 
     class Meta:
-        indexes = [models.Index(fields=["quality_check", "at"], name="result_check"),
-            models.Index(fields=["invocation_id"], condition=models.Q(invocation_id__isnull=False), name="result_invocation"),]
+        indexes = [
+            models.Index(fields=["quality_check", "at"], name="result_check"),
+            models.Index(
+                fields=["invocation_id"], condition=models.Q(invocation_id__isnull=False), name="result_invocation"
+            ),
+        ]
 
 
 class BadPartition(models.Model):
@@ -137,8 +143,12 @@ class TableDay(DayCounts):
     subject = models.BigIntegerField(help_text="The dataset, or the job of checks that have none.")
 
     class Meta:
-        indexes = [models.Index(fields=["subject", "day"], name="tableday_subject"),
-            models.Index(fields=["day"], condition=models.Q(failed__gt=0) | models.Q(errored__gt=0), name="tableday_bad"),]
+        indexes = [
+            models.Index(fields=["subject", "day"], name="tableday_subject"),
+            models.Index(
+                fields=["day"], condition=models.Q(failed__gt=0) | models.Q(errored__gt=0), name="tableday_bad"
+            ),
+        ]
 
 
 class DayTotal(DayCounts):

@@ -66,7 +66,9 @@ def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int
     ids = {row.quality_check_id for row in select(CheckTable, "quality_check_id", "dataset_id", marks)}
     checks = select(Check, CHECK_COLUMNS, "id", ids)
     checks += [row for row in select(Check, CHECK_COLUMNS, "job_id", marks, "dataset_id IS NULL") if row.id not in ids]
-    links = select(CheckTable, "id quality_check_id dataset_id name_id", "quality_check_id", [check.id for check in checks])
+    links = select(
+        CheckTable, "id quality_check_id dataset_id name_id", "quality_check_id", [check.id for check in checks]
+    )
     dataset_of = dict(select(Name, "id dataset_id", "id", {link.name_id for link in links}))
 
     tables: dict[int, list[int]] = defaultdict(list)

@@ -39,7 +39,13 @@ def _passes(check: Any, since: datetime) -> list[dict[str, Any]]:
 
     runs = onward(Run, RUN_COLUMNS, "job_id", [(check.job_id, since)], where="step = ''")[check.job_id, since]
     return [
-        {"quality_check_id": check.id, "run_id": run.id, "root_id": run.root_id, "read_at": run.started_at, "at": run.at}
+        {
+            "quality_check_id": check.id,
+            "run_id": run.id,
+            "root_id": run.root_id,
+            "read_at": run.started_at,
+            "at": run.at,
+        }
         | {"outcome": "passed", "severity": first.severity, "definition_id": first.definition_id}
         | dict.fromkeys(("ambiguous", "interim", "will_retry"), False)
         | dict.fromkeys(("expected", "actual", "message", "partition"), "")

@@ -41,7 +41,10 @@ def verdict_fields(result: Any, severity: str) -> State:
 def derive_states(checks: list[Any], tables: Mapping[int, list[int]]) -> tuple[dict[int, State], dict[int, str]]:
     """The row of each check that has any result, and the severities that people set."""
     ids = [check.id for check in checks]
-    recent = {key: in_order(rows) for key, rows in latest(Result, "at outcome", "quality_check_id", ids, RECENT, VERDICTS).items()}
+    recent = {
+        key: in_order(rows)
+        for key, rows in latest(Result, "at outcome", "quality_check_id", ids, RECENT, VERDICTS).items()
+    }
     lasts = latest(Result, DETAILS, "quality_check_id", ids, 2, VERDICTS)
     lasts |= latest(Result, DETAILS, "quality_check_id", [key for key in ids if not lasts[key]])
     last = {key: in_order(sorted(rows))[-1] for key, rows in lasts.items() if rows}
@@ -85,7 +88,10 @@ def _add_failing_since(failing: list[State]) -> None:
 
 
 def _retire(states: dict[int, State], by_hand: set[int]) -> None:
-    datasets = {row.id: row for row in select(Dataset, "id last_seen dropped", "id", {s["dataset_id"] for s in states.values()} - {None})}
+    datasets = {
+        row.id: row
+        for row in select(Dataset, "id last_seen dropped", "id", {s["dataset_id"] for s in states.values()} - {None})
+    }
     parents = dict(select(Job, "id parent_id", "id", {s["job_id"] for s in states.values() if not s["dataset_id"]}))
     job_times = dict(select(Job, "id last_run_at", "id", {parent or key for key, parent in parents.items()}))
 
@@ -107,7 +113,9 @@ def _retire(states: dict[int, State], by_hand: set[int]) -> None:
             quiet[key] = (sibling, active_at)
     times = {
         key: sorted({row.at for row in rows})
-        for key, rows in latest(Result, "at", "quality_check_id", {*quiet, *(sibling for sibling, _ in quiet.values())}, RECENT).items()
+        for key, rows in latest(
+            Result, "at", "quality_check_id", {*quiet, *(sibling for sibling, _ in quiet.values())}, RECENT
+        ).items()
     }
     for key, (sibling, active_at) in quiet.items():
         if is_retired(times[key], times[sibling], active_at):

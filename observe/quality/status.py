@@ -44,13 +44,21 @@ def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str
     }
     results = latest(Result, "outcome severity", "quality_check_id", [(key, moment) for key in ids], 1, VERDICTS)
     severities = dict(select(Override, "id severity", "id", ids))
-    verdicts = {key: table_status(rows[0].outcome, severities.get(key) or rows[0].severity) for (key, _), rows in results.items() if rows}
-    return {key: worst([verdicts[check.id] for check in checks.get(key, ()) if check.id in verdicts]) for key in dataset_ids}
+    verdicts = {
+        key: table_status(rows[0].outcome, severities.get(key) or rows[0].severity)
+        for (key, _), rows in results.items()
+        if rows
+    }
+    return {
+        key: worst([verdicts[check.id] for check in checks.get(key, ()) if check.id in verdicts]) for key in dataset_ids
+    }
 
 
 def _checks_by_table(ids: Collection[int]) -> dict[int, list[Any]]:
     links = set(select(CheckTable, "dataset_id quality_check_id", "dataset_id", ids))
-    checks = {row.id: row for row in select(Check, "id status severity checked_at", "id", {check for _, check in links})}
+    checks = {
+        row.id: row for row in select(Check, "id status severity checked_at", "id", {check for _, check in links})
+    }
     found = defaultdict(list)
     for table, check in links:
         if check in checks:

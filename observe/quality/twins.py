@@ -15,7 +15,9 @@ def likely_twins(limit: int = 50) -> list[tuple[Dataset, Dataset]]:
     """Pairs of a checked table that no job writes or builds on, and a dataset whose name can mean the same."""
     written = Exists(Edge.objects.filter(dataset=OuterRef("dataset"), writes=True))
     lonely = defaultdict(list)
-    for key, name in TableQuality.objects.filter(~written, dataset__reader_count=0).values_list("dataset", "dataset__sort_name"):
+    for key, name in TableQuality.objects.filter(~written, dataset__reader_count=0).values_list(
+        "dataset", "dataset__sort_name"
+    ):
         lonely[_table_part(name)].append((key, name.translate(QUOTES)))
     if not lonely:
         return []

@@ -135,7 +135,11 @@ class History:
         unwritten = {version.place.dataset_id for version in versions if not version.writes}
         edges = defaultdict(list)
         # Only a declaration has the stamp of a write and no write. The edge of a run that failed says nothing of the data.
-        for edge in sorted(select(Edge, "dataset_id job_id recipe_id first_seen", "dataset_id", unwritten, f"writes AND stamp >= {2**60}")):
+        for edge in sorted(
+            select(
+                Edge, "dataset_id job_id recipe_id first_seen", "dataset_id", unwritten, f"writes AND stamp >= {2**60}"
+            )
+        ):
             edges[edge.dataset_id].append(edge)
         makers = {}
         for version in versions:
@@ -143,17 +147,28 @@ class History:
                 version.declared = edges[version.place.dataset_id]
             # Several jobs may share a table: each one that wrote to it since the last pass had a hand in this version.
             since = version.earlier[0].at if version.earlier else version.write and version.write.at - INSTANT
-            makers[version.place] = list({row.job_id: row for row in reversed(version.writes) if row.at > since or row is version.write}.values())
+            makers[version.place] = list(
+                {row.job_id: row for row in reversed(version.writes) if row.at > since or row is version.write}.values()
+            )
 
         catalog = self.catalog
-        rows = [row for version in versions for write in makers[version.place] for row in (write, *version.before(write)[:1])]
+        rows = [
+            row
+            for version in versions
+            for write in makers[version.place]
+            for row in (write, *version.before(write)[:1])
+        ]
         rows += [version.failure for version in versions if version.failure]
         catalog.load_tables(version.place.dataset_id for version in versions)
-        catalog.load_recipes(row.recipe_id for row in rows + [edge for version in versions for edge in version.declared])
+        catalog.load_recipes(
+            row.recipe_id for row in rows + [edge for version in versions for edge in version.declared]
+        )
         catalog.load_schemas(row.schema_id for row in rows)
         for version in versions:
             key = version.place.dataset_id
-            version.wirings = [(row, catalog.wiring(key, row.recipe_id, row.schema_id)) for row in reversed(makers[version.place])]
+            version.wirings = [
+                (row, catalog.wiring(key, row.recipe_id, row.schema_id)) for row in reversed(makers[version.place])
+            ]
             version.wirings += [(None, catalog.wiring(key, edge.recipe_id)) for edge in version.declared]
 
     def load_checks(self, dataset_ids: Collection[int]) -> None:
@@ -172,8 +187,15 @@ class History:
 
     def load_observations(self, versions: Collection[Version]) -> None:
         """The schemas that readers saw, and the counts that checks measured."""
-        keys = {(version.place.dataset_id, read.end) for version in versions for read in (version.place.read, version.place.good) if read}
-        found = latest(Observation, "at schema_id", "dataset_id", keys - self.observations.keys(), 1, "schema_id IS NOT NULL")
+        keys = {
+            (version.place.dataset_id, read.end)
+            for version in versions
+            for read in (version.place.read, version.place.good)
+            if read
+        }
+        found = latest(
+            Observation, "at schema_id", "dataset_id", keys - self.observations.keys(), 1, "schema_id IS NOT NULL"
+        )
         self.observations |= found
         self.catalog.load_schemas(row.schema_id for rows in found.values() for row in rows)
         keys = {(version.place.dataset_id, version.until) for version in versions} - self.metrics.keys()

@@ -47,8 +47,14 @@ def spread(origin: int, column: str | None, since: datetime, until: datetime | N
 
         found = defaultdict(list)
         for edge, view, source, columns in hits:
-            read_at = source.since if view or not source.since else _first_read(writes[edge.dataset_id, source.since], edge, source.since, until)
-            found[edge.dataset_id].append(_Taint(Reach(edge.dataset_id, edge.job_id, columns, source.reach.depth + 1, bool(read_at)), read_at))
+            read_at = (
+                source.since
+                if view or not source.since
+                else _first_read(writes[edge.dataset_id, source.since], edge, source.since, until)
+            )
+            found[edge.dataset_id].append(
+                _Taint(Reach(edge.dataset_id, edge.job_id, columns, source.reach.depth + 1, bool(read_at)), read_at)
+            )
         frontier = set()
         for key, taints in found.items():
             # A second route may reach more columns, or sooner. It only ever adds, so a cycle comes to rest.
@@ -61,9 +67,14 @@ def spread(origin: int, column: str | None, since: datetime, until: datetime | N
 
 def _columns(wiring: Wiring, source: Reach) -> list[str] | None:
     """The columns that the bad ones feed: empty for all, and None where they feed none."""
-    if not source.columns or any(key.dataset_id == source.dataset_id and key.column in source.columns for key in wiring.keys):
+    if not source.columns or any(
+        key.dataset_id == source.dataset_id and key.column in source.columns for key in wiring.keys
+    ):
         return []
-    feeds = {column: wiring.feeds(column) for column in {*wiring.columns(), *(name for name in source.columns if wiring.value(name))}}
+    feeds = {
+        column: wiring.feeds(column)
+        for column in {*wiring.columns(), *(name for name in source.columns if wiring.value(name))}
+    }
     fed = [
         column
         for column, found in feeds.items()

@@ -46,7 +46,9 @@ class Lead(NamedTuple):
     @property
     def vague(self) -> bool:
         """It says too little to follow one column, so any sign of trouble on the way narrows it."""
-        return self.defect in ("unknown", "blocked") or (self.column is None and self.defect in (*VALUE_DEFECTS, "duplicates"))
+        return self.defect in ("unknown", "blocked") or (
+            self.column is None and self.defect in (*VALUE_DEFECTS, "duplicates")
+        )
 
 
 class Finding(NamedTuple):

@@ -39,7 +39,9 @@ def breach(value: float, limits: list[tuple[str, float]]) -> Side | None:
 def unusual(value: float, history: list[float]) -> Side | None:
     """Outside the range of its history by more than that range is wide. A short history earns a wider margin."""
     low, high, middle = min(history), max(history), abs(median(history))
-    margin = max(min(high - low, 0.35 * middle) if low > 0 else high - low, middle * (0.08 if len(history) > 2 else 0.25))
+    margin = max(
+        min(high - low, 0.35 * middle) if low > 0 else high - low, middle * (0.08 if len(history) > 2 else 0.25)
+    )
     return "low" if value < low - margin else "high" if value > high + margin else None
 
 

@@ -29,7 +29,9 @@ class Option:
     ready: Candidate | None = None
 
 
-def rank(starts: Starts, read: Reading, history: History, ready: list[tuple[float, Candidate]]) -> tuple[list[Candidate], set[int]]:
+def rank(
+    starts: Starts, read: Reading, history: History, ready: list[tuple[float, Candidate]]
+) -> tuple[list[Candidate], set[int]]:
     """The candidates, and every dataset that was looked at."""
     walk = Walk(history)
     walk.explore([lead for lead, _ in starts])
@@ -46,7 +48,9 @@ def rank(starts: Starts, read: Reading, history: History, ready: list[tuple[floa
         if key not in options or score > options[key].score:
             options[key] = Option(score, candidate.cause, ready=candidate)
 
-    ranked = sorted(options.items(), key=lambda item: (-round(item[1].score, 6), history.dataset(item[0]).name if item[0] else ""))
+    ranked = sorted(
+        options.items(), key=lambda item: (-round(item[1].score, 6), history.dataset(item[0]).name if item[0] else "")
+    )
     odds = [exp(option.score - ranked[0][1].score) for _, option in ranked]
     total = sum(odds)
     candidates = [
@@ -59,7 +63,9 @@ def rank(starts: Starts, read: Reading, history: History, ready: list[tuple[floa
 
 def _hear_witnesses(options: dict[int | None, Option], read: Reading, walk: Walk, best_ready: float) -> None:
     top = max([best_ready, *(option.score for option in options.values())])
-    close = sorted(((-option.score, key or 0) for key, option in options.items() if option.score > top - RIVAL_MARGIN))[:RIVALS]
+    close = sorted(((-option.score, key or 0) for key, option in options.items() if option.score > top - RIVAL_MARGIN))[
+        :RIVALS
+    ]
     rivals = {key: reached for _, key in close if (reached := options[key].reached)}
     if len(rivals) > 1:
         for key, testimony in testify(rivals, read, walk).items():
@@ -103,7 +109,13 @@ def _candidate(option: Option, share: float, walk: Walk, others: list[Option]) -
         schema_diff=next((list(found.columns) for found in option.reasons if found.columns), []),
         suggestion=None if supported and confidence == "high" else _suggestion([option, *others], walk),
         good_at=version.good_since,
-        bad_at=output.at if option.cause == "job_failure" else lead.place.read.start if version.unchanged else output.at if option.cause == "code_change" and output else version.since,
+        bad_at=output.at
+        if option.cause == "job_failure"
+        else lead.place.read.start
+        if version.unchanged
+        else output.at
+        if option.cause == "code_change" and output
+        else version.since,
     )
     candidate.summary = _summary(candidate, lead, version)
     if confidence != "high" and share >= 0.2:
@@ -158,7 +170,9 @@ def _by_elimination(option: Option, path: list[Reached], history: History) -> li
     table, origin = history.dataset(path[0].lead.place.dataset_id).name, versions[0]
     below = [history.dataset(version.place.dataset_id).name for version in versions[1:]]
     sentences = []
-    if below and all(version.earlier and all(wiring.recipe.sql_id for _, wiring in version.wirings) for version in versions[1:]):
+    if below and all(
+        version.earlier and all(wiring.recipe.sql_id for _, wiring in version.wirings) for version in versions[1:]
+    ):
         sentences.append(f"No change of SQL in {listed(below)} accounts for it.")
     if origin.unchanged:
         sentences.append(f"No job has reported a write to `{table}` since the last pass, so it changed some other way.")
@@ -173,14 +187,22 @@ def _by_elimination(option: Option, path: list[Reached], history: History) -> li
 
 def _thinness(others: list[Option], history: History) -> str:
     names = [history.dataset(other.reached.lead.place.dataset_id).name for other in others if other.reached]
-    return f"The evidence is thin: it may instead have begun in {' or '.join(f'`{name}`' for name in names)}." if names else "The evidence is thin."
+    return (
+        f"The evidence is thin: it may instead have begun in {' or '.join(f'`{name}`' for name in names)}."
+        if names
+        else "The evidence is thin."
+    )
 
 
 def _suggestion(options: list[Option], walk: Walk) -> str | None:
     """A check on the likeliest origin that has none would tell it from the rest."""
     for option in options:
         lead = option.reached and option.reached.lead
-        if lead and not any(found.by_check for found in walk.findings[lead]) and lead.defect not in ("blocked", "broken"):
+        if (
+            lead
+            and not any(found.by_check for found in walk.findings[lead])
+            and lead.defect not in ("blocked", "broken")
+        ):
             table = walk.history.dataset(lead.place.dataset_id).name
             kind = SETTLING_CHECKS.get(lead.defect, "row-count" if lead.column is None else "not-null or range")
             place = f"{table}.{lead.column}" if lead.column else table
@@ -195,7 +217,11 @@ def _summary(candidate: Candidate, lead: Lead, version: Version) -> str:
     defect = DEFECT_PHRASES.get(lead.defect, "bad data")
     match candidate.cause:
         case "code_change":
-            return f"A change to {job} put {defect} in {place}." if lead.defect in DEFECT_PHRASES else f"A change to {job} broke {place}."
+            return (
+                f"A change to {job} put {defect} in {place}."
+                if lead.defect in DEFECT_PHRASES
+                else f"A change to {job} broke {place}."
+            )
         case "schema_change":
             return f"The schema of {table} changed" + (f" at `{lead.column}`." if lead.column else ".")
         case "job_failure":

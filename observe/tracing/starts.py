@@ -17,10 +17,10 @@ from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
 QUOTED_NAME = re.compile(r"[\"'`]([\w.]{1,200})[\"'`]")
-# Errors by which a database refuses bad rows, or a gate refuses a bad table.
+# Errors by which a database refuses bad rows.
 REFUSED_DATA = re.compile(
     r"violat|constraint|duplicate key|null value|invalid input|out of range|division by zero|cannot cast|"
-    r"could not convert|conversion|overflow|more than one row|\bgate\b",
+    r"could not convert|conversion|overflow|more than one row",
     re.IGNORECASE,
 )
 
@@ -33,14 +33,24 @@ def check_starts(check: Any, definition: Definition, result: Any, places: list[P
         if defect in ("lost", "extra"):
             starts += [(Lead(place, None, defect), w.DIRECT) for place in places]
         elif columns:
-            starts += [(Lead(place, column, defect), w.DIRECT) for place in _having(columns, places, history) for column in columns]
+            starts += [
+                (Lead(place, column, defect), w.DIRECT)
+                for place in _having(columns, places, history)
+                for column in columns
+            ]
         else:
-            starts += _from_content(definition.content, defect, places, history) or [(Lead(place, None, defect), w.DIRECT) for place in places]
+            starts += _from_content(definition.content, defect, places, history) or [
+                (Lead(place, None, defect), w.DIRECT) for place in places
+            ]
     if check.category == "referential":
         # An orphan comes from a wrong key here, or from a row that its other table has lost.
         starts += [(Lead(place, None, "lost"), w.INNER_JOINED) for place in places]
-    if "interval_" in check.name or (check.category == "range" and re.search(r"sum|count", f"{check.kind} {definition.content[:20]}".lower())):
-        starts += [(Lead(place, None, row_defect), w.AGGREGATED) for place in places for row_defect in _row_defects(defects[0])]
+    if "interval_" in check.name or (
+        check.category == "range" and re.search(r"sum|count", f"{check.kind} {definition.content[:20]}".lower())
+    ):
+        starts += [
+            (Lead(place, None, row_defect), w.AGGREGATED) for place in places for row_defect in _row_defects(defects[0])
+        ]
     return starts
 
 
@@ -59,7 +69,12 @@ def _from_content(content: str, defect: Defect, places: list[Place], history: Hi
     wiring = _wire(content, places, history)
     if wiring is None or wiring.flow is None:
         words = set(WORD.findall(content[:20_000].lower()))
-        named = [(place, column) for place in places for column in history.catalog.tables[place.dataset_id].columns if column in words]
+        named = [
+            (place, column)
+            for place in places
+            for column in history.catalog.tables[place.dataset_id].columns
+            if column in words
+        ]
         return [(Lead(place, column, defect), w.DIRECT) for place, column in named] + [
             (Lead(place, None, "unknown"), w.WHOLE_TABLE) for place in places if named
         ]
@@ -68,17 +83,26 @@ def _from_content(content: str, defect: Defect, places: list[Place], history: Hi
     measured = [feed for item in values for feed in wiring.feeds(item.name) or ()]
     starts: Starts = [(Lead(by_id[feed.dataset_id], feed.column, defect), w.DIRECT) for feed in measured]
     if defect in ("low", "values"):
-        starts += [(Lead(by_id[feed.dataset_id], feed.column, "nulls"), w.INNER_JOINED) for feed in measured if feed.use in ("guarded", "summed")]
+        starts += [
+            (Lead(by_id[feed.dataset_id], feed.column, "nulls"), w.INNER_JOINED)
+            for feed in measured
+            if feed.use in ("guarded", "summed")
+        ]
     # A query that counts offending rows has its subject in the WHERE clause.
     key_weight = w.THROUGH_KEY if measured else w.COMPUTED
-    starts += [(Lead(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight) for key in wiring.keys]
+    starts += [
+        (Lead(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight)
+        for key in wiring.keys
+    ]
     if defect != "nulls" and (len(places) > 1 or any(item.value and item.value.over_rows for item in values)):
         counts_offenders = not measured and bool(wiring.keys)
         for place in places:
             loses = counts_offenders and wiring.roles.get(place.dataset_id) in ("outer", "consulted")
             for row_defect in _row_defects("unknown" if counts_offenders else defect):
                 unlikely = counts_offenders and not (loses and row_defect == "lost")
-                starts.append((Lead(place, None, row_defect), w.THROUGH_KEY if unlikely else w.DIRECT if loses else w.AGGREGATED))
+                starts.append(
+                    (Lead(place, None, row_defect), w.THROUGH_KEY if unlikely else w.DIRECT if loses else w.AGGREGATED)
+                )
     return starts
 
 

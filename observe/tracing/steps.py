@@ -10,7 +10,13 @@ Step = tuple[int, str | None, Defect, float]  # an input, its column, the defect
 
 # How readily lost rows, or old data, in a table of each role show in the result. None is a role that is not known.
 LOSS = {"base": w.DIRECT, None: w.WHOLE_TABLE, "inner": w.INNER_JOINED, "consulted": w.THROUGH_KEY, "outer": w.UNLIKELY}
-ANYTHING = {"base": w.DIRECT, None: w.WHOLE_TABLE, "inner": w.WHOLE_TABLE, "consulted": w.INNER_JOINED, "outer": w.INNER_JOINED}
+ANYTHING = {
+    "base": w.DIRECT,
+    None: w.WHOLE_TABLE,
+    "inner": w.WHOLE_TABLE,
+    "consulted": w.INNER_JOINED,
+    "outer": w.INNER_JOINED,
+}
 
 
 def steps(wiring: Wiring, column: str | None, defect: Defect) -> Iterator[Step]:

@@ -7,7 +7,7 @@ from lineage import documents
 from lineage.events.facts import Definition
 from lineage.events.values import EARLIEST, LATEST
 from lineage.models import Dependency, Edge, Job, Output, Run
-from lineage.sql.diff import sql_diff
+from lineage.sql.diff import sql_diff, text_diff
 from lineage.storage import latest, onward, select
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.state import in_order
@@ -19,7 +19,6 @@ from observe.tracing.leads import Finding, Place, Reading
 from observe.tracing.ranking import rank
 from observe.tracing.starts import breakage_starts, check_starts
 from observe.tracing.wording import first_line
-from lineage.sql.diff import text_diff
 
 FAILURE_COLUMNS = f"{RESULT_COLUMNS} message partition"
 BAD = "outcome IN ('failed', 'error')"
@@ -60,7 +59,11 @@ def trace_result(check_id: int, at: datetime, partition: str, history: History) 
     history.subject, history.failed_tables = (check_id, failure.at), set(tables)
 
     read = Reading(failure.read_at, failure.at, failure.run_id)
-    good = Reading(passes[0].read_at, passes[0].at, passes[0].run_id) if passes else _stand_in_pass(check, definition, failure, tables)
+    good = (
+        Reading(passes[0].read_at, passes[0].at, passes[0].run_id)
+        if passes
+        else _stand_in_pass(check, definition, failure, tables)
+    )
     guessed = not tables and failure.outcome == "failed"
     places = _places(_awaited_tables(check.job_id) if guessed else tables, read, good, history)
 
@@ -89,12 +92,16 @@ def trace_job(job_id: int, at: datetime, history: History) -> tuple[Trace, set[i
     last_good = _last(Run, RUN_COLUMNS, "job_id", job_id, run.started_at, "step = '' AND state = 'completed'")
     history.subject, history.failed_tables = (job_id, at), set()
     history.catalog.load_tables([*run.inputs, *run.outputs])
-    inputs, outputs = ([table.id for key in names if (table := history.catalog.tables.get(key))] for names in (run.inputs, run.outputs))
+    inputs, outputs = (
+        [table.id for key in names if (table := history.catalog.tables.get(key))] for names in (run.inputs, run.outputs)
+    )
     outputs = outputs or [edge.dataset_id for edge in select(Edge, "dataset_id", "job_id", [job_id], "writes")]
 
     job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
     dataset = min(map(history.dataset, outputs), key=lambda ref: ref.name, default=None)
-    error = f"`{job.name}` failed: {first_line(run.error)}" if run.error else f"`{job.name}` failed, and sent no error text"
+    error = (
+        f"`{job.name}` failed: {first_line(run.error)}" if run.error else f"`{job.name}` failed, and sent no error text"
+    )
     own = Candidate(
         dataset=dataset,
         job=job,
@@ -126,11 +133,17 @@ def trace_job(job_id: int, at: datetime, history: History) -> tuple[Trace, set[i
 def _edit_of(before: int, after: int) -> str | None:
     texts = documents.load(str, [before, after])
     # A script that failed midway has reported only its first statements.
-    return None if texts[before].startswith(texts[after]) else sql_diff(*(texts[key].partition("\n;\n")[0] for key in (before, after)))
+    return (
+        None
+        if texts[before].startswith(texts[after])
+        else sql_diff(*(texts[key].partition("\n;\n")[0] for key in (before, after)))
+    )
 
 
 def _last(model: Any, columns: str, column: str, key: int, at: datetime, where: str) -> Any:
-    return max(latest(model, columns, column, [(key, at)], 3, where)[key, at], key=lambda row: (row.at, str(row)), default=None)
+    return max(
+        latest(model, columns, column, [(key, at)], 3, where)[key, at], key=lambda row: (row.at, str(row)), default=None
+    )
 
 
 def _places(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[Place]:
@@ -170,7 +183,9 @@ def _about_check(check: Any, failure: Any, tables: list[int], history: History, 
     )
 
 
-def _edited(check: Any, failure: Any, last_pass: Any, change: Finding, tables: list[int], history: History) -> Candidate:
+def _edited(
+    check: Any, failure: Any, last_pass: Any, change: Finding, tables: list[int], history: History
+) -> Candidate:
     return _about_check(
         check,
         failure,
@@ -178,7 +193,8 @@ def _edited(check: Any, failure: Any, last_pass: Any, change: Finding, tables: l
         history,
         cause="check_change",
         confidence="high",
-        summary=f"`{check.name}` fails because it was edited" + ("; the data has not changed." if change.weight == w.EDIT_EXPLAINS else "."),
+        summary=f"`{check.name}` fails because it was edited"
+        + ("; the data has not changed." if change.weight == w.EDIT_EXPLAINS else "."),
         evidence=[change.sentence],
         sql_diff=text_diff(*change.sql) if change.sql else None,
         good_at=last_pass.at,
@@ -188,8 +204,21 @@ def _edited(check: Any, failure: Any, last_pass: Any, change: Finding, tables: l
 def _unexplained(check: Any, failure: Any, tables: list[int], history: History) -> Candidate:
     if failure.outcome == "error":
         summary = f"`{check.name}` could not run."
-        reason = f"`{check.name}` could not run: {first_line(failure.message)}" if failure.message else f"`{check.name}` could not run, and its tool sent no reason"
-        return _about_check(check, failure, tables, history, cause="job_failure", confidence="high", summary=summary, evidence=[reason.removesuffix(".") + "."])
+        reason = (
+            f"`{check.name}` could not run: {first_line(failure.message)}"
+            if failure.message
+            else f"`{check.name}` could not run, and its tool sent no reason"
+        )
+        return _about_check(
+            check,
+            failure,
+            tables,
+            history,
+            cause="job_failure",
+            confidence="high",
+            summary=summary,
+            evidence=[reason.removesuffix(".") + "."],
+        )
     return _about_check(
         check,
         failure,

@@ -50,7 +50,9 @@ class Walk:
         versions = [history.versions[place] for place in {lead.place for lead in leads}]
         history.load_checks({lead.place.dataset_id for lead in leads})
         history.load_results(
-            (check.id, history.versions[lead.place].until) for lead in leads for check in checks.bearing_on(lead, history)
+            (check.id, history.versions[lead.place].until)
+            for lead in leads
+            for check in checks.bearing_on(lead, history)
         )
         history.load_observations(versions)
         history.load_names(versions)
@@ -62,7 +64,11 @@ class Walk:
         signs = [finding.weight for finding in findings if finding.cause is None]
         self.signs[lead] = max(signs) if signs and max(signs) > 0 else min(signs, default=0.0)
         self.next[lead] = following = {}
-        for found, weight in (*_upstream(lead, version), *checks.narrowings(lead, version, history), *counts.narrowings(lead, version, history)):
+        for found, weight in (
+            *_upstream(lead, version),
+            *checks.narrowings(lead, version, history),
+            *counts.narrowings(lead, version, history),
+        ):
             following[found] = max(weight, following.get(found, weight))
 
     def best_paths(self, starts: Starts) -> dict[Lead, Reached]:

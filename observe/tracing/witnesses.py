@@ -4,6 +4,7 @@ from collections import defaultdict
 from math import exp
 from typing import Any, NamedTuple
 
+from lineage.events.datasets import column_key
 from lineage.graph import walk as walk_graph
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, defects_found
@@ -11,7 +12,6 @@ from observe.tracing.evidence.checks import clearance
 from observe.tracing.history import HORIZON, History
 from observe.tracing.leads import Lead, Place, Reading
 from observe.tracing.walk import Reached, Walk
-from lineage.events.datasets import column_key
 
 MAX_TABLES = 60
 MAX_WITNESSES = 40
@@ -41,22 +41,32 @@ def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, 
     agreeing, passing = defaultdict(list), defaultdict(list)
     for check, failed, leads in witnesses:
         best = walk.best_paths([(lead, 0.0) for lead in leads])
-        matches = {key: [found for found in best.values() if _same(found.lead, rival.lead, history, failed)] for key, rival in rivals.items()}
+        matches = {
+            key: [found for found in best.values() if _same(found.lead, rival.lead, history, failed)]
+            for key, rival in rivals.items()
+        }
         name = f"{history.dataset(leads[0].place.dataset_id).name.rpartition('.')[2]}: {check.name}"
         if failed and best:
             top = max(found.score + walk.reason(found)[0] for found in best.values())
-            reach = {key: max((exp(one.score + walk.reason(one)[0] - top) for one in found), default=0.0) for key, found in matches.items()}
+            reach = {
+                key: max((exp(one.score + walk.reason(one)[0] - top) for one in found), default=0.0)
+                for key, found in matches.items()
+            }
             for key, share in reach.items():
                 support[key] += share - min(reach.values())
                 agreeing[key] += [name] * (share > 0.5)
-        elif not failed and not any(lead in walk.findings and lead in {step.lead for rival in rivals.values() for step in _path(rival)} for lead in leads):
+        elif not failed and not any(
+            lead in walk.findings and lead in {step.lead for rival in rivals.values() for step in _path(rival)}
+            for lead in leads
+        ):
             for key, found in matches.items():
                 if any(one.path_weight > w.WHOLE_TABLE for one in found):
                     doubt[key] += 1
                     passing[key].append(name)
     return {
         key: Testimony(
-            min(w.WITNESS_AGREES * support[key], w.WITNESS_LIMIT) + max(w.WITNESS_PASSED * doubt[key], -w.WITNESS_LIMIT),
+            min(w.WITNESS_AGREES * support[key], w.WITNESS_LIMIT)
+            + max(w.WITNESS_PASSED * doubt[key], -w.WITNESS_LIMIT),
             agreeing[key],
             passing[key],
         )
@@ -83,7 +93,11 @@ def _same(lead: Lead, rival: Lead, history: History, loosely: bool) -> bool:
         return loosely or not one.live  # a pass at another time may have been of other data
     repeats = {lead.defect, rival.defect} <= {"extra", "duplicates"}
     same_column = lead.column == rival.column and lead.column is not None
-    return loosely and (repeats or same_column or (lead.defect == rival.defect and (lead.defect == "stale" or None in (lead.column, rival.column))))
+    return loosely and (
+        repeats
+        or same_column
+        or (lead.defect == rival.defect and (lead.defect == "stale" or None in (lead.column, rival.column)))
+    )
 
 
 def _witnesses(rivals: dict[int, Reached], read: Reading, history: History) -> list[Witness]:
@@ -99,16 +113,28 @@ def _witnesses(rivals: dict[int, Reached], read: Reading, history: History) -> l
     found = []
     for table, check in checks:
         results = history.results[check.id, until]
-        result = min((row for row in results if row.read_at > began), key=lambda row: abs(row.at - read.end), default=None)
+        result = min(
+            (row for row in results if row.read_at > began), key=lambda row: abs(row.at - read.end), default=None
+        )
         if result is None or (check.id, result.at) == history.subject:
             continue
         good = next((row for row in reversed(results) if row.at < result.at and row.outcome == "passed"), None)
-        place = Place(table, Reading(result.read_at, result.at, result.run_id), good and Reading(good.read_at, good.at, good.run_id))
+        place = Place(
+            table,
+            Reading(result.read_at, result.at, result.run_id),
+            good and Reading(good.read_at, good.at, good.run_id),
+        )
         failed = result.outcome == "failed"
         defects = defects_found(check, result) if failed else [one for one in CATCHES[check.category] if one in sought]
-        leads = [Lead(place, None if one in ("lost", "extra") else column_key(check.column) or None, one) for one in defects]
+        leads = [
+            Lead(place, None if one in ("lost", "extra") else column_key(check.column) or None, one) for one in defects
+        ]
         if not failed:
-            leads = [lead for lead in leads if clearance(check, result, lead, measures="truthy" not in result.expected) == w.CHECK_PASSED]
+            leads = [
+                lead
+                for lead in leads
+                if clearance(check, result, lead, measures="truthy" not in result.expected) == w.CHECK_PASSED
+            ]
         if leads and (good or not failed):  # one that has always failed says nothing
             found.append(Witness(check, failed, leads))
     return sorted(found, key=lambda witness: not witness.failed)[:MAX_WITNESSES]

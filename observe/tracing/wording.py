@@ -28,7 +28,11 @@ SETTLING_CHECKS: dict[Defect, str] = {
 
 def span(time: timedelta) -> str:
     seconds = time.total_seconds()
-    size, unit = next(pair for pair in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")) if seconds >= 2 * pair[0] or pair[0] == 1)
+    size, unit = next(
+        pair
+        for pair in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
+        if seconds >= 2 * pair[0] or pair[0] == 1
+    )
     count = round(seconds / size)
     return f"{count} {unit}{'' if count == 1 else 's'}"
 
@@ -36,7 +40,11 @@ def span(time: timedelta) -> str:
 def first_line(text: str) -> str:
     """Of an error. dbt's first line only names the model, so the next comes with it."""
     lines = [line.strip() for line in text[:1000].splitlines() if line.strip()]
-    line = ": ".join(lines[:2]) if lines and lines[0].startswith(("Database Error", "Compilation Error", "Runtime Error")) else "".join(lines[:1])
+    line = (
+        ": ".join(lines[:2])
+        if lines and lines[0].startswith(("Database Error", "Compilation Error", "Runtime Error"))
+        else "".join(lines[:1])
+    )
     return line[:200].replace("`", "'") + ("…" if len(line) > 200 else "")
 
 

@@ -29,7 +29,9 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     run.schedule = _schedule(mapping(dag, "timetable"))
     if states := attempt.run_facet("airflowState", "tasksState"):
         run.task_states = {
-            f"{run.job.name}.{name}": TASK_STATES[state] for name, state in states.items() if string(state) in TASK_STATES
+            f"{run.job.name}.{name}": TASK_STATES[state]
+            for name, state in states.items()
+            if string(state) in TASK_STATES
         }
     _adjust_results(run, task)
 
@@ -37,11 +39,15 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
 def _adjust_results(run: RunFact, task: Json) -> None:
     operator = string(task.get("operator_class")).rpartition(".")[2]
     # A branch that was not taken is not a check that failed.
-    run.results = [result for result in run.results if operator != "BranchSQLOperator" and "follow_branch" not in result.params]
+    run.results = [
+        result for result in run.results if operator != "BranchSQLOperator" and "follow_branch" not in result.params
+    ]
     for result in run.results:
         if "ratio_formula" in result.params:
             # Its content is the arithmetic of this one run; the metric is in the name.
             result.definition = replace(result.definition, content=result.name.removeprefix("interval_"))
+    # The gate fails on purpose, because of failures that have their own incident.
+    run.explained = operator == "QualityGateOperator" and "The gate is closed" in run.error
     if run.state == "failed" and all(result.outcome == "unknown" for result in run.results):
         name = string(task.get("task_id")) or run.job.name.partition(".")[2] or run.job.name
         run.results += results_from_error(run, name, operator, is_check=bool(CHECK_OPERATOR.search(operator)))

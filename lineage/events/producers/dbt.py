@@ -62,7 +62,9 @@ def _correct_inputs(run: RunFact) -> None:
     for name in unlisted:
         # The one listed source of this schema that the SQL never names is the one table there that it names instead.
         schema = _parts(name)[:-1]
-        nicknames = [other for other in unread if _parts(other)[:-1] == schema and not _materialised(run.inputs[other.id])]
+        nicknames = [
+            other for other in unread if _parts(other)[:-1] == schema and not _materialised(run.inputs[other.id])
+        ]
         if len(nicknames) == 1 == sum(_parts(other)[:-1] == schema for other in unlisted):
             run.synonyms.append(Synonym(name, nicknames[0], nickname=True))
         run.add_input(name)
@@ -96,7 +98,9 @@ def _adjust_results(attempt: Attempt, run: RunFact) -> None:
             result.name = result.name.split(".")[2]
             result.definition = replace(result.definition, kind=result.definition.kind or "singular")
         # Version 1.33 sends only a name, under `assertion`: there a singular test looks like any other.
-        is_singular = result.definition.kind == "singular" or (result.definition.kind == result.name and result.expected != "")
+        is_singular = result.definition.kind == "singular" or (
+            result.definition.kind == result.name and result.expected != ""
+        )
         is_singular |= result.definition.kind == result.name and "dbt_node" in attempt.job_facets
         if not is_singular or result.column:
             result.identity = ("dbt", sorted(result.tables), result.name)
@@ -121,7 +125,9 @@ def _read_generated_name(run: RunFact, result: ResultFact) -> None:
     """Where the name is all that was sent: dbt makes it from the test's type, its table and its column."""
     if result.definition.kind == result.name and not result.column and result.tables and result.tables[0] in run.inputs:
         table = re.escape(_parts(run.inputs[result.tables[0]].name)[-1])
-        if found := re.fullmatch(rf"(?:source_)?({GENERIC_TESTS})_(?:\w+?_)??{table}_(\w+?)(?:__.*)?", result.name[:500]):
+        if found := re.fullmatch(
+            rf"(?:source_)?({GENERIC_TESTS})_(?:\w+?_)??{table}_(\w+?)(?:__.*)?", result.name[:500]
+        ):
             result.definition, result.column = replace(result.definition, kind=found[1]), found[2]
 
 

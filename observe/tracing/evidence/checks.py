@@ -18,7 +18,9 @@ def bearing_on(lead: Lead, history: History) -> list[Any]:
     checks = history.checks[lead.place.dataset_id]
     if lead.column is None and lead.defect in ("unknown", "blocked"):
         return checks
-    return [check for check in checks if _related(check, lead) or (lead.column and column_key(check.column) == lead.column)]
+    return [
+        check for check in checks if _related(check, lead) or (lead.column and column_key(check.column) == lead.column)
+    ]
 
 
 def _related(check: Any, lead: Lead) -> bool:
@@ -65,7 +67,8 @@ def result_on(check: Any, version: Version, history: History) -> Any:
         results = [
             row
             for row in results
-            if history.same_pipeline_run(read, row) or (row.outcome == "failed" and (good is None or row.read_at > good.end))
+            if history.same_pipeline_run(read, row)
+            or (row.outcome == "failed" and (good is None or row.read_at > good.end))
         ]
     return min(results, key=lambda row: abs(row.read_at - read.start), default=None)
 
@@ -99,17 +102,27 @@ def _verdict(check: Any, lead: Lead, version: Version, history: History, table: 
         return Finding(w.CHECK_NEWLY_FAILS, f"`{check.name}` also fails on `{table}`{measured}.", by_check=True)
 
     value = number(result.actual)
-    earlier = [row for row in history.results[check.id, version.until] if row.read_at < version.since and row.at < result.at]
+    earlier = [
+        row for row in history.results[check.id, version.until] if row.read_at < version.since and row.at < result.at
+    ]
     usual = [found for row in earlier if row.outcome == "passed" and (found := number(row.actual)) is not None]
     # A check that reports only 1 for "true" measures nothing.
-    measures = value is not None and bool(usual) and "truthy" not in result.expected and not check.name.startswith("interval_")
+    measures = (
+        value is not None and bool(usual) and "truthy" not in result.expected and not check.name.startswith("interval_")
+    )
     if measures and value is not None and lead.defect != "stale" and _guards(check, result, lead):
         side = unusual(value, usual)
         if side and side == SIDES.get(lead.defect, side):
-            sentence = f"`{check.name}` still passes on `{table}`, but at {shown(value)}; it is usually {shown_range(usual)}."
+            sentence = (
+                f"`{check.name}` still passes on `{table}`, but at {shown(value)}; it is usually {shown_range(usual)}."
+            )
             return Finding(w.MEASURE_MOVED, sentence, by_check=True)
     weight = clearance(check, result, lead, measures)
-    return Finding(weight, f"`{check.name}` passed on the version of `{table}` that was read.", by_check=True) if weight else None
+    return (
+        Finding(weight, f"`{check.name}` passed on the version of `{table}` that was read.", by_check=True)
+        if weight
+        else None
+    )
 
 
 def clearance(check: Any, result: Any, lead: Lead, measures: bool) -> float:
@@ -120,7 +133,11 @@ def clearance(check: Any, result: Any, lead: Lead, measures: bool) -> float:
     if check.category == "volume":
         return w.CHECK_PASSED if measures and lead.defect != "duplicates" else w.CHECK_PASSED_LOOSELY
     if check.category == "range":
-        return w.CHECK_PASSED if same_column and lead.defect != "values" and measures else w.CHECK_PASSED_LOOSELY * same_column
+        return (
+            w.CHECK_PASSED
+            if same_column and lead.defect != "values" and measures
+            else w.CHECK_PASSED_LOOSELY * same_column
+        )
     if check.category == "freshness" and (lead.column is None or not check.column):
         return w.CHECK_PASSED / 2
     if same_column:

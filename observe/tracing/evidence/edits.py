@@ -21,20 +21,40 @@ def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
 
     # A threshold that moves on every run is computed, not edited.
     moving = len({without_dates(row.expected) for row in passes[:4]}) > 2
-    if last.expected and failure.expected and without_dates(last.expected) != without_dates(failure.expected) and not moving:
+    if (
+        last.expected
+        and failure.expected
+        and without_dates(last.expected) != without_dates(failure.expected)
+        and not moving
+    ):
         sentence = f"`{check.name}` was edited: it expected {last.expected}, and now expects {failure.expected}."
         limits = bounds(last.expected)
         if value is None or not limits:
-            return Finding(w.EDIT_EXPLAINS if steady or failure.actual == last.actual != "" else w.EDIT_UNCLEAR, sentence, "check_change")
+            return Finding(
+                w.EDIT_EXPLAINS if steady or failure.actual == last.actual != "" else w.EDIT_UNCLEAR,
+                sentence,
+                "check_change",
+            )
         if breach(value, limits):
-            return Finding(w.EDIT_DOES_NOT_EXPLAIN, f"{sentence} It would have failed before the edit too.", "check_change")
+            return Finding(
+                w.EDIT_DOES_NOT_EXPLAIN, f"{sentence} It would have failed before the edit too.", "check_change"
+            )
         usually = f", and is usually {shown_range(usual)}" if usual else ""
-        return Finding(w.EDIT_EXPLAINS, f"{sentence} The value, {failure.actual}, would have passed before{usually}.", "check_change")
+        return Finding(
+            w.EDIT_EXPLAINS,
+            f"{sentence} The value, {failure.actual}, would have passed before{usually}.",
+            "check_change",
+        )
 
     if last.definition_id != failure.definition_id:
         definitions = documents.load(Definition, [last.definition_id, failure.definition_id])
         before, after = definitions[last.definition_id], definitions[failure.definition_id]
-        if before.content and after.content and not (before.inferred or after.inferred) and sql_diff(before.content, after.content):
+        if (
+            before.content
+            and after.content
+            and not (before.inferred or after.inferred)
+            and sql_diff(before.content, after.content)
+        ):
             sentence = f"The SQL of `{check.name}` was edited since it last passed."
             return Finding(w.EDIT_UNCLEAR, sentence, "check_change", sql=(before.content, after.content))
     return None

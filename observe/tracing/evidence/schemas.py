@@ -28,7 +28,11 @@ _TYPE_OF = {spelling: spellings[0] for spellings in SAME_TYPES for spelling in s
 
 
 def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    if version.place.good is None or lead.defect == "blocked" or (lead.column is None and lead.defect in ("lost", "extra", "stale")):
+    if (
+        version.place.good is None
+        or lead.defect == "blocked"
+        or (lead.column is None and lead.defect in ("lost", "extra", "stale"))
+    ):
         return
     before = _schema(version, version.earlier[:1], version.place.good, history)
     after = _schema(version, version.writes[:1], version.place.read, history)
@@ -71,10 +75,18 @@ def _split(text: str) -> tuple[str, str]:
 
 def _schema(version: Version, writes: list[Any], reading: Reading, history: History) -> Schema | None:
     """The last that was reported, by the writer or by a reader. A whole one is better than a partial one."""
-    seen = [row for row in history.observations[version.place.dataset_id, reading.end] if not version.replaced_at or row.at < version.replaced_at]
+    seen = [
+        row
+        for row in history.observations[version.place.dataset_id, reading.end]
+        if not version.replaced_at or row.at < version.replaced_at
+    ]
     schemas = history.catalog.schemas
     history.catalog.load_schemas(row.schema_id for row in writes)
-    reports = [(not schemas[row.schema_id].partial, row.at, row.schema_id) for row in (*writes, *seen) if row.schema_id in schemas]
+    reports = [
+        (not schemas[row.schema_id].partial, row.at, row.schema_id)
+        for row in (*writes, *seen)
+        if row.schema_id in schemas
+    ]
     return schemas[max(reports)[2]] if reports else None
 
 

@@ -28,18 +28,31 @@ def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]
             previous = [row for row in version.earlier[:1] if len(version.wirings) == 1]
             catalog.load_recipes(row.recipe_id for row in previous)
             if not previous:
-                yield Finding(w.SQL_CHANGED_NEARBY, f"`{job}` wrote to this table for the first time.", "code_change", output=write)
+                yield Finding(
+                    w.SQL_CHANGED_NEARBY,
+                    f"`{job}` wrote to this table for the first time.",
+                    "code_change",
+                    output=write,
+                )
                 continue
         if previous[0].recipe_id == write.recipe_id:
             continue
         before = catalog.wiring(table, previous[0].recipe_id, previous[0].schema_id)
         texts = (catalog.sql.get(before.recipe.sql_id or 0, ""), catalog.sql.get(after.recipe.sql_id or 0, ""))
         if _dates_were_fixed(previous):
-            before, after = (_with_dates(wiring, text, history) for wiring, text in zip((before, after), texts, strict=True))
+            before, after = (
+                _with_dates(wiring, text, history) for wiring, text in zip((before, after), texts, strict=True)
+            )
         if found := _compare(lead, before, after, texts):
             weight, what = found
             source = "SQL" if all(texts) else "column lineage"
-            yield Finding(weight, f"The {source} of `{job}` changed{what}.", "code_change", output=write, sql=texts if all(texts) else None)
+            yield Finding(
+                weight,
+                f"The {source} of `{job}` changed{what}.",
+                "code_change",
+                output=write,
+                sql=texts if all(texts) else None,
+            )
 
 
 def _dates_were_fixed(previous: list[Any]) -> bool:
@@ -60,8 +73,14 @@ def _compare(lead: Lead, before: Wiring, after: Wiring, texts: tuple[str, str]) 
 
     column = lead.column
     if lead.defect == "broken":
-        gone = [name for name in ([column] if column else before.columns()) if before.value(name) and not after.value(name)]
-        return (w.SQL_CHANGED_COLUMN if column else w.SQL_CHANGED_NEARBY, f": it no longer makes `{gone[0]}`") if gone else None
+        gone = [
+            name for name in ([column] if column else before.columns()) if before.value(name) and not after.value(name)
+        ]
+        return (
+            (w.SQL_CHANGED_COLUMN if column else w.SQL_CHANGED_NEARBY, f": it no longer makes `{gone[0]}`")
+            if gone
+            else None
+        )
     if column and _column_changed(column, before, after):
         return w.SQL_CHANGED_COLUMN, f" where it computes `{column}`"
     parts = [part for part in ROW_PARTS if getattr(before.flow, part) != getattr(after.flow, part)]
@@ -88,7 +107,11 @@ def _row_weight(lead: Lead, parts: list[str], before: Flow, after: Wiring) -> fl
     only_tighter = parts == ["filters"] and before.filters < after.flow.filters
     only_looser = parts == ["filters"] and before.filters > after.flow.filters
     value = after.value(lead.column) if lead.column else None
-    from_outer = any(after.roles[feed.dataset_id] == "outer" for feed in after.feeds(lead.column or "") or ()) if lead.column else True
+    from_outer = (
+        any(after.roles[feed.dataset_id] == "outer" for feed in after.feeds(lead.column or "") or ())
+        if lead.column
+        else True
+    )
 
     if lead.defect in ("lost", "stale"):
         return None if only_outer or only_looser else w.SQL_CHANGED_ROWS
@@ -107,6 +130,11 @@ def _compare_facets(lead: Lead, before: Recipe, after: Recipe) -> tuple[float, s
         old, new = (set(recipe.columns.get(lead.column, ())) for recipe in (before, after))
         if old and old != new:
             return w.SQL_CHANGED_UNPARSED, f" for `{lead.column}`"
-    if before.inputs and after.inputs and before.inputs != after.inputs and (lead.column is None or lead.defect == "duplicates"):
+    if (
+        before.inputs
+        and after.inputs
+        and before.inputs != after.inputs
+        and (lead.column is None or lead.defect == "duplicates")
+    ):
         return w.SQL_CHANGED_NEARBY, ": it reads other tables than before"
     return None

@@ -1,0 +1,1 @@
+"""The HTTP API: OpenLineage in, and everything else out."""

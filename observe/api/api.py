@@ -1,0 +1,65 @@
+"""The read API, and its OpenAPI document."""
+
+from importlib.metadata import version
+from typing import Any
+
+from django.http import HttpRequest, JsonResponse
+from ninja import NinjaAPI
+
+from observe.api import checks, incidents, lineage, quality
+from observe.api.auth import reader
+from observe.api.errors import Error, handle_errors
+
+REFUSALS = {
+    400: "A parameter or the body is wrong.",
+    401: "No valid token.",
+    403: "The token's scope does not allow it.",
+    404: "Not found.",
+    503: "Try again.",
+}
+INGEST_REPLIES = {
+    "lineage": {201: "Stored durably.", 200: "A repeat."},
+    "lineage/batch": {204: "All stored durably.", 200: "`failed_events` lists those that were not."},
+}
+
+api = NinjaAPI(
+    title="Lineage Observe",
+    version=version("lineage-observe"),
+    auth=reader,
+    docs_url=None,
+    openapi_url=None,
+    urls_namespace="api",
+)
+handle_errors(api)
+api.add_router("", lineage.router)
+api.add_router("", checks.router)
+api.add_router("", quality.router)
+api.add_router("", incidents.router)
+
+
+@api.get("openapi.json", include_in_schema=False)
+def openapi(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(document())
+
+
+def document() -> dict[str, Any]:
+    found: dict[str, Any] = api.get_openapi_schema(path_prefix="/api/v1/")
+    for route, replies in INGEST_REPLIES.items():
+        event = {"type": "object", "description": "An OpenLineage run, job or dataset event."}
+        body = {"type": "array", "items": event} if route.endswith("batch") else event
+        found["paths"][f"/api/v1/{route}"] = {
+            "post": {
+                "operationId": f"post_{route.replace('/', '_')}",
+                "summary": "Send events" if route.endswith("batch") else "Send an event",
+                "tags": ["Ingest"],
+                "security": [{"Bearer": []}],
+                "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+                "responses": {code: {"description": text} for code, text in (replies | {413: "Past a limit."}).items()},
+            }
+        }
+    content = {"application/json": {"schema": Error.model_json_schema()}}
+    for operations in found["paths"].values():
+        for operation in operations.values():
+            refusals = {code: {"description": text, "content": content} for code, text in REFUSALS.items()}
+            operation["responses"] = refusals | operation["responses"]
+    return found

@@ -1,0 +1,13 @@
+from django.urls import path, re_path
+
+from lineage.ingest.views import post_batch, post_event
+from observe.api.api import api
+from observe.api.ingest import ingest, no_such_route
+
+# A producer that is redirected turns its POST into an empty GET, so a closing slash is taken as it is.
+urlpatterns = [
+    re_path(r"^lineage/?$", ingest(post_event)),
+    re_path(r"^lineage/batch/?$", ingest(post_batch)),
+    path("", api.urls),
+    re_path("", no_such_route),
+]

@@ -1,0 +1,108 @@
+"""Importing history and rebuilding from the log. Neither sends an alert."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from lineage import aliases
+from lineage.ingest import log
+from lineage.ingest.intake import Accepted
+from lineage.marks import mark_whole
+from lineage.models import (
+    Alias,
+    Dataset,
+    Dependency,
+    Edge,
+    Event,
+    Facet,
+    Job,
+    Link,
+    Mark,
+    Name,
+    Observation,
+    Output,
+    Run,
+    Tally,
+)
+from lineage.storage import lock
+from observe import pipeline
+from observe.incidents.failures import LOCK, make_due
+from observe.incidents.models import Failure, Incident
+from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
+
+BATCH = 1000
+BATCH_BYTES = 8_000_000
+# Workers leave an import's tables alone for this long after each batch, so that they are derived once, at the end.
+HOLD = timedelta(seconds=30)
+
+DERIVED = [
+    Dataset, Dependency, Edge, Facet, Job, Link, Mark, Name, Observation, Output, Run,
+    BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality,
+]  # fmt: skip
+
+
+def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
+    """Stores and folds them in one step, so that they never queue ahead of a live event. Counts the new and the repeats."""
+    new = seen = 0
+    try:
+        for batch in _batches(events):
+            seen += len(batch)
+            new += _import_batch(batch)
+    finally:
+        Mark.objects.exclude(held_until=None).update(held_until=None)
+    return new, seen - new
+
+
+def _import_batch(batch: list[Accepted]) -> int:
+    try:
+        with transaction.atomic():
+            fresh = log.append(batch, Event.State.FOLDED)
+            pipeline.fold({event.digest: event.event for event in fresh}, None, timezone.now() + HOLD)
+            log.tally("folded", len(fresh))
+            return len(fresh)
+    except Exception:
+        # The queue tries again after a deadlock, and finds and sets aside an event that breaks the fold.
+        return len(log.append(batch, Event.State.REPLAY))
+
+
+def _batches(events: Iterable[Accepted]) -> Iterator[list[Accepted]]:
+    batch, size = [], 0
+    for event in events:
+        batch.append(event)
+        size += len(event.text)
+        if len(batch) == BATCH or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@transaction.atomic
+def begin_rebuild() -> None:
+    """Forgets all that was derived, and queues every event again. Any worker can then finish the job."""
+    if connection.vendor == "postgresql":
+        # Waits for batches in flight, and keeps new ones out. Every fold and refresh writes marks.
+        with connection.cursor() as cursor:
+            cursor.execute(f"LOCK TABLE {Mark._meta.db_table} IN EXCLUSIVE MODE")
+    lock([LOCK])
+    with connection.cursor() as cursor:
+        for model in DERIVED:
+            cursor.execute(f"DELETE FROM {model._meta.db_table}")
+    Tally.objects.filter(name="folded").delete()
+    Event.objects.exclude(state=Event.State.LIVE).update(state=Event.State.REPLAY, superseded=False, error="")
+    aliases.apply(Alias.objects.all())
+    mark_whole(Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True))
+    Failure.objects.exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
+    Incident.objects.filter(state=Incident.State.OPEN).update(impact_stale=True)
+
+
+@transaction.atomic
+def finish_rebuild() -> None:
+    """Withdraws the failures of checks and jobs that this release does not derive from the same events."""
+    lock([LOCK])
+    gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
+    make_due(
+        list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True
+    )
