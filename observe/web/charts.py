@@ -22,6 +22,8 @@ class Series:
     hover: Sequence[str] = ()  # one text for each point
     links: Sequence[str] = ()  # where a click on each point leads
 
+    legend: bool = True
+
     def trace(self) -> dict[str, Any]:
         colour = f"var(--{self.tone})"
         trace: dict[str, Any] = {
@@ -30,6 +32,7 @@ class Series:
             "x": [plain(value) for value in self.x],
             "y": [plain(value) for value in self.y],
             "marker": {"color": colour},
+            "showlegend": self.legend,
             "customdata": list(self.links),
             "hovertext": [plain(text) for text in self.hover],
             "hoverinfo": "x+text" if self.hover else "x+y",
@@ -40,8 +43,9 @@ class Series:
         if self.kind == "dots":
             marker = {"color": colour, "size": 8, "symbol": SYMBOLS.get(self.tone, "circle")}
             return trace | {"mode": "markers", "marker": marker}
-        trace["mode"] = "lines+markers" if len(self.x) <= (1 if self.kind == "limit" else 40) else "lines"
+        trace["mode"] = "lines+markers" if len(self.x) <= {"limit": 1, "area": 1}.get(self.kind, 40) else "lines"
         trace["marker"]["size"] = 5
+        trace["connectgaps"] = True
         trace["line"] = {"color": colour, "width": 2, "shape": "hv" if self.kind in ("step", "limit") else "linear"}
         if self.kind == "limit":
             trace["line"] |= {"dash": "dash", "width": 1.5}

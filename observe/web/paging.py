@@ -16,10 +16,14 @@ def paginate(
     return Paginator(rows, size).get_page(request.GET.get(key))
 
 
-def sort(request: HttpRequest, rows: QuerySet[Row], fields: Mapping[str, str], default: str) -> QuerySet[Row]:
+def sort(
+    request: HttpRequest, rows: QuerySet[Row], fields: Mapping[str, str], default: str, *then: str
+) -> QuerySet[Row]:
     """Orders by `?sort=name` or `?sort=-name`, where `fields` maps each name to a field."""
     choice = request.GET.get("sort", "")
     if choice.removeprefix("-") not in fields:
         choice = default
     field = F(fields[choice.removeprefix("-")])
-    return rows.order_by(field.desc(nulls_last=True) if choice.startswith("-") else field.asc(nulls_last=True), "pk")
+    return rows.order_by(
+        field.desc(nulls_last=True) if choice.startswith("-") else field.asc(nulls_last=True), *then, "pk"
+    )

@@ -10,6 +10,10 @@ class Look(NamedTuple):
     label: str
 
 
+TONES = ["idle", "ok", "busy", "warn", "bad"]  # from least to most in need of attention
+ORIGIN = Look("bad", "Origin")
+SUSPECT = Look("warn", "Suspect")
+
 LOOKS: dict[str, dict[str, Look]] = {
     "table": {
         "unchecked": Look("idle", "Unchecked"),
@@ -40,6 +44,11 @@ LOOKS: dict[str, dict[str, Look]] = {
         "aborted": Look("idle", "Aborted"),
         "": Look("idle", "No runs"),
     },
+    "hop": {
+        "failed": Look("bad", "Failed"),
+        "passed": Look("ok", "Passed"),
+        "unchecked": Look("idle", "No related check"),
+    },
     "incident": {"open": Look("bad", "Open"), "resolved": Look("ok", "Resolved")},
     "sla": {
         "pending": Look("idle", "Pending"),
@@ -49,6 +58,19 @@ LOOKS: dict[str, dict[str, Look]] = {
         "paused": Look("idle", "Paused"),
     },
 }
+
+TOOLS = {
+    "airflow": "Airflow",
+    "dbt": "dbt",
+    "great_expectations": "Great Expectations",
+    "soda": "Soda",
+    "spark": "Spark",
+    "other": "Other",
+}
+
+
+def options(kind: str) -> list[tuple[str, str]]:
+    return [(status, label) for status, (_, label) in LOOKS[kind].items() if status]
 
 
 def look(kind: str, status: str) -> Look:

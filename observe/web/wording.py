@@ -1,10 +1,22 @@
 """Times, spans and names in few characters."""
 
 import re
+from typing import Protocol
 
 UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 LAST_PART = re.compile(r"[^./]*[./]*$")
 FILE_NAME = re.compile(r"[^/]*/*$")
+
+
+class Named(Protocol):
+    """A dataset or a job, as a row or as a trace refers to it."""
+
+    @property
+    def id(self) -> int | str: ...
+    @property
+    def namespace(self) -> str: ...
+    @property
+    def name(self) -> str: ...
 
 
 def span(seconds: float, parts: int = 2) -> str:

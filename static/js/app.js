@@ -41,5 +41,7 @@ addEventListener("submit", (event) => {
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts());
 
+for (const box of document.querySelectorAll(".from-right")) box.scrollLeft = box.scrollWidth;
+
 keepFresh(drawCharts);
 drawCharts();

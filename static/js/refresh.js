@@ -1,5 +1,5 @@
 // Fetches the page again, and replaces each [data-live] region that changed and that nobody is using.
-const EVERY = 15_000;
+const USUAL_SECONDS = 15; // data-live="2" asks for more
 
 function inUse(region) {
   const fields = [...region.querySelectorAll("textarea, input:not([type=hidden])")];
@@ -16,6 +16,7 @@ function replace(region, fresh) {
   const open = [...region.querySelectorAll("details")].map((details) => details.open);
   const scrolled = [...region.querySelectorAll("pre, .scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   for (const chart of region.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
+  region.hidden = fresh.hidden;
   region.replaceChildren(...fresh.childNodes);
   region.querySelectorAll("details").forEach((details, index) => (details.open = open[index] ?? details.open));
   region.querySelectorAll("pre, .scroll").forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
@@ -33,8 +34,10 @@ export function keepFresh(afterwards) {
 
   async function refresh() {
     if (document.hidden) return;
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(EVERY) }).catch(() => null);
+    const address = location.href;
+    const reply = await fetch(address, { signal: AbortSignal.timeout(USUAL_SECONDS * 1000) }).catch(() => null);
     const page = reply?.ok && new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (address !== location.href) return;
     document.getElementById("offline").hidden = Boolean(page && page.getElementById(regions[0].id));
     for (const region of page ? regions : []) {
       const fresh = page.getElementById(region.id);
@@ -44,6 +47,6 @@ export function keepFresh(afterwards) {
       afterwards(region);
     }
   }
-  setInterval(refresh, EVERY);
+  setInterval(refresh, 1000 * (regions[0].dataset.live || USUAL_SECONDS));
   document.addEventListener("visibilitychange", refresh);
 }

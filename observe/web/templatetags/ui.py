@@ -1,8 +1,9 @@
 """The tags and filters that every page is built from."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, Protocol
+from typing import Any
 
 from django import template
 from django.core.paginator import Page
@@ -14,15 +15,10 @@ from django.utils.safestring import SafeString
 from observe.web import wording
 from observe.web.charts import Chart
 from observe.web.statuses import look
+from observe.web.wording import Named
 
 register = template.Library()
 register.filter("percent", wording.percent)
-
-
-class Named(Protocol):
-    id: int | str
-    namespace: str
-    name: str
 
 
 @register.simple_tag
@@ -40,13 +36,15 @@ def badge(status: str, kind: str) -> SafeString:
     return pill(*look(kind, status))
 
 
+def shape(tone: str, label: str) -> SafeString:
+    html = '<span class="mark {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
+    return format_html(html, tone, label, icon(tone))
+
+
 @register.filter
 def mark(status: str, kind: str) -> SafeString:
     """A badge's shape alone, for tight places."""
-    tone, label = look(kind, status)
-    return format_html(
-        '<span class="mark {0}" role="img" aria-label="{1}" title="{1}">{2}</span>', tone, label, icon(tone)
-    )
+    return shape(*look(kind, status))
 
 
 @register.filter
@@ -135,6 +133,7 @@ def chart(chart: Chart) -> SafeString:
     )
 
 
+@register.simple_tag(takes_context=True)
 def address(context: Context, **changes: object) -> str:
     query = context["request"].GET.copy()
     for key, value in changes.items():
@@ -157,7 +156,7 @@ def pager(context: Context, page: "Page[Any]", key: str = "page") -> dict[str, A
 def sort_header(context: Context, first: str, label: str, css: str = "") -> SafeString:
     """A column heading that sorts by `first` ("name" or "-name"), and then the other way."""
     key = first.removeprefix("-")
-    current = context["request"].GET.get("sort") or context.get("default_sort")
+    current = str(context["request"].GET.get("sort") or context.get("default_sort"))
     order, following = {key: ("ascending", f"-{key}"), f"-{key}": ("descending", key)}.get(current, ("none", first))
     target = address(context, sort=following, page=None)
     return format_html('<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>', css, order, target, label)
@@ -170,3 +169,9 @@ def nav_link(context: Context, href: str, label: str, symbol: str = "", also: st
     return format_html(
         '<a href="{}" aria-current="{}">{}{}</a>', href, "page" if here else "false", symbol and icon(symbol), label
     )
+
+
+@register.inclusion_tag("ui/select.html", takes_context=True)
+def select(context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = "") -> Any:
+    """A filter's drop-down list, set as the address says."""
+    return {"key": key, "label": label, "options": options, "blank": blank, "chosen": context["request"].GET.get(key)}

@@ -1,0 +1,1 @@
+"""Lineage as cards and wires, for the explorer and for the path of an incident."""

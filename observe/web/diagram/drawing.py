@@ -1,0 +1,108 @@
+"""Cards, and the wires between them, ready for the template."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+from observe.web.diagram.layout import Arrow, Box, Placement, Point, place
+from observe.web.statuses import Look
+from observe.web.wording import Named, split_name
+
+# static/css/diagram.css has the same sizes.
+HEAD, SMALL_HEAD, ROW, ROWS_PADDING = 52, 34, 24, 9
+
+
+@dataclass
+class Row:
+    text: str
+    note: str = ""
+    look: Look | None = None
+    href: str = ""
+    column: str = ""  # in lower case, where the row is a column
+    lit: bool = False
+
+
+@dataclass
+class Card:
+    id: str
+    kind: Literal["dataset", "job", "group", "more"]
+    title: str
+    subtitle: str = ""
+    full_name: str = ""
+    look: Look | None = None
+    href: str = ""
+    flag: Look | None = None
+    namespace: str = ""
+    rows: list[Row] = field(default_factory=list)
+    focus: bool = False
+    dim: bool = False
+    opened: bool = False
+    x: int = 0
+    y: int = 0
+
+    @property
+    def box(self) -> Box:
+        if self.kind in ("job", "more"):
+            return Box(min(max(56 + round(7.3 * len(self.title)), 110), 230), SMALL_HEAD, SMALL_HEAD // 2)
+        longest = max(len(self.title) + 2, *(len(row.text) - 1 for row in self.rows), 0)
+        width = min(max(64 + round(7.8 * longest), 196), 280)
+        return Box(width, HEAD + (ROW * len(self.rows) + ROWS_PADDING if self.rows else 0), HEAD // 2)
+
+    def port(self, side: Literal["in", "out"], column: str = "") -> Point:
+        box = self.box
+        index = next((index for index, row in enumerate(self.rows) if column and row.column == column), None)
+        drop = box.port if index is None else HEAD + ROWS_PADDING // 2 + ROW * index + ROW // 2
+        return self.x + (box.width if side == "out" else 0), self.y + drop
+
+
+def dataset_card(dataset: Named, look: Look) -> Card:
+    prefix, leaf = split_name(dataset.name)
+    subtitle = prefix.rstrip("./") or dataset.namespace
+    href = f"/datasets/{dataset.id}/"
+    return Card(str(dataset.id), "dataset", leaf, subtitle, dataset.name, look, href, namespace=dataset.namespace)
+
+
+def job_card(job: Named, look: Look) -> Card:
+    return Card(str(job.id), "job", split_name(job.name)[1], full_name=job.name, look=look, href=f"/jobs/{job.id}/")
+
+
+@dataclass(frozen=True)
+class Wire:
+    source: str
+    target: str
+    path: str
+    style: str
+
+
+class Drawing:
+    def __init__(self, cards: Iterable[Card], arrows: Iterable[Arrow]) -> None:
+        self.by_id = {card.id: card for card in cards}
+        self.placement: Placement = place({card.id: card.box for card in self.by_id.values()}, arrows)
+        for card in self.by_id.values():
+            card.x, card.y = map(round, self.placement.corners[card.id])
+        self.width, self.height = round(self.placement.width), round(self.placement.height)
+        self.wires: list[Wire] = []
+
+    @property
+    def cards(self) -> list[Card]:
+        """In reading order, which is also the order of the Tab key."""
+        return sorted(self.by_id.values(), key=lambda card: (card.x + card.box.width // 2, card.y))
+
+    def connect(self, stops: list[str], style: str = "", columns: tuple[str, str] = ("", "")) -> None:
+        """Draws one wire from the first card to the last, behind any between them."""
+        points = [self.by_id[stops[0]].port("out", columns[0])]
+        for source, target in pairwise(stops):
+            card = self.by_id[target]
+            points += self.placement.bends.get((source, target), [])
+            points += [card.port("in", columns[1])] if target == stops[-1] else [card.port("in"), card.port("out")]
+        self.wires.append(Wire(stops[0], stops[-1], curve(points), style))
+
+
+def curve(points: list[Point]) -> str:
+    path = "M{:.0f} {:.0f}".format(*points[0])
+    for (x1, y1), (x2, y2) in pairwise(points):
+        # An arrow that closes a cycle runs backwards, and swings below the cards.
+        pull, sag = ((x2 - x1) / 2, 0) if x2 >= x1 else (90, 70)
+        path += f"C{x1 + pull:.0f} {y1 + sag:.0f} {x2 - pull:.0f} {y2 + sag:.0f} {x2:.0f} {y2:.0f}"
+    return path

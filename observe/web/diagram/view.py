@@ -1,0 +1,46 @@
+"""What the reader asked the explorer to show. All of it is in the address, so any view can be shared."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Self, cast
+
+from django.http import HttpRequest
+
+from observe.web import params
+
+Direction = Literal["both", "upstream", "downstream"]
+DEPTHS = (1, 2, 3, 4, 6, 10, 25)
+MOST_CLICKS = 60
+
+
+@dataclass(frozen=True)
+class View:
+    dataset_id: int | None = None
+    job_id: int | None = None
+    direction: Direction = "both"
+    depth: int = 3
+    jobs: bool = False
+    group: str = ""
+    at: datetime | None = None
+    opened: frozenset[str] = frozenset()  # cards that show their columns, and groups that show their members
+    column: tuple[int, str] | None = None
+    clicks: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> Self:
+        owner, _, column = params.text(request, "column").partition(":")
+        owner_id = params.as_id(owner)
+        job_id = params.as_id(params.text(request, "job"))
+        return cls(
+            dataset_id=params.as_id(params.text(request, "dataset")),
+            job_id=job_id,
+            direction=cast(Direction, params.choice(request, "direction", ("upstream", "downstream"), "both")),
+            depth=min(params.as_id(params.text(request, "depth")) or cls.depth, DEPTHS[-1]),
+            jobs=params.choice(request, "jobs", ("0", "1"), "1" if job_id else "0") == "1",
+            group=params.choice(request, "group", ("dag", "namespace")),
+            at=params.moment(request, "at"),
+            opened=frozenset(request.GET.getlist("open")),
+            column=(owner_id, column.lower()) if owner_id is not None and column else None,
+            clicks=Counter(request.GET.getlist("more")[:MOST_CLICKS]),
+        )

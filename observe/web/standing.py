@@ -1,0 +1,87 @@
+"""How datasets and jobs are doing, now or at a past moment, in a fixed number of queries."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce
+from lineage.storage import latest, select
+
+from lineage.models import Dataset, Job, Run
+from observe.incidents.models import Failure, Impact, Incident
+from observe.quality.models import TableQuality
+from observe.quality.status import statuses_at
+from observe.quality.terms import Severity, TableStatus
+
+BROKEN = [TableStatus.WARNING, TableStatus.EXECUTION_ERROR, TableStatus.ERROR, TableStatus.FATAL]
+
+
+def rank(field: str, values: list[str]) -> Case:
+    """Sorts a field by its place in `values`."""
+    cases = [When(Q((field, value)), then=index) for index, value in enumerate(values)]
+    return Case(*cases, default=0, output_field=IntegerField())
+
+
+def suspects() -> QuerySet[Impact]:
+    return Impact.objects.filter(active=True, has_read=True, depth__gt=0)
+
+
+def datasets() -> QuerySet[Dataset]:
+    """With `status` and `suspect`, and without the large fields that lists do not show."""
+    return Dataset.objects.defer("columns", "column_names", "description").annotate(
+        status=Coalesce("quality__status", Value(TableStatus.UNCHECKED.value), output_field=Dataset.name.field),
+        suspect=Exists(suspects().filter(dataset=OuterRef("pk"))),
+    )
+
+
+def incidents() -> QuerySet[Incident]:
+    """With `gravity`, the rank of its severity."""
+    rows = Incident.objects.exclude(state=Incident.State.MERGED).select_related("assignee")
+    return rows.annotate(gravity=rank("severity", Severity.values))
+
+
+def open_incidents() -> QuerySet[Incident]:
+    """The most urgent first."""
+    return incidents().filter(state=Incident.State.OPEN).order_by("-gravity", "-impact_count", "-opened_at", "id")
+
+
+def with_members(rows: Collection[Incident]) -> list[tuple[Incident, list[str]]]:
+    """Each incident, with words such as "3 failed checks" for what it explains."""
+    nouns = {
+        "check": ("failed check", "failed checks"),
+        "check_error": ("check that could not run", "checks that could not run"),
+        "job": ("failed job", "failed jobs"),
+        "sla": ("missed SLA", "missed SLAs"),
+    }
+    words: dict[int, list[str]] = {incident.id: [] for incident in rows}
+    members = Failure.objects.filter(incident__in=list(words), retracted=False).values_list("incident", "kind")
+    for incident_id, kind, count in members.annotate(Count("subject", distinct=True)).order_by("kind"):
+        words[incident_id].append(f"{count:,} {nouns[kind][count != 1]}")
+    return [(incident, words[incident.id]) for incident in rows]
+
+
+def table_statuses(ids: Collection[int], at: datetime | None) -> dict[int, str]:
+    if at:
+        return dict(statuses_at(ids, at))
+    return {row.dataset_id: row.status for row in select(TableQuality, "dataset_id status", "dataset_id", ids)}
+
+
+def job_states(ids: Collection[int], at: datetime | None) -> dict[int, str]:
+    if not at:
+        return {row.id: row.last_state for row in select(Job, "id last_state", "id", ids)}
+    runs = latest(Run, "state", "job_id", [(job_id, at) for job_id in ids], where="step = ''")
+    return {job_id: rows[0].state for (job_id, _), rows in runs.items() if rows}
+
+
+def incidents_at(at: datetime | None) -> QuerySet[Incident]:
+    if not at:
+        return Incident.objects.filter(state=Incident.State.OPEN)
+    unresolved = Q(state=Incident.State.OPEN) | Q(state=Incident.State.RESOLVED, resolved_at__gt=at)
+    return Incident.objects.filter(unresolved, opened_at__lte=at)
+
+
+def origins_and_suspects(at: datetime | None) -> tuple[set[int], set[int]]:
+    current = incidents_at(at)
+    reached = Impact.objects.filter(incident__in=current, has_read=True, depth__gt=0) if at else suspects()
+    origins = current.exclude(dataset=None).values_list("dataset_id", flat=True)
+    return set(origins), set(reached.values_list("dataset_id", flat=True))

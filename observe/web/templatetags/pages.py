@@ -1,0 +1,100 @@
+"""Tags and filters that know about checks, traces and events."""
+
+from datetime import date, datetime
+from textwrap import dedent
+
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from lineage.models import Run
+from observe.quality.models import Check
+from observe.web import failures, wording
+from observe.web.plots import seconds_of
+from observe.web.statuses import TOOLS, Look, look
+from observe.web.tallies import Tally
+from observe.web.templatetags.ui import pill, shape
+
+register = template.Library()
+register.filter("failure_look", failures.failure_look)
+register.filter("failure_address", failures.failure_address)
+register.filter("run_address", failures.run_address)
+
+
+@register.filter
+def cause(key: str) -> str:
+    return failures.CAUSES.get(key, key)
+
+
+@register.filter
+def tool(key: str) -> str:
+    return TOOLS.get(key, key)
+
+
+@register.filter
+def check_look(check: Check) -> Look:
+    """A failure is only as red as its severity."""
+    if check.status == "failed" and check.severity != "error":
+        tone, label = look("severity", check.severity)
+        return Look(tone, "Failed (info)" if check.severity == "info" else label)
+    return look("check", check.status)
+
+
+@register.filter
+def as_pill(value: Look) -> SafeString:
+    return pill(*value)
+
+
+@register.filter
+def as_mark(value: Look) -> SafeString:
+    return shape(*value)
+
+
+@register.filter
+def verdicts(recent: str) -> SafeString:
+    """A check's latest results as a strip, oldest first. A failure is also taller."""
+    tones = {"p": "ok", "f": "bad", "e": "warn"}
+    label = f"{recent.count('p')} of the last {len(recent)} passed"
+    ticks = format_html_join("", '<i class="{}"></i>', ((tones[verdict],) for verdict in recent))
+    return format_html('<span class="strip" role="img" aria-label="{0}" title="{0}">{1}</span>', label, ticks)
+
+
+@register.filter
+def heat_cell(tally: Tally, day: date) -> SafeString:
+    words = f"{tally.passed:,} of {tally.total:,} passed" if tally.total else "no results"
+    return format_html('<i class="{}" role="img" title="{}: {}"></i>', tally.heat, dateformat.format(day, "j M"), words)
+
+
+@register.filter
+def age(moment: datetime | None) -> str:
+    if not moment:
+        return ""
+    seconds = (timezone.now() - moment).total_seconds()
+    return wording.span(seconds, parts=1) if seconds >= 60 else "under a minute"
+
+
+@register.filter
+def duration(run: Run) -> str:
+    return wording.span(seconds_of(run)) if run.ended_at else "running"
+
+
+@register.filter
+def tidy(sql: str) -> str:
+    return dedent(sql).strip("\n")
+
+
+@register.filter
+def diff(unified: str) -> SafeString:
+    styles = {"+": "added", "-": "removed", "@": "hunk"}
+    lines = unified.splitlines()
+    if len(lines) > 1 and lines[0].startswith("---") and lines[1].startswith("+++"):
+        del lines[:2]
+    rows = format_html_join("", '<span class="{}">{}\n</span>', ((styles.get(line[:1], ""), line) for line in lines))
+    return format_html('<pre class="diff" tabindex="0"><code>{}</code></pre>', rows)
+
+
+@register.filter
+def web_address(url: str) -> str:
+    """Any other scheme could run script."""
+    return url if url.lower().startswith(("http://", "https://")) else ""

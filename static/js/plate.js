@@ -1,0 +1,13 @@
+// Shrinks an incident's path to the width of its card, as far as it stays readable.
+const SMALLEST = 0.72;
+
+function fit() {
+  for (const plate of document.querySelectorAll(".plate")) {
+    const drawing = plate.firstElementChild;
+    drawing.style.zoom = Math.min(1, Math.max(SMALLEST, (plate.clientWidth - 1) / parseFloat(drawing.style.width)));
+  }
+}
+
+addEventListener("resize", fit);
+addEventListener("refreshed", fit);
+fit();
