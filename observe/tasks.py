@@ -6,11 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 
+from observe import pipeline
 from observe.celery import app
 
 logger = logging.getLogger(__name__)
 
 WAKE_GAP = 0.1
+GATHER = 0.5
+BACKLOG = 200
+stopping = threading.Event()
 _wanted = threading.Event()
 
 
@@ -34,16 +38,16 @@ def alone(work: Callable[[], None]) -> Callable[[], None]:
     return task
 
 
-stopping = threading.Event()
-
-
 @app.task
 @alone
 def process() -> None:
-    from observe import pipeline
-
     while not stopping.is_set() and pipeline.process():
-        wake()  # There may be more than one batch: call in the other workers.
+        waiting = pipeline.pending()
+        if waiting >= BACKLOG:
+            wake()  # Call in the other workers.
+        elif waiting > 1:
+            # A stream of events. A round costs much the same for a few as for a hundred, so let them gather.
+            stopping.wait(GATHER)
 
 
 def wake() -> None:

@@ -1,4 +1,4 @@
-"""Describes the shop's runs in OpenLineage, in the manner of Airflow and of each check tool."""
+"""Describes the shop's runs in OpenLineage, in the manner of Airflow."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,18 +10,12 @@ from openlineage.client import facet_v2 as facet
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
 from openlineage.client.uuid import generate_static_uuid
 
-from observe.demo.plan import Tool
 from observe.demo.scheduler import DagRun, TaskRun
 from observe.demo.shop.names import SOURCES, name_of
 from observe.demo.warehouse import Shape, column_sources
 
 NAMESPACE = "shop-airflow"
-PRODUCERS: dict[Tool, str] = {
-    "airflow": "urn:lineage-observe:demo:airflow",
-    "dbt": "urn:lineage-observe:demo:dbt",
-    "great_expectations": "urn:lineage-observe:demo:great_expectations",
-    "soda": "urn:lineage-observe:demo:soda",
-}
+PRODUCER = "urn:lineage-observe:demo"
 Facets = dict[str, Any]
 
 
@@ -34,10 +28,9 @@ class Span:
     start: datetime
     end: datetime
     error: str
-    tool: Tool = "airflow"
 
     def events(self, inputs: list[InputDataset], outputs: list[OutputDataset], closing: Facets) -> Iterator[RunEvent]:
-        common: dict[str, Any] = {"job": self.job, "producer": PRODUCERS[self.tool]}
+        common: dict[str, Any] = {"job": self.job, "producer": PRODUCER}
         yield RunEvent(
             eventType=RunState.START,
             eventTime=self.start.isoformat(),
@@ -67,7 +60,7 @@ def events_of(run: DagRun, until: datetime) -> list[RunEvent]:
 def _dag_events(run: DagRun) -> Iterator[RunEvent]:
     failed = "failed" in run.states.values()
     timetable = {"expression": f"{run.start.minute} {run.start.hour} * * *", "timezone": "UTC"}
-    job = Job(NAMESPACE, run.dag.name, _job_facets(run, "airflow", "DAG", run.dag.description))
+    job = Job(NAMESPACE, run.dag.name, _job_facets(run, "DAG", run.dag.description))
     facets: Facets = _period(run) | {"airflowDagRun": {"dag": {"dag_id": run.dag.name, "timetable": timetable}}}
     span = Span(job, Run(_run_id(run), facets), run.start, run.end, "task_failure" if failed else "")
     state = {"dagRunState": "failed" if failed else "success", "tasksState": run.states}
@@ -75,9 +68,9 @@ def _dag_events(run: DagRun) -> Iterator[RunEvent]:
 
 
 def _task_events(run: DagRun, task: TaskRun) -> Iterator[RunEvent]:
-    build, tool = task.build, task.suite.tool if task.suite else "airflow"
+    build = task.build
     copies = task.inputs[0].table in SOURCES
-    job_facets = _job_facets(run, tool, "TASK", f"{'Checks' if task.suite else 'Builds'} {build.table}.")
+    job_facets = _job_facets(run, "TASK", f"{'Checks' if task.suite else 'Builds'} {build.table}.")
     if not (task.suite or copies):
         job_facets["sql"] = facet.sql_job.SQLJobFacet(f"CREATE TABLE {build.table} AS{dedent(build.sql)}")
     parent = facet.parent_run.ParentRunFacet(
@@ -89,9 +82,9 @@ def _task_events(run: DagRun, task: TaskRun) -> Iterator[RunEvent]:
     }
     facets: Facets = _period(run) | {"parent": parent, "airflow": airflow}
     job = Job(NAMESPACE, f"{run.dag.name}.{task.name}", job_facets)
-    span = Span(job, Run(_run_id(run, task), facets), task.start, task.end, task.error, tool)
+    span = Span(job, Run(_run_id(run, task), facets), task.start, task.end, task.error)
     if task.suite:
-        return span.events([_checked(run, task)], [], {})
+        return span.events([_checked(run, task, task.suite.tool)], [], {})
     inputs = [InputDataset(**_name(shape.table), facets=_schema(shape) if copies else {}) for shape in task.inputs]
     return span.events(inputs, [_written(run, task)], {})
 
@@ -118,7 +111,7 @@ def _written(run: DagRun, task: TaskRun) -> OutputDataset:
     return OutputDataset(**_name(build.table), facets=facets, outputFacets={"outputStatistics": rows})
 
 
-def _checked(run: DagRun, task: TaskRun) -> InputDataset:
+def _checked(run: DagRun, task: TaskRun, tool: str) -> InputDataset:
     shape, metrics = task.inputs[0], facet.data_quality_metrics_input_dataset
     assertions = [
         facet.data_quality_assertions_dataset.Assertion(
@@ -131,6 +124,7 @@ def _checked(run: DagRun, task: TaskRun) -> InputDataset:
             actual=str(value),
             content=check.expression.format(day=run.day),
             contentType="sql",
+            params={"tool": tool},
         )
         for check, value in task.results
     ]
@@ -147,9 +141,9 @@ def _schema(shape: Shape) -> Facets:
     return {"schema": facet.schema_dataset.SchemaDatasetFacet(fields)} if fields else {}
 
 
-def _job_facets(run: DagRun, tool: Tool, kind: str, description: str) -> Facets:
+def _job_facets(run: DagRun, kind: str, description: str) -> Facets:
     return {
-        "jobType": facet.job_type_job.JobTypeJobFacet("BATCH", tool.upper(), kind),
+        "jobType": facet.job_type_job.JobTypeJobFacet("BATCH", "AIRFLOW", kind),
         "documentation": facet.documentation_job.DocumentationJobFacet(description),
         "ownership": facet.ownership_job.OwnershipJobFacet([facet.ownership_job.Owner(run.dag.owner)]),
     }

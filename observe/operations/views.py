@@ -1,6 +1,61 @@
-from django.http import HttpRequest, JsonResponse
+"""For probes and Prometheus."""
+
+import logging
+from dataclasses import asdict
+
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from observe.accounts import tokens
+from observe.operations import health
+
+logger = logging.getLogger(__name__)
+
+GAUGES = {
+    "worker_running": "1 if a worker ran a task from beat in the last minute.",
+    "last_beat_timestamp_seconds": "When a worker last ran a task from beat, or 0.",
+    "events": "Distinct events that are stored.",
+    "backlog": "Events that are not yet reflected in the graph, checks and incidents.",
+    "backlog_age_seconds": "How long the oldest of them has waited.",
+    "rejected_events": "Posts that were refused as not being events.",
+    "set_aside_events": "Stored events that could not be processed.",
+    "unsent_alerts": "Alerts that wait to be sent or tried again.",
+    "unsent_alerts_age_seconds": "How long the oldest of them has waited.",
+    "failed_alerts": "Alerts that were given up on.",
+}
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
     """The process answers. It asks nothing of the database, because a restart would not mend that."""
     return JsonResponse({"status": "ok"})
+
+
+def readyz(request: HttpRequest) -> JsonResponse:
+    """Ready whenever the database answers. With no worker it is degraded, but must go on taking events."""
+    try:
+        now = health.measure()
+    except DatabaseError as error:
+        return _unavailable(error)
+    return JsonResponse({"status": "ok" if now.worker_running else "degraded", **asdict(now)})
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    try:
+        token = tokens.authenticate(request)
+        if token is None or not token.allows("read"):
+            refusal = {"detail": "This needs a token with the read scope."}
+            return JsonResponse(refusal, status=403 if token else 401, headers={"WWW-Authenticate": "Bearer"})
+        now = health.measure()
+    except DatabaseError as error:
+        return _unavailable(error)
+    values = asdict(now) | {"last_beat_timestamp_seconds": now.last_beat.timestamp() if now.last_beat else 0}
+    text = "".join(
+        f"# HELP observe_{name} {meaning}\n# TYPE observe_{name} gauge\nobserve_{name} {float(values[name])}\n"
+        for name, meaning in GAUGES.items()
+    )
+    return HttpResponse(text, content_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+def _unavailable(error: DatabaseError) -> JsonResponse:
+    logger.warning("The database does not answer: %s", error)
+    return JsonResponse({"status": "unavailable", "detail": "The database does not answer."}, status=503)

@@ -1,0 +1,32 @@
+from datetime import UTC, datetime
+
+import pytest
+from openlineage.client.serde import Serde
+
+from observe.demo.calendar import last_start
+from observe.demo.events import events_of
+from observe.demo.scheduler import history
+from observe.incidents.models import Incident
+from observe.quality.models import Check
+from observe.quality.terms import Dimension
+from tests.support.events import send
+
+
+@pytest.mark.django_db
+def test_each_fault_is_traced_to_where_it_was_put():
+    now = datetime.now(UTC)
+    send(*(Serde.to_dict(event) for run in history(last_start()) for event in events_of(run, until=now)))
+
+    assert {(each.state, each.origin.dataset.name, each.origin.cause) for each in Incident.objects.all()} == {
+        ("open", "storefront.orders", "bad_data"),
+        ("open", "storefront.customers", "bad_data"),
+        ("open", "shop.raw.stock", "job_failure"),
+        ("open", "shop.staging.shipments", "code_change"),
+        ("resolved", "storefront.orders", "bad_data"),
+        ("resolved", "carriers/parcels", "bad_data"),
+        ("resolved", "shop.raw.payments", "schema_change"),
+        ("resolved", "shop.staging.customers", "code_change"),
+        ("resolved", "shop.marts.daily_revenue", "check_change"),
+    }
+    assert {check.dimension for check in Check.objects.all()} == set(Dimension.values)
+    assert {check.tool for check in Check.objects.all()} == {"airflow", "dbt", "great_expectations", "soda"}

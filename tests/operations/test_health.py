@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from observe import pipeline
+from observe.alerts.models import Message
+from observe.operations.tasks import pulse
+
+pytestmark = pytest.mark.django_db
+
+
+def gauges(client):
+    lines = client.get("/metrics").text.splitlines()
+    return {line.split()[0]: float(line.split()[1]) for line in lines if not line.startswith("#")}
+
+
+def test_metrics_need_a_token_that_may_read(client, api):
+    assert [each.get("/metrics").status_code for each in (client, api("ingest"), api("read"))] == [401, 403, 200]
+
+
+def test_readiness_and_metrics_show_what_is_waiting(client, api, shop_events):
+    admin, start = api(), timezone.now()
+    with time_machine.travel(start, tick=False):
+        admin.post("/api/v1/lineage", shop_events[0], "application/json")
+        admin.post("/api/v1/lineage", {"not": "an event"}, "application/json")
+        Message.objects.create(key="a", state=Message.State.WAITING, created_at=start)
+        pulse()
+
+    with time_machine.travel(start + timedelta(seconds=30), tick=False):
+        assert gauges(admin) == {
+            "observe_worker_running": 1,
+            "observe_last_beat_timestamp_seconds": start.timestamp(),
+            "observe_events": 1,
+            "observe_backlog": 1,
+            "observe_backlog_age_seconds": 30,
+            "observe_rejected_events": 1,
+            "observe_set_aside_events": 0,
+            "observe_unsent_alerts": 1,
+            "observe_unsent_alerts_age_seconds": 30,
+            "observe_failed_alerts": 0,
+        }
+        assert client.get("/readyz").json().items() >= {"status": "ok", "backlog": 1}.items()
+        pipeline.drain()
+        assert client.get("/readyz").json().items() >= {"backlog": 0, "backlog_age_seconds": 0}.items()
+
+
+def test_with_no_worker_the_pages_warn_and_the_server_stays_ready(sign_in):
+    viewer = sign_in()
+    pulse()
+
+    assert "No worker is running" not in viewer.get("/settings/profile/").text
+    with time_machine.travel(timezone.now() + timedelta(minutes=2)):
+        assert "No worker is running" in viewer.get("/settings/profile/").text
+        reply = viewer.get("/readyz")
+    assert (reply.status_code, reply.json()["status"]) == (200, "degraded")
