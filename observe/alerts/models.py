@@ -20,7 +20,7 @@ class Route(models.Model):
     tags = models.JSONField(default=list)
     namespaces = models.JSONField(default=list)
     datasets = models.JSONField(default=list, help_text="Patterns of names.")
-    products = models.JSONField(default=list)
+    products = models.ManyToManyField(Product, related_name="routes")
     kinds = models.JSONField(default=list)
     severity = models.TextField(choices=Severity, default=Severity.ERROR, help_text="The lowest that it takes.")
 
@@ -31,6 +31,18 @@ class Route(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def destinations(self) -> list[str]:
+        return [*self.emails] + ["Slack"] * bool(self.slack) + ["a webhook"] * bool(self.webhook)
+
+    @property
+    def conditions(self) -> list[tuple[str, list[str]]]:
+        found = {
+            key.removesuffix("s"): getattr(self, key) for key in ("kinds", "owners", "tags", "namespaces", "datasets")
+        }
+        found["product"] = [product.name for product in self.products.all()]
+        return [(label, values) for label, values in found.items() if values]
 
 
 class Watch(models.Model):

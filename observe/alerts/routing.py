@@ -57,7 +57,7 @@ def matches(route: Route, scope: Scope) -> bool:
         (_lower(route.owners), owners),
         (_lower(route.tags), tags),
         (set(map(normalise_namespace, route.namespaces)), namespaces),
-        (set(route.products), {product.name for product in scope.products}),
+        ({product.name for product in route.products.all()}, {product.name for product in scope.products}),
         (set(route.kinds), scope.kinds),
     ]
     patterns = _lower(route.datasets)
@@ -84,7 +84,7 @@ class Audience:
     """Routes and watchers, read once for any amount of news."""
 
     def __init__(self) -> None:
-        self.routes = {route.id: route for route in Route.objects.order_by("id")}
+        self.routes = {route.id: route for route in Route.objects.prefetch_related("products").order_by("id")}
         self.dataset_watchers = defaultdict[int | None, set[str]](set)
         self.product_watchers = defaultdict[int | None, set[str]](set)
         watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")

@@ -9,6 +9,7 @@ from ninja import NinjaAPI
 from observe.api import checks, incidents, lineage, quality
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
+from observe.slas import api as slas
 
 REFUSALS = {
     400: "A parameter or the body is wrong.",
@@ -35,6 +36,7 @@ api.add_router("", lineage.router)
 api.add_router("", checks.router)
 api.add_router("", quality.router)
 api.add_router("", incidents.router)
+api.add_router("", slas.router)
 
 
 @api.get("openapi.json", include_in_schema=False)

@@ -12,6 +12,7 @@ from rich.progress import track
 from observe import pipeline
 from observe.accounts import links, tokens
 from observe.accounts.models import Link, Role, User
+from observe.demo import slas
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
@@ -30,6 +31,7 @@ def fill(url: str) -> str:
     transport.close()
     while pipeline.backlog().pending:
         time.sleep(0.1)
+    slas.create()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
     return links.issue(Link.Kind.DEMO, user=visitor)
 

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -138,6 +139,10 @@ class Period(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["sla", "at", "run_id"], name="period_once")]
 
+    @property
+    def margin(self) -> timedelta | None:
+        return abs(self.at - self.delivered_at) if self.delivered_at else None
+
 
 class Miss(models.Model):
     """An unbroken stretch of time in which an SLA was missed."""
@@ -146,10 +151,15 @@ class Miss(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     reason = models.TextField(help_text="What blocked it.")
+    blamed = models.BooleanField(help_text="What blocked it is a failure, and not only a delay.")
     filed_at = models.DateTimeField(null=True, help_text="The start by which incidents know it, if they do.")
 
     class Meta:
         indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]
+
+    @property
+    def length(self) -> timedelta | None:
+        return self.ended_at - self.started_at if self.ended_at else None
 
 
 class Interest(models.Model):

@@ -1,0 +1,131 @@
+"""What stands in the way of a delivery."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from lineage.models import Dataset, Run
+from lineage.storage import select
+from observe.alerts.letter import shorten, stamp
+from observe.quality.models import Result
+from observe.slas import history
+from observe.slas.habits import Pipeline, ended
+from observe.slas.models import Sla
+from observe.slas.rules import Attempt, Gap
+from observe.slas.upstream import delivering_jobs, job_names, pipeline_of
+from observe.slas.words import duration_words
+from observe.tracing.answer import Candidate, Hop, Ref
+
+Trouble = Literal["failed", "running", "idle"]
+WORST_FIRST: list[Trouble] = ["failed", "running", "idle"]
+
+
+class Blocker(NamedTuple):
+    trouble: Trouble
+    chain: list[int]  # from the job that blocks to the one that delivers
+    run: Attempt | None
+
+
+def find_blocker(pipeline: Pipeline, target: int, after: datetime) -> Blocker:
+    """Goes upstream from a job that has not delivered, through jobs that have not started."""
+    found, seen = [], {target}
+    queue: list[tuple[list[int], datetime, datetime | None]] = [([target], after, None)]
+    for chain, since, before in queue:
+        runs = pipeline.runs.get(chain[0], ())
+        run = runs[-1] if runs and (ended(runs[-1]) > since or not runs[-1].end) else None
+        completed = pipeline.completed(chain[0])
+        if run and not run.end:
+            found.append(Blocker("running", chain, run))
+        elif run and run.failed:
+            found.append(Blocker("running" if run.will_retry else "failed", chain, run))
+        elif chain == [target] or (not run and completed and (not before or ended(completed[-1]) > before)):
+            # A source that did not run for the last delivery either, such as a weekly table, is not awaited.
+            found.append(Blocker("idle", chain, None))
+            starts = [None, *(each.start for each in completed)]
+            for source in (job for job in pipeline.upstream.get(chain[0], ()) if job not in seen):
+                seen.add(source)
+                queue.append(([source, *chain], starts[-1] or since, starts[-2] if completed else None))
+    return min(found, key=lambda blocker: (WORST_FIRST.index(blocker.trouble), -len(blocker.chain)))
+
+
+def dataset_ref(sla: Sla, key: int) -> Ref | None:
+    names = [(row.namespace, row.name) for row in select(Dataset, "namespace name", "id", [key])]
+    name = names[0] if names else sla.dataset_names().get(key)
+    return Ref(str(key), *name) if name else None
+
+
+def explain(sla: Sla, gap: Gap, moment: datetime) -> Candidate:
+    """As things stood at that moment."""
+    lack, zone = gap.lack, ZoneInfo(sla.zone)
+    table = dataset_ref(sla, lack.target)
+    evidence = [f"The SLA `{sla.name}` has been missed since {stamp(gap.span.start, zone)}. {sla.promise}."]
+    if lack.held:
+        return _held(sla, gap, table, evidence)
+    job_id = delivering_jobs(sla, [lack.target]).get(lack.target)
+    if job_id is None or not (known := job_names([job_id])):
+        summary = f"No job has been seen to write `{table.name}`." if table else f"`{sla.about}` has never run."
+        return Candidate(dataset=table, cause="stale", confidence="medium", summary=summary, evidence=evidence)
+
+    if sla.kind == Sla.Kind.DURATION:
+        runs = history.recent_runs([job_id], lack.after, history.CONTEXT)[job_id]
+        blocker = Blocker("running", [job_id], runs[-1] if runs else None)
+    else:
+        blocker = find_blocker(pipeline_of([job_id], moment), job_id, lack.after)
+        known = job_names(blocker.chain)
+        if table:
+            evidence.append(f"`{table.name}` has had no write that counts since {stamp(lack.after, zone)}.")
+    jobs = [Ref(str(key), *known.get(key, ("", "an unknown job"))) for key in blocker.chain]
+    run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
+    if len(jobs) > 1:
+        evidence.append("Waiting for it: " + ", then ".join(f"`{job.name}`" for job in jobs[1:]) + ".")
+    if run and run.error and blocker.trouble == "failed":
+        evidence.append(f"Its error: {shorten(run.error, 300)}")
+    origin = table if table and len(jobs) == 1 else _output(sla, blocker.chain[0])
+    return Candidate(
+        dataset=origin,
+        job=jobs[0],
+        run_id=run.sent_id if run else None,
+        cause="job_failure" if blocker.trouble == "failed" else "stale",
+        confidence="medium" if blocker.trouble == "idle" else "high",
+        summary=_summary(sla, blocker, jobs[0].name, table.name if table else jobs[-1].name, zone),
+        evidence=evidence,
+        path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
+        bad_at=blocker.run.end if blocker.run and blocker.trouble == "failed" else None,
+    )
+
+
+def _summary(sla: Sla, blocker: Blocker, job: str, late: str, zone: ZoneInfo) -> str:
+    run, so = blocker.run, f", so `{late}` is late." if late != job else "."
+    if sla.kind == Sla.Kind.DURATION:
+        began = f" that began {stamp(run.start, zone)}" if run else ""
+        return f"The run of `{job}`{began} did not end within {duration_words(sla.limit)}."
+    if not run:
+        return f"`{job}` never started{so}"
+    if not run.end:
+        return f"`{job}` has been running since {stamp(run.start, zone)}{so}"
+    return f"`{job}` failed on {stamp(run.end, zone)}{' and awaits a retry' if run.will_retry else ''}{so}"
+
+
+def _output(sla: Sla, job_id: int) -> Ref | None:
+    return next((dataset_ref(sla, key) for key in history.outputs(job_id)), None)
+
+
+def _held(sla: Sla, gap: Gap, table: Ref | None, evidence: list[str]) -> Candidate:
+    tables = [int(table.id)] if table else history.outputs(gap.lack.target)
+    failures = Result.objects.filter(
+        quality_check__tables__dataset_id__in=tables, outcome=Result.Outcome.FAILED, at__gte=gap.lack.after
+    )
+    failed = list(failures.order_by("-at").values_list("quality_check__name", "quality_check__tables__dataset_id")[:20])
+    if failed:
+        evidence.append("Failed: " + ", ".join(f"`{name}`" for name in sorted({name for name, _ in failed})) + ".")
+    if not table and tables:
+        table = dataset_ref(sla, failed[0][1] if failed else tables[0])
+    name = table.name if table else sla.about
+    if sla.kind == Sla.Kind.QUALITY:
+        summary = f"Fewer than {sla.target:g}% of checks pass, and most failures are on `{name}`."
+    elif gap.lack.rejected:
+        summary = f"`{name}` was written, but its checks fail."
+    else:
+        summary = f"`{name}` was written, but its failed checks have not passed since."
+    path = [Hop(table, state="failed")] if table else []
+    return Candidate(dataset=table, cause="bad_data", confidence="high", summary=summary, evidence=evidence, path=path)

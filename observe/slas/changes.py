@@ -1,0 +1,119 @@
+"""What people do to SLAs and products."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.utils import timezone
+
+from observe.incidents.misses import end_miss
+from observe.slas.fields import Mistake
+from observe.slas.models import Interest, Member, Product, Sla
+from observe.slas.specs import ProductSpec
+
+SUBJECT = ["on", "subject", "product_id", "kind"]
+TERMS = [*SUBJECT, "cron", "zone", "limit", "window", "target", "require_checks", "paused"]
+LABELS = ["name", "description", "owner", "warn_early", "subject_namespace", "subject_name"]
+
+
+def _differ(one: Sla, other: Sla, names: Iterable[str]) -> bool:
+    return any(getattr(one, name) != getattr(other, name) for name in names)
+
+
+@transaction.atomic
+def save_sla(wanted: Sla, id: int | None = None) -> tuple[Sla, bool]:
+    """Creates an SLA, or gives the one with that id these terms. Also returns whether anything changed."""
+    if Sla.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
+        raise Mistake(("name",), f"Another SLA is named '{wanted.name}'.")
+    if id is None:
+        _restart(wanted)
+        return wanted, True
+    sla = Sla.objects.select_for_update().get(id=id)
+    if not _differ(sla, wanted, TERMS + LABELS):
+        return sla, False
+    new_terms = _differ(sla, wanted, TERMS)
+    if wanted.paused or _differ(sla, wanted, SUBJECT):
+        _end_miss(sla)
+    for name in TERMS + LABELS:
+        setattr(sla, name, getattr(wanted, name))
+    if new_terms:
+        _restart(sla)
+    else:
+        sla.revision, sla.forecast_at = sla.revision + 1, sla.forecast_at and timezone.now()
+        sla.save()
+    return sla, True
+
+
+@transaction.atomic
+def set_paused(id: int, paused: bool) -> Sla:
+    wanted = Sla.objects.select_for_update().get(id=id)
+    wanted.paused = paused
+    return save_sla(wanted, id)[0]
+
+
+@transaction.atomic
+def delete_sla(id: int) -> None:
+    for sla in Sla.objects.select_for_update().filter(id=id):
+        _end_miss(sla)
+        sla.delete()
+
+
+def _end_miss(sla: Sla) -> None:
+    now = timezone.now()
+    if sla.misses.filter(ended_at=None).update(ended_at=now):
+        end_miss(sla.id, now)
+        sla.state = Sla.State.PENDING
+
+
+def _restart(sla: Sla) -> None:
+    """New terms apply from now on. The past keeps its verdicts, and the time of a pause has none."""
+    now = timezone.now()
+    sla.since = sla.judged_until = now
+    sla.due_at = None if sla.paused else now
+    sla.deadline = sla.forecast_at = sla.outlook = None
+    sla.revision += 1
+    if sla.paused:
+        sla.state, sla.reason = Sla.State.PAUSED, "Nothing is judged while it is paused."
+    elif sla.state != Sla.State.MISSED:
+        sla.state, sla.reason = Sla.State.PENDING, "It has yet to be judged."
+    sla.save()
+    sla.interests.all().delete()
+    follow(sla, subjects(sla), upstream=False)
+
+
+def subjects(sla: Sla) -> set[int]:
+    return {sla.subject} if sla.subject else set(sla.dataset_names())
+
+
+def follow(sla: Sla, wanted: set[int], upstream: bool) -> None:
+    interests = sla.interests.filter(upstream=upstream)
+    if (followed := set(interests.values_list("subject", flat=True))) != wanted:
+        interests.filter(subject__in=followed - wanted).delete()
+        Interest.objects.bulk_create(Interest(sla=sla, subject=key, upstream=upstream) for key in wanted - followed)
+
+
+@transaction.atomic
+def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, bool]:
+    if Product.objects.filter(name=spec.name).exclude(id=id or 0).exists():
+        raise Mistake(("name",), f"Another data product is named '{spec.name}'.")
+    product = Product.objects.select_for_update().get(id=id) if id else Product()
+    changed = (product.name, product.owner, product.description) != spec[:3]
+    product.name, product.owner, product.description = spec[:3]
+    product.save()
+    if set(product.members.values_list("name_id", flat=True)) == {name.id for name in spec.datasets}:
+        return product, changed
+    product.members.all().delete()
+    Member.objects.bulk_create(Member(product=product, name_id=name.id, **name._asdict()) for name in spec.datasets)
+    for sla in product.slas.select_for_update():
+        _restart(sla)
+    return product, True
+
+
+@transaction.atomic
+def delete_product(product: Product) -> None:
+    """A route that lost its product would match everything, so that is refused too."""
+    users = [f"the SLA '{sla}'" for sla in product.slas.all()] + [
+        f"the route '{each}'" for each in product.routes.all()
+    ]
+    if users:
+        raise Mistake((), f"'{product}' is still used by {', '.join(users)}.")
+    product.delete()

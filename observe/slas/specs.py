@@ -1,0 +1,102 @@
+"""SLAs and products as people write them. Files, forms and the API all come through here."""
+
+import re
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from lineage.ids import job_id
+from lineage.names import DatasetName
+from observe.slas.fields import Fields, Mistake, Place, parse_flag, parse_name, read_reference
+from observe.slas.models import Product, Sla
+from observe.slas.schedule import parse_cron, parse_zone
+from observe.slas.words import duration_words, parse_duration
+
+Kind = Sla.Kind
+SLA_KEYS = [
+    "name", *Sla.On.values, *Kind.values, "timezone", "window", "require_checks", "warn_early", "paused", "owner",
+    "description",
+]  # fmt: skip
+PRODUCT_KEYS = ["name", "datasets", "owner", "description"]
+QUALITY_WINDOW = timedelta(days=7)
+LONGEST_QUALITY_WINDOW = timedelta(days=31)
+MOST_MEMBERS = 200
+
+
+def parse_percent(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)? ?%?", text) or not 0 < (number := float(text.rstrip("% "))) <= 100:
+        raise ValueError(f"'{text}' is not a share above 0% and up to 100%.")
+    if number <= 1 and not text.endswith("%"):
+        raise ValueError(f"'{text}' could mean {number * 100:g}% or {number:g}%. Write it with a percent sign.")
+    return number
+
+
+def read_sla(data: object, place: Place = (), paused: bool = False) -> Sla:
+    """Not yet saved. `paused` is what holds if the data does not say."""
+    fields = Fields(data, place, SLA_KEYS)
+    sla = Sla(
+        name=fields.need("name", parse_name),
+        on=fields.one_of(*Sla.On.values),
+        kind=fields.one_of(*Kind.values),
+        zone=fields.get("timezone", parse_zone, "UTC"),
+        window=fields.get("window", parse_duration, None),
+        require_checks=fields.get("require_checks", parse_flag, True),
+        warn_early=fields.get("warn_early", parse_flag, True),
+        paused=fields.get("paused", parse_flag, paused),
+        owner=fields.get("owner", parse_name, ""),
+        description=fields.get("description", str, ""),
+    )
+    if sla.on == Sla.On.PRODUCT:
+        sla.product = fields.need("product", find_product)
+    else:
+        reference = read_reference(fields.data[sla.on], (*place, sla.on))
+        sla.subject_namespace, sla.subject_name = reference
+        sla.subject = job_id(*reference) if sla.on == Sla.On.JOB else reference.id
+
+    if sla.kind == Kind.DEADLINE:
+        sla.cron = fields.need("deadline", parse_cron)
+    elif sla.kind == Kind.QUALITY:
+        sla.target, sla.window = fields.need("quality", parse_percent), sla.window or QUALITY_WINDOW
+        if sla.window > LONGEST_QUALITY_WINDOW:
+            raise fields.mistake("window", f"A quality SLA looks back at most {LONGEST_QUALITY_WINDOW.days} days.")
+    elif sla.window:
+        raise fields.mistake("window", "Only deadline and quality SLAs have a window.")
+    else:
+        sla.limit = fields.need(sla.kind, parse_duration)
+    return sla
+
+
+def find_product(name: str) -> Product:
+    if not (product := Product.objects.filter(name=name).first()):
+        raise ValueError(f"There is no data product named '{name}'.")
+    return product
+
+
+def write_sla(sla: Sla) -> dict[str, Any]:
+    """What `read_sla` reads back as the same SLA."""
+    subject = sla.about if sla.product else {"namespace": sla.subject_namespace, "name": sla.subject_name}
+    terms = sla.cron or (f"{sla.target:g}%" if sla.target else duration_words(sla.limit))
+    return {
+        "name": sla.name,
+        sla.on: subject,
+        sla.kind: terms,
+        "timezone": sla.zone,
+        "window": duration_words(sla.window) or None,
+        **{key: getattr(sla, key) for key in ("require_checks", "warn_early", "paused", "owner", "description")},
+    }
+
+
+class ProductSpec(NamedTuple):
+    name: str
+    owner: str
+    description: str
+    datasets: list[DatasetName]
+
+
+def read_product(data: object, place: Place = ()) -> ProductSpec:
+    fields = Fields(data, place, PRODUCT_KEYS)
+    name = fields.need("name", parse_name)
+    datasets = {each.id: each for each in (read_reference(*item) for item in fields.items("datasets"))}
+    if not 1 <= len(datasets) <= MOST_MEMBERS:
+        raise Mistake((*place, "datasets"), f"A data product has between 1 and {MOST_MEMBERS} datasets.")
+    owner, description = fields.get("owner", parse_name, ""), fields.get("description", str, "")
+    return ProductSpec(name, owner, description, list(datasets.values()))

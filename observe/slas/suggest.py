@@ -1,0 +1,97 @@
+"""Terms that a table or job would usually have met, from its past writes or else from its schedule."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from statistics import median
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from lineage.models import Job
+from observe.slas import history
+from observe.slas.habits import FEWEST_CYCLES, ended
+from observe.slas.models import Sla
+from observe.slas.schedule import Schedule, parse_cron, parse_zone
+from observe.slas.words import duration_words, roughly
+
+DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
+MARGIN = 30 * MINUTE
+SAMPLE = 30
+
+
+class Suggestion(NamedTuple):
+    kind: str
+    value: str  # as a person would type it
+    label: str
+    basis: str
+
+
+def _high(values: Sequence[timedelta]) -> timedelta:
+    """Nine in ten are no higher, so that one bad day does not set the terms."""
+    return sorted(values)[(len(values) - 1) * 9 // 10]
+
+
+def _round_up(length: timedelta) -> timedelta:
+    step = HOUR if length > 4 * HOUR else 5 * MINUTE
+    return -(-length // step) * step or step
+
+
+def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, basis: str) -> list[Suggestion]:
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    longest = _high(gaps)
+    limit = duration_words(_round_up(longest + min(max(longest / 2, margin / 6), longest / 20 + margin)))
+    found = [Suggestion(Sla.Kind.FRESHNESS, limit, f"Never older than {limit}", basis)]
+    if abs(sorted(gaps)[len(gaps) // 3] - DAY) > 3 * HOUR:
+        return found
+    local = [time.astimezone(zone) for time in times]
+    clocks = [timedelta(hours=time.hour, minutes=time.minute) for time in local]
+
+    def drift(origin: timedelta, clock: timedelta) -> timedelta:  # round the clock, since writes may straddle midnight
+        return (clock - origin + DAY / 2) % DAY - DAY / 2
+
+    usual = min(clocks, key=lambda origin: sum((abs(drift(origin, clock)) for clock in clocks), timedelta()))
+    due = -(-(usual + _high([drift(usual, clock) for clock in clocks]) + margin) // (15 * MINUTE)) * 15 * MINUTE
+    hour, minute = divmod(due % DAY // MINUTE, 60)
+    weekdays = sorted(
+        {(time + due - usual - drift(usual, clock)).isoweekday() for time, clock in zip(local, clocks, strict=True)}
+    )
+    value = f"{hour:02}:{minute:02}"
+    if len(weekdays) < 7 and times[-1] - times[0] >= 11 * DAY:
+        value = f"{minute} {hour} * * {'1-5' if weekdays == [1, 2, 3, 4, 5] else ','.join(map(str, weekdays))}"
+    label = f"Delivered {Schedule(parse_cron(value), zone).words}"
+    return [Suggestion(Sla.Kind.DEADLINE, value, label, basis), *found]
+
+
+def _planned(schedule: dict[str, Any], now: datetime) -> list[datetime]:
+    """Empty for a schedule that is not cron, as a producer may send anything."""
+    try:
+        zone = ZoneInfo(parse_zone(str(schedule.get("zone") or "UTC")))
+        crons = [Schedule(parse_cron(str(cron)), zone) for cron in schedule.get("crons") or []]
+    except ValueError:
+        return []
+    return sorted({start for cron in crons for start in islice(cron.after(now), SAMPLE)})[:SAMPLE]
+
+
+def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
+    """Only the SLA's subject and zone matter."""
+    zone, jobs, found = ZoneInfo(sla.zone), history.jobs(sla), list[Suggestion]()
+    runs = [run for own in history.recent_runs(jobs, now, SAMPLE).values() for run in own if run.end and not run.failed]
+    lengths = [ended(run) - run.start for run in runs]
+    writes = history.writes_since(sla, history.targets(sla), now, SAMPLE).values()
+    # A product is as late as the last of its tables.
+    times = max(([write.at for write in own] for own in writes), key=lambda own: own[-1:], default=[])
+    if len(times) >= FEWEST_CYCLES:
+        found += from_times(times, zone, MARGIN, f"From the last {len(times)} deliveries")
+    else:
+        for job in Job.objects.filter(id__in=jobs).prefetch_related("parent").order_by("id")[:1]:
+            schedule = job.schedule or (job.parent and job.parent.schedule) or {}
+            every = timedelta(seconds=schedule.get("seconds") or 0)
+            starts = [job.last_run_at + n * every for n in range(3)] if every and job.last_run_at else []
+            if starts := _planned(schedule, now) or starts:
+                margin = max(HOUR, 2 * max(lengths, default=HOUR / 2))
+                found += from_times(starts, zone, margin, f"From the schedule of {job.name}")
+    if len(lengths) >= FEWEST_CYCLES:
+        limit, usual = duration_words(_round_up(2 * _high(lengths))), median(each.total_seconds() for each in lengths)
+        basis = f"A run usually takes {roughly(timedelta(seconds=usual))}"
+        found.append(Suggestion(Sla.Kind.DURATION, limit, f"Each run ends within {limit}", basis))
+    return found

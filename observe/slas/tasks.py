@@ -1,0 +1,28 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from observe.celery import app
+from observe.slas import clock, risk
+from observe.slas.models import Miss, Period
+from observe.tasks import alone
+
+KEPT = timedelta(days=400)
+
+
+@app.task
+@alone
+def judge() -> None:
+    clock.sweep()
+
+
+@app.task
+@alone
+def forecast() -> None:
+    risk.sweep()
+
+
+@app.task
+def prune() -> None:
+    Period.objects.filter(at__lt=timezone.now() - KEPT).delete()
+    Miss.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()

@@ -1,0 +1,93 @@
+"""When each write of a table was both there and correct."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class Span(NamedTuple):
+    """Includes its start, and not its end."""
+
+    start: datetime
+    end: datetime = FOREVER
+
+    def holds(self, moment: datetime) -> bool:
+        return self.start <= moment < self.end
+
+
+class Write(NamedTuple):
+    since: datetime  # earlier than `at` only for a stream
+    at: datetime
+    nominal: datetime | None = None  # the end of the period that it is for
+
+
+class Verdict(NamedTuple):
+    at: datetime  # when the check read the table
+    check: int
+    failed: bool
+
+
+class Version(NamedTuple):
+    write: Write
+    good: list[Span]
+    rejected: bool  # a check has failed on this very write, not only on one before it
+
+    def good_at(self, moment: datetime) -> bool:
+        return any(span.holds(moment) for span in self.good)
+
+
+def versions(writes: Iterable[Write], verdicts: Iterable[Verdict]) -> list[Version]:
+    """A check's first verdict on a write holds from the write itself. Until then, its last verdict stands."""
+    ordered, results = sorted(writes, key=lambda write: write[:2]), sorted(verdicts)
+    cuts = [bisect_left(results, write.since, key=lambda verdict: verdict.at) for write in ordered] + [len(results)]
+    failing = {check for check, failed in {each.check: each.failed for each in results[: cuts[0]]}.items() if failed}
+    found = []
+    for write, begin, end in zip(ordered, cuts, cuts[1:], strict=False):
+        own = results[begin:end]
+        first = {verdict.check: verdict.failed for verdict in reversed(own)}
+        failing = (failing - first.keys()) | {check for check, failed in first.items() if failed}
+        good = [] if failing else [Span(write.since)]
+        for verdict in own:
+            was_good = not failing
+            (failing.add if verdict.failed else failing.discard)(verdict.check)
+            if was_good and failing:
+                good[-1] = Span(good[-1].start, verdict.at)
+            elif not was_good and not failing:
+                good.append(Span(verdict.at))
+        found.append(Version(write, good, bool(failing & first.keys())))
+    return found
+
+
+def without_backfills(found: Sequence[Version]) -> list[Version]:
+    """A write for an older period than one that is already there makes a table no fresher."""
+    kept, newest = [], None
+    for version in found:
+        nominal = version.write.nominal
+        if nominal is None or newest is None or nominal >= newest:
+            kept.append(version)
+            # A period that lies ahead, by mistake or design, must not turn all that follows into backfills.
+            newest = min(nominal, version.write.at) if nominal else newest
+    return kept
+
+
+def join(spans: Iterable[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for span in sorted(span for span in spans if span.start < span.end):
+        if joined and span.start <= joined[-1].end:
+            joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
+        else:
+            joined.append(span)
+    return joined
+
+
+def between(spans: Iterable[Span], start: datetime) -> list[Span]:
+    """The time from the start on that the spans leave out."""
+    left_out = []
+    for span in join(spans):
+        if span.start > start:
+            left_out.append(Span(start, span.start))
+        start = max(start, span.end)
+    return [*left_out, Span(start)] if start < FOREVER else left_out
