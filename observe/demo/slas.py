@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from observe.demo.calendar import last_start
@@ -45,9 +46,10 @@ def create() -> None:
         {"name": "customers-fresh", "dataset": _table("raw.customers"), "freshness": "26h"},
         {"name": "orders-load-time", "job": load_orders, "duration": "30m", "owner": "data-platform"},
     ]
-    for mistake in apply({"products": products, "slas": slas}).mistakes:
-        raise mistake
     since = timezone.now() - HISTORY
-    Sla.objects.update(since=since, judged_until=since)
+    with transaction.atomic():  # or the running server could judge them before they have their past
+        for mistake in apply({"products": products, "slas": slas}).mistakes:
+            raise mistake
+        Sla.objects.update(since=since, judged_until=since)
     clock.sweep()
     risk.sweep()

@@ -37,9 +37,8 @@ def months(periods: QuerySet[Period], today: date) -> list[Month]:
     while len(firsts) < MONTHS:
         firsts.insert(0, (firsts[0] - timedelta(days=1)).replace(day=1))
     shown = periods.filter(day__gte=firsts[0]).values_list("day")
-    counts = {
-        day: (met, every - met) for day, met, every in shown.annotate(Count("id", filter=Q(met=True)), n=Count("*"))
-    }
+    tallies = shown.annotate(hits=Count("id", filter=Q(met=True)), every=Count("id"))
+    counts = {day: (hits, every - hits) for day, hits, every in tallies}
     return [
         Month(
             first,
