@@ -230,17 +230,15 @@ def _field(model: Model, column: str) -> Any:
 def _dumper(field: Any, vendor: str) -> Convert | None:
     if isinstance(field, models.JSONField):
         return _json
-    if vendor == "sqlite":
-        return {models.DateTimeField: _sqlite_time, models.DateField: str, models.UUIDField: _hex}.get(type(field))
-    return None
+    dumpers: dict[type, Convert] = {models.DateTimeField: _sqlite_time, models.DateField: str, models.UUIDField: _hex}
+    return dumpers.get(type(field)) if vendor == "sqlite" else None
 
 
 def _loader(field: Any, vendor: str) -> Convert | None:
     if isinstance(field, models.JSONField):
         return msgspec.json.decode
-    if vendor == "sqlite":
-        return {models.DateTimeField: _in_utc, models.UUIDField: UUID}.get(type(field))
-    return None
+    loaders: dict[type, Convert] = {models.DateTimeField: _in_utc, models.UUIDField: UUID}
+    return loaders.get(type(field)) if vendor == "sqlite" else None
 
 
 def _json(value: object) -> str:

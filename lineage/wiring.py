@@ -39,7 +39,8 @@ class Wiring:
 
     def value(self, column: str) -> Value | None:
         """The expression that the SQL gives this column. A field of a struct has its struct's."""
-        return self._named and (self._named.value(column) or self._named.value(column.partition(".")[0]))
+        flow = self._named
+        return (flow.value(column) or flow.value(column.partition(".")[0])) if flow else None
 
     def feeds(self, column: str) -> list[Feed] | None:
         """None where nothing says, so that any input may be the source. Empty for a constant."""
@@ -113,7 +114,7 @@ class Wiring:
     def _by_last_part(self) -> dict[str, list[Table]]:
         index: dict[str, list[Table]] = {}
         for table in self.inputs.values():
-            for name in {spelling for name in table.names for spelling in (name, without_dates(name))}:
+            for name in {*table.names, *map(without_dates, table.names)}:
                 index.setdefault(name.lower().rpartition(".")[2], []).append(table)
         return index
 

@@ -44,7 +44,7 @@ DERIVED = [
 
 
 def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
-    """Stores and folds them in one step, so that they never queue ahead of a live event. Counts the new and the repeats."""
+    """Stores and folds them in one step, so that they never queue before a live event. Counts new and repeats."""
     new = seen = 0
     try:
         for batch in _batches(events):

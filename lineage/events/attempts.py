@@ -66,7 +66,8 @@ def in_order(events: list[ParsedEvent]) -> list[ParsedEvent]:
 
 def accumulate(events: list[ParsedEvent]) -> list[Attempt]:
     """The attempts of one run, oldest first, from its own events and those of its steps."""
-    own, by_step = [], defaultdict(list)
+    own: list[ParsedEvent] = []
+    by_step: dict[str, list[ParsedEvent]] = defaultdict(list)
     for event in in_order(events):
         (by_step[event.run_id] if event.task else own).append(event)
     attempts = _split(own)

@@ -17,6 +17,7 @@ Row = dict[str, Any]
 
 # Added to a spelling's time, these rank names: sent as a dataset, only in a symlink, only in an alias.
 IMPLIED, UNSEEN = 2**60, 2**62
+FINISHED = 2**60  # in the stamp of an edge
 # These describe one run's use of a dataset, wherever a producer puts them.
 RUN_FACETS = {
     "dataQualityAssertions",
@@ -137,7 +138,9 @@ class Batch:
             self.add_name(mention.name, mention.first_at, mention.last_at, IMPLIED)
         self.touch(mention.id, run.started_at)
         # A finished run knows more than a later one that has only begun, and the same run more with each event.
-        stamp = run.written * 2**60 + microseconds(run.at) // 1000 * 4096 + min(run.event_count, 4095) if writes else 0
+        stamp = (
+            run.written * FINISHED + microseconds(run.at) // 1000 * 4096 + min(run.event_count, 4095) if writes else 0
+        )
         row = self.edges.setdefault(
             (job, mention.id, writes),
             {"job_id": job, "name_id": mention.id, "writes": writes, "sources": sources, "recipe_id": recipe}

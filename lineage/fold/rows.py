@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from lineage.fold.batch import Batch
+from lineage.fold.batch import Batch, Row
 from lineage.ids import make_id
 from lineage.marks import mark
 from lineage.models import Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run
@@ -21,7 +21,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     batch.shelf.store()
     mark(since, live_at, held_until)  # before any row of theirs: the marks are their locks
 
-    names = [
+    names: list[Row] = [
         row | {"dataset_id": dataset_of[key], "namespace_id": namespace_id(row["namespace"])}
         for key, row in batch.names.items()
     ]

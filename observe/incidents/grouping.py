@@ -4,8 +4,6 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from lineage.events.values import LATEST
-
 # A check or job that fails again this soon after it recovered, for the same reason, is flapping.
 FLAP_WINDOW = timedelta(days=3)
 # Checks that have never passed share a cause only if they first failed this close together.
@@ -29,7 +27,7 @@ def group(members: list[Member]) -> list[list[int]]:
     """The ids in each group, earliest first."""
     members = sorted(members, key=lambda member: (member.started_at, member.id))
     groups = _connect([member for member in members if not member.is_miss])
-    lone = []
+    lone: list[Member] = []
     for miss in (member for member in members if member.is_miss):
         # A miss joins the newest trouble that it overlaps, and never ties two causes together.
         hosts = [found for found in groups if any(_overlap(miss, member) for member in found if not member.is_miss)]
@@ -48,9 +46,9 @@ def _connect(members: list[Member]) -> list[list[Member]]:
 
 
 def same_cause(earlier: Member, later: Member) -> bool:
-    if earlier.subject == later.subject and earlier.cause == later.cause:
-        if earlier.ended_at == LATEST or later.started_at - earlier.ended_at <= FLAP_WINDOW:
-            return True
+    is_repeat = (earlier.subject, earlier.cause) == (later.subject, later.cause)
+    if is_repeat and later.started_at - earlier.ended_at <= FLAP_WINDOW:
+        return True
     if earlier.by_job or earlier.is_miss:
         return _overlap(earlier, later) or (earlier.good_at is not None and earlier.good_at == later.good_at)
     if earlier.bad_at > later.ended_at or later.bad_at > earlier.ended_at:

@@ -33,12 +33,15 @@ WORDS = [
 ]
 # Types that say how a result is compared, and not what is measured.
 VAGUE_KINDS = {"", "accepted_range", "accepted_values", "expression_is_true", "singular", "custom_sql", "sql", "metric"}
+_NAME = r"[\w.\"]+"
+_ONE_DAY = rf"( where {_NAME} ?[<>=]+ ?('\d{{4}}-[^']*'|current_date))?"
 EXPRESSIONS = [
-    ("volume", r"(select )?count ?\( ?(\*|1) ?\)( ?(>=?|<=?|=|between) ?[\d and]+)?( from [\w.\"]+( where [\w.\"]+ ?[<>=]+ ?'?\d[^']*'?)?)?;?"),
-    ("nulls", r"[\w.\"]+ is not null|sum\(case when [\w.\"]+ is null then 1 else 0 end\)|select count\(\*\) from [\w.\"]+ where [\w.\"]+ is null;?"),
+    ("volume", rf"(select )?count ?\( ?(\*|1) ?\)( ?(>=?|<=?|=|between) ?[\d and]+)?( from {_NAME}{_ONE_DAY})?;?"),
+    ("nulls", rf"{_NAME} is not null|sum\(case when {_NAME} is null then 1 else 0 end\)"),
+    ("nulls", rf"select count\(\*\) from {_NAME} where {_NAME} is null;?"),
     ("uniqueness", r"(select )?count\([\w.\"*]+\) ?[-=] ?count\(distinct.*|.* having count\((\*|1)\) ?> ?1\b.*"),
-    ("freshness", r".*max\([\w.\"]+\) ?(>|>=|=) ?(current_|now\(|'\d{4}-).*|.*(now\(\)|current_\w+) ?- ?max\(.*"),
-]  # fmt: skip
+    ("freshness", rf".*max\({_NAME}\) ?(>|>=|=) ?(current_|now\(|'\d{{4}}-).*|.*(now\(\)|current_\w+) ?- ?max\(.*"),
+]
 
 
 def categorise(name: str, column: str, definition: Definition, table_count: int = 1) -> tuple[str, str]:

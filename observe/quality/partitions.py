@@ -16,7 +16,7 @@ def update_bad_partitions(
     windows: Mapping[tuple[int, datetime], list[Any]], states: Mapping[int, State], severities: Mapping[int, str]
 ) -> None:
     """From each check's results since some time. Also gives a check the status of its worst partition."""
-    stored = defaultdict(dict)  # type: ignore[var-annotated]
+    stored: dict[int, dict[str, datetime]] = defaultdict(dict)
     for row in select(BadPartition, "quality_check_id partition at", "quality_check_id", [key for key, _ in windows]):
         stored[row.quality_check_id][row.partition] = row.at
 

@@ -62,7 +62,7 @@ def refresh_checks(marks: Mapping[int, Mark]) -> Iterator[list[History]]:
 
 
 def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int]]]:
-    """The checks that belong to these subjects, and their tables. Any other check on them has its own subject marked."""
+    """The checks that belong to these subjects, and their tables. Any other on them has its own subject marked."""
     ids = {row.quality_check_id for row in select(CheckTable, "quality_check_id", "dataset_id", marks)}
     checks = select(Check, CHECK_COLUMNS, "id", ids)
     checks += [row for row in select(Check, CHECK_COLUMNS, "job_id", marks, "dataset_id IS NULL") if row.id not in ids]
@@ -81,7 +81,8 @@ def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int
         if dataset not in tables[link.quality_check_id]:
             tables[link.quality_check_id].append(dataset)
 
-    own, others = [], defaultdict(list)
+    own = []
+    others: dict[int, list[Mark]] = defaultdict(list)
     for check in sorted(checks):
         first = tables[check.id][0] if tables[check.id] else None
         if check.dataset_id not in (None, first):

@@ -8,6 +8,7 @@ from typing import Any
 
 from lineage.catalog import Catalog
 from lineage.events.datasets import column_key
+from lineage.fold.batch import FINISHED
 from lineage.models import Edge, Job, Observation, Output, Run
 from lineage.storage import latest, onward, select
 from lineage.wiring import Wiring
@@ -134,10 +135,14 @@ class History:
     def _wire(self, versions: list[Version]) -> None:
         unwritten = {version.place.dataset_id for version in versions if not version.writes}
         edges = defaultdict(list)
-        # Only a declaration has the stamp of a write and no write. The edge of a run that failed says nothing of the data.
+        # Only a declaration has the stamp of a write, and no write. A run that failed says nothing of the data.
         for edge in sorted(
             select(
-                Edge, "dataset_id job_id recipe_id first_seen", "dataset_id", unwritten, f"writes AND stamp >= {2**60}"
+                Edge,
+                "dataset_id job_id recipe_id first_seen",
+                "dataset_id",
+                unwritten,
+                f"writes AND stamp >= {FINISHED}",
             )
         ):
             edges[edge.dataset_id].append(edge)

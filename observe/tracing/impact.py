@@ -89,7 +89,7 @@ def _first_read(writes: list[Any], edge: Any, since: datetime, until: datetime |
     for write in writes:
         began = since if write.streaming else write.started_at
         if write.job_id == edge.job_id and began >= since and (until is None or began <= until):
-            return max(since, write.started_at) if write.streaming else write.at  # type: ignore[no-any-return]
+            return max(since, write.started_at) if write.streaming else write.at
     return None
 
 

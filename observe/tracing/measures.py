@@ -45,6 +45,13 @@ def unusual(value: float, history: list[float]) -> Side | None:
     return "low" if value < low - margin else "high" if value > high + margin else None
 
 
+def beyond(value: float, history: list[float]) -> Side | None:
+    """Clearly outside the range of its history, if perhaps not by enough to be unusual: no sign either way."""
+    low, high = min(history), max(history)
+    margin = (high - low) / 3
+    return "low" if value < low - margin else "high" if value > high + margin else None
+
+
 def shown(value: float) -> str:
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
 

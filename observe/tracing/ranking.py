@@ -19,7 +19,7 @@ RIVAL_MARGIN = 4.0
 
 @dataclass(slots=True)
 class Option:
-    """One dataset's best case for being the origin; or a ready candidate that needs no walk, such as an edited check."""
+    """One dataset's best case for being the origin; or a ready candidate, such as an edited check."""
 
     score: float
     cause: Cause
@@ -38,7 +38,7 @@ def rank(
     options: dict[int | None, Option] = {}
     for reached in walk.best_paths(starts).values():
         weight, cause, reasons = walk.reason(reached)
-        key = reached.lead.place.dataset_id
+        key: int | None = reached.lead.place.dataset_id
         if key not in options or reached.score + weight > options[key].score:
             options[key] = Option(reached.score + weight, cause, reached, reasons)
 
@@ -153,9 +153,14 @@ def _inputs_cleared(lead: Lead, walk: Walk) -> bool:
 def _evidence(option: Option, path: list[Reached], walk: Walk, supported: bool) -> list[str]:
     history, lead = walk.history, path[0].lead
     sentences = [found.sentence for found in option.reasons]
-    sentences += [found.sentence for step in path for found in walk.findings[step.lead] if found.cause is None][:8]
-    inputs = [found for found in walk.next[lead] if found.place != lead.place and walk.signs.get(found, 0) < 0]
-    sentences += [found.sentence for source in inputs[:3] for found in walk.findings[source] if found.weight < 0]
+    signs = [found for step in path for found in walk.findings[step.lead] if found.cause is None and found.sentence]
+    sentences += [found.sentence for found in signs if found.weight > 0][:4]
+    inputs = sorted(
+        (found for found in walk.next[lead] if found.place != lead.place and walk.signs.get(found, 0) < 0),
+        key=lambda found: -walk.next[lead][found],
+    )
+    sentences += [min(walk.findings[source], key=lambda found: found.weight).sentence for source in inputs[:2]]
+    sentences += [f"Against it: {found.sentence}" for found in signs if found.weight < w.CHECK_PASSED_LOOSELY][:2]
     if option.testimony and option.testimony.agreeing:
         sentences.append(f"Other failed checks lead here too: {listed(option.testimony.agreeing)}.")
     if option.testimony and option.testimony.passing:

@@ -1,7 +1,6 @@
 """Where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from lineage.events.datasets import column_key
@@ -16,7 +15,7 @@ from observe.tracing.leads import Defect, Lead, Place
 from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
-QUOTED_NAME = re.compile(r"[\"'`]([\w.]{1,200})[\"'`]")
+MAX_BREAKAGE_LEADS = 400
 # Errors by which a database refuses bad rows.
 REFUSED_DATA = re.compile(
     r"violat|constraint|duplicate key|null value|invalid input|out of range|division by zero|cannot cast|"
@@ -118,17 +117,20 @@ def _wire(content: str, places: list[Place], history: History) -> Wiring | None:
     return Wiring(Recipe(inputs=tuple(place.dataset_id for place in places)), flows, Table(0, [], []), tables)
 
 
-def breakage_starts(error: str, columns: list[str], places: list[Place]) -> Starts:
+def breakage_starts(error: str, sql: str, columns: list[str], places: list[Place]) -> Starts:
     """For a job that failed or a check that could not run: what it reads may have changed under it."""
-    return list(_breakage_starts(error[:2000], columns, places))
+    said = set(WORD.findall("\n".join(error[:2000].lower().splitlines()[:3])))
+    flows = analyse(sql).flows.values()
+    used = {found.column for flow in flows for item in flow.items if item.value for found in item.value.inputs}
+    used |= {key.column for flow in flows for key in flow.keys} | set(map(column_key, columns))
+    # Where there is an error and it names none of them, a change to a column is less likely to be the reason.
+    sought = {column: w.DIRECT if column in said or not error else w.THROUGH_KEY for column in used or said}
+    likeliest = sorted(sought.items(), key=lambda item: (-item[1], item[0]))[
+        : MAX_BREAKAGE_LEADS // max(len(places), 1)
+    ]
 
-
-def _breakage_starts(error: str, columns: list[str], places: list[Place]) -> Iterator[tuple[Lead, float]]:
-    first_lines = "\n".join(error.splitlines()[:2])
-    named = QUOTED_NAME.findall(first_lines) + re.findall(r"[Cc]olumn ([\w.]+)", first_lines)
-    sought = list(dict.fromkeys(column_key(name.rpartition(".")[2]) for name in (*named, *columns)))[:10]
-    for place in places:
-        yield Lead(place, None, "broken"), w.DIRECT
-        yield from ((Lead(place, column, "broken"), w.DIRECT) for column in sought)
-        if REFUSED_DATA.search(error):
-            yield Lead(place, None, "unknown"), w.INNER_JOINED
+    starts: Starts = [(Lead(place, column, "broken"), weight) for place in places for column, weight in likeliest]
+    starts += [(Lead(place, None, "broken"), w.THROUGH_KEY if used else w.DIRECT) for place in places]
+    if REFUSED_DATA.search(error[:2000]):
+        starts += [(Lead(place, None, "unknown"), w.INNER_JOINED) for place in places]
+    return starts

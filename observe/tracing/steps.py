@@ -110,6 +110,10 @@ def _feed_steps(wiring: Wiring, feed: Feed, defect: Defect, weight: float) -> It
     if defect == "nulls" and (role := wiring.roles[dataset]) in ("outer", None):
         weight += w.UNMATCHED_IN_OUTER_JOIN + (w.WHOLE_TABLE if role is None else 0)
         yield dataset, None, "lost", weight
-        for key in wiring.keys:
-            if key.use == "join":
-                yield key.dataset_id, key.column, "unknown", weight + w.THROUGH_KEY
+        keys = [key for key in wiring.keys if key.use == "join"]
+        own = {key.column for key in keys if key.dataset_id == dataset}
+        others = [key for key in keys if key.dataset_id != dataset]
+        # A null or wrong key finds no match. The keys that refer to a table go wrong more often than its own.
+        for key in [key for key in others if key.column in own] or others:
+            yield key.dataset_id, key.column, "unknown", weight + w.WHOLE_TABLE
+        yield from ((dataset, name, "unknown", weight + w.THROUGH_KEY) for name in sorted(own))

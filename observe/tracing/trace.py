@@ -71,7 +71,7 @@ def trace_result(check_id: int, at: datetime, partition: str, history: History) 
     if change := edit(check, failure, passes):
         ready.append((change.weight, _edited(check, failure, passes[0], change, tables, history)))
     if failure.outcome == "error":
-        starts = breakage_starts(failure.message, [check.column] if check.column else [], places)
+        starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], places)
         ready.append((w.SOURCE, _unexplained(check, failure, tables, history)))
     else:
         starts = check_starts(check, definition, failure, places, history)
@@ -122,7 +122,9 @@ def trace_job(job_id: int, at: datetime, history: History) -> tuple[Trace, set[i
 
     good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
     places = _places([key for key in inputs if key not in outputs], read, good, history)
-    candidates, seen = rank(breakage_starts(run.error, [], places), read, history, [(weight, own)])
+    candidates, seen = rank(
+        breakage_starts(run.error, documents.sql_text(run.sql_id), [], places), read, history, [(weight, own)]
+    )
     for candidate in candidates:
         if candidate is not own:
             candidate.evidence.append(own.evidence[0])

@@ -63,7 +63,7 @@ class Walk:
         # A count and a check of that count are one observation, so signs that agree do not add up.
         signs = [finding.weight for finding in findings if finding.cause is None]
         self.signs[lead] = max(signs) if signs and max(signs) > 0 else min(signs, default=0.0)
-        self.next[lead] = following = {}
+        following = self.next.setdefault(lead, {})
         for found, weight in (
             *_upstream(lead, version),
             *checks.narrowings(lead, version, history),

@@ -36,16 +36,18 @@ def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, 
     witnesses = _witnesses(rivals, read, history)
     walk.explore([lead for witness in witnesses for lead in witness.leads], MAX_LEADS)
 
+    tables_on_path = {key: {step.lead.place.dataset_id for step in _path(rival)} for key, rival in rivals.items()}
     support: dict[int, float] = defaultdict(float)
     doubt: dict[int, float] = defaultdict(float)
-    agreeing, passing = defaultdict(list), defaultdict(list)
+    agreeing: dict[int, list[str]] = defaultdict(list)
+    passing: dict[int, list[str]] = defaultdict(list)
     for check, failed, leads in witnesses:
         best = walk.best_paths([(lead, 0.0) for lead in leads])
         matches = {
             key: [found for found in best.values() if _same(found.lead, rival.lead, history, failed)]
             for key, rival in rivals.items()
         }
-        name = f"{history.dataset(leads[0].place.dataset_id).name.rpartition('.')[2]}: {check.name}"
+        name = f"{check.name}` on `{history.dataset(leads[0].place.dataset_id).name}"
         if failed and best:
             top = max(found.score + walk.reason(found)[0] for found in best.values())
             reach = {
@@ -54,13 +56,13 @@ def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, 
             }
             for key, share in reach.items():
                 support[key] += share - min(reach.values())
-                agreeing[key] += [name] * (share > 0.5)
-        elif not failed and not any(
-            lead in walk.findings and lead in {step.lead for rival in rivals.values() for step in _path(rival)}
-            for lead in leads
-        ):
+                agreeing[key] += [name] * (share > 0.5 and leads[0].place.dataset_id not in tables_on_path[key])
+        elif not failed:
             for key, found in matches.items():
-                if any(one.path_weight > w.WHOLE_TABLE for one in found):
+                # One on the path has been counted there.
+                if leads[0].place.dataset_id not in tables_on_path[key] and any(
+                    one.path_weight > w.WHOLE_TABLE for one in found
+                ):
                     doubt[key] += 1
                     passing[key].append(name)
     return {

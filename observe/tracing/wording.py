@@ -28,12 +28,9 @@ SETTLING_CHECKS: dict[Defect, str] = {
 
 def span(time: timedelta) -> str:
     seconds = time.total_seconds()
-    size, unit = next(
-        pair
-        for pair in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
-        if seconds >= 2 * pair[0] or pair[0] == 1
-    )
-    count = round(seconds / size)
+    units = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+    unit = next((unit for unit, size in units.items() if seconds >= 2 * size), "second")
+    count = round(seconds / units[unit])
     return f"{count} {unit}{'' if count == 1 else 's'}"
 
 

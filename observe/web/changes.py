@@ -7,7 +7,6 @@ from itertools import pairwise
 
 from lineage.events.facts import Schema
 from lineage.sql.diff import sql_diff
-
 from observe.tracing.answer import ColumnChange
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lineage.events.values import mapping, mappings, string
-
 from lineage.models import Event, Facet
 
 LONGEST = 100_000  # characters of one value on a page

@@ -1,8 +1,8 @@
 """What people may enter on incidents, checks and the Connect page."""
 
 from django import forms
-from lineage.graph import find_dataset
 
+from lineage.graph import find_dataset
 from lineage.models import Dataset
 from observe.accounts.models import User
 from observe.quality.terms import Severity

@@ -2,8 +2,8 @@
 
 from django.db.models import Min, Q, QuerySet
 from django.http import Http404
-from lineage.graph import dataset_by_id
 
+from lineage.graph import dataset_by_id
 from lineage.models import Dataset, Edge, Job
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check, CheckTable

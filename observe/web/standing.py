@@ -5,9 +5,9 @@ from datetime import datetime
 
 from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
-from lineage.storage import latest, select
 
 from lineage.models import Dataset, Job, Run
+from lineage.storage import latest, select
 from observe.incidents.models import Failure, Impact, Incident
 from observe.quality.models import TableQuality
 from observe.quality.status import statuses_at

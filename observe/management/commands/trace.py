@@ -31,7 +31,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, dataset: str, namespace: str | None, at: datetime | None, **options: Any) -> None:
         table = find(dataset, namespace)
-        self.console = Console(file=self.stdout._out, highlight=False, soft_wrap=True)
+        self.console = Console(highlight=False, soft_wrap=True)
         checks = Check.objects.filter(tables__dataset=table).distinct().order_by("name", "id")
         if at:
             failing = Failure.objects.filter(started_at__lte=at).exclude(ended_at__lte=at)

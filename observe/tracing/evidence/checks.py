@@ -8,7 +8,7 @@ from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, defects_found, guarded_sides
 from observe.tracing.history import History, Version
 from observe.tracing.leads import ROW_DEFECTS, Defect, Finding, Lead
-from observe.tracing.measures import number, shown, shown_range, unusual
+from observe.tracing.measures import beyond, number, shown, shown_range, unusual
 
 SIDES = {"low": "low", "lost": "low", "high": "high", "extra": "high", "nulls": "high", "duplicates": "high"}
 
@@ -50,6 +50,9 @@ def narrowings(lead: Lead, version: Version, history: History) -> Iterator[tuple
     for check in bearing_on(lead, history):
         column = column_key(check.column) or None
         if (lead.vague or column == lead.column) and (result := new_failure(check, version, history)):
+            # A warning holds no job back, and nor does a check that is part of no pipeline.
+            if lead.defect == "blocked" and (result.severity in ("info", "warning") or result.root_id == result.run_id):
+                continue
             for defect in defects_found(check, result):
                 narrower = Lead(lead.place, None if defect in ("lost", "extra") else column, defect)
                 if narrower != lead and not narrower.vague:
@@ -117,6 +120,8 @@ def _verdict(check: Any, lead: Lead, version: Version, history: History, table: 
                 f"`{check.name}` still passes on `{table}`, but at {shown(value)}; it is usually {shown_range(usual)}."
             )
             return Finding(w.MEASURE_MOVED, sentence, by_check=True)
+        if beyond(value, usual) == SIDES.get(lead.defect):
+            return None
     weight = clearance(check, result, lead, measures)
     return (
         Finding(weight, f"`{check.name}` passed on the version of `{table}` that was read.", by_check=True)
@@ -131,7 +136,9 @@ def clearance(check: Any, result: Any, lead: Lead, measures: bool) -> float:
         return 0.0
     same_column = lead.column is not None and column_key(check.column) == lead.column
     if check.category == "volume":
-        return w.CHECK_PASSED if measures and lead.defect != "duplicates" else w.CHECK_PASSED_LOOSELY
+        if lead.defect == "duplicates":
+            return 0.0
+        return w.CHECK_PASSED if measures else w.CHECK_PASSED_LOOSELY
     if check.category == "range":
         return (
             w.CHECK_PASSED

@@ -6,15 +6,15 @@ from typing import Any
 from observe.tracing import weights as w
 from observe.tracing.history import History, Version
 from observe.tracing.leads import ROW_DEFECTS, Finding, Lead
-from observe.tracing.measures import Side, shown, shown_range, unusual
+from observe.tracing.measures import beyond, shown, shown_range, unusual
 
 
 def row_count(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
     if lead.defect in ROW_DEFECTS and (counted := _rows(version, history)):
-        side, sentence, points = counted
-        if side == ("low" if lead.defect == "lost" else "high"):
+        (count, usual, sentence), side = counted, "low" if lead.defect == "lost" else "high"
+        if unusual(count, usual) == side:
             yield Finding(w.ROWS_UNUSUAL, sentence)
-        elif points > 1:
+        elif len(usual) > 1 and beyond(count, usual) != side:
             yield Finding(w.ROWS_USUAL[lead.defect], sentence)
 
 
@@ -28,8 +28,13 @@ def narrowings(lead: Lead, version: Version, history: History) -> Iterator[tuple
     """An unusual count may be the trouble that a vague lead is after."""
     if not lead.vague or lead.defect == "blocked":
         return
-    if lead.defect == "unknown" and lead.column is None and (counted := _rows(version, history)) and counted[0]:
-        yield Lead(lead.place, None, "lost" if counted[0] == "low" else "extra"), w.NARROWED_FROM_VAGUE
+    if (
+        lead.defect == "unknown"
+        and lead.column is None
+        and (counted := _rows(version, history))
+        and (side := unusual(*counted[:2]))
+    ):
+        yield Lead(lead.place, None, "lost" if side == "low" else "extra"), w.NARROWED_FROM_VAGUE
     now, _ = _measurements(version, history)
     if now and lead.defect in ("unknown", "nulls"):
         for column in [lead.column] if lead.column else now.null_counts or ():
@@ -37,20 +42,21 @@ def narrowings(lead: Lead, version: Version, history: History) -> Iterator[tuple
                 yield Lead(lead.place, column, "nulls"), w.NARROWED if lead.column else w.NARROWED_FROM_VAGUE
 
 
-def _rows(version: Version, history: History) -> tuple[Side | None, str, int] | None:
+def _rows(version: Version, history: History) -> tuple[float, list[float], str] | None:
+    """The count, the counts from when the data was good, and a sentence."""
     write = version.write
     if write and not version.unchanged and write.row_count is not None:
         usual = [float(row.row_count) for row in version.before(write) if row.row_count is not None]
         if usual:
             job = history.job(write.job_id).name
             sentence = f"`{job}` wrote {shown(write.row_count)} rows; it usually writes {shown_range(usual)}."
-            return unusual(write.row_count, usual), sentence, len(usual)
+            return write.row_count, usual, sentence
     now, earlier = _measurements(version, history)
     usual = [float(row.row_count) for row in earlier if row.row_count is not None]
     if now and now.row_count is not None and usual:
         table = history.dataset(version.place.dataset_id).name
         sentence = f"`{table}` had {shown(now.row_count)} rows; it usually has {shown_range(usual)}."
-        return unusual(now.row_count, usual), sentence, len(usual)
+        return now.row_count, usual, sentence
     return None
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from lineage.columns import column_edges
-
 from lineage.models import Dataset
 from observe.quality.models import Check
 from observe.quality.terms import table_status, worst

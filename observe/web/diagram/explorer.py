@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
-from lineage.graph import walk
-from lineage.storage import select
 
+from lineage.graph import walk
 from lineage.ids import make_id
 from lineage.models import Dataset, Edge, Job, Name
+from lineage.storage import select
 from observe.web import standing
 from observe.web.diagram.columns import Column, open_columns
 from observe.web.diagram.drawing import Card, Drawing, dataset_card, job_card

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
-from lineage.events.values import mapping, string
 
 from lineage import aliases
+from lineage.events.values import mapping, string
 from lineage.ids import job_id
 from lineage.models import Alias, Event, Job, Rejection
 from lineage.names import DatasetName

@@ -5,9 +5,9 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
-from lineage.events.facts import Schema
 
 from lineage import documents
+from lineage.events.facts import Schema
 from lineage.models import Dataset, Observation, Output
 from observe.quality.models import Check, TableQuality
 from observe.quality.terms import Dimension, TableStatus

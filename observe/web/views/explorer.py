@@ -1,8 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from lineage.graph import dataset_by_id
 
 from lineage import documents
+from lineage.graph import dataset_by_id
 from lineage.models import Dataset, Job
 from observe.web import params, search, standing
 from observe.web.diagram.explorer import draw, job_datasets
