@@ -1,5 +1,6 @@
 """Ids hashed from natural keys: the same on every installation, and after every rebuild."""
 
+from functools import lru_cache
 from hashlib import blake2b
 
 
@@ -8,9 +9,11 @@ def make_id(*parts: object) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
 
 
+@lru_cache(maxsize=16384)
 def job_id(namespace: str, name: str) -> int:
     return make_id("job", namespace, name)
 
 
+@lru_cache(maxsize=4096)
 def run_key(run_id: str) -> int:
     return make_id("run", run_id)

@@ -1,9 +1,12 @@
 """Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
 
+import time
 from collections import namedtuple
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -24,7 +27,7 @@ def insert(model: Model, rows: Sequence[Row]) -> None:
 
 def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
     """Inserts the rows whose unique `key` is not yet there, and returns those keys."""
-    found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", order=key, returns=True)
+    found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", returns=True)
     load = _loader(_field(model, key), connection.vendor)
     return {load(value) if load else value for (value,) in found}
 
@@ -56,7 +59,7 @@ def upsert(
         )
         tests = " OR ".join(dict.fromkeys(f"({test})" for _, _, test in changes))
         action = f"UPDATE SET {assignments} WHERE {tests}".replace("new.", "excluded.")
-    _write(model, sorted(rows, key=lambda row: row[key]), f"ON CONFLICT ({key}) DO {action}")
+    _write(model, sorted(rows, key=itemgetter(key)), f"ON CONFLICT ({key}) DO {action}")
 
 
 def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
@@ -68,7 +71,16 @@ def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
 def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
     """Inserts rows, or adds their `columns` to those that are there."""
     sums = ", ".join(f'"{name}" = old."{name}" + excluded."{name}"' for name in columns)
-    _write(model, sorted(rows, key=lambda row: row["id"]), f"ON CONFLICT (id) DO UPDATE SET {sums}")
+    _write(model, sorted(rows, key=itemgetter("id")), f"ON CONFLICT (id) DO UPDATE SET {sums}")
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Around each of many transactions in a row. Writers that wait for SQLite only poll it, and would starve."""
+    began = time.monotonic()
+    yield
+    if connection.vendor == "sqlite" and (held := time.monotonic() - began) > 0.03 and not connection.in_atomic_block:
+        time.sleep(min(held / 3, 0.11))
 
 
 def lock(ids: Iterable[int]) -> None:
@@ -96,7 +108,8 @@ def select(
     if not ids:
         return []
     among, listed = _among(ids)
-    query = f'SELECT {_listed(columns)} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
+    shown = _listed(model, columns, connection.vendor)
+    query = f'SELECT {shown} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
     return _fetch(model, columns, query, [listed, *params])
 
 
@@ -139,7 +152,7 @@ def _beside(
             f"CROSS JOIN LATERAL (SELECT * {rows}) t"
         )
     found: list[list[Any]] = [[] for _ in listed]
-    query = f"SELECT {_listed(columns)}, k.n FROM {source} ORDER BY t.{order}"
+    query = f"SELECT {_listed(model, columns, connection.vendor)}, k.n FROM {source} ORDER BY t.{order}"
     for row in _fetch(model, columns, query, params, extra=("position",)):
         found[row[-1]].append(row)
     return dict(zip(listed, found, strict=True))
@@ -155,17 +168,22 @@ def _array(values: Iterable[object]) -> str:
     return "{" + ",".join(map(str, values)) + "}"
 
 
-def _listed(columns: str) -> str:
-    return ", ".join(f't."{name}"' for name in columns.split())
+@cache
+def _listed(model: Model, columns: str, vendor: str) -> str:
+    # Times come as text, which Python reads ten times as fast as Django's converters do.
+    zone = " || 'Z'" if vendor == "sqlite" else ""
+    return ", ".join(
+        f'CAST(t."{name}" AS text){zone}' if type(_field(model, name)) is models.DateTimeField else f't."{name}"'
+        for name in columns.split()
+    )
 
 
 def _fetch(model: Model, columns: str, query: str, params: list[Any], extra: tuple[str, ...] = ()) -> list[Any]:
+    vendor = connection.vendor
     with connection.cursor() as cursor:
-        cursor.execute(
-            query, [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params]
-        )
+        cursor.execute(query, [_sqlite_time(p) if type(p) is datetime and vendor == "sqlite" else p for p in params])
         rows = cursor.fetchall()
-    make, loaders = _reader(model, columns, extra, connection.vendor)
+    make, loaders = _reader(model, columns, extra, vendor)
     if not rows or not loaders:
         return list(map(make, rows))
     table: list[Sequence[Any]] = list(zip(*rows, strict=True))
@@ -181,45 +199,38 @@ def _reader(
     names = columns.split()
     shape: Any = namedtuple(model.__name__, [*names, *extra])  # type: ignore[misc]
     loaders = [(index, load) for index, name in enumerate(names) if (load := _loader(_field(model, name), vendor))]
-    return shape._make, loaders
+    return partial(tuple.__new__, shape), loaders
 
 
-def _write(model: Model, rows: Sequence[Row], conflict: str, order: str = "", returns: bool = False) -> list[Any]:
+def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = False) -> list[Any]:
     if not rows:
         return []
-    if order and connection.vendor != "sqlite":
-        rows = sorted(rows, key=lambda row: row[order])
-    names = tuple(rows[0])
-    table = []
-    for name in names:
-        dump = _dumper(_field(model, name), connection.vendor)
-        values = [row[name] for row in rows]
-        table.append([None if value is None else dump(value) for value in values] if dump else values)
+    vendor, names = connection.vendor, tuple(rows[0])
     listed = ", ".join(f'"{name}"' for name in names)
     into = f"INSERT INTO {model._meta.db_table} AS old ({listed})"
     with connection.cursor() as cursor:
-        if connection.vendor == "sqlite" or len(rows) == 1:
-            query = f"{into} VALUES ({', '.join(['%s'] * len(names))}) {conflict}"
-            if not returns:
-                cursor.executemany(query, list(zip(*table, strict=True)))
-                return []
-            return [found for row in zip(*table, strict=True) for found in _all(cursor, query, row)]
-        if not conflict:
-            with (
-                connection.wrap_database_errors,
-                cursor.cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as copy,
-            ):
-                for row in zip(*table, strict=True):
-                    copy.write_row(row)
+        if vendor == "postgresql" and len(rows) > 1:
+            # One JSON parameter is made far faster than an array for each column.
+            types = ", ".join(f'"{name}" {_field(model, name).cast_db_type(connection)}' for name in names)
+            for name in (name for name in names if type(_field(model, name)) is models.BinaryField):
+                types = types.replace(f'"{name}" bytea', f'"{name}" text')
+                listed = listed.replace(f'"{name}"', f"decode(\"{name}\", 'base64')")
+            cursor.execute(f"{into} SELECT {listed} FROM json_to_recordset(%s) r({types}) {conflict}", [_json(rows)])
+            return list(cursor.fetchall()) if returns else []
+
+        table = []
+        for name in names:
+            dump, values = _dumper(_field(model, name), vendor), [row[name] for row in rows]
+            table.append([None if value is None else dump(value) for value in values] if dump else values)
+        query = f"{into} VALUES ({', '.join(['%s'] * len(names))}) {conflict}"
+        if not returns:
+            cursor.executemany(query, list(zip(*table, strict=True)))
             return []
-        arrays = ", ".join(f"%s::{_field(model, name).cast_db_type(connection)}[]" for name in names)
-        cursor.execute(f"{into} SELECT * FROM unnest({arrays}) {conflict}", table)
-        return list(cursor.fetchall()) if returns else []
-
-
-def _all(cursor: Any, query: str, params: Sequence[Any]) -> list[Any]:
-    cursor.execute(query, params)
-    return list(cursor.fetchall())
+        found: list[Any] = []
+        for values in zip(*table, strict=True):  # type: ignore[assignment]
+            cursor.execute(query, values)
+            found += cursor.fetchall()
+        return found
 
 
 @cache
@@ -237,8 +248,9 @@ def _dumper(field: Any, vendor: str) -> Convert | None:
 def _loader(field: Any, vendor: str) -> Convert | None:
     if isinstance(field, models.JSONField):
         return msgspec.json.decode
-    loaders: dict[type, Convert] = {models.DateTimeField: _in_utc, models.UUIDField: UUID}
-    return loaders.get(type(field)) if vendor == "sqlite" else None
+    if isinstance(field, models.DateTimeField):
+        return datetime.fromisoformat
+    return UUID if isinstance(field, models.UUIDField) and vendor == "sqlite" else None
 
 
 def _json(value: object) -> str:
@@ -251,7 +263,3 @@ def _hex(value: UUID) -> str:
 
 def _sqlite_time(value: datetime) -> str:
     return (value if value.tzinfo is UTC else value.astimezone(UTC)).isoformat(" ")[:-6]
-
-
-def _in_utc(value: datetime) -> datetime:
-    return value.replace(tzinfo=UTC)

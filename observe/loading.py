@@ -1,6 +1,7 @@
 """Importing history and rebuilding from the log. Neither sends an alert."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.db import connection, transaction
@@ -47,7 +48,7 @@ def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
     """Stores and folds them in one step, so that they never queue before a live event. Counts new and repeats."""
     new = seen = 0
     try:
-        for batch in _batches(events):
+        for batch in _read_ahead(_batches(events)):
             seen += len(batch)
             new += _import_batch(batch)
     finally:
@@ -65,6 +66,18 @@ def _import_batch(batch: list[Accepted]) -> int:
     except Exception:
         # The queue tries again after a deadlock, and finds and sets aside an event that breaks the fold.
         return len(log.append(batch, Event.State.REPLAY))
+
+
+def _read_ahead(batches: Iterator[list[Accepted]]) -> Iterator[list[Accepted]]:
+    """Reads the next batch while PostgreSQL stores this one. On SQLite, the pause lets live events in."""
+    if connection.vendor == "sqlite":
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, [])
+        while batch := coming.result():
+            coming = reader.submit(next, batches, [])
+            yield batch
 
 
 def _batches(events: Iterable[Accepted]) -> Iterator[list[Accepted]]:

@@ -20,7 +20,7 @@ from lineage.ingest import log, queue
 from lineage.merging import regroup
 from lineage.models import Event, Mark
 from lineage.refresh import refresh_datasets, refresh_jobs
-from lineage.storage import delete
+from lineage.storage import delete, taking_turns
 from observe.incidents import failures
 from observe.incidents.impact import refresh_impacts
 from observe.incidents.models import Failure, Incident
@@ -76,7 +76,8 @@ def _refresh_next() -> bool:
 def _persist(step: Callable[[], bool]) -> bool:
     """Workers take their locks in one order wherever they can. Where they cannot, PostgreSQL picks one to go again."""
     try:
-        return step()
+        with taking_turns():
+            return step()
     except OperationalError as error:
         if getattr(error.__cause__, "sqlstate", None) != "40P01":
             raise

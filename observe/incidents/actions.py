@@ -9,6 +9,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
+from lineage.catalog import Catalog
 from lineage.ingest.redaction import UNSTORABLE
 from lineage.models import Dataset, Edge
 from lineage.storage import lock
@@ -72,7 +73,7 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
         _record(incident, Entry.Kind.ORIGIN, by, text)
         if members := list(incident.failures.order_by("started_at", "id")):
             update(incident, members)
-        refresh_impact(incident)
+        refresh_impact(incident, Catalog())
 
 
 def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:

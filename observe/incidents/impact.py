@@ -2,39 +2,41 @@
 
 from django.db import transaction
 
+from lineage.catalog import Catalog
 from lineage.storage import insert, lock
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Impact, Incident
 from observe.tracing.impact import Reach, spread
 
-BATCH = 20
+BATCH = 10
 
 
 def refresh_impacts() -> bool:
     """One batch. Returns whether there was any."""
     stale = list(Incident.objects.filter(impact_stale=True).values_list("id", flat=True)[:BATCH])
-    for key in stale:
+    if stale:
         with transaction.atomic():
             lock([LOCK])
-            for incident in Incident.objects.filter(id=key, impact_stale=True):
-                refresh_impact(incident)
+            catalog = Catalog()
+            for incident in Incident.objects.filter(id__in=stale, impact_stale=True):
+                refresh_impact(incident, catalog)
     return bool(stale)
 
 
-def refresh_impact(incident: Incident) -> None:
+def refresh_impact(incident: Incident, catalog: Catalog) -> None:
     is_open = incident.state == Incident.State.OPEN
     incident.impact_stale, incident.impact_live_at = False, None
     if not is_open and incident.impacts.exists():
         incident.impacts.update(active=False)  # what it reached while it was open stays on record
     else:
-        reached = _reached(incident)
+        reached = _reached(incident, catalog)
         incident.impacts.all().delete()
         insert(Impact, [{"incident_id": incident.id, "active": is_open, **reach._asdict()} for reach in reached])
         incident.impact_count = sum(reach.has_read and reach.depth > 0 for reach in reached)
     incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count"])
 
 
-def _reached(incident: Incident) -> list[Reach]:
+def _reached(incident: Incident, catalog: Catalog) -> list[Reach]:
     origin = incident.origin
     kinds = set(incident.failures.values_list("kind", flat=True))
     # A check that was edited, or that could not run, says nothing against the data.
@@ -45,4 +47,4 @@ def _reached(incident: Incident) -> list[Reach]:
         return []
     whole_rows = origin.cause in ("job_failure", "stale") or origin.column is None or origin.whole_rows
     column = None if whole_rows else origin.column
-    return spread(int(origin.dataset.id), column, origin.bad_at or incident.opened_at, incident.resolved_at)
+    return spread(int(origin.dataset.id), column, origin.bad_at or incident.opened_at, incident.resolved_at, catalog)

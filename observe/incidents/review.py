@@ -5,7 +5,7 @@ from collections import defaultdict
 from datetime import datetime
 
 import msgspec
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import F, Q
 
 from lineage.events.values import LATEST
@@ -17,7 +17,8 @@ from observe.incidents.lifecycle import assign_incidents
 from observe.incidents.models import Failure, Reliance
 from observe.tracing.answer import Candidate, Trace
 from observe.tracing.history import HORIZON, History
-from observe.tracing.trace import trace_job, trace_result
+from observe.tracing.inquiries import ask_of_job, ask_of_result
+from observe.tracing.trace import answer, load_together
 
 BATCH = 50
 
@@ -30,8 +31,7 @@ def review() -> bool:
     if not due:
         return False
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.
-    history = History()
-    traces = {failure.id: _trace(failure, history) for failure in due if failure.retrace and not failure.retracted}
+    traces = _traces([failure for failure in due if failure.retrace and not failure.retracted])
     with transaction.atomic():
         lock([LOCK])
         revisions = {failure.id: failure.revision for failure in due}
@@ -53,17 +53,26 @@ def review() -> bool:
     return True
 
 
-def _trace(failure: Failure, history: History) -> tuple[Trace, set[int]]:
+def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
+    history = History()
     try:
-        if failure.kind == Failure.Kind.JOB:
-            return trace_job(failure.subject, failure.traced_at, history)
-        return trace_result(failure.subject, failure.traced_at, failure.partition, history)
-    except DatabaseError:
+        inquiries = {
+            failure.id: ask_of_job(failure.subject, failure.traced_at, history)
+            if failure.kind == Failure.Kind.JOB
+            else ask_of_result(failure.subject, failure.traced_at, failure.partition, history)
+            for failure in failures
+        }
+        if len(failures) > 1:
+            load_together(inquiries.values(), history)
+        return {key: answer(inquiry, history) for key, inquiry in inquiries.items()}
+    except (DatabaseError, InterfaceError):
         raise
     except Exception:
+        if len(failures) > 1:
+            return {key: trace for failure in failures for key, trace in _traces([failure]).items()}
         # The failure still gets an incident and an alert, and the queue goes on.
-        logger.exception("The failure of %s could not be traced", failure.name)
-        return Trace(failure.traced_at), set()
+        logger.exception("The failure of %s could not be traced", failures[0].name)
+        return {failures[0].id: (Trace(failures[0].traced_at), set())}
 
 
 def settle(failures: list[Failure]) -> None:

@@ -26,8 +26,7 @@ class _Taint(NamedTuple):
     since: datetime | None  # None until it has read the bad data
 
 
-def spread(origin: int, column: str | None, since: datetime, until: datetime | None = None) -> list[Reach]:
-    catalog = Catalog()
+def spread(origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog) -> list[Reach]:
     tainted = {origin: _Taint(Reach(origin, None, [column] if column else [], 0, True), since)}
     frontier = {origin}
     while frontier and len(tainted) < MAX_DATASETS:

@@ -8,8 +8,8 @@ from tests.support.events import assertion, at, checked, dataset, event
 
 DAYS = 8
 MODELS = {
-    "s.orders": "SELECT o.id AS order_id, o.customer_id, o.product_id, o.qty, o.amount, lower(o.status) AS status, o.day "
-    "FROM r.orders o WHERE o.status <> 'test'",
+    "s.orders": "SELECT o.id AS order_id, o.customer_id, o.product_id, o.qty, o.amount, "
+    "lower(o.status) AS status, o.day FROM r.orders o WHERE o.status <> 'test'",
     "s.customers": "SELECT id AS customer_id, upper(country) AS country, credit FROM r.customers",
     "s.products": "SELECT id AS product_id, price, coalesce(kind, 'other') AS kind FROM r.products",
     "s.payments": "SELECT DISTINCT id AS payment_id, order_id, cents / 100.0 AS paid FROM r.payments",

@@ -1,0 +1,128 @@
+"""Every page and read route, the folding rate and memory, at a million events and at a tenth of that."""
+
+import json
+import os
+import random
+import subprocess
+import time
+from itertools import islice
+from urllib.parse import urlencode
+
+import psycopg
+
+from tests.benchmarks.company import EVENTS_A_DAY, company_events, deep_events
+from tests.benchmarks.ingest import Quiet
+
+SIZES, PROBE, SAMPLES = (100_000, 1_000_000), 20_000, 40
+SAMPLE_QUERIES = {
+    "dataset": "SELECT id FROM lineage_dataset",
+    "check": "SELECT id FROM quality_check",
+    "failed": "SELECT id FROM quality_check WHERE status = 'failed'",
+    "job": "SELECT id FROM lineage_job",
+    "run": "SELECT last_run_id FROM lineage_job WHERE last_run_id IS NOT NULL",
+    "sent": "SELECT sent_id FROM lineage_run WHERE id IN (SELECT last_run_id FROM lineage_job)",
+    "incident": "SELECT id FROM incidents_incident",
+    "sla": "SELECT id FROM slas_sla",
+    "product": "SELECT id FROM slas_product",
+}
+ROUTES = ["/", "/incidents/", "/incidents/{incident}/", "/datasets/", "/datasets/{dataset}/", "/checks/", "/checks/{check}/", "/checks/{failed}/", "/jobs/", "/jobs/{job}/", "/runs/{run}/", "/lineage/", "/lineage/?focus={dataset}", "/lineage/panel/{dataset}/", "/quality/", "/search/?q=table_{number}", "/connect/", "/connect/problems/", "/connect/twins/", "/slas/", "/slas/{sla}/", "/products/", "/products/{product}/", "/alerts/", "/api/v1/status", "/api/v1/datasets", "/api/v1/datasets?q=table_{number}", "/api/v1/runs/{sent}", "/api/v1/graph?{name}", "/api/v1/checks", "/api/v1/checks?status=failed", "/api/v1/checks?{namespace}", "/api/v1/checks/{check}/results", "/api/v1/checks/{failed}/trace", "/api/v1/incidents?state=open", "/api/v1/incidents/{incident}", "/api/v1/quality?{name}", "/api/v1/slas", "/metrics"]
+SIGN_IN = """
+from django.test import Client
+from observe.accounts.models import User
+client = Client()
+client.force_login(User.objects.get_or_create(username="benchmark", role="admin")[0])
+print(*(f"{name}={cookie.value}" for name, cookie in client.cookies.items()))
+"""
+
+
+def scale(postgres, folder):
+    url = postgres.database()
+    events, stored, times = company_events(SIZES[-1] // EVENTS_A_DAY), 0, []
+    for size in SIZES:
+        with Quiet(folder / "scale", DATABASE_URL=url) as app:
+            _, whole_memory = run_import(app, islice(events, size - PROBE - stored))
+            sql(url, "VACUUM ANALYZE")  # as autovacuum would have over the days that this history stands for
+            probe = folder / "probe.jsonl"
+            probe.write_text("".join(json.dumps(one) + "\n" for one in islice(events, PROBE)))
+            seconds, memory = run_import(app, path=probe)
+            disk = sql(url, "SELECT pg_database_size(current_database()), pg_total_relation_size('lineage_event')")[0]
+            print(f"At {size:,} events: folds {PROBE / seconds:.0f} events/s in {memory:.0f} MB", end="; ")
+            print(f"the whole import took {whole_memory:.0f} MB; {disk[0] / size:.0f} bytes an event on disk", end=", ")
+            print(f"{disk[1] / size:.0f} of them in the log")
+            times.append(read_times(app, url))
+            stored = size
+    print(f"{'p95 in ms':<40}{SIZES[0]:>10,}{SIZES[1]:>11,}  ratio")
+    for route in ROUTES:
+        small, large = times[0][route], times[1][route]
+        print(f"{route:<40}{small:>10.0f}{large:>11.0f}{large / small:>7.2f}")
+
+
+def run_import(app, events=(), path="/dev/stdin"):
+    """Seconds, and peak memory in MB."""
+    began = time.perf_counter()
+    with subprocess.Popen(
+        [app.command, "import", path], env=app.env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as process:
+        process.stdin.writelines(json.dumps(one).encode() + b"\n" for one in events)
+        process.stdin.close()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def read_times(app, url):
+    _add_slas(app, url)
+    app.serve()
+    cookie = app.run("shell", "-v0", "-c", SIGN_IN).stdout.strip()
+    pick = random.Random(1)
+    pools = {key: [row[0] for row in sql(url, f"{query} ORDER BY 1")] for key, query in SAMPLE_QUERIES.items()}
+    names = sql(url, "SELECT namespace, name FROM lineage_dataset ORDER BY id")
+    pools["name"] = [urlencode({"namespace": namespace, "name": name}) for namespace, name in names]
+    pools["namespace"] = [urlencode({"namespace": namespace}) for namespace, _ in names]
+    pools["number"] = range(500)
+    app.settle()
+
+    def fetch(route):
+        path = route.format(**{key: pick.choice(pool) for key, pool in pools.items()})
+        return timed(app, path, {"Cookie": cookie})
+
+    return {route: p95([fetch(route) for _ in range(SAMPLES + 8)][8:]) for route in ROUTES}
+
+
+def _add_slas(app, url):
+    rows = sql(url, "SELECT namespace, name FROM lineage_dataset WHERE name LIKE 'db.layer_4.%' ORDER BY id LIMIT 100")
+    tables = [{"namespace": namespace, "name": name} for namespace, name in rows]
+    slas = [{"name": f"fresh-{number}", "dataset": table, "freshness": "90d"} for number, table in enumerate(tables)]
+    products = [{"name": f"product-{number}", "datasets": tables[number::10]} for number in range(10)]
+    (app.folder / "slas.yml").write_text(json.dumps({"slas": slas, "products": products}))
+    app.run("apply", app.folder / "slas.yml")
+
+
+def deep(postgres, folder):
+    for title, env in {"PostgreSQL": {"DATABASE_URL": postgres.database()}, "SQLite": {}}.items():
+        with Quiet(folder / f"deep-{title}", **env) as app:
+            run_import(app, deep_events())
+            if env:
+                sql(env["DATABASE_URL"], "VACUUM ANALYZE")
+            app.serve()
+            (check,) = app.get("checks", status="failed")["items"]
+            times = [timed(app, f"/api/v1/checks/{check['id']}/trace") for _ in range(SAMPLES + 1)]
+            print(f"{title}: a trace through 500 tables with a year of history, first {times[0]:.0f} ms", end=", ")
+            print(f"median {sorted(times)[SAMPLES // 2]:.0f} ms, p95 {p95(times[1:]):.0f} ms")
+
+
+def timed(app, path, headers=None):
+    began = time.perf_counter()
+    reply = app.request(path, headers=headers)
+    assert reply.status == 200, (path, reply.status)
+    return (time.perf_counter() - began) * 1000
+
+
+def p95(times):
+    return sorted(times)[round(len(times) * 0.95) - 1]
+
+
+def sql(url, query):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(query)
+        return cursor.fetchall() if cursor.description else []
