@@ -40,7 +40,7 @@ def program(name, package, also=()):
     found = shutil.which(name) or next(iter(also), None)
     if not found:
         pytest.skip(f"Needs {name}: install {package}.")
-    return Path(found).resolve()
+    return Path(found)
 
 
 class Postgres:
@@ -48,7 +48,8 @@ class Postgres:
 
     def __init__(self):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
-        self.bin = program("initdb", "PostgreSQL (apt install postgresql, or brew install postgresql)", debian).parent
+        initdb = program("initdb", "PostgreSQL (apt install postgresql, or brew install postgresql)", debian)
+        self.bin = initdb.resolve().parent
         self.port = free_port()
 
     def __enter__(self):
