@@ -25,6 +25,7 @@ app.conf.update(
     worker_pool="threads",
     worker_concurrency=8,
     worker_prefetch_multiplier=0,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # No task acknowledges late; unset, Celery warns.
     worker_enable_remote_control=False,
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={

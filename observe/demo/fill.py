@@ -16,6 +16,9 @@ from observe.demo import slas
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
+from observe.demo.shop.names import name_of
+from observe.incidents import actions
+from observe.incidents.models import Incident
 
 
 def fill(url: str) -> str:
@@ -32,8 +35,18 @@ def fill(url: str) -> str:
     while pipeline.backlog().pending:
         time.sleep(0.1)
     slas.create()
+    _take_an_incident()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
     return links.issue(Link.Kind.DEMO, user=visitor)
+
+
+def _take_an_incident() -> None:
+    """So that the pages show one that somebody is already on."""
+    user = User.objects.create_user("logistics-on-call", role=Role.EDITOR)
+    for incident in Incident.objects.filter(state=Incident.State.OPEN, dataset=name_of("staging.shipments").id):
+        actions.acknowledge(incident, user.username)
+        actions.assign(incident, user, user.username)
+        actions.comment(incident, "The refactoring dropped the division by 24. A fix is in review.", user.username)
 
 
 def _wait_for_server(url: str) -> None:

@@ -127,3 +127,17 @@ class Installation:
 
     def settle(self):
         wait_for(lambda: not self.get("status")["pending"], "the backlog to clear", seconds=180)
+
+    def create_admin(self, link):
+        """Fill in the form behind the first-start link. Returns the Cookie header of the new session."""
+        csrf = cookies_of(self.request(link))
+        password = "correct horse battery"
+        form = {"username": "admin", "password1": password, "password2": password}
+        headers = {"Cookie": csrf, "X-CSRFToken": csrf.partition("=")[2]}
+        reply = self.request(link, urlencode(form), headers | {"Content-Type": "application/x-www-form-urlencoded"})
+        assert reply.status == 302, reply.body
+        return cookies_of(reply)
+
+
+def cookies_of(reply):
+    return "; ".join(cookie.partition(";")[0].strip() for cookie in reply.headers.get_all("Set-Cookie"))

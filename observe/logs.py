@@ -1,0 +1,25 @@
+import logging
+import time
+
+from celery.beat import SchedulingError
+from django.db.utils import OperationalError
+
+QUIET_SECONDS = 30
+
+
+class OutageFilter(logging.Filter):
+    """While the database or Redis is down, every request and tick fails. Each logger says so only now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.quiet_until: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        causes = [*(record.exc_info or ()), *(record.args or ())]
+        outage = any(isinstance(cause, OperationalError | SchedulingError) for cause in causes)
+        if not outage and getattr(record, "status_code", None) != 503:
+            return True
+        if time.monotonic() < self.quiet_until.get(record.name, 0):
+            return False
+        self.quiet_until[record.name] = time.monotonic() + QUIET_SECONDS
+        return True
