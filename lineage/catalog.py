@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from django.utils import timezone
 
 from lineage import documents
 from lineage.events.datasets import column_key
@@ -78,7 +79,11 @@ def store_analyses(recipe_ids: Iterable[int]) -> None:
     for row in select(Document, "id", "id", missing):
         del missing[row.id]
     rows = [
-        {"id": key, "body": msgspec.json.encode(analyse(*script), order="deterministic").decode()}
+        {
+            "id": key,
+            "used_on": timezone.now().date(),
+            "body": msgspec.json.encode(analyse(*script), order="deterministic").decode(),
+        }
         for key, script in missing.items()
     ]
     upsert(Document, rows)

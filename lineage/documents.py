@@ -1,10 +1,12 @@
 """Values that many rows share, stored once under the hash of their content."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from hashlib import blake2b
 from typing import TypeVar
 
 import msgspec
+from django.utils import timezone
 
 from lineage.events.facts import Recipe, Schema
 from lineage.models import Document
@@ -25,9 +27,14 @@ class Shelf:
             known = self.bodies[body] = int.from_bytes(blake2b(body, digest_size=8).digest()) >> 1
         return known
 
-    def store(self) -> None:
-        stored = {row.id for row in select(Document, "id", "id", self.bodies.values())}
-        upsert(Document, [{"id": key, "body": body.decode()} for body, key in self.bodies.items() if key not in stored])
+    def store(self, at: datetime) -> None:
+        """`at` is the latest event time that refers to them."""
+        day = max(at, timezone.now()).date()
+        fresh = {row.id for row in select(Document, "id", "id", self.bodies.values(), "used_on >= %s", day.isoformat())}
+        rows = [
+            {"id": key, "body": body.decode(), "used_on": day} for body, key in self.bodies.items() if key not in fresh
+        ]
+        upsert(Document, rows, greatest=["used_on"])
 
 
 def load(kind: type[T], ids: Iterable[int | None]) -> dict[int, T]:

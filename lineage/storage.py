@@ -227,8 +227,8 @@ def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = Fal
             cursor.executemany(query, list(zip(*table, strict=True)))
             return []
         found: list[Any] = []
-        for values in zip(*table, strict=True):  # type: ignore[assignment]
-            cursor.execute(query, values)
+        for row in zip(*table, strict=True):
+            cursor.execute(query, row)
             found += cursor.fetchall()
         return found
 

@@ -1,7 +1,7 @@
 """Importing history and rebuilding from the log. Neither sends an alert."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 
 from django.db import connection, transaction
@@ -74,7 +74,7 @@ def _read_ahead(batches: Iterator[list[Accepted]]) -> Iterator[list[Accepted]]:
         yield from batches
         return
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, [])
+        coming: Future[list[Accepted]] = reader.submit(next, batches, [])
         while batch := coming.result():
             coming = reader.submit(next, batches, [])
             yield batch

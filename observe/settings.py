@@ -15,6 +15,7 @@ DATABASES = {"default": env.database(DATA_DIR)}
 REDIS_URL = env.url("REDIS_URL", ["redis", "rediss"])
 ALERT_EMAILS = env.words("OBSERVE_ALERT_EMAILS")
 ALERT_DELAY = env.number("OBSERVE_ALERT_DELAY", 60)
+RETENTION_DAYS = env.number("OBSERVE_RETENTION_DAYS", 0)
 
 INSTALLED_APPS = [
     "observe.accounts",
@@ -30,6 +31,7 @@ INSTALLED_APPS = [
     "observe",
     "observe.quality",
     "observe.incidents",
+    "observe.retention",
     "observe.slas",
     "observe.alerts",
     "observe.web",

@@ -35,9 +35,9 @@ class Batch:
         self.names: dict[int, Row] = {}
         self.jobs: dict[int, JobName] = {}
         self.links: dict[int, Row] = {}
-        self.dependencies: set[tuple[int, int]] = set()
+        self.dependencies: dict[int, Row] = {}
         self.facets: dict[tuple[int, str], tuple[datetime, int, Any]] = {}
-        self.edges: dict[tuple[int, int, bool], Row] = {}
+        self.edges: dict[int, Row] = {}
         self.runs: dict[int, Row] = {}
         self.outputs: list[Row] = []
         self.observations: list[Row] = []
@@ -81,12 +81,10 @@ class Batch:
 
     def add_run(self, run: RunFact, subject: int) -> None:
         """A later attempt of the same run replaces this one's row, and leaves its outputs and observations."""
-        job = self.add_job(run.job, run.started_at)
-        sql_id = self.shelf.put(run.sql) if run.sql else None
-        recipes = self.add_lineage(run, job, sql_id)
-        self.runs[subject] = self._run_row(run, subject, job, sql_id)
+        job, recipes = run.job.id, self.add_lineage(run)
+        self.runs[subject] = self._run_row(run, subject, job)
         for step in run.steps:
-            row = self._run_row(step, run_key(step.run_id), job, self.shelf.put(step.sql) if step.sql else None)
+            row = self._run_row(step, run_key(step.run_id), job)
             if row["id"] != subject:
                 self.runs[row["id"]] = row | {"step": step.job.name}
         if run.parent:
@@ -99,14 +97,16 @@ class Batch:
             for name in run.renamed:
                 self._derive(name.id, "dropped", run.at, True)
 
-    def add_lineage(self, run: RunFact, job: int, sql_id: int | None) -> dict[int, int]:
+    def add_lineage(self, run: RunFact) -> dict[int, int]:
         """The edges of a run or of a job's declaration. Returns the recipe id of each output."""
+        job, sql_id = self.add_job(run.job, run.started_at), self.shelf.put(run.sql) if run.sql else None
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
                 self._derive(job, name, run.started_at, value)
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
-                self.dependencies.add((self.add_job(waiting, run.at), self.add_job(upstream, run.at)))
+                ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
+                _seen(self.dependencies, ends, run.at)
         self._add_synonyms(run.synonyms, run.started_at)
         for mention in run.inputs.values():
             self._add_edge(job, mention, run, False, None, None)
@@ -142,8 +142,8 @@ class Batch:
             run.written * FINISHED + microseconds(run.at) // 1000 * 4096 + min(run.event_count, 4095) if writes else 0
         )
         row = self.edges.setdefault(
-            (job, mention.id, writes),
-            {"job_id": job, "name_id": mention.id, "writes": writes, "sources": sources, "recipe_id": recipe}
+            key := make_id("edge", job, mention.id, writes),
+            {"id": key, "job_id": job, "name_id": mention.id, "writes": writes, "sources": sources, "recipe_id": recipe}
             | {"stamp": stamp, "first_seen": mention.first_at, "last_seen": mention.last_at},
         )
         if writes and (stamp, recipe) > (row["stamp"], row["recipe_id"]):
@@ -216,10 +216,9 @@ class Batch:
             for implied in (name, other):
                 self.add_name(implied, at, at, IMPLIED)
                 self.touch(implied.id, at)
-            key = make_id("link", name.id, other.id, nickname)
-            self.links[key] = {"id": key, "name_id": name.id, "other_id": other.id, "nickname": nickname}
+            _seen(self.links, {"name_id": name.id, "other_id": other.id, "nickname": nickname}, at)
 
-    def _run_row(self, run: RunFact, key: int, job: int, sql_id: int | None) -> Row:
+    def _run_row(self, run: RunFact, key: int, job: int) -> Row:
         verdicts = {result.outcome for result in run.results}
         return {
             "id": key,
@@ -242,8 +241,14 @@ class Batch:
             "child_failed": False,
             "error": run.error,
             "log_url": run.log_url,
-            "sql_id": sql_id,
+            "sql_id": self.shelf.put(run.sql) if run.sql else None,
             "inputs": list(run.inputs),
             "outputs": list(run.outputs),
             "task_states": run.task_states,
         }
+
+
+def _seen(rows: dict[int, Row], row: Row, at: datetime) -> None:
+    key = make_id(*row.values())
+    known = rows.setdefault(key, row | {"id": key, "last_seen": at})
+    known["last_seen"] = max(known["last_seen"], at)

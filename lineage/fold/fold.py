@@ -40,6 +40,29 @@ def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
 def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
     """Each run that gains an event is derived again from all its events, which makes their order irrelevant."""
     folded = Folded()
+    runs = _add_events(folded, events)
+    lock(folded.families)
+    _add_earlier_events(runs, events)
+    spent = []
+    for key, by_digest in runs.items():
+        _add_run(folded, key, run_events := list(by_digest.values()))
+        if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
+            spent += [digest for digest, event in by_digest.items() if id(event) in done]
+    for start in range(0, len(spent), 500):
+        Event.objects.filter(digest__in=spent[start : start + 500]).update(superseded=True)
+    return folded
+
+
+def read_alone(events: dict[UUID, ParsedEvent]) -> Folded:
+    """What these events would give if there were no others."""
+    folded = Folded()
+    for key, by_digest in _add_events(folded, events).items():
+        _add_run(folded, key, list(by_digest.values()))
+    return folded
+
+
+def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, dict[UUID, ParsedEvent]]:
+    """Returns the run events, by run."""
     runs: dict[int, dict[UUID, ParsedEvent]] = defaultdict(dict)
     for digest, event in events.items():
         folded.batch.add_event(event)
@@ -50,27 +73,17 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
             if progress := interpret_progress(event):
                 folded.progress.append((event.subject, progress))
         elif declared := declaration(event):
-            batch = folded.batch
-            batch.add_lineage(
-                declared, batch.add_job(declared.job, event.at), batch.shelf.put(declared.sql) if declared.sql else None
-            )
-
+            folded.batch.add_lineage(declared)
     folded.families |= runs.keys()
-    lock(folded.families)
-    _add_earlier_events(runs, events)
-    spent = []
-    for key, by_digest in runs.items():
-        run_events = list(by_digest.values())
-        for attempt in accumulate(run_events):
-            folded.attempts.append((key, run := interpret(attempt)))
-            folded.batch.add_run(run, key)
-            if run.parent:
-                folded.families.add(run_key(run.parent.run_id))
-        if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
-            spent += [digest for digest, event in by_digest.items() if id(event) in done]
-    for start in range(0, len(spent), 500):
-        Event.objects.filter(digest__in=spent[start : start + 500]).update(superseded=True)
-    return folded
+    return runs
+
+
+def _add_run(folded: Folded, key: int, events: list[ParsedEvent]) -> None:
+    for attempt in accumulate(events):
+        folded.attempts.append((key, run := interpret(attempt)))
+        folded.batch.add_run(run, key)
+        if run.parent:
+            folded.families.add(run_key(run.parent.run_id))
 
 
 def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:

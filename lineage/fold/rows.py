@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
 from lineage.ids import make_id
 from lineage.marks import mark
@@ -18,7 +19,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     for key, at in batch.since.items():
         subject = dataset_of.get(key, key)
         since[subject] = min(at, since.get(subject, at))
-    batch.shelf.store()
+    batch.shelf.store(max([*batch.since.values(), *(row["at"] for row in batch.runs.values())], default=EARLIEST))
     mark(since, live_at, held_until)  # before any row of theirs: the marks are their locks
 
     names: list[Row] = [
@@ -28,15 +29,12 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     spelling = ["namespace", "name", "spelled"]
     upsert(Name, names, take=spelling, when="new.spelled < old.spelled", least=["first_seen"], greatest=["last_seen"])
     upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
-    upsert(Link, batch.links.values())
+    upsert(Link, batch.links.values(), greatest=["last_seen"])
     upsert(Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()])
-    upsert(Dependency, [{"id": make_id(*ids), "job_id": ids[0], "upstream_id": ids[1]} for ids in batch.dependencies])
+    upsert(Dependency, batch.dependencies.values(), greatest=["last_seen"])
     upsert(
         Edge,
-        [
-            row | {"id": make_id("edge", *key), "dataset_id": dataset_of[row["name_id"]]}
-            for key, row in batch.edges.items()
-        ],
+        [row | {"dataset_id": dataset_of[row["name_id"]]} for row in batch.edges.values()],
         take=["sources", "recipe_id", "stamp"],
         when="(new.stamp, new.recipe_id) > (old.stamp, old.recipe_id)",
         least=["first_seen"],

@@ -64,6 +64,12 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
                 ("body", models.TextField(help_text="JSON.")),
+                (
+                    "used_on",
+                    models.DateField(
+                        help_text="No row of a later time refers to it, so retention knows when it can go."
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -87,6 +93,7 @@ class Migration(migrations.Migration):
                     "nickname",
                     models.BooleanField(help_text="The other name does not exist in the store, so it is never shown."),
                 ),
+                ("last_seen", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -197,6 +204,7 @@ class Migration(migrations.Migration):
             name="Dependency",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("last_seen", models.DateTimeField()),
                 (
                     "job",
                     models.ForeignKey(

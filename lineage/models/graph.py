@@ -51,6 +51,7 @@ class Link(models.Model):
     name_id = models.BigIntegerField(db_index=True, help_text="The name that is shown by preference.")
     other_id = models.BigIntegerField(db_index=True)
     nickname = models.BooleanField(help_text="The other name does not exist in the store, so it is never shown.")
+    last_seen = models.DateTimeField()
 
 
 class Alias(models.Model):
@@ -111,6 +112,7 @@ class Dependency(models.Model):
     id = models.BigIntegerField(primary_key=True)
     job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="dependencies")
     upstream = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="dependents")
+    last_seen = models.DateTimeField()
 
 
 class Facet(models.Model):

@@ -93,3 +93,4 @@ class Document(models.Model):
 
     id = models.BigIntegerField(primary_key=True)
     body = models.TextField(help_text="JSON.")
+    used_on = models.DateField(help_text="No row of a later time refers to it, so retention knows when it can go.")

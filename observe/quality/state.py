@@ -56,7 +56,7 @@ def derive_states(checks: list[Any], tables: Mapping[int, list[int]]) -> tuple[d
     states = {}
     for check in checks:
         if result := last.get(check.id):
-            definition = definitions[result.definition_id]
+            definition = definitions.get(result.definition_id, Definition())
             category, dimension = _categorise(check.name, check.column, definition, len(tables[check.id]))
             passed = [row.outcome == "passed" for row in recent[check.id]]
             states[check.id] = (

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from lineage.catalog import Catalog
-from lineage.events.datasets import column_key
 from lineage.fold.batch import FINISHED
 from lineage.models import Edge, Job, Observation, Output, Run
 from lineage.storage import latest, onward, select
@@ -35,13 +34,17 @@ class Version:
     writes: list[Any]  # up to the reading, newest first
     earlier: list[Any]  # up to the good reading, newest first
     failure: Any = None  # an attempt to write it that failed since, and was not made good before the reading
-    replaced_at: datetime | None = None
+    successor: Any = None  # the next write
     declared: list[Any] = field(default_factory=list)  # edges, where no write was ever reported
     wirings: list[tuple[Any, Wiring]] = field(default_factory=list)  # of each job that made this version
 
     @property
     def write(self) -> Any:
         return self.writes[0] if self.writes else None
+
+    @property
+    def replaced_at(self) -> datetime | None:
+        return self.successor.at if self.successor else None
 
     @property
     def is_view(self) -> bool:
@@ -111,7 +114,7 @@ class History:
                 if row.streaming and row.started_at <= place.read.start:
                     version.writes.insert(0, row._replace(at=place.read.start))
                 else:
-                    version.replaced_at = row.at
+                    version.successor = row
             for row in attempts[key]:
                 if row.state == "failed" and (not version.write or row.at > version.write.at):
                     version.failure = row
@@ -199,12 +202,19 @@ class History:
             if read
         }
         found = latest(
-            Observation, "at schema_id", "dataset_id", keys - self.observations.keys(), 1, "schema_id IS NOT NULL"
+            Observation,
+            "subject at schema_id",
+            "dataset_id",
+            keys - self.observations.keys(),
+            1,
+            "schema_id IS NOT NULL",
         )
         self.observations |= found
         self.catalog.load_schemas(row.schema_id for rows in found.values() for row in rows)
         keys = {(version.place.dataset_id, version.until) for version in versions} - self.metrics.keys()
-        self.metrics |= latest(Observation, "at row_count null_counts", "dataset_id", keys, DEPTH + 2, "measured")
+        self.metrics |= latest(
+            Observation, "subject at row_count null_counts", "dataset_id", keys, DEPTH + 2, "measured"
+        )
 
     def load_names(self, versions: Iterable[Version]) -> None:
         rows = [row for version in versions for row in (*version.writes[:3], version.failure, *version.declared) if row]
@@ -232,8 +242,14 @@ class History:
         run = reading.run_id and self.run(reading.run_id)
         return bool(run and run.root_id == result.root_id)
 
-    def checks_on(self, dataset_id: int, column: str | None) -> list[Any]:
-        return [check for check in self.checks[dataset_id] if column is None or column_key(check.column) == column]
+    def subjects(self) -> set[int]:
+        """The runs, and the datasets of dataset events, that anything loaded came from."""
+        outputs = [
+            row for one in self.versions.values() for row in (*one.writes, *one.earlier, one.failure, one.successor)
+        ]
+        results = [row for rows in self.results.values() for row in rows]
+        seen = [row for rows in (*self.observations.values(), *self.metrics.values()) for row in rows]
+        return {row.run_id for row in outputs + results if row} | {row.subject for row in seen}
 
 
 def _newest(row: Any) -> tuple[datetime, int]:

@@ -43,7 +43,7 @@ def ask_of_result(check_id: int, at: datetime, partition: str, history: History)
         return None
     check, key = checks[0], (check_id, failure.at - INSTANT)
     passes = latest(Result, RESULT_COLUMNS, "quality_check_id", [key], DEPTH, "outcome = 'passed'")[key]
-    definition = documents.load(Definition, [failure.definition_id])[failure.definition_id]
+    definition = documents.load(Definition, [failure.definition_id]).get(failure.definition_id, Definition())
     links = sorted(select(CheckTable, "name_id dataset_id", "quality_check_id", [check_id]))
     tables = list(dict.fromkeys(link.dataset_id for link in links))
 

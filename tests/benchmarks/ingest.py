@@ -59,7 +59,13 @@ def _peer_rate(postgres, sample, batch_size):
     url = postgres.database().replace("postgresql://observe", "postgresql+asyncpg://observe:unused")
     commands = [
         ["-m", "data_rentgen.db.migrations", "upgrade", "head"],
-        ["-m", "data_rentgen.db.scripts.create_partitions", "--start", "2026-01-01", "--end", "2027-01-01", "--granularity", "year"],
+        [
+            "-m",
+            "data_rentgen.db.scripts.create_partitions",
+            "--start=2026-01-01",
+            "--end=2027-01-01",
+            "--granularity=year",
+        ],
         [HERE / "rentgen.py", sample, str(batch_size)],
     ]
     env = os.environ | {"DATA_RENTGEN__DATABASE__URL": url}

@@ -48,7 +48,7 @@ def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
 
     if last.definition_id != failure.definition_id:
         definitions = documents.load(Definition, [last.definition_id, failure.definition_id])
-        before, after = definitions[last.definition_id], definitions[failure.definition_id]
+        before, after = (definitions.get(row.definition_id, Definition()) for row in (last, failure))
         if (
             before.content
             and after.content

@@ -1,0 +1,1 @@
+"""Opt-in pruning of old history."""
