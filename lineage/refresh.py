@@ -38,7 +38,7 @@ def refresh_datasets(ids: Collection[int]) -> None:
     facets = _facets(dataset_of, DATASET_FACETS)
     writers = {facet.value for own in facets.values() if (facet := own.get("~writer"))}
     writer_facets = _facets({key: key for key in writers}, "'ownership'")
-    writes = latest(Output, "at row_count run_id", "dataset_id", list(names), 2, "written")
+    writes = latest(Output, "at row_count", "dataset_id", list(names), 1, "written")
     edges = select(Edge, "dataset_id job_id writes recipe_id", "dataset_id", names)
     readers = _reader_counts(edges)
 
@@ -46,7 +46,7 @@ def refresh_datasets(ids: Collection[int]) -> None:
     for key, spellings in names.items():
         own = facets[key]
         shown = min(spellings, key=lambda row: (row.id in nicknames, row.spelled >= IMPLIED, row.spelled, row.id))
-        write = max(writes[key], key=lambda row: (row.at, row.run_id), default=None)
+        write = next(iter(writes[key]), None)
         dropped = own.get("~dropped")
         writer = writer_facets[own["~writer"].value] if "~writer" in own else {}
         rows.append(
@@ -73,14 +73,14 @@ def refresh_jobs(ids: Collection[int]) -> None:
     """`ids` may hold datasets' too."""
     jobs = select(Job, "id namespace name", "id", ids)
     facets = _facets({job.id: job.id for job in jobs}, JOB_FACETS)
-    runs = latest(Run, "id state at", "job_id", [job.id for job in jobs], 2, "step = ''")
+    runs = latest(Run, "id state at", "job_id", [job.id for job in jobs], 1, "step = ''")
     rows = []
     for job in jobs:
         own = facets[job.id]
         derived = {
             name: own[f"~{name}"].value if f"~{name}" in own else None for name in ("parent", "schedule", "integration")
         }
-        run = max(runs[job.id], key=lambda row: (row.at, row.id), default=None)
+        run = next(iter(runs[job.id]), None)
         rows.append(
             job._asdict()
             | _described(own)

@@ -114,31 +114,35 @@ def select(
 
 
 def latest(
-    model: Model, columns: str, column: str, keys: Keys, count: int = 1, where: str = "TRUE", by: str = "at"
+    model: Model, columns: str, column: str, keys: Keys, count: int = 1, where: str = "TRUE"
 ) -> dict[Any, list[Any]]:
-    """For each id, or each pair of an id and a time, its last `count` rows by `at` up to that time, newest first.
+    """For each id, or each pair of an id and a time, its last `count` rows up to that time, newest first.
 
-    It needs an index on `column` and `at`, and then costs the same however long the history is.
+    It needs an index on `column` and the model's `get_latest_by`, and then costs the same however long the history.
     """
-    return _beside(model, columns, column, keys, f"{by} <= k.edge AND {where}", f"{by} DESC", count)
+    return _beside(model, columns, column, keys, count, where, "DESC")
 
 
 def onward(
     model: Model, columns: str, column: str, keys: Keys, count: int = 2**31, where: str = "TRUE"
 ) -> dict[Any, list[Any]]:
     """For each pair of an id and a time, its rows from that time on, oldest first."""
-    return _beside(model, columns, column, keys, f"at >= k.edge AND {where}", "at", count)
+    return _beside(model, columns, column, keys, count, where, "ASC")
 
 
 def _beside(
-    model: Model, columns: str, column: str, keys: Keys, where: str, order: str, count: int
+    model: Model, columns: str, column: str, keys: Keys, count: int, where: str, direction: str
 ) -> dict[Any, list[Any]]:
     if not keys:
         return {}
     listed = list(keys)
     pairs = [key if isinstance(key, tuple) else (key, datetime.max.replace(tzinfo=UTC)) for key in listed]
     table = model._meta.db_table
-    rows = f'FROM {table} WHERE "{column}" = k.wanted AND {where} ORDER BY {order} LIMIT {count:d}'
+    order = [f"{name} {direction}" for name in model._meta.get_latest_by or ()]
+    bound = f"{order[0].split()[0]} {'<=' if direction == 'DESC' else '>='} k.edge"
+    rows = (
+        f'FROM {table} WHERE "{column}" = k.wanted AND {bound} AND {where} ORDER BY {", ".join(order)} LIMIT {count:d}'
+    )
     if connection.vendor == "sqlite":
         params = [_json([(key, _sqlite_time(edge)) for key, edge in pairs])]
         source = (
@@ -152,7 +156,7 @@ def _beside(
             f"CROSS JOIN LATERAL (SELECT * {rows}) t"
         )
     found: list[list[Any]] = [[] for _ in listed]
-    query = f"SELECT {_listed(model, columns, connection.vendor)}, k.n FROM {source} ORDER BY t.{order}"
+    query = f"SELECT {_listed(model, columns, connection.vendor)}, k.n FROM {source} ORDER BY t.{', t.'.join(order)}"
     for row in _fetch(model, columns, query, params, extra=("position",)):
         found[row[-1]].append(row)
     return dict(zip(listed, found, strict=True))

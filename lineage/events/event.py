@@ -45,6 +45,7 @@ class Mention:
     run_facets: Json  # inputFacets or outputFacets: of this run's use of it
     first_at: datetime
     last_at: datetime
+    implied: bool = False  # by SQL or a facet, and not listed
 
     def facet(self, name: str) -> Json:
         """Producers disagree on which of the two places a facet belongs in."""

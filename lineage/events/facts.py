@@ -130,5 +130,4 @@ class RunFact:
         self.inputs.setdefault(name.id, self.mention(name))
 
     def mention(self, name: DatasetName) -> Mention:
-        """For a dataset that the events imply and do not list."""
-        return Mention(name, name.id, {}, {}, self.started_at, self.at)
+        return Mention(name, name.id, {}, {}, self.started_at, self.at, implied=True)

@@ -51,7 +51,7 @@ class Batch:
             self.add_name(mention.name, event.at, event.at)
             facets = mention.facets
             if "symlinks" in facets:
-                self._add_synonyms(read_symlinks(mention), event.at)
+                self._add_synonyms(read_symlinks(mention), event.at, event.at)
             if partial and (schema := read_schema(mention.facet("schema"), True)) and schema.partial:
                 facets = {"~documented" if name == "schema" else name: value for name, value in facets.items()}
             self._add_facets(mention.id, facets, event)
@@ -88,7 +88,7 @@ class Batch:
             if row["id"] != subject:
                 self.runs[row["id"]] = row | {"step": step.job.name}
         if run.parent:
-            self._derive(job, "parent", run.started_at, self.add_job(run.parent.job, run.started_at))
+            self._derive(job, "parent", run.at, self.add_job(run.parent.job, run.started_at))
         for key, output in run.outputs.items():
             self._add_output(run, output, subject, job, recipes[key])
         for mention in run.inputs.values():
@@ -102,12 +102,12 @@ class Batch:
         job, sql_id = self.add_job(run.job, run.started_at), self.shelf.put(run.sql) if run.sql else None
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
-                self._derive(job, name, run.started_at, value)
+                self._derive(job, name, run.at, value)
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
                 _seen(self.dependencies, ends, run.at)
-        self._add_synonyms(run.synonyms, run.started_at)
+        self._add_synonyms(run.synonyms, run.started_at, run.at)
         for mention in run.inputs.values():
             self._add_edge(job, mention, run, False, None, None)
 
@@ -134,7 +134,7 @@ class Batch:
         sources: tuple[int, ...] | None,
         recipe: int | None,
     ) -> None:
-        if mention.id not in self.names:
+        if mention.implied or mention.id not in self.names:
             self.add_name(mention.name, mention.first_at, mention.last_at, IMPLIED)
         self.touch(mention.id, run.started_at)
         # A finished run knows more than a later one that has only begun, and the same run more with each event.
@@ -211,12 +211,12 @@ class Batch:
         if known is None or (at, tie) > known[:2]:
             self.facets[subject, name] = (at, tie, value)
 
-    def _add_synonyms(self, synonyms: Iterable[Synonym], at: datetime) -> None:
+    def _add_synonyms(self, synonyms: Iterable[Synonym], first: datetime, last: datetime) -> None:
         for name, other, nickname in synonyms:
             for implied in (name, other):
-                self.add_name(implied, at, at, IMPLIED)
-                self.touch(implied.id, at)
-            _seen(self.links, {"name_id": name.id, "other_id": other.id, "nickname": nickname}, at)
+                self.add_name(implied, first, last, IMPLIED)
+                self.touch(implied.id, first)
+            _seen(self.links, {"name_id": name.id, "other_id": other.id, "nickname": nickname}, last)
 
     def _run_row(self, run: RunFact, key: int, job: int) -> Row:
         verdicts = {result.outcome for result in run.results}

@@ -10,9 +10,10 @@ import zstandard
 
 from lineage.events.attempts import accumulate, superseded
 from lineage.events.declared import declaration
-from lineage.events.event import ParsedEvent, parent_of, parse_event
+from lineage.events.event import ParsedEvent, parent_of
 from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_progress
+from lineage.events.producers import read_event
 from lineage.fold.batch import Batch
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
@@ -34,7 +35,7 @@ class Folded:
 
 
 def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
-    return parse_event(msgspec.json.decode(zstandard.decompress(body)), digest.int)
+    return read_event(msgspec.json.decode(zstandard.decompress(body)), digest.int)
 
 
 def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:

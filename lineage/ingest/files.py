@@ -14,9 +14,9 @@ from lineage.events.event import NotAnEventError
 from lineage.ingest.intake import MAX_BYTES, Accepted, accept
 
 PIECE = 1024 * 1024
+INDENT = 8
 OPENERS: dict[str, Callable[[IO[bytes]], object]] = {".gz": gzip.open, ".xz": lzma.open}
 BETWEEN = re.compile(r"[\s,\ufeff]*")
-NEXT_EVENT = re.compile(r"\n(?=\{)")
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
 
 
@@ -61,6 +61,7 @@ class _Scanner:
         self.text = ""
         self.at = 0
         self.line = 1
+        self.column = 0
         self.ended = False
         self.damage: Exception | None = None
 
@@ -82,8 +83,9 @@ class _Scanner:
             try:
                 value, end = _decode(self.text, self.at)
             except (ValueError, RecursionError) as error:
-                # A line that starts with a brace begins the next event, so more text cannot mend this one.
-                if NEXT_EVENT.search(self.text, self.at) or not self._read_more():
+                # No token spans two lines, so more text cannot mend a fault that lies before a line's end.
+                fault_at = error.pos if isinstance(error, json.JSONDecodeError) else self.at
+                if self.text.find("\n", fault_at) >= 0 or not self._read_more():
                     raise NotAnEventError(self._skip(error)) from None
             else:
                 start = self.at
@@ -97,13 +99,15 @@ class _Scanner:
         return held <= MAX_BYTES and self._read(min(max(PIECE, held), MAX_BYTES + 1 - held))
 
     def _skip(self, error: Exception) -> str:
+        """Moves on to the next brace that begins a line and is indented no further than the bad value."""
+        next_event = re.compile(rf"\n[ \t]{{0,{min(self.column, INDENT)}}}(?=\{{)")
         reason = f"not valid JSON: {error.msg}" if isinstance(error, json.JSONDecodeError) else "not valid JSON"
-        if len(self.text) - self.at > MAX_BYTES and not NEXT_EVENT.search(self.text, self.at):
+        if len(self.text) - self.at > MAX_BYTES and not next_event.search(self.text, self.at):
             reason = f"not valid JSON, or larger than {MAX_BYTES // 2**20} MB"
         elif "\x00" in self.text[self.at : self.at + 4]:
             reason = "not UTF-8 text; save the file as UTF-8"
-        while not (found := NEXT_EVENT.search(self.text, self.at)):
-            self._advance(max(self.at, len(self.text) - 1))
+        while not (found := next_event.search(self.text, self.at)):
+            self._advance(max(self.at, len(self.text) - 1 - INDENT))
             if not self._read():
                 self._advance(len(self.text))
                 return reason
@@ -112,6 +116,8 @@ class _Scanner:
 
     def _advance(self, to: int) -> None:
         self.line += self.text.count("\n", self.at, to)
+        newline = self.text.rfind("\n", self.at, to)
+        self.column = to - newline - 1 if newline >= 0 else self.column + to - self.at
         self.at = to
 
     def _read(self, size: int = PIECE) -> bool:

@@ -8,7 +8,8 @@ from uuid import UUID
 
 import msgspec
 
-from lineage.events.event import NotAnEventError, ParsedEvent, parse_event
+from lineage.events.event import NotAnEventError, ParsedEvent
+from lineage.events.producers import read_event
 from lineage.ingest.redaction import may_hold_secrets, redact
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -49,7 +50,7 @@ def accept(content: object) -> Accepted:
         text = _encode(redact(content))
     digest = UUID(bytes=blake2b(text, digest_size=16).digest())
     # Parsed from the stored form, so that what is folded now equals what a rebuild folds later.
-    return Accepted(text, digest, parse_event(msgspec.json.decode(text), digest.int))
+    return Accepted(text, digest, read_event(msgspec.json.decode(text), digest.int))
 
 
 def _check_depth(content: object) -> None:

@@ -15,12 +15,13 @@ SECRET_KEY = re.compile(rf"(?:^|[^a-z0-9])(?:{_KEY}|pgpassword)$")
 CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 _PREFIX = r"(?<![\w-])(?:[\w-]{0,40}[_-]|pg)?"
+_ASSIGNED = "password|passwd|pwd|secret|secret_access_key|api_key"  # as in password=…, but not a.password=b.password
 _QUOTED = r"'(?:[^']|'')*+'"
 # In each pattern, group 1 is kept and the rest of the match is the secret.
 BARE_SECRETS = [
     re.compile(r"(://[^\s/:@'\"]*+:)[^\s/'\"]{1,500}(?=@)"),
     re.compile(rf"([?&;](?:[\w-]{{0,40}}[_-])?(?:{_KEY}|sig|signature)=)[^\s&;'\"]++", re.IGNORECASE),
-    re.compile(rf"({_PREFIX}(?:password|passwd|pwd|secret|secret_access_key|api_key)=)[^\s&;'\"),]++", re.IGNORECASE),
+    re.compile(rf"({_PREFIX}(?:{_ASSIGNED})=)(?!\w+\.\w*(?:{_ASSIGNED})\b)[^\s&;'\"),]++", re.IGNORECASE),
     re.compile(r"(\bBearer |\bAuthorization: Basic )[\w.~+/=-]{8,}+"),
     re.compile(r"()observe_[A-Za-z0-9]{40}"),
 ]

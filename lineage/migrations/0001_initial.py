@@ -321,6 +321,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "get_latest_by": ["at", "id"],
+            },
         ),
         migrations.CreateModel(
             name="Output",
@@ -377,6 +380,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "get_latest_by": ["at", "run_id"],
+            },
         ),
         migrations.AddField(
             model_name="job",
@@ -453,21 +459,24 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "get_latest_by": ["at", "subject"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("schema_id__isnull", False)),
-                        fields=["dataset", "at"],
+                        fields=["dataset", "at", "subject"],
                         name="observation_schema",
                     ),
                     models.Index(
-                        condition=models.Q(("measured", True)), fields=["dataset", "at"], name="observation_measured"
+                        condition=models.Q(("measured", True)),
+                        fields=["dataset", "at", "subject"],
+                        name="observation_measured",
                     ),
                 ],
             },
         ),
         migrations.AddIndex(
             model_name="run",
-            index=models.Index(condition=models.Q(("step", "")), fields=["job", "at"], name="run_job"),
+            index=models.Index(condition=models.Q(("step", "")), fields=["job", "at", "id"], name="run_job"),
         ),
         migrations.AddIndex(
             model_name="run",
@@ -475,6 +484,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="output",
-            index=models.Index(fields=["dataset", "at"], name="output_dataset"),
+            index=models.Index(fields=["dataset", "at", "run"], name="output_dataset"),
         ),
     ]

@@ -39,8 +39,9 @@ class Run(models.Model):
     task_states = models.JSONField(null=True, help_text="The scheduler's last word on each child, by job name.")
 
     class Meta:
+        get_latest_by = ["at", "id"]
         indexes = [
-            models.Index(fields=["job", "at"], condition=models.Q(step=""), name="run_job"),
+            models.Index(fields=["job", "at", "id"], condition=models.Q(step=""), name="run_job"),
             models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="run_parent"),
         ]
 
@@ -64,7 +65,8 @@ class Output(models.Model):
     recipe_id = models.BigIntegerField()
 
     class Meta:
-        indexes = [models.Index(fields=["dataset", "at"], name="output_dataset")]
+        get_latest_by = ["at", "run_id"]
+        indexes = [models.Index(fields=["dataset", "at", "run"], name="output_dataset")]
 
 
 class Observation(models.Model):
@@ -80,11 +82,16 @@ class Observation(models.Model):
     measured = models.BooleanField(help_text="It has a count.")
 
     class Meta:
+        get_latest_by = ["at", "subject"]
         indexes = [
             models.Index(
-                fields=["dataset", "at"], condition=models.Q(schema_id__isnull=False), name="observation_schema"
+                fields=["dataset", "at", "subject"],
+                condition=models.Q(schema_id__isnull=False),
+                name="observation_schema",
             ),
-            models.Index(fields=["dataset", "at"], condition=models.Q(measured=True), name="observation_measured"),
+            models.Index(
+                fields=["dataset", "at", "subject"], condition=models.Q(measured=True), name="observation_measured"
+            ),
         ]
 
 

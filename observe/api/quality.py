@@ -1,5 +1,6 @@
 """The route that a pipeline gate asks."""
 
+import threading
 import time
 from collections import Counter, defaultdict
 from datetime import datetime
@@ -35,6 +36,10 @@ Category = Literal[
     "custom_sql",
 ]
 Tool = Literal["airflow", "dbt", "great_expectations", "soda", "other"]
+
+# A wait holds a request thread. Only a few may be long, or gates would stop ingest while no worker runs.
+SHORT_WAIT = 2.0
+_long_waits = threading.Semaphore(4)
 
 router = Router(tags=["Checks"])
 
@@ -120,12 +125,20 @@ def quality(request: HttpRequest, ask: Query[Ask]) -> Any:
 
 
 def _wait_for_backlog(timeout: float) -> None:
-    asked_at, deadline = timezone.now(), time.monotonic() + timeout
-    while not pipeline.caught_up(asked_at):
-        if time.monotonic() >= deadline:
-            raise HttpError(503, f"events accepted before this request are still being processed after {timeout:g} s")
-        wake()
-        time.sleep(0.05)
+    asked_at, began = timezone.now(), time.monotonic()
+    patient = _long_waits.acquire(blocking=False)
+    try:
+        while not pipeline.caught_up(asked_at):
+            patient = patient or _long_waits.acquire(blocking=False)
+            if (waited := time.monotonic() - began) >= (timeout if patient else min(timeout, SHORT_WAIT)):
+                raise HttpError(
+                    503, f"events accepted before this request are still being processed after {waited:.1f} s"
+                )
+            wake()
+            time.sleep(0.05)
+    finally:
+        if patient:
+            _long_waits.release()
 
 
 def _summary(checks: list[Check]) -> dict[str, Any]:

@@ -42,11 +42,11 @@ def end_miss(sla_id: int, ended_at: datetime, live: bool = True) -> None:
 
 
 @transaction.atomic
-def retract_miss(sla_id: int, started_at: datetime) -> None:
+def retract_miss(sla_id: int, started_at: datetime, live: bool = True) -> None:
     """A late event has shown that the SLA was met after all."""
     lock([LOCK])
     misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at)
-    _change(list(misses.values_list("id", flat=True)), True, retracted=True)
+    _change(list(misses.values_list("id", flat=True)), live, retracted=True)
 
 
 def _change(ids: list[int], live: bool, **values: object) -> None:

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from lineage.models import Dataset
+from lineage.storage import select
 from observe.incidents.models import Entry, Failure, Incident
 
 DERIVED = [Entry.Kind.OPENED, Entry.Kind.FAILED, Entry.Kind.RECOVERED, Entry.Kind.RESOLVED, Entry.Kind.REOPENED]
@@ -14,7 +16,9 @@ STARTS = {
 
 
 def sync_timeline(incident: Incident, members: list[Failure]) -> None:
-    wanted = dict.fromkeys(_lines(members))
+    wanted = dict.fromkeys(
+        _lines(members, dict(select(Dataset, "id name", "id", {failure.dataset_id or 0 for failure in members})))
+    )
     stored = {
         (entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)
     }
@@ -27,13 +31,14 @@ def sync_timeline(incident: Incident, members: list[Failure]) -> None:
     )
 
 
-def _lines(members: list[Failure]) -> list[tuple[datetime, str, str]]:
+def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[datetime, str, str]]:
     changes = [(failure.started_at, False, failure) for failure in members]
     changes += [(failure.ended_at, True, failure) for failure in members if failure.ended_at]
     lines: list[tuple[datetime, str, str]] = []
     going = 0
     for at, ends, failure in sorted(changes, key=lambda change: (change[0], change[1], change[2].name)):
-        place = f" for {failure.partition}" if failure.partition else ""
+        place = f" on `{tables[failure.dataset_id]}`" if failure.dataset_id in tables else ""
+        place += f" for {failure.partition}" if failure.partition else ""
         if not ends and not going:
             lines.append((at, Entry.Kind.REOPENED, "Reopened.") if lines else (at, Entry.Kind.OPENED, "Opened."))
         going += -1 if ends else 1

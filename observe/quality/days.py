@@ -23,7 +23,7 @@ class DayCounter:
         subjects = select(Job, "id namespace owners", "id", marks) + select(Dataset, "id namespace owners", "id", marks)
         self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
         self.since = {key: mark.since.date() for key, mark in marks.items()}
-        for key, rows in latest(TableDay, "namespace owner", "subject", list(marks), by="day").items():
+        for key, rows in latest(TableDay, "namespace owner", "subject", list(marks)).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
                 self.since[key] = EARLIEST.date()  # history follows a table to its new owner
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)

@@ -80,8 +80,9 @@ class Result(models.Model):
     definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
 
     class Meta:
+        get_latest_by = ["at", "run_id"]
         indexes = [
-            models.Index(fields=["quality_check", "at"], name="result_check"),
+            models.Index(fields=["quality_check", "at", "run"], name="result_check"),
             models.Index(
                 fields=["invocation_id"], condition=models.Q(invocation_id__isnull=False), name="result_invocation"
             ),
@@ -143,6 +144,7 @@ class TableDay(DayCounts):
     subject = models.BigIntegerField(help_text="The dataset, or the job of checks that have none.")
 
     class Meta:
+        get_latest_by = ["day"]
         indexes = [
             models.Index(fields=["subject", "day"], name="tableday_subject"),
             models.Index(

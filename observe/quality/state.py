@@ -47,7 +47,7 @@ def derive_states(checks: list[Any], tables: Mapping[int, list[int]]) -> tuple[d
     }
     lasts = latest(Result, DETAILS, "quality_check_id", ids, 2, VERDICTS)
     lasts |= latest(Result, DETAILS, "quality_check_id", [key for key in ids if not lasts[key]])
-    last = {key: in_order(sorted(rows))[-1] for key, rows in lasts.items() if rows}
+    last = {key: in_order(rows[::-1])[-1] for key, rows in lasts.items() if rows}
     definitions = documents.load(Definition, (row.definition_id for row in last.values()))
     jobs = dict(select(Run, "id job_id", "id", {row.run_id for row in last.values()}))
     overrides = {row.id: row for row in select(Override, "id severity retired", "id", ids)}

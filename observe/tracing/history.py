@@ -109,7 +109,7 @@ class History:
         versions = []
         for place in wanted:
             key = (place.dataset_id, place.read.start)
-            version = Version(place, sorted(writes[key], key=_newest, reverse=True), [])
+            version = Version(place, list(writes[key]), [])
             for row in nexts[key[0], key[1] + INSTANT]:
                 if row.streaming and row.started_at <= place.read.start:
                     version.writes.insert(0, row._replace(at=place.read.start))
@@ -133,7 +133,7 @@ class History:
         found = latest(Output, OUTPUT_COLUMNS, "dataset_id", set(short.values()), DEPTH, "written")
         for version in versions:
             if version.place in short:
-                version.earlier = sorted(found[short[version.place]], key=_newest, reverse=True)
+                version.earlier = found[short[version.place]]
 
     def _wire(self, versions: list[Version]) -> None:
         unwritten = {version.place.dataset_id for version in versions if not version.writes}
@@ -250,7 +250,3 @@ class History:
         results = [row for rows in self.results.values() for row in rows]
         seen = [row for rows in (*self.observations.values(), *self.metrics.values()) for row in rows]
         return {row.run_id for row in outputs + results if row} | {row.subject for row in seen}
-
-
-def _newest(row: Any) -> tuple[datetime, int]:
-    return row.at, row.run_id

@@ -30,7 +30,7 @@ class Inquiry(NamedTuple):
     read: Reading
     starts: Starts
     ready: list[tuple[float, Candidate]]  # candidates that need no walk, each with its weight
-    tables: list[int]  # of a check
+    tables: list[int]  # that the check reads, or the job writes
     job_id: int
     has_passed: bool
 
@@ -108,7 +108,7 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Inquiry | None:
     good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
     places = _places([key for key in inputs if key not in outputs], read, good, history)
     starts = breakage_starts(run.error, documents.sql_text(run.sql_id), [], places)
-    return Inquiry(job_id, read, starts, [(weight, own)], [], job_id, has_passed=True)
+    return Inquiry(job_id, read, starts, [(weight, own)], outputs, job_id, has_passed=True)
 
 
 def _edit_of(before: int, after: int) -> str | None:
@@ -122,9 +122,7 @@ def _edit_of(before: int, after: int) -> str | None:
 
 
 def last_row(model: Any, columns: str, column: str, key: int, at: datetime, where: str) -> Any:
-    return max(
-        latest(model, columns, column, [(key, at)], 3, where)[key, at], key=lambda row: (row.at, str(row)), default=None
-    )
+    return next(iter(latest(model, columns, column, [(key, at)], 1, where)[key, at]), None)
 
 
 def _places(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[Place]:

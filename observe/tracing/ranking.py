@@ -58,7 +58,7 @@ def rank(
         for index, (_, option) in enumerate(ranked[:MAX_CANDIDATES])
         if index == 0 or not option.reached or option.reasons or option.reached.lead.defect not in ("blocked", "broken")
     ]
-    return candidates, {lead.place.dataset_id for lead in walk.next}
+    return candidates, walk.consulted
 
 
 def _hear_witnesses(options: dict[int | None, Option], read: Reading, walk: Walk, best_ready: float) -> None:

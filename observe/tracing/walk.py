@@ -28,6 +28,7 @@ class Walk:
         self.findings: dict[Lead, list[Finding]] = {}
         self.next: dict[Lead, dict[Lead, float]] = {}
         self.signs: dict[Lead, float] = {}
+        self.consulted: set[int] = set()  # datasets whose events could change the outcome
 
     def explore(self, starts: list[Lead], limit: int = MAX_LEADS) -> None:
         # Each lead comes with the tables that led to it, so that a cycle is walked once and not through all history.
@@ -48,7 +49,8 @@ class Walk:
         history = self.history
         history.load_versions(lead.place for lead in leads)
         versions = [history.versions[place] for place in {lead.place for lead in leads}]
-        history.load_checks({lead.place.dataset_id for lead in leads})
+        self.consulted |= (tables := {lead.place.dataset_id for lead in leads})
+        history.load_checks(tables)
         history.load_results(
             (check.id, history.versions[lead.place].until)
             for lead in leads

@@ -33,7 +33,10 @@ class Witness(NamedTuple):
 def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, Testimony]:
     """By rival, each a dataset with the lead that makes it a candidate."""
     history = walk.history
-    witnesses = _witnesses(rivals, read, history)
+    graph = walk_graph(rivals, "downstream", depth=8, limit=MAX_TABLES)
+    tables = sorted(graph.datasets, key=lambda key: (graph.datasets[key], key))[:MAX_TABLES]
+    walk.consulted.update(tables)
+    witnesses = _witnesses(tables, rivals, read, history)
     walk.explore([lead for witness in witnesses for lead in witness.leads], MAX_LEADS)
 
     tables_on_path = {key: {step.lead.place.dataset_id for step in _path(rival)} for key, rival in rivals.items()}
@@ -102,9 +105,7 @@ def _same(lead: Lead, rival: Lead, history: History, loosely: bool) -> bool:
     )
 
 
-def _witnesses(rivals: dict[int, Reached], read: Reading, history: History) -> list[Witness]:
-    graph = walk_graph(rivals, "downstream", depth=8, limit=MAX_TABLES)
-    tables = sorted(graph.datasets, key=lambda key: (graph.datasets[key], key))[:MAX_TABLES]
+def _witnesses(tables: list[int], rivals: dict[int, Reached], read: Reading, history: History) -> list[Witness]:
     history.load_checks(tables)
     until = read.end + HORIZON
     checks = [(table, check) for table in tables for check in history.checks[table] if check.category in CATCHES]

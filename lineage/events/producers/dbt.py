@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from lineage.events.attempts import Attempt
-from lineage.events.event import Mention
+from lineage.events.event import Mention, ParsedEvent
 from lineage.events.facts import ResultFact, RunFact, Synonym
 from lineage.events.values import mapping, mappings, string
 from lineage.names import DatasetName, normalise
@@ -13,8 +13,37 @@ from lineage.sql.analysis import analyse
 
 QUERY_COMMENT = re.compile(r'/\* \{"app": "dbt"[^\n]{0,2000}?\} \*/\s*')
 TEMPORARY = re.compile(r"__dbt_(tmp|backup)")
+EPHEMERAL = re.compile(r"__dbt__cte__(\w+)")
 GENERIC_TESTS = "not_null|unique|accepted_values|relationships"
 BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
+
+
+def drop_phantoms(event: ParsedEvent) -> None:
+    """Takes out what dbt lists as a dataset and is no table: ephemeral models, temporary names and audit tables."""
+    job_type = mapping(event.job_facets, "jobType")
+    if not event.job or not (job_type.get("integration") == "DBT" or "dbt_version" in event.run_facets):
+        return
+    inlined = set(EPHEMERAL.findall(string(mapping(event.job_facets, "sql").get("query")).lower()))
+
+    def is_real(mention: Mention) -> bool:
+        ephemeral = _materialised(mention) == "ephemeral" or _parts(mention.name)[-1] in inlined
+        return not (ephemeral or TEMPORARY.search(mention.name.name)) or bool(mention.facet("dataQualityAssertions"))
+
+    event.inputs = list(filter(is_real, event.inputs))
+    # Structured logs list an audit table for every test, whether or not it stores its failures.
+    event.outputs = [
+        mention
+        for mention in event.outputs
+        if is_real(mention) and (mention.facet("dataQualityAssertions") or not _is_test(event, mention))
+    ]
+
+
+def _is_test(event: ParsedEvent, output: Mention) -> bool:
+    return (
+        mapping(event.job_facets, "jobType").get("jobType") == "TEST"
+        or _materialised(output) == "test"
+        or "dbt_test__audit." in output.name.name
+    )
 
 
 def recognises(attempt: Attempt, run: RunFact) -> bool:
@@ -24,13 +53,6 @@ def recognises(attempt: Attempt, run: RunFact) -> bool:
 def adjust(attempt: Attempt, run: RunFact) -> None:
     run.integration, run.partial_schemas = "dbt", True
     run.sql = BLANK_LINES.sub("\n", QUERY_COMMENT.sub("", run.sql))
-    is_test = attempt.job_facet("jobType").get("jobType") == "TEST" or run.job.name.startswith("test.")
-    run.outputs = {
-        key: output
-        for key, output in run.outputs.items()
-        # Structured logs list an audit table for every test, whether or not it stores its failures.
-        if not is_test and _materialised(output.mention) not in ("test", "ephemeral") and not _temporary(output.mention)
-    }
     for output in run.outputs.values():
         output.view |= _materialised(output.mention) == "view"
     if run.outputs:
@@ -42,23 +64,12 @@ def _materialised(mention: Mention) -> str:
     return string(mapping(mention.facet("dbt_model"), "config").get("materialized"))
 
 
-def _temporary(mention: Mention) -> bool:
-    return bool(TEMPORARY.search(mention.name.name))
-
-
 def _correct_inputs(run: RunFact) -> None:
-    """dbt lists a model's parent nodes. An ephemeral one is no table, and a source may go by another name."""
-    sql = run.sql.lower()
-    run.inputs = {
-        key: mention
-        for key, mention in run.inputs.items()
-        if _materialised(mention) != "ephemeral"
-        and f"__dbt__cte__{_parts(mention.name)[-1]} as" not in sql
-        and not _temporary(mention)
-    }
+    """dbt lists a model's parent nodes, which leaves out what lies behind an ephemeral one, or a source's real name."""
+    words = set(re.findall(r"[\w$-]+", run.sql.lower()))
     read = _tables_read(run)
     unlisted = [name for name in read if name.id not in run.inputs]
-    unread = [mention.name for mention in run.inputs.values() if read and _parts(mention.name)[-1] not in sql]
+    unread = [mention.name for mention in run.inputs.values() if read and _parts(mention.name)[-1] not in words]
     for name in unlisted:
         # The one listed source of this schema that the SQL never names is the one table there that it names instead.
         schema = _parts(name)[:-1]

@@ -267,6 +267,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "get_latest_by": ["at", "run_id"],
+            },
         ),
         migrations.CreateModel(
             name="TableDay",
@@ -295,6 +298,7 @@ class Migration(migrations.Migration):
                 ("subject", models.BigIntegerField(help_text="The dataset, or the job of checks that have none.")),
             ],
             options={
+                "get_latest_by": ["day"],
                 "indexes": [
                     models.Index(fields=["subject", "day"], name="tableday_subject"),
                     models.Index(
@@ -351,7 +355,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="result",
-            index=models.Index(fields=["quality_check", "at"], name="result_check"),
+            index=models.Index(fields=["quality_check", "at", "run"], name="result_check"),
         ),
         migrations.AddIndex(
             model_name="result",

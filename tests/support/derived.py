@@ -1,0 +1,56 @@
+"""Views of what has been derived, for comparing one way of getting there with another."""
+
+from lineage.graph import find_dataset, walk
+from lineage.models import Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run
+from observe.incidents.models import Failure, Incident
+from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
+from observe.tracing.trace import trace_check
+from tests.support.events import NAMESPACE
+
+FACTS = [Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run]
+FACTS += [BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality]
+
+
+def facts():
+    """Every derived row, without the ids that the database numbers itself."""
+    found = {}
+    for model in FACTS:
+        columns = [field.attname for field in model._meta.concrete_fields if not field.auto_created]
+        found[model.__name__] = sorted(map(repr, model.objects.values_list(*columns)))
+    found["Failure"] = sorted(
+        map(repr, Failure.objects.values_list("subject", "kind", "partition", "started_at", "ended_at"))
+    )
+    found["Trace"] = sorted(
+        str((failure.subject, failure.traced_at, failure.answer)) for failure in Failure.objects.all()
+    )
+    found["Incident"] = sorted(
+        (
+            incident.state,
+            incident.title,
+            str(incident.opened_at),
+            sorted(incident.failures.values_list("name", flat=True)),
+        )
+        for incident in Incident.objects.exclude(state="merged").filter(failures__isnull=False).distinct()
+    )
+    return found
+
+
+def table(name, namespace=NAMESPACE):
+    return find_dataset(namespace, name)
+
+
+def upstream(name, namespace=NAMESPACE, direction="upstream"):
+    start = table(name, namespace)
+    return {row.name for row in Dataset.objects.filter(id__in=walk([start.id], direction, 20).datasets) if row != start}
+
+
+def statuses():
+    return dict(Check.objects.values_list("name", "status"))
+
+
+def open_incidents():
+    return list(Incident.objects.filter(state="open").order_by("opened_at", "title"))
+
+
+def origin(check_name, at=None, **filters):
+    return trace_check(Check.objects.get(name=check_name, **filters), at).candidates[0]

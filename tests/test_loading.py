@@ -1,0 +1,83 @@
+"""Import, export, rebuild and trace."""
+
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import transaction
+
+from lineage import aliases
+from lineage.ingest import log
+from lineage.ingest.intake import accept
+from lineage.names import DatasetName
+from observe import loading, pipeline
+from observe.alerts.models import Notice
+from tests.support.chain import days
+from tests.support.derived import facts, open_incidents, table
+from tests.support.events import DATA, event, recording, send
+
+PARTS = [
+    "airflow-3.3/03_healthy",
+    "airflow-3.3/06_b_join_fanout",
+    "airflow-3.3/30_oddities",
+    "dbt-build/04_a_source_nulls",
+]
+
+
+@pytest.mark.django_db
+def test_export_then_import_gives_the_same_facts_and_no_alert(tmp_path, capfdbinary):
+    with transaction.atomic():
+        for part in PARTS:
+            send(*recording(part))
+        live = facts()
+        call_command("export")
+        transaction.set_rollback(True)
+    (tmp_path / "all.jsonl").write_bytes(capfdbinary.readouterr().out)
+    call_command("import", tmp_path)
+    assert facts() == live
+    assert not Notice.objects.exists()
+
+
+@pytest.mark.django_db
+def test_a_rebuild_gives_the_same_facts_and_incidents_and_keeps_aliases():
+    call_command("import", *(DATA / f"{part}.jsonl.xz" for part in [*PARTS, "airflow-2.6/02_fail"]))
+    old_name = DatasetName("postgresql+psycopg2://127.0.0.1", "example_table")
+    aliases.confirm(old_name, DatasetName("postgres://127.0.0.1:55400", "shop.public.example_table"), "admin")
+    pipeline.drain()
+    before, incidents, events = facts(), open_incidents(), pipeline.backlog().events
+    call_command("rebuild")
+    assert (facts(), open_incidents(), pipeline.backlog().events) == (before, incidents, events)
+    assert not Notice.objects.exists()
+
+
+@pytest.mark.django_db
+def test_a_live_event_is_folded_before_the_replay_and_alerts_once_it_ends():
+    send(*days(True))
+    loading.begin_rebuild()
+    log.append([accept(one) for one in (*days(False, first=1), event("new", outputs=["fresh"]))])
+    pipeline.process()
+    assert table("fresh")
+    assert pipeline.rebuilding()
+    pipeline.drain()
+    assert Notice.objects.exists()
+
+
+def test_a_bad_line_is_reported_by_number_and_the_rest_load(install):
+    app = install()
+    path = app.folder / "events.jsonl"
+    path.write_text("\n".join([json.dumps(event("a")), "{oops", json.dumps(event("b"))]))
+    done = app.run("import", path, check=False)
+    assert (done.returncode, done.stdout) == (1, "Imported 2 events.\n")
+    assert "events.jsonl, line 2: not valid JSON" in done.stderr
+    assert len(app.run("export").stdout.splitlines()) == 2
+
+
+@pytest.mark.django_db
+def test_trace_explains_in_the_terminal(capsys):
+    send(*recording("airflow-3.3/05_a_recovery"), *recording("airflow-3.3/06_b_join_fanout"))
+    call_command("trace", "marts.customer_value")
+    printed = capsys.readouterr().out
+    assert "A change to `shop_transform.staging.stg_customers` put duplicates in" in printed
+    assert "+JOIN raw.orders" in printed.replace("+LEFT ", "+").replace("+FROM raw.customers c ", "+")
+    with pytest.raises(CommandError, match="Several datasets match customers"):
+        call_command("trace", "customers")
