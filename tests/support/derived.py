@@ -24,13 +24,8 @@ def facts():
         str((failure.subject, failure.traced_at, failure.answer)) for failure in Failure.objects.all()
     )
     found["Incident"] = sorted(
-        (
-            incident.state,
-            incident.title,
-            str(incident.opened_at),
-            sorted(incident.failures.values_list("name", flat=True)),
-        )
-        for incident in Incident.objects.exclude(state="merged").filter(failures__isnull=False).distinct()
+        (one.state, one.title, str(one.opened_at), sorted(one.failures.values_list("name", flat=True)))
+        for one in Incident.objects.filter(failures__isnull=False).distinct()
     )
     return found
 
