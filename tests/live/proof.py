@@ -62,7 +62,7 @@ def story():
                 "suspect_gate": observe.gate(postgres.namespace, MART, "--fail-at=fatal", "--refuse-suspect"),
                 "unknown_gate": observe.gate(postgres.namespace, "shop.raw.no_such_table"),
             }
-            (WORK / f"seen-{name}.json").write_text(json.dumps(seen, indent=1, default=vars))
+            (WORK / f"seen-{name}.json").write_text(json.dumps(seen, indent=1, default=repr))
             return SimpleNamespace(**seen)
 
         loads = {
