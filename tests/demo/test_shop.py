@@ -24,7 +24,7 @@ def test_each_fault_is_traced_to_where_it_was_put():
         ("open", "shop.staging.shipments", "code_change"),
         ("resolved", "storefront.orders", "bad_data"),
         ("resolved", "carriers/parcels", "bad_data"),
-        ("resolved", "shop.raw.payments", "schema_change"),
+        ("resolved", "payments/settlements", "schema_change"),
         ("resolved", "shop.staging.customers", "code_change"),
         ("resolved", "shop.marts.daily_revenue", "check_change"),
     }
