@@ -104,9 +104,9 @@ def parse_event(content: object, digest: int = 0) -> ParsedEvent:
         run_facets=run_facets,
         job=job_name,
         job_facets=mapping(job, "facets"),
-        inputs=_mentions(content, "inputs", "inputFacets", at),
-        outputs=_mentions(content, "outputs", "outputFacets", at),
-        dataset=_mention(dataset, "dataset", "inputFacets", at) if about_dataset else None,
+        inputs=_mentions(content, "inputs", at),
+        outputs=_mentions(content, "outputs", at),
+        dataset=_mention(dataset, "dataset", at) if about_dataset else None,
         task=_task_of(job_name, run_facets) if job_name else None,
     )
 
@@ -153,15 +153,17 @@ def _names(value: object, field: str) -> tuple[str, str]:
     return value["namespace"], value["name"]
 
 
-def _mentions(content: Json, field: str, place: str, at: datetime) -> list[Mention]:
+def _mentions(content: Json, field: str, at: datetime) -> list[Mention]:
     listed = content.get(field)
     if listed is None:
         return []
     if type(listed) is not list:
         raise NotAnEventError(f"{field} must be an array")
-    return [_mention(value, f"{field}[{index}]", place, at) for index, value in enumerate(listed)]
+    return [_mention(value, f"{field}[{index}]", at) for index, value in enumerate(listed)]
 
 
-def _mention(value: object, field: str, place: str, at: datetime) -> Mention:
+def _mention(value: object, field: str, at: datetime) -> Mention:
     name = DatasetName(*_names(value, field))
-    return Mention(name, name.id, mapping(value, "facets"), mapping(value, place), at, at)
+    return Mention(
+        name, name.id, mapping(value, "facets"), mapping(value, "inputFacets") | mapping(value, "outputFacets"), at, at
+    )

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+from statistics import median
 from typing import Any
 
 from lineage.catalog import Catalog
@@ -26,7 +29,7 @@ CHECK_COLUMNS = "id name column category kind content job_id"
 RESULT_COLUMNS = "at read_at root_id run_id outcome expected actual severity definition_id"
 
 
-@dataclass(slots=True)
+@dataclass
 class Version:
     """The state of a table when it was read, beside its state when it was read for the last pass."""
 
@@ -38,43 +41,51 @@ class Version:
     declared: list[Any] = field(default_factory=list)  # edges, where no write was ever reported
     wirings: list[tuple[Any, Wiring]] = field(default_factory=list)  # of each job that made this version
 
-    @property
+    @cached_property
     def write(self) -> Any:
         return self.writes[0] if self.writes else None
 
-    @property
+    @cached_property
     def replaced_at(self) -> datetime | None:
         return self.successor.at if self.successor else None
 
-    @property
+    @cached_property
     def is_view(self) -> bool:
         return any(wiring.view for _, wiring in self.wirings)
 
-    @property
+    @cached_property
     def live(self) -> bool:
         """Its content changes without a write: a view, or a table that no job is known to write."""
         return self.write is None or self.is_view
 
-    @property
+    @cached_property
     def unchanged(self) -> bool:
         return not self.live and self.place.good is not None and self.write.at <= self.place.good.start
 
-    @property
+    @cached_property
     def since(self) -> datetime:
         """When the content that was read came to be."""
         return self.place.read.start if self.live else self.write.at
 
-    @property
+    @cached_property
     def good_since(self) -> datetime | None:
         if self.place.good is None:
             return None
         return self.earlier[0].at if self.earlier and not self.live else self.place.good.start
 
-    @property
+    @cached_property
     def until(self) -> datetime:
         """The end of the time in which a check or a measurement can speak of this version."""
         limit = self.place.read.end + HORIZON
         return min(limit, self.replaced_at - INSTANT) if self.replaced_at and not self.live else limit
+
+    @cached_property
+    def usual_gap(self) -> timedelta | None:
+        """Between two writes by the job that wrote this version."""
+        job = self.write.job_id
+        times = [row.at for row in self.writes if row.job_id == job]
+        gaps = [(later - earlier).total_seconds() for later, earlier in pairwise(times)]
+        return timedelta(seconds=median(gaps)) if gaps else None
 
     def before(self, write: Any) -> list[Any]:
         """The same job's writes up to the good reading."""
@@ -171,7 +182,9 @@ class History:
         catalog.load_recipes(
             row.recipe_id for row in rows + [edge for version in versions for edge in version.declared]
         )
-        catalog.load_schemas(row.schema_id for row in rows)
+        catalog.load_schemas(
+            row.schema_id for row in rows + [row for version in versions for row in version.earlier[:1]]
+        )
         for version in versions:
             key = version.place.dataset_id
             version.wirings = [
@@ -225,11 +238,13 @@ class History:
         self.jobs |= {row.id: Ref(str(row.id), row.namespace, row.name) for row in rows}
 
     def job(self, key: int) -> Ref:
-        self.load_jobs([key])
+        if key not in self.jobs:
+            self.load_jobs([key])
         return self.jobs.get(key) or Ref(str(key), "", "a job that is no longer stored")
 
     def dataset(self, key: int) -> Ref:
-        self.catalog.load_tables([key])
+        if key not in self.catalog.datasets:
+            self.catalog.load_tables([key])
         row = self.catalog.datasets.get(key)
         return Ref(str(key), row.namespace, row.name) if row else Ref(str(key), "", "a table that is no longer stored")
 

@@ -34,11 +34,10 @@ def _related(check: Any, lead: Lead) -> bool:
 
 
 def verdicts(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    table = history.dataset(lead.place.dataset_id).name
     found = [
         finding
         for check in bearing_on(lead, history)
-        if _related(check, lead) and (finding := _verdict(check, lead, version, history, table))
+        if _related(check, lead) and (finding := _verdict(check, lead, version, history))
     ]
     # Checks on one table are no independent witnesses. A failure proves more than any pass.
     if found:
@@ -94,7 +93,8 @@ def new_failure(check: Any, version: Version, history: History) -> Any:
     return result if first.read_at >= began else None
 
 
-def _verdict(check: Any, lead: Lead, version: Version, history: History, table: str) -> Finding | None:
+def _verdict(check: Any, lead: Lead, version: Version, history: History) -> Finding | None:
+    table = history.dataset(lead.place.dataset_id).name
     result = result_on(check, version, history)
     if result is None:
         return None

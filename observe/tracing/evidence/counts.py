@@ -80,6 +80,8 @@ def _nulls(column: str, version: Version, history: History) -> tuple[bool, str] 
 def _measurements(version: Version, history: History) -> tuple[Any, list[Any]]:
     """The one of this version, and those from when the data was good."""
     rows, (_, read, good) = history.metrics[version.place.dataset_id, version.until], version.place
+    if not rows:
+        return None, []
     began = (good.end if good else read.start) if version.live else version.write.at
     current = [row for row in rows if row.at >= began and not (version.live and good and row.at <= good.end)]
     later = [row.at for row in version.writes if good and row.at > good.start and not version.live]

@@ -1,9 +1,6 @@
 """A run that failed, or that never came, and so left old data in place."""
 
 from collections.abc import Iterator
-from datetime import timedelta
-from itertools import pairwise
-from statistics import median
 
 from observe.tracing import weights as w
 from observe.tracing.history import History, Version
@@ -28,7 +25,7 @@ def failed_run(lead: Lead, version: Version, history: History) -> Iterator[Findi
 def missed_run(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
     if lead.defect not in w.MISSED_RUN or version.failure or not overdue(version, lead.defect == "stale"):
         return
-    gap, age = _usual_gap(version), version.place.read.start - version.write.at
+    gap, age = version.usual_gap, version.place.read.start - version.write.at
     usually = f"; it usually does so every {span(gap)}" if gap else ""
     job, table = history.job(version.write.job_id).name, history.dataset(lead.place.dataset_id).name
     yield Finding(w.MISSED_RUN[lead.defect], f"`{job}` had not written `{table}` for {span(age)}{usually}.", "stale")
@@ -40,16 +37,10 @@ def overdue(version: Version, known_stale: bool = False) -> bool:
     if version.live:
         return False
     _, read, good = version.place
-    gap, age = _usual_gap(version), read.start - version.write.at
+    gap, age = version.usual_gap, read.start - version.write.at
     if gap is None:
         return known_stale and (version.unchanged or good is None)
     if age > 1.5 * gap:
         return True
     # A reader that runs about as often as the writer expects a new version each time, even a little early.
     return version.unchanged and good is not None and age > 0.75 * gap and read.start - good.start > 0.5 * gap
-
-
-def _usual_gap(version: Version) -> timedelta | None:
-    times = [row.at for row in version.writes if row.job_id == version.write.job_id]
-    gaps = [(later - earlier).total_seconds() for later, earlier in pairwise(times)]
-    return timedelta(seconds=median(gaps)) if gaps else None

@@ -81,7 +81,6 @@ def _schema(version: Version, writes: list[Any], reading: Reading, history: Hist
         if not version.replaced_at or row.at < version.replaced_at
     ]
     schemas = history.catalog.schemas
-    history.catalog.load_schemas(row.schema_id for row in writes)
     reports = [
         (not schemas[row.schema_id].partial, row.at, row.schema_id)
         for row in (*writes, *seen)
