@@ -16,4 +16,5 @@ def job_id(namespace: str, name: str) -> int:
 
 @lru_cache(maxsize=4096)
 def run_key(run_id: str) -> int:
-    return make_id("run", run_id)
+    # A UUID is the same in either letter case. Any other id is taken as it is.
+    return make_id("run", run_id.lower() if len(run_id) == 36 and run_id.count("-") == 4 else run_id)

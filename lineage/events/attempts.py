@@ -20,6 +20,7 @@ class Attempt:
     at: datetime  # its end, or its latest event while it runs
     state: str = "running"
     producer: str = ""
+    started: bool = False  # it sent a START
     progressed: bool = False  # it sent a progress event
     event_count: int = 0
     run_facets: Json = field(default_factory=dict)
@@ -40,6 +41,7 @@ class Attempt:
         assert event.job
         self.job = event.job
         self.producer = event.producer or self.producer
+        self.started |= event.type == "START"
         self.progressed |= event.type in PROGRESS_TYPES
         self.event_count += 1
         self.run_facets |= event.run_facets
@@ -112,17 +114,24 @@ def _slots(event: ParsedEvent) -> set[tuple[object, ...]]:
 
 def _split(events: list[ParsedEvent]) -> list[Attempt]:
     attempts: list[Attempt] = []
+    by_job: dict[JobName, Attempt] = {}
     for event in events:
         assert event.job
-        if not attempts or (attempts[-1].state != "running" and _begins_again(attempts[-1], event)):
-            attempts.append(Attempt(event.run_id, event.job, event.at, event.at))
-        attempts[-1].add(event)
+        # Some producers give two jobs one run id, and Spark may rename a job in the middle of its run.
+        attempt = by_job.get(event.job)
+        if attempt is None and attempts and attempts[-1].state == "running" and event.type != "START":
+            attempt = attempts[-1]
+        if attempt is None or (attempt.state != "running" and _begins_again(attempt, event)):
+            attempts.append(attempt := Attempt(event.run_id, event.job, event.at, event.at))
+        by_job[event.job] = attempt
+        attempt.add(event)
     return attempts
 
 
 def _begins_again(closed: Attempt, event: ParsedEvent) -> bool:
-    # A producer that sends no START still closes each use of the id, later than a mere second word on the same end.
-    return event.type == "START" or (event.type in CLOSING_TYPES and (event.at - closed.at).total_seconds() > 10)
+    # Within moments of the end, another closing event is a second word on that end, and a first START a skewed clock.
+    is_later = (event.at - closed.at).total_seconds() > 10
+    return (closed.started or is_later) if event.type == "START" else is_later and event.type in CLOSING_TYPES
 
 
 def _merge(known: dict[int, Mention], mentions: list[Mention], replaces: bool = True) -> None:

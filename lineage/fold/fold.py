@@ -13,7 +13,7 @@ from lineage.events.declared import declaration
 from lineage.events.event import ParsedEvent, parent_of
 from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_progress
-from lineage.events.producers import read_event
+from lineage.events.reading import read_event
 from lineage.fold.batch import Batch
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store

@@ -9,7 +9,7 @@ from uuid import UUID
 import msgspec
 
 from lineage.events.event import NotAnEventError, ParsedEvent
-from lineage.events.producers import read_event
+from lineage.events.reading import read_event
 from lineage.ingest.redaction import may_hold_secrets, redact
 
 MAX_BYTES = 64 * 1024 * 1024

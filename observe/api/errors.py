@@ -21,7 +21,7 @@ def unavailable() -> HttpResponse:
 
 def handle_errors(api: NinjaAPI) -> None:
     def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
-        reasons = [f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors]
+        reasons = [f"{_field(problem['loc'])}: {problem['msg']}" for problem in error.errors]
         return JsonResponse({"error": "; ".join(reasons)}, status=400)
 
     def refused(request: HttpRequest, error: HttpError) -> HttpResponse:
@@ -33,3 +33,7 @@ def handle_errors(api: NinjaAPI) -> None:
     api.exception_handler(Http404)(lambda request, error: JsonResponse({"error": "not found"}, status=404))
     for kind in (OperationalError, InterfaceError):
         api.exception_handler(kind)(lambda request, error: unavailable())
+
+
+def _field(place: tuple[str | int, ...]) -> str:
+    return next((part for part in reversed(place) if isinstance(part, str)), "body")

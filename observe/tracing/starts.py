@@ -1,12 +1,15 @@
 """Where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
 
 import re
+from difflib import SequenceMatcher
 from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
+from lineage.graph import in_namespace
+from lineage.models import Dataset
 from lineage.sql.analysis import analyse
-from lineage.sql.flow import Analysis
+from lineage.sql.flow import Analysis, same_table
 from lineage.wiring import Table, Wiring
 from observe.tracing import weights as w
 from observe.tracing.defects import defects_found
@@ -15,6 +18,7 @@ from observe.tracing.leads import Defect, Lead, Place
 from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
+DBT_REFERENCE = re.compile(r"__(?:ref|source_[^_]+)_(\w+?)_?$")
 MAX_BREAKAGE_LEADS = 400
 # Errors by which a database refuses bad rows.
 REFUSED_DATA = re.compile(
@@ -42,8 +46,10 @@ def check_starts(check: Any, definition: Definition, result: Any, places: list[P
                 (Lead(place, None, defect), w.DIRECT) for place in places
             ]
     if check.category == "referential":
-        # An orphan comes from a wrong key here, or from a row that its other table has lost.
-        starts += [(Lead(place, None, "lost"), w.INNER_JOINED) for place in places]
+        # An orphan comes from a wrong key here or, more often, from a row that the other table has lost.
+        others = _referenced(check, definition, places, history) or (places[1:] and places)
+        starts = [(lead, weight + w.WHOLE_TABLE) for lead, weight in starts]
+        starts += [(Lead(place, None, "lost"), w.DIRECT) for place in others]
     if "interval_" in check.name or (
         check.category == "range" and re.search(r"sum|count", f"{check.kind} {definition.content[:20]}".lower())
     ):
@@ -51,6 +57,24 @@ def check_starts(check: Any, definition: Definition, result: Any, places: list[P
             (Lead(place, None, row_defect), w.AGGREGATED) for place in places for row_defect in _row_defects(defects[0])
         ]
     return starts
+
+
+def _referenced(check: Any, definition: Definition, places: list[Place], history: History) -> list[Place]:
+    """dbt lists only the table that holds the key. The other is in the test's SQL, or else in its name."""
+    if not places:
+        return []
+    own = history.dataset(places[0].dataset_id)
+    in_name = DBT_REFERENCE.search(check.name)
+    names = list(analyse(definition.content).reads) or ([in_name[1]] if in_name else [])
+    found = []
+    for name in names:
+        alike = Dataset.objects.filter(id__in=in_namespace(own.namespace), name__iendswith=name.rpartition(".")[2])
+        # Where a development and a production schema both have it, the nearer name is the one.
+        nearest = sorted(
+            alike, key=lambda row: (-SequenceMatcher(None, row.name[:200], own.name[:200]).ratio(), row.id)
+        )
+        found += [row for row in nearest if same_table(name, row.name)][:1]
+    return [places[0]._replace(dataset_id=row.id) for row in found if row.id != places[0].dataset_id]
 
 
 def _row_defects(defect: Defect) -> list[Defect]:

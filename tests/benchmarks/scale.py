@@ -38,7 +38,7 @@ ROUTES = [
     "/jobs/{job}/",
     "/runs/{run}/",
     "/lineage/",
-    "/lineage/?focus={dataset}",
+    "/lineage/?dataset={dataset}",
     "/lineage/panel/{dataset}/",
     "/quality/",
     "/search/?q=table_{number}",

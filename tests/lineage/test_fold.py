@@ -190,3 +190,21 @@ def test_a_dbt_source_goes_by_its_real_name(name):
         "billing.analytics.plans",
     }
     assert table("billing.raw.bills", namespace).name == "billing.raw.invoices"
+
+
+def test_two_jobs_that_share_a_run_id_keep_their_own_edges():
+    jobs = {"one": (["a"], ["b"]), "two": (["c"], ["d"])}
+    for minute, state in enumerate(["START", "COMPLETE"]):
+        send(*(event(job, minute, state, *sides, "r") for job, sides in jobs.items()))
+    assert (upstream("b"), upstream("d")) == ({"a"}, {"c"})
+    assert table("b").last_written_at == table("d").last_written_at == at(1)
+
+
+def test_a_start_from_a_skewed_clock_does_not_reopen_a_run():
+    send(event("job", 1, run="r"), event("job", 1.01, "START", outputs=["t"], run="r"))
+    assert (Run.objects.get().state, table("t").last_written_at) == ("completed", at(1))
+
+
+def test_a_dataset_event_can_carry_results():
+    send({"eventTime": at().isoformat(), "dataset": checked("t", assertion("unique", "id", False))})
+    assert statuses() == {"id.unique": "failed"}

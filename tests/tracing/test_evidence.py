@@ -17,7 +17,7 @@ from tests.support.chain import (
     not_null,
 )
 from tests.support.derived import open_incidents, origin
-from tests.support.events import assertion, at, checked, dataset, event, parent, send
+from tests.support.events import assertion, at, checked, dataset, event, parent, recording, send
 from tests.support.warehouse import FAULTS, Warehouse
 
 pytestmark = pytest.mark.django_db
@@ -211,3 +211,17 @@ def test_each_kind_of_fault_is_one_incident_at_its_origin(fault):
     (incident,) = open_incidents()
     ranked = [(found.dataset.name, found.cause) for found in incident.failures.first().trace.candidates]
     assert FAULTS[fault][:2] in ranked[: 3 if fault in AMBIGUOUS else 1]
+
+
+@pytest.mark.parametrize("mode", ["dbt-run-test", "dbt-structured-run-test"])
+def test_a_dbt_relationships_test_leads_to_the_table_that_it_refers_to(mode):
+    name = "relationships_stg_subscriptions_account_id__account_id__ref_stg_accounts_"
+    events = recording(f"{mode}/02_healthy")
+    for table in (table for one in events for table in one.get("inputs", ())):
+        for facets in (table.get("facets", {}), table.get("inputFacets", {})):
+            for result in facets.get("dataQualityAssertions", {}).get("assertions", ()):
+                if result["name"] == name:
+                    result.update(success=False, actual="12")
+    send(*recording(f"{mode}/01_healthy"), *events)
+    ranked = trace_check(Check.objects.get(name=name)).candidates
+    assert [found.dataset.name for found in ranked[:2]] == ["billing.raw.accounts", "billing.raw.subscriptions"]

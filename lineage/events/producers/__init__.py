@@ -3,7 +3,6 @@
 from typing import Protocol
 
 from lineage.events.attempts import Attempt
-from lineage.events.event import ParsedEvent, parse_event
 from lineage.events.facts import RunFact
 from lineage.events.producers import airflow, dbt
 
@@ -15,9 +14,3 @@ class Producer(Protocol):
 
 
 PRODUCERS: list[Producer] = [airflow, dbt]
-
-
-def read_event(content: object, digest: int) -> ParsedEvent:
-    event = parse_event(content, digest)
-    dbt.drop_phantoms(event)
-    return event

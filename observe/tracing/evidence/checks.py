@@ -102,7 +102,7 @@ def _verdict(check: Any, lead: Lead, version: Version, history: History) -> Find
         if not new_failure(check, version, history) or not _same_defect(lead.defect, defects_found(check, result)):
             return None
         measured = f" (expected {result.expected}, found {result.actual})" if result.expected and result.actual else ""
-        return Finding(w.CHECK_NEWLY_FAILS, f"`{check.name}` also fails on `{table}`{measured}.", by_check=True)
+        return Finding(w.CHECK_NEWLY_FAILS, f"`{check.name}` has begun to fail on `{table}`{measured}.", by_check=True)
 
     value = number(result.actual)
     earlier = [

@@ -1,0 +1,22 @@
+"""An event as the fold takes it."""
+
+from lineage.events.attempts import ASSERTION_FACETS
+from lineage.events.event import JobName, ParsedEvent, parse_event
+from lineage.events.producers import dbt
+
+
+def read_event(content: object, digest: int) -> ParsedEvent:
+    event = parse_event(content, digest)
+    dbt.drop_phantoms(event)
+    if not event.run_id and not event.outputs:
+        _give_results_a_run(event, digest)
+    return event
+
+
+def _give_results_a_run(event: ParsedEvent, digest: int) -> None:
+    """A result belongs to a run, so a job or dataset event that carries some counts as one."""
+    mentions = [event.dataset] if event.dataset else event.inputs
+    if any(mention.facet(name) for mention in mentions for name in ASSERTION_FACETS):
+        table = mentions[0].name
+        event.job = event.job or JobName(table.namespace, f"checks of {table.name}")
+        event.run_id, event.type, event.inputs, event.dataset = f"{digest:032x}", "COMPLETE", mentions, None
