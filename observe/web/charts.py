@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from html import escape
 from typing import Any, Literal
 
 from django.utils import timezone
 
 Value = datetime | date | float | str | None
+TIME_TICKS = [
+    {"dtickrange": [None, 59_999], "value": "%H:%M:%S"},
+    {"dtickrange": [60_000, 86_399_999], "value": "%H:%M\n%-d %b"},
+    {"dtickrange": [86_400_000, None], "value": "%-d %b"},
+]
 SYMBOLS = {"ok": "circle", "bad": "x", "warn": "triangle-up", "idle": "circle-open"}
 
 
@@ -70,10 +75,15 @@ class Chart:
 
     def _xaxis(self) -> dict[str, Any]:
         days = {value for series in self.series for value in series.x}
+        if any(type(value) is datetime for value in days):
+            return {"tickformatstops": TIME_TICKS, "hoverformat": "%a %-d %b, %H:%M:%S"}
         if not days or any(type(value) is not date for value in days):
             return {}
-        # Left alone, Plotly puts hours between the ticks of a few days.
-        return {"tickformat": "%b %-d", "hoverformat": "%a %b %-d"} | ({"dtick": 86_400_000} if len(days) < 6 else {})
+        # Left alone, Plotly crops days with no value, and puts hours between the ticks of a few.
+        dates = sorted(value for value in days if isinstance(value, date))
+        axis: dict[str, Any] = {"range": [f"{dates[0] - timedelta(1)} 12:00", f"{dates[-1]} 12:00"]}
+        axis |= {"tickformat": "%-d %b", "hoverformat": "%a %-d %b"}
+        return axis | ({"dtick": 86_400_000} if (dates[-1] - dates[0]).days < 6 else {})
 
 
 def plain(value: Value) -> float | str | None:

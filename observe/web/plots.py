@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
-from itertools import pairwise
 
 from lineage.models import Run
 from observe.quality.models import Result
@@ -14,18 +13,24 @@ from observe.web.tallies import Tally
 from observe.web.wording import percent, span
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-LONE_NUMBER = re.compile(rf"[\s(\[]*(?:Decimal\(')?({NUMBER})(?:'\))?[\s,)\]%]*", re.IGNORECASE)
-BOUND = re.compile(rf"(?:^|[<>=\[(,]|\bbetween|\band)\s*({NUMBER})(?=\s*(?:$|[,)\]%]|and\b))", re.IGNORECASE)
+LONE_NUMBER = re.compile(rf"(?:[\w.]+: )?[\s(\[]*(?:Decimal\(')?({NUMBER})(?:'\))?[\s,)\]%]*", re.IGNORECASE)
+UNEXPECTED = re.compile(r"(\d{1,18}) unexpected(?: of \d+)?")  # rows, from Great Expectations
+BOUND = re.compile(
+    rf"(?:^|[<>=\[(,]|\b(?:between|and|to|equal_to|least|most))\s*({NUMBER})(?=\s*(?:$|[,)\]%]|(?:and|to)\b))",
+    re.IGNORECASE,
+)
 
 
 def as_number(text: str) -> float | None:
     """Airflow sends Python's text for a row, such as "(20,)"."""
-    found = LONE_NUMBER.fullmatch(text[:100])
+    found = UNEXPECTED.fullmatch(text) or LONE_NUMBER.fullmatch(text[:200])
     return float(found[1]) if found and math.isfinite(float(found[1])) else None
 
 
-def bounds(expected: str) -> list[float]:
+def bounds(expected: str, actual: str = "") -> list[float]:
     """The one or two numbers that an expected value such as ">= 90, <= 110" draws a line at."""
+    if UNEXPECTED.fullmatch(actual):  # Its limits are on each value, and not on this count of rows.
+        return [0.0] if expected == "0 unexpected" else []
     found = sorted({float(number) for number in BOUND.findall(expected[:200])})
     return found if len(found) <= 2 and all(map(math.isfinite, found)) else []
 
@@ -40,7 +45,7 @@ def actual_against_expected(results: Sequence[Result]) -> Chart | None:
     times = [result.at for result in judged]
     series = []
     if numeric:
-        limits = [bounds(result.expected) for result in judged]
+        limits = [bounds(result.expected, result.actual) for result in judged]
         widest = max(map(len, limits))
         for index, name in enumerate([[], ["Expected"], ["Lowest expected", "Highest expected"]][widest]):
             line = [limit[index] if len(limit) == widest else None for limit in limits]
@@ -66,7 +71,10 @@ def _describe(result: Result) -> str:
 def row_counts(written: Sequence[tuple[datetime, int]], measured: Sequence[tuple[datetime, int]]) -> Chart | None:
     series = [
         Series(name, [at for at, _ in rows], [n for _, n in rows], "line", tone, [f"{n:,} rows" for _, n in rows])
-        for name, tone, rows in (("Written", "accent", written), ("Measured", "idle", measured))
+        for name, tone, rows in (
+            ("Measured", "idle" if written else "accent", measured),
+            ("Written", "accent", written),
+        )
         if rows
     ]
     return Chart("Row count over time", series) if series else None
@@ -80,20 +88,22 @@ def _unit(seconds: Sequence[float]) -> tuple[int, str]:
 
 
 def freshness(writes: Sequence[datetime], now: datetime, limit: timedelta | None) -> Chart | None:
-    """The table's age: it climbs until a write brings it back to nothing."""
+    """How old the table had become when each write came, and how old it is now."""
     if not writes:
         return None
-    times: list[datetime] = []
-    ages: list[float] = []
-    for written, replaced in pairwise([*writes, max(now, writes[-1])]):
-        times += [written, replaced]
-        ages += [0, (replaced - written).total_seconds()]
+    times = [*writes[1:], max(now, writes[-1])]
+    ages = [(later - earlier).total_seconds() for earlier, later in zip(writes, times, strict=True)]
     size, unit = _unit(ages)
-    hover = [f"{span(age)} old" if age else "Written" for age in ages]
-    series = [Series("Age", times, [age / size for age in ages], "area", hover=hover)]
+    heights, hover = [age / size for age in ages], [f"{span(age)} old" for age in ages]
+    series = [
+        Series("At each write", times[:-1], heights[:-1], hover=hover[:-1]),
+        Series("Now", times[-1:], heights[-1:], "dots", "text", hover[-1:]),
+    ]
     if limit:
         seconds = limit.total_seconds()
-        series.append(Series("SLA", [times[0], times[-1]], [seconds / size] * 2, "limit", "muted", [span(seconds)] * 2))
+        series.append(
+            Series("SLA", [writes[0], times[-1]], [seconds / size] * 2, "limit", "muted", [span(seconds)] * 2)
+        )
     return Chart("Age of the data over time", series, unit)
 
 

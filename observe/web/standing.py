@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Exists, IntegerField, Min, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 
 from lineage.models import Dataset, Job, Run
 from lineage.storage import latest, select
 from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.titles import WHAT_BROKE
 from observe.quality.models import TableQuality
 from observe.quality.status import statuses_at
 from observe.quality.terms import Severity, TableStatus
@@ -45,19 +46,16 @@ def open_incidents() -> QuerySet[Incident]:
     return incidents().filter(state=Incident.State.OPEN).order_by("-gravity", "-impact_count", "-opened_at", "id")
 
 
-def with_members(rows: Collection[Incident]) -> list[tuple[Incident, list[str]]]:
-    """Each incident, with words such as "3 failed checks" for what it explains."""
-    nouns = {
-        "check": ("failed check", "failed checks"),
-        "check_error": ("check that could not run", "checks that could not run"),
-        "job": ("failed job", "failed jobs"),
-        "sla": ("missed SLA", "missed SLAs"),
-    }
+def with_members(rows: Collection[Incident]) -> list[tuple[Incident, str]]:
+    """Each incident, with words such as "3 checks failed, 1 SLA missed" for what it explains."""
     words: dict[int, list[str]] = {incident.id: [] for incident in rows}
     members = Failure.objects.filter(incident__in=list(words), retracted=False).values_list("incident", "kind")
-    for incident_id, kind, count in members.annotate(Count("subject", distinct=True)).order_by("kind"):
-        words[incident_id].append(f"{count:,} {nouns[kind][count != 1]}")
-    return [(incident, words[incident.id]) for incident in rows]
+    for incident_id, kind, count, name in members.annotate(Count("subject", distinct=True), Min("name")).order_by(
+        "kind"
+    ):
+        one, several = WHAT_BROKE[kind]
+        words[incident_id].append(one.format(f"`{name}`") if count == 1 else several.format(f"{count:,}"))
+    return [(incident, ", ".join(words[incident.id])) for incident in rows]
 
 
 def table_statuses(ids: Collection[int], at: datetime | None) -> dict[int, str]:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import Any, Self
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum, TextField
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
 from lineage.models import Dataset
@@ -69,7 +69,7 @@ class Scope:
 
 def first_owner(field: str) -> Cast:
     """As text: SQLite would compare an owner named "42" as JSON."""
-    return Cast(KT(f"{field}__0"), TextField())
+    return Cast(KeyTextTransform("0", field), TextField())
 
 
 def _sums(rows: QuerySet[Any], *keys: str) -> Iterator[tuple[list[Any], Tally]]:

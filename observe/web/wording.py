@@ -4,7 +4,8 @@ import re
 from typing import Protocol
 
 UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
-LAST_PART = re.compile(r"[^./]*[./]*$")
+# dbt adds its command to the name of a model, and a step its number to that of its task.
+LAST_PART = re.compile(r"[^.]*(?:(?:\.build)?\.(?:run|test|seed|snapshot)|\.(?:query|sql)\.\d+)?\.*$")
 FILE_NAME = re.compile(r"[^/]*/*$")
 
 
@@ -23,7 +24,7 @@ def span(seconds: float, parts: int = 2) -> str:
     """`span(5400)` is "1 h 30 min"."""
     seconds = abs(seconds)
     if seconds < 1:
-        return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "0 s"
     first = next(index for index, (size, _) in enumerate(UNITS) if seconds >= size)
     left, words = int(seconds), []
     for size, unit in UNITS[first : first + parts]:

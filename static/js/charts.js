@@ -34,7 +34,7 @@ function draw(element) {
     hoverlabel: { bgcolor: surface, bordercolor: line, font: { family, color: text, size: 12 } },
     legend: { orientation: "h", x: 1, xanchor: "right", y: 1.02, yanchor: "bottom", traceorder: "normal" },
     xaxis: { ...axis, showgrid: false, nticks: element.clientWidth < 500 ? 4 : 8, tickangle: 0, ...layout.xaxis },
-    yaxis: { ...axis, nticks: 5, ...layout.yaxis },
+    yaxis: { ...axis, showline: false, nticks: 5, ...layout.yaxis },
   };
   Plotly.newPlot(element, data, themed, { displayModeBar: false, showSendToCloud: false, responsive: true });
   element.on("plotly_click", ({ points }) => points[0].customdata && location.assign(points[0].customdata));

@@ -121,11 +121,21 @@ controls.addEventListener("formdata", ({ formData }) => {
   for (const [key, value] of [...formData]) if (!value) formData.delete(key);
   for (const [key, value] of query()) if (["open", "column", "node"].includes(key)) formData.append(key, value);
 });
+
+// Enter may come before the results of what was typed.
+let entered = false;
+function takeFirst() {
+  if (!entered || found.firstElementChild?.dataset.words !== found.previousElementSibling.value.trim()) return;
+  entered = false;
+  found.querySelector("a")?.click();
+}
+found.addEventListener("htmx:afterSwap", takeFirst);
 found.parentElement.addEventListener("keydown", (event) => {
   const stops = [...found.parentElement.querySelectorAll("input, a")];
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  entered = event.key === "Enter" && event.target === stops[0];
   if (step) stops.at((stops.indexOf(document.activeElement) + step) % stops.length).focus();
-  else if (event.key === "Enter" && event.target === stops[0]) stops[1]?.click();
+  else if (entered) takeFirst();
   else if (event.key === "Escape") found.replaceChildren();
   else return;
   event.preventDefault();

@@ -15,6 +15,12 @@ if (palette) {
     if ((event.key === "/" && !typing) || (event.key === "k" && (event.ctrlKey || event.metaKey))) open(event);
   });
   palette.addEventListener("click", ({ target }) => target === palette && palette.close());
+  // Results may be replaced after the arrow keys have gone into them.
+  let chosen;
+  palette.addEventListener("htmx:beforeSwap", () => (chosen = document.activeElement.href));
+  palette.addEventListener("htmx:afterSwap", () => {
+    if (chosen) ([...palette.querySelectorAll("a")].find((link) => link.href === chosen) ?? input).focus();
+  });
   palette.addEventListener("keydown", (event) => {
     if (event.key === "Escape") palette.close();
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];

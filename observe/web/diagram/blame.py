@@ -8,6 +8,7 @@ from observe.tracing.answer import Candidate, Hop
 from observe.web.diagram.drawing import Card, Drawing, Row, dataset_card, job_card
 from observe.web.failures import failure_address, failure_look
 from observe.web.statuses import ORIGIN, Look, look
+from observe.web.wording import split_name
 
 MOST_FAILURES = 5  # listed on one card
 
@@ -42,6 +43,9 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
     if not any(card.kind == "dataset" for card in cards.values()):
         return None
     _hang(failures, cards)
+    writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
+    for key, job in writers.items():
+        cards[key].rows.append(Row(split_name(job.name)[1], href=f"/jobs/{job.id}/", job=True))
     drawing = Drawing(cards.values(), [step[:2] for step in steps])
     for source, target, source_column, target_column in sorted(steps):
         drawing.connect([source, target], "hurt", (source_column, target_column))

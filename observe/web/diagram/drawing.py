@@ -21,6 +21,7 @@ class Row:
     href: str = ""
     column: str = ""  # in lower case, where the row is a column
     lit: bool = False
+    job: bool = False
 
 
 @dataclass
@@ -40,25 +41,32 @@ class Card:
     opened: bool = False
     x: int = 0
     y: int = 0
+    width: int = 0
 
     @property
     def box(self) -> Box:
+        """The least room that it needs."""
         if self.kind in ("job", "more"):
             return Box(min(max(56 + round(7.3 * len(self.title)), 110), 230), SMALL_HEAD, SMALL_HEAD // 2)
-        longest = max(len(self.title) + 2, *(len(row.text) - 1 for row in self.rows), 0)
-        width = min(max(64 + round(7.8 * longest), 196), 280)
+        longest = max(
+            len(self.title) + 2,
+            min(len(self.subtitle), 22),
+            *(len(row.text) - 1 + min(len(row.note), 9) for row in self.rows),
+        )
+        width = min(max(48 + round(7.8 * longest), 176 if self.look and self.look.tone != "idle" else 156), 260)
         return Box(width, HEAD + (ROW * len(self.rows) + ROWS_PADDING if self.rows else 0), HEAD // 2)
 
     def port(self, side: Literal["in", "out"], column: str = "") -> Point:
         box = self.box
         index = next((index for index, row in enumerate(self.rows) if column and row.column == column), None)
         drop = box.port if index is None else HEAD + ROWS_PADDING // 2 + ROW * index + ROW // 2
-        return self.x + (box.width if side == "out" else 0), self.y + drop
+        return self.x + (self.width if side == "out" else 0), self.y + drop
 
 
 def dataset_card(dataset: Named, look: Look) -> Card:
     prefix, leaf = split_name(dataset.name)
-    subtitle = prefix.rstrip("./") or dataset.namespace
+    prefix = prefix.rstrip("./")
+    subtitle = (prefix if len(prefix) < 18 else split_name(prefix)[1]) or dataset.namespace
     href = f"/datasets/{dataset.id}/"
     return Card(str(dataset.id), "dataset", leaf, subtitle, dataset.name, look, href, namespace=dataset.namespace)
 
@@ -81,13 +89,14 @@ class Drawing:
         self.placement: Placement = place({card.id: card.box for card in self.by_id.values()}, arrows)
         for card in self.by_id.values():
             card.x, card.y = map(round, self.placement.corners[card.id])
+            card.width = self.placement.widths[card.id]
         self.width, self.height = round(self.placement.width), round(self.placement.height)
         self.wires: list[Wire] = []
 
     @property
     def cards(self) -> list[Card]:
         """In reading order, which is also the order of the Tab key."""
-        return sorted(self.by_id.values(), key=lambda card: (card.x + card.box.width // 2, card.y))
+        return sorted(self.by_id.values(), key=lambda card: (card.x, card.y))
 
     def connect(self, stops: list[str], style: str = "", columns: tuple[str, str] = ("", "")) -> None:
         """Draws one wire from the first card to the last, behind any between them."""

@@ -52,8 +52,9 @@ def draw(view: View, seeds: list[int], focus: int | None) -> Drawing:
     drawing = Drawing(scene.cards.values(), scene.arrows)
     lighting = any(row.lit for card in shown.values() for row in card.rows)
     newest = max(scene.arrows.values(), default=timezone.now())
+    troubled = _with_carriers(scene, {key for key, card in scene.cards.items() if _trouble(card)})
     for (source, target), seen in scene.arrows.items():
-        hurt = all(_hurt(scene.cards[end]) for end in (source, target))
+        hurt = troubled.issuperset((source, target))
         style = "dim" if lighting else "faded" if newest - seen > UNSEEN else "hurt" if hurt else ""
         drawing.connect([source, target], style)
     if lighting:
@@ -78,8 +79,16 @@ def _gather(view: View, seeds: list[int], focus: int | None) -> Scene:
     return Scene(cards, arrows, [str(seed) for seed in seeds if str(seed) in cards])
 
 
-def _hurt(card: Card) -> bool:
-    return bool(card.flag) or _gravity(card) >= TONES.index("warn")
+def _trouble(card: Card) -> int:
+    """A failure of its own counts for more than being suspect."""
+    tones = {look.tone for look in (card.look, card.flag) if look and look != SUSPECT}
+    return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag == SUSPECT)
+
+
+def _with_carriers(scene: Scene, troubled: set[str]) -> set[str]:
+    """Adds the healthy jobs that carried trouble from one table to another."""
+    fed = {target for source, target in scene.arrows if source in troubled and scene.cards[target].kind == "job"}
+    return troubled | {source for source, target in scene.arrows if source in fed and target in troubled}
 
 
 def _gravity(card: Card) -> int:
@@ -89,7 +98,7 @@ def _gravity(card: Card) -> int:
 def _drop_jobs(scene: Scene) -> None:
     jobs = {card.id for card in scene.cards.values() if card.kind == "job"}
     for source, target in scene.arrows:
-        if source in jobs and _hurt(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
+        if source in jobs and _trouble(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
             scene.cards[target].flag = Look("bad", "Job failed")
     direct = {arrow: seen for arrow, seen in scene.arrows.items() if jobs.isdisjoint(arrow)}
     through = bypass(scene.arrows, jobs, _stated_inputs(jobs)).items()
@@ -148,10 +157,12 @@ def _census(cards: Iterable[Card]) -> str:
 
 def _fold(view: View, scene: Scene) -> None:
     # Trouble is never what gets folded away first, nor the job that leads to it.
-    troubled = {key for key, card in scene.cards.items() if _hurt(card)}
-    troubled |= {a for a, b in scene.arrows if b in troubled and scene.cards[a].kind == "job"}
     cards = scene.cards
-    folded = fold(scene.seeds, scene.arrows, lambda key: (key not in troubled, cards[key].full_name, key), view.clicks)
+    trouble = {key: _trouble(card) for key, card in cards.items()}
+    for source, target in scene.arrows:
+        if cards[source].kind == "job":
+            trouble[source] = max(trouble[source], trouble[target])
+    folded = fold(scene.seeds, scene.arrows, lambda key: (-trouble[key], cards[key].full_name, key), view.clicks)
     scene.cards = {key: cards[key] for key in sorted(folded.shown, key=lambda key: (cards[key].full_name, key))}
     scene.arrows = {arrow: seen for arrow, seen in scene.arrows.items() if folded.shown.issuperset(arrow)}
     newest = max(scene.arrows.values(), default=timezone.now())

@@ -10,7 +10,7 @@ from fast_sugiyama import from_edges
 
 Point = tuple[float, float]
 Arrow = tuple[str, str]
-RANK_GAP, BOX_GAP, PART_GAP, MARGIN = 52, 22, 44, 24
+RANK_GAP, BOX_GAP, PART_GAP, MARGIN = 44, 26, 48, 24
 LANE = 2  # the height of an arrow that passes between boxes
 
 
@@ -24,6 +24,7 @@ class Box:
 @dataclass
 class Placement:
     corners: dict[str, Point] = field(default_factory=dict)
+    widths: dict[str, int] = field(default_factory=dict)  # a box is widened to the widest of its rank
     bends: dict[Arrow, list[Point]] = field(default_factory=dict)
     width: float = 0
     height: float = MARGIN
@@ -142,7 +143,8 @@ def _place_part(
         for node in rank:
             y = round(level[node] + shift)
             if node >= 0:
-                placement.corners[names[node]] = (left + (width - sizes[node].width) // 2, y - sizes[node].port)
+                placement.corners[names[node]] = (left, y - sizes[node].port)
+                placement.widths[names[node]] = width
             else:
                 lanes[node] = [(left, float(y)), (left + width, float(y))]
         left += width + RANK_GAP

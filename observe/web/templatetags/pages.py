@@ -8,7 +8,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from lineage.models import Run
+from lineage.models import Job, Run
 from observe.quality.models import Check
 from observe.web import failures, wording
 from observe.web.plots import seconds_of
@@ -30,6 +30,11 @@ def cause(key: str) -> str:
 @register.filter
 def tool(key: str) -> str:
     return TOOLS.get(key, key)
+
+
+@register.filter
+def kind(job: Job) -> str:
+    return f"{tool(job.integration)} {'DAG' if job.kind == 'dag' else job.kind or 'job'}".strip()
 
 
 @register.filter

@@ -86,7 +86,7 @@ def count(value: int, noun: str) -> str:
 
 @register.filter
 def name(text: str) -> SafeString:
-    return format_html('<span class="name"><span>{}</span><span>{}</span></span>', *wording.split_name(text))
+    return format_html('<span class="name"><span dir="ltr">{}<b>{}</b></span></span>', *wording.split_name(text))
 
 
 def _link(folder: str, thing: Named | None) -> str:

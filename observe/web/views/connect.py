@@ -12,12 +12,13 @@ from lineage import aliases
 from lineage.events.values import mapping, string
 from lineage.ids import job_id
 from lineage.models import Alias, Event, Job, Rejection
-from lineage.names import DatasetName
+from lineage.names import DatasetName, name_id
 from observe.accounts import tokens
 from observe.accounts.models import Role
 from observe.accounts.roles import role_required
 from observe.pipeline import backlog
 from observe.quality.twins import likely_twins
+from observe.tasks import wake
 from observe.web import params
 from observe.web.forms import NewAlias, NewToken
 from observe.web.guides import guides
@@ -75,8 +76,11 @@ def problems(request: HttpRequest) -> HttpResponse:
 
 
 def twins(request: HttpRequest) -> HttpResponse:
+    # A confirmed pair stays two datasets until a worker has merged them.
+    confirmed = {frozenset(pair) for pair in Alias.objects.values_list("name_id", "other_id")}
+    pairs = [pair for pair in likely_twins() if {name_id(one.namespace, one.name) for one in pair} not in confirmed]
     context = {
-        "twins": paginate(request, list(likely_twins()), 25),
+        "twins": paginate(request, pairs, 25),
         "aliases": paginate(request, Alias.objects.order_by("-created_at", "id"), 25, "aliases"),
     }
     return render(request, "connect/twins.html", context)
@@ -89,6 +93,7 @@ def confirm_alias(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and form.cleaned_data["dataset"] != form.cleaned_data["other"]:
         kept, other = (DatasetName(dataset.namespace, dataset.name) for dataset in form.cleaned_data.values())
         aliases.confirm(kept, other, str(request.user))
+        wake()
         messages.success(request, f"{other.name} and {kept.name} are now one dataset.")
     else:
         messages.error(request, "Those are no longer two separate datasets.")
@@ -100,5 +105,6 @@ def confirm_alias(request: HttpRequest) -> HttpResponse:
 def undo_alias(request: HttpRequest, id: int) -> HttpResponse:
     alias = get_object_or_404(Alias, id=id)
     aliases.undo(alias)
+    wake()
     messages.success(request, f"The alias between {alias.other_name} and {alias.name} is undone.")
     return redirect("/connect/twins/")

@@ -67,6 +67,7 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     return {
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
         "slas": slas,
+        "began": standing.open_incidents().filter(dataset=dataset).first(),
         "page": paginate(request, checks, 15),
         "grid": _grid(dataset, list(checks.exclude(status="retired")[:GRID_CHECKS])),
         "dimensions": Dimension.labels,

@@ -93,7 +93,7 @@ def _other_candidates(origin: Candidate, failures: list[Failure]) -> list[Candid
     traced = sorted((c for failure in failures for c in failure.trace.candidates), key=lambda c: c.share)
     best = {candidate.dataset or candidate.job: candidate for candidate in traced}
     best.pop(origin.dataset or origin.job, None)
-    return sorted(best.values(), key=lambda candidate: -candidate.share)[:5]
+    return sorted(best.values(), key=lambda candidate: -candidate.share)[:3]
 
 
 @require_POST

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from lineage import documents
 from lineage.models import Job, Run
 from observe.incidents.models import Failure
+from observe.quality.models import Check
 from observe.slas.queries import for_job
 from observe.web import lookups, params, plots, search, standing
 from observe.web.changes import sql_changes
@@ -53,7 +54,9 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
     recent = list(runs[:HISTORY])
     completed = [plots.seconds_of(run) for run in recent if run.state == Run.State.COMPLETED]
     judged = len(completed) + sum(run.state == Run.State.FAILED for run in recent)
-    failures = Failure.objects.filter(subject=job.id, retracted=False).values_list("incident")
+    family = Job.objects.filter(Q(id=job.id) | Q(parent=job)).values_list("id")
+    subjects = family.union(Check.objects.filter(job__in=family).values_list("id"))
+    failures = Failure.objects.filter(subject__in=subjects, retracted=False).values_list("incident")
     began = standing.incidents_at(None).filter(job=job).values_list("id")
 
     def tables(writes: bool) -> Any:

@@ -28,7 +28,7 @@ def _day(request: HttpRequest, key: str) -> date | None:
         day = date.fromisoformat(params.text(request, key))
     except ValueError:
         return None
-    return day if day.year >= 1970 else None
+    return day if 1970 <= day.year < 9000 else None
 
 
 def _scope(request: HttpRequest) -> Scope:
