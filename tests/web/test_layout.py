@@ -20,7 +20,7 @@ def test_cards_never_overlap_whatever_the_cycles_and_heights(arrows, heights):
     placed = place(boxes, arrows)
 
     assert placed == place(boxes, reversed(arrows))
-    edges = {key: (x, y, x + boxes[key].width, y + boxes[key].height) for key, (x, y) in placed.corners.items()}
+    edges = {key: (x, y, x + placed.widths[key], y + boxes[key].height) for key, (x, y) in placed.corners.items()}
     assert edges.keys() == boxes.keys()
     assert all(min(x1, y1, placed.width - x2, placed.height - y2) >= 0 for x1, y1, x2, y2 in edges.values())
     for a, b in combinations(edges.values(), 2):

@@ -20,6 +20,8 @@ NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
         ("in/2026/orders.csv", "orders.csv"),
         ("in/orders/", "orders/"),
         ("orders", "orders"),
+        ("shop.marts.orders.build.run", "orders.build.run"),
+        ("dag.load.query.2", "load.query.2"),
     ],
 )
 def test_a_name_keeps_its_table_part(name, leaf):
@@ -62,7 +64,7 @@ def test_names_in_a_sentence_are_set_apart_and_stay_text():
 @pytest.mark.parametrize(
     ("text", "number"),
     [("20", 20), ("(20,)", 20), ("(Decimal('1.50'),)", 1.5), ("-3e2", -300), ("(False,)", None), ("None", None),
-     ("1e999", None), ("2026-03-01", None), ("(1, 2)", None)],
+     ("1e999", None), ("2026-03-01", None), ("(1, 2)", None), ("3 unexpected of 90", 3), ("id.null_check: 1", 1)],
 )  # fmt: skip
 def test_actual_values_are_read_as_producers_write_them(text, number):
     assert plots.as_number(text) == number
@@ -71,10 +73,16 @@ def test_actual_values_are_read_as_producers_write_them(text, number):
 @pytest.mark.parametrize(
     ("text", "lines"),
     [("0", [0]), (">=10", [10]), (">= 90.0, <= 110.0", [90, 110]), ("between 1 and 5", [1, 5]), ("all truthy", []),
+     ("0 to 7", [0, 7]), ("at least 5", [5]),
      (">= 2026-03-01", []), ("[1, 2, 3]", []), ("col2 is set", [])],
 )  # fmt: skip
 def test_expected_values_give_the_lines_of_a_chart(text, lines):
     assert plots.bounds(text) == lines
+
+
+def test_limits_on_values_are_not_drawn_against_a_count_of_rows():
+    assert plots.bounds("max_value=100, min_value=1", "40") == [1, 100]
+    assert plots.bounds("max_value=100, min_value=1", "3 unexpected of 90") == []
 
 
 def schema(*columns, partial=False):

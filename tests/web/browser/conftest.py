@@ -1,0 +1,45 @@
+"""Chromium against real servers. A console error, or a request to another host, fails any test here."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import Installation
+
+expect.set_options(timeout=30_000)
+
+
+# Not for the session: while Playwright runs, Django refuses queries from this thread.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "The browser tests need Chromium on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def installation(request, tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("browser"), request.config.getoption("--installed")) as app:
+        yield app
+
+
+@pytest.fixture
+def open_page(browser):
+    contexts, faults = [], []
+
+    def open_at(app, **options):
+        options = {"viewport": {"width": 1440, "height": 900}} | options
+        contexts.append(browser.new_context(base_url=app.url, **options))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: message.type == "error" and faults.append(f"{page.url}: {message.text}"))
+        page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
+        page.on("request", lambda sent: sent.url.startswith((app.url, "data:")) or faults.append(sent.url))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog.message))
+        return page
+
+    yield open_at
+    for context in contexts:
+        context.close()
+    assert faults == []

@@ -1,0 +1,90 @@
+import pytest
+
+from lineage.models import Dataset
+from observe.incidents.models import Incident
+from observe.quality.models import Check
+from tests.support.events import assertion, checked, event, recording, send
+
+
+def replay(*names):
+    for name in names:
+        send(*recording(name))
+
+
+@pytest.fixture
+def incident(db):
+    send(event("load", 0, outputs=["raw"]), event("build", 1, inputs=["raw"], outputs=["mart"]))
+    send(event("check", 2, inputs=[checked("mart", assertion("not_null", "id", False))]))
+    return Incident.objects.get()
+
+
+def test_the_overview_names_the_origin_and_its_page_gives_the_evidence(read):
+    replay("airflow-3.3/01_healthy", "airflow-3.3/04_a_null_amounts")
+    found = Incident.objects.get(state="open")
+    sentence = found.origin.summary.replace("`", "")
+
+    page = read(found.get_absolute_url())
+
+    assert "shop.raw.orders" in sentence
+    assert sentence in read("/")
+    assert sentence in page
+    assert all(evidence.replace("`", "") in page for evidence in found.origin.evidence)
+    assert "Failed revenue_is_present shop.public.exec_report" in page
+
+
+def test_a_code_change_shows_its_diff(read, sign_in):
+    replay("dbt-build/01_healthy", "dbt-build/06_b_join_fanout")
+    changed = next(found for found in Incident.objects.all() if found.origin.cause == "code_change")
+
+    page = sign_in().get(changed.get_absolute_url()).text
+
+    assert "What changed in the SQL" in page
+    assert '<span class="removed">-' in page
+
+
+def test_an_editor_works_an_incident_to_its_end(incident, sign_in, read):
+    editor, here = sign_in("editor"), incident.get_absolute_url()
+
+    def act(action, **form):
+        assert editor.post(f"{here}{action}/", form).url == here
+        return read(here)
+
+    assert "Nobody is on it yet" in read(here)
+    assert "Acknowledged by editor" in act("acknowledge")
+    assert "Assigned to editor." in act("assign", assignee=editor.user.id)
+    assert here in editor.get("/incidents/?who=me").text
+    assert here not in editor.get("/incidents/?who=nobody").text
+    assert "Asked the vendor editor" in act("comment", text="Asked the vendor")
+    assert "Unmute" in act("mute", hours=8)
+    assert not Incident.objects.get(id=incident.id).resolved_at
+    assert "Unmuted." in act("mute", hours=0)
+    assert "Stated by a person" in act("origin", dataset="MART", cause="code_change", note="A bad deploy")
+    assert "Stated by a person" not in act("origin", cause="code_change")
+    assert "Resolved just now" in act("resolve")
+    assert here in editor.get("/incidents/?state=resolved").text
+    assert here not in editor.get("/incidents/").text
+
+
+def test_a_mistake_is_explained_and_what_was_typed_is_kept(incident, sign_in):
+    reply = sign_in("editor").post(
+        f"{incident.get_absolute_url()}origin/", {"dataset": "nope", "cause": "stale", "note": "Keep me"}
+    )
+
+    assert reply.status_code == 400
+    assert "No dataset is named “nope”" in reply.text
+    assert "Keep me" in reply.text
+
+
+def test_each_role_is_enforced_on_the_server(incident, sign_in):
+    viewer, editor, here = sign_in("viewer"), sign_in("editor"), incident.get_absolute_url()
+    check = f"/checks/{Check.objects.get().id}/"
+    edits = [f"{here}{action}/" for action in ("acknowledge", "assign", "comment", "mute", "resolve", "origin")]
+    edits += [f"{check}{action}/" for action in ("severity", "retire", "restore")]
+    pair = dict(zip(("dataset", "other"), Dataset.objects.values_list("id", flat=True), strict=True))
+
+    assert {viewer.post(address).status_code for address in edits} == {403}
+    assert {editor.get(address).status_code for address in edits} == {405}
+    for address in ("/connect/", "/connect/aliases/", "/connect/aliases/1/undo/"):
+        assert editor.post(address, {"name": "mine", **pair}).status_code == 403
+    assert "Acknowledge" not in viewer.get(here).text
+    assert "Retire" not in viewer.get(check).text
