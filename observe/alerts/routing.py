@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -101,7 +101,9 @@ class Audience:
             found |= mailboxes(email for each in scope.products for email in self.product_watchers.get(each.id, ()))
         if scope.at_least(Severity.ERROR):
             found |= mailboxes(filter(is_email, scope.contacts))
-            found |= mailboxes([] if routes else settings.ALERT_EMAILS)
+            # The owner of a product downstream hears as well as whoever must mend it, never in their place.
+            if not any(matches(route, replace(scope, contacts=set())) for route in routes):
+                found |= mailboxes(settings.ALERT_EMAILS)
             return found or {NOBODY}
         return found
 

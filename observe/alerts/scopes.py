@@ -53,6 +53,7 @@ def _fill(scopes: dict[int, Scope], datasets: Related, jobs: Related, slas: Rela
     for id, sla_ids in slas.items():
         for sla in (known_slas[sla_id] for sla_id in sla_ids if sla_id in known_slas):
             scopes[id].contacts.add(sla.owner)
+            scopes[id].owners.update(filter(None, [sla.owner, sla.product.owner if sla.product else None]))
             if sla.on == Sla.On.JOB:
                 jobs[id].add(sla.subject)
             # By name too, since the dataset that an SLA waits for may never have been seen.

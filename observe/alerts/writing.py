@@ -49,11 +49,12 @@ def headline(incident: Incident, kind: str, scope: Scope) -> Letter:
 def incident_letter(incident: Incident, kind: str, scope: Scope) -> Letter:
     origin, brief = incident.origin, headline(incident, kind, scope)
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
+    others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
     facts = {
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
         "Job": origin.job and f"`{origin.job.name}`",
         "Cause": f"{origin.cause.replace('_', ' ').capitalize()} ({origin.confidence} confidence)",
-        "Owner": ", ".join(incident.owners or sorted(scope.owners | scope.contacts)) or "None is known",
+        "Owner": ", ".join(incident.owners) or f"None is known for the origin{others}",
         "Assigned to": incident.assignee and str(incident.assignee),
         "Began": stamp(incident.opened_at),
         "Resolved": kind == Kind.RESOLVED and incident.resolved_at and stamp(incident.resolved_at),

@@ -93,11 +93,13 @@ def margins(sla: Sla, periods: Sequence[Period]) -> Chart | None:
     points = [(each, each.at - each.delivered_at) for each in reversed(periods) if each.delivered_at]
     if len(points) < 2:
         return None
+    # One delivery that is a day late would flatten all the others.
+    floor = -max(timedelta(hours=1), *(2 * margin for _, margin in points))
     series = [
         Series(
             name,
             [period.at for period, _ in own],
-            [round(margin.total_seconds() / 60, 1) for _, margin in own],
+            [round(max(margin, floor).total_seconds() / 60, 1) for _, margin in own],
             kind="dots",
             tone=tone,
             hover=[f"{roughly(margin)} {word}" for _, margin in own],

@@ -90,6 +90,11 @@ def parse_cron(text: str) -> str:
     return text
 
 
+def as_written(cron: str) -> str:
+    daily = re.fullmatch(r"([0-9]+) ([0-9]+) \* \* \*", cron)
+    return f"{int(daily[2]):02}:{int(daily[1]):02}" if daily else cron
+
+
 @cache
 def zones() -> dict[str, str]:
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

@@ -8,7 +8,7 @@ from lineage.ids import job_id
 from lineage.names import DatasetName
 from observe.slas.fields import Fields, Mistake, Place, parse_flag, parse_name, read_reference
 from observe.slas.models import Product, Sla
-from observe.slas.schedule import parse_cron, parse_zone
+from observe.slas.schedule import as_written, parse_cron, parse_zone
 from observe.slas.words import duration_words, parse_duration
 
 Kind = Sla.Kind
@@ -74,7 +74,7 @@ def find_product(name: str) -> Product:
 def write_sla(sla: Sla) -> dict[str, Any]:
     """What `read_sla` reads back as the same SLA."""
     subject = sla.about if sla.product else {"namespace": sla.subject_namespace, "name": sla.subject_name}
-    terms = sla.cron or (f"{sla.target:g}%" if sla.target else duration_words(sla.limit))
+    terms = (sla.cron and as_written(sla.cron)) or (f"{sla.target:g}%" if sla.target else duration_words(sla.limit))
     return {
         "name": sla.name,
         sla.on: subject,
