@@ -48,6 +48,7 @@ def months(periods: QuerySet[Period], today: date) -> list[Month]:
             ],
         )
         for first in firsts
+        if first >= min([today, *counts]).replace(day=1)
         for weeks in [calendar.Calendar().monthdatescalendar(first.year, first.month)]
     ]
 

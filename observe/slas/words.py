@@ -3,6 +3,8 @@
 import re
 from datetime import timedelta
 
+from observe.web.wording import span
+
 UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
 LONGEST = timedelta(days=400)
@@ -30,5 +32,4 @@ def duration_words(duration: timedelta | None) -> str:
 
 def roughly(duration: timedelta) -> str:
     seconds = abs(duration.total_seconds())
-    step = 1 if seconds < 120 else 60 if seconds < UNITS["d"] else 3600
-    return duration_words(timedelta(seconds=max(1, round(seconds / step) * step)))
+    return span(max(1, round(seconds)) if seconds < 120 else round(seconds / 60) * 60)

@@ -146,17 +146,23 @@ def test_a_test_goes_to_oneself_the_defaults_or_a_route(world, sign_in, receiver
 @pytest.mark.parametrize("trusted", [True, False])
 @pytest.mark.parametrize("mode", ["EMAIL_USE_TLS", "EMAIL_USE_SSL"])
 @pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Requiring AUTH")
-def test_mail_goes_over_starttls_and_tls_to_a_trusted_server_only(world, settings, monkeypatch, tmp_path, mode, trusted):
+def test_mail_goes_over_starttls_and_tls_to_a_trusted_server_only(
+    world, settings, monkeypatch, tmp_path, mode, trusted
+):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    security = {"tls_context": context, "require_starttls": True} if mode == "EMAIL_USE_TLS" else {"ssl_context": context}
+    security = (
+        {"tls_context": context, "require_starttls": True} if mode == "EMAIL_USE_TLS" else {"ssl_context": context}
+    )
     security |= {"auth_required": True, "auth_require_tls": False}
     security["authenticator"] = lambda *given: AuthResult(success=tuple(given[-1]) == (b"observe", b"letmein"))
     settings.EMAIL_PORT, settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = free_port(), "observe", "letmein"
     setattr(settings, mode, True)
-    server = Controller(world.mailbox, "127.0.0.1", settings.EMAIL_PORT, ready_timeout=60, server_hostname="mail", **security)
+    server = Controller(
+        world.mailbox, "127.0.0.1", settings.EMAIL_PORT, ready_timeout=60, server_hostname="mail", **security
+    )
     server.start()
     try:
         fail(world)

@@ -177,7 +177,9 @@ def test_a_fault_in_the_details_costs_only_the_details(world, monkeypatch, caplo
     caplog.clear()
 
 
-@pytest.mark.parametrize("name", ["a\r\nBcc: b@example.org", "=?utf-8?q?a=0Ab?=", "<b>größe</b>\u2028" + "x" * 3000], ids=range(3))
+@pytest.mark.parametrize(
+    "name", ["a\r\nBcc: b@example.org", "=?utf-8?q?a=0Ab?=", "<b>größe</b>\u2028" + "x" * 3000], ids=range(3)
+)
 def test_text_from_events_stays_text(world, name):
     world.send(event("audit", at(0), "FAIL", inputs=[checked(name, assertion(name, success=False, actual=name))]))
     world.wait()

@@ -72,7 +72,9 @@ def test_an_sla_is_routed_by_its_table_even_if_no_event_has_named_that(world):
 
 def test_the_owner_of_several_affected_products_hears_once_too(world):
     tables = {"A": "report", "B": "shop.marts.orders"}
-    world.apply(products=[{"name": name, "owner": "Pat@example.org", "datasets": table(tables[name])} for name in tables])
+    world.apply(
+        products=[{"name": name, "owner": "Pat@example.org", "datasets": table(tables[name])} for name in tables]
+    )
     assert hearers(world) == [ON_CALL, "pat@example.org"]
     assert "Data products affected" in world.text()
 

@@ -83,7 +83,11 @@ def test_a_dry_run_only_says_what_would_change(apply):
     ("right", "wrong", "said"),
     [
         ("freshness: 6h", "freshness: 6", "slas.yml:8:5: slas[1].freshness: '6' is not a duration"),
-        ("warn_early", "warn_erly", "slas.yml:9:5: slas[1].warn_erly: Unknown key 'warn_erly'. Did you mean 'warn_early'?"),
+        (
+            "warn_early",
+            "warn_erly",
+            "slas.yml:9:5: slas[1].warn_erly: Unknown key 'warn_erly'. Did you mean 'warn_early'?",
+        ),
         ("Europe/Berlin", "Berlin", "slas.yml:5:5: slas[0].timezone: 'Berlin' is not an IANA"),
         ("product: Sales", "product: Sale", "slas.yml:3:5: slas[0].product: There is no data product named 'Sale'"),
         ("warn_early: false", "duration: 1h", "slas.yml:9:5: slas[1].duration: Give exactly one of"),

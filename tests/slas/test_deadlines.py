@@ -261,3 +261,13 @@ def test_an_import_that_disproves_a_miss_corrects_it_and_tells_nobody(world, sla
     world.load(write("orders", hour("05:00")))
     world.wait()
     assert (verdicts(), world.labels()) == ("m", ["Error"])
+
+
+def test_an_sla_that_cannot_be_judged_holds_up_no_other(world, sla, caplog):
+    broken = world.sla("broken", deadline="06:00")
+    Sla.objects.filter(id=broken.id).update(zone="Gone/Away")
+    world.jump(hour("06:00"))
+    clock.sweep()
+    assert Sla.objects.get(id=sla.id).state == "missed"
+    assert "broken could not be judged" in caplog.text
+    caplog.clear()

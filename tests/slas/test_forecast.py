@@ -166,7 +166,8 @@ def test_terms_are_suggested_from_past_writes(world, history):
 
 def test_terms_are_suggested_from_the_schedule_of_a_new_job(world):
     dag = {"dag": {"dag_id": "load_orders", "timetable": {"expression": "0 2 * * 1-5", "timezone": "UTC"}}}
-    world.send(event("load_orders", hour("02:00", -1), outputs=["orders"], airflowDagRun=dag))
+    kind = {"jobType": {"integration": "AIRFLOW", "jobType": "DAG"}}
+    world.send(event("load_orders", hour("02:00", -1), outputs=["orders"], job_facets=kind, airflowDagRun=dag))
     [deadline, _] = suggest(world.sla(freshness="1d"), hour("00:00"))
     assert (deadline.value, deadline.basis) == ("0 3 * * 1-5", "From the schedule of load_orders")
 

@@ -141,7 +141,9 @@ def test_quality_falls_by_the_clock_as_passes_leave_the_window(world):
 def test_the_record_is_the_same_however_late_the_events_arrive(world, seed):
     rng = random.Random(seed)
     terms = [{"deadline": "0 */3 * * *"}, {"freshness": "2h"}, {"duration": "25m"}, {"quality": "70%", "window": "4h"}]
-    slas = {name: [world.sla(f"{name}{n}", dataset=table(name), **each) for n, each in enumerate(terms)] for name in "ab"}
+    slas = {
+        name: [world.sla(f"{name}{n}", dataset=table(name), **each) for n, each in enumerate(terms)] for name in "ab"
+    }
     arrivals, start = [], START
     while (start := start + timedelta(minutes=rng.randint(50, 200))) < hour("16:00"):
         end, passes = start + timedelta(minutes=rng.randint(5, 35)), rng.random() < 0.7

@@ -9,11 +9,20 @@ from tests.support.events import NAMESPACE, dataset, event
 from tests.support.world import check, hour, job, run, table, write
 
 MARKUP = "<script>alert(1)</script><img src=x>"
-FORM = {"name": "by-six", "on": "dataset", "dataset": "orders", "kind": "deadline", "deadline": "6:00", "timezone": "UTC"}
+FORM = {
+    "name": "by-six",
+    "on": "dataset",
+    "dataset": "orders",
+    "kind": "deadline",
+    "deadline": "6:00",
+    "timezone": "UTC",
+}
 
 
 def fill(world, name, days=1):
-    world.send(*(each for day in range(-7, 0) for each in run(name, hour("01:00", day), hour("02:00", day), inputs=["raw"])))
+    world.send(
+        *(each for day in range(-7, 0) for each in run(name, hour("01:00", day), hour("02:00", day), inputs=["raw"]))
+    )
     world.apply(
         products=[{"name": name, "owner": name, "description": name, "datasets": [table(name), table("unseen")]}],
         routes=[{"name": name, "tags": [name], "products": [name], "emails": ["a@example.org"]}],
@@ -124,7 +133,9 @@ def test_each_role_is_held_to_its_part(world, sign_in):
 
 def test_a_garbled_address_breaks_no_page(world, sign_in):
     sla, client = world.sla(freshness="1h"), sign_in("editor")
-    query = dict.fromkeys(["q", "state", "kind", "day", "page", "sort", "dataset", "job", "incident"], "9" * 30 + "\x00")
+    query = dict.fromkeys(
+        ["q", "state", "kind", "day", "page", "sort", "dataset", "job", "incident"], "9" * 30 + "\x00"
+    )
     paths = ["/slas/", f"/slas/{sla.id}/", "/slas/new/", "/slas/preview/", "/slas/names/", "/products/", "/alerts/"]
     assert {client.get(path, query).status_code for path in paths} == {200}
     assert client.get(f"/slas/{10**30}/").status_code == 404

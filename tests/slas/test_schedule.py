@@ -41,7 +41,9 @@ def test_an_hourly_deadline_falls_in_both_repeated_hours():
 
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(
-    st.sampled_from(["30 2 * * *", "0 0 * * *", "*/20 * * * *", "15 1-3 * * *", "30 1 * * 0", "0 */2 * * *", "45 23 * * *"]),
+    st.sampled_from(
+        ["30 2 * * *", "0 0 * * *", "*/20 * * * *", "15 1-3 * * *", "30 1 * * 0", "0 */2 * * *", "45 23 * * *"]
+    ),
     st.sampled_from(
         [
             ("Europe/Berlin", "2026-03-29T01:00"),

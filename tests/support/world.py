@@ -120,4 +120,6 @@ def world(db, settings, smtp, time_machine, tmp_path, caplog):
     time_machine.move_to(START, tick=False)
     yield World(time_machine, smtp, tmp_path)
     # The sweeps log a fault and go on, which must not hide it from a test.
-    assert not [record.exc_text for record in caplog.get_records("call") if record.exc_info and "observe" in record.name]
+    assert not [
+        record.exc_text for record in caplog.get_records("call") if record.exc_info and "observe" in record.name
+    ]
