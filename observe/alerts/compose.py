@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
+from observe import pipeline
 from observe.alerts import writing
 from observe.alerts.decisions import news_for, settles_at
 from observe.alerts.letter import Letter
@@ -60,6 +61,8 @@ class Round:
 def compose() -> None:
     now = timezone.now()
     if not Notice.objects.filter(due_at__lte=now).exists() or _storm_is_growing(now):
+        return
+    if pipeline.rebuilding():  # with the datasets gone for now, routes would not match
         return
     _follow_merges()
     if not (notices := _settled(now)):

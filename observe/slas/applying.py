@@ -88,4 +88,10 @@ def _alias(item: object, place: Place, report: Report) -> None:
     existed = Alias.objects.filter(name_id__in=[one.id, other.id], other_id__in=[one.id, other.id]).exists()
     if not existed:
         aliases.confirm(one, other, "observe apply")
-    report.changes.append(("unchanged" if existed else "created", "alias", f"{one.name} = {other.name}"))
+    report.changes.append(
+        (
+            "unchanged" if existed else "created",
+            "alias",
+            f"{one.name} in {one.namespace} = {other.name} in {other.namespace}",
+        )
+    )

@@ -1,5 +1,6 @@
 """Reads what a person wrote, in a file, a form or a request, and says where it is wrong."""
 
+import unicodedata
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import TypeVar
@@ -86,9 +87,11 @@ def read_reference(data: object, place: Place) -> DatasetName:
 
 
 def parse_name(text: str) -> str:
-    if len(text) > 200 or not text.isprintable():
-        raise ValueError("This must be one line of at most 200 characters.")
-    return text
+    """Names that look the same are the same, whichever editor saved them."""
+    name = " ".join(unicodedata.normalize("NFC", text).split())
+    if len(name) > 200 or any(unicodedata.category(c) == "Cc" for c in name):
+        raise ValueError("This must be at most 200 characters of plain text.")
+    return name
 
 
 def parse_flag(text: str) -> bool:

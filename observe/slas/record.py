@@ -77,7 +77,7 @@ def revise(sla: Sla, gaps: list[Gap], start: datetime, until: datetime) -> Revis
 def store_misses(sla: Sla, revision: Revision, imported: bool) -> None:
     """A miss that was over before anyone could know of it enters the history, and opens no incident."""
     for started_at in revision.disproved:
-        retract_miss(sla.id, started_at)
+        retract_miss(sla.id, started_at, live=not imported)
     if revision.ended and revision.ended.ended_at:
         end_miss(sla.id, revision.ended.ended_at, live=not imported)
     if revision.opened:

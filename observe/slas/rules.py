@@ -138,9 +138,14 @@ def freshness(
         written.append(found[0].write.since if found else FOREVER)
         if written[-1] > since:  # A table that has never been written gets one full period.
             fresh.append(Span(since, since + limit))
-        for span in between(fresh, min(start, max(since, until - limit))):
+        for span in between(fresh, min([start, *(span.start for span in fresh)])):
             moment = min(until, span.end - timedelta.resolution)
-            gaps.append(Gap(span, _lack(target, found, max(span.start, min(until, span.end)) - limit, moment)))
+            gaps.append(
+                Gap(
+                    span,
+                    _lack(target, found, max(moment, span.start) - limit, moment)._replace(after=span.start - limit),
+                )
+            )
     outcome = _settle(Outcome(judged=[Span(max(start, *written))], met=max(written) <= until), gaps, start, until)
     coming = sorted(gap for gap in gaps if gap.span.end > until)
     if coming:

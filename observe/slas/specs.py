@@ -66,7 +66,7 @@ def read_sla(data: object, place: Place = (), paused: bool = False) -> Sla:
 
 
 def find_product(name: str) -> Product:
-    if not (product := Product.objects.filter(name=name).first()):
+    if not (product := Product.objects.filter(name=parse_name(name)).first()):
         raise ValueError(f"There is no data product named '{name}'.")
     return product
 

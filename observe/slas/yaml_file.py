@@ -29,6 +29,8 @@ class YamlFile:
                 if "alias" in f"{error.context} {error.problem}"
                 else ""
             )
+            if "\xa0".encode() in content:
+                hint += " The file has non-breaking spaces, which YAML does not take for spaces."
             raise Mistake((), f"This is not valid YAML: {error.problem}.{hint}") from None
         except yaml.YAMLError as error:
             raise Mistake((), f"This is not UTF-8 text: {' '.join(str(error).split()[:-5])}") from None

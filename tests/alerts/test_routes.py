@@ -1,7 +1,9 @@
 import pytest
 
 from lineage.names import name_id
+from observe.alerts.compose import compose
 from observe.alerts.models import Route
+from observe.loading import begin_rebuild
 from observe.slas.models import Product
 from tests.support.events import NAMESPACE, at, dataset, event
 from tests.support.world import ON_CALL, check, hour, run, table, write
@@ -49,6 +51,16 @@ def hearers(world, **fields):
 def test_a_route_takes_what_matches_and_the_rest_goes_to_the_defaults(world, conditions, matches):
     world.apply(routes=[{"name": "team", "emails": TEAM} | conditions])
     assert hearers(world) == [TEAM if matches else ON_CALL]
+
+
+def test_an_alert_that_falls_due_during_a_rebuild_waits_and_is_routed_right(world):
+    world.apply(routes=[{"name": "team", "emails": TEAM, "tags": "tier"}])
+    world.send(check("shop.marts.orders", at(0), False))
+    begin_rebuild()
+    world.jump(at(5))
+    compose()
+    world.tick()
+    assert world.mailbox.recipients == [[TEAM]]
 
 
 def test_a_route_can_ask_for_warnings(world):

@@ -124,6 +124,12 @@ def test_a_file_as_people_save_it_means_the_same(apply, content):
     assert apply(content).count("unchanged") == 5
 
 
+def test_a_name_is_the_same_however_its_accents_and_spaces_are_stored(apply):
+    route = "routes: [{name: %s, emails: a@example.org}]"
+    apply(route % "caf\u00e9 team \U0001f469\u200d\U0001f4bb")
+    assert "unchanged" in apply(route % "cafe\u0301\xa0team \U0001f469\u200d\U0001f4bb")
+
+
 def test_entries_can_share_terms_by_merging(apply):
     apply("slas:\n- &a {name: a, job: {namespace: n, name: j}, duration: 1h}\n- {<<: *a, name: b, duration: 2h}\n")
     assert Sla.objects.get(name="b").promise == "Each run ends within 2h"

@@ -56,6 +56,15 @@ def test_a_miss_moves_to_the_incident_of_a_job_that_fails_later(world):
     assert world.labels() == ["Error"]
 
 
+def test_a_table_that_is_long_stale_still_names_the_failure_and_when_it_ran_out(world):
+    Sla.objects.all().delete()
+    world.live(*run("orders", hour("01:00"), hour("01:10")), *run("orders", hour("02:00"), hour("02:10"), "FAIL"))
+    world.sla(freshness="2h")
+    world.go(hour("12:00"))
+    assert Sla.objects.get().reason.startswith("`load_orders` failed")
+    assert Sla.objects.get().forecast.deadline == hour("03:10")
+
+
 def test_jobs_that_feed_each_other_end_the_search(world):
     world.send(*run("raw", hour("03:00", -1), hour("03:10", -1), inputs=["orders"]))
     world.go(hour("06:05"))

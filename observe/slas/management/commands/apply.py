@@ -1,3 +1,5 @@
+import io
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="check the file and say what would change")
 
     def handle(self, *_: Any, file: Path, dry_run: bool, **__: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show a name must not look like a failure
+            sys.stdout.reconfigure(errors="backslashreplace")
         document = YamlFile()
         try:
             with file.open("rb") as stream:
@@ -34,5 +38,7 @@ class Command(BaseCommand):
             self.stdout.write(f"{action:<10}{noun} {name}")
         for what in dict.fromkeys(report.unseen):
             self.stderr.write(f"No event has named {what} yet. Check the spelling.", self.style.WARNING)
-        if dry_run or not report.changes:
-            self.stdout.write("This was a dry run: nothing was changed." if dry_run else "The file describes nothing.")
+        if not report.changes:
+            self.stdout.write("The file describes nothing.")
+        elif dry_run:
+            self.stdout.write("This was a dry run: nothing was changed.")
