@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from django.db import transaction
+
 from lineage.ids import make_id
 from lineage.marks import mark_whole
 from lineage.models import Alias, Edge, Link, Name, Observation, Output
@@ -11,13 +13,16 @@ from lineage.storage import lock, select
 LOCK = make_id("lock", "merging")
 
 
-def regroup(name_ids: Collection[int]) -> set[int]:
-    """Moves each of these names, and those connected to them, to its right dataset. Returns the datasets that changed.
+def misplaced(name_ids: Collection[int]) -> bool:
+    return bool(_moves(name_ids))
+
+
+@transaction.atomic
+def regroup(name_ids: Collection[int]) -> None:
+    """Moves each of these names, and those connected to them, to its right dataset. The caller must hold no mark.
 
     Rows keep the name that they were sent under, so a merge is undone by moving them back.
     """
-    if not _moves(name_ids):
-        return set()
     lock([LOCK])
     moves = _moves(name_ids)
     changed = {key for _, old, new in moves for key in (old, new)}
@@ -25,7 +30,6 @@ def regroup(name_ids: Collection[int]) -> set[int]:
     for name, old, new in moves:
         Name.objects.filter(id=name).update(dataset=new)
         move_rows(name, old, new)
-    return changed
 
 
 def move_rows(name: int, old: int, new: int) -> None:

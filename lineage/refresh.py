@@ -9,10 +9,10 @@ import msgspec
 from lineage.catalog import store_analyses
 from lineage.events.datasets import column_key, read_owners, read_schema, read_tags
 from lineage.events.facts import Schema
-from lineage.events.values import mapping, string
+from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold.batch import IMPLIED, UNSEEN
 from lineage.fold.rows import dataset_row
-from lineage.marks import mark_whole
+from lineage.marks import mark_later
 from lineage.merging import move_rows
 from lineage.models import Dataset, Edge, Facet, Job, Link, Name, Output, Run
 from lineage.names import sort_name
@@ -103,7 +103,7 @@ def _remove_merged(ids: set[int]) -> None:
         # A batch that was in flight during the merge has stored its rows under the old dataset.
         for key in set(Edge.objects.filter(dataset=name.id).values_list("name_id", flat=True)):
             move_rows(key, name.id, name.dataset_id)
-            mark_whole([name.dataset_id])
+            mark_later({name.dataset_id: EARLIEST})
     delete(Dataset, "id", ids)
 
 

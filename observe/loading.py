@@ -19,6 +19,7 @@ from lineage.models import (
     Event,
     Facet,
     Job,
+    LateMark,
     Link,
     Mark,
     Name,
@@ -39,7 +40,7 @@ BATCH_BYTES = 8_000_000
 HOLD = timedelta(seconds=30)
 
 DERIVED = [
-    Dataset, Dependency, Edge, Facet, Job, Link, Mark, Name, Observation, Output, Run,
+    Dataset, Dependency, Edge, Facet, Job, LateMark, Link, Mark, Name, Observation, Output, Run,
     BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality,
 ]  # fmt: skip
 

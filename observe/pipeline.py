@@ -17,7 +17,7 @@ from lineage import marks
 from lineage.events.event import ParsedEvent
 from lineage.fold.fold import read_batch, store_batch
 from lineage.ingest import log, queue
-from lineage.merging import regroup
+from lineage.merging import misplaced, regroup
 from lineage.models import Event, Mark
 from lineage.refresh import refresh_datasets, refresh_jobs
 from lineage.storage import delete, taking_turns
@@ -54,27 +54,30 @@ def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: 
 def refresh(claimed: list[Mark]) -> None:
     changed = {mark.id: mark for mark in claimed}
     delete(Mark, "id", changed)  # first, so that whatever marks them again below is kept
-    regroup(changed)
     refresh_datasets(changed)
     refresh_jobs(changed)
-    for histories in refresh_checks(changed):
-        failures.track_checks(histories)
-    failures.track_jobs(changed)
+    troubled = [series for histories in refresh_checks(changed) for series in failures.troubled_checks(histories)]
+    failures.track(troubled + failures.troubled_jobs(changed))
     failures.note_news(changed)
     sweep.touch(claimed)
 
 
 def _refresh_next() -> bool:
+    promoted = marks.promote_late(MARK_BATCH * 10)
     if not Mark.objects.exists():
-        return False
+        return promoted
     with transaction.atomic():
-        if claimed := marks.claim(MARK_BATCH):
+        claimed = marks.claim(MARK_BATCH)
+        ids = [mark.id for mark in claimed]
+        if not misplaced(ids):
             refresh(claimed)
-    return bool(claimed)
+            return promoted or bool(claimed)
+    regroup(ids)  # a symlink has arrived. Merging takes marks of its own, so these were let go first
+    return True
 
 
 def _persist(step: Callable[[], bool]) -> bool:
-    """Workers take their locks in one order wherever they can. Where they cannot, PostgreSQL picks one to go again."""
+    """Locks are taken in one order. Should a rare path still deadlock, PostgreSQL picks a batch to go again."""
     try:
         with taking_turns():
             return step()
@@ -105,7 +108,7 @@ def caught_up(moment: datetime) -> bool:
     return not (
         rebuilding()
         or queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists()
-        or Mark.objects.filter(live_at__lte=moment).exists()
+        or marks.waiting(moment)
         or Failure.objects.filter(due=True, live_at__lte=moment).exists()
         or Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).exists()
     )
@@ -118,7 +121,7 @@ def pending() -> int:
 
 def _deriving() -> int:
     return int(
-        Mark.objects.exists()
+        marks.waiting()
         or Failure.objects.filter(due=True).exists()
         or Incident.objects.filter(impact_stale=True).exists()
     )

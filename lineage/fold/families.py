@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from lineage.marks import mark
+from lineage.marks import mark_later
 from lineage.models import Job, Output, Run
 from lineage.storage import select
 
@@ -35,7 +35,7 @@ def settle_families(keys: Collection[int], live_at: datetime | None) -> list[int
         if child_failed != parent.child_failed:
             Run.objects.filter(id=parent.id).update(child_failed=child_failed)
             since[parent.job_id] = min(since.get(parent.job_id, parent.started_at), parent.started_at)
-    mark(since, live_at)
+    mark_later(since, live_at)
     return final
 
 

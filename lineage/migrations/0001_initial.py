@@ -84,6 +84,15 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LateMark",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("subject", models.BigIntegerField()),
+                ("since", models.DateTimeField()),
+                ("live_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Link",
             fields=[
                 ("id", models.BigIntegerField(primary_key=True, serialize=False)),

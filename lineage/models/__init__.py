@@ -1,7 +1,7 @@
 from lineage.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Link, Name
 from lineage.models.history import Document, Observation, Output, Run
 from lineage.models.log import Event, Rejection, Tally
-from lineage.models.work import Lock, Mark
+from lineage.models.work import LateMark, Lock, Mark
 
 __all__ = [
     "Alias",
@@ -12,6 +12,7 @@ __all__ = [
     "Event",
     "Facet",
     "Job",
+    "LateMark",
     "Link",
     "Lock",
     "Mark",

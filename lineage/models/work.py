@@ -15,6 +15,14 @@ class Mark(models.Model):
     held_until = models.DateTimeField(null=True, help_text="Set while an import that will mark it again is running.")
 
 
+class LateMark(models.Model):
+    """A mark that is asked for by a transaction which already holds others. Writing it waits for nobody."""
+
+    subject = models.BigIntegerField()
+    since = models.DateTimeField()
+    live_at = models.DateTimeField(null=True)
+
+
 class Lock(models.Model):
     """Always empty outside a transaction; see `lineage.storage.lock`."""
 

@@ -17,7 +17,7 @@ from observe.quality.refresh import History
 from observe.quality.state import in_order
 from observe.quality.terms import CheckStatus, Severity
 
-# Held by whatever writes failures or incidents. Folding never takes it.
+# Held by whatever writes failures or incidents, and the last lock that it takes. Folding never does.
 LOCK = make_id("lock", "incidents")
 RUN_COLUMNS = "id parent_id at state map_index will_retry explained child_failed"
 
@@ -34,7 +34,7 @@ class Series:
     live_at: datetime | None
 
 
-def track_checks(histories: list[History]) -> None:
+def troubled_checks(histories: list[History]) -> list[Series]:
     series = []
     for history in histories:
         state = history.state or {"name": "", "dataset_id": None, "status": ""}
@@ -48,7 +48,7 @@ def track_checks(histories: list[History]) -> None:
         series.append(
             Series(history.check_id, state["name"], state["dataset_id"], history.since, verdicts, history.live_at)
         )
-    _reconcile(series)
+    return _troubled(series)
 
 
 def _check_verdict(result: Any, severity: str) -> Verdict:
@@ -59,19 +59,21 @@ def _check_verdict(result: Any, severity: str) -> Verdict:
     return Verdict(result.at, partition=result.partition)
 
 
-def track_jobs(marks: Mapping[int, Mark]) -> None:
+def troubled_jobs(marks: Mapping[int, Mark]) -> list[Series]:
+    found = []
     jobs = select(Job, "id name", "id", marks)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
         windows = onward(
             Run, RUN_COLUMNS, "job_id", [(job.id, marks[job.id].since) for job in chunk], where="step = ''"
         )
-        _reconcile(
+        found += _troubled(
             [
                 Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), marks[job.id].live_at)
                 for job, ((_, since), runs) in zip(chunk, windows.items(), strict=True)
             ]
         )
+    return found
 
 
 def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
@@ -100,27 +102,25 @@ def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
     return verdicts
 
 
-def _reconcile(series: list[Series]) -> None:
-    by_subject = {one.subject: one for one in series}
-    if not series:
-        return
-    oldest = min(one.since for one in series)
-    stored = select(Failure, "subject", "subject", by_subject, "(ended_at IS NULL OR ended_at >= %s)", oldest)
-    troubled = {row.subject for row in stored} | {one.subject for one in series if any(v.kind for v in one.verdicts)}
-    if not troubled:
-        return
-    lock([LOCK])
-    known = defaultdict(list)
-    for failure in Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=oldest), subject__in=troubled).order_by(
-        "started_at"
-    ):
-        if failure.ended_at is None or failure.ended_at >= by_subject[failure.subject].since:
-            known[failure.subject].append(failure)
-    for subject in sorted(troubled):
-        _reconcile_one(by_subject[subject], known[subject])
+def _troubled(series: list[Series]) -> list[Series]:
+    """Those that have failed in their window, or were failing before it."""
+    oldest = min((one.since for one in series), default=None)
+    stored = select(
+        Failure, "subject", "subject", [one.subject for one in series], "(ended_at IS NULL OR ended_at >= %s)", oldest
+    )
+    failing = {row.subject for row in stored}
+    return [one for one in series if one.subject in failing or any(verdict.kind for verdict in one.verdicts)]
 
 
-def _reconcile_one(series: Series, known: list[Failure]) -> None:
+def track(troubled: list[Series]) -> None:
+    if troubled:
+        lock([LOCK])
+    for series in troubled:
+        known = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=series.since), subject=series.subject)
+        _reconcile(series, list(known.defer("answer").order_by("started_at")))
+
+
+def _reconcile(series: Series, known: list[Failure]) -> None:
     before = {
         failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)})
         for failure in known

@@ -7,7 +7,7 @@ from typing import Any
 from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
 from lineage.ids import make_id, run_key
-from lineage.marks import mark
+from lineage.marks import mark_later
 from lineage.storage import delete, insert, select, upsert
 from observe.quality.invocations import settle_invocations
 from observe.quality.models import Check, CheckTable, Result
@@ -84,4 +84,4 @@ def mark_checks(changes: list[tuple[int, datetime]], live_at: datetime | None) -
     subjects = select(CheckTable, "quality_check_id dataset_id", "quality_check_id", earliest)
     subjects += select(Check, "id job_id", "id", earliest)
     subjects.sort(key=lambda pair: earliest[pair[0]], reverse=True)
-    mark({subject: earliest[check] for check, subject in subjects}, live_at)
+    mark_later({subject: earliest[check] for check, subject in subjects}, live_at)

@@ -7,7 +7,7 @@ from datetime import datetime, time
 from typing import Any
 
 from lineage.events.values import EARLIEST
-from lineage.marks import mark, mark_whole
+from lineage.marks import mark_later
 from lineage.models import Mark, Name
 from lineage.storage import delete, onward, save, select
 from observe.quality.days import DayCounter
@@ -93,8 +93,8 @@ def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int
             others[first] += [marks[table] for table in tables[check.id] if table in marks]
     for first, causes in others.items():
         for cause in causes:
-            mark({first: cause.since}, cause.live_at)
+            mark_later({first: cause.since}, cause.live_at)
     for key in moved & marks.keys():
         marks[key].since = EARLIEST
-    mark_whole(moved - marks.keys())
+    mark_later(dict.fromkeys(moved - marks.keys(), EARLIEST))
     return own, tables
