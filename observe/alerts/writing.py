@@ -139,7 +139,7 @@ def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
     verbs = {
         "done": "Ended",
         "running": "Running, should end",
-        "failed": "Failed",
+        "failed": "Failed. Run again now, it should end",
         "waiting": "Not started, should end",
     }
     path = [
@@ -154,7 +154,7 @@ def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
         "Promise": sla.promise,
         "About": f"`{shorten(sla.about, 200)}`",
         "Deadline": stamp(forecast.deadline, zone),
-        "Estimate": forecast.estimate and stamp(forecast.estimate, zone),
+        "If run again" if forecast.needs_rerun else "Estimate": forecast.estimate and stamp(forecast.estimate, zone),
         "Owner": shorten(sla.owner or ", ".join(sorted(scope.owners | scope.contacts)), 400),
     }
     return Letter(

@@ -25,5 +25,6 @@ class Forecast(Struct, frozen=True, kw_only=True):
     summary: str  # names stand between backticks
     at_risk: bool = False
     chance: float | None = None  # of a miss; None with too little history
-    estimate: datetime | None = None  # of delivery; None also where a failure leaves none in sight
+    estimate: datetime | None = None  # of delivery
+    needs_rerun: bool = False  # a job has failed, and the estimate is for running it again now
     path: list[Leg] = []

@@ -69,6 +69,7 @@ class ForecastOut(Schema):
     at_risk: bool
     chance: float | None
     estimate: datetime | None
+    needs_rerun: bool
     path: list[LegOut]
 
 

@@ -122,5 +122,11 @@ def _describe(sla: Sla, wait: Wait, found: Estimate | None, now: datetime) -> Fo
     else:
         summary = f"{job} has not started at its usual time. {expected}" if step.overdue else expected
     return Forecast(
-        deadline=deadline, summary=summary, at_risk=found.at_risk, chance=found.chance, estimate=found.at, path=path
+        deadline=deadline,
+        summary=summary,
+        at_risk=found.at_risk,
+        chance=found.chance,
+        estimate=found.at,
+        needs_rerun=bool(found.failed),
+        path=path,
     )

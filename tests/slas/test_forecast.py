@@ -67,6 +67,8 @@ def test_a_failure_upstream_warns_at_once_and_a_rerun_clears_it(world, history):
     assert sla().state == "at_risk"
     assert sla().reason.startswith("`load_raw` failed. If it runs again now")
     world.wait()
+    [warning] = [mail for mail in world.mail() if "At risk" in mail["subject"]]
+    assert "If run again: " in warning.get_body(["plain"]).get_content()
     world.live(*run("raw", hour("02:30"), hour("02:40"), "FAIL"), *run("raw", hour("03:00")))
     assert sla().state == "pending"
     assert world.labels().count("At risk") == 1
