@@ -39,13 +39,15 @@ def _dependants() -> dict[int, int]:
 
 
 def unchecked(namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
-    # This reads the whole graph, so it is kept for a minute, or until there is a new edge.
-    counts = cache.get_or_set(f"dependants-{Edge.objects.count()}", _dependants, 60) or {}
     rows = Dataset.objects.filter(Q(quality__isnull=True) | Q(quality__status="unchecked"), dropped=False)
     if namespace:
         rows = rows.filter(namespace=namespace)
     if owner:
         rows = rows.alias(owner=first_owner("owners")).filter(owner=owner)
-    ids = sorted(rows.values_list("id", flat=True), key=lambda key: (-counts.get(key, 0), key))[:limit]
+    if not (candidates := list(rows.filter(reader_count__gt=0).values_list("id", flat=True))):
+        return []
+    # This reads the whole graph, so it is kept until there is a new edge or the datasets merge.
+    counts = cache.get_or_set(f"dependants-{Edge.objects.count()}-{Dataset.objects.count()}", _dependants, 3600) or {}
+    ids = sorted(candidates, key=lambda key: (-counts.get(key, 0), key))[:limit]
     datasets = Dataset.objects.only("namespace", "name", "owners").in_bulk(ids)
     return [(datasets[key], counts[key]) for key in ids if counts.get(key) and key in datasets]

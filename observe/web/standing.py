@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Case, Count, Exists, IntegerField, Min, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
@@ -78,8 +79,16 @@ def incidents_at(at: datetime | None) -> QuerySet[Incident]:
     return Incident.objects.filter(unresolved, opened_at__lte=at)
 
 
-def origins_and_suspects(at: datetime | None) -> tuple[set[int], set[int]]:
+class Flags(NamedTuple):
+    """Datasets, by their part in the incidents that were open."""
+
+    origins: set[int]
+    suspects: set[int]
+    failing: set[int]
+
+
+def flags(at: datetime | None) -> Flags:
     current = incidents_at(at)
     reached = Impact.objects.filter(incident__in=current, has_read=True, depth__gt=0) if at else suspects()
-    origins = current.exclude(dataset=None).values_list("dataset_id", flat=True)
-    return set(origins), set(reached.values_list("dataset_id", flat=True))
+    parts = (current, reached, Failure.objects.filter(incident__in=current))
+    return Flags(*({key for (key,) in rows.values_list("dataset_id") if key} for rows in parts))

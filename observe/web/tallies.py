@@ -111,8 +111,11 @@ def heat_map(scope: Scope, days: list[date]) -> list[tuple[Dataset, list[tuple[d
     )
     ids = [subject for subject, _ in bad.order_by("-n", "subject")[: HEAT_ROWS * 2]]
     if len(ids) < HEAT_ROWS * 2:
-        checked = Dataset.objects.filter(Exists(rows.filter(subject=OuterRef("pk"))), quality__isnull=False)
-        ids += checked.exclude(id__in=ids).order_by("-reader_count", "id").values_list("id", flat=True)[:HEAT_ROWS]
+        checked = Dataset.objects.filter(quality__isnull=False).alias(owner=first_owner("owners")).exclude(id__in=ids)
+        own = {facet: value for facet, value in scope.facets.items() if facet in ("namespace", "owner")}
+        likely = checked.filter(**own).order_by("-reader_count", "id").values_list("id", flat=True)[: HEAT_ROWS * 10]
+        tried = Dataset.objects.filter(Exists(rows.filter(subject=OuterRef("pk"))), id__in=list(likely))
+        ids += tried.order_by("-reader_count", "id").values_list("id", flat=True)[:HEAT_ROWS]
     datasets = Dataset.objects.only("namespace", "name").in_bulk(ids)
     ids = [subject for subject in ids if subject in datasets][:HEAT_ROWS]
     cells = {tuple(key): tally for key, tally in _sums(rows.filter(subject__in=ids), "subject", "day")}

@@ -5,8 +5,7 @@ from typing import Protocol
 
 UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 # dbt adds its command to the name of a model, and a step its number to that of its task.
-LAST_PART = re.compile(r"[^.]*(?:(?:\.build)?\.(?:run|test|seed|snapshot)|\.(?:query|sql)\.\d+)?\.*$")
-FILE_NAME = re.compile(r"[^/]*/*$")
+SUFFIX = re.compile(r"\.(?:(?:build\.)?(?:run|test|seed|snapshot)|(?:query|sql)\.\d+)$")
 
 
 class Named(Protocol):
@@ -43,10 +42,12 @@ def relative(seconds_ago: float) -> str:
 
 def split_name(name: str) -> tuple[str, str]:
     """The prefix, which may be shortened, and the table, file or task, which may not."""
-    tail = name[-200:]
-    found = (FILE_NAME if "/" in name else LAST_PART).search(tail)
-    leaf = found[0] if found else tail
-    return name[: len(name) - len(leaf)], leaf
+    if "/" in name:
+        start = name.rstrip("/").rfind("/") + 1
+    else:
+        suffix = SUFFIX.search(name[-24:])
+        start = name.removesuffix(suffix[0] if suffix else "").rstrip(".").rfind(".") + 1
+    return name[:start], name[start:]
 
 
 def percent(share: float | None) -> str:

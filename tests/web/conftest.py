@@ -5,11 +5,15 @@ import pytest
 from django.core.cache import cache
 
 
+@pytest.fixture(autouse=True)
+def empty_cache():
+    cache.clear()
+
+
 @pytest.fixture
 def read(sign_in):
     """`read(address)` is what an admin would read there, without its markup."""
     client = sign_in("admin", username="reader")
-    cache.clear()
 
     def words(address, **query):
         reply = client.get(address, query, follow=True)

@@ -91,6 +91,14 @@ def test_a_table_with_a_thousand_consumers_folds_but_shows_the_broken_one(db, dr
     assert len(draw().cards) < 30
 
 
+def test_what_lies_beyond_a_folded_table_appears_with_it(db, draw):
+    send(*(event(f"job_{n}", inputs=["hub"], outputs=[f"table_{n:03}"]) for n in range(300)))
+    send(event("report", inputs=["table_020"], outputs=["report"]))
+
+    assert "report" not in draw(dataset=key("hub")).named
+    assert ("table_020", "report") in draw(dataset=key("hub"), more=f"{key('hub')}>").arrows
+
+
 def test_cycles_and_a_table_that_feeds_itself_are_drawn(db, draw):
     send(event("merge", inputs=["a", "b"], outputs=["a"]), event("copy", inputs=["a"], outputs=["b"]))
 

@@ -16,12 +16,12 @@ Column = tuple[int, str]
 MOST_ROWS = 25
 
 
-def open_columns(view: View, cards: Mapping[int, Card], nearby: Collection[int]) -> list[tuple[Column, Column]]:
+def open_columns(view: View, cards: Mapping[int, Card]) -> list[tuple[Column, Column]]:
     """Gives rows to the cards that are open or on the chosen column's path, and returns the steps of that path."""
     opened = {dataset_id for dataset_id, card in cards.items() if card.id in view.opened}
     if not opened and not view.column:
         return []
-    edges = column_edges(nearby)
+    edges = column_edges(list(cards))
     steps = sorted({((e.source_id, e.source_column), (e.target_id, e.target_column)) for e in edges if e.direct})
     above = below = set[Column]()
     if view.column and view.column[0] in cards:

@@ -18,9 +18,10 @@ def explorer(request: HttpRequest) -> HttpResponse:
     context = {
         "view": view,
         "focus": focus,
-        "drawing": draw(view, seeds, focus.id if focus else None) if seeds else None,
+        "drawing": draw(view, seeds[:WHOLE_MAP], focus.id if focus else None) if seeds else None,
         "directions": [("upstream", "Upstream"), ("downstream", "Downstream")],
         "groupings": [("dag", "By DAG"), ("namespace", "By namespace")],
+        "left_out": len(seeds[WHOLE_MAP:]),
         "depths": sorted({*DEPTHS, view.depth}),
     }
     return render(request, "explorer/explorer.html", context)
@@ -32,7 +33,7 @@ def _start(view: View) -> tuple[Dataset | Job | None, list[int]]:
         return dataset, [dataset.id]
     if view.job_id is not None:
         job = get_object_or_404(Job, id=view.job_id)
-        return job, job_datasets(job)[:WHOLE_MAP]
+        return job, job_datasets(job)
     existing = Dataset.objects.filter(first_seen__lte=view.at) if view.at else Dataset.objects.all()
     everything = list(existing.values_list("id", flat=True)[: WHOLE_MAP + 1])
     if len(everything) <= WHOLE_MAP:
