@@ -21,6 +21,15 @@ class Reached(NamedTuple):
     path_weight: float  # without them
     via: "Reached | None"
 
+    def path(self) -> list["Reached"]:
+        """From here to the failure, one step for each table."""
+        steps, step = [self], self.via
+        while step:
+            if step.lead.place != steps[-1].lead.place:
+                steps.append(step)
+            step = step.via
+        return steps
+
 
 class Walk:
     def __init__(self, history: History) -> None:

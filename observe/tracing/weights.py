@@ -62,3 +62,4 @@ WITNESS_LIMIT = 3.5
 HIGH = 0.9
 SOLE = 0.93  # for a source that is blamed only because nothing else can be
 MEDIUM = 0.6
+PLAUSIBLE = 0.2  # from here up, a candidate that is not sure says that its evidence is thin

@@ -1,6 +1,6 @@
 """Where several origins are plausible, other checks downstream of them can tell them apart."""
 
-from collections import defaultdict
+from dataclasses import dataclass, field
 from math import exp
 from typing import Any, NamedTuple
 
@@ -18,10 +18,16 @@ MAX_WITNESSES = 40
 MAX_LEADS = 600
 
 
-class Testimony(NamedTuple):
-    weight: float
-    agreeing: list[str]  # checks that fail because of this table too
-    passing: list[str]  # checks that this defect in this table would have failed
+@dataclass
+class Testimony:
+    support: float = 0.0  # failed checks that this rival explains and some other does not, in part or whole
+    agreeing: list[str] = field(default_factory=list)  # checks that fail because of this table too
+    passing: list[str] = field(default_factory=list)  # checks that this defect in this table would have failed
+
+    @property
+    def weight(self) -> float:
+        against = max(w.WITNESS_PASSED * len(self.passing), -w.WITNESS_LIMIT)
+        return min(w.WITNESS_AGREES * self.support, w.WITNESS_LIMIT) + against
 
 
 class Witness(NamedTuple):
@@ -39,52 +45,35 @@ def testify(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[int, 
     witnesses = _witnesses(tables, rivals, read, history)
     walk.explore([lead for witness in witnesses for lead in witness.leads], MAX_LEADS)
 
-    tables_on_path = {key: {step.lead.place.dataset_id for step in _path(rival)} for key, rival in rivals.items()}
-    support: dict[int, float] = defaultdict(float)
-    doubt: dict[int, float] = defaultdict(float)
-    agreeing: dict[int, list[str]] = defaultdict(list)
-    passing: dict[int, list[str]] = defaultdict(list)
-    for check, failed, leads in witnesses:
-        best = walk.best_paths([(lead, 0.0) for lead in leads])
-        matches = {
-            key: [found for found in best.values() if _same(found.lead, rival.lead, history, failed)]
-            for key, rival in rivals.items()
-        }
-        name = f"{check.name}` on `{history.dataset(leads[0].place.dataset_id).name}"
-        if failed and best:
-            top = max(found.score + walk.reason(found)[0] for found in best.values())
-            reach = {
-                key: max((exp(one.score + walk.reason(one)[0] - top) for one in found), default=0.0)
-                for key, found in matches.items()
-            }
-            for key, share in reach.items():
-                support[key] += share - min(reach.values())
-                agreeing[key] += [name] * (share > 0.5 and leads[0].place.dataset_id not in tables_on_path[key])
-        elif not failed:
-            for key, found in matches.items():
-                # One on the path has been counted there.
-                if leads[0].place.dataset_id not in tables_on_path[key] and any(
-                    one.path_weight > w.WHOLE_TABLE for one in found
-                ):
-                    doubt[key] += 1
-                    passing[key].append(name)
-    return {
-        key: Testimony(
-            min(w.WITNESS_AGREES * support[key], w.WITNESS_LIMIT)
-            + max(w.WITNESS_PASSED * doubt[key], -w.WITNESS_LIMIT),
-            agreeing[key],
-            passing[key],
-        )
-        for key in rivals
+    heard = {key: Testimony() for key in rivals}
+    for witness in witnesses:
+        if best := walk.best_paths([(lead, 0.0) for lead in witness.leads]):
+            _hear(witness, list(best.values()), rivals, heard, walk)
+    return heard
+
+
+def _hear(
+    witness: Witness, reached: list[Reached], rivals: dict[int, Reached], heard: dict[int, Testimony], walk: Walk
+) -> None:
+    def score(one: Reached) -> float:
+        return one.score + walk.reason(one)[0]
+
+    table = witness.leads[0].place.dataset_id
+    name = f"`{witness.check.name}` on `{walk.history.dataset(table).name}`"
+    matches = {
+        key: [one for one in reached if _same(one.lead, rival.lead, walk.history, witness.failed)]
+        for key, rival in rivals.items()
     }
-
-
-def _path(reached: Reached | None) -> list[Reached]:
-    steps = []
-    while reached:
-        steps.append(reached)
-        reached = reached.via
-    return steps
+    top = max(map(score, reached))
+    shares = {key: max((exp(score(one) - top) for one in found), default=0.0) for key, found in matches.items()}
+    for key, rival in rivals.items():
+        on_path = any(step.lead.place.dataset_id == table for step in rival.path())  # and so already in its evidence
+        if witness.failed:
+            heard[key].support += shares[key] - min(shares.values())
+            if shares[key] > 0.5 and not on_path:
+                heard[key].agreeing.append(name)
+        elif not on_path and any(one.path_weight > w.WHOLE_TABLE for one in matches[key]):
+            heard[key].passing.append(name)
 
 
 def _same(lead: Lead, rival: Lead, history: History, loosely: bool) -> bool:

@@ -46,5 +46,5 @@ def first_line(text: str) -> str:
 
 
 def listed(names: list[str], limit: int = 3) -> str:
-    shown = [f"`{name}`" for name in names[:limit]] + ([f"{len(names) - limit} more"] if len(names) > limit else [])
+    shown = names[:limit] + ([f"{len(names) - limit} more"] if len(names) > limit else [])
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
