@@ -48,7 +48,7 @@ def fill(admin, api, make_user, time_machine):
         compose()
         for n in range(size):
             user = make_user("editor", f"user-{size}-{n}")
-            tokens.create(warehouse.text("token"), "read")
+            tokens.create(warehouse.text("token")[:100], "read")
             assert (
                 api().post("/api/v1/lineage", {"eventTime": warehouse.text("soon")}, "application/json").status_code
                 == 400

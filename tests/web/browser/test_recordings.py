@@ -8,6 +8,12 @@ from tests.support.processes import Installation
 from tests.web.browser import steps
 
 
+@pytest.fixture
+def app(request, tmp_path):
+    with Installation(tmp_path, request.config.getoption("--installed")) as installation:
+        yield installation
+
+
 @pytest.mark.parametrize(
     ("recordings", "check", "origin", "column", "downstream"),
     [
@@ -28,18 +34,16 @@ from tests.web.browser import steps
     ],
     ids=["airflow", "dbt"],
 )
-def test_journeys(tmp_path, open_page, recordings, check, origin, column, downstream):
-    with Installation(tmp_path) as app:
-        app.run("import", *(DATA / f"{name}.jsonl.xz" for name in recordings))
-        page = open_page(app)
-        steps.create_admin(page, app.serve())
+def test_journeys(app, open_page, recordings, check, origin, column, downstream):
+    app.run("import", *(DATA / f"{name}.jsonl.xz" for name in recordings))
+    page = open_page(app)
+    steps.create_admin(page, app.serve())
 
-        steps.check_to_origin(page, check)
-        expect(page.get_by_role("heading", level=1)).to_contain_text(f"{origin}.{column}")
-        steps.acknowledge(page)
-        steps.follow_column(page, origin, column)
-        expect(steps.card(page, downstream).locator(".lit").first).to_be_attached()
-        steps.create_sla(page, downstream, "fresh-enough")
-        page.goto("/")
-        expect(page.locator("section", has_text="All SLAs")).to_contain_text("fresh-enough")
-        page.close()
+    steps.check_to_origin(page, check)
+    expect(page.get_by_role("heading", level=1)).to_contain_text(f"{origin}.{column}")
+    steps.acknowledge(page)
+    steps.follow_column(page, origin, column)
+    expect(steps.card(page, downstream).locator(".lit").first).to_be_attached()
+    steps.create_sla(page, downstream, "fresh-enough")
+    page.goto("/")
+    expect(page.locator("section", has_text="All SLAs")).to_contain_text("fresh-enough")
