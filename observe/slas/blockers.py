@@ -32,7 +32,10 @@ def find_blocker(pipeline: Pipeline, target: int, after: datetime) -> Blocker:
     queue: list[tuple[list[int], datetime, datetime | None]] = [([target], after, None)]
     for chain, since, before in queue:
         runs = pipeline.runs.get(chain[0], ())
-        run = runs[-1] if runs and (ended(runs[-1]) > since or not runs[-1].end) else None
+        run = runs[-1] if runs else None
+        # A run with no end may have died long ago, and then counts only if it is from the last cycle or this one.
+        if run and (run.end <= since if run.end else before and run.start <= before):
+            run = None
         completed = pipeline.completed(chain[0])
         if run and not run.end:
             found.append(Blocker("running", chain, run))

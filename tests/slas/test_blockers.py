@@ -65,6 +65,12 @@ def test_a_table_that_is_long_stale_still_names_the_failure_and_when_it_ran_out(
     assert Sla.objects.get().forecast.deadline == hour("03:10")
 
 
+def test_a_run_that_died_weeks_ago_is_not_the_blocker(world):
+    world.send(*run("calendar", hour("00:00", -20)))
+    world.go(hour("06:05"))
+    assert Sla.objects.get().reason.startswith("`load_raw` never started")
+
+
 def test_jobs_that_feed_each_other_end_the_search(world):
     world.send(*run("raw", hour("03:00", -1), hour("03:10", -1), inputs=["orders"]))
     world.go(hour("06:05"))
