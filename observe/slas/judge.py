@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
@@ -19,7 +20,6 @@ from observe.slas.record import Revision, span_of
 from observe.slas.rules import Outcome
 
 State, Kind = Sla.State, Sla.Kind
-# Retention may have removed the events behind older verdicts, so late events correct only this far back.
 CORRECTABLE = timedelta(days=14)
 DOWNTIME = timedelta(minutes=2)
 LONGEST_REST = timedelta(hours=1)
@@ -61,13 +61,27 @@ def judge(sla: Sla, until: datetime, touches: Sequence[Touch] = ()) -> None:
 
 
 def _start(sla: Sla, touches: Sequence[Touch]) -> datetime:
-    start, oldest = sla.judged_until, sla.judged_until - CORRECTABLE
+    start, oldest = sla.judged_until, _correctable_from(sla)
     if changes := [touch.since for touch in touches if touch.since]:
         if sla.kind in (Kind.FRESHNESS, Kind.DURATION):
             # Whether news ends a miss depends on the writes or runs since that began.
             changes += sla.misses.filter(ended_at=None).values_list("started_at", flat=True)
         start = max(oldest, reach(sla, max(oldest, min(start, *changes))))
     return beginning(sla, start)
+
+
+def _correctable_from(sla: Sla) -> datetime:
+    """A verdict stands once retention may have removed any of the events behind it."""
+    oldest = sla.judged_until - CORRECTABLE
+    if not settings.RETENTION_DAYS:
+        return oldest
+    kept = timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 1000))
+    if sla.kind == Kind.DEADLINE:
+        slots = sla.schedule.slots(max(oldest, kept + (sla.window or timedelta())))
+        whole = next(slot.deadline for slot in slots if slot.opens >= kept)
+    else:
+        whole = kept + (sla.limit or sla.window or timedelta())
+    return min(sla.judged_until, max(oldest, whole))
 
 
 def _related(sla: Sla) -> set[int]:

@@ -37,7 +37,9 @@ def sweep() -> None:
     due = Sla.objects.filter(paused=False, forecast_at__lte=timezone.now()).order_by("forecast_at")
     for id in list(due.values_list("id", flat=True)):
         now, sla = timezone.now(), due.filter(id=id).select_related("product").first()
-        if not pipeline.caught_up(now - TOLERATED_BACKLOG):
+        # Misses that wait to be recorded come first.
+        overdue = Sla.objects.filter(due_at__lte=now, deadline__range=(now - timedelta(minutes=1), now))
+        if overdue.exists() or not pipeline.caught_up(now - TOLERATED_BACKLOG):
             return
         try:
             if sla:

@@ -256,6 +256,16 @@ def test_a_rebuild_changes_nothing_and_tells_nobody(world, sla):
     assert Incident.objects.get().state == "open"
 
 
+def test_pruned_events_do_not_turn_old_periods_into_misses(world, sla, settings):
+    settings.RETENTION_DAYS = 2
+    world.sla("fresh", freshness="26h")
+    world.live(*(write("orders", hour("05:00", day)) for day in range(7)))
+    call_command("prune")
+    call_command("rebuild")
+    world.tick()
+    assert [each.recent for each in Sla.objects.all()] == ["m" * 7] * 2
+
+
 def test_an_import_that_disproves_a_miss_corrects_it_and_tells_nobody(world, sla):
     world.go(hour("06:10"))
     world.load(write("orders", hour("05:00")))
