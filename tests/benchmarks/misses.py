@@ -25,12 +25,13 @@ def measure(app, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", type=int, nargs="*", default=[1, 100, 500])
+    parser.add_argument("counts", type=int, nargs="*", default=[1, 20, 100])
     counts = parser.parse_args().counts
     with tempfile.TemporaryDirectory() as folder, Installation(folder) as app:
         app.serve()
         for count in counts:
             print(f"{count:>5} SLAs: the last miss showed after {measure(app, count):.1f} s", flush=True)
+        app.processes.pop().kill()  # or its log would be printed
 
 
 if __name__ == "__main__":
