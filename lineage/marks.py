@@ -59,6 +59,11 @@ def waiting(live_by: datetime | None = None) -> bool:
     )
 
 
+def loading() -> bool:
+    """Whether any mark is left that no live event caused."""
+    return any(model.objects.filter(live_at=None).exists() for model in (LateMark, Mark, LateMark))
+
+
 def claim(limit: int) -> list[Mark]:
     """Holds some marks until the transaction ends. Those of live events come first."""
     free = _free(Mark.objects.all())

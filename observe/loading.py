@@ -30,7 +30,7 @@ from lineage.models import (
 )
 from lineage.storage import lock
 from observe import pipeline
-from observe.incidents.failures import LOCK, make_due
+from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 
@@ -105,18 +105,9 @@ def begin_rebuild() -> None:
         for model in DERIVED:
             cursor.execute(f"DELETE FROM {model._meta.db_table}")
     Tally.objects.filter(name="folded").delete()
+    Tally.objects.get_or_create(id=pipeline.REBUILD, name="rebuild", count=1)
     Event.objects.exclude(state=Event.State.LIVE).update(state=Event.State.REPLAY, superseded=False, error="")
     aliases.apply(Alias.objects.all())
     mark_whole(Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True))
     Failure.objects.exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
     Incident.objects.filter(state=Incident.State.OPEN).update(impact_stale=True)
-
-
-@transaction.atomic
-def finish_rebuild() -> None:
-    """Withdraws the failures of checks and jobs that this release does not derive from the same events."""
-    lock([LOCK])
-    gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
-    make_due(
-        list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True
-    )

@@ -16,11 +16,12 @@ from django.db import OperationalError, transaction
 from lineage import marks
 from lineage.events.event import ParsedEvent
 from lineage.fold.fold import read_batch, store_batch
+from lineage.ids import make_id
 from lineage.ingest import log, queue
 from lineage.merging import misplaced, regroup
-from lineage.models import Event, Mark
+from lineage.models import Event, Mark, Tally
 from lineage.refresh import refresh_datasets, refresh_jobs
-from lineage.storage import delete, taking_turns
+from lineage.storage import delete, lock, taking_turns
 from observe.incidents import failures
 from observe.incidents.impact import refresh_impacts
 from observe.incidents.models import Failure, Incident
@@ -30,6 +31,7 @@ from observe.quality.refresh import refresh_checks
 from observe.slas import sweep
 
 MARK_BATCH = 500
+REBUILD = make_id("rebuild")  # a tally with this id is there for as long as a rebuild is under way
 
 logger = logging.getLogger(__name__)
 
@@ -37,10 +39,14 @@ logger = logging.getLogger(__name__)
 def process() -> bool:
     """One round. Returns whether it found any work."""
     found = _persist(lambda: queue.fold_next(fold))
-    if rebuilding():  # half a history would close incidents that are still open
+    if queue.waiting(Event.State.REPLAY):  # half a history would close incidents that are still open
         return found
     found |= _persist(_refresh_next)
-    found |= _persist(review)
+    # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
+    loading = marks.loading()
+    if rebuilding() and (loading or not _persist(_finish_rebuild)):
+        return found
+    found |= _persist(lambda: review(live_only=loading))
     return _persist(refresh_impacts) or found
 
 
@@ -99,7 +105,17 @@ def drain() -> None:
 
 
 def rebuilding() -> bool:
-    return queue.waiting(Event.State.REPLAY)
+    return Tally.objects.filter(id=REBUILD).exists()
+
+
+@transaction.atomic
+def _finish_rebuild() -> bool:
+    lock([failures.LOCK])  # which the start of a rebuild holds too
+    if queue.waiting(Event.State.REPLAY) or marks.loading():
+        return False
+    failures.withdraw_orphans()
+    Tally.objects.filter(id=REBUILD).delete()
+    return True
 
 
 def caught_up(moment: datetime) -> bool:
@@ -121,7 +137,8 @@ def pending() -> int:
 
 def _deriving() -> int:
     return int(
-        marks.waiting()
+        rebuilding()
+        or marks.waiting()
         or Failure.objects.filter(due=True).exists()
         or Incident.objects.filter(impact_stale=True).exists()
     )

@@ -12,6 +12,7 @@ from lineage.ingest.intake import accept
 from lineage.names import DatasetName
 from observe import loading, pipeline
 from observe.alerts.models import Notice
+from observe.incidents.models import Entry
 from tests.support.chain import days
 from tests.support.derived import facts, open_incidents, table
 from tests.support.events import DATA, event, recording, send
@@ -39,13 +40,16 @@ def test_export_then_import_gives_the_same_facts_and_no_alert(tmp_path, capfdbin
 
 
 @pytest.mark.django_db
-def test_a_rebuild_gives_the_same_facts_and_incidents_and_keeps_aliases():
+def test_a_rebuild_gives_the_same_facts_and_incidents_and_keeps_aliases(monkeypatch):
+    monkeypatch.setattr(pipeline, "MARK_BATCH", 3)
     call_command("import", *(DATA / f"{part}.jsonl.xz" for part in [*PARTS, "airflow-2.6/02_fail"]))
     old_name = DatasetName("postgresql+psycopg2://127.0.0.1", "example_table")
     aliases.confirm(old_name, DatasetName("postgres://127.0.0.1:55400", "shop.public.example_table"), "admin")
     pipeline.drain()
     before, incidents, events = facts(), open_incidents(), pipeline.backlog().events
+    timeline = list(Entry.objects.order_by("id").values_list("id", "text"))
     call_command("rebuild")
+    assert list(Entry.objects.order_by("id").values_list("id", "text")) == timeline
     assert (facts(), open_incidents(), pipeline.backlog().events) == (before, incidents, events)
     assert not Notice.objects.exists()
 

@@ -13,6 +13,7 @@ from lineage.models import Job, Mark, Run
 from lineage.storage import lock, onward, select
 from observe.incidents.models import Failure, Impact, Incident, Reliance
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
+from observe.quality.models import Check
 from observe.quality.refresh import History
 from observe.quality.state import in_order
 from observe.quality.terms import CheckStatus, Severity
@@ -169,6 +170,14 @@ def note_news(marks: Mapping[int, Mark]) -> None:
             impact_stale=True,
             impact_live_at=min((mark.live_at for mark in marks.values() if mark.live_at), default=None),
         )
+
+
+def withdraw_orphans() -> None:
+    """After a rebuild: the failures of checks and jobs that this release does not derive from the same events."""
+    gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
+    make_due(
+        list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True
+    )
 
 
 def make_due(ids: list[int], live_at: datetime | None, **values: object) -> None:

@@ -25,9 +25,10 @@ BATCH = 50
 logger = logging.getLogger(__name__)
 
 
-def review() -> bool:
+def review(live_only: bool) -> bool:
     """One batch, those of live events first. Returns whether there was any."""
-    due = list(Failure.objects.filter(due=True).order_by(F("live_at").asc(nulls_last=True), "started_at", "id")[:BATCH])
+    waiting = Failure.objects.filter(Q(live_at__isnull=False) if live_only else Q(), due=True)
+    due = list(waiting.order_by(F("live_at").asc(nulls_last=True), "started_at", "id")[:BATCH])
     if not due:
         return False
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.

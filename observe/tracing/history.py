@@ -17,7 +17,7 @@ from lineage.wiring import Wiring
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.state import in_order
 from observe.tracing.answer import Ref
-from observe.tracing.leads import Place, Reading
+from observe.tracing.leads import Place
 
 # Checks often run in a sweep after the loads, so evidence of a version can come this long after it was read.
 HORIZON = timedelta(hours=6)
@@ -107,6 +107,7 @@ class History:
         # The check or job being traced with the time that it failed, which is no evidence for itself, and its tables.
         self.subject: tuple[int, datetime] | None = None
         self.failed_tables: set[int] = set()
+        self.failed_run: int | None = None
 
     def load_versions(self, places: Iterable[Place]) -> None:
         wanted = {place for place in places if place not in self.versions}
@@ -253,8 +254,8 @@ class History:
             self._runs[key] = next(iter(select(Run, "sent_id root_id error", "id", [key])), None)
         return self._runs[key]
 
-    def same_pipeline_run(self, reading: Reading, result: Any) -> bool:
-        run = reading.run_id and self.run(reading.run_id)
+    def same_pipeline_run(self, run_id: int | None, result: Any) -> bool:
+        run = run_id and self.run(run_id)
         return bool(run and run.root_id == result.root_id)
 
     def subjects(self) -> set[int]:

@@ -103,7 +103,8 @@ def _feed_steps(wiring: Wiring, feed: Feed, defect: Defect, weight: float) -> It
         return
     if defect == "nulls" and feed.use == "guarded":
         weight += w.THROUGH_CONDITION
-    yield dataset, column, defect, weight + (w.DIRECT if feed.use == "copied" else w.COMPUTED)
+    joined = w.FROM_JOINED_TABLE if wiring.roles[dataset] in ("inner", "outer") else w.DIRECT
+    yield dataset, column, defect, weight + joined + (w.DIRECT if feed.use == "copied" else w.COMPUTED)
 
     if defect in ("low", "values") and feed.use in ("guarded", "summed"):
         yield dataset, column, "nulls", weight + w.INNER_JOINED  # a null becomes a default, or drops out of a sum

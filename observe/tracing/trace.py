@@ -37,6 +37,7 @@ def answer(inquiry: Inquiry | None, history: History) -> tuple[Trace, set[int]]:
     if inquiry is None:
         return Trace(), set()
     history.subject, history.failed_tables = (inquiry.subject, inquiry.read.end), set(inquiry.tables)
+    history.failed_run = inquiry.read.run_id
     candidates, seen = rank(inquiry.starts, inquiry.read, history, inquiry.ready)
     for candidate in candidates:
         if not inquiry.has_passed:

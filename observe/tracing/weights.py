@@ -30,6 +30,7 @@ NEW_CHECK = -1.0
 CHECK_NEWLY_FAILS = 4.0
 MEASURE_MOVED = 2.0  # a check still passes, with a value far from its usual
 CHECK_PASSED = -5.0
+CHECK_PASSED_LATER = -2.5  # as in `dbt test` after `dbt run`, on a table that may have been mended between them
 CHECK_PASSED_LOOSELY = -1.0  # it might have let the defect through
 ROWS_UNUSUAL = 3.5
 ROWS_USUAL = {"lost": -3.5, "extra": -3.5, "duplicates": -1.5}
@@ -41,6 +42,7 @@ ALREADY_LATE = 1.5
 # Steps along the path.
 DIRECT = 0.0
 COMPUTED = -0.1
+FROM_JOINED_TABLE = -0.2  # the table that supplies the rows usually changes more
 AGGREGATED = -0.6
 WHOLE_TABLE = -0.5  # nothing says which column feeds this one
 INNER_JOINED = -1.0

@@ -51,7 +51,6 @@ def test_every_action_is_on_the_timeline_and_survives_a_rebuild(act, client, mak
     )
     loading.begin_rebuild()
     pipeline.drain()
-    loading.finish_rebuild()
     assert act() == before
 
 

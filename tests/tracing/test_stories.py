@@ -56,3 +56,10 @@ def test_one_fault_is_one_incident_with_its_cause(steps, dataset, cause):
         send(*recording(step))
     (incident,) = open_incidents()
     assert (incident.origin.dataset.name.endswith(dataset), incident.origin.cause) == (True, cause)
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("fault", ["repeats_rows", "loses_rows"])
+def test_a_pass_in_dbt_test_clears_the_source_that_dbt_run_read(fault):
+    send(*recording("dbt-dimension/healthy"), *recording(f"dbt-dimension/{fault}"))
+    assert [incident.origin.dataset.name for incident in open_incidents()] == ["billing.raw.fx_rates"]

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from observe import pipeline
-from observe.loading import begin_rebuild, finish_rebuild
+from observe.loading import begin_rebuild
 from observe.management.progress import process_all, progress_bar
 
 
@@ -15,8 +15,6 @@ class Command(BaseCommand):
         with progress_bar() as progress:
             begin_rebuild()
             process_all(progress)
-            finish_rebuild()
-            pipeline.drain()
         backlog = pipeline.backlog()
         self.stdout.write(f"Rebuilt from {backlog.events - backlog.set_aside:,} events.")
         if backlog.set_aside:

@@ -69,7 +69,7 @@ def result_on(check: Any, version: Version, history: History) -> Any:
         results = [
             row
             for row in results
-            if history.same_pipeline_run(read, row)
+            if any(history.same_pipeline_run(run, row) for run in (read.run_id, history.failed_run))
             or (row.outcome == "failed" and (good is None or row.read_at > good.end))
         ]
     return min(results, key=lambda row: abs(row.read_at - read.start), default=None)
@@ -123,6 +123,8 @@ def _verdict(check: Any, lead: Lead, version: Version, history: History) -> Find
         if beyond(value, usual) == SIDES.get(lead.defect):
             return None
     weight = clearance(check, result, lead, measures)
+    if version.live and not history.same_pipeline_run(version.place.read.run_id, result):
+        weight = max(weight, w.CHECK_PASSED_LATER)
     return (
         Finding(weight, f"`{check.name}` passed on the version of `{table}` that was read.", by_check=True)
         if weight
