@@ -40,13 +40,13 @@ def decode(body: bytes | str) -> Any:
 
 
 def accept(content: object) -> Accepted:
-    _check_depth(content)
     try:
         text = _encode(content)
-        clean = not may_hold_secrets(text)
-    except UnicodeEncodeError:
-        clean = False
-    if not clean:
+    except (UnicodeEncodeError, RecursionError):
+        text = b""  # half of a surrogate pair, which redaction replaces; or too deep, which is refused next
+    if not text or text.count(b"{") + text.count(b"[") > MAX_DEPTH:
+        _check_depth(content)
+    if not text or may_hold_secrets(text):
         text = _encode(redact(content))
     digest = UUID(bytes=blake2b(text, digest_size=16).digest())
     # Parsed from the stored form, so that what is folded now equals what a rebuild folds later.

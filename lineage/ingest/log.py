@@ -28,7 +28,7 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
             "at": event.event.at,
             "received_at": now,
             "state": state.value,
-            "body": zstandard.compress(event.text),
+            "body": zstandard.compress(event.text, 1),
         }
         for event in distinct.values()
     ]

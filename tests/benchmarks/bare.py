@@ -11,7 +11,7 @@ from django.urls import path
 def insert(request):
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO bare (body) VALUES (%s)", [request.body.decode()])
-    return HttpResponse(status=201)
+    return HttpResponse(status=201, headers={"Content-Length": "0"})
 
 
 urlpatterns = [path("api/v1/lineage", insert), path("healthz", lambda request: HttpResponse())]

@@ -22,7 +22,7 @@ from tests.support.services import Redis, wait_for
 HERE = Path(__file__).parent
 PEER = HERE.parent.parent / ".tools" / "rentgen"
 EVENTS, ROUNDS = 20_000, 3
-CONNECTIONS, SECONDS = 16, 6
+CONNECTIONS, SECONDS = 16, 4
 
 
 def imports(postgres, folder):
@@ -107,7 +107,9 @@ async def _load(app):
     bodies = [json.dumps(one).encode() for one in recording("airflow-3.3/02_healthy")]
     prefix = json.loads(bodies[0])["run"]["runId"][:6].encode()
     numbers, statuses = count(), []
-    head = f"POST /api/v1/lineage HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {app.token}\r\n".encode()
+    head = (
+        f"POST /api/v1/lineage HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {app.token or 'none'}\r\n".encode()
+    )
 
     async def sender(until):
         reader, writer = await asyncio.open_connection("127.0.0.1", app.port)
@@ -116,7 +118,8 @@ async def _load(app):
             body = bodies[index].replace(b'"' + prefix, b'"%06x' % lap)
             writer.write(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
             reply = await reader.readuntil(b"\r\n\r\n")
-            await reader.readexactly(int((re.search(rb"content-length: (\d+)", reply.lower()) or [0, 0])[1]))
+            length = re.search(rb"content-length: (\d+)", reply.lower())
+            await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
             statuses.append(reply[9:12])
         writer.close()
 

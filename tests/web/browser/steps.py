@@ -5,7 +5,7 @@ from tests.conftest import PASSWORD
 
 def create_admin(page, server):
     page.goto(server.wait_for_output(r"/login/\w+/"))
-    page.get_by_label("Username").fill("dana")
+    page.get_by_label("Username").fill("admin")
     for field in page.locator("[type=password]").all():
         field.fill(PASSWORD)
     page.get_by_role("button", name="Create account").click()
