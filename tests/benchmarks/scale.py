@@ -1,11 +1,12 @@
 """Every page and read route, the folding rate and memory, at a million events and at a tenth of that."""
 
 import json
-import os
 import random
+import re
 import subprocess
 import time
 from itertools import islice
+from pathlib import Path
 from urllib.parse import urlencode
 
 import psycopg
@@ -99,15 +100,19 @@ def scale(postgres, folder):
 
 def run_import(app, events=(), path="/dev/stdin"):
     """Seconds, and peak memory in MB."""
-    began = time.perf_counter()
-    with subprocess.Popen(
+    began, peak = time.perf_counter(), 0
+    process = subprocess.Popen(
         [app.command, "import", path], env=app.env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-    ) as process:
-        process.stdin.writelines(json.dumps(one).encode() + b"\n" for one in events)
-        process.stdin.close()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    )
+    with process.stdin as feed:
+        feed.writelines(json.dumps(one).encode() + b"\n" for one in events)
+    while process.poll() is None:
+        # From Linux itself: getrusage would report this process's peak, which a child inherits.
+        found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak = int(found[1]) if found else peak
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return time.perf_counter() - began, peak / 1024
 
 
 def read_times(app, url):

@@ -14,7 +14,8 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "The browser tests need Chromium on PATH."
+    if not chromium:
+        pytest.skip("Needs chromium on PATH: install Chromium (apt install chromium).")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
