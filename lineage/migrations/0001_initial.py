@@ -390,7 +390,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "get_latest_by": ["at", "run_id"],
+                "get_latest_by": ["at", "run_id", "name_id"],
             },
         ),
         migrations.AddField(
@@ -468,16 +468,16 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "get_latest_by": ["at", "subject"],
+                "get_latest_by": ["at", "subject", "name_id"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("schema_id__isnull", False)),
-                        fields=["dataset", "at", "subject"],
+                        fields=["dataset", "at", "subject", "name_id"],
                         name="observation_schema",
                     ),
                     models.Index(
                         condition=models.Q(("measured", True)),
-                        fields=["dataset", "at", "subject"],
+                        fields=["dataset", "at", "subject", "name_id"],
                         name="observation_measured",
                     ),
                 ],
@@ -493,6 +493,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="output",
-            index=models.Index(fields=["dataset", "at", "run"], name="output_dataset"),
+            index=models.Index(fields=["dataset", "at", "run", "name_id"], name="output_dataset"),
         ),
     ]

@@ -65,8 +65,8 @@ class Output(models.Model):
     recipe_id = models.BigIntegerField()
 
     class Meta:
-        get_latest_by = ["at", "run_id"]
-        indexes = [models.Index(fields=["dataset", "at", "run"], name="output_dataset")]
+        get_latest_by = ["at", "run_id", "name_id"]  # one run can name a table in two ways
+        indexes = [models.Index(fields=["dataset", "at", "run", "name_id"], name="output_dataset")]
 
 
 class Observation(models.Model):
@@ -82,15 +82,17 @@ class Observation(models.Model):
     measured = models.BooleanField(help_text="It has a count.")
 
     class Meta:
-        get_latest_by = ["at", "subject"]
+        get_latest_by = ["at", "subject", "name_id"]
         indexes = [
             models.Index(
-                fields=["dataset", "at", "subject"],
+                fields=["dataset", "at", "subject", "name_id"],
                 condition=models.Q(schema_id__isnull=False),
                 name="observation_schema",
             ),
             models.Index(
-                fields=["dataset", "at", "subject"], condition=models.Q(measured=True), name="observation_measured"
+                fields=["dataset", "at", "subject", "name_id"],
+                condition=models.Q(measured=True),
+                name="observation_measured",
             ),
         ]
 
