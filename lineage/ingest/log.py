@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import datetime
 
 import zstandard
@@ -32,7 +33,9 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
         }
         for event in distinct.values()
     ]
-    stored = insert_new(Event, rows, "digest")
+    # SQLite takes a statement for each row, and would otherwise commit each.
+    with transaction.atomic(savepoint=False) if len(rows) > 1 and connection.vendor == "sqlite" else nullcontext():
+        stored = insert_new(Event, rows, "digest")
     return [event for digest, event in distinct.items() if digest in stored]
 
 

@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from lineage.events.event import NotAnEventError
 from lineage.ingest import log
+from lineage.ingest.group_commit import append_one
 from lineage.ingest.intake import MAX_BYTES, TooLargeError, accept, decode
 
 MAX_BATCH = 100_000
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def post_event(request: HttpRequest, sender: str) -> HttpResponse:
     def store(content: object) -> HttpResponse:
-        return HttpResponse(status=201 if log.append([accept(content)]) else 200)
+        return HttpResponse(status=201 if append_one(accept(content)) else 200)
 
     return _receive(request, sender, store)
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.test import Client
@@ -105,3 +106,13 @@ def test_each_scope_opens_only_its_own_routes(api):
     assert [Client().get(f"/api/v1/{route}").status_code for route in ("checks", "openapi.json", "nothing")] == [
         401
     ] * 3
+
+
+def test_posts_at_the_same_moment_are_each_stored_once(install):
+    app = install()
+    app.serve()
+    events = [event("job", number) for number in range(100)]
+    with ThreadPoolExecutor(16) as pool:
+        statuses = list(pool.map(app.post, [one for one in events for _ in range(2)]))
+    assert [sorted(statuses[start : start + 2]) for start in range(0, 200, 2)] == [[200, 201]] * 100
+    assert app.get("status")["events"] == 100

@@ -140,6 +140,7 @@ def idle(postgres, folder):
                 server = app.serve()
                 if env:
                     app.start("worker")
+                    app.start("beat")
                 app.send(*recording("airflow-3.3/01_healthy"))
                 times = [_time_to_incident(app, number) for number in range(10)]
                 print(f"{title}: from POST to incident, median {median(times):.2f} s, worst {max(times):.2f} s")

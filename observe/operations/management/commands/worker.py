@@ -18,6 +18,7 @@ class Command(BaseCommand):
         # Wake-ups that piled up while no worker ran would only hold up the first real one.
         with suppress(OperationalError), app.connection_for_write(transport_options={"max_retries": 0}) as broker:
             app.control.purge(broker)
+        tasks.wake()  # for any backlog that they stood for
         self.stdout.write("The worker is running. Ctrl-C stops it.")
         self.stdout.flush()
         app.Worker(quiet=True, without_heartbeat=True, without_mingle=True, without_gossip=True).start()
