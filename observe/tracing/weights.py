@@ -24,7 +24,6 @@ MISSED_RUN = {"stale": 4.0, "blocked": 4.0, "lost": 2.5, "unknown": 1.5, "low": 
 EDIT_EXPLAINS = 12.0  # the measured value would have passed before the edit, so the data need not have changed at all
 EDIT_UNCLEAR = 3.0
 EDIT_DOES_NOT_EXPLAIN = -2.0
-NEW_CHECK = -1.0
 
 # Signs that the data was already bad here, or still good.
 CHECK_NEWLY_FAILS = 4.0
