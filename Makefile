@@ -30,6 +30,7 @@ test-live: uv
 lint: uv
 	$(RUN) ruff check
 	$(RUN) ruff format --check
+	$(RUN) lint-imports
 	$(RUN) mypy
 
 bench: uv

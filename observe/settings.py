@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from django.http.request import split_domain_port
 from platformdirs import user_data_dir
 
-from observe import environment as env
+from observe.common import environment as env
 
 DATA_DIR = Path(env.text("OBSERVE_DATA_DIR", user_data_dir("lineage-observe"))).expanduser().resolve()
 BASE_URL = env.base_url()
@@ -27,29 +27,33 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "lineage",
-    "observe",
+    "lineage.store",
+    "observe.common",
     "observe.quality",
+    "observe.outbox",
     "observe.incidents",
-    "observe.retention",
+    "observe.products",
     "observe.slas",
     "observe.alerts",
+    "observe.pipeline",
+    "observe.apply",
     "observe.web",
     "observe.demo",
 ]
 
+MIGRATION_MODULES = {"lineage": "lineage.migrations"}
 MIDDLEWARE = [
-    "observe.middleware.skip_page_middleware",
-    "observe.middleware.explain_unknown_host",
+    "observe.web.common.middleware.skip_page_middleware",
+    "observe.web.common.middleware.explain_unknown_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "observe.middleware.content_security_policy",
+    "observe.web.common.middleware.content_security_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "observe.accounts.middleware.LoginRequired",
-    "observe.accounts.middleware.user_time_zone",
+    "observe.web.accounts.middleware.LoginRequired",
+    "observe.web.accounts.middleware.user_time_zone",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -77,7 +81,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "observe.operations.health.worker_warning",
+                "observe.web.common.context.worker_warning",
             ],
         },
     }
@@ -85,8 +89,8 @@ TEMPLATES = [
 
 # Accounts
 AUTH_USER_MODEL = "accounts.User"
-LOGIN_URL = "/login/"
-LOGIN_REDIRECT_URL = "/"
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "overview"
 LOGOUT_REDIRECT_URL = LOGIN_URL
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
@@ -127,7 +131,7 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "filters": {"outages": {"()": "observe.logs.OutageFilter"}},
+    "filters": {"outages": {"()": "observe.common.logs.OutageFilter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["outages"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"level": "ERROR"}, "sqlglot": {"level": "ERROR"}},

@@ -1,10 +1,11 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from observe.api import probes
+
 urlpatterns: list[URLPattern | URLResolver] = [
     path("api/v1/", include("observe.api.urls")),
-    path("", include("observe.operations.urls")),
-    path("", include("observe.accounts.urls")),
-    path("", include("observe.slas.urls")),
-    path("", include("observe.alerts.urls")),
+    path("healthz", probes.healthz, name="healthz"),
+    path("readyz", probes.readyz, name="readyz"),
+    path("metrics", probes.metrics, name="metrics"),
     path("", include("observe.web.urls")),
 ]

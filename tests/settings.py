@@ -11,7 +11,7 @@ for name in list(os.environ):
 os.environ["OBSERVE_DATA_DIR"] = tempfile.mkdtemp(prefix="observe-tests-")
 atexit.register(shutil.rmtree, os.environ["OBSERVE_DATA_DIR"], ignore_errors=True)
 
-from observe import environment  # noqa: E402
+from observe.common import environment  # noqa: E402
 from observe.settings import *  # noqa: E402, F403
 from observe.settings import DATA_DIR, DATABASES  # noqa: E402
 

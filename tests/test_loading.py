@@ -6,13 +6,16 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import transaction
 
-from lineage import aliases
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
 from lineage.ingest import log
-from lineage.ingest.intake import accept
-from lineage.names import DatasetName
-from observe import loading, pipeline
-from observe.alerts.models import Notice
-from observe.incidents.models import Entry
+from lineage.ingest.acceptance import accept
+from lineage.store.counts import rebuilding
+from observe.incidents.backlog import measure_backlog
+from observe.incidents.models import TimelineEntry
+from observe.outbox.models import Notice
+from observe.pipeline import flow
+from observe.pipeline.rebuild import begin_rebuild
 from tests.support.chain import days
 from tests.support.derived import facts, open_incidents, table
 from tests.support.events import DATA, event, recording, send
@@ -41,28 +44,28 @@ def test_export_then_import_gives_the_same_facts_and_no_alert(tmp_path, capfdbin
 
 @pytest.mark.django_db
 def test_a_rebuild_gives_the_same_facts_and_incidents_and_keeps_aliases(monkeypatch):
-    monkeypatch.setattr(pipeline, "MARK_BATCH", 3)
+    monkeypatch.setattr(flow, "REFRESH_BATCH", 3)
     call_command("import", *(DATA / f"{part}.jsonl.xz" for part in [*PARTS, "airflow-2.6/02_fail"]))
     old_name = DatasetName("postgresql+psycopg2://127.0.0.1", "example_table")
     aliases.confirm(old_name, DatasetName("postgres://127.0.0.1:55400", "shop.public.example_table"), "admin")
-    pipeline.drain()
-    before, incidents, events = facts(), open_incidents(), pipeline.backlog().events
-    timeline = list(Entry.objects.order_by("id").values_list("id", "text"))
+    flow.drain()
+    before, incidents, events = facts(), open_incidents(), measure_backlog().events
+    timeline = list(TimelineEntry.objects.order_by("id").values_list("id", "text"))
     call_command("rebuild")
-    assert list(Entry.objects.order_by("id").values_list("id", "text")) == timeline
-    assert (facts(), open_incidents(), pipeline.backlog().events) == (before, incidents, events)
+    assert list(TimelineEntry.objects.order_by("id").values_list("id", "text")) == timeline
+    assert (facts(), open_incidents(), measure_backlog().events) == (before, incidents, events)
     assert not Notice.objects.exists()
 
 
 @pytest.mark.django_db
 def test_a_live_event_is_folded_before_the_replay_and_alerts_once_it_ends():
     send(*days(True))
-    loading.begin_rebuild()
+    begin_rebuild()
     log.append([accept(one) for one in (*days(False, first=1), event("new", outputs=["fresh"]))])
-    pipeline.process()
+    flow.process()
     assert table("fresh")
-    assert pipeline.rebuilding()
-    pipeline.drain()
+    assert rebuilding()
+    flow.drain()
     assert Notice.objects.exists()
 
 

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection, transaction
 
-from lineage.ingest import log, queue
-from lineage.ingest.intake import accept
-from observe import pipeline
+from lineage.fold import queue
+from lineage.ingest import log
+from lineage.ingest.acceptance import accept
+from observe.pipeline import flow
 from tests.support.derived import facts
 from tests.support.events import NAMESPACE, dataset, event, recording, send
 
@@ -27,12 +28,12 @@ def test_workers_side_by_side_reach_the_state_of_one(monkeypatch, caplog):
 
     def work(_):
         try:
-            pipeline.drain()
+            flow.drain()
         finally:
             connection.close()
 
     monkeypatch.setattr(queue, "BATCH", 7)
-    monkeypatch.setattr(pipeline, "MARK_BATCH", 5)
+    monkeypatch.setattr(flow, "REFRESH_BATCH", 5)
     log.append([accept(one) for one in random.Random(1).sample(events, len(events))])
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

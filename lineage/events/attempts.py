@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from lineage.events.event import CLOSING_TYPES, PROGRESS_TYPES, JobName, Mention, ParsedEvent
+from lineage.events.event import CLOSING_TYPES, PROGRESS_TYPES, EventDataset, JobName, ParsedEvent
 from lineage.events.values import Json, mapping
 
 ASSERTION_FACETS = ("dataQualityAssertions", "greatExpectations_assertions")
@@ -25,10 +25,10 @@ class Attempt:
     event_count: int = 0
     run_facets: Json = field(default_factory=dict)
     job_facets: Json = field(default_factory=dict)
-    inputs: dict[int, Mention] = field(default_factory=dict)
-    outputs: dict[int, Mention] = field(default_factory=dict)
+    inputs: dict[int, EventDataset] = field(default_factory=dict)
+    outputs: dict[int, EventDataset] = field(default_factory=dict)
     # By dataset, from the last event with assertions for it, which may list it once for each partition.
-    checked: dict[int, list[Mention]] = field(default_factory=dict)
+    checked: dict[int, list[EventDataset]] = field(default_factory=dict)
     steps: list["Attempt"] = field(default_factory=list)
 
     def run_facet(self, name: str, *path: str) -> Json:
@@ -134,7 +134,7 @@ def _begins_again(closed: Attempt, event: ParsedEvent) -> bool:
     return (closed.started or is_later) if event.type == "START" else is_later and event.type in CLOSING_TYPES
 
 
-def _merge(known: dict[int, Mention], mentions: list[Mention], replaces: bool = True) -> None:
+def _merge(known: dict[int, EventDataset], mentions: list[EventDataset], replaces: bool = True) -> None:
     for mention in mentions:
         earlier = known.get(mention.id)
         if earlier is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage.events.event import Mention, dataset_name_in
+from lineage.events.event import EventDataset, dataset_name_in
 from lineage.events.facts import Column, OutputFact, Schema, Source, Synonym
 from lineage.events.values import Json, count, mapping, mappings, string
 
@@ -22,7 +22,7 @@ def _columns(holder: Json, prefix: str) -> Iterator[Column]:
                 yield from _columns(field, f"{prefix}{name}."[:500])
 
 
-def read_metrics(mention: Mention) -> tuple[int | None, dict[str, int]]:
+def read_metrics(mention: EventDataset) -> tuple[int | None, dict[str, int]]:
     """The row count and each column's null count, as a check measured them."""
     facet = mention.facet("dataQualityMetrics")
     nulls = {
@@ -31,21 +31,21 @@ def read_metrics(mention: Mention) -> tuple[int | None, dict[str, int]]:
     return count(facet.get("rowCount")), {column_key(name): n for name, n in nulls.items() if n is not None}
 
 
-def read_symlinks(mention: Mention) -> list[Synonym]:
+def read_symlinks(mention: EventDataset) -> list[Synonym]:
     names = map(dataset_name_in, mappings(mention.facet("symlinks").get("identifiers")))
     return [Synonym(mention.name, name) for name in names if name and name.id != mention.id]
 
 
-def read_lifecycle(mention: Mention) -> str:
+def read_lifecycle(mention: EventDataset) -> str:
     return string(mention.facet("lifecycleStateChange").get("lifecycleStateChange")).upper()
 
 
-def is_view(mention: Mention) -> bool:
+def is_view(mention: EventDataset) -> bool:
     facet = mention.facet("datasetType")
     return string(facet.get("datasetType")).upper() == "VIEW" and string(facet.get("subType")).upper() != "MATERIALIZED"
 
 
-def read_output(mention: Mention) -> OutputFact:
+def read_output(mention: EventDataset) -> OutputFact:
     lineage = mention.facet("columnLineage")
     return OutputFact(
         mention,

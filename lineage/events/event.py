@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.core.ids import job_id, run_key
+from lineage.core.names import DatasetName
 from lineage.events.values import Json, mapping, moment, string, text
-from lineage.ids import job_id, run_key
-from lineage.names import DatasetName
 
 # Orders events of the same instant. A failure outranks a success that claims the same time.
 TYPE_RANKS = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
@@ -36,7 +36,7 @@ class Parent(NamedTuple):
 
 
 @dataclass(slots=True)
-class Mention:
+class EventDataset:
     """A dataset as an event lists it."""
 
     name: DatasetName
@@ -63,9 +63,9 @@ class ParsedEvent:
     run_facets: Json
     job: JobName | None
     job_facets: Json
-    inputs: list[Mention]
-    outputs: list[Mention]
-    dataset: Mention | None
+    inputs: list[EventDataset]
+    outputs: list[EventDataset]
+    dataset: EventDataset | None
     task: Parent | None  # set on a step: one query that a task ran, sent as a child job
 
     @property
@@ -153,7 +153,7 @@ def _names(value: object, field: str) -> tuple[str, str]:
     return value["namespace"], value["name"]
 
 
-def _mentions(content: Json, field: str, at: datetime) -> list[Mention]:
+def _mentions(content: Json, field: str, at: datetime) -> list[EventDataset]:
     listed = content.get(field)
     if listed is None:
         return []
@@ -162,8 +162,8 @@ def _mentions(content: Json, field: str, at: datetime) -> list[Mention]:
     return [_mention(value, f"{field}[{index}]", at) for index, value in enumerate(listed)]
 
 
-def _mention(value: object, field: str, at: datetime) -> Mention:
+def _mention(value: object, field: str, at: datetime) -> EventDataset:
     name = DatasetName(*_names(value, field))
-    return Mention(
+    return EventDataset(
         name, name.id, mapping(value, "facets"), mapping(value, "inputFacets") | mapping(value, "outputFacets"), at, at
     )

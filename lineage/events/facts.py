@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lineage.events.event import JobName, Mention, Parent
+from lineage.core.names import DatasetName
+from lineage.events.event import EventDataset, JobName, Parent
 from lineage.events.values import Json
-from lineage.names import DatasetName
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -60,7 +60,7 @@ class Synonym(NamedTuple):
 
 @dataclass(slots=True)
 class OutputFact:
-    mention: Mention
+    mention: EventDataset
     sources: tuple[int, ...] | None = None  # where explicit lineage narrows them from all the run's inputs
     columns: dict[str, tuple[Source, ...]] = field(default_factory=dict)
     rows: tuple[Source, ...] = ()
@@ -97,7 +97,7 @@ class RunFact:
     state: str
     started_at: datetime
     at: datetime
-    inputs: dict[int, Mention]
+    inputs: dict[int, EventDataset]
     outputs: dict[int, OutputFact]
     event_count: int = 1
     parent: Parent | None = None
@@ -129,5 +129,5 @@ class RunFact:
     def add_input(self, name: DatasetName) -> None:
         self.inputs.setdefault(name.id, self.mention(name))
 
-    def mention(self, name: DatasetName) -> Mention:
-        return Mention(name, name.id, {}, {}, self.started_at, self.at, implied=True)
+    def mention(self, name: DatasetName) -> EventDataset:
+        return EventDataset(name, name.id, {}, {}, self.started_at, self.at, implied=True)

@@ -2,6 +2,7 @@
 
 import re
 
+from lineage.core.names import scheme_of
 from lineage.events.attempts import Attempt
 from lineage.events.datasets import read_lifecycle, read_output
 from lineage.events.event import PROGRESS_TYPES, ParsedEvent, dataset_name_in, job_name_in, parent_of
@@ -10,7 +11,6 @@ from lineage.events.facts import RunFact
 from lineage.events.producers import PRODUCERS
 from lineage.events.results import identify, read_results
 from lineage.events.values import mapping, mappings, moment, string
-from lineage.names import scheme_of
 
 PRODUCER_URL = re.compile(r"/(?:integration|providers-)/?([a-z]+)")
 TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from lineage.events.attempts import Attempt
 from lineage.events.datasets import column_key
-from lineage.events.event import Mention
+from lineage.events.event import EventDataset
 from lineage.events.facts import Definition, ResultFact, RunFact
 from lineage.events.partitions import read_partition
 from lineage.events.values import Json, mapping, mappings, string, strings, text
@@ -52,12 +52,12 @@ def identify(run: RunFact) -> None:
             result.tool = tool if tool in TOOLS else "other"
 
 
-def _entries(mention: Mention) -> list[Json]:
+def _entries(mention: EventDataset) -> list[Json]:
     facet = mention.facet("dataQualityAssertions") or mention.facet("greatExpectations_assertions")
     return mappings(facet.get("assertions"))
 
 
-def _tested(attempt: Attempt, table: str) -> list[Mention]:
+def _tested(attempt: Attempt, table: str) -> list[EventDataset]:
     mentions = list(attempt.inputs.values() or attempt.outputs.values())
     wanted = "." + ".".join(map(column_key, table.split(".")))
     return [mention for mention in mentions if f".{mention.name.name.lower()}".endswith(wanted)] or mentions

@@ -5,19 +5,17 @@ from datetime import datetime
 from typing import Any
 from zlib import crc32
 
-from lineage.documents import Shelf
+from lineage.core.ids import make_id, run_key
+from lineage.core.names import DatasetName
 from lineage.events.datasets import read_lifecycle, read_metrics, read_schema, read_symlinks
-from lineage.events.event import JobName, Mention, ParsedEvent
+from lineage.events.event import EventDataset, JobName, ParsedEvent
 from lineage.events.facts import OutputFact, Recipe, RunFact, Synonym
 from lineage.events.values import Json, microseconds
-from lineage.ids import make_id, run_key
-from lineage.names import DatasetName
+from lineage.store.documents import DocumentBatch
+from lineage.store.models.graph import FINISHED, IMPLIED
 
 Row = dict[str, Any]
 
-# Added to a spelling's time, these rank names: sent as a dataset, only in a symlink, only in an alias.
-IMPLIED, UNSEEN = 2**60, 2**62
-FINISHED = 2**60  # in the stamp of an edge
 # These describe one run's use of a dataset, wherever a producer puts them.
 RUN_FACETS = {
     "dataQualityAssertions",
@@ -30,7 +28,7 @@ RUN_FACETS = {
 
 class Batch:
     def __init__(self) -> None:
-        self.shelf = Shelf()
+        self.documents = DocumentBatch()
         self.since: dict[int, datetime] = {}  # by name id or job id
         self.names: dict[int, Row] = {}
         self.jobs: dict[int, JobName] = {}
@@ -99,7 +97,7 @@ class Batch:
 
     def add_lineage(self, run: RunFact) -> dict[int, int]:
         """The edges of a run or of a job's declaration. Returns the recipe id of each output."""
-        job, sql_id = self.add_job(run.job, run.started_at), self.shelf.put(run.sql) if run.sql else None
+        job, sql_id = self.add_job(run.job, run.started_at), self.documents.put(run.sql) if run.sql else None
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
                 self._derive(job, name, run.at, value)
@@ -118,9 +116,9 @@ class Batch:
             inputs = every_input if output.sources is None else output.sources
             recipe = Recipe(inputs, sql_id, run.dialect if sql_id else "", output.columns, output.rows, output.view)
             if output.columns or output.rows or output.sources is not None:
-                recipes[key] = self.shelf.put(recipe)
+                recipes[key] = self.documents.put(recipe)
             else:  # a job with a thousand inputs and outputs has one recipe
-                recipes[key] = plain[output.view] = plain.get(output.view) or self.shelf.put(recipe)
+                recipes[key] = plain[output.view] = plain.get(output.view) or self.documents.put(recipe)
             self._add_edge(job, output.mention, run, True, output.sources, recipes[key])
             self._derive(key, "writer", output.mention.last_at, job)
         return recipes
@@ -128,7 +126,7 @@ class Batch:
     def _add_edge(
         self,
         job: int,
-        mention: Mention,
+        mention: EventDataset,
         run: RunFact,
         writes: bool,
         sources: tuple[int, ...] | None,
@@ -173,14 +171,14 @@ class Batch:
                 "nominal_start": run.nominal_start,
                 "nominal_end": run.nominal_end,
                 "row_count": output.row_count,
-                "schema_id": schema and self.shelf.put(schema),
+                "schema_id": schema and self.documents.put(schema),
                 "recipe_id": recipe,
             }
         )
         if mention.facet("dataQualityMetrics"):
             self._observe(mention, subject, run.at, run.partial_schemas)
 
-    def _observe(self, mention: Mention, subject: int, at: datetime, partial: bool = False) -> None:
+    def _observe(self, mention: EventDataset, subject: int, at: datetime, partial: bool = False) -> None:
         if not (mention.facets or mention.run_facets):
             return
         schema = read_schema(mention.facet("schema"), partial)
@@ -188,11 +186,16 @@ class Batch:
         if schema or nulls or rows is not None:
             self.touch(mention.id, at)
             self.observations.append(
-                {"name_id": mention.id, "subject": subject, "at": at, "schema_id": schema and self.shelf.put(schema)}
+                {
+                    "name_id": mention.id,
+                    "subject": subject,
+                    "at": at,
+                    "schema_id": schema and self.documents.put(schema),
+                }
                 | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
             )
 
-    def _add_static(self, mention: Mention, event: ParsedEvent) -> None:
+    def _add_static(self, mention: EventDataset, event: ParsedEvent) -> None:
         self._observe(mention, event.subject, event.at)
         if change := read_lifecycle(mention):
             self._derive(mention.id, "dropped", event.at, change == "DROP")
@@ -241,7 +244,7 @@ class Batch:
             "child_failed": False,
             "error": run.error,
             "log_url": run.log_url,
-            "sql_id": self.shelf.put(run.sql) if run.sql else None,
+            "sql_id": self.documents.put(run.sql) if run.sql else None,
             "inputs": list(run.inputs),
             "outputs": list(run.outputs),
             "task_states": run.task_states,

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from lineage.marks import mark_later
-from lineage.models import Job, Output, Run
-from lineage.storage import select
+from lineage.store.bulk import select
+from lineage.store.models import Job, Output, Run
+from lineage.store.refresh_queue import defer_refresh
 
 PARENT_COLUMNS = "id job_id state started_at at child_failed task_states"
 CHILD_COLUMNS = "id job_id parent_id state started_at at map_index will_retry explained"
@@ -35,7 +35,7 @@ def settle_families(keys: Collection[int], live_at: datetime | None) -> list[int
         if child_failed != parent.child_failed:
             Run.objects.filter(id=parent.id).update(child_failed=child_failed)
             since[parent.job_id] = min(since.get(parent.job_id, parent.started_at), parent.started_at)
-    mark_later(since, live_at)
+    defer_refresh(since, live_at)
     return final
 
 

@@ -8,6 +8,7 @@ from uuid import UUID
 import msgspec
 import zstandard
 
+from lineage.core.ids import run_key
 from lineage.events.attempts import accumulate, superseded
 from lineage.events.declared import declaration
 from lineage.events.event import ParsedEvent, parent_of
@@ -17,9 +18,8 @@ from lineage.events.reading import read_event
 from lineage.fold.batch import Batch
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
-from lineage.ids import run_key
-from lineage.models import Event
-from lineage.storage import lock, select
+from lineage.store.bulk import lock, select
+from lineage.store.models import Event
 
 
 @dataclass

@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
+from lineage.core.ids import make_id
+from lineage.core.names import namespace_id, sort_name
 from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
-from lineage.ids import make_id
-from lineage.marks import mark
-from lineage.models import Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run
-from lineage.names import namespace_id, sort_name
-from lineage.storage import delete, insert, save, select, upsert
+from lineage.store.bulk import delete, insert, save, select, upsert
+from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
+from lineage.store.refresh_queue import request_refresh
 
 
 def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
@@ -19,8 +19,8 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     for key, at in batch.since.items():
         subject = dataset_of.get(key, key)
         since[subject] = min(at, since.get(subject, at))
-    batch.shelf.store(max([*batch.since.values(), *(row["at"] for row in batch.runs.values())], default=EARLIEST))
-    mark(since, live_at, held_until)  # before any row of theirs: the marks are their locks
+    batch.documents.store(max([*batch.since.values(), *(row["at"] for row in batch.runs.values())], default=EARLIEST))
+    request_refresh(since, live_at, held_until)  # before any row of theirs: the marks are their locks
 
     names: list[Row] = [
         row | {"dataset_id": dataset_of[key], "namespace_id": namespace_id(row["namespace"])}
@@ -29,7 +29,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     spelling = ["namespace", "name", "spelled"]
     upsert(Name, names, take=spelling, when="new.spelled < old.spelled", least=["first_seen"], greatest=["last_seen"])
     upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
-    upsert(Link, batch.links.values(), greatest=["last_seen"])
+    upsert(Symlink, batch.links.values(), greatest=["last_seen"])
     upsert(Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()])
     upsert(Dependency, batch.dependencies.values(), greatest=["last_seen"])
     upsert(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from lineage.events.event import NotAnEventError
-from lineage.ingest.intake import MAX_BYTES, Accepted, accept
+from lineage.ingest.acceptance import MAX_BYTES, Accepted, accept
 
 PIECE = 1024 * 1024
 INDENT = 8

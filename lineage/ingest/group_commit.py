@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future
 
 from lineage.ingest import log
-from lineage.ingest.intake import Accepted
+from lineage.ingest.acceptance import Accepted
 
 _waiting: list[tuple[Accepted, Future[bool]]] = []
 _writer = threading.Lock()

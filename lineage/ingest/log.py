@@ -1,6 +1,5 @@
 """Writing to the event log, and counting what is in it."""
 
-import random
 from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import datetime
@@ -9,14 +8,13 @@ import zstandard
 from django.db import connection, transaction
 from django.utils import timezone
 
-from lineage.ids import make_id
-from lineage.ingest.intake import Accepted
+from lineage.ingest.acceptance import Accepted
 from lineage.ingest.redaction import redact_text
-from lineage.models import Event, Rejection, Tally
-from lineage.storage import add, insert_new
+from lineage.store.bulk import insert_new
+from lineage.store.counts import add_to_count
+from lineage.store.models import Event, Rejection
 
 KEPT_REJECTIONS = 1000
-TALLY_SHARDS = 32
 
 
 def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> list[Accepted]:
@@ -49,30 +47,12 @@ def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
     with transaction.atomic():
         last = Rejection.objects.bulk_create(rows)[-1]
         Rejection.objects.filter(id__lte=last.id - KEPT_REJECTIONS).delete()
-        tally("rejected", len(refusals))
+        add_to_count("rejected", len(refusals))
 
 
 def _excerpt(body: str) -> str:
     # Redacted before it is cut, and closed with quotes, since a secret that was cut short matches no pattern.
     return redact_text(body[:20_000] + "'\"").removesuffix('"').removesuffix("'")[:2000]
-
-
-def tally(name: str, count: int) -> None:
-    if count:
-        add(Tally, [{"id": make_id(name, random.randrange(TALLY_SHARDS)), "name": name, "count": count}], ["count"])
-
-
-def counts() -> tuple[int, int, int, int]:
-    """Events stored, waiting, set aside and rejected, as of one instant."""
-    total = "(SELECT COALESCE(SUM(count), 0) FROM lineage_tally WHERE name = %s)"
-    queued = "(SELECT COUNT(*) FROM lineage_event WHERE state > 0 AND state = %s)"
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT {total}, {total}, {queued}, {queued}, {queued}",
-            ["folded", "rejected", Event.State.LIVE.value, Event.State.REPLAY.value, Event.State.SET_ASIDE.value],
-        )
-        folded, rejected, live, replay, set_aside = map(int, cursor.fetchone())
-    return folded + live + replay + set_aside, live + replay, set_aside, rejected
 
 
 def last_received_at() -> datetime | None:

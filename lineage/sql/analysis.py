@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
 from lineage.sql.flow import Analysis, Flow, Item, same_table
-from lineage.sql.queries import Known, Node, Scope, either, query_flow, renamed, table_name, union, with_ctes
+from lineage.sql.queries import Known, Node, QueryScope, either, query_flow, renamed, table_name, union, with_ctes
 
 MAX_LENGTH = 500_000  # characters; longer SQL is followed by table only
 DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "awsathena": "athena", "mariadb": "mysql"}
@@ -92,7 +92,7 @@ class _Script:
             self.created[name] = flow
 
     def _change(self, node: Node, known: Known) -> None:
-        scope = Scope(known)
+        scope = QueryScope(known)
         scope.add_source(node.this, "base")
         if source := node.args.get("from_"):
             scope.add_source(source.this, "outer")
@@ -105,7 +105,7 @@ class _Script:
         self._add(_target(node.this), replace(scope.flow(_assigned(scope, node.expressions)), in_place=True))
 
     def _merge(self, node: Node, known: Known) -> None:
-        scope, source = Scope(known), node.args["using"]
+        scope, source = QueryScope(known), node.args["using"]
         scope.add_source(source, "base")
         everything = list(next(iter(scope.sources.values()), Flow()).items)
         scope.add_source(node.this, "outer")
@@ -158,7 +158,7 @@ def _listed(node: Node) -> list[str]:
     return [column.name for column in node.expressions] if isinstance(node, exp.Schema) else []
 
 
-def _assigned(scope: Scope, assignments: list[Node]) -> list[Item]:
+def _assigned(scope: QueryScope, assignments: list[Node]) -> list[Item]:
     return [
         Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)
     ]

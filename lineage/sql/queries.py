@@ -51,7 +51,7 @@ def renamed(flow: Flow, names: list[str]) -> Flow:
     return replace(flow, items=(*map(Item, lowered, (item.value for item in flow.items)), *flow.items[len(lowered) :]))
 
 
-def query_flow(node: Node, known: Known, outer: "Scope | None" = None) -> Flow:
+def query_flow(node: Node, known: Known, outer: "QueryScope | None" = None) -> Flow:
     known = with_ctes(node, known)
     if isinstance(node, exp.Subquery | exp.Paren | exp.Lateral):
         return query_flow(node.this, known, outer)
@@ -61,13 +61,13 @@ def query_flow(node: Node, known: Known, outer: "Scope | None" = None) -> Flow:
     if isinstance(node, exp.SetOperation):
         return _set_operation(node, known, outer)
     if isinstance(node, exp.Select):
-        scope = Scope(known, outer)
+        scope = QueryScope(known, outer)
         scope.read_clauses(node)
         return scope.select(node)
     return Flow()
 
 
-def _set_operation(node: Node, known: Known, outer: "Scope | None") -> Flow:
+def _set_operation(node: Node, known: Known, outer: "QueryScope | None") -> Flow:
     branches = []
     while isinstance(node, exp.SetOperation):  # a loop, since generated unions run to hundreds of branches
         branches.append((node, query_flow(node.expression, known, outer)))
@@ -77,7 +77,7 @@ def _set_operation(node: Node, known: Known, outer: "Scope | None") -> Flow:
         if isinstance(operation, exp.Union):
             flow = union(flow, branch, by_name=bool(operation.args.get("by_name")))
         else:
-            scope = Scope(known)
+            scope = QueryScope(known)
             scope.absorb(flow, "base")
             scope.absorb(branch, "consulted")
             flow = scope.flow(flow.items)
@@ -97,7 +97,7 @@ def union(first: Flow, second: Flow, by_name: bool) -> Flow:
     if by_name:
         present = {(item.name, item.star) for item in first.items}
         items += [item for item in second.items if (item.name, item.star) not in present]
-    scope = Scope({})
+    scope = QueryScope({})
     scope.absorb(first, "base")
     scope.absorb(second, "base")
     return replace(scope.flow(items), positional=first.positional, in_place=first.in_place and second.in_place)
@@ -115,10 +115,10 @@ def used_as(inputs: Iterable[Input], use: Use) -> tuple[Input, ...]:
     return tuple(found if USES.index(found.use) >= rank else replace(found, use=use) for found in inputs)
 
 
-class Scope:
+class QueryScope:
     """The tables that one SELECT, UPDATE or MERGE can see, and all that decides its rows."""
 
-    def __init__(self, known: Known, outer: "Scope | None" = None) -> None:
+    def __init__(self, known: Known, outer: "QueryScope | None" = None) -> None:
         self.known = known
         self.outer = outer
         self.sources: dict[str, Flow] = {}

@@ -9,47 +9,47 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from observe.accounts.hashing import digest
-from observe.accounts.models import Link, Role, User
+from observe.accounts.models import Role, SignInLink, User
 
 LIFETIMES = {
-    Link.Kind.SETUP: timedelta(days=7),
-    Link.Kind.INVITATION: timedelta(days=7),
-    Link.Kind.RESET: timedelta(days=1),
-    Link.Kind.DEMO: timedelta(days=7),
+    SignInLink.Kind.SETUP: timedelta(days=7),
+    SignInLink.Kind.INVITATION: timedelta(days=7),
+    SignInLink.Kind.RESET: timedelta(days=1),
+    SignInLink.Kind.DEMO: timedelta(days=7),
 }
 
 
-def issue(kind: Link.Kind, **fields: Any) -> str:
+def issue(kind: SignInLink.Kind, **fields: Any) -> str:
     """Returns the address, which cannot be shown again."""
     secret = secrets.token_hex(20)
-    Link.objects.create(kind=kind, digest=digest(secret), expires_at=timezone.now() + LIFETIMES[kind], **fields)
+    SignInLink.objects.create(kind=kind, digest=digest(secret), expires_at=timezone.now() + LIFETIMES[kind], **fields)
     return f"{settings.BASE_URL}/login/{secret}/"
 
 
-def usable() -> QuerySet[Link]:
-    return Link.objects.filter(expires_at__gt=timezone.now()).exclude(user__is_active=False)
+def usable() -> QuerySet[SignInLink]:
+    return SignInLink.objects.filter(expires_at__gt=timezone.now()).exclude(user__is_active=False)
 
 
-def find(secret: str) -> Link | None:
+def find(secret: str) -> SignInLink | None:
     link = usable().filter(digest=digest(secret)).first()
-    return None if link and link.kind == Link.Kind.SETUP and _has_admin() else link
+    return None if link and link.kind == SignInLink.Kind.SETUP and _has_admin() else link
 
 
-def spend(link: Link) -> bool:
+def spend(link: SignInLink) -> bool:
     """False where another request used it first."""
-    deleted, _ = Link.objects.filter(id=link.id).delete()
+    deleted, _ = SignInLink.objects.filter(id=link.id).delete()
     return bool(deleted)
 
 
 def invite(email: str, role: str) -> str:
     """Replaces an earlier invitation, which may have offered a higher role."""
-    Link.objects.filter(kind=Link.Kind.INVITATION, email__iexact=email).delete()
-    return issue(Link.Kind.INVITATION, email=email, role=role)
+    SignInLink.objects.filter(kind=SignInLink.Kind.INVITATION, email__iexact=email).delete()
+    return issue(SignInLink.Kind.INVITATION, email=email, role=role)
 
 
 def for_first_admin() -> str | None:
     """None once there is an admin. Each server that starts before then prints its own link."""
-    return None if _has_admin() else issue(Link.Kind.SETUP, role=Role.ADMIN)
+    return None if _has_admin() else issue(SignInLink.Kind.SETUP, role=Role.ADMIN)
 
 
 def _has_admin() -> bool:

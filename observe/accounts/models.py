@@ -53,7 +53,7 @@ class Token(models.Model):
         return self.scope in (scope, self.Scope.ADMIN)
 
 
-class Link(models.Model):
+class SignInLink(models.Model):
     """A secret address under /login/ that lets its holder in. Only a hash of the secret is kept."""
 
     class Kind(models.TextChoices):
@@ -70,7 +70,7 @@ class Link(models.Model):
     role = models.CharField(max_length=10, choices=Role, blank=True, help_text="Of the account that it creates.")
 
 
-class Attempt(models.Model):
+class LoginAttempt(models.Model):
     """A recent try at a password, or request for a reset, that counts towards a limit."""
 
     account = models.CharField(max_length=64, help_text="Hashed, as people do type passwords into the name field.")

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from observe.accounts.hashing import digest
-from observe.accounts.models import Attempt
+from observe.accounts.models import LoginAttempt
 
 WINDOW = timedelta(minutes=15)
 # The tightest limit is for one account from one address, so that a stranger cannot easily lock someone out.
@@ -19,9 +19,9 @@ REFUSAL = "Too many attempts. Try again in 15 minutes."
 def allow(request: HttpRequest, account: str) -> bool:
     """Counts the attempt before the password is checked, so that parallel guesses cannot outrun the limit."""
     now = timezone.now()
-    attempt = Attempt.objects.create(account=digest(account.lower()), address=_address(request), at=now)
+    attempt = LoginAttempt.objects.create(account=digest(account.lower()), address=_address(request), at=now)
     same_account, same_address = Q(account=attempt.account), Q(address=attempt.address)
-    counts = Attempt.objects.filter(at__gt=now - WINDOW).aggregate(
+    counts = LoginAttempt.objects.filter(at__gt=now - WINDOW).aggregate(
         for_both=Count("id", filter=same_account & same_address),
         for_account=Count("id", filter=same_account),
         for_address=Count("id", filter=same_address),
@@ -33,7 +33,7 @@ def allow(request: HttpRequest, account: str) -> bool:
 
 
 def forgive(account: str) -> None:
-    Attempt.objects.filter(account=digest(account.lower())).delete()
+    LoginAttempt.objects.filter(account=digest(account.lower())).delete()
 
 
 def _address(request: HttpRequest) -> str:

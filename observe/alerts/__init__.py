@@ -1,0 +1,1 @@
+"""Decides who hears of each change, writes the message and delivers it."""

@@ -11,16 +11,17 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
-from observe import pipeline
+from lineage.store.counts import rebuilding
 from observe.alerts import writing
+from observe.alerts.content import AlertContent
 from observe.alerts.decisions import news_for, settles_at
-from observe.alerts.letter import Letter
 from observe.alerts.messages import address
-from observe.alerts.models import Message, Notice, Told
-from observe.alerts.outbox import delay
-from observe.alerts.routing import Audience, Recipient, Scope
+from observe.alerts.models import Message, RecipientState
+from observe.alerts.routing import AlertScope, Audience, Recipient
 from observe.alerts.scopes import incident_scopes, sla_scopes
 from observe.incidents.models import Failure, Incident
+from observe.outbox.models import Notice
+from observe.outbox.notices import delay
 from observe.slas.models import Sla
 
 logger = logging.getLogger(__name__)
@@ -36,11 +37,11 @@ BATCH = 5000
 class Item:
     """One piece of news for one recipient."""
 
-    brief: Letter
-    write: Callable[[], Letter] | None = None
-    told: Told | None = None
+    brief: AlertContent
+    write: Callable[[], AlertContent] | None = None
+    told: RecipientState | None = None
 
-    def letter(self) -> Letter:
+    def content(self) -> AlertContent:
         try:
             return self.write() if self.write else self.brief
         except Exception:
@@ -53,7 +54,7 @@ class Item:
 class Round:
     audience: Audience
     items: dict[Recipient, list[Item]] = field(default_factory=lambda: defaultdict(list))
-    told: list[Told] = field(default_factory=list)
+    told: list[RecipientState] = field(default_factory=list)
     later: list[Notice] = field(default_factory=list)
     warned: list[Sla] = field(default_factory=list)
 
@@ -62,7 +63,7 @@ def compose() -> None:
     now = timezone.now()
     if not Notice.objects.filter(due_at__lte=now).exists() or _storm_is_growing(now):
         return
-    if pipeline.rebuilding():  # with the datasets gone for now, routes would not match
+    if rebuilding():  # with the datasets gone for now, routes would not match
         return
     _follow_merges()
     if not (notices := _settled(now)):
@@ -84,7 +85,7 @@ def compose() -> None:
             return
         for told in plan.told:
             told.pk = None
-        Told.objects.bulk_create(
+        RecipientState.objects.bulk_create(
             plan.told,
             update_conflicts=True,
             unique_fields=["incident", "channel", "address"],
@@ -109,14 +110,16 @@ def _storm_is_growing(now: datetime) -> bool:
 
 def _follow_merges() -> None:
     """Whoever heard of an incident has heard of the one that absorbed it, and will hear its end in the same thread."""
-    stranded = Told.objects.filter(open=True, incident__state=Incident.State.MERGED).exclude(incident__merged_into=None)
+    stranded = RecipientState.objects.filter(open=True, incident__state=Incident.State.MERGED).exclude(
+        incident__merged_into=None
+    )
     while stranded.exists():
         with transaction.atomic():
             for told in stranded.select_related("incident"):
                 target = told.incident.merged_into_id or told.incident_id
-                theirs = Told.objects.filter(incident_id=target, channel=told.channel, address=told.address)
+                theirs = RecipientState.objects.filter(incident_id=target, channel=told.channel, address=told.address)
                 theirs.filter(open=False).delete()
-                mine = Told.objects.filter(id=told.id)
+                mine = RecipientState.objects.filter(id=told.id)
                 if theirs.exists():
                     mine.update(open=False)
                 else:
@@ -144,8 +147,8 @@ def _incidents(plan: Round, ids: set[int]) -> None:
             plan.later.append(
                 Notice(topic=Topic.INCIDENT, subject=target.id, state=target.state, due_at=timezone.now())
             )
-    scopes, heard = incident_scopes(incidents.values()), defaultdict[int, dict[Recipient, Told]](dict)
-    for told in Told.objects.filter(incident_id__in=incidents):
+    scopes, heard = incident_scopes(incidents.values()), defaultdict[int, dict[Recipient, RecipientState]](dict)
+    for told in RecipientState.objects.filter(incident_id__in=incidents):
         heard[told.incident_id][Recipient(told.channel, told.address)] = told
     for incident in incidents.values():
         if incident.state == Incident.State.RESOLVED:
@@ -157,8 +160,8 @@ def _incidents(plan: Round, ids: set[int]) -> None:
             _open(plan, incident, scopes[incident.id], heard[incident.id])
 
 
-def _resolved(plan: Round, incident: Incident, scope: Scope, heard: dict[Recipient, Told]) -> None:
-    write = cache(partial(writing.incident_letter, incident, Kind.RESOLVED, scope))
+def _resolved(plan: Round, incident: Incident, scope: AlertScope, heard: dict[Recipient, RecipientState]) -> None:
+    write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
     for recipient, told in heard.items():
         if told.open:
             told.open = False
@@ -167,11 +170,13 @@ def _resolved(plan: Round, incident: Incident, scope: Scope, heard: dict[Recipie
                 plan.items[recipient].append(Item(writing.headline(incident, Kind.RESOLVED, scope), write, told))
 
 
-def _open(plan: Round, incident: Incident, scope: Scope, heard: dict[Recipient, Told]) -> None:
-    write = cache(lambda kind: writing.incident_letter(incident, kind, scope))
+def _open(plan: Round, incident: Incident, scope: AlertScope, heard: dict[Recipient, RecipientState]) -> None:
+    write = cache(lambda kind: writing.incident_content(incident, kind, scope))
     for recipient in plan.audience.of(scope) | {recipient for recipient, told in heard.items() if told.open}:
         if kind := news_for(heard.get(recipient), scope):
-            told = heard.get(recipient) or Told(incident=incident, channel=recipient.channel, address=recipient.address)
+            told = heard.get(recipient) or RecipientState(
+                incident=incident, channel=recipient.channel, address=recipient.address
+            )
             if kind == Kind.OPENED or scope.at_least(told.severity):
                 told.severity = scope.severity
             told.sla_missed = Failure.Kind.SLA in scope.kinds or (kind == Kind.WORSE and told.sla_missed)
@@ -187,15 +192,15 @@ def _slas(plan: Round, notices: list[Notice]) -> None:
     slas, scopes = Sla.objects.select_related("product").filter(id__in=ids, paused=False), sla_scopes(ids)
     for sla in slas:
         own = [notice for notice in notices if notice.subject == sla.id]
-        letters, forecast = [], sla.forecast
+        contents, forecast = [], sla.forecast
         if missed := sum(int(notice.state) for notice in own if notice.topic == Topic.DOWNTIME):
-            letters.append(writing.downtime_letter(sla, missed))
+            contents.append(writing.downtime_content(sla, missed))
         at_risk = sla.state == Sla.State.AT_RISK and any(notice.topic == Topic.RISK for notice in own)
         if at_risk and forecast and sla.warned_for != forecast.deadline:
-            letters.append(writing.risk_letter(sla, forecast, scopes[sla.id]))
+            contents.append(writing.risk_content(sla, forecast, scopes[sla.id]))
             plan.warned.append(Sla(id=sla.id, warned_for=forecast.deadline))
         for recipient in plan.audience.of(scopes[sla.id]):
-            plan.items[recipient] += map(Item, letters)
+            plan.items[recipient] += map(Item, contents)
 
 
 def _messages(plan: Round, recipient: Recipient) -> list[Message]:
@@ -204,7 +209,7 @@ def _messages(plan: Round, recipient: Recipient) -> list[Message]:
         messages = [address(writing.digest([item.brief for item in items]), recipient, label)]
         carriers = messages * len(items)
     else:
-        messages = [address(item.letter(), recipient, label, item.told.thread if item.told else "") for item in items]
+        messages = [address(item.content(), recipient, label, item.told.thread if item.told else "") for item in items]
         carriers = messages
     for item, message in zip(items, carriers, strict=True):
         if item.told:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from observe.alerts.models import Message, Notice, Told
-from observe.alerts.routing import Scope
+from observe.alerts.models import Message, RecipientState
+from observe.alerts.routing import AlertScope
 from observe.incidents.models import Failure
+from observe.outbox.models import Notice
 from observe.quality.terms import severity_rank
 
 
@@ -19,7 +20,7 @@ def settles_at(notices: Sequence[Notice]) -> datetime:
     return moment
 
 
-def news_for(told: Told | None, scope: Scope) -> str | None:
+def news_for(told: RecipientState | None, scope: AlertScope) -> str | None:
     """What a recipient has yet to hear of an open incident."""
     if not told or not told.open:
         return Message.Kind.OPENED

@@ -8,16 +8,16 @@ from django.utils import timezone
 
 from observe.alerts.channels import CHANNELS
 from observe.alerts.channels.email import plain_text
-from observe.alerts.letter import Letter
+from observe.alerts.content import AlertContent
 from observe.alerts.models import Channel, Message
 from observe.alerts.routing import NOBODY, Audience, Recipient
-from observe.alerts.writing import trial_letter
+from observe.alerts.writing import test_content
 
 NO_SERVER = "No mail server is set (EMAIL_URL)."
 NO_RECIPIENT = "No route takes this alert, and OBSERVE_ALERT_EMAILS is not set."
 
 
-def address(letter: Letter, recipient: Recipient, label: str, thread: str = "") -> Message:
+def address(content: AlertContent, recipient: Recipient, label: str, thread: str = "") -> Message:
     host = (urlsplit(settings.BASE_URL).hostname or "").encode("idna").decode()
     key, now = f"{uuid.uuid4().hex}@{host.replace(':', '.')[-40:].strip('.')}", timezone.now()
     # What cannot go now never waits, so that setting a mail server later releases nothing old.
@@ -26,14 +26,14 @@ def address(letter: Letter, recipient: Recipient, label: str, thread: str = "") 
     return Message(
         key=key,
         thread=thread or key,
-        kind=letter.kind,
-        incident_id=int(letter.data["incident"]["id"]) if "incident" in letter.data else None,
+        kind=content.kind,
+        incident_id=int(content.data["incident"]["id"]) if "incident" in content.data else None,
         channel=recipient.channel,
         address=recipient.address,
         label=label,
-        subject=letter.subject,
-        text=plain_text(letter),
-        body=CHANNELS[recipient.channel].render(letter),
+        subject=content.subject,
+        text=plain_text(content),
+        body=CHANNELS[recipient.channel].render(content),
         created_at=now,
         state=Message.State.UNSENT if error else Message.State.WAITING,
         next_attempt_at=None if error else now,
@@ -42,5 +42,5 @@ def address(letter: Letter, recipient: Recipient, label: str, thread: str = "") 
 
 
 def send_test(recipients: set[Recipient], by: str) -> list[Message]:
-    audience, letter = Audience(), trial_letter(by)
-    return Message.objects.bulk_create(address(letter, each, audience.label(each)) for each in sorted(recipients))
+    audience, content = Audience(), test_content(by)
+    return Message.objects.bulk_create(address(content, each, audience.label(each)) for each in sorted(recipients))

@@ -2,8 +2,8 @@ from django.conf import settings
 from django.db import models
 
 from observe.incidents.models import Incident
+from observe.products.models import Product
 from observe.quality.terms import Severity
-from observe.slas.models import Product
 
 
 class Channel(models.TextChoices):
@@ -59,21 +59,7 @@ class Watch(models.Model):
         ]
 
 
-class Notice(models.Model):
-    """A change that may be worth telling. Rows are only added and removed, so no writer waits for another."""
-
-    class Topic(models.TextChoices):
-        INCIDENT = "incident"
-        RISK = "risk"
-        DOWNTIME = "downtime"
-
-    topic = models.TextField(choices=Topic)
-    subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")
-    state = models.TextField(help_text="Of an incident; the deadline at risk; the number of periods missed.")
-    due_at = models.DateTimeField(db_index=True)
-
-
-class Told(models.Model):
+class RecipientState(models.Model):
     """What one recipient last heard of an incident."""
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="+", db_index=False)

@@ -10,11 +10,11 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from lineage.models import Name
-from lineage.names import normalise_namespace
+from lineage.core.names import normalise_namespace
+from lineage.store.models import Name
 from observe.alerts.models import Channel, Route, Watch
+from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank
-from observe.slas.models import Product
 
 
 class Recipient(NamedTuple):
@@ -27,7 +27,7 @@ NOBODY = Recipient(Channel.EMAIL, "")
 
 
 @dataclass
-class Scope:
+class AlertScope:
     """What a piece of news is about."""
 
     severity: str = Severity.ERROR
@@ -48,7 +48,7 @@ def _lower(values: Iterable[str]) -> set[str]:
     return {value.lower() for value in values}
 
 
-def matches(route: Route, scope: Scope) -> bool:
+def matches(route: Route, scope: AlertScope) -> bool:
     # Producers write an owner as "team:finance" and a tag as "tier:gold": "finance" and "tier" find those.
     owners = _lower(scope.owners | scope.contacts | {owner.partition(":")[2] for owner in scope.owners})
     tags = _lower(scope.tags | {tag.partition(":")[0] for tag in scope.tags})
@@ -93,7 +93,7 @@ class Audience:
             self.dataset_watchers[name_id and datasets.get(name_id, name_id)].add(email)
             self.product_watchers[product_id].add(email)
 
-    def of(self, scope: Scope) -> set[Recipient]:
+    def of(self, scope: AlertScope) -> set[Recipient]:
         routes = [route for route in self.routes.values() if matches(route, scope)]
         found = {recipient for route in routes for recipient in self.of_route(route)}
         if scope.at_least(Severity.WARNING):

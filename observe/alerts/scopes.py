@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from lineage.models import Dataset, Job, Name
-from observe.alerts.routing import Scope
+from lineage.store.models import Dataset, Job, Name
+from observe.alerts.routing import AlertScope
 from observe.incidents.models import Failure, Impact, Incident
+from observe.products.models import Member, Product
 from observe.quality.terms import Severity
-from observe.slas.models import Member, Product, Sla
+from observe.slas.models import Sla
 
 
-def incident_scopes(incidents: Collection[Incident]) -> dict[int, Scope]:
-    scopes = {incident.id: Scope(incident.severity, owners=set(incident.owners)) for incident in incidents}
+def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
+    scopes = {incident.id: AlertScope(incident.severity, owners=set(incident.owners)) for incident in incidents}
     datasets, jobs, slas = (defaultdict[int, set[int | None]](set) for _ in range(3))
     for incident in incidents:
         datasets[incident.id].add(incident.dataset_id)
@@ -32,8 +33,8 @@ def incident_scopes(incidents: Collection[Incident]) -> dict[int, Scope]:
     return scopes
 
 
-def sla_scopes(sla_ids: Collection[int]) -> dict[int, Scope]:
-    scopes = {id: Scope(kinds={Failure.Kind.SLA}) for id in sla_ids}
+def sla_scopes(sla_ids: Collection[int]) -> dict[int, AlertScope]:
+    scopes = {id: AlertScope(kinds={Failure.Kind.SLA}) for id in sla_ids}
     _fill(scopes, defaultdict(set), defaultdict(set), {id: {id} for id in sla_ids})
     return scopes
 
@@ -45,7 +46,7 @@ def _every(related: Related) -> set[int]:
     return {id for ids in related.values() for id in ids if id is not None}
 
 
-def _fill(scopes: dict[int, Scope], datasets: Related, jobs: Related, slas: Related) -> None:
+def _fill(scopes: dict[int, AlertScope], datasets: Related, jobs: Related, slas: Related) -> None:
     known_slas = Sla.objects.select_related("product").prefetch_related("product__members").in_bulk(_every(slas))
     members = list(Member.objects.select_related("product"))
     name_ids = {member.name_id for member in members} | {sla.subject for sla in known_slas.values() if sla.subject}

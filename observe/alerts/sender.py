@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from observe.alerts.channels import CHANNELS
 from observe.alerts.channels.errors import Undelivered
-from observe.alerts.letter import shorten
 from observe.alerts.messages import NO_SERVER
 from observe.alerts.models import Channel, Message, Route
+from observe.common.wording import shorten
 
 logger = logging.getLogger(__name__)
 

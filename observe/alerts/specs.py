@@ -8,11 +8,11 @@ from django.db import transaction
 
 from observe.alerts.models import Route
 from observe.alerts.routing import is_email
+from observe.common.inputs import Fields, InputError, Place, choice_of, parse_name
 from observe.incidents.models import Failure
+from observe.products.models import Product
+from observe.products.specs import find_product
 from observe.quality.terms import Severity
-from observe.slas.fields import Fields, Mistake, Place, choice_of, parse_name
-from observe.slas.models import Product
-from observe.slas.specs import find_product
 
 LISTS = ["owners", "tags", "namespaces", "datasets"]
 ROUTE_KEYS = ["name", "emails", "slack", "webhook", "secret", *LISTS, "products", "kinds", "severity"]
@@ -56,7 +56,7 @@ def read_route(data: object, place: Place = ()) -> RouteSpec:
         "secret": fields.get("secret", str, ""),
     }
     if not any(values[key] for key in ("emails", "slack", "webhook")):
-        raise Mistake(place, "A route needs at least one of emails, slack and webhook.")
+        raise InputError(place, "A route needs at least one of emails, slack and webhook.")
     return RouteSpec(values, fields.many("products", find_product))
 
 
@@ -65,7 +65,7 @@ def save_route(spec: RouteSpec, route: Route | None = None) -> tuple[Route, bool
     """Also returns whether anything changed. A webhook that is given no secret keeps its own, or gets a new one."""
     route = route or Route()
     if Route.objects.filter(name=spec.values["name"]).exclude(id=route.id or 0).exists():
-        raise Mistake(("name",), f"Another route is named '{spec.values['name']}'.")
+        raise InputError(("name",), f"Another route is named '{spec.values['name']}'.")
     secret = spec.values["secret"] or route.secret or secrets.token_hex(24)
     values = spec.values | {"secret": secret if spec.values["webhook"] else ""}
     changed = any(getattr(route, key) != value for key, value in values.items())

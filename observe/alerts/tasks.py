@@ -5,8 +5,8 @@ from django.utils import timezone
 from observe.alerts.compose import compose
 from observe.alerts.models import Message
 from observe.alerts.sender import send_waiting
-from observe.celery import app
-from observe.tasks import alone, stopping
+from observe.common.celery import app
+from observe.common.tasks import alone, stopping
 
 
 @app.task

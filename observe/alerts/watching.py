@@ -1,9 +1,9 @@
 from django.db.models import QuerySet
 
-from lineage.models import Dataset, Name
+from lineage.store.models import Dataset, Name
 from observe.accounts.models import User
 from observe.alerts.models import Watch
-from observe.slas.models import Product
+from observe.products.models import Product
 
 
 def watches(user: User, thing: Dataset | Product) -> QuerySet[Watch]:

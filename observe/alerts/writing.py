@@ -6,14 +6,16 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from observe.alerts.letter import Letter, Line, Section, link, shorten, stamp
+from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
-from observe.alerts.routing import Scope
+from observe.alerts.routing import AlertScope
+from observe.common.durations import roughly
+from observe.common.urls import link
+from observe.common.wording import shorten, stamp
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check
 from observe.slas.answers import Forecast
 from observe.slas.models import Sla
-from observe.slas.words import roughly
 
 Kind = Message.Kind
 LISTED = 10
@@ -27,14 +29,14 @@ HEADINGS = {
 TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
 
 
-def headline(incident: Incident, kind: str, scope: Scope) -> Letter:
+def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     """All that a digest needs, with no query."""
     resolved, origin = kind == Kind.RESOLVED, incident.origin
     summary = origin.summary
     if resolved:
         lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
         summary = f"This incident is resolved{lasted}."
-    return Letter(
+    return AlertContent(
         kind=kind,
         label=(scope.severity if kind == Kind.OPENED else kind).capitalize(),
         tone="ok" if resolved else TONES[scope.severity],
@@ -46,7 +48,7 @@ def headline(incident: Incident, kind: str, scope: Scope) -> Letter:
     )
 
 
-def incident_letter(incident: Incident, kind: str, scope: Scope) -> Letter:
+def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     origin, brief = incident.origin, headline(incident, kind, scope)
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
@@ -109,7 +111,7 @@ def _finding(check: Check) -> str:
     return found if check.actual else " · ".join(filter(None, [found, check.message]))
 
 
-def _impact(incident: Incident, scope: Scope) -> list[Section]:
+def _impact(incident: Incident, scope: AlertScope) -> list[Section]:
     products = [
         Line(f"`{product.name}`", product.owner and f"Owner: {product.owner}", link(product.get_absolute_url()))
         for product in sorted(scope.products, key=str)
@@ -134,7 +136,7 @@ def _sla_data(sla: Sla) -> dict[str, object]:
     return {"id": str(sla.id), "name": sla.name, "state": sla.state}
 
 
-def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
+def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertContent:
     zone = ZoneInfo(sla.zone)
     verbs = {
         "done": "Ended",
@@ -157,7 +159,7 @@ def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
         "If run again" if forecast.needs_rerun else "Estimate": forecast.estimate and stamp(forecast.estimate, zone),
         "Owner": shorten(sla.owner or ", ".join(sorted(scope.owners | scope.contacts)), 400),
     }
-    return Letter(
+    return AlertContent(
         kind=Kind.AT_RISK,
         label="At risk",
         tone="warn",
@@ -171,9 +173,9 @@ def risk_letter(sla: Sla, forecast: Forecast, scope: Scope) -> Letter:
     )
 
 
-def downtime_letter(sla: Sla, periods: int) -> Letter:
+def downtime_content(sla: Sla, periods: int) -> AlertContent:
     """Only ever a line of a digest."""
-    return Letter(
+    return AlertContent(
         kind=Kind.DIGEST,
         label="Missed",
         tone="bad",
@@ -185,7 +187,7 @@ def downtime_letter(sla: Sla, periods: int) -> Letter:
     )
 
 
-def digest(letters: list[Letter]) -> Letter:
+def digest(contents: list[AlertContent]) -> AlertContent:
     groups = {
         Kind.DIGEST: ("Missed while the server was down", "{} SLA{} missed during downtime"),
         Kind.OPENED: ("Opened", "{} incident{} opened"),
@@ -195,26 +197,26 @@ def digest(letters: list[Letter]) -> Letter:
     }
     sections, counts = [], []
     for kind, (heading, words) in groups.items():
-        if found := sorted((each for each in letters if each.kind == kind), key=lambda each: each.tone != "bad"):
+        if found := sorted((each for each in contents if each.kind == kind), key=lambda each: each.tone != "bad"):
             lines = [Line(each.title, shorten(each.summary, 240), each.url) for each in found[:DIGESTED]]
             sections.append(Section(heading, lines, len(found) - len(lines)))
             counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
-    incidents = any("incident" in each.data for each in letters)
-    return Letter(
+    incidents = any("incident" in each.data for each in contents)
+    return AlertContent(
         kind=Kind.DIGEST,
         label="Digest",
-        tone=min((each.tone for each in letters), key=["bad", "warn", "idle", "ok"].index),
+        tone=min((each.tone for each in contents), key=["bad", "warn", "idle", "ok"].index),
         title=", ".join(counts),
         summary="This news came at one time, so it shares one message.",
         url=link("/incidents/" if incidents else "/slas/"),
         action="Open the incidents" if incidents else "Open the SLAs",
         sections=sections,
-        data={"items": [{"title": each.title, "url": each.url, "type": each.kind} | each.data for each in letters]},
+        data={"items": [{"title": each.title, "url": each.url, "type": each.kind} | each.data for each in contents]},
     )
 
 
-def trial_letter(by: str) -> Letter:
-    return Letter(
+def test_content(by: str) -> AlertContent:
+    return AlertContent(
         kind=Kind.TEST,
         label="Test",
         tone="idle",

@@ -7,9 +7,9 @@ from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
 from observe.api import checks, incidents, lineage, quality
+from observe.api import slas as slas
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
-from observe.slas import api as slas
 
 REFUSALS = {
     400: "A parameter or the body is wrong.",

@@ -8,13 +8,13 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 
-from lineage.graph import in_namespace
+from lineage.graph.lookup import in_namespace
 from observe.api import shapes
 from observe.api.auth import actor, admin
 from observe.api.paging import Page, Paging, page
 from observe.api.params import Id, Moment, Text
 from observe.incidents.queries import with_stated_origin
-from observe.quality import overrides
+from observe.pipeline import overrides
 from observe.quality.models import Check, CheckTable
 from observe.tracing.trace import trace_check
 

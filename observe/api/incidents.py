@@ -10,8 +10,8 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
-from lineage.graph import in_namespace
-from lineage.storage import select
+from lineage.graph.lookup import in_namespace
+from lineage.store.bulk import select
 from observe.accounts.models import User
 from observe.api import shapes
 from observe.api.auth import actor, admin
@@ -72,13 +72,13 @@ class Muting(Schema):
     until: Moment | None
 
 
-class Table(Schema):
+class DatasetReference(Schema):
     namespace: Text
     name: Text
 
 
 class StatedOrigin(Schema):
-    dataset: Table | None = Field(description="Null goes back to the traced origin.")
+    dataset: DatasetReference | None = Field(description="Null goes back to the traced origin.")
     cause: Cause = "bad_data"
     note: str = ""
 

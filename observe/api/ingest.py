@@ -8,7 +8,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from observe.accounts.tokens import authenticate
 from observe.api.errors import unauthorised, unavailable
-from observe.tasks import wake
+from observe.pipeline.tasks import wake
 
 
 def ingest(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:

@@ -8,14 +8,15 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
-from lineage.graph import find_dataset, in_namespace, walk
-from lineage.ids import run_key
-from lineage.models import Dataset, Job, Name, Run
-from lineage.storage import select
-from observe import pipeline
+from lineage.core.ids import run_key
+from lineage.graph.lookup import find_dataset, in_namespace
+from lineage.graph.walk import walk
+from lineage.store.bulk import select
+from lineage.store.models import Dataset, Job, Name, Run
 from observe.api import shapes
 from observe.api.paging import Page, Paging, page
 from observe.api.params import Text
+from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Impact
 
 MAX_DEPTH = 100
@@ -74,7 +75,7 @@ def dataset_or_404(namespace: str, name: str) -> Dataset:
 
 @router.get("status", response=Status)
 def status(request: HttpRequest) -> Any:
-    return pipeline.backlog()._asdict()
+    return measure_backlog()._asdict()
 
 
 @router.get("datasets", response=Page[DatasetOut])

@@ -12,16 +12,16 @@ from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
 from lineage.events.datasets import column_key
-from observe import pipeline
 from observe.api import shapes
 from observe.api.lineage import dataset_or_404
 from observe.api.params import Moment, Text
+from observe.incidents.backlog import caught_up
 from observe.incidents.models import Incident
 from observe.incidents.queries import open_incidents_of
+from observe.pipeline.tasks import wake
 from observe.quality.models import Check
 from observe.quality.report import Question, standing_checks
 from observe.quality.terms import Dimension, severity_rank, table_status, worst
-from observe.tasks import wake
 
 Category = Literal[
     "nulls",
@@ -128,7 +128,7 @@ def _wait_for_backlog(timeout: float) -> None:
     asked_at, began = timezone.now(), time.monotonic()
     patient = _long_waits.acquire(blocking=False)
     try:
-        while not pipeline.caught_up(asked_at):
+        while not caught_up(asked_at):
             patient = patient or _long_waits.acquire(blocking=False)
             if (waited := time.monotonic() - began) >= (timeout if patient else min(timeout, SHORT_WAIT)):
                 raise HttpError(

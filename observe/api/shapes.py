@@ -7,7 +7,7 @@ import msgspec
 from django.conf import settings
 from ninja import Schema
 
-from lineage.models import Dataset, Job
+from lineage.store.models import Dataset, Job
 from observe.incidents.models import Incident
 from observe.quality.models import Check
 from observe.tracing.answer import Candidate, Cause, Confidence

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from lineage.ingest.views import post_batch, post_event
+from lineage.ingest.http import post_batch, post_event
 from observe.api.api import api
 from observe.api.ingest import ingest, no_such_route
 

@@ -1,0 +1,1 @@
+"""A sample shop, whose simulated pipeline fills `observe demo`."""

@@ -9,15 +9,15 @@ from openlineage.client.transport.http import ApiKeyTokenProvider, HttpConfig, H
 from rich.console import Console
 from rich.progress import track
 
-from observe import pipeline
 from observe.accounts import links, tokens
-from observe.accounts.models import Link, Role, User
+from observe.accounts.models import Role, SignInLink, User
 from observe.demo import slas
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
 from observe.demo.shop.names import name_of
 from observe.incidents import actions
+from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Incident
 
 
@@ -32,12 +32,12 @@ def fill(url: str) -> str:
         for event in events_of(run, until=now):
             transport.emit(event)
     transport.close()
-    while pipeline.backlog().pending:
+    while measure_backlog().pending:
         time.sleep(0.1)
     slas.create()
     _take_an_incident()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
-    return links.issue(Link.Kind.DEMO, user=visitor)
+    return links.issue(SignInLink.Kind.DEMO, user=visitor)
 
 
 def _take_an_incident() -> None:

@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from observe.apply.sections import apply
 from observe.demo.calendar import last_start
 from observe.demo.shop.names import name_of
 from observe.slas import clock, risk
-from observe.slas.applying import apply
 from observe.slas.models import Sla
 
 HISTORY = timedelta(days=28)
@@ -48,8 +48,8 @@ def create() -> None:
     ]
     since = timezone.now() - HISTORY
     with transaction.atomic():  # or the running server could judge them before they have their past
-        for mistake in apply({"products": products, "slas": slas}).mistakes:
-            raise mistake
+        for error in apply({"products": products, "slas": slas}).errors:
+            raise error
         Sla.objects.update(since=since, judged_until=since)
     clock.sweep()
     risk.sweep()

@@ -9,16 +9,16 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from lineage.catalog import Catalog
+from lineage.graph.catalog import Catalog
 from lineage.ingest.redaction import UNSTORABLE
-from lineage.models import Dataset, Edge
-from lineage.storage import lock
+from lineage.store.bulk import lock
+from lineage.store.models import Dataset, Edge
 from observe.accounts.models import User
-from observe.alerts.outbox import notice
 from observe.incidents.failures import LOCK
 from observe.incidents.impact import refresh_impact
 from observe.incidents.lifecycle import update
-from observe.incidents.models import Entry, Incident
+from observe.incidents.models import Incident, TimelineEntry
+from observe.incidents.notices import notice
 from observe.incidents.titles import origin_phrase
 from observe.tracing.answer import Candidate, Cause, Ref
 
@@ -28,19 +28,19 @@ MAX_TEXT = 10_000
 def acknowledge(incident: Incident, by: str) -> None:
     with _editing(incident):
         incident.acknowledged_at, incident.acknowledged_by = timezone.now(), by
-        _record(incident, Entry.Kind.ACKNOWLEDGED, by, "Acknowledged.")
+        _record(incident, TimelineEntry.Kind.ACKNOWLEDGED, by, "Acknowledged.")
 
 
 def assign(incident: Incident, user: User | None, by: str) -> None:
     with _editing(incident):
         incident.assignee = user
-        _record(incident, Entry.Kind.ASSIGNED, by, f"Assigned to {user}." if user else "Unassigned.")
+        _record(incident, TimelineEntry.Kind.ASSIGNED, by, f"Assigned to {user}." if user else "Unassigned.")
 
 
 def comment(incident: Incident, text: str, by: str) -> None:
     if not text.strip():
         raise ValueError("a comment needs some text")
-    _record(incident, Entry.Kind.COMMENT, by, _checked(text))
+    _record(incident, TimelineEntry.Kind.COMMENT, by, _checked(text))
 
 
 def mute(incident: Incident, until: datetime | None, by: str) -> None:
@@ -48,7 +48,9 @@ def mute(incident: Incident, until: datetime | None, by: str) -> None:
         raise ValueError("an incident can only be muted until a time in the future")
     with _editing(incident, alerts=True):
         incident.muted_until = until
-        _record(incident, Entry.Kind.MUTED, by, f"Muted until {until:%Y-%m-%d %H:%M %Z}." if until else "Unmuted.")
+        _record(
+            incident, TimelineEntry.Kind.MUTED, by, f"Muted until {until:%Y-%m-%d %H:%M %Z}." if until else "Unmuted."
+        )
 
 
 def resolve(incident: Incident, by: str) -> None:
@@ -59,7 +61,7 @@ def resolve(incident: Incident, by: str) -> None:
         incident.dismissed += incident.failures.filter(ended_at=None).values_list("id", flat=True)
         incident.state, incident.resolved_at = Incident.State.RESOLVED, timezone.now()
         incident.impacts.update(active=False)
-        _record(incident, Entry.Kind.RESOLVED, by, "Resolved.")
+        _record(incident, TimelineEntry.Kind.RESOLVED, by, "Resolved.")
 
 
 def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: str, by: str) -> None:
@@ -70,7 +72,7 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
         stated = dataset and _stated(incident, dataset, cast(Cause, cause), _checked(note), by)
         incident.stated_origin = msgspec.to_builtins(stated)
         text = " ".join(stated.evidence) if stated else "Went back to the traced origin."
-        _record(incident, Entry.Kind.ORIGIN, by, text)
+        _record(incident, TimelineEntry.Kind.ORIGIN, by, text)
         if members := list(incident.failures.order_by("started_at", "id")):
             update(incident, members)
         refresh_impact(incident, Catalog())
@@ -114,5 +116,5 @@ def _editing(incident: Incident, alerts: bool = False) -> Iterator[None]:
             notice(incident)
 
 
-def _record(incident: Incident, kind: Entry.Kind, by: str, text: str) -> None:
+def _record(incident: Incident, kind: TimelineEntry.Kind, by: str, text: str) -> None:
     incident.entries.create(at=timezone.now(), kind=kind, author=by, text=text)

@@ -8,13 +8,13 @@ from typing import Any
 
 from django.db.models import F, Q
 
-from lineage.ids import make_id
-from lineage.models import Job, Mark, Run
-from lineage.storage import lock, onward, select
-from observe.incidents.models import Failure, Impact, Incident, Reliance
+from lineage.core.ids import make_id
+from lineage.store.bulk import lock, onward, select
+from lineage.store.models import Job, RefreshRequest, Run
+from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
 from observe.quality.models import Check
-from observe.quality.refresh import History
+from observe.quality.refresh import CheckHistory
 from observe.quality.state import in_order
 from observe.quality.terms import CheckStatus, Severity
 
@@ -35,7 +35,7 @@ class Series:
     live_at: datetime | None
 
 
-def troubled_checks(histories: list[History]) -> list[Series]:
+def troubled_checks(histories: list[CheckHistory]) -> list[Series]:
     series = []
     for history in histories:
         state = history.state or {"name": "", "dataset_id": None, "status": ""}
@@ -60,17 +60,17 @@ def _check_verdict(result: Any, severity: str) -> Verdict:
     return Verdict(result.at, partition=result.partition)
 
 
-def troubled_jobs(marks: Mapping[int, Mark]) -> list[Series]:
+def troubled_jobs(requests: Mapping[int, RefreshRequest]) -> list[Series]:
     found = []
-    jobs = select(Job, "id name", "id", marks)
+    jobs = select(Job, "id name", "id", requests)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
         windows = onward(
-            Run, RUN_COLUMNS, "job_id", [(job.id, marks[job.id].since) for job in chunk], where="step = ''"
+            Run, RUN_COLUMNS, "job_id", [(job.id, requests[job.id].since) for job in chunk], where="step = ''"
         )
         found += _troubled(
             [
-                Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), marks[job.id].live_at)
+                Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), requests[job.id].live_at)
                 for job, ((_, since), runs) in zip(chunk, windows.items(), strict=True)
             ]
         )
@@ -149,17 +149,19 @@ def _reconcile(series: Series, known: list[Failure]) -> None:
     make_due([failure.id for failure in spare if not failure.retracted], series.live_at, retracted=True)
 
 
-def note_news(marks: Mapping[int, Mark]) -> None:
+def note_news(requests: Mapping[int, RefreshRequest]) -> None:
     """Failures whose traces looked at what changed are traced again, and impact follows new writes."""
-    if not marks:
+    if not requests:
         return
-    oldest = min(mark.since for mark in marks.values())
-    relying = select(Reliance, "failure_id dataset_id until", "dataset_id", marks, "until >= %s", oldest)
+    oldest = min(request.since for request in requests.values())
+    relying = select(TraceDependency, "failure_id dataset_id until", "dataset_id", requests, "until >= %s", oldest)
     stale = {
-        row.failure_id: marks[row.dataset_id].live_at for row in relying if row.until >= marks[row.dataset_id].since
+        row.failure_id: requests[row.dataset_id].live_at
+        for row in relying
+        if row.until >= requests[row.dataset_id].since
     }
     spreading = {
-        row.incident_id for row in select(Impact, "incident_id", "dataset_id", marks, "active AND NOT has_read")
+        row.incident_id for row in select(Impact, "incident_id", "dataset_id", requests, "active AND NOT has_read")
     }
     if stale or spreading:
         lock([LOCK])
@@ -168,7 +170,7 @@ def note_news(marks: Mapping[int, Mark]) -> None:
         make_due([key for key, at in stale.items() if not at], None, retrace=True)
         Incident.objects.filter(id__in=spreading).update(
             impact_stale=True,
-            impact_live_at=min((mark.live_at for mark in marks.values() if mark.live_at), default=None),
+            impact_live_at=min((request.live_at for request in requests.values() if request.live_at), default=None),
         )
 
 

@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
-from lineage.catalog import Catalog
-from lineage.storage import insert, lock
+from lineage.graph.catalog import Catalog
+from lineage.store.bulk import insert, lock
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Impact, Incident
 from observe.tracing.impact import Reach, spread

@@ -7,10 +7,10 @@ import msgspec
 from django.db.models import ProtectedError
 from django.utils import timezone
 
-from lineage.models import Dataset, Job
-from observe.alerts.outbox import notice
+from lineage.store.models import Dataset, Job
 from observe.incidents.failures import unused_id
-from observe.incidents.models import Entry, Failure, Incident
+from observe.incidents.models import Failure, Incident, TimelineEntry
+from observe.incidents.notices import notice
 from observe.incidents.timeline import sync_timeline
 from observe.incidents.titles import origin_phrase, title
 from observe.quality.terms import severity_rank
@@ -88,7 +88,7 @@ def update(incident: Incident, members: list[Failure]) -> None:
     sync_timeline(incident, members)
     if was and not incident.stated_origin and (was.dataset, was.cause) != (origin.dataset, origin.cause):
         text = f"New evidence moved the origin from {origin_phrase(was)} to {origin_phrase(origin)}."
-        incident.entries.create(at=_latest_time(members), kind=Entry.Kind.ORIGIN, text=text)
+        incident.entries.create(at=_latest_time(members), kind=TimelineEntry.Kind.ORIGIN, text=text)
 
 
 def _best_answer(members: list[Failure]) -> Candidate:
@@ -138,7 +138,7 @@ def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
     loser.state, loser.merged_into, loser.impact_stale = Incident.State.MERGED, winner, False
     loser.save()
     text = f"Merged with another incident that has the same cause: {loser.title}"
-    winner.entries.create(at=max(loser.opened_at, winner.opened_at), kind=Entry.Kind.MERGED, text=text)
+    winner.entries.create(at=max(loser.opened_at, winner.opened_at), kind=TimelineEntry.Kind.MERGED, text=text)
     if alerts:
         notice(loser)
 
@@ -156,7 +156,7 @@ def _withdraw(incident: Incident, alerts: bool) -> None:
         incident.state, incident.resolved_at, incident.impact_stale = Incident.State.RESOLVED, timezone.now(), True
         incident.save()
         incident.entries.create(
-            at=timezone.now(), kind=Entry.Kind.ORIGIN, text="Later events showed that this was no failure."
+            at=timezone.now(), kind=TimelineEntry.Kind.ORIGIN, text="Later events showed that this was no failure."
         )
         if alerts:
             notice(incident)

@@ -6,7 +6,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from lineage.storage import lock
+from lineage.store.bulk import lock
 from observe.incidents.failures import LOCK, make_due, unused_id
 from observe.incidents.models import Failure
 from observe.incidents.review import settle

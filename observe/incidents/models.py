@@ -3,8 +3,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from lineage.models import Dataset, Job
-from lineage.models.options import LOOSE
+from lineage.store.models import Dataset, Job
+from lineage.store.models.options import LOOSE
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
 
@@ -104,7 +104,7 @@ class Failure(models.Model):
         return msgspec.convert(self.answer or {}, Trace)
 
 
-class Reliance(models.Model):
+class TraceDependency(models.Model):
     """A failure's trace looked at this dataset, so news of it from before `until` calls for a new trace."""
 
     failure = models.ForeignKey(Failure, models.CASCADE, related_name="+")
@@ -130,7 +130,7 @@ class Impact(models.Model):
         indexes = [models.Index(fields=["dataset"], condition=models.Q(active=True), name="impact_active")]
 
 
-class Entry(models.Model):
+class TimelineEntry(models.Model):
     """A line of an incident's timeline."""
 
     class Kind(models.TextChoices):

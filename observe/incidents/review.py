@@ -8,13 +8,13 @@ import msgspec
 from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import F, Q
 
+from lineage.core.ids import make_id
 from lineage.events.values import LATEST
-from lineage.ids import make_id
-from lineage.storage import delete, insert, lock
+from lineage.store.bulk import delete, insert, lock
 from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, Member, group
 from observe.incidents.lifecycle import assign_incidents
-from observe.incidents.models import Failure, Reliance
+from observe.incidents.models import Failure, TraceDependency
 from observe.tracing.answer import Candidate, Trace
 from observe.tracing.history import HORIZON, History
 from observe.tracing.inquiries import ask_of_job, ask_of_result
@@ -46,8 +46,8 @@ def review(live_only: bool) -> bool:
                 failure.answer = msgspec.to_builtins(trace)
                 until = failure.traced_at + HORIZON
                 rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in relied_on]
-        delete(Reliance, "failure_id", [failure.id for failure in ready if failure.id in traces])
-        insert(Reliance, rows)
+        delete(TraceDependency, "failure_id", [failure.id for failure in ready if failure.id in traces])
+        insert(TraceDependency, rows)
         settle(ready)
         for failure in changed:
             Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)

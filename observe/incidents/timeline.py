@@ -2,11 +2,17 @@
 
 from datetime import datetime
 
-from lineage.models import Dataset
-from lineage.storage import select
-from observe.incidents.models import Entry, Failure, Incident
+from lineage.store.bulk import select
+from lineage.store.models import Dataset
+from observe.incidents.models import Failure, Incident, TimelineEntry
 
-DERIVED = [Entry.Kind.OPENED, Entry.Kind.FAILED, Entry.Kind.RECOVERED, Entry.Kind.RESOLVED, Entry.Kind.REOPENED]
+DERIVED = [
+    TimelineEntry.Kind.OPENED,
+    TimelineEntry.Kind.FAILED,
+    TimelineEntry.Kind.RECOVERED,
+    TimelineEntry.Kind.RESOLVED,
+    TimelineEntry.Kind.REOPENED,
+]
 STARTS = {
     Failure.Kind.CHECK: "Check `{}` failed",
     Failure.Kind.CHECK_ERROR: "Check `{}` could not run",
@@ -23,9 +29,9 @@ def sync_timeline(incident: Incident, members: list[Failure]) -> None:
         (entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)
     }
     if outdated := [key for line, key in stored.items() if line not in wanted]:
-        Entry.objects.filter(id__in=outdated).delete()
-    Entry.objects.bulk_create(
-        Entry(incident=incident, at=at, kind=kind, text=text)
+        TimelineEntry.objects.filter(id__in=outdated).delete()
+    TimelineEntry.objects.bulk_create(
+        TimelineEntry(incident=incident, at=at, kind=kind, text=text)
         for at, kind, text in wanted
         if (at, kind, text) not in stored
     )
@@ -40,12 +46,16 @@ def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[
         place = f" on `{tables[failure.dataset_id]}`" if failure.dataset_id in tables else ""
         place += f" for {failure.partition}" if failure.partition else ""
         if not ends and not going:
-            lines.append((at, Entry.Kind.REOPENED, "Reopened.") if lines else (at, Entry.Kind.OPENED, "Opened."))
+            lines.append(
+                (at, TimelineEntry.Kind.REOPENED, "Reopened.") if lines else (at, TimelineEntry.Kind.OPENED, "Opened.")
+            )
         going += -1 if ends else 1
         if ends:
-            lines.append((at, Entry.Kind.RECOVERED, f"`{failure.name}` recovered{place}."))
+            lines.append((at, TimelineEntry.Kind.RECOVERED, f"`{failure.name}` recovered{place}."))
         else:
-            lines.append((at, Entry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}."))
+            lines.append(
+                (at, TimelineEntry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}.")
+            )
         if not going:
-            lines.append((at, Entry.Kind.RESOLVED, "Resolved: nothing in it fails any more."))
+            lines.append((at, TimelineEntry.Kind.RESOLVED, "Resolved: nothing in it fails any more."))
     return lines

@@ -1,0 +1,1 @@
+"""Serving, upgrades, backup and health."""

@@ -15,11 +15,11 @@ from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 
-from observe.accounts.models import Attempt, Link
-from observe.operations.models import Pulse, SharedKey
+from observe.accounts.models import LoginAttempt, SignInLink
+from observe.operations.models import Heartbeat, SharedKey
 
 BATCH = 100
-LEFT_OUT = (Attempt, Pulse, SharedKey)
+LEFT_OUT = (LoginAttempt, Heartbeat, SharedKey)
 
 
 class BackupError(Exception):
@@ -60,7 +60,7 @@ def write(file: IO[bytes]) -> int:
 def restore(file: IO[bytes]) -> int:
     """All or nothing, and only into an empty installation. Returns the number of rows."""
     models = _models()
-    Link.objects.filter(kind=Link.Kind.SETUP).delete()
+    SignInLink.objects.filter(kind=SignInLink.Kind.SETUP).delete()
     if used := next((label for label, model in models.items() if model._base_manager.exists()), None):
         raise BackupError(f"This database is in use (it has {used} rows). Restore into an empty one.")
     parts, count = _read(file), 0

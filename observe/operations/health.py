@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.db.models import Count, Min
-from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.functional import SimpleLazyObject
 
-from observe import pipeline
 from observe.alerts.models import Message
-from observe.operations.models import Pulse
+from observe.incidents.backlog import measure_backlog
+from observe.operations.models import Heartbeat
 
 SILENCE = timedelta(seconds=60)
 
@@ -31,7 +28,7 @@ class Health:
 
 
 def measure() -> Health:
-    backlog, beat = pipeline.backlog(), last_beat()
+    backlog, beat = measure_backlog(), last_beat()
     waiting = Message.objects.filter(state=Message.State.WAITING).aggregate(count=Count("id"), since=Min("created_at"))
     return Health(
         worker_running=is_recent(beat),
@@ -52,22 +49,8 @@ def _age(moment: datetime | None) -> float:
 
 
 def last_beat() -> datetime | None:
-    return Pulse.objects.values_list("at", flat=True).first()
+    return Heartbeat.objects.values_list("at", flat=True).first()
 
 
 def is_recent(beat: datetime | None) -> bool:
     return beat is not None and timezone.now() - beat < SILENCE
-
-
-def worker_warning(request: HttpRequest) -> dict[str, Any]:
-    """Context processor: `worker_warning` is a sentence to show, or empty. It costs a query only where it is used."""
-
-    def warning() -> str:
-        if is_recent(last_beat()):
-            return ""
-        return (
-            "No worker is running. Events are stored, but these pages are not updated and no alerts are sent. "
-            "Check that observe worker, observe beat and Redis are running."
-        )
-
-    return {"worker_warning": SimpleLazyObject(warning)}

@@ -1,7 +1,7 @@
 from django.db import models
 
 
-class Pulse(models.Model):
+class Heartbeat(models.Model):
     """One row: when a worker last ran a task from beat, which shows that beat, the broker and a worker all run."""
 
     at = models.DateTimeField()

@@ -15,7 +15,7 @@ from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
-from observe import environment
+from observe.common import environment
 from observe.operations.models import SharedKey
 
 THREADS = 8
@@ -92,10 +92,10 @@ def _exit_with_parent() -> None:
 
 
 def _start_celery() -> None:
-    from observe.celery import app
-    from observe.operations.tasks import pulse
+    from observe.common.celery import app
+    from observe.operations.tasks import heartbeat
 
     worker = app.WorkController(without_heartbeat=True, without_mingle=True, without_gossip=True)
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
     threading.Thread(target=Service(app, scheduler_cls=app.conf.beat_scheduler).start, name="beat", daemon=True).start()
-    pulse.delay()
+    heartbeat.delay()

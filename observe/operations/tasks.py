@@ -1,11 +1,11 @@
 from django.utils import timezone
 
-from observe.celery import app
-from observe.operations.models import Pulse
+from observe.common.celery import app
+from observe.operations.models import Heartbeat
 
 
 @app.task
-def pulse() -> None:
-    Pulse.objects.bulk_create(
-        [Pulse(id=1, at=timezone.now())], update_conflicts=True, unique_fields=["id"], update_fields=["at"]
+def heartbeat() -> None:
+    Heartbeat.objects.bulk_create(
+        [Heartbeat(id=1, at=timezone.now())], update_conflicts=True, unique_fields=["id"], update_fields=["at"]
     )

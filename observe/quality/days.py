@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+from lineage.core.ids import make_id
 from lineage.events.values import EARLIEST
-from lineage.ids import make_id
-from lineage.models import Dataset, Job, Mark
-from lineage.storage import add, delete, insert, latest, select
+from lineage.store.bulk import add, delete, insert, latest, select
+from lineage.store.models import Dataset, Job, RefreshRequest
 from observe.quality.models import DayTotal, TableDay
 
 COUNTS = ("passed", "failed", "errored")
@@ -19,11 +19,13 @@ COLUMNS = " ".join(("id", "subject", *LABELS, *COUNTS))
 class DayCounter:
     """Counts each marked subject again from the day that changed, and adds the difference to the totals."""
 
-    def __init__(self, marks: Mapping[int, Mark]) -> None:
-        subjects = select(Job, "id namespace owners", "id", marks) + select(Dataset, "id namespace owners", "id", marks)
+    def __init__(self, requests: Mapping[int, RefreshRequest]) -> None:
+        subjects = select(Job, "id namespace owners", "id", requests) + select(
+            Dataset, "id namespace owners", "id", requests
+        )
         self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
-        self.since = {key: mark.since.date() for key, mark in marks.items()}
-        for key, rows in latest(TableDay, "namespace owner", "subject", list(marks)).items():
+        self.since = {key: request.since.date() for key, request in requests.items()}
+        for key, rows in latest(TableDay, "namespace owner", "subject", list(requests)).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
                 self.since[key] = EARLIEST.date()  # history follows a table to its new owner
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from lineage.core.ids import make_id, run_key
 from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
-from lineage.ids import make_id, run_key
-from lineage.marks import mark_later
-from lineage.storage import delete, insert, select, upsert
+from lineage.store.bulk import delete, insert, select, upsert
+from lineage.store.refresh_queue import defer_refresh
 from observe.quality.invocations import settle_invocations
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.silent import add_silent_passes
@@ -42,7 +42,7 @@ class Results:
             Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
         changed += settle_invocations(folded.families)
         changed += add_silent_passes({key: folded.batch.since[key] for key in folded.batch.jobs})
-        mark_checks(changed, live_at)
+        request_check_refresh(changed, live_at)
 
     def _row(self, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
         check, inferred = make_id("check", *result.identity), result.definition.inferred
@@ -69,7 +69,7 @@ class Results:
             "actual": result.actual,
             "message": result.message,
             "partition": result.partition,
-            "definition_id": self.folded.batch.shelf.put(result.definition),
+            "definition_id": self.folded.batch.documents.put(result.definition),
         }
 
     def _table_rows(self) -> Iterator[Row]:
@@ -78,10 +78,10 @@ class Results:
             yield {"id": make_id(check, name), "quality_check_id": check, "dataset_id": dataset, "name_id": name}
 
 
-def mark_checks(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:
+def request_check_refresh(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:
     """Marks the tables and jobs of checks, each given with the earliest time that changed."""
     earliest = dict(sorted(changes, key=lambda change: change[1], reverse=True))
     subjects = select(CheckTable, "quality_check_id dataset_id", "quality_check_id", earliest)
     subjects += select(Check, "id job_id", "id", earliest)
     subjects.sort(key=lambda pair: earliest[pair[0]], reverse=True)
-    mark_later({subject: earliest[check] for check, subject in subjects}, live_at)
+    defer_refresh({subject: earliest[check] for check, subject in subjects}, live_at)

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from lineage.models import Job, Run
-from lineage.storage import delete, select
+from lineage.store.bulk import delete, select
+from lineage.store.models import Job, Run
 from observe.quality.models import CheckTable, Result
 
 COLUMNS = "id quality_check_id run_id invocation_id at outcome ambiguous"

@@ -1,7 +1,7 @@
 from django.db import models
 
-from lineage.models import Dataset, Job, Run
-from lineage.models.options import LOOSE
+from lineage.store.models import Dataset, Job, Run
+from lineage.store.models.options import LOOSE
 from observe.quality.terms import CheckStatus, Dimension, Severity, TableStatus
 
 

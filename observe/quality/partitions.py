@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from lineage.ids import make_id
-from lineage.storage import delete, onward, save, select
+from lineage.core.ids import make_id
+from lineage.store.bulk import delete, onward, save, select
 from observe.quality.models import BadPartition, Result
 from observe.quality.state import DETAILS, OUTCOME_ORDER, VERDICTS, State, in_order, verdict_fields
 from observe.quality.terms import CheckStatus

@@ -7,9 +7,9 @@ from datetime import datetime, time
 from typing import Any
 
 from lineage.events.values import EARLIEST
-from lineage.marks import mark_later
-from lineage.models import Mark, Name
-from lineage.storage import delete, onward, save, select
+from lineage.store.bulk import delete, onward, save, select
+from lineage.store.models import Name, RefreshRequest
+from lineage.store.refresh_queue import defer_refresh
 from observe.quality.days import DayCounter
 from observe.quality.models import BadPartition, Check, CheckTable, Result
 from observe.quality.partitions import update_bad_partitions
@@ -21,7 +21,7 @@ CHUNK = 100  # checks whose history is in memory at once
 
 
 @dataclass(slots=True)
-class History:
+class CheckHistory:
     """The verdicts of one check from `since` on, oldest first."""
 
     check_id: int
@@ -32,10 +32,10 @@ class History:
     live_at: datetime | None
 
 
-def refresh_checks(marks: Mapping[int, Mark]) -> Iterator[list[History]]:
+def refresh_checks(requests: Mapping[int, RefreshRequest]) -> Iterator[list[CheckHistory]]:
     """Yields histories a chunk at a time, and is done only once it has been read to the end."""
-    checks, tables = _checks_of(marks)
-    days = DayCounter(marks)
+    checks, tables = _checks_of(requests)
+    days = DayCounter(requests)
     subject = {check.id: tables[check.id][0] if tables[check.id] else check.job_id for check in checks}
     since = {key: datetime.combine(days.since[subject[key]], time(), EARLIEST.tzinfo) for key in subject}
     states, overrides = derive_states(checks, tables)
@@ -44,7 +44,7 @@ def refresh_checks(marks: Mapping[int, Mark]) -> Iterator[list[History]]:
         keys = [(check.id, since[check.id]) for check in checks[start : start + CHUNK]]
         windows = onward(Result, "at outcome partition severity will_retry", "quality_check_id", keys, where=VERDICTS)
         histories = [
-            History(key, states.get(key), at, results, overrides.get(key, ""), marks[subject[key]].live_at)
+            CheckHistory(key, states.get(key), at, results, overrides.get(key, ""), requests[subject[key]].live_at)
             for (key, at), results in windows.items()
         ]
         update_bad_partitions(windows, states, overrides)
@@ -58,14 +58,16 @@ def refresh_checks(marks: Mapping[int, Mark]) -> Iterator[list[History]]:
     for model, column in ((Check, "id"), (CheckTable, "quality_check_id"), (BadPartition, "quality_check_id")):
         delete(model, column, empty)
     days.store()
-    refresh_tables({*marks, *(table for check in checks for table in tables[check.id])})
+    refresh_tables({*requests, *(table for check in checks for table in tables[check.id])})
 
 
-def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int]]]:
+def _checks_of(requests: Mapping[int, RefreshRequest]) -> tuple[list[Any], dict[int, list[int]]]:
     """The checks that belong to these subjects, and their tables. Any other on them has its own subject marked."""
-    ids = {row.quality_check_id for row in select(CheckTable, "quality_check_id", "dataset_id", marks)}
+    ids = {row.quality_check_id for row in select(CheckTable, "quality_check_id", "dataset_id", requests)}
     checks = select(Check, CHECK_COLUMNS, "id", ids)
-    checks += [row for row in select(Check, CHECK_COLUMNS, "job_id", marks, "dataset_id IS NULL") if row.id not in ids]
+    checks += [
+        row for row in select(Check, CHECK_COLUMNS, "job_id", requests, "dataset_id IS NULL") if row.id not in ids
+    ]
     links = select(
         CheckTable, "id quality_check_id dataset_id name_id", "quality_check_id", [check.id for check in checks]
     )
@@ -82,19 +84,19 @@ def _checks_of(marks: Mapping[int, Mark]) -> tuple[list[Any], dict[int, list[int
             tables[link.quality_check_id].append(dataset)
 
     own = []
-    others: dict[int, list[Mark]] = defaultdict(list)
+    others: dict[int, list[RefreshRequest]] = defaultdict(list)
     for check in sorted(checks):
         first = tables[check.id][0] if tables[check.id] else None
         if check.dataset_id not in (None, first):
             moved |= {check.dataset_id, first or check.job_id}
-        if first is None or first in marks:
+        if first is None or first in requests:
             own.append(check)
         else:
-            others[first] += [marks[table] for table in tables[check.id] if table in marks]
+            others[first] += [requests[table] for table in tables[check.id] if table in requests]
     for first, causes in others.items():
         for cause in causes:
-            mark_later({first: cause.since}, cause.live_at)
-    for key in moved & marks.keys():
-        marks[key].since = EARLIEST
-    mark_later(dict.fromkeys(moved - marks.keys(), EARLIEST))
+            defer_refresh({first: cause.since}, cause.live_at)
+    for key in moved & requests.keys():
+        requests[key].since = EARLIEST
+    defer_refresh(dict.fromkeys(moved - requests.keys(), EARLIEST))
     return own, tables

@@ -8,9 +8,9 @@ from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.values import EARLIEST, LATEST
-from lineage.models import Dataset
 from lineage.sql.dates import DATE
-from lineage.storage import latest, select
+from lineage.store.bulk import latest, select
+from lineage.store.models import Dataset
 from observe.quality.models import BadPartition, Check, Override, Result
 from observe.quality.partitions import bad_results
 from observe.quality.state import DETAILS, VERDICTS, in_order, verdict_fields

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from lineage.models import Run
-from lineage.storage import insert, onward, select
+from lineage.store.bulk import insert, onward, select
+from lineage.store.models import Run
 from observe.quality.models import Check, CheckTable, Result
 
 RUN_COLUMNS = "id root_id state started_at at inputs map_index has_results"

@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from lineage import documents
 from lineage.events.facts import Definition
 from lineage.events.values import EARLIEST
-from lineage.models import Dataset, Job, Run
-from lineage.storage import latest, onward, select
+from lineage.store import documents
+from lineage.store.bulk import latest, onward, select
+from lineage.store.models import Dataset, Job, Run
 from observe.quality.categories import categorise
 from observe.quality.models import Override, Result
 from observe.quality.retirement import is_retired

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from lineage.ids import make_id
-from lineage.storage import delete, latest, lock, save, select
+from lineage.core.ids import make_id
+from lineage.store.bulk import delete, latest, lock, save, select
 from observe.quality.models import Check, CheckTable, Override, Result, TableQuality
 from observe.quality.state import VERDICTS
 from observe.quality.terms import CheckStatus, table_status, worst

@@ -5,9 +5,9 @@ from itertools import islice
 
 from django.db.models import Exists, OuterRef
 
-from lineage.models import Dataset, Edge
-from lineage.names import QUOTES
+from lineage.core.names import QUOTES
 from lineage.sql.flow import same_table
+from lineage.store.models import Dataset, Edge
 from observe.quality.models import TableQuality
 
 

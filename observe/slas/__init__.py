@@ -1,0 +1,1 @@
+"""SLAs: judging them, and forecasting whether they will be met."""

@@ -4,16 +4,16 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from lineage.models import Dataset, Run
-from lineage.storage import select
-from observe.alerts.letter import shorten, stamp
+from lineage.store.bulk import select
+from lineage.store.models import Dataset, Run
+from observe.common.durations import format_duration
+from observe.common.wording import shorten, stamp
 from observe.quality.models import Result
 from observe.slas import history
 from observe.slas.habits import Pipeline, ended
 from observe.slas.models import Sla
-from observe.slas.rules import Attempt, Gap
+from observe.slas.rules import Gap, JobRun
 from observe.slas.upstream import delivering_jobs, job_names, pipeline_of
-from observe.slas.words import duration_words
 from observe.tracing.answer import Candidate, Hop, Ref
 
 Trouble = Literal["failed", "running", "idle"]
@@ -23,7 +23,7 @@ WORST_FIRST: list[Trouble] = ["failed", "running", "idle"]
 class Blocker(NamedTuple):
     trouble: Trouble
     chain: list[int]  # from the job that blocks to the one that delivers
-    run: Attempt | None
+    run: JobRun | None
 
 
 def find_blocker(pipeline: Pipeline, target: int, after: datetime) -> Blocker:
@@ -101,7 +101,7 @@ def _summary(sla: Sla, blocker: Blocker, job: str, late: str, zone: ZoneInfo) ->
     run, so = blocker.run, f", so `{late}` is late." if late != job else "."
     if sla.kind == Sla.Kind.DURATION:
         began = f" that began {stamp(run.start, zone)}" if run else ""
-        return f"The run of `{job}`{began} did not end within {duration_words(sla.limit)}."
+        return f"The run of `{job}`{began} did not end within {format_duration(sla.limit)}."
     if not run:
         return f"`{job}` never started{so}"
     if not run.end:

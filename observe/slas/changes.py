@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.utils import timezone
 
+from observe.common.inputs import InputError
 from observe.incidents.misses import end_miss
-from observe.slas.fields import Mistake
-from observe.slas.models import Interest, Member, Product, Sla
-from observe.slas.specs import ProductSpec
+from observe.products.models import Member, Product
+from observe.products.specs import ProductSpec
+from observe.slas.models import Sla, SlaDependency
 
 SUBJECT = ["on", "subject", "product_id", "kind"]
 TERMS = [*SUBJECT, "cron", "zone", "limit", "window", "target", "require_checks", "paused"]
@@ -23,7 +24,7 @@ def _differ(one: Sla, other: Sla, names: Iterable[str]) -> bool:
 def save_sla(wanted: Sla, id: int | None = None) -> tuple[Sla, bool]:
     """Creates an SLA, or gives the one with that id these terms. Also returns whether anything changed."""
     if Sla.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
-        raise Mistake(("name",), f"Another SLA is named '{wanted.name}'.")
+        raise InputError(("name",), f"Another SLA is named '{wanted.name}'.")
     if id is None:
         _restart(wanted)
         return wanted, True
@@ -88,13 +89,15 @@ def follow(sla: Sla, wanted: set[int], upstream: bool) -> None:
     interests = sla.interests.filter(upstream=upstream)
     if (followed := set(interests.values_list("subject", flat=True))) != wanted:
         interests.filter(subject__in=followed - wanted).delete()
-        Interest.objects.bulk_create(Interest(sla=sla, subject=key, upstream=upstream) for key in wanted - followed)
+        SlaDependency.objects.bulk_create(
+            SlaDependency(sla=sla, subject=key, upstream=upstream) for key in wanted - followed
+        )
 
 
 @transaction.atomic
 def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, bool]:
     if Product.objects.filter(name=spec.name).exclude(id=id or 0).exists():
-        raise Mistake(("name",), f"Another data product is named '{spec.name}'.")
+        raise InputError(("name",), f"Another data product is named '{spec.name}'.")
     product = Product.objects.select_for_update().get(id=id) if id else Product()
     changed = (product.name, product.owner, product.description) != spec[:3]
     product.name, product.owner, product.description = spec[:3]
@@ -106,14 +109,3 @@ def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, boo
     for sla in product.slas.select_for_update():
         _restart(sla)
     return product, True
-
-
-@transaction.atomic
-def delete_product(product: Product) -> None:
-    """A route that lost its product would match everything, so that is refused too."""
-    users = [f"the SLA '{sla}'" for sla in product.slas.all()] + [
-        f"the route '{each}'" for each in product.routes.all()
-    ]
-    if users:
-        raise Mistake((), f"'{product}' is still used by {', '.join(users)}.")
-    product.delete()

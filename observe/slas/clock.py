@@ -11,9 +11,9 @@ from django.db import OperationalError
 from django.db.models import Q
 from django.utils import timezone
 
-from observe import pipeline
+from observe.incidents.backlog import caught_up
 from observe.slas.judge import judge
-from observe.slas.models import Sla, Touch
+from observe.slas.models import PendingChange, Sla
 
 logger = logging.getLogger(__name__)
 
@@ -29,20 +29,20 @@ def sweep() -> None:
 
 def _round() -> bool:
     """Returns whether it broke off, to look again for deadlines that have passed meanwhile."""
-    now, touches = timezone.now(), defaultdict[int, list[Touch]](list)
-    for touch in Touch.objects.order_by("id")[:20_000]:
+    now, touches = timezone.now(), defaultdict[int, list[PendingChange]](list)
+    for touch in PendingChange.objects.order_by("id")[:20_000]:
         touches[touch.sla_id].append(touch)
     active = Sla.objects.filter(paused=False).select_related("product").prefetch_related("product__members")
     slas = list(active.filter(Q(due_at__lte=now) | Q(id__in=touches)).defer("outlook"))
     if unwanted := touches.keys() - {sla.id for sla in slas}:
-        Touch.objects.filter(sla_id__in=unwanted).delete()
+        PendingChange.objects.filter(sla_id__in=unwanted).delete()
     if not slas:
         return False
 
     moments = {sla.id: sla.judged_until if sla.id in touches else sla.due_at or now for sla in slas}
     dues = {sla.due_at for sla in slas if sla.due_at}
     candidates = sorted(each for each in {*moments.values(), *dues, now - timedelta(seconds=2), now} if each <= now)
-    if not (reached := bisect_left(candidates, True, key=lambda moment: not pipeline.caught_up(moment))):
+    if not (reached := bisect_left(candidates, True, key=lambda moment: not caught_up(moment))):
         return False
     until, stop = candidates[reached - 1], time.monotonic() + ROUND_SECONDS
     # Unmet deadlines first. Beyond that the order is random, so that workers share the SLAs instead of racing for each.
@@ -54,12 +54,12 @@ def _round() -> bool:
     return False
 
 
-def _judge(sla: Sla, until: datetime, touches: list[Touch]) -> None:
+def _judge(sla: Sla, until: datetime, touches: list[PendingChange]) -> None:
     try:
         judge(sla, until, touches)
     except OperationalError:
         raise
     except Exception:
         logger.exception("The SLA %s could not be judged", sla.name)
-        Touch.objects.filter(id__in=[touch.id for touch in touches]).delete()
+        PendingChange.objects.filter(id__in=[touch.id for touch in touches]).delete()
         Sla.objects.filter(id=sla.id).update(due_at=timezone.now() + AFTER_A_FAULT)

@@ -8,8 +8,8 @@ from statistics import median
 from typing import NamedTuple
 
 from observe.slas.answers import Progress
-from observe.slas.habits import FEWEST_CYCLES, MOST_CYCLES, Habit, Pipeline, Rhythm, Sample, ended
-from observe.slas.rules import Attempt
+from observe.slas.habits import FEWEST_CYCLES, MOST_CYCLES, JobTiming, Pipeline, Rhythm, Sample, ended
+from observe.slas.rules import JobRun
 
 PROBABLE = 0.8
 # What is already later than it ever was is expected to need this much of its delay again.
@@ -50,7 +50,7 @@ def _seconds(count: float) -> timedelta:
 
 
 def estimate(
-    pipeline: Pipeline, habits: Mapping[int, Habit], rhythm: Rhythm, deadline: datetime, now: datetime
+    pipeline: Pipeline, habits: Mapping[int, JobTiming], rhythm: Rhythm, deadline: datetime, now: datetime
 ) -> Estimate | None:
     """For the target's next completed run. None where there is too little history to tell."""
     if not habits:
@@ -93,7 +93,7 @@ def next_look(found: Estimate | None, deadline: datetime, now: datetime) -> date
     return now + min(max(soonest, slack / 4, idle / 2), timedelta(minutes=30))
 
 
-def _current(pipeline: Pipeline, job: int, habit: Habit, rhythm: Rhythm, is_target: bool) -> Attempt | None:
+def _current(pipeline: Pipeline, job: int, habit: JobTiming, rhythm: Rhythm, is_target: bool) -> JobRun | None:
     """The job's latest run, if it belongs to this cycle."""
     usual = rhythm.anchor + _seconds(habit.offset)
     runs = [run for run in pipeline.runs.get(job, ()) if run.start > usual - rhythm.cadence / 2]
@@ -112,8 +112,8 @@ def _end_of_running(start: datetime, durations: list[float], now: datetime, numb
 
 @dataclass(frozen=True)
 class _Play:
-    habits: Mapping[int, Habit]
-    current: Mapping[int, Attempt | None]
+    habits: Mapping[int, JobTiming]
+    current: Mapping[int, JobRun | None]
     anchor: datetime
     now: datetime
     number: int  # which past cycle
@@ -144,7 +144,7 @@ class _Play:
             steps[job] = step
         return steps
 
-    def _start(self, habit: Habit, sample: Sample, ready: datetime | None) -> tuple[datetime, bool, bool]:
+    def _start(self, habit: JobTiming, sample: Sample, ready: datetime | None) -> tuple[datetime, bool, bool]:
         """When a job will start, whether its upstream decides that, and whether it is overdue."""
         recent = habit.samples[:RECENT_STARTS]
         clock = self.anchor + _seconds(recent[self.number % len(recent)].offset)

@@ -9,7 +9,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from observe.slas.rules import Attempt
+from lineage.graph.order import postorder
+from observe.slas.rules import JobRun
 from observe.slas.schedule import Slot
 
 FEWEST_CYCLES = 5
@@ -22,28 +23,20 @@ PROMPT = 300
 @dataclass(frozen=True)
 class Pipeline:
     upstream: Mapping[int, Sequence[int]]  # the jobs that each job waits for; may hold cycles
-    runs: Mapping[int, Sequence[Attempt]]  # oldest first
+    runs: Mapping[int, Sequence[JobRun]]  # oldest first
 
-    def completed(self, job: int) -> list[Attempt]:
+    def completed(self, job: int) -> list[JobRun]:
         return sorted((run for run in self.runs.get(job, ()) if run.end and not run.failed), key=ended)
 
     def order(self, target: int) -> list[int]:
         """The target and all that it waits for, each after its upstream. A cycle is cut where it closes."""
-        order, seen, stack = [], {target}, [(target, iter(self.upstream.get(target, ())))]
-        while stack:
-            job = next((each for each in stack[-1][1] if each not in seen), None)
-            if job is None:
-                order.append(stack.pop()[0])
-            else:
-                seen.add(job)
-                stack.append((job, iter(self.upstream.get(job, ()))))
-        return order
+        return postorder([target], lambda job: self.upstream.get(job, ()))
 
 
 class Rhythm(NamedTuple):
     """Past deliveries, each with the fixed point that its times are measured from, and that point for the next."""
 
-    cycles: list[tuple[datetime, Attempt]]
+    cycles: list[tuple[datetime, JobRun]]
     anchor: datetime
     cadence: timedelta
 
@@ -55,7 +48,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Habit:
+class JobTiming:
     upstream: list[int]
     samples: list[Sample]  # newest first
     clocked: bool  # it starts at a time of its own, not when its upstream ends
@@ -64,11 +57,11 @@ class Habit:
     duration: float
 
 
-def ended(run: Attempt) -> datetime:
+def ended(run: JobRun) -> datetime:
     return run.end or run.start
 
 
-def by_deadlines(runs: Sequence[Attempt], slots: Sequence[Slot]) -> Rhythm:
+def by_deadlines(runs: Sequence[JobRun], slots: Sequence[Slot]) -> Rhythm:
     """The last slot is the one that is awaited."""
     cycles = []
     for slot, following in pairwise(slots):
@@ -80,14 +73,14 @@ def by_deadlines(runs: Sequence[Attempt], slots: Sequence[Slot]) -> Rhythm:
     return Rhythm(cycles[-MOST_CYCLES:], slots[-1].deadline, cadence)
 
 
-def by_cadence(runs: Sequence[Attempt]) -> Rhythm | None:
+def by_cadence(runs: Sequence[JobRun]) -> Rhythm | None:
     """For a job with no deadline to measure from: lays a regular grid over its runs."""
     runs = runs[-MOST_CYCLES:]
     if len(runs) < FEWEST_CYCLES:
         return None
     cadence = timedelta(seconds=_round_gap(_gap(runs)))
 
-    def drift(origin: datetime, run: Attempt) -> timedelta:
+    def drift(origin: datetime, run: JobRun) -> timedelta:
         return (ended(run) - origin + cadence / 2) % cadence - cadence / 2
 
     origin = min(map(ended, runs), key=lambda origin: sum((abs(drift(origin, run)) for run in runs), timedelta()))
@@ -96,7 +89,7 @@ def by_cadence(runs: Sequence[Attempt]) -> Rhythm | None:
     return Rhythm(cycles, soonest + (origin - soonest) % cadence, cadence)
 
 
-def _gap(runs: Sequence[Attempt]) -> float:
+def _gap(runs: Sequence[JobRun]) -> float:
     return max(1, median([(later.start - run.start).total_seconds() for run, later in pairwise(runs)] or [86400]))
 
 
@@ -108,7 +101,7 @@ def _round_gap(seconds: float) -> float:
     return seconds
 
 
-def learn(pipeline: Pipeline, target: int, rhythm: Rhythm) -> dict[int, Habit]:
+def learn(pipeline: Pipeline, target: int, rhythm: Rhythm) -> dict[int, JobTiming]:
     """Follows each past delivery back through the runs that fed it. Upstream jobs come first, the target last.
 
     It learns nothing from too few.
@@ -136,12 +129,14 @@ def learn(pipeline: Pipeline, target: int, rhythm: Rhythm) -> dict[int, Habit]:
             times = (run.start - anchor, run.start - max(ready, default=run.start), ended(run) - run.start)
             samples[job].append(Sample(*(each.total_seconds() for each in times)))
 
-    habits: dict[int, Habit] = {}
+    habits: dict[int, JobTiming] = {}
     for job in (job for job in order if len(samples[job]) >= USUALLY * len(rhythm.cycles)):
         sources = [each for each in upstream[job] if each in habits]
         offsets, lags, durations = zip(*samples[job], strict=True)
         clocked = not sources or (median(lags) > PROMPT and _spread(offsets) <= _spread(lags) / 2)
-        habits[job] = Habit(sources, samples[job], clocked, _gap(completed[job]), median(offsets), median(durations))
+        habits[job] = JobTiming(
+            sources, samples[job], clocked, _gap(completed[job]), median(offsets), median(durations)
+        )
     return habits
 
 

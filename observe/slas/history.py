@@ -5,12 +5,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from lineage.models import Edge, Name, Output, Run
-from lineage.storage import latest, onward, select
+from lineage.store.bulk import latest, onward, select
+from lineage.store.models import Edge, Name, Output, Run
 from observe.quality.models import Check, CheckTable, Override, Result
 from observe.quality.terms import CheckStatus, Severity
 from observe.slas.models import Sla
-from observe.slas.rules import Attempt
+from observe.slas.rules import JobRun
 from observe.slas.versions import Verdict, Version, Write, versions
 
 RUN = "id state started_at ended_at will_retry nominal_start nominal_end"
@@ -59,13 +59,13 @@ def _since(
         latest(model, columns, column, keys, context, where),
         onward(model, columns, column, keys, where=where),
     )
-    return {key[0]: list({row[:-1]: row for row in before[key][::-1] + after[key]}.values()) for key in keys}
+    return {key[0]: list({row: row for row in before[key][::-1] + after[key]}.values()) for key in keys}
 
 
-def _attempts(rows: list[Any]) -> list[Attempt]:
+def _attempts(rows: list[Any]) -> list[JobRun]:
     failed = (Run.State.FAILED, Run.State.ABORTED)
     found = [
-        Attempt(
+        JobRun(
             row.id,
             row.started_at,
             row.ended_at,
@@ -78,11 +78,11 @@ def _attempts(rows: list[Any]) -> list[Attempt]:
     return sorted(found, key=lambda run: (run.start, run.id))
 
 
-def runs_since(job_ids: Collection[int], start: datetime) -> dict[int, list[Attempt]]:
+def runs_since(job_ids: Collection[int], start: datetime) -> dict[int, list[JobRun]]:
     return {job: _attempts(rows) for job, rows in _since(Run, RUN, "job_id", job_ids, start, WHOLE_RUN).items()}
 
 
-def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[int, list[Attempt]]:
+def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[int, list[JobRun]]:
     """As they stood at that moment."""
     keys = [(job, moment) for job in job_ids]
     before = latest(Run, RUN, "job_id", keys, count, WHOLE_RUN)
@@ -90,7 +90,7 @@ def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[
     found = {}
     for key in keys:
         runs = _attempts(list({row.id: row for row in before[key] + after[key] if row.started_at <= moment}.values()))
-        found[key[0]] = [run if run.end and run.end <= moment else Attempt(run.id, run.start, None) for run in runs]
+        found[key[0]] = [run if run.end and run.end <= moment else JobRun(run.id, run.start, None) for run in runs]
     return found
 
 

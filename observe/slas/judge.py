@@ -9,13 +9,13 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from observe import pipeline
-from observe.alerts.letter import stamp
-from observe.alerts.outbox import notice_downtime
+from lineage.store.counts import rebuilding
+from observe.common.wording import stamp
 from observe.slas import history, record, rules
 from observe.slas.assess import assess, beginning, reach
 from observe.slas.changes import follow, subjects
-from observe.slas.models import Miss, Sla, Touch
+from observe.slas.models import Miss, PendingChange, Sla
+from observe.slas.notices import notice_downtime
 from observe.slas.record import Revision, span_of
 from observe.slas.rules import Outcome
 
@@ -25,7 +25,7 @@ DOWNTIME = timedelta(minutes=2)
 LONGEST_REST = timedelta(hours=1)
 
 
-def judge(sla: Sla, until: datetime, touches: Sequence[Touch] = ()) -> None:
+def judge(sla: Sla, until: datetime, touches: Sequence[PendingChange] = ()) -> None:
     until, start = max(until, sla.judged_until), _start(sla, touches)
     outcome = assess(sla, start, until)
     revision = record.revise(sla, outcome.gaps, start, until)
@@ -34,9 +34,9 @@ def judge(sla: Sla, until: datetime, touches: Sequence[Touch] = ()) -> None:
     # All the above only read, so it held up no writer. The first worker to raise the revision stores its result.
     with transaction.atomic():
         mine = Sla.objects.filter(id=sla.id, revision=sla.revision)
-        if pipeline.rebuilding() or not mine.update(revision=F("revision") + 1):
+        if rebuilding() or not mine.update(revision=F("revision") + 1):
             return
-        Touch.objects.filter(id__in=[touch.id for touch in touches]).delete()
+        PendingChange.objects.filter(id__in=[touch.id for touch in touches]).delete()
         follow(sla, interests, upstream=False)
         record.store_misses(sla, revision, imported)
         if sla.kind in (Kind.DEADLINE, Kind.DURATION):
@@ -60,7 +60,7 @@ def judge(sla: Sla, until: datetime, touches: Sequence[Touch] = ()) -> None:
         )
 
 
-def _start(sla: Sla, touches: Sequence[Touch]) -> datetime:
+def _start(sla: Sla, touches: Sequence[PendingChange]) -> datetime:
     start, oldest = sla.judged_until, _correctable_from(sla)
     if changes := [touch.since for touch in touches if touch.since]:
         if sla.kind in (Kind.FRESHNESS, Kind.DURATION):

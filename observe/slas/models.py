@@ -4,33 +4,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 from django.db import models
 
-from lineage.names import DatasetName
+from lineage.core.names import DatasetName
+from observe.common.durations import format_duration
+from observe.products.models import Product
 from observe.slas.answers import Forecast
 from observe.slas.schedule import Schedule
-from observe.slas.words import duration_words
-
-
-class Product(models.Model):
-    """A named set of datasets with an owner."""
-
-    name = models.CharField(max_length=200, unique=True)
-    description = models.TextField(blank=True)
-    owner = models.CharField(max_length=254, blank=True)
-
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/products/{self.id}/"
-
-
-class Member(models.Model):
-    """A dataset of a product, by name: it need not have been seen yet."""
-
-    product = models.ForeignKey(Product, models.CASCADE, related_name="members")
-    name_id = models.BigIntegerField(db_index=True)
-    namespace = models.TextField()
-    name = models.TextField()
 
 
 class Sla(models.Model):
@@ -120,10 +98,10 @@ class Sla(models.Model):
             case Sla.Kind.DEADLINE:
                 return f"Delivered {self.schedule.words}"
             case Sla.Kind.FRESHNESS:
-                return f"Never older than {duration_words(self.limit)}"
+                return f"Never older than {format_duration(self.limit)}"
             case Sla.Kind.DURATION:
-                return f"Each run ends within {duration_words(self.limit)}"
-        return f"At least {self.target:g}% of checks pass over {duration_words(self.window)}"
+                return f"Each run ends within {format_duration(self.limit)}"
+        return f"At least {self.target:g}% of checks pass over {format_duration(self.window)}"
 
 
 class Period(models.Model):
@@ -162,7 +140,7 @@ class Miss(models.Model):
         return self.ended_at - self.started_at if self.ended_at else None
 
 
-class Interest(models.Model):
+class SlaDependency(models.Model):
     """News of this dataset name or job concerns an SLA."""
 
     sla = models.ForeignKey(Sla, models.CASCADE, related_name="interests")
@@ -170,7 +148,7 @@ class Interest(models.Model):
     upstream = models.BooleanField(help_text="It bears on the forecast and the blocker, not on the verdict.")
 
 
-class Touch(models.Model):
+class PendingChange(models.Model):
     """News for an SLA. Rows are only added and removed, so the pipeline never waits for a sweep."""
 
     sla_id = models.BigIntegerField(db_index=True)

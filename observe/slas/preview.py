@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from observe.alerts.letter import stamp
+from observe.common.wording import stamp
 from observe.slas import history, rules
 from observe.slas.assess import assess
 from observe.slas.models import Sla

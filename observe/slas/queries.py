@@ -1,11 +1,10 @@
 """SLAs and products, as other parts of the product ask for them."""
 
-from collections.abc import Iterable
-
 from django.db.models import Case, Q, QuerySet, When
 
-from lineage.models import Name
-from observe.slas.models import Member, Product, Sla
+from lineage.store.models import Name
+from observe.products.queries import products_of
+from observe.slas.models import Sla
 
 State = Sla.State
 URGENCY = [State.MISSED, State.AT_RISK, State.PENDING, State.MET, State.PAUSED]
@@ -18,12 +17,6 @@ def worst_first() -> QuerySet[Sla]:
 
 def troubled() -> QuerySet[Sla]:
     return worst_first().filter(state__in=[State.MISSED, State.AT_RISK])
-
-
-def products_of(dataset_ids: Iterable[int]) -> QuerySet[Product]:
-    """Takes ids, or a query that gives them."""
-    members = Member.objects.filter(name_id__in=Name.objects.filter(dataset_id__in=dataset_ids).values("id"))
-    return Product.objects.filter(id__in=members.values("product_id")).order_by("name")
 
 
 def for_dataset(dataset_id: int) -> QuerySet[Sla]:

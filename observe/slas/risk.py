@@ -9,9 +9,9 @@ import msgspec
 from django.db import OperationalError, transaction
 from django.utils import timezone
 
-from observe import pipeline
-from observe.alerts.letter import stamp
-from observe.alerts.outbox import notice_risk
+from observe.common.durations import roughly
+from observe.common.wording import stamp
+from observe.incidents.backlog import caught_up
 from observe.slas import habits, history
 from observe.slas.answers import Forecast, Leg
 from observe.slas.assess import assess, beginning
@@ -21,9 +21,9 @@ from observe.slas.forecast import Estimate, estimate, estimate_run, next_look
 from observe.slas.habits import FEWEST_CYCLES, MOST_CYCLES, Pipeline
 from observe.slas.judge import calm
 from observe.slas.models import Sla
+from observe.slas.notices import notice_risk
 from observe.slas.rules import Wait
 from observe.slas.upstream import delivering_jobs, job_names, pipeline_of
-from observe.slas.words import roughly
 from observe.tracing.answer import Ref
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def sweep() -> None:
         now, sla = timezone.now(), due.filter(id=id).select_related("product").first()
         # Misses that wait to be recorded come first.
         overdue = Sla.objects.filter(due_at__lte=now, deadline__range=(now - timedelta(minutes=1), now))
-        if overdue.exists() or not pipeline.caught_up(now - TOLERATED_BACKLOG):
+        if overdue.exists() or not caught_up(now - TOLERATED_BACKLOG):
             return
         try:
             if sla:

@@ -16,7 +16,7 @@ from observe.slas.schedule import Schedule, Slot
 from observe.slas.versions import FOREVER, Span, Version, between, join, without_backfills
 
 
-class Attempt(NamedTuple):
+class JobRun(NamedTuple):
     """A run of a job."""
 
     id: int
@@ -156,7 +156,7 @@ def freshness(
 
 
 def duration(
-    limit: timedelta, jobs: Mapping[int, list[Attempt]], since: datetime, start: datetime, until: datetime
+    limit: timedelta, jobs: Mapping[int, list[JobRun]], since: datetime, start: datetime, until: datetime
 ) -> Outcome:
     """An overrun is a miss until a later run ends in time, as a failed job is until one completes."""
     outcome, gaps = Outcome(), []

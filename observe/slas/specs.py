@@ -2,24 +2,22 @@
 
 import re
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
-from lineage.ids import job_id
-from lineage.names import DatasetName
-from observe.slas.fields import Fields, Mistake, Place, parse_flag, parse_name, read_reference
-from observe.slas.models import Product, Sla
+from lineage.core.ids import job_id
+from observe.common.durations import format_duration, parse_duration
+from observe.common.inputs import Fields, Place, parse_flag, parse_name, read_reference
+from observe.products.specs import find_product
+from observe.slas.models import Sla
 from observe.slas.schedule import as_written, parse_cron, parse_zone
-from observe.slas.words import duration_words, parse_duration
 
 Kind = Sla.Kind
 SLA_KEYS = [
     "name", *Sla.On.values, *Kind.values, "timezone", "window", "require_checks", "warn_early", "paused", "owner",
     "description",
 ]  # fmt: skip
-PRODUCT_KEYS = ["name", "datasets", "owner", "description"]
 QUALITY_WINDOW = timedelta(days=7)
 LONGEST_QUALITY_WINDOW = timedelta(days=31)
-MOST_MEMBERS = 200
 
 
 def parse_percent(text: str) -> float:
@@ -57,46 +55,23 @@ def read_sla(data: object, place: Place = (), paused: bool = False) -> Sla:
     elif sla.kind == Kind.QUALITY:
         sla.target, sla.window = fields.need("quality", parse_percent), sla.window or QUALITY_WINDOW
         if sla.window > LONGEST_QUALITY_WINDOW:
-            raise fields.mistake("window", f"A quality SLA looks back at most {LONGEST_QUALITY_WINDOW.days} days.")
+            raise fields.error("window", f"A quality SLA looks back at most {LONGEST_QUALITY_WINDOW.days} days.")
     elif sla.window:
-        raise fields.mistake("window", "Only deadline and quality SLAs have a window.")
+        raise fields.error("window", "Only deadline and quality SLAs have a window.")
     else:
         sla.limit = fields.need(sla.kind, parse_duration)
     return sla
 
 
-def find_product(name: str) -> Product:
-    if not (product := Product.objects.filter(name=parse_name(name)).first()):
-        raise ValueError(f"There is no data product named '{name}'.")
-    return product
-
-
 def write_sla(sla: Sla) -> dict[str, Any]:
     """What `read_sla` reads back as the same SLA."""
     subject = sla.about if sla.product else {"namespace": sla.subject_namespace, "name": sla.subject_name}
-    terms = (sla.cron and as_written(sla.cron)) or (f"{sla.target:g}%" if sla.target else duration_words(sla.limit))
+    terms = (sla.cron and as_written(sla.cron)) or (f"{sla.target:g}%" if sla.target else format_duration(sla.limit))
     return {
         "name": sla.name,
         sla.on: subject,
         sla.kind: terms,
         "timezone": sla.zone,
-        "window": duration_words(sla.window) or None,
+        "window": format_duration(sla.window) or None,
         **{key: getattr(sla, key) for key in ("require_checks", "warn_early", "paused", "owner", "description")},
     }
-
-
-class ProductSpec(NamedTuple):
-    name: str
-    owner: str
-    description: str
-    datasets: list[DatasetName]
-
-
-def read_product(data: object, place: Place = ()) -> ProductSpec:
-    fields = Fields(data, place, PRODUCT_KEYS)
-    name = fields.need("name", parse_name)
-    datasets = {each.id: each for each in (read_reference(*item) for item in fields.items("datasets"))}
-    if not 1 <= len(datasets) <= MOST_MEMBERS:
-        raise Mistake((*place, "datasets"), f"A data product has between 1 and {MOST_MEMBERS} datasets.")
-    owner, description = fields.get("owner", parse_name, ""), fields.get("description", str, "")
-    return ProductSpec(name, owner, description, list(datasets.values()))

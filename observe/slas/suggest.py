@@ -7,12 +7,12 @@ from statistics import median
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from lineage.models import Job
+from lineage.store.models import Job
+from observe.common.durations import format_duration, roughly
 from observe.slas import history
 from observe.slas.habits import FEWEST_CYCLES, ended
 from observe.slas.models import Sla
 from observe.slas.schedule import Schedule, parse_cron, parse_zone
-from observe.slas.words import duration_words, roughly
 
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
 MARGIN = 30 * MINUTE
@@ -39,7 +39,7 @@ def _round_up(length: timedelta) -> timedelta:
 def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, basis: str) -> list[Suggestion]:
     gaps = [later - earlier for earlier, later in pairwise(times)]
     longest = _high(gaps)
-    limit = duration_words(_round_up(longest + min(max(longest / 2, margin / 6), longest / 20 + margin)))
+    limit = format_duration(_round_up(longest + min(max(longest / 2, margin / 6), longest / 20 + margin)))
     found = [Suggestion(Sla.Kind.FRESHNESS, limit, f"Never older than {limit}", basis)]
     if abs(sorted(gaps)[len(gaps) // 3] - DAY) > 3 * HOUR:
         return found
@@ -91,7 +91,7 @@ def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
                 margin = max(HOUR, 2 * max(lengths, default=HOUR / 2))
                 found += from_times(starts, zone, margin, f"From the schedule of {job.name}")
     if len(lengths) >= FEWEST_CYCLES:
-        limit, usual = duration_words(_round_up(2 * _high(lengths))), median(each.total_seconds() for each in lengths)
+        limit, usual = format_duration(_round_up(2 * _high(lengths))), median(each.total_seconds() for each in lengths)
         basis = f"A run usually takes {roughly(timedelta(seconds=usual))}"
         found.append(Suggestion(Sla.Kind.DURATION, limit, f"Each run ends within {limit}", basis))
     return found

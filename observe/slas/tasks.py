@@ -2,10 +2,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from observe.celery import app
+from observe.common.celery import app
+from observe.common.tasks import alone
 from observe.slas import clock, risk
 from observe.slas.models import Miss, Period
-from observe.tasks import alone
 
 KEPT = timedelta(days=400)
 

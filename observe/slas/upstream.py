@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
-from lineage.graph import walk
-from lineage.models import Dependency, Edge, Job
-from lineage.storage import select
+from lineage.graph.walk import walk
+from lineage.store.bulk import select
+from lineage.store.models import Dependency, Edge, Job
 from observe.slas import history
 from observe.slas.habits import Pipeline
 from observe.slas.models import Sla

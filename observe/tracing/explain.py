@@ -122,12 +122,12 @@ def _by_elimination(option: Option, path: list[Reached], history: History) -> li
     below = [history.dataset(version.place.dataset_id).name for version in versions[1:]]
     sentences = []
     if below and all(
-        version.earlier and all(wiring.recipe.sql_id for _, wiring in version.wirings) for version in versions[1:]
+        version.earlier and all(lineage.recipe.sql_id for _, lineage in version.lineages) for version in versions[1:]
     ):
         sentences.append(f"No change of SQL in {listed([f'`{name}`' for name in below])} accounts for it.")
     if origin.unchanged:
         sentences.append(f"No job has reported a write to `{table}` since the last pass, so it changed some other way.")
-    elif not any(wiring.inputs for _, wiring in origin.wirings):
+    elif not any(lineage.inputs for _, lineage in origin.lineages):
         sentences.append(f"`{table}` is where this data comes in: nothing known lies upstream of it.")
     elif option.cause == "code_change":
         sentences.append(f"The job that writes `{table}` reports no SQL, so a change to its code would not show.")

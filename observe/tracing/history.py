@@ -9,11 +9,11 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
-from lineage.catalog import Catalog
-from lineage.fold.batch import FINISHED
-from lineage.models import Edge, Job, Observation, Output, Run
-from lineage.storage import latest, onward, select
-from lineage.wiring import Wiring
+from lineage.graph.catalog import Catalog
+from lineage.graph.write_lineage import WriteLineage
+from lineage.store.bulk import latest, onward, select
+from lineage.store.models import Edge, Job, Observation, Output, Run
+from lineage.store.models.graph import FINISHED
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.state import in_order
 from observe.tracing.answer import Ref
@@ -39,7 +39,7 @@ class Version:
     failure: Any = None  # an attempt to write it that failed since, and was not made good before the reading
     successor: Any = None  # the next write
     declared: list[Any] = field(default_factory=list)  # edges, where no write was ever reported
-    wirings: list[tuple[Any, Wiring]] = field(default_factory=list)  # of each job that made this version
+    lineages: list[tuple[Any, WriteLineage]] = field(default_factory=list)  # of each job that made this version
 
     @cached_property
     def write(self) -> Any:
@@ -51,7 +51,7 @@ class Version:
 
     @cached_property
     def is_view(self) -> bool:
-        return any(wiring.view for _, wiring in self.wirings)
+        return any(lineage.view for _, lineage in self.lineages)
 
     @cached_property
     def live(self) -> bool:
@@ -188,10 +188,10 @@ class History:
         )
         for version in versions:
             key = version.place.dataset_id
-            version.wirings = [
-                (row, catalog.wiring(key, row.recipe_id, row.schema_id)) for row in reversed(makers[version.place])
+            version.lineages = [
+                (row, catalog.lineage(key, row.recipe_id, row.schema_id)) for row in reversed(makers[version.place])
             ]
-            version.wirings += [(None, catalog.wiring(key, edge.recipe_id)) for edge in version.declared]
+            version.lineages += [(None, catalog.lineage(key, edge.recipe_id)) for edge in version.declared]
 
     def load_checks(self, dataset_ids: Collection[int]) -> None:
         wanted = set(dataset_ids) - self.checks.keys()

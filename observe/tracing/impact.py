@@ -4,10 +4,10 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from lineage.catalog import Catalog
-from lineage.models import Edge, Output
-from lineage.storage import onward, select
-from lineage.wiring import Wiring
+from lineage.graph.catalog import Catalog
+from lineage.graph.write_lineage import WriteLineage
+from lineage.store.bulk import onward, select
+from lineage.store.models import Edge, Output
 
 MAX_DATASETS = 5000  # nearest first
 LOOK_AHEAD = 5  # writes that end after the data went bad and may have begun before
@@ -37,10 +37,10 @@ def spread(origin: int, column: str | None, since: datetime, until: datetime | N
 
         hits = []
         for edge in edges:
-            wiring = catalog.wiring(edge.dataset_id, edge.recipe_id)
-            for key in frontier & wiring.inputs.keys() if edge.dataset_id != origin else ():
-                if (columns := _columns(wiring, tainted[key].reach)) is not None:
-                    hits.append((edge, wiring.view, tainted[key], columns))
+            lineage = catalog.lineage(edge.dataset_id, edge.recipe_id)
+            for key in frontier & lineage.inputs.keys() if edge.dataset_id != origin else ():
+                if (columns := _columns(lineage, tainted[key].reach)) is not None:
+                    hits.append((edge, lineage.view, tainted[key], columns))
         keys = {(edge.dataset_id, source.since) for edge, view, source, _ in hits if source.since and not view}
         writes = onward(Output, "job_id started_at at streaming", "dataset_id", keys, LOOK_AHEAD, "written")
 
@@ -64,22 +64,22 @@ def spread(origin: int, column: str | None, since: datetime, until: datetime | N
     return [taint.reach for taint in tainted.values()]
 
 
-def _columns(wiring: Wiring, source: Reach) -> list[str] | None:
+def _columns(lineage: WriteLineage, source: Reach) -> list[str] | None:
     """The columns that the bad ones feed: empty for all, and None where they feed none."""
     if not source.columns or any(
-        key.dataset_id == source.dataset_id and key.column in source.columns for key in wiring.keys
+        key.dataset_id == source.dataset_id and key.column in source.columns for key in lineage.keys
     ):
         return []
     feeds = {
-        column: wiring.feeds(column)
-        for column in {*wiring.columns(), *(name for name in source.columns if wiring.value(name))}
+        column: lineage.feeds(column)
+        for column in {*lineage.columns(), *(name for name in source.columns if lineage.value(name))}
     }
     fed = [
         column
         for column, found in feeds.items()
         if any(feed.dataset_id == source.dataset_id and feed.column in source.columns for feed in found or ())
     ]
-    if not wiring.flow and (not feeds or all(found is None for found in feeds.values())):
+    if not lineage.flow and (not feeds or all(found is None for found in feeds.values())):
         return []
     return sorted(fed) or None
 

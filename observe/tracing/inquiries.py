@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from lineage import documents
 from lineage.events.facts import Definition
 from lineage.events.values import EARLIEST
-from lineage.models import Dependency, Edge, Job, Output, Run
 from lineage.sql.diff import sql_diff, text_diff
-from lineage.storage import latest, onward, select
+from lineage.store import documents
+from lineage.store.bulk import latest, onward, select
+from lineage.store.models import Dependency, Edge, Job, Output, Run
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.state import in_order
 from observe.tracing import weights as w

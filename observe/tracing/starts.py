@@ -6,11 +6,11 @@ from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
-from lineage.graph import in_namespace
-from lineage.models import Dataset
+from lineage.graph.lookup import in_namespace
+from lineage.graph.write_lineage import SqlTable, WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.flow import Analysis, same_table
-from lineage.wiring import Table, Wiring
+from lineage.store.models import Dataset
 from observe.tracing import weights as w
 from observe.tracing.defects import defects_found
 from observe.tracing.history import History
@@ -89,8 +89,8 @@ def _having(columns: list[str], places: list[Place], history: History) -> list[P
 def _from_content(content: str, defect: Defect, places: list[Place], history: History) -> Starts:
     """A table-level check's own SQL names its columns."""
     by_id = {place.dataset_id: place for place in places}
-    wiring = _wire(content, places, history)
-    if wiring is None or wiring.flow is None:
+    lineage = _wire(content, places, history)
+    if lineage is None or lineage.flow is None:
         words = set(WORD.findall(content[:20_000].lower()))
         named = [
             (place, column)
@@ -102,8 +102,8 @@ def _from_content(content: str, defect: Defect, places: list[Place], history: Hi
             (Lead(place, None, "unknown"), w.WHOLE_TABLE) for place in places if named
         ]
 
-    values = [item for item in wiring.flow.items if item.value]
-    measured = [feed for item in values for feed in wiring.feeds(item.name) or ()]
+    values = [item for item in lineage.flow.items if item.value]
+    measured = [feed for item in values for feed in lineage.feeds(item.name) or ()]
     starts: Starts = [(Lead(by_id[feed.dataset_id], feed.column, defect), w.DIRECT) for feed in measured]
     if defect in ("low", "values"):
         starts += [
@@ -115,12 +115,12 @@ def _from_content(content: str, defect: Defect, places: list[Place], history: Hi
     key_weight = w.THROUGH_KEY if measured else w.COMPUTED
     starts += [
         (Lead(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight)
-        for key in wiring.keys
+        for key in lineage.keys
     ]
     if defect != "nulls" and (len(places) > 1 or any(item.value and item.value.over_rows for item in values)):
-        counts_offenders = not measured and bool(wiring.keys)
+        counts_offenders = not measured and bool(lineage.keys)
         for place in places:
-            loses = counts_offenders and wiring.roles.get(place.dataset_id) in ("outer", "consulted")
+            loses = counts_offenders and lineage.roles.get(place.dataset_id) in ("outer", "consulted")
             for row_defect in _row_defects("unknown" if counts_offenders else defect):
                 unlikely = counts_offenders and not (loses and row_defect == "lost")
                 starts.append(
@@ -129,16 +129,16 @@ def _from_content(content: str, defect: Defect, places: list[Place], history: Hi
     return starts
 
 
-def _wire(content: str, places: list[Place], history: History) -> Wiring | None:
+def _wire(content: str, places: list[Place], history: History) -> WriteLineage | None:
     if not content.strip() or not places:
         return None
     tables = history.catalog.tables
     analysis = analyse(content)
     if not analysis.reads:  # a bare expression, over the check's table
-        alone = Table(places[0].dataset_id, ["checked"], tables[places[0].dataset_id].columns)
+        alone = SqlTable(places[0].dataset_id, ["checked"], tables[places[0].dataset_id].columns)
         analysis, tables = analyse(f"SELECT {content}\nFROM checked"), {alone.id: alone}
     flows = Analysis({"": flow} if (flow := analysis.flows.get("")) else {})
-    return Wiring(Recipe(inputs=tuple(place.dataset_id for place in places)), flows, Table(0, [], []), tables)
+    return WriteLineage(Recipe(inputs=tuple(place.dataset_id for place in places)), flows, SqlTable(0, [], []), tables)
 
 
 def breakage_starts(error: str, sql: str, columns: list[str], places: list[Place]) -> Starts:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from lineage.events.values import EARLIEST, LATEST
-from lineage.storage import onward
+from lineage.store.bulk import onward
 from observe.quality.models import Check, Result
 from observe.tracing.answer import Trace
 from observe.tracing.history import History

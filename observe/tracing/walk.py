@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lineage.graph.order import postorder
 from observe.tracing import weights as w
 from observe.tracing.answer import Cause
 from observe.tracing.evidence import KINDS, checks, counts, runs
@@ -105,18 +106,8 @@ class Walk:
 
     def _topological(self, starts: list[Lead]) -> list[Lead]:
         """Each lead before those that follow from it. An edge that closes a cycle comes out pointing backwards."""
-        finished: list[Lead] = []
-        seen: set[Lead] = set()
-        stack: list[tuple[Lead | None, Iterator[Lead]]] = [(None, iter(starts))]
-        while stack:
-            lead, rest = stack[-1]
-            found = next((one for one in rest if one not in seen and one in self.next), None)
-            if found:
-                seen.add(found)
-                stack.append((found, iter(self.next[found])))
-            elif stack.pop() and lead:
-                finished.append(lead)
-        return finished[::-1]
+        examined = self.next.__contains__
+        return postorder(filter(examined, starts), lambda lead: filter(examined, self.next[lead]))[::-1]
 
     def reason(self, reached: Reached) -> tuple[float, Cause, list[Finding]]:
         """The weight of this table itself being the origin, the cause, and the findings that say so."""
@@ -134,15 +125,15 @@ def _default_reason(reached: Reached, version: Version) -> tuple[float, Cause]:
     lead = reached.lead
     if lead.defect in ("blocked", "broken"):
         return w.NOT_A_CAUSE, "schema_change" if lead.defect == "broken" else "stale"
-    makers = [wiring for _, wiring in version.wirings if wiring.inputs]
+    makers = [lineage for _, lineage in version.lineages if lineage.inputs]
     if version.unchanged:
         checked_here = reached.via is None or reached.via.lead.place == lead.place
         return w.SOURCE if checked_here else w.NOT_REWRITTEN, "stale" if lead.defect == "stale" else "bad_data"
     if not makers:
         return w.SOURCE, "stale" if lead.defect == "stale" and version.write is None else "bad_data"
-    if len(makers) < len(version.wirings):
+    if len(makers) < len(version.lineages):
         return w.SOURCE, "bad_data"  # one of its writers loads it from outside
-    if all(wiring.recipe.sql_id for wiring in makers):
+    if all(lineage.recipe.sql_id for lineage in makers):
         return w.CODE_UNCHANGED, "bad_data"
     # If its inputs were good and it is not, what is left is code that nobody reports.
     return w.CODE_NOT_REPORTED, "code_change"
@@ -153,16 +144,16 @@ def _upstream(lead: Lead, version: Version) -> Iterator[tuple[Lead, float]]:
     if lead.defect in w.MISSED_RUN and not version.failure and runs.overdue(version, lead.defect == "stale"):
         # What kept its job from running is sought among the inputs as they were when it should have run.
         weight = w.MISSED_RUN[lead.defect] - w.MISSED_RUN["blocked"]
-        for _, wiring in version.wirings:
-            yield from ((Lead(Place(key, read, good), None, "blocked"), weight) for key in wiring.inputs)
+        for _, lineage in version.lineages:
+            yield from ((Lead(Place(key, read, good), None, "blocked"), weight) for key in lineage.inputs)
     if version.unchanged or lead.defect == "blocked":
         return
-    for write, wiring in version.wirings:
-        if write and not wiring.view:  # a view passes on whatever its inputs hold when it is read
+    for write, lineage in version.lineages:
+        if write and not lineage.view:  # a view passes on whatever its inputs hold when it is read
             previous = (version.before(write) or version.earlier)[:1]
             read = Reading(write.at if write.streaming else write.started_at, write.at, write.run_id)
             good = next((Reading(row.started_at, row.at, row.run_id) for row in previous), lead.place.good)
         else:
             _, read, good = lead.place
-        for dataset, column, defect, weight in steps(wiring, lead.column, lead.defect):
+        for dataset, column, defect, weight in steps(lineage, lead.column, lead.defect):
             yield Lead(Place(dataset, read, good), column, defect), weight

@@ -5,7 +5,7 @@ from math import exp
 from typing import Any, NamedTuple
 
 from lineage.events.datasets import column_key
-from lineage.graph import walk as walk_graph
+from lineage.graph.walk import walk as walk_graph
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, defects_found
 from observe.tracing.evidence.checks import clearance

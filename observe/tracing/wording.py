@@ -1,7 +1,5 @@
 """Small pieces of a trace's sentences."""
 
-from datetime import timedelta
-
 from observe.tracing.leads import Defect
 
 DEFECT_PHRASES: dict[Defect, str] = {
@@ -24,14 +22,6 @@ SETTLING_CHECKS: dict[Defect, str] = {
     "extra": "row-count",
     "stale": "freshness",
 }
-
-
-def span(time: timedelta) -> str:
-    seconds = time.total_seconds()
-    units = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
-    unit = next((unit for unit, size in units.items() if seconds >= 2 * size), "second")
-    count = round(seconds / units[unit])
-    return f"{count} {unit}{'' if count == 1 else 's'}"
 
 
 def first_line(text: str) -> str:

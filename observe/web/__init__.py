@@ -1,1 +1,1 @@
-"""The pages. Views gather rows; the modules beside them shape rows for display."""
+"""Every page, in a package for each noun. The queries behind them belong to the features."""

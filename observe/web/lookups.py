@@ -3,8 +3,8 @@
 from django.db.models import Min, Q, QuerySet
 from django.http import Http404
 
-from lineage.graph import dataset_by_id
-from lineage.models import Dataset, Edge, Job
+from lineage.graph.lookup import dataset_by_id
+from lineage.store.models import Dataset, Edge, Job
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check, CheckTable
 from observe.quality.terms import CheckStatus, Severity

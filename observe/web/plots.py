@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
-from lineage.models import Run
+from lineage.store.models import Run
+from observe.common.durations import span
 from observe.quality.models import Result
-from observe.web.charts import Chart, Series
-from observe.web.statuses import LOOKS, look
-from observe.web.tallies import Tally
-from observe.web.wording import percent, span
+from observe.quality.totals import ResultCounts
+from observe.web.common.charts import Chart, Series
+from observe.web.common.statuses import LOOKS, look
+from observe.web.common.wording import percent
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 LONE_NUMBER = re.compile(rf"(?:[\w.]+: )?[\s(\[]*(?:Decimal\(')?({NUMBER})(?:'\))?[\s,)\]%]*", re.IGNORECASE)
@@ -126,7 +127,7 @@ def seconds_of(run: Run) -> float:
     return max((run.at - run.started_at).total_seconds(), 0)
 
 
-def pass_rate(days: Mapping[date, Tally], height: int = 200) -> Chart | None:
+def pass_rate(days: Mapping[date, ResultCounts], height: int = 200) -> Chart | None:
     if not any(tally.total for tally in days.values()):
         return None
     shares = [None if tally.share is None else 100 * tally.share for tally in days.values()]
@@ -138,7 +139,7 @@ def pass_rate(days: Mapping[date, Tally], height: int = 200) -> Chart | None:
     return Chart("Share of check results that passed, by day", [series], "%", height, from_zero=False, yaxis=axis)
 
 
-def failures_by_day(days: Mapping[date, Tally]) -> Chart:
+def failures_by_day(days: Mapping[date, ResultCounts]) -> Chart:
     series = [
         Series("Failed", list(days), [tally.failed for tally in days.values()], "bar", "bad"),
         Series("Could not run", list(days), [tally.errored for tally in days.values()], "bar", "warn"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from django.db.models import Case, Count, Exists, IntegerField, Min, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 
-from lineage.models import Dataset, Job, Run
-from lineage.storage import latest, select
+from lineage.store.bulk import latest, select
+from lineage.store.models import Dataset, Job, Run
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.titles import WHAT_BROKE
 from observe.quality.models import TableQuality
@@ -37,14 +37,14 @@ def datasets() -> QuerySet[Dataset]:
 
 
 def incidents() -> QuerySet[Incident]:
-    """With `gravity`, the rank of its severity."""
+    """With `urgency`, the rank of its severity."""
     rows = Incident.objects.exclude(state=Incident.State.MERGED).select_related("assignee")
-    return rows.annotate(gravity=rank("severity", Severity.values))
+    return rows.annotate(urgency=rank("severity", Severity.values))
 
 
 def open_incidents() -> QuerySet[Incident]:
     """The most urgent first."""
-    return incidents().filter(state=Incident.State.OPEN).order_by("-gravity", "-impact_count", "-opened_at", "id")
+    return incidents().filter(state=Incident.State.OPEN).order_by("-urgency", "-impact_count", "-opened_at", "id")
 
 
 def with_members(rows: Collection[Incident]) -> list[tuple[Incident, str]]:

@@ -1,24 +1,29 @@
+"""The address of every page. Code and templates refer to a page by its name here."""
+
+from django.contrib.auth.views import LogoutView
 from django.urls import path, register_converter
 from django.urls.converters import IntConverter
+from django.views.generic import RedirectView
 
-from observe.web import params
-from observe.web.views import (
-    assets,
-    checks,
-    connect,
-    datasets,
-    explorer,
-    incidents,
-    jobs,
-    overview,
-    quality,
-    runs,
-    search,
-)
+from observe.web.accounts import profile, sign_in, tokens, users
+from observe.web.alerts import views as alerts
+from observe.web.checks import views as checks
+from observe.web.common import assets, params
+from observe.web.connect import views as connect
+from observe.web.datasets import views as datasets
+from observe.web.explorer import views as explorer
+from observe.web.incidents import views as incidents
+from observe.web.jobs import views as jobs
+from observe.web.overview import views as overview
+from observe.web.products import views as products
+from observe.web.quality import views as quality
+from observe.web.runs import views as runs
+from observe.web.search import views as search
+from observe.web.slas import views as slas
 
 
 class IdConverter(IntConverter):
-    """A number too large for the database is no page."""
+    """Answers 404 for a number that is too large for the database."""
 
     def to_python(self, value: str) -> int:
         if (found := params.as_id(value)) is None:
@@ -29,29 +34,65 @@ class IdConverter(IntConverter):
 register_converter(IdConverter, "key")
 
 urlpatterns = [
-    path("", overview.overview),
-    path("assets/plotly.js", assets.plotly),
-    path("search/", search.results),
-    path("incidents/", incidents.incident_list),
-    path("incidents/<key:id>/", incidents.incident),
-    path("incidents/<key:id>/<slug:action>/", incidents.act),
-    path("lineage/", explorer.explorer),
-    path("lineage/find/", explorer.find),
-    path("lineage/panel/<key:id>/", explorer.panel),
-    path("quality/", quality.dashboard),
-    path("quality/export/", quality.export),
-    path("datasets/", datasets.dataset_list),
-    path("datasets/<key:id>/", datasets.dataset),
-    path("checks/", checks.check_list),
-    path("checks/<key:id>/", checks.check),
-    path("checks/<key:id>/<slug:action>/", checks.act),
-    path("jobs/", jobs.job_list),
-    path("jobs/<key:id>/", jobs.job),
-    path("runs/<str:key>/", runs.run),
-    path("events/<key:id>/", runs.event),
-    path("connect/", connect.guide),
-    path("connect/problems/", connect.problems),
-    path("connect/twins/", connect.twins),
-    path("connect/aliases/", connect.confirm_alias),
-    path("connect/aliases/<key:id>/undo/", connect.undo_alias),
+    path("", overview.overview, name="overview"),
+    path("assets/plotly.js", assets.plotly, name="plotly"),
+    path("search/", search.results, name="search"),
+    path("incidents/", incidents.incident_list, name="incidents"),
+    path("incidents/<key:id>/", incidents.incident, name="incident"),
+    path("incidents/<key:id>/<slug:action>/", incidents.act, name="incident-action"),
+    path("lineage/", explorer.explorer, name="explorer"),
+    path("lineage/find/", explorer.find, name="explorer-find"),
+    path("lineage/panel/<key:id>/", explorer.panel, name="explorer-panel"),
+    path("quality/", quality.dashboard, name="quality"),
+    path("quality/export/", quality.export, name="quality-export"),
+    path("datasets/", datasets.dataset_list, name="datasets"),
+    path("datasets/<key:id>/", datasets.dataset, name="dataset"),
+    path("checks/", checks.check_list, name="checks"),
+    path("checks/<key:id>/", checks.check, name="check"),
+    path("checks/<key:id>/<slug:action>/", checks.act, name="check-action"),
+    path("jobs/", jobs.job_list, name="jobs"),
+    path("jobs/<key:id>/", jobs.job, name="job"),
+    path("runs/<str:key>/", runs.run, name="run"),
+    path("events/<key:id>/", runs.event, name="event"),
+    path("slas/", slas.index, name="slas"),
+    path("slas/new/", slas.edit, name="new-sla"),
+    path("slas/preview/", slas.preview_form, name="preview-sla"),
+    path("slas/names/", slas.names, name="sla-names"),
+    path("slas/<key:id>/", slas.detail, name="sla"),
+    path("slas/<key:id>/edit/", slas.edit, name="edit-sla"),
+    path("slas/<key:id>/pause/", slas.pause, name="pause-sla"),
+    path("slas/<key:id>/delete/", slas.delete, name="delete-sla"),
+    path("products/", products.index, name="products"),
+    path("products/new/", products.edit, name="new-product"),
+    path("products/preview/", products.preview_form, name="preview-product"),
+    path("products/<key:id>/", products.detail, name="product"),
+    path("products/<key:id>/edit/", products.edit, name="edit-product"),
+    path("products/<key:id>/delete/", products.delete, name="delete-product"),
+    path("alerts/", alerts.index, name="alerts"),
+    path("alerts/test/", alerts.test, name="test-alert"),
+    path("alerts/<key:id>/", alerts.detail, name="alert"),
+    path("alerts/watch/datasets/<key:id>/", alerts.watch, {"folder": "datasets"}, name="watch-dataset"),
+    path("alerts/watch/products/<key:id>/", alerts.watch, {"folder": "products"}, name="watch-product"),
+    path("settings/routes/", alerts.routes, name="routes"),
+    path("settings/routes/new/", alerts.edit_route, name="new-route"),
+    path("settings/routes/<key:id>/", alerts.edit_route, name="edit-route"),
+    path("settings/routes/<key:id>/delete/", alerts.delete_route, name="delete-route"),
+    path("connect/", connect.guide, name="connect"),
+    path("connect/problems/", connect.problems, name="connect-problems"),
+    path("connect/twins/", connect.twins, name="connect-twins"),
+    path("connect/aliases/", connect.confirm_alias, name="confirm-alias"),
+    path("connect/aliases/<key:id>/undo/", connect.undo_alias, name="undo-alias"),
+    path("login/", sign_in.Login.as_view(), name="login"),
+    path("login/forgotten/", sign_in.forgotten, name="forgotten"),
+    path("login/<slug:secret>/", sign_in.follow, name="sign-in-link"),
+    path("settings/profile/", profile.profile, name="profile"),
+    path("settings/password/", profile.password, name="password"),
+    path("settings/users/", users.users, name="users"),
+    path("settings/users/<key:user_id>/", users.change, name="change-user"),
+    path("settings/users/<key:user_id>/reset/", users.reset, name="reset-user"),
+    path("settings/users/invitations/<key:link_id>/withdraw/", users.withdraw, name="withdraw-invitation"),
+    path("settings/tokens/", tokens.listing, name="tokens"),
+    path("settings/tokens/<key:token_id>/revoke/", tokens.revoke, name="revoke-token"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("settings/", RedirectView.as_view(pattern_name="profile"), name="settings"),
 ]

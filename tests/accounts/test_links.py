@@ -8,7 +8,7 @@ from django.test import Client
 from django.utils import timezone
 
 from observe.accounts import links
-from observe.accounts.models import Link, User
+from observe.accounts.models import SignInLink, User
 from tests.conftest import PASSWORD
 from tests.support.services import wait_for
 
@@ -33,7 +33,7 @@ def invite(admin, email="new@example.com", role="editor"):
 def test_the_first_start_link_makes_one_admin():
     link, from_another_start = link_in(links.for_first_admin()), link_in(links.for_first_admin())
 
-    assert link.split("/")[2] not in str(Link.objects.values())
+    assert link.split("/")[2] not in str(SignInLink.objects.values())
     assert "too common" in join(link, password1="password123", password2="password123").text
     assert join(link, time_zone="Asia/Tokyo").url == "/connect/"
     assert join(link, "eve").status_code == join(from_another_start, "eve").status_code == 404
@@ -72,7 +72,7 @@ def test_an_invitation_ends_when_replaced_withdrawn_or_old(sign_in):
     with time_machine.travel(timezone.now() + timedelta(days=8)):
         assert Client().get(current).status_code == 404
     assert Client().get(current).status_code == 200
-    admin.post(f"/settings/users/invitations/{Link.objects.get().id}/withdraw/")
+    admin.post(f"/settings/users/invitations/{SignInLink.objects.get().id}/withdraw/")
     assert Client().get(current).status_code == 404
 
 
@@ -101,7 +101,7 @@ def test_requests_for_a_reset_cannot_flood_a_mailbox(make_user, smtp):
     for _ in range(8):
         Client().post("/login/forgotten/", {"name": "viewer"})
 
-    assert Link.objects.count() == 5
+    assert SignInLink.objects.count() == 5
     wait_for(lambda: len(smtp.messages) == 5)
 
 

@@ -6,7 +6,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
-from observe.accounts.models import Attempt, Link
+from observe.accounts.models import LoginAttempt, SignInLink
 from observe.accounts.tasks import clear_expired
 from tests.conftest import PASSWORD
 
@@ -97,7 +97,7 @@ def test_what_has_expired_is_cleared(sign_in):
     sign_in("admin").post("/settings/users/", {"email": "new@example.com", "role": "viewer"})
 
     clear_expired()
-    assert (Attempt.objects.count(), Link.objects.count()) == (1, 1)
+    assert (LoginAttempt.objects.count(), SignInLink.objects.count()) == (1, 1)
     with time_machine.travel(timezone.now() + timedelta(days=8)):
         clear_expired()
-    assert (Attempt.objects.count(), Link.objects.count()) == (0, 0)
+    assert (LoginAttempt.objects.count(), SignInLink.objects.count()) == (0, 0)

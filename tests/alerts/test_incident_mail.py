@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from observe.alerts import compose, outbox, writing
-from observe.alerts.models import Message, Told
+from observe.alerts import compose, pruning, writing
+from observe.alerts.models import Message, RecipientState
 from observe.incidents import actions
 from observe.incidents.models import Incident
 from tests.support.events import DATA, assertion, at, checked, dataset, event, recording
@@ -194,6 +194,6 @@ def test_forgetting_lets_retention_delete_an_incident(world):
     for step in (fail, heal):
         step(world)
         world.wait()
-    outbox.forget([Incident.objects.get().id])
+    pruning.forget([Incident.objects.get().id])
     Incident.objects.get().delete()
-    assert not Told.objects.exists() and not Message.objects.exists()
+    assert not RecipientState.objects.exists() and not Message.objects.exists()

@@ -1,10 +1,10 @@
 import pytest
 
-from lineage.names import name_id
+from lineage.core.names import name_id
 from observe.alerts.compose import compose
 from observe.alerts.models import Route
-from observe.loading import begin_rebuild
-from observe.slas.models import Product
+from observe.pipeline.rebuild import begin_rebuild
+from observe.products.models import Product
 from tests.support.events import NAMESPACE, at, dataset, event
 from tests.support.world import ON_CALL, check, hour, run, table, write
 

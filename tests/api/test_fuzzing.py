@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from observe import pipeline
+from observe.pipeline import flow
 from tests.support.events import recording
 
 PARTS = ["airflow-3.3/04_a_null_amounts", "airflow-2.10/02_fail", "airflow-2.6/02_fail", "dbt-build/04_a_source_nulls"]
@@ -55,7 +55,7 @@ def test_mutated_recordings(api, seed):
     pick, client = random.Random(seed), api()
     events = [mutated(one, pick) for part in PARTS for one in recording(part)]
     assert client.post("/api/v1/lineage/batch", json.dumps(events), "application/json").status_code in (200, 204)
-    pipeline.drain()
+    flow.drain()
     status = client.get("/api/v1/status").json()
     assert (status["pending"], status["set_aside"]) == (0, 0)
     assert status["events"] > len(events) / 2

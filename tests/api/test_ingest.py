@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.test import Client
 
-from lineage.ingest import views
-from lineage.models import Event, Rejection
+from lineage.ingest import http
+from lineage.store.models import Event, Rejection
 from tests.support.events import event
 
 
@@ -77,7 +77,7 @@ def test_deep_nesting_is_refused(post, depth):
 
 
 def test_size_is_limited_after_decompression(post, monkeypatch):
-    monkeypatch.setattr(views, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(http, "MAX_BYTES", 2**20)
     assert post(gzip.compress(b" " * 2**22), content_encoding="gzip").status_code == 413
     assert post(b" " * 2**21).status_code == 413
 

@@ -3,7 +3,7 @@
 import pytest
 
 from lineage.ingest import log
-from lineage.ingest.intake import accept
+from lineage.ingest.acceptance import accept
 from tests.support.chain import MART, MIDDLE, SOURCE, builds, check, days, not_null
 from tests.support.derived import open_incidents
 from tests.support.events import NAMESPACE, assertion, at, checked, event, send

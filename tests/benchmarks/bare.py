@@ -28,7 +28,7 @@ if __name__ == "__main__":
     from django.conf import settings
     from granian import Granian
 
-    from observe import environment
+    from observe.common import environment
 
     settings.configure(
         DATABASES={"default": environment.database(Path(sys.argv[2]))},

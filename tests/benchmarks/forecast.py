@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 from observe.slas.forecast import estimate, next_look
 from observe.slas.habits import MOST_CYCLES, Pipeline, by_deadlines, learn
-from observe.slas.rules import Attempt
+from observe.slas.rules import JobRun
 from observe.slas.schedule import Schedule
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
@@ -74,22 +74,22 @@ def play_day(plan, rng, midnight, trouble):
         length = plan.minutes[job] * rng.lognormvariate(0, plan.noise[job]) * pace * MINUTE
         length *= rng.uniform(2, 6) if own == "slow job" else 1
         if own == "hung job":
-            runs[job].append(Attempt(0, start, None))
+            runs[job].append(JobRun(0, start, None))
             continue
         if own in ("failure", "retried failure"):
             end = start + length * rng.random()
-            runs[job].append(Attempt(0, start, end, failed=True, will_retry=own != "failure"))
+            runs[job].append(JobRun(0, start, end, failed=True, will_retry=own != "failure"))
             if own == "failure" and rng.random() < 0.6:
                 continue
             # Otherwise the scheduler tries again, or somebody does by hand.
             start = end + (rng.uniform(20, 240) if own == "failure" else rng.uniform(1, 10)) * MINUTE
         done[job] = start + length
-        runs[job].append(Attempt(0, start, done[job]))
+        runs[job].append(JobRun(0, start, done[job]))
     return runs
 
 
 def seen_at(runs, now):
-    return [run if run.end and run.end <= now else Attempt(0, run.start, None) for run in runs if run.start <= now]
+    return [run if run.end and run.end <= now else JobRun(0, run.start, None) for run in runs if run.start <= now]
 
 
 def first_warning(plan, history, today, slots, midnight):
@@ -111,7 +111,7 @@ def delivery(runs):
 
 
 @dataclass
-class Tally:
+class LogCount:
     on_time: int = 0
     false_alarms: Counter = field(default_factory=Counter)
     missed: Counter = field(default_factory=Counter)
@@ -130,7 +130,7 @@ class Tally:
 
 
 def backtest(pipelines, seed):
-    tally = Tally()
+    tally = LogCount()
     for number in range(pipelines):
         rng = random.Random(f"{seed}-{number}")
         plan = make_plan(rng)

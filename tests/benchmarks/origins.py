@@ -26,16 +26,16 @@ def main():
 
 
 def other_faults(seeds=6):
-    from lineage.graph import in_namespace
-    from lineage.ingest.intake import accept
-    from observe import pipeline
-    from observe.loading import import_events
+    from lineage.graph.lookup import in_namespace
+    from lineage.ingest.acceptance import accept
+    from observe.pipeline import flow
+    from observe.pipeline.importing import import_events
     from observe.quality.models import Check
     from tests.support.warehouse import FAULTS, Warehouse
 
     warehouses = [Warehouse(name, seed) for name in FAULTS for seed in range(seeds)]
     import_events(accept(event) for warehouse in warehouses for event in warehouse.events)
-    pipeline.drain()
+    flow.drain()
     return [
         {
             "namespace": one.namespace,
@@ -84,7 +84,8 @@ def report(title, truths, misses):
 
 
 def score(truth, misses):
-    from lineage.graph import in_namespace, walk
+    from lineage.graph.lookup import in_namespace
+    from lineage.graph.walk import walk
     from observe.incidents.models import Incident
     from observe.quality.models import Check
     from observe.tracing.trace import trace_check

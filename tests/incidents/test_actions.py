@@ -2,7 +2,8 @@
 
 import pytest
 
-from observe import loading, pipeline
+from observe.pipeline import flow
+from observe.pipeline.rebuild import begin_rebuild
 from observe.quality.models import Check
 from tests.support.chain import MART, MIDDLE, SOURCE, builds, check, days, not_null
 from tests.support.derived import open_incidents
@@ -34,7 +35,7 @@ def test_every_action_is_on_the_timeline_and_survives_a_rebuild(act, client, mak
     act("comments", text="Looking.")
     act("mute", until="2199-01-01T00:00Z")
     act("origin", dataset={"namespace": NAMESPACE, "name": MIDDLE}, cause="code_change", note="A macro changed.")
-    pipeline.drain()
+    flow.drain()
     before = act()
     assert [entry["kind"] for entry in before["timeline"]][2:] == [
         "acknowledged",
@@ -49,8 +50,8 @@ def test_every_action_is_on_the_timeline_and_survives_a_rebuild(act, client, mak
         "token admin",
         "fatal",
     )
-    loading.begin_rebuild()
-    pipeline.drain()
+    begin_rebuild()
+    flow.drain()
     assert act() == before
 
 

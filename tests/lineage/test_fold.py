@@ -1,10 +1,10 @@
 import pytest
 
-from lineage import aliases
-from lineage.columns import column_edges
-from lineage.ids import run_key
-from lineage.models import Alias, Dataset, Dependency, Event, Facet, Job, Output, Run
-from lineage.names import DatasetName
+from lineage.core.ids import run_key
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
+from lineage.graph.columns import column_edges
+from lineage.store.models import Alias, Dataset, Dependency, Event, Facet, Job, Output, Run
 from observe.quality.models import Result
 from tests.support.derived import facts, statuses, table, upstream
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, recording, send

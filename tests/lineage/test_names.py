@@ -1,6 +1,6 @@
 import pytest
 
-from lineage.names import name_id
+from lineage.core.names import name_id
 
 SAME = [
     (("postgres://db:5432", "shop.staging.orders"), ("postgresql://DB", "shop.STAGING.ORDERS")),

@@ -8,8 +8,9 @@ import pytest
 from django.db import transaction
 
 from lineage.ingest import log
-from lineage.ingest.intake import accept
-from observe import pipeline
+from lineage.ingest.acceptance import accept
+from observe.incidents.backlog import measure_backlog
+from observe.pipeline import flow
 from tests.support.derived import facts
 from tests.support.events import NAMESPACE, assertion, checked, dataset, event, recording, send
 
@@ -85,14 +86,14 @@ def test_random_graphs_with_cycles_symlinks_and_time_zones(seed):
 
 
 def test_an_event_that_breaks_the_fold_is_set_aside_and_the_rest_go_on(monkeypatch):
-    real = pipeline.read_batch
+    real = flow.read_batch
 
     def read_batch(events):
         assert all(one.job.name != "poison" for one in events.values()), "cannot be folded"
         return real(events)
 
-    monkeypatch.setattr(pipeline, "read_batch", read_batch)
+    monkeypatch.setattr(flow, "read_batch", read_batch)
     log.append([accept(event(name, outputs=[name])) for name in ("a", "poison", "b")])
-    pipeline.drain()
-    assert pipeline.backlog()[:4] == (3, 0, 0, 1)
+    flow.drain()
+    assert measure_backlog()[:4] == (3, 0, 0, 1)
     assert len(facts()["Dataset"]) == 2

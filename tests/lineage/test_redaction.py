@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage.ingest.intake import accept
+from lineage.ingest.acceptance import accept
 from lineage.ingest.redaction import redact
 from tests.support.events import event, recording
 

@@ -1,19 +1,21 @@
 import pytest
 
 from lineage.events.facts import Recipe, Source
+from lineage.graph.write_lineage import SqlTable, WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.diff import sql_diff
-from lineage.wiring import Table, Wiring
 
 TABLES = {
-    1: Table(1, ["db.s.orders"], ["id", "customer_id", "amount"]),
-    2: Table(2, ["db.s.customers"], ["cid", "name"]),
+    1: SqlTable(1, ["db.s.orders"], ["id", "customer_id", "amount"]),
+    2: SqlTable(2, ["db.s.customers"], ["cid", "name"]),
 }
 NAMES = {1: "orders", 2: "customers"}
 
 
 def wire(sql, dialect="", columns=(), **recipe):
-    return Wiring(Recipe(inputs=(1, 2), **recipe), analyse(sql, dialect), Table(3, ["db.s.out"], list(columns)), TABLES)
+    return WriteLineage(
+        Recipe(inputs=(1, 2), **recipe), analyse(sql, dialect), SqlTable(3, ["db.s.out"], list(columns)), TABLES
+    )
 
 
 def sources(feeds):
@@ -58,16 +60,18 @@ def test_merge_of_every_column_passes_each_through():
 
 
 def test_join_and_filter_columns_decide_the_rows():
-    wiring = wire("SELECT o.id FROM s.orders o LEFT JOIN s.customers c ON c.cid = o.customer_id WHERE o.amount > 0")
-    assert sources(wiring.keys) == ["customers.cid", "orders.amount", "orders.customer_id"]
-    assert wiring.roles == {1: "base", 2: "outer"}
+    lineage = wire("SELECT o.id FROM s.orders o LEFT JOIN s.customers c ON c.cid = o.customer_id WHERE o.amount > 0")
+    assert sources(lineage.keys) == ["customers.cid", "orders.amount", "orders.customer_id"]
+    assert lineage.roles == {1: "base", 2: "outer"}
 
 
 def test_the_facet_serves_where_the_sql_will_not_parse():
     facet = {"x": (Source(2, "name"), Source(99, "of_a_cte"))}
-    wiring = Wiring(Recipe((1, 2), columns=facet), analyse("DO $$ what $$ ((("), Table(3, ["out"], []), TABLES)
-    assert sources(wiring.feeds("x")) == ["customers.name"]
-    assert wiring.feeds("other") is None
+    lineage = WriteLineage(
+        Recipe((1, 2), columns=facet), analyse("DO $$ what $$ ((("), SqlTable(3, ["out"], []), TABLES
+    )
+    assert sources(lineage.feeds("x")) == ["customers.name"]
+    assert lineage.feeds("other") is None
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from observe import pipeline
 from observe.alerts.models import Message
-from observe.operations.tasks import pulse
+from observe.operations.tasks import heartbeat
+from observe.pipeline import flow
 
 pytestmark = pytest.mark.django_db
 
@@ -26,7 +26,7 @@ def test_readiness_and_metrics_show_what_is_waiting(client, api, shop_events):
         admin.post("/api/v1/lineage", shop_events[0], "application/json")
         admin.post("/api/v1/lineage", {"not": "an event"}, "application/json")
         Message.objects.create(key="a", state=Message.State.WAITING, created_at=start)
-        pulse()
+        heartbeat()
 
     with time_machine.travel(start + timedelta(seconds=30), tick=False):
         assert gauges(admin) == {
@@ -42,13 +42,13 @@ def test_readiness_and_metrics_show_what_is_waiting(client, api, shop_events):
             "observe_failed_alerts": 0,
         }
         assert client.get("/readyz").json().items() >= {"status": "ok", "backlog": 1}.items()
-        pipeline.drain()
+        flow.drain()
         assert client.get("/readyz").json().items() >= {"backlog": 0, "backlog_age_seconds": 0}.items()
 
 
 def test_with_no_worker_the_pages_warn_and_the_server_stays_ready(sign_in):
     viewer = sign_in()
-    pulse()
+    heartbeat()
 
     assert "No worker is running" not in viewer.get("/settings/profile/").text
     with time_machine.travel(timezone.now() + timedelta(minutes=2)):

@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from observe import environment
+from observe.common import environment
 
 BASE_URL = "https://observe.example.com"
 

@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from observe.celery import app
-from observe.tasks import alone
+from observe.common.celery import app
+from observe.common.tasks import alone
 
 
 def test_a_task_that_is_running_is_not_joined_but_goes_round_again():

@@ -1,7 +1,7 @@
 import pytest
 
 from lineage.events.facts import Definition
-from observe.quality import overrides
+from observe.pipeline import overrides
 from observe.quality.categories import categorise
 from observe.quality.models import Check, DayTotal, Result
 from observe.quality.status import statuses_at

@@ -2,12 +2,12 @@ import pytest
 import time_machine
 from django.core.management import CommandError, call_command
 
-from lineage.models import Dataset, Document, Edge, Event, Run
-from observe import pipeline
+from lineage.store.models import Dataset, Document, Edge, Event, Run
+from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Incident
+from observe.pipeline.retention.prune import prune
+from observe.pipeline.tasks import prune_history
 from observe.quality.models import Check, Result, TableDay
-from observe.retention.prune import prune
-from observe.retention.tasks import prune_history
 from tests.support.chain import MART, MIDDLE_SQL, build_mart, build_middle, check, days, load, not_null
 from tests.support.derived import open_incidents, origin
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, recording, send
@@ -32,7 +32,7 @@ def assert_pruning_keeps_the_present(cutoff):
     before, stored = present(), Event.objects.count()
     gone = prune(cutoff)
     assert present() == before
-    assert pipeline.backlog().events == Event.objects.count() == stored - gone
+    assert measure_backlog().events == Event.objects.count() == stored - gone
     call_command("rebuild")
     assert present() == before
     return gone

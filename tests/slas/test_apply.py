@@ -3,10 +3,11 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from lineage.models import Alias
+from lineage.store.models import Alias
 from observe.alerts.models import Route
+from observe.products.models import Product
 from observe.slas import changes
-from observe.slas.models import Product, Sla
+from observe.slas.models import Sla
 
 FILE = """\
 slas:

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.core.management import call_command
 
-from lineage import aliases
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
 from lineage.ingest import log
-from lineage.ingest.intake import accept
-from lineage.names import DatasetName
+from lineage.ingest.acceptance import accept
 from observe.incidents.models import Incident
 from observe.slas import changes, clock
 from observe.slas.judge import judge

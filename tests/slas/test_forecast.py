@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from lineage.ingest import log
-from lineage.ingest.intake import accept
+from lineage.ingest.acceptance import accept
 from observe.slas import risk
 from observe.slas.habits import Pipeline
 from observe.slas.models import Sla

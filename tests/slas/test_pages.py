@@ -2,9 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from lineage.names import name_id
+from lineage.core.names import name_id
 from observe.alerts.models import Message, Route
-from observe.slas.models import Product, Sla
+from observe.products.models import Product
+from observe.slas.models import Sla
 from tests.support.events import NAMESPACE, dataset, event
 from tests.support.world import check, hour, job, run, table, write
 

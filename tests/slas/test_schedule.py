@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from observe.common.durations import format_duration, parse_duration
 from observe.slas.schedule import Schedule, as_written, parse_cron, parse_zone
-from observe.slas.words import duration_words, parse_duration
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -99,7 +99,7 @@ def test_a_zone_is_found_in_any_letter_case():
 @given(st.integers(1, 400 * 86400))
 @settings(derandomize=True, deadline=None)
 def test_a_duration_is_read_back_as_it_is_written(seconds):
-    assert parse_duration(duration_words(timedelta(seconds=seconds))).total_seconds() == seconds
+    assert parse_duration(format_duration(timedelta(seconds=seconds))).total_seconds() == seconds
 
 
 def test_a_duration_needs_its_unit():

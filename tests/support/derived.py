@@ -1,13 +1,14 @@
 """Views of what has been derived, for comparing one way of getting there with another."""
 
-from lineage.graph import find_dataset, walk
-from lineage.models import Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run
+from lineage.graph.lookup import find_dataset
+from lineage.graph.walk import walk
+from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 from observe.tracing.trace import trace_check
 from tests.support.events import NAMESPACE
 
-FACTS = [Dataset, Dependency, Edge, Facet, Job, Link, Name, Observation, Output, Run]
+FACTS = [Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run]
 FACTS += [BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality]
 
 

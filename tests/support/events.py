@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from lineage.ingest import log
-from lineage.ingest.intake import accept
-from observe import pipeline
+from lineage.ingest.acceptance import accept
+from observe.incidents.backlog import measure_backlog
+from observe.pipeline import flow
 
 DATA = Path(__file__).parent.parent / "data"
 NAMESPACE = "postgres://db:5432"
@@ -69,5 +70,5 @@ def recording(name):
 def send(*events):
     """As if they had been posted, and a worker had then caught up."""
     log.append([accept(one) for one in events])
-    pipeline.drain()
-    assert pipeline.backlog().set_aside == 0
+    flow.drain()
+    assert measure_backlog().set_aside == 0

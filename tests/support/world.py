@@ -8,11 +8,11 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from observe import pipeline
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
+from observe.apply.sections import apply
+from observe.pipeline import flow
 from observe.slas import clock, risk
-from observe.slas.applying import apply
 from observe.slas.models import Sla
 from tests.support.events import NAMESPACE, START, assertion, at, checked, event, send
 
@@ -53,10 +53,10 @@ class World:
         self.traveller, self.mailbox, self.folder = traveller, mailbox, folder
 
     def tick(self):
-        pipeline.drain()
+        flow.drain()
         clock.sweep()
         risk.sweep()
-        pipeline.drain()
+        flow.drain()
         compose()
         send_waiting()
 
@@ -93,7 +93,7 @@ class World:
         self.tick()
 
     def apply(self, **sections):
-        assert not [f"{mistake.where}: {mistake}" for mistake in apply(sections).mistakes]
+        assert not [f"{error.where}: {error}" for error in apply(sections).errors]
         self.tick()
 
     def sla(self, name="orders-sla", **terms):

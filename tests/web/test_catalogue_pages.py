@@ -1,9 +1,9 @@
 import pytest
 
-from lineage.ids import job_id
-from lineage.models import Alias, Dataset, Event, Run
-from lineage.names import name_id
-from observe import pipeline
+from lineage.core.ids import job_id
+from lineage.core.names import name_id
+from lineage.store.models import Alias, Dataset, Event, Run
+from observe.pipeline import flow
 from observe.quality.models import Check
 from tests.support.events import NAMESPACE, assertion, checked, dataset, event, recording, send
 from tests.web.warehouse import Warehouse
@@ -129,13 +129,13 @@ def test_twins_are_confirmed_and_undone(warehouse, read, sign_in):
     admin.post("/connect/aliases/", {"dataset": written.id, "other": other.id})
     assert "side_0 gx is shop.side_0" in read("/connect/twins/")
     assert "side_0 gx may be" not in read("/connect/twins/")
-    pipeline.drain()
+    flow.drain()
     assert read(f"/datasets/{other.id}/") == read(f"/datasets/{written.id}/")
     again = admin.post("/connect/aliases/", {"dataset": written.id, "other": other.id}, follow=True)
     assert "no longer two separate datasets" in again.text
 
     admin.post(f"/connect/aliases/{Alias.objects.get().id}/undo/")
-    pipeline.drain()
+    flow.drain()
     assert "side_0 gx may be shop.side_0" in read("/connect/twins/")
 
 

@@ -10,16 +10,13 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from django.utils import timezone
 
-from observe import pipeline
 from observe.accounts import tokens
-from observe.accounts import urls as account_urls
-from observe.alerts import urls as alert_urls
 from observe.alerts.compose import compose
+from observe.apply.sections import apply
 from observe.incidents import actions
 from observe.incidents.models import Incident
+from observe.pipeline import flow
 from observe.slas import clock, risk
-from observe.slas import urls as sla_urls
-from observe.slas.applying import apply
 from observe.slas.models import Sla
 from observe.web import urls as web_urls
 from tests.support.events import send
@@ -37,13 +34,13 @@ def admin(sign_in):
 @pytest.fixture
 def fill(admin, api, make_user, time_machine):
     def grow(warehouse, size):
-        assert apply(warehouse.settings(size)).mistakes == []
+        assert apply(warehouse.settings(size)).errors == []
         send(*warehouse.events(size))
         since = timezone.now() - timedelta(days=size)
         Sla.objects.update(since=since, judged_until=since)
         clock.sweep()
         risk.sweep()
-        pipeline.drain()
+        flow.drain()
         time_machine.move_to(timezone.now() + timedelta(minutes=5))
         compose()
         for n in range(size):
@@ -86,7 +83,7 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
     # A list that was empty may now need its one query. A query for each row would add at least five.
     assert {address: (before[address], count) for address, count in after.items() if count > before[address] + 1} == {}
     visited = {resolve(address.partition("?")[0]).route for address in pages}
-    routes = {str(url.pattern) for urls in (web_urls, sla_urls, alert_urls, account_urls) for url in urls.urlpatterns}
+    routes = {str(url.pattern) for url in web_urls.urlpatterns}
     for route in routes - visited:
         if not any(part in route for part in NOT_PAGES):
             example = "/" + "/".join("1" if part.startswith("<") else part for part in route.split("/"))

@@ -1,7 +1,7 @@
 import pytest
 
-from lineage.ids import job_id
-from lineage.names import name_id
+from lineage.core.ids import job_id
+from lineage.core.names import name_id
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, parent, send
 
 

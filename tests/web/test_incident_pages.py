@@ -1,6 +1,6 @@
 import pytest
 
-from lineage.models import Dataset
+from lineage.store.models import Dataset
 from observe.incidents.models import Incident
 from observe.quality.models import Check
 from tests.support.events import assertion, checked, event, recording, send

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from observe.web.coverage import count_dependants
+from observe.quality.coverage import count_dependants
 from observe.web.diagram.folding import FAN, LIMIT, STEP, bypass, fold, reachable
 from observe.web.diagram.layout import Box, place
 

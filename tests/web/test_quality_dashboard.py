@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from observe.web.tallies import Tally
+from observe.quality.totals import ResultCounts
 from tests.support.events import assertion, at, checked, event, send
 
 DAYS = {"from": "2026-09-01", "to": "2026-09-04"}
@@ -25,9 +25,9 @@ def test_results_add_up_by_day_dimension_owner_and_table(viewer):
     shown = viewer.get("/quality/", DAYS).context
 
     shares = {facet: [(label, tally) for _, label, tally in rows] for facet, rows, _ in shown["breakdowns"]}
-    assert shown["total"] == Tally(10, 2)
-    assert shares["dimension"] == [("Uniqueness", Tally(2, 2)), ("Completeness", Tally(8))]
-    assert shares["owner"] == [("42", Tally(6, 2)), ("@ops", Tally(4))]
+    assert shown["total"] == ResultCounts(10, 2)
+    assert shares["dimension"] == [("Uniqueness", ResultCounts(2, 2)), ("Completeness", ResultCounts(8))]
+    assert shares["owner"] == [("42", ResultCounts(6, 2)), ("@ops", ResultCounts(4))]
     assert shown["pass_rate"].series[0].y == pytest.approx([100, 66.67, 100, 66.67], abs=0.01)
     assert [(table.name, [tally.failed for _, tally in days]) for table, days in shown["heat"]] == [
         ("orders", [0, 1, 0, 1]),
@@ -40,7 +40,7 @@ def test_a_filter_narrows_every_part(viewer):
     flaky, steady = (viewer.get("/quality/", DAYS | {"owner": owner}).context for owner in ("42", "@ops"))
 
     assert [check.name for check in flaky["flaky"]] == [check.name for check in flaky["long_failing"]] == ["id.unique"]
-    assert (steady["total"], list(steady["flaky"]), list(steady["long_failing"])) == (Tally(4), [], [])
+    assert (steady["total"], list(steady["flaky"]), list(steady["long_failing"])) == (ResultCounts(4), [], [])
     assert [table.name for table, _ in steady["heat"]] == ["=cmd()"]
 
 

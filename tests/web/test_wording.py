@@ -4,10 +4,12 @@ import pytest
 from django.utils import timezone
 
 from lineage.events.facts import Column, Schema
+from observe.common import durations
 from observe.tracing.answer import ColumnChange
-from observe.web import plots, wording
+from observe.web import plots
 from observe.web.changes import schema_changes, sql_changes
-from observe.web.charts import Chart, Series
+from observe.web.common import wording
+from observe.web.common.charts import Chart, Series
 from observe.web.templatetags.ui import ago, prose
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -39,7 +41,7 @@ def test_a_share_never_rounds_a_failure_away():
 
 
 def test_spans_use_their_two_largest_units():
-    assert [wording.span(seconds) for seconds in (0, 0.25, 59, 5400, 90061)] == [
+    assert [durations.span(seconds) for seconds in (0, 0.25, 59, 5400, 90061)] == [
         "0 s",
         "250 ms",
         "59 s",

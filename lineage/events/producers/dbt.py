@@ -4,11 +4,11 @@ import re
 
 from msgspec.structs import replace
 
+from lineage.core.names import DatasetName, normalise
 from lineage.events.attempts import Attempt
-from lineage.events.event import Mention, ParsedEvent
+from lineage.events.event import EventDataset, ParsedEvent
 from lineage.events.facts import ResultFact, RunFact, Synonym
 from lineage.events.values import mapping, mappings, string
-from lineage.names import DatasetName, normalise
 from lineage.sql.analysis import analyse
 
 QUERY_COMMENT = re.compile(r'/\* \{"app": "dbt"[^\n]{0,2000}?\} \*/\s*')
@@ -25,7 +25,7 @@ def drop_phantoms(event: ParsedEvent) -> None:
         return
     inlined = set(EPHEMERAL.findall(string(mapping(event.job_facets, "sql").get("query")).lower()))
 
-    def is_real(mention: Mention) -> bool:
+    def is_real(mention: EventDataset) -> bool:
         ephemeral = _materialised(mention) == "ephemeral" or _parts(mention.name)[-1] in inlined
         return not (ephemeral or TEMPORARY.search(mention.name.name)) or bool(mention.facet("dataQualityAssertions"))
 
@@ -38,7 +38,7 @@ def drop_phantoms(event: ParsedEvent) -> None:
     ]
 
 
-def _is_test(event: ParsedEvent, output: Mention) -> bool:
+def _is_test(event: ParsedEvent, output: EventDataset) -> bool:
     return (
         mapping(event.job_facets, "jobType").get("jobType") == "TEST"
         or _materialised(output) == "test"
@@ -60,7 +60,7 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     _adjust_results(attempt, run)
 
 
-def _materialised(mention: Mention) -> str:
+def _materialised(mention: EventDataset) -> str:
     return string(mapping(mention.facet("dbt_model"), "config").get("materialized"))
 
 

@@ -6,7 +6,7 @@ from django.core.mail import EmailMultiAlternatives, get_connection
 from django.template.loader import render_to_string
 
 from observe.alerts.channels.errors import Undelivered
-from observe.alerts.letter import Letter
+from observe.alerts.content import AlertContent
 from observe.alerts.models import Message, Route
 
 # Text and background.
@@ -18,23 +18,23 @@ COLOURS = {
 }
 
 
-def plain_text(letter: Letter) -> str:
-    lines = [letter.title, "", letter.summary, "", f"{letter.action}: {letter.url}"]
-    if letter.facts:
-        lines += ["", *(f"{label}: {value}" for label, value in letter.facts)]
-    for section in letter.sections:
+def plain_text(content: AlertContent) -> str:
+    lines = [content.title, "", content.summary, "", f"{content.action}: {content.url}"]
+    if content.facts:
+        lines += ["", *(f"{label}: {value}" for label, value in content.facts)]
+    for section in content.sections:
         lines += ["", section.heading]
         for line in section.lines:
             lines.append(f"- {line.text}")
-            lines += [f"  {more}" for more in (line.detail, letter.kind == Message.Kind.DIGEST and line.url) if more]
+            lines += [f"  {more}" for more in (line.detail, content.kind == Message.Kind.DIGEST and line.url) if more]
         if section.more:
             lines.append(f"- and {section.more:,} more")
     return "\n".join(lines).replace("`", "") + "\n"
 
 
-def render(letter: Letter) -> str:
-    ink, wash = COLOURS[letter.tone]
-    return render_to_string("alerts/email.html", {"letter": letter, "ink": ink, "wash": wash})
+def render(content: AlertContent) -> str:
+    ink, wash = COLOURS[content.tone]
+    return render_to_string("alerts/email.html", {"content": content, "ink": ink, "wash": wash})
 
 
 def send(message: Message, route: Route | None) -> None:

@@ -5,8 +5,9 @@ from html import escape
 from typing import Any
 
 from observe.alerts.channels.posting import post_json
-from observe.alerts.letter import Letter, Section, shorten
+from observe.alerts.content import AlertContent, Section
 from observe.alerts.models import Message, Route
+from observe.common.wording import shorten
 
 LINES = 10
 
@@ -22,15 +23,15 @@ def _list(section: Section) -> str:
     return "\n".join([section.heading, *lines, *([f"and {more:,} more"] if more else [])])
 
 
-def render(letter: Letter) -> str:
-    facts = [_plain(f"{label}: {value}") for label, value in letter.facts]
+def render(content: AlertContent) -> str:
+    facts = [_plain(f"{label}: {value}") for label, value in content.facts]
     blocks = [
-        {"type": "header", "text": _plain(shorten(letter.subject, 150))},
-        {"type": "section", "text": _plain(letter.summary)} | ({"fields": facts} if facts else {}),
-        *({"type": "section", "text": _plain(_list(section))} for section in letter.sections),
-        {"type": "section", "text": {"type": "mrkdwn", "text": f"<{letter.url}|{letter.action}>"}},
+        {"type": "header", "text": _plain(shorten(content.subject, 150))},
+        {"type": "section", "text": _plain(content.summary)} | ({"fields": facts} if facts else {}),
+        *({"type": "section", "text": _plain(_list(section))} for section in content.sections),
+        {"type": "section", "text": {"type": "mrkdwn", "text": f"<{content.url}|{content.action}>"}},
     ]
-    return json.dumps({"text": escape(letter.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)
+    return json.dumps({"text": escape(content.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)
 
 
 def send(message: Message, route: Route | None) -> None:

@@ -6,21 +6,21 @@ import time
 import msgspec
 
 from observe.alerts.channels.posting import post_json
-from observe.alerts.letter import Letter
+from observe.alerts.content import AlertContent
 from observe.alerts.models import Message, Route
 
 
-def render(letter: Letter) -> str:
-    content = {
-        "type": str(letter.kind),
-        "title": letter.title,
-        "summary": letter.summary,
-        "url": letter.url,
-        **letter.data,
-        "facts": dict(letter.facts),
-        "sections": letter.sections,
+def render(content: AlertContent) -> str:
+    body = {
+        "type": str(content.kind),
+        "title": content.title,
+        "summary": content.summary,
+        "url": content.url,
+        **content.data,
+        "facts": dict(content.facts),
+        "sections": content.sections,
     }
-    return msgspec.json.format(msgspec.json.encode(content, enc_hook=str)).decode()
+    return msgspec.json.format(msgspec.json.encode(body, enc_hook=str)).decode()
 
 
 def send(message: Message, route: Route | None) -> None:

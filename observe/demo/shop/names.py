@@ -1,4 +1,4 @@
-from lineage.names import DatasetName
+from lineage.core.names import DatasetName
 
 WAREHOUSE = "postgres://warehouse:5432"
 STOREFRONT = "mysql://storefront-db:3306"

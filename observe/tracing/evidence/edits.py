@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from lineage import documents
 from lineage.events.facts import Definition
 from lineage.sql.dates import without_dates
 from lineage.sql.diff import sql_diff
+from lineage.store import documents
 from observe.tracing import weights as w
 from observe.tracing.leads import Finding
 from observe.tracing.measures import bounds, breach, number, shown_range, unusual

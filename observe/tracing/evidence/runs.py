@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from observe.common.durations import roughly
 from observe.tracing import weights as w
 from observe.tracing.history import History, Version
 from observe.tracing.leads import Finding, Lead
-from observe.tracing.wording import first_line, span
+from observe.tracing.wording import first_line
 
 
 def failed_run(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
@@ -26,9 +27,9 @@ def missed_run(lead: Lead, version: Version, history: History) -> Iterator[Findi
     if lead.defect not in w.MISSED_RUN or version.failure or not overdue(version, lead.defect == "stale"):
         return
     gap, age = version.usual_gap, version.place.read.start - version.write.at
-    usually = f"; it usually does so every {span(gap)}" if gap else ""
+    usually = f"; it usually does so every {roughly(gap)}" if gap else ""
     job, table = history.job(version.write.job_id).name, history.dataset(lead.place.dataset_id).name
-    yield Finding(w.MISSED_RUN[lead.defect], f"`{job}` had not written `{table}` for {span(age)}{usually}.", "stale")
+    yield Finding(w.MISSED_RUN[lead.defect], f"`{job}` had not written `{table}` for {roughly(age)}{usually}.", "stale")
     if lead.defect in ("stale", "blocked"):
         yield Finding(w.ALREADY_LATE, "")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from lineage.events.facts import Recipe
+from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.diff import sql_diff
 from lineage.sql.flow import Flow
-from lineage.wiring import Wiring
 from observe.tracing import weights as w
 from observe.tracing.history import History, Version
 from observe.tracing.leads import ROW_DEFECTS, Finding, Lead
@@ -19,13 +19,13 @@ def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]
     if lead.defect == "blocked":
         return
     catalog, table = history.catalog, lead.place.dataset_id
-    for write, after in version.wirings:
+    for write, after in version.lineages:
         if write is None or not version.earlier or write.at <= version.earlier[0].at:
             continue
         job, previous = history.job(write.job_id).name, version.before(write)
         if not previous:
             # Unless it only took the place of the old writer, under another name.
-            previous = [row for row in version.earlier[:1] if len(version.wirings) == 1]
+            previous = [row for row in version.earlier[:1] if len(version.lineages) == 1]
             catalog.load_recipes(row.recipe_id for row in previous)
             if not previous:
                 yield Finding(
@@ -37,11 +37,11 @@ def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]
                 continue
         if previous[0].recipe_id == write.recipe_id:
             continue
-        before = catalog.wiring(table, previous[0].recipe_id, previous[0].schema_id)
+        before = catalog.lineage(table, previous[0].recipe_id, previous[0].schema_id)
         texts = (catalog.sql.get(before.recipe.sql_id or 0, ""), catalog.sql.get(after.recipe.sql_id or 0, ""))
         if _dates_were_fixed(previous):
             before, after = (
-                _with_dates(wiring, text, history) for wiring, text in zip((before, after), texts, strict=True)
+                _with_dates(lineage, text, history) for lineage, text in zip((before, after), texts, strict=True)
             )
         if found := _compare(lead, before, after, texts):
             weight, what = found
@@ -61,11 +61,11 @@ def _dates_were_fixed(previous: list[Any]) -> bool:
     return len(same) == len(previous) and (same[0].at - same[-1].at).days >= 2
 
 
-def _with_dates(wiring: Wiring, sql: str, history: History) -> Wiring:
-    return Wiring(wiring.recipe, analyse(sql, wiring.recipe.dialect), wiring.target, history.catalog.tables)
+def _with_dates(lineage: WriteLineage, sql: str, history: History) -> WriteLineage:
+    return WriteLineage(lineage.recipe, analyse(sql, lineage.recipe.dialect), lineage.target, history.catalog.tables)
 
 
-def _compare(lead: Lead, before: Wiring, after: Wiring, texts: tuple[str, str]) -> tuple[float, str] | None:
+def _compare(lead: Lead, before: WriteLineage, after: WriteLineage, texts: tuple[str, str]) -> tuple[float, str] | None:
     if not (before.flow and after.flow):
         if all(texts) and sql_diff(*texts, after.recipe.dialect):
             return w.SQL_CHANGED_UNPARSED, ""
@@ -92,16 +92,16 @@ def _compare(lead: Lead, before: Wiring, after: Wiring, texts: tuple[str, str]) 
     return None
 
 
-def _column_changed(column: str, before: Wiring, after: Wiring) -> bool:
+def _column_changed(column: str, before: WriteLineage, after: WriteLineage) -> bool:
     old, new = before.value(column), after.value(column)
     if old is None or new is None:
         return old is not new
     # The same expression may read its column from another table. Adding a table's alias only narrows the choice.
-    sources = [{feed[:2] for feed in wiring.feeds(column) or ()} for wiring in (before, after)]
+    sources = [{feed[:2] for feed in lineage.feeds(column) or ()} for lineage in (before, after)]
     return old.shape != new.shape or not (sources[0] <= sources[1] or sources[1] <= sources[0])
 
 
-def _row_weight(lead: Lead, parts: list[str], before: Flow, after: Wiring) -> float | None:
+def _row_weight(lead: Lead, parts: list[str], before: Flow, after: WriteLineage) -> float | None:
     assert after.flow
     only_outer = parts == ["outer_joins"]
     only_tighter = parts == ["filters"] and before.filters < after.flow.filters

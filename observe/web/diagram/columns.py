@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from lineage.columns import column_edges
-from lineage.models import Dataset
+from lineage.graph.columns import column_edges
+from lineage.store.models import Dataset
 from observe.quality.models import Check
 from observe.quality.terms import table_status, worst
+from observe.web.common.statuses import look
 from observe.web.diagram.drawing import Card, Row
 from observe.web.diagram.folding import reachable
 from observe.web.diagram.view import View
-from observe.web.statuses import look
 
 Column = tuple[int, str]
 MOST_ROWS = 25

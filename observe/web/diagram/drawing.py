@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from observe.web.common.statuses import Look
+from observe.web.common.wording import Named, split_name
 from observe.web.diagram.layout import Arrow, Box, Placement, Point, place
-from observe.web.statuses import Look
-from observe.web.wording import Named, split_name
 
 # static/css/diagram.css has the same sizes.
 HEAD, SMALL_HEAD, ROW, ROWS_PADDING = 52, 34, 24, 9

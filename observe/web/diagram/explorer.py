@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from lineage.models import Edge, Job
+from lineage.store.models import Edge, Job
 from observe.web.diagram.columns import Column, open_columns
 from observe.web.diagram.drawing import Drawing
 from observe.web.diagram.folding import bypass

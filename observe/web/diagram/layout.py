@@ -8,6 +8,8 @@ from statistics import fmean
 
 from fast_sugiyama import from_edges
 
+from lineage.graph.order import postorder
+
 Point = tuple[float, float]
 Arrow = tuple[str, str]
 RANK_GAP, BOX_GAP, PART_GAP, MARGIN = 44, 26, 48, 24
@@ -37,26 +39,9 @@ def without_cycles(arrows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     following = defaultdict(list)
     for source, target in arrows:
         following[source].append(target)
-    finished = {node: index for index, node in enumerate(postorder(following, first=set(following) - targets))}
+    order = postorder([*sorted(set(following) - targets), *following], lambda node: following.get(node, ()))
+    finished = {node: index for index, node in enumerate(order)}
     return sorted({(a, b) if finished[a] > finished[b] else (b, a) for a, b in arrows})
-
-
-def postorder(following: Mapping[int, Sequence[int]], first: Iterable[int] = ()) -> list[int]:
-    """Every node after all that it leads to, cycles aside."""
-    seen, order = set(), []
-    for root in [*sorted(first), *following]:
-        if root in seen:
-            continue
-        seen.add(root)
-        stack = [(root, iter(following.get(root, ())))]
-        while stack:
-            node = next((node for node in stack[-1][1] if node not in seen), None)
-            if node is None:
-                order.append(stack.pop()[0])
-            else:
-                seen.add(node)
-                stack.append((node, iter(following.get(node, ()))))
-    return order
 
 
 def spread(wanted: Sequence[float], gaps: Sequence[float]) -> list[float]:

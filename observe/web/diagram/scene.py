@@ -7,17 +7,17 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from lineage.graph import Graph, walk
-from lineage.ids import make_id
-from lineage.models import Dataset, Edge, Job, Name
-from lineage.storage import select
+from lineage.core.ids import make_id
+from lineage.graph.walk import Graph, walk
+from lineage.store.bulk import select
+from lineage.store.models import Dataset, Edge, Job, Name
 from observe.web import standing
+from observe.web.common.statuses import ORIGIN, SUSPECT, TONES, Look, look
+from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
 from observe.web.diagram.folding import LIMIT, bypass, fold
 from observe.web.diagram.layout import Arrow
 from observe.web.diagram.view import View
-from observe.web.statuses import ORIGIN, SUSPECT, TONES, Look, look
-from observe.web.wording import split_name
 
 
 @dataclass
@@ -84,7 +84,7 @@ def trouble_of(card: Card) -> int:
     return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag == SUSPECT)
 
 
-def _gravity(card: Card) -> int:
+def _urgency(card: Card) -> int:
     return TONES.index(card.look.tone) if card.look else 0
 
 
@@ -133,7 +133,7 @@ def _collapse(view: View, scene: Scene, groups: dict[str, str]) -> None:
         into |= {card.id: key for card in cards}
         flags = {card.flag for card in cards}
         flag = next((flag for flag in (ORIGIN, SUSPECT) if flag in flags), None)
-        scene.cards[key] = Card(key, "group", name, _census(cards), name, max(cards, key=_gravity).look, flag=flag)
+        scene.cards[key] = Card(key, "group", name, _census(cards), name, max(cards, key=_urgency).look, flag=flag)
     merged: dict[Arrow, datetime] = {}
     for (source, target), seen in sorted(scene.arrows.items(), key=lambda item: item[1]):
         merged[into.get(source, source), into.get(target, target)] = seen

@@ -7,7 +7,7 @@ from typing import Literal, Self, cast
 
 from django.http import HttpRequest
 
-from observe.web import params
+from observe.web.common import params
 
 Direction = Literal["both", "upstream", "downstream"]
 DEPTHS = (1, 2, 3, 4, 6, 10, 25)

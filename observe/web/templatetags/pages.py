@@ -8,12 +8,13 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from lineage.models import Job, Run
+from lineage.store.models import Job, Run
+from observe.common import durations
 from observe.quality.models import Check
-from observe.web import failures, wording
+from observe.quality.totals import ResultCounts
+from observe.web.common.statuses import TOOLS, Look, look
+from observe.web.incidents import failures
 from observe.web.plots import seconds_of
-from observe.web.statuses import TOOLS, Look, look
-from observe.web.tallies import Tally
 from observe.web.templatetags.ui import pill, shape
 
 register = template.Library()
@@ -66,7 +67,7 @@ def verdicts(recent: str) -> SafeString:
 
 
 @register.filter
-def heat_cell(tally: Tally, day: date) -> SafeString:
+def heat_cell(tally: ResultCounts, day: date) -> SafeString:
     words = f"{tally.passed:,} of {tally.total:,} passed" if tally.total else "no results"
     return format_html('<i class="{}" role="img" title="{}: {}"></i>', tally.heat, dateformat.format(day, "j M"), words)
 
@@ -76,12 +77,12 @@ def age(moment: datetime | None) -> str:
     if not moment:
         return ""
     seconds = (timezone.now() - moment).total_seconds()
-    return wording.span(seconds, parts=1) if seconds >= 60 else "under a minute"
+    return durations.span(seconds, parts=1) if seconds >= 60 else "under a minute"
 
 
 @register.filter
 def duration(run: Run) -> str:
-    return wording.span(seconds_of(run)) if run.ended_at else "running"
+    return durations.span(seconds_of(run)) if run.ended_at else "running"
 
 
 @register.filter

@@ -12,10 +12,11 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from observe.web import wording
-from observe.web.charts import Chart
-from observe.web.statuses import look
-from observe.web.wording import Named
+from observe.common import durations
+from observe.web.common import wording
+from observe.web.common.charts import Chart
+from observe.web.common.statuses import look
+from observe.web.common.wording import Named
 
 register = template.Library()
 register.filter("percent", wording.percent)
@@ -71,7 +72,7 @@ def clock(moment: datetime | None, pattern: str = "j M, H:i") -> str:
 def span(length: timedelta | float | None) -> str:
     if length is None or isinstance(length, str):
         return ""
-    return wording.span(length.total_seconds() if isinstance(length, timedelta) else length)
+    return durations.span(length.total_seconds() if isinstance(length, timedelta) else length)
 
 
 @register.filter

@@ -1,10 +1,12 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.validators import validate_email
 
 from observe.accounts import links
-from observe.accounts.forms import InvitationForm
-from observe.accounts.models import Link, Role, User
+from observe.accounts.emails import unused_email
+from observe.accounts.models import Role, SignInLink, User
 
 
 class Command(BaseCommand):
@@ -22,15 +24,16 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, action: str, name: str = "", role: str = "", **options: Any) -> None:
         if action == "invite":
-            form = InvitationForm({"email": name, "role": role})
-            if not form.is_valid():
-                raise CommandError(form.errors["email"][0])
-            self.stdout.write(links.invite(**form.cleaned_data))
+            try:
+                validate_email(email := name.strip())
+                self.stdout.write(links.invite(unused_email(email), role))
+            except ValidationError as error:
+                raise CommandError(error.messages[0]) from None
         elif action == "reset":
             user = User.named(name)
             if not (user and user.is_active):
                 raise CommandError(f"No active user is called {name!r}. See `observe user list`.")
-            self.stdout.write(links.issue(Link.Kind.RESET, user=user))
+            self.stdout.write(links.issue(SignInLink.Kind.RESET, user=user))
         else:
             for user in User.objects.order_by("username"):
                 self.stdout.write(

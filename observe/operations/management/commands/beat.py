@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from observe.celery import app
+from observe.common.celery import app
 
 
 class Command(BaseCommand):

@@ -5,8 +5,9 @@ from celery import signals
 from django.core.management import BaseCommand
 from kombu.exceptions import OperationalError
 
-from observe import tasks
-from observe.celery import app
+from observe.common.celery import app
+from observe.common.tasks import stopping
+from observe.pipeline import tasks
 
 
 class Command(BaseCommand):
@@ -14,7 +15,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         # A backlog may take hours, so stop after the batch in hand.
-        signals.worker_shutting_down.connect(lambda **_: tasks.stopping.set(), weak=False)
+        signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
         # Wake-ups that piled up while no worker ran would only hold up the first real one.
         with suppress(OperationalError), app.connection_for_write(transport_options={"max_retries": 0}) as broker:
             app.control.purge(broker)

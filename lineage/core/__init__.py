@@ -1,0 +1,1 @@
+"""Ids and dataset names, which everything else builds on."""

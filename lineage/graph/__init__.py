@@ -1,0 +1,1 @@
+"""Walks over tables and columns."""

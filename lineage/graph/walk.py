@@ -1,0 +1,89 @@
+"""Finding datasets, and walking the graph from them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from lineage.store.bulk import select
+from lineage.store.models import Edge, Name
+
+EDGE_COLUMNS = "job_id dataset_id name_id sources first_seen last_seen"
+
+
+class Arrow(NamedTuple):
+    """From a dataset to a job that reads it, or from a job to a dataset that it writes."""
+
+    source: int
+    target: int
+    last_seen: datetime
+
+
+@dataclass
+class Graph:
+    datasets: dict[int, int] = field(default_factory=dict)  # id to depth, in dataset hops
+    jobs: dict[int, int] = field(default_factory=dict)
+    edges: list[Arrow] = field(default_factory=list)
+
+
+def walk(
+    dataset_ids: Iterable[int], direction: str, depth: int, as_of: datetime | None = None, limit: int | None = None
+) -> Graph:
+    """`direction` is "upstream", "downstream" or "both". A job that reads a dataset and writes nothing is downstream.
+
+    With a `limit`, it goes no deeper once it has found that many datasets.
+    """
+    start = set(dataset_ids)
+    graph = Graph(dict.fromkeys(start, 0))
+    arrows: dict[tuple[int, int], datetime] = {}
+    for upstream in {"upstream": [True], "downstream": [False], "both": [True, False]}[direction]:
+        seen, frontier = set(start), set(start)
+        for level in range(1, depth + 1):
+            reached = set()
+            for edge, is_near, is_write in _hop(frontier, upstream, as_of):
+                ends = (edge.job_id, edge.dataset_id) if is_write else (edge.dataset_id, edge.job_id)
+                arrows[ends] = max(arrows.get(ends, edge.last_seen), edge.last_seen)
+                graph.jobs[edge.job_id] = min(graph.jobs.get(edge.job_id, level), level)
+                if not is_near:
+                    reached.add(edge.dataset_id)
+                    graph.datasets[edge.dataset_id] = min(graph.datasets.get(edge.dataset_id, level), level)
+            frontier = reached - seen
+            seen |= reached
+            if not frontier or (limit and len(seen) >= limit):
+                break
+    graph.edges = [Arrow(*ends, last_seen) for ends, last_seen in sorted(arrows.items())]
+    return graph
+
+
+def _hop(frontier: set[int], upstream: bool, as_of: datetime | None) -> list[tuple[Any, bool, bool]]:
+    """The edges from the frontier to its jobs and on from those, each with whether it is the near one, and a write."""
+    near = _edges("dataset_id", frontier, upstream, as_of)
+    far = _edges("job_id", {edge.job_id for edge in near}, not upstream, as_of)
+    writes, reads = (near, far) if upstream else (far, near)
+    if any(edge.sources is not None for edge in writes):
+        far = _narrowed(writes, reads, upstream)
+    return [(edge, True, upstream) for edge in near] + [(edge, False, not upstream) for edge in far]
+
+
+def _narrowed(writes: list[Any], reads: list[Any], upstream: bool) -> list[Any]:
+    """The far edges, where explicit lineage says that only some of a job's inputs feed an output."""
+    named = select(Name, "id dataset_id", "id", {key for edge in writes for key in edge.sources or ()})
+    dataset_of = {row.id: row.dataset_id for row in named}
+    read_by: dict[int, set[int]] = defaultdict(set)
+    for edge in reads:
+        read_by[edge.job_id].add(edge.dataset_id)
+    feeding: dict[int, set[int]] = defaultdict(set)
+    fed = []
+    for edge in writes:
+        inputs = read_by[edge.job_id]
+        inputs = inputs if edge.sources is None else inputs & {dataset_of.get(key) for key in edge.sources}
+        feeding[edge.job_id] |= inputs
+        if inputs:
+            fed.append(edge)
+    return [edge for edge in reads if edge.dataset_id in feeding[edge.job_id]] if upstream else fed
+
+
+def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[Any]:
+    edges = select(Edge, EDGE_COLUMNS, column, ids, "writes" if writes else "NOT writes")
+    return [edge for edge in edges if as_of is None or edge.first_seen <= as_of]

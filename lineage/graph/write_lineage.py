@@ -1,0 +1,143 @@
+"""Which input columns feed which output columns of one write: from its SQL, or else its lineage facet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from lineage.events.facts import Recipe, Source
+from lineage.sql.analysis import flow_into
+from lineage.sql.dates import without_dates
+from lineage.sql.flow import Analysis, Flow, Input, Item, Role, Use, Value, same_table
+
+
+@dataclass(slots=True)
+class SqlTable:
+    """A dataset, as far as SQL needs to know it."""
+
+    id: int
+    names: list[str]
+    columns: list[str]  # in order and in lower case; empty unless they are all known
+
+
+class Feed(NamedTuple):
+    dataset_id: int
+    column: str
+    use: Use
+
+
+class WriteLineage:
+    def __init__(self, recipe: Recipe, analysis: Analysis, target: SqlTable, tables: Mapping[int, SqlTable]) -> None:
+        """`tables` is by name id."""
+        self.recipe = recipe
+        self.target = target
+        self._by_name = tables
+        self.inputs = {table.id: table for key in recipe.inputs if (table := tables.get(key)) and table.id != target.id}
+        self.flow = flow_into(analysis, [without_dates(name) for name in target.names] + target.names)
+        self.view = recipe.view or bool(self.flow and self.flow.view)
+        self._matches: dict[str, SqlTable | None] = {}
+
+    def value(self, column: str) -> Value | None:
+        """The expression that the SQL gives this column. A field of a struct has its struct's."""
+        flow = self._named
+        return (flow.value(column) or flow.value(column.partition(".")[0])) if flow else None
+
+    def feeds(self, column: str) -> list[Feed] | None:
+        """None where nothing says, so that any input may be the source. Empty for a constant."""
+        listed = self._listed(self.recipe.columns.get(column, ()), "computed", "condition")
+        if value := self.value(column):
+            found = self._resolve(value.inputs, {feed.dataset_id for feed in listed})
+            if found or not value.inputs:
+                return found
+        elif self.flow and self.flow.in_place:
+            return []
+        return listed or ([] if self.recipe.columns.get(column) == () else None)
+
+    @cached_property
+    def keys(self) -> list[Feed]:
+        """The columns that decide which rows there are."""
+        if self.flow:
+            return self._resolve(self.flow.keys, set())
+        return self._listed(self.recipe.rows, "filter", "filter")
+
+    @cached_property
+    def roles(self) -> dict[int, Role | None]:
+        """None for an input whose part in the rows is not known."""
+        roles: dict[int, Role | None] = dict.fromkeys(self.inputs)
+        for written, role in self.flow.tables.items() if self.flow else ():
+            if table := self._table(written):
+                roles[table.id] = roles[table.id] or role
+        if len(roles) == 1 and not self.flow:
+            return dict.fromkeys(roles, "base")
+        return roles
+
+    def columns(self) -> list[str]:
+        items = self._named.items if self._named else ()
+        named = [item.name for item in self._expanded(items) or items if item.value]
+        return list(dict.fromkeys([*self.target.columns, *(named or self.recipe.columns)]))
+
+    @cached_property
+    def _named(self) -> Flow | None:
+        """The flow, with each item under the name of the column that it lands in."""
+        flow = self.flow
+        names = flow and (flow.names or (self.target.columns if flow.positional else ()))
+        items = flow and names and self._expanded(flow.items)
+        if not names or not items or len(items) > len(names):
+            return flow
+        if len(items) < len(names) and {item.name for item in items} <= set(names):
+            return flow  # the schema is from another time than the SQL, and the names are the better guide
+        return Flow(tuple(Item(name, item.value) for name, item in zip(names, items, strict=False)))
+
+    def _expanded(self, items: tuple[Item, ...]) -> list[Item] | None:
+        expanded = []
+        for item in items:
+            if not item.star:
+                expanded.append(item)
+            elif (table := self._table(item.star)) and table.columns:
+                top = [name for name in table.columns if "." not in name]
+                expanded += [Item(name, Value(name, (Input(item.star, name),))) for name in top]
+            else:
+                return None
+        return expanded
+
+    def _table(self, written: str) -> SqlTable | None:
+        if written not in self._matches:
+            fits = [
+                table
+                for table in self._by_last_part.get(written.lower().rpartition(".")[2], ())
+                if any(same_table(written, name) or same_table(written, without_dates(name)) for name in table.names)
+            ]
+            self._matches[written] = fits[0] if fits else None
+        return self._matches[written]
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[SqlTable]]:
+        index: dict[str, list[SqlTable]] = {}
+        for table in self.inputs.values():
+            for name in {*table.names, *map(without_dates, table.names)}:
+                index.setdefault(name.lower().rpartition(".")[2], []).append(table)
+        return index
+
+    def _resolve(self, inputs: tuple[Input, ...], hinted: set[int]) -> list[Feed]:
+        feeds: list[Feed] = []
+        unsure: dict[tuple[str, Use], list[SqlTable]] = {}
+        for found in inputs:
+            if table := self._table(found.table):
+                if found.certain:
+                    feeds.append(Feed(table.id, found.column, found.use))
+                else:
+                    unsure.setdefault((found.column, found.use), []).append(table)
+        for (column, use), tables in unsure.items():
+            having = [table for table in tables if column in table.columns] or [t for t in tables if t.id in hinted]
+            having = having or [table for table in tables if not table.columns]
+            feeds += [Feed(table.id, column, use) for table in having or tables]
+        return list(dict.fromkeys(feeds))
+
+    def _listed(self, sources: tuple[Source, ...], direct: Use, indirect: Use) -> list[Feed]:
+        # A source that is not an input is a CTE under a dataset's name, or the table itself.
+        tables = [(self._by_name.get(source.name_id), source) for source in sources]
+        return [
+            Feed(table.id, source.column, direct if source.direct else indirect)
+            for table, source in tables
+            if table and table.id in self.inputs
+        ]

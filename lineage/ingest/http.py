@@ -1,0 +1,107 @@
+"""The OpenLineage endpoints. The caller has authenticated the sender."""
+
+import gzip
+import json
+import logging
+import zlib
+from collections.abc import Callable
+from typing import IO, cast
+
+from django.db import DatabaseError, InterfaceError, transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from lineage.events.event import NotAnEventError
+from lineage.ingest import log
+from lineage.ingest.acceptance import MAX_BYTES, TooLargeError, accept, decode
+from lineage.ingest.group_commit import append_one
+
+MAX_BATCH = 100_000
+
+logger = logging.getLogger(__name__)
+
+
+def post_event(request: HttpRequest, sender: str) -> HttpResponse:
+    def store(content: object) -> HttpResponse:
+        return HttpResponse(status=201 if append_one(accept(content)) else 200)
+
+    return _receive(request, sender, store)
+
+
+def post_batch(request: HttpRequest, sender: str) -> HttpResponse:
+    def store(content: object) -> HttpResponse:
+        if type(content) is not list:
+            raise NotAnEventError("a batch must be a JSON array of events")
+        if len(content) > MAX_BATCH:
+            raise TooLargeError(f"a batch may hold at most {MAX_BATCH:,} events")
+        events, reasons = [], {}
+        for index, member in enumerate(content):
+            try:
+                events.append(accept(member))
+            except NotAnEventError as error:
+                reasons[index] = str(error)
+        with transaction.atomic():
+            log.append(events)
+            if reasons:
+                log.reject(sender, [(reason, _shown(content[index])) for index, reason in reasons.items()])
+        return _batch_reply(len(content), reasons)
+
+    return _receive(request, sender, store)
+
+
+def _receive(request: HttpRequest, sender: str, store: Callable[[object], HttpResponse]) -> HttpResponse:
+    body = b""
+    try:
+        try:
+            body = _read(request)
+            return store(decode(body))
+        except NotAnEventError as error:
+            log.reject(sender, [(str(error), body[:20_000].decode(errors="replace"))])
+            return JsonResponse({"error": str(error)}, status=413 if isinstance(error, TooLargeError) else 400)
+    except (DatabaseError, InterfaceError) as error:
+        logger.error("An event could not be stored: %s", error)
+        return JsonResponse({"error": "the event could not be stored; send it again"}, status=503)
+
+
+def _read(request: HttpRequest) -> bytes:
+    encoding = request.META.get("HTTP_CONTENT_ENCODING", "identity").strip().lower()
+    if encoding not in ("gzip", "x-gzip", "identity", ""):
+        raise NotAnEventError(f"Content-Encoding must be gzip or absent, not {encoding[:40]!r}")
+    stream = cast(IO[bytes], request)
+    try:
+        body = _read_up_to_limit(gzip.GzipFile(fileobj=stream).read if "gzip" in encoding else stream.read)
+    except (OSError, EOFError, zlib.error) as error:
+        raise NotAnEventError(f"the body could not be read as {encoding}: {error}") from None
+    return body
+
+
+def _read_up_to_limit(read: Callable[[int], bytes]) -> bytes:
+    pieces, size = [], 0
+    while piece := read(256 * 1024):
+        pieces.append(piece)
+        size += len(piece)
+        if size > MAX_BYTES:
+            raise TooLargeError(f"the body is larger than {MAX_BYTES // 2**20} MB, after decompression")
+    return b"".join(pieces)
+
+
+def _shown(member: object) -> str:
+    try:
+        return json.dumps(member)
+    except RecursionError:
+        return ""
+
+
+def _batch_reply(received: int, reasons: dict[int, str]) -> HttpResponse:
+    if not reasons:
+        return HttpResponse(status=204)
+    failed = len(reasons)
+    summary = {"received": received, "successful": received - failed, "failed": failed}
+    return JsonResponse(
+        {
+            "status": "partial_success",
+            "summary": summary | {"retriable": 0, "non_retriable": failed},
+            "failed_events": [
+                {"index": index, "reason": reason, "retriable": False} for index, reason in reasons.items()
+            ],
+        }
+    )

@@ -1,0 +1,1 @@
+"""The models, the bulk statements that read and write them, and the work queues."""

@@ -1,0 +1,344 @@
+"""Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
+
+import time
+from collections import namedtuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cache, partial
+from operator import itemgetter
+from typing import Any, TypeVar, overload
+from uuid import UUID
+
+import msgspec
+from django.db import connection, models
+
+from lineage.store.models import Lock
+
+Row = Mapping[str, Any]
+Model = type[models.Model]
+Convert = Callable[[Any], Any]
+R = TypeVar("R", bound=tuple[Any, ...])
+K = TypeVar("K", bound=int | tuple[int, datetime])
+
+ROW_MODELS: dict[type, Model] = {}
+
+
+def insert(model: Model, rows: Sequence[Row]) -> None:
+    _write(model, rows, "")
+
+
+def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
+    """Inserts the rows whose unique `key` is not yet there, and returns those keys."""
+    found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", returns=True)
+    load = _loader(_field(model, key), connection.vendor)
+    return {load(value) if load else value for (value,) in found}
+
+
+def upsert(
+    model: Model,
+    rows: Iterable[Row],
+    *,
+    take: Sequence[str] = (),
+    when: str = "",
+    least: Sequence[str] = (),
+    greatest: Sequence[str] = (),
+    key: str = "id",
+) -> None:
+    """Inserts rows with distinct keys. An existing row takes the `take` columns `when` a condition over `old` and `new`
+    holds, and keeps the least or the greatest of others.
+
+    Rows go in key order, so that two workers never wait on each other.
+    """
+    changes = [(name, f'new."{name}"', when or "TRUE") for name in take]
+    for names, sign in ((least, "<"), (greatest, ">")):
+        changes += [
+            (name, f'new."{name}"', f'new."{name}" {sign} old."{name}" OR old."{name}" IS NULL') for name in names
+        ]
+    action = "NOTHING"
+    if changes:
+        assignments = ", ".join(
+            f'"{name}" = CASE WHEN {test} THEN {value} ELSE old."{name}" END' for name, value, test in changes
+        )
+        tests = " OR ".join(dict.fromkeys(f"({test})" for _, _, test in changes))
+        action = f"UPDATE SET {assignments} WHERE {tests}".replace("new.", "excluded.")
+    _write(model, sorted(rows, key=itemgetter(key)), f"ON CONFLICT ({key}) DO {action}")
+
+
+def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
+    """Inserts rows, or overwrites the given columns of those that are there."""
+    if rows := list(rows):
+        upsert(model, rows, take=[name for name in rows[0] if name != key], key=key)
+
+
+def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
+    """Inserts rows, or adds their `columns` to those that are there."""
+    sums = ", ".join(f'"{name}" = old."{name}" + excluded."{name}"' for name in columns)
+    _write(model, sorted(rows, key=itemgetter("id")), f"ON CONFLICT (id) DO UPDATE SET {sums}")
+
+
+@contextmanager
+def taking_turns() -> Iterator[None]:
+    """Around each of many transactions in a row. Writers that wait for SQLite only poll it, and would starve."""
+    began = time.monotonic()
+    yield
+    if connection.vendor == "sqlite" and (held := time.monotonic() - began) > 0.03 and not connection.in_atomic_block:
+        time.sleep(min(held / 3, 0.11))
+
+
+def lock(ids: Iterable[int]) -> None:
+    """Waits for other transactions that hold any of these ids, then holds them until this one ends.
+
+    An uncommitted row blocks another of its key, even once deleted. Advisory locks would run out in a large batch.
+    """
+    if connection.vendor != "sqlite" and (keys := sorted(set(ids))):  # SQLite has one writer at a time
+        with connection.cursor() as cursor:
+            cursor.execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [_array(keys)])
+        delete(Lock, "id", keys)
+
+
+def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE") -> None:
+    if ids:
+        among, listed = _among(ids)
+        with connection.cursor() as cursor:
+            cursor.execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed])
+
+
+def row_of(model: Model) -> Callable[[type[R]], type[R]]:
+    """Declares a named tuple as a row of this model. Its fields name the columns that are read into it."""
+
+    def register(row: type[R]) -> type[R]:
+        ROW_MODELS[row] = model
+        return row
+
+    return register
+
+
+@overload
+def select(row: type[R], column: str, ids: Collection[int], where: str = ..., /, *params: object) -> list[R]: ...
+@overload
+def select(
+    model: Model, columns: str, column: str, ids: Collection[int], where: str = ..., /, *params: object
+) -> list[Any]: ...
+def select(*args: Any) -> Any:
+    return _typed_select(*_untyped(args))
+
+
+@overload
+def latest(row: type[R], column: str, keys: Collection[K], /, count: int = 1, where: str = ...) -> dict[K, list[R]]: ...
+@overload
+def latest(
+    model: Model, columns: str, column: str, keys: Any, /, count: int = 1, where: str = ...
+) -> dict[Any, list[Any]]: ...
+def latest(*args: Any, **options: Any) -> Any:
+    return _typed_latest(*_untyped(args), **options)
+
+
+@overload
+def onward(row: type[R], column: str, keys: Collection[K], /, count: int = 1, where: str = ...) -> dict[K, list[R]]: ...
+@overload
+def onward(
+    model: Model, columns: str, column: str, keys: Any, /, count: int = 1, where: str = ...
+) -> dict[Any, list[Any]]: ...
+def onward(*args: Any, **options: Any) -> Any:
+    return _typed_onward(*_untyped(args), **options)
+
+
+def _untyped(args: Any) -> Any:
+    return args if args[0] in ROW_MODELS else (_untyped_row(*args[:2]), *args[2:])
+
+
+@cache
+def _untyped_row(model: Model, columns: str) -> Any:
+    return row_of(model)(namedtuple(model.__name__, columns))
+
+
+def _typed_select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> list[R]:
+    """Reads the rows whose `column` is among any number of ids."""
+    model, names = _columns(row)
+    return list(map(partial(tuple.__new__, row), _select(model, names, column, ids, where, params)))
+
+
+def select_ids(
+    model: Model, wanted: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object
+) -> set[int]:
+    """As `select`, for the distinct values of the one id column `wanted`. Nulls are left out."""
+    return {key for (key,) in _select(model, (wanted,), column, ids, where, params) if key is not None}
+
+
+def select_links(
+    model: Model, wanted: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object
+) -> list[tuple[int, int]]:
+    """As `select`, for pairs of `column` and the id column `wanted`. Pairs with a null are left out."""
+    pairs = _select(model, (column, wanted), column, ids, where, params)
+    return [(key, other) for key, other in pairs if other is not None]
+
+
+def _typed_latest(
+    row: type[R], column: str, keys: Collection[K], count: int = 1, where: str = "TRUE"
+) -> dict[K, list[R]]:
+    """For each id, or each pair of an id and a time, reads the last `count` rows up to that time, newest first.
+
+    It needs an index on `column` and the model's `get_latest_by`, and then costs the same however long the history.
+    """
+    return _from_time(row, column, keys, count, where, "DESC")
+
+
+def _typed_onward(
+    row: type[R], column: str, keys: Collection[K], count: int = 2**31, where: str = "TRUE"
+) -> dict[K, list[R]]:
+    """For each pair of an id and a time, reads the rows from that time on, oldest first."""
+    return _from_time(row, column, keys, count, where, "ASC")
+
+
+def _select(
+    model: Model, names: tuple[str, ...], column: str, ids: Collection[int], where: str, params: Sequence[object]
+) -> Iterable[tuple[Any, ...]]:
+    if not ids:
+        return ()
+    among, listed = _among(ids)
+    shown = _listed(model, names, connection.vendor)
+    query = f'SELECT {shown} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
+    return _decoded(model, names, _fetch(query, [listed, *params]))
+
+
+def _from_time(
+    row: type[R], column: str, keys: Collection[K], count: int, where: str, direction: str
+) -> dict[K, list[R]]:
+    if not keys:
+        return {}
+    model, names = _columns(row)
+    listed = list(keys)
+    pairs = [key if isinstance(key, tuple) else (key, datetime.max.replace(tzinfo=UTC)) for key in listed]
+    table = model._meta.db_table
+    order = [f"{name} {direction}" for name in model._meta.get_latest_by or ()]
+    bound = f"{order[0].split()[0]} {'<=' if direction == 'DESC' else '>='} k.edge"
+    rows = (
+        f'FROM {table} WHERE "{column}" = k.wanted AND {bound} AND {where} ORDER BY {", ".join(order)} LIMIT {count:d}'
+    )
+    if connection.vendor == "sqlite":
+        params = [_json([(key, _sqlite_time(edge)) for key, edge in pairs])]
+        source = (
+            "(SELECT key AS n, json_extract(value, '$[0]') AS wanted, json_extract(value, '$[1]') AS edge "
+            f"FROM json_each(%s)) k CROSS JOIN {table} t ON t.id IN (SELECT id {rows})"
+        )
+    else:
+        params = [_array(range(len(pairs))), _array(key for key, _ in pairs), _array(f'"{edge}"' for _, edge in pairs)]
+        source = (
+            "unnest(%s::int[], %s::bigint[], %s::timestamptz[]) k(n, wanted, edge) "
+            f"CROSS JOIN LATERAL (SELECT * {rows}) t"
+        )
+    query = f"SELECT {_listed(model, names, connection.vendor)}, k.n FROM {source} ORDER BY t.{', t.'.join(order)}"
+    found: list[list[R]] = [[] for _ in listed]
+    for values in _decoded(model, names, _fetch(query, params)):
+        found[values[-1]].append(tuple.__new__(row, values[:-1]))
+    return dict(zip(listed, found, strict=True))
+
+
+def _columns(row: Any) -> tuple[Model, tuple[str, ...]]:
+    return ROW_MODELS[row], row._fields
+
+
+def _among(ids: Collection[int]) -> tuple[str, str]:
+    if connection.vendor == "sqlite":
+        return "IN (SELECT value FROM json_each(%s))", _json(list(ids))
+    return "= ANY(%s::bigint[])", _array(ids)
+
+
+def _array(values: Iterable[object]) -> str:
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+@cache
+def _listed(model: Model, names: tuple[str, ...], vendor: str) -> str:
+    # Times come as text, which Python reads ten times as fast as Django's converters do.
+    zone = " || 'Z'" if vendor == "sqlite" else ""
+    return ", ".join(
+        f'CAST(t."{name}" AS text){zone}' if type(_field(model, name)) is models.DateTimeField else f't."{name}"'
+        for name in names
+    )
+
+
+def _fetch(query: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
+    is_sqlite = connection.vendor == "sqlite"
+    with connection.cursor() as cursor:
+        cursor.execute(query, [_sqlite_time(p) if type(p) is datetime and is_sqlite else p for p in params])
+        return list(cursor.fetchall())
+
+
+def _decoded(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
+    loaders = _loaders(model, names, connection.vendor)
+    if not rows or not loaders:
+        return rows
+    table: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for index, load in loaders:
+        table[index] = [None if value is None else load(value) for value in table[index]]
+    return zip(*table, strict=True)
+
+
+@cache
+def _loaders(model: Model, names: tuple[str, ...], vendor: str) -> list[tuple[int, Convert]]:
+    return [(index, load) for index, name in enumerate(names) if (load := _loader(_field(model, name), vendor))]
+
+
+def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = False) -> list[Any]:
+    if not rows:
+        return []
+    vendor, names = connection.vendor, tuple(rows[0])
+    listed = ", ".join(f'"{name}"' for name in names)
+    into = f"INSERT INTO {model._meta.db_table} AS old ({listed})"
+    with connection.cursor() as cursor:
+        if vendor == "postgresql" and len(rows) > 1:
+            # One JSON parameter is made far faster than an array for each column.
+            types = ", ".join(f'"{name}" {_field(model, name).cast_db_type(connection)}' for name in names)
+            for name in (name for name in names if type(_field(model, name)) is models.BinaryField):
+                types = types.replace(f'"{name}" bytea', f'"{name}" text')
+                listed = listed.replace(f'"{name}"', f"decode(\"{name}\", 'base64')")
+            cursor.execute(f"{into} SELECT {listed} FROM json_to_recordset(%s) r({types}) {conflict}", [_json(rows)])
+            return list(cursor.fetchall()) if returns else []
+
+        table = []
+        for name in names:
+            dump, values = _dumper(_field(model, name), vendor), [row[name] for row in rows]
+            table.append([None if value is None else dump(value) for value in values] if dump else values)
+        query = f"{into} VALUES ({', '.join(['%s'] * len(names))}) {conflict}"
+        if not returns:
+            cursor.executemany(query, list(zip(*table, strict=True)))
+            return []
+        found: list[Any] = []
+        for row in zip(*table, strict=True):
+            cursor.execute(query, row)
+            found += cursor.fetchall()
+        return found
+
+
+@cache
+def _field(model: Model, column: str) -> Any:
+    return next(field for field in model._meta.concrete_fields if field.column == column)
+
+
+def _dumper(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return _json
+    dumpers: dict[type, Convert] = {models.DateTimeField: _sqlite_time, models.DateField: str, models.UUIDField: _hex}
+    return dumpers.get(type(field)) if vendor == "sqlite" else None
+
+
+def _loader(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return msgspec.json.decode
+    if isinstance(field, models.DateTimeField):
+        return datetime.fromisoformat
+    return UUID if isinstance(field, models.UUIDField) and vendor == "sqlite" else None
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _hex(value: UUID) -> str:
+    return value.hex
+
+
+def _sqlite_time(value: datetime) -> str:
+    return (value if value.tzinfo is UTC else value.astimezone(UTC)).isoformat(" ")[:-6]

@@ -1,0 +1,36 @@
+"""Counts of the events in the log, which are kept up to date so that reading them needs no scan."""
+
+import random
+
+from django.db import connection
+
+from lineage.core.ids import make_id
+from lineage.store.bulk import add
+from lineage.store.models import Event, LogCount
+
+SHARDS = 32
+
+
+def add_to_count(name: str, count: int) -> None:
+    if count:
+        add(LogCount, [{"id": make_id(name, random.randrange(SHARDS)), "name": name, "count": count}], ["count"])
+
+
+def counts() -> tuple[int, int, int, int]:
+    """Events stored, waiting, set aside and rejected, as of one instant."""
+    total = "(SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = %s)"
+    queued = "(SELECT COUNT(*) FROM lineage_event WHERE state > 0 AND state = %s)"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT {total}, {total}, {queued}, {queued}, {queued}",
+            ["folded", "rejected", Event.State.LIVE.value, Event.State.REPLAY.value, Event.State.SET_ASIDE.value],
+        )
+        folded, rejected, live, replay, set_aside = map(int, cursor.fetchone())
+    return folded + live + replay + set_aside, live + replay, set_aside, rejected
+
+
+REBUILD = make_id("rebuild")  # a tally with this id is there for as long as a rebuild is under way
+
+
+def rebuilding() -> bool:
+    return LogCount.objects.filter(id=REBUILD).exists()

@@ -1,0 +1,54 @@
+"""Values that many rows share, stored once under the hash of their content."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from hashlib import blake2b
+from typing import TypeVar
+
+import msgspec
+from django.utils import timezone
+
+from lineage.events.facts import Recipe, Schema
+from lineage.store.bulk import select, upsert
+from lineage.store.models import Document
+
+T = TypeVar("T")
+
+
+class DocumentBatch:
+    """Collects the documents of a batch, to be stored in one statement."""
+
+    def __init__(self) -> None:
+        self.bodies: dict[bytes, int] = {}
+
+    def put(self, value: object) -> int:
+        body = msgspec.json.encode(value)
+        if (known := self.bodies.get(body)) is None:
+            known = self.bodies[body] = int.from_bytes(blake2b(body, digest_size=8).digest()) >> 1
+        return known
+
+    def store(self, at: datetime) -> None:
+        """`at` is the latest event time that refers to them."""
+        day = max(at, timezone.now()).date()
+        fresh = {row.id for row in select(Document, "id", "id", self.bodies.values(), "used_on >= %s", day.isoformat())}
+        rows = [
+            {"id": key, "body": body.decode(), "used_on": day} for body, key in self.bodies.items() if key not in fresh
+        ]
+        upsert(Document, rows, greatest=["used_on"])
+
+
+def load(kind: type[T], ids: Iterable[int | None]) -> dict[int, T]:
+    rows = select(Document, "id body", "id", {key for key in ids if key is not None})
+    return {row.id: msgspec.json.decode(row.body, type=kind) for row in rows}
+
+
+def sql_text(key: int | None) -> str:
+    return next(iter(load(str, [key]).values()), "")
+
+
+def schema(key: int | None) -> Schema | None:
+    return next(iter(load(Schema, [key]).values()), None)
+
+
+def recipe(key: int | None) -> Recipe:
+    return next(iter(load(Recipe, [key]).values()), Recipe())

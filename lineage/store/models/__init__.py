@@ -1,0 +1,25 @@
+from lineage.store.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Name, Symlink
+from lineage.store.models.history import Document, Observation, Output, Run
+from lineage.store.models.log import Event, LogCount, Rejection
+from lineage.store.models.work import DeferredRefresh, Lock, RefreshRequest
+
+__all__ = [
+    "Alias",
+    "Dataset",
+    "DeferredRefresh",
+    "Dependency",
+    "Document",
+    "Edge",
+    "Event",
+    "Facet",
+    "Job",
+    "Lock",
+    "LogCount",
+    "Name",
+    "Observation",
+    "Output",
+    "RefreshRequest",
+    "Rejection",
+    "Run",
+    "Symlink",
+]

@@ -1,0 +1,132 @@
+"""Datasets, jobs and how they connect: current state, which never grows with history."""
+
+from django.db import models
+
+from lineage.store.models.options import LOOSE
+
+
+class Dataset(models.Model):
+    """One table, however it is spelled. Its id is the lowest id among its names."""
+
+    id = models.BigIntegerField(primary_key=True)
+    namespace = models.TextField()
+    name = models.TextField()
+    namespace_id = models.BigIntegerField(db_index=True, help_text="See `lineage.names.namespace_id`.")
+    sort_name = models.CharField(max_length=200, db_index=True, help_text="The start of the name, in lower case.")
+    first_seen = models.DateTimeField(null=True)
+    last_seen = models.DateTimeField(null=True)
+    description = models.TextField(db_default="")
+    owners = models.JSONField(default=list, db_default=[], help_text="Its own, or else those of the job writing it.")
+    tags = models.JSONField(default=list, db_default=[], help_text='Each is "key" or "key:value".')
+    columns = models.JSONField(default=list, db_default=[], help_text="Each has name, type and description.")
+    column_names = models.TextField(db_default="", help_text="In lower case, one a line, for search.")
+    complete_schema = models.BooleanField(db_default=False, help_text="Otherwise `columns` may leave some out.")
+    is_view = models.BooleanField(db_default=False)
+    dropped = models.BooleanField(db_default=False)
+    last_written_at = models.DateTimeField(null=True)
+    row_count = models.BigIntegerField(null=True, help_text="Of its last write.")
+    reader_count = models.IntegerField(db_default=0, help_text="Jobs that read it and write something.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Name(models.Model):
+    """A normalised name of a dataset, in its earliest spelling."""
+
+    id = models.BigIntegerField(primary_key=True)
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, related_name="names")
+    namespace = models.TextField()
+    name = models.TextField()
+    namespace_id = models.BigIntegerField(db_index=True)
+    spelled = models.BigIntegerField(help_text="Orders spellings: the lowest is shown.")
+    first_seen = models.DateTimeField()
+    last_seen = models.DateTimeField()
+
+
+class Symlink(models.Model):
+    """A producer's statement that two names are one dataset."""
+
+    id = models.BigIntegerField(primary_key=True)
+    name_id = models.BigIntegerField(db_index=True, help_text="The name that is shown by preference.")
+    other_id = models.BigIntegerField(db_index=True)
+    nickname = models.BooleanField(help_text="The other name does not exist in the store, so it is never shown.")
+    last_seen = models.DateTimeField()
+
+
+class Alias(models.Model):
+    """A person's statement that two names are one dataset. Change these through `lineage.aliases`."""
+
+    id = models.BigIntegerField(primary_key=True)
+    name_id = models.BigIntegerField(db_index=True)
+    namespace = models.TextField()
+    name = models.TextField()
+    other_id = models.BigIntegerField(db_index=True)
+    other_namespace = models.TextField()
+    other_name = models.TextField()
+    created_by = models.TextField()
+    created_at = models.DateTimeField()
+
+
+class Job(models.Model):
+    id = models.BigIntegerField(primary_key=True)
+    namespace = models.TextField()
+    name = models.TextField()
+    sort_name = models.CharField(max_length=200, db_index=True)
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, db_constraint=False, related_name="children")
+    integration = models.TextField(db_default="", help_text='"airflow", "dbt", "spark" and so on.')
+    kind = models.TextField(db_default="", help_text='"dag", "task", "model" and so on.')
+    description = models.TextField(db_default="")
+    owners = models.JSONField(default=list, db_default=[])
+    tags = models.JSONField(default=list, db_default=[])
+    schedule = models.JSONField(null=True, help_text='{"crons": […], "zone": …} or {"seconds": …}.')
+    last_run = models.ForeignKey("lineage.Run", models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    last_state = models.TextField(db_default="")
+    last_run_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Edge(models.Model):
+    """A job reads or writes a dataset. A dataset with two names in use may have two edges to one job."""
+
+    id = models.BigIntegerField(primary_key=True)
+    job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="edges")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, related_name="edges", **LOOSE)
+    name_id = models.BigIntegerField()
+    writes = models.BooleanField()
+    sources = models.JSONField(null=True, help_text="Name ids, where explicit lineage says which inputs feed it.")
+    recipe_id = models.BigIntegerField(null=True, help_text="The latest `Recipe` document of a write.")
+    stamp = models.BigIntegerField(help_text="Orders recipes: the highest stands.")
+    first_seen = models.DateTimeField()
+    last_seen = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset", "writes"], name="edge_dataset")]
+
+
+class Dependency(models.Model):
+    """A job waits for another, with or without data passing between them."""
+
+    id = models.BigIntegerField(primary_key=True)
+    job = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="dependencies")
+    upstream = models.ForeignKey(Job, models.DO_NOTHING, db_constraint=False, related_name="dependents")
+    last_seen = models.DateTimeField()
+
+
+class Facet(models.Model):
+    """The latest value of each facet, known or not, of a dataset's name or a job."""
+
+    id = models.BigIntegerField(primary_key=True)
+    subject = models.BigIntegerField(db_index=True)
+    name = models.TextField(help_text='A name that starts with "~" is derived here, and was not sent.')
+    at = models.DateTimeField()
+    tie = models.BigIntegerField(help_text="Orders facets of the same time.")
+    value = models.JSONField(null=True, help_text="Null once deleted.")
+
+
+# Added to a spelling's time, these rank names: sent as a dataset, only in a symlink, only in an alias.
+IMPLIED, UNSEEN = 2**60, 2**62
+
+FINISHED = 2**60  # in the stamp of an edge

@@ -1,0 +1,105 @@
+"""What each run did. A run's rows are replaced as a whole whenever it gains an event."""
+
+from django.db import models
+
+from lineage.store.models.graph import Dataset, Job
+from lineage.store.models.options import LOOSE
+
+
+class Run(models.Model):
+    class State(models.TextChoices):
+        RUNNING = "running"
+        COMPLETED = "completed"
+        FAILED = "failed"
+        ABORTED = "aborted"
+
+    id = models.BigIntegerField(primary_key=True, help_text="`lineage.ids.run_key` of the id that was sent.")
+    sent_id = models.TextField()
+    job = models.ForeignKey(Job, models.DO_NOTHING, related_name="runs", **LOOSE)
+    step = models.TextField(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", **LOOSE)
+    root_id = models.BigIntegerField(help_text="The pipeline run that it belongs to; its own id if it has no parent.")
+    state = models.TextField(choices=State)
+    started_at = models.DateTimeField(help_text="Its START, or else its first event.")
+    ended_at = models.DateTimeField(null=True)
+    at = models.DateTimeField(help_text="Its end, or its latest event while it runs.")
+    nominal_start = models.DateTimeField(null=True)
+    nominal_end = models.DateTimeField(null=True)
+    try_number = models.IntegerField(null=True)
+    map_index = models.IntegerField(null=True)
+    will_retry = models.BooleanField(help_text="It failed, and the scheduler has tries left.")
+    has_results = models.BooleanField(help_text="It reported verdicts of checks.")
+    explained = models.BooleanField(help_text="A check's result accounts for its failure.")
+    child_failed = models.BooleanField(help_text="A child run accounts for its failure.")
+    error = models.TextField()
+    log_url = models.TextField(help_text="http or https only.")
+    sql_id = models.BigIntegerField(null=True, help_text="The document that holds its SQL text.")
+    inputs = models.JSONField(help_text="Name ids.")
+    outputs = models.JSONField(help_text="Name ids.")
+    task_states = models.JSONField(null=True, help_text="The scheduler's last word on each child, by job name.")
+
+    class Meta:
+        get_latest_by = ["at", "id"]
+        indexes = [
+            models.Index(fields=["job", "at", "id"], condition=models.Q(step=""), name="run_job"),
+            models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="run_parent"),
+        ]
+
+
+class Output(models.Model):
+    """A run's attempt to write a dataset. Only where `written` is it a write: a new version of the table."""
+
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, related_name="outputs", **LOOSE)
+    name_id = models.BigIntegerField()
+    job = models.ForeignKey(Job, models.DO_NOTHING, related_name="+", **LOOSE)
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
+    state = models.TextField(choices=Run.State)
+    written = models.BooleanField()
+    streaming = models.BooleanField(help_text="Written all the time from `started_at` to `at`.")
+    started_at = models.DateTimeField()
+    at = models.DateTimeField()
+    nominal_start = models.DateTimeField(null=True)
+    nominal_end = models.DateTimeField(null=True)
+    row_count = models.BigIntegerField(null=True)
+    schema_id = models.BigIntegerField(null=True)
+    recipe_id = models.BigIntegerField()
+
+    class Meta:
+        get_latest_by = ["at", "run_id", "name_id"]  # one run can name a table in two ways
+        indexes = [models.Index(fields=["dataset", "at", "run", "name_id"], name="output_dataset")]
+
+
+class Observation(models.Model):
+    """What a run saw of a dataset: its schema, or its measured row and null counts."""
+
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, related_name="observations", **LOOSE)
+    name_id = models.BigIntegerField()
+    subject = models.BigIntegerField(db_index=True, help_text="As on the events that it came from.")
+    at = models.DateTimeField()
+    schema_id = models.BigIntegerField(null=True)
+    row_count = models.BigIntegerField(null=True)
+    null_counts = models.JSONField(null=True, help_text="By column name in lower case.")
+    measured = models.BooleanField(help_text="It has a count.")
+
+    class Meta:
+        get_latest_by = ["at", "subject", "name_id"]
+        indexes = [
+            models.Index(
+                fields=["dataset", "at", "subject", "name_id"],
+                condition=models.Q(schema_id__isnull=False),
+                name="observation_schema",
+            ),
+            models.Index(
+                fields=["dataset", "at", "subject", "name_id"],
+                condition=models.Q(measured=True),
+                name="observation_measured",
+            ),
+        ]
+
+
+class Document(models.Model):
+    """A schema, recipe or SQL text, stored once under the hash of its content. See `lineage.documents`."""
+
+    id = models.BigIntegerField(primary_key=True)
+    body = models.TextField(help_text="JSON.")
+    used_on = models.DateField(help_text="No row of a later time refers to it, so retention knows when it can go.")

@@ -1,0 +1,55 @@
+"""The event log, which is also the queue."""
+
+from typing import Any
+
+import msgspec
+import zstandard
+from django.db import models
+
+
+class Event(models.Model):
+    class State(models.IntegerChoices):
+        FOLDED = 0
+        LIVE = 1, "Waiting"
+        REPLAY = 2, "Waiting to be folded again"
+        SET_ASIDE = 3
+
+    digest = models.UUIDField(unique=True, help_text="Of the redacted content, so that a repeat is dropped.")
+    subject = models.BigIntegerField(help_text="The run, job or dataset that it is about. A step's is its task's run.")
+    at = models.DateTimeField(help_text="Its eventTime.")
+    received_at = models.DateTimeField()
+    state = models.SmallIntegerField(choices=State)
+    superseded = models.BooleanField(db_default=False, help_text="A progress event that later ones wholly replace.")
+    error = models.TextField(db_default="", help_text="Why it was set aside.")
+    body = models.BinaryField(help_text="Redacted JSON, compressed with zstd.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["subject", "superseded"], name="event_subject"),
+            models.Index(fields=["state", "id"], condition=models.Q(state__gt=0), name="event_queue"),
+        ]
+
+    @property
+    def text(self) -> bytes:
+        return zstandard.decompress(self.body)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.text, type=dict[str, Any])
+
+
+class Rejection(models.Model):
+    """Something that was posted and is not an event. Only the latest are kept; `LogCount` counts them all."""
+
+    received_at = models.DateTimeField()
+    sender = models.TextField(help_text="The name of the token.")
+    reason = models.TextField()
+    excerpt = models.TextField(help_text="The start of the body, redacted.")
+
+
+class LogCount(models.Model):
+    """A count that would otherwise need a scan. Shards keep workers from waiting on one row."""
+
+    id = models.BigIntegerField(primary_key=True)
+    name = models.TextField()
+    count = models.BigIntegerField()

@@ -1,0 +1,29 @@
+"""Rows that coordinate workers."""
+
+from django.db import models
+
+
+class RefreshRequest(models.Model):
+    """A dataset or job whose history changed, and whose current state must be derived again.
+
+    The row is also that subject's lock: folding writes it first, and refreshing holds it to the end.
+    """
+
+    id = models.BigIntegerField(primary_key=True, help_text="Of the dataset or job.")
+    since = models.DateTimeField(help_text="The earliest event time that changed.")
+    live_at = models.DateTimeField(null=True, help_text="When the oldest live event behind it was accepted.")
+    held_until = models.DateTimeField(null=True, help_text="Set while an import that will mark it again is running.")
+
+
+class DeferredRefresh(models.Model):
+    """A mark that is asked for by a transaction which already holds others. Writing it waits for nobody."""
+
+    subject = models.BigIntegerField()
+    since = models.DateTimeField()
+    live_at = models.DateTimeField(null=True)
+
+
+class Lock(models.Model):
+    """Always empty outside a transaction; see `lineage.storage.lock`."""
+
+    id = models.BigIntegerField(primary_key=True)

@@ -1,0 +1,79 @@
+"""The queue of datasets and jobs whose current state lags behind their history."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from operator import attrgetter
+from typing import TypeVar
+
+from django.db import connection, transaction
+from django.db.models import Model, Q, QuerySet
+from django.utils import timezone
+
+from lineage.events.values import EARLIEST
+from lineage.store.bulk import delete, insert, upsert
+from lineage.store.models import DeferredRefresh, RefreshRequest
+
+M = TypeVar("M", bound=Model)
+
+
+def request_refresh(
+    since: Mapping[int, datetime], live_at: datetime | None = None, held_until: datetime | None = None
+) -> None:
+    rows = [{"id": key, "since": at, "live_at": live_at, "held_until": held_until} for key, at in since.items()]
+    upsert(RefreshRequest, rows, take=["held_until"], least=["since", "live_at"])
+
+
+def request_whole_refresh(ids: Iterable[int], live_at: datetime | None = None) -> None:
+    request_refresh(dict.fromkeys(ids, EARLIEST), live_at)
+
+
+def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None) -> None:
+    """Marks are locks, taken once in a transaction and in order. More go through here, or workers could deadlock."""
+    insert(DeferredRefresh, [{"subject": key, "since": at, "live_at": live_at} for key, at in since.items()])
+
+
+def promote_deferred(limit: int) -> bool:
+    """In a transaction of its own. Returns whether there were any."""
+    if not DeferredRefresh.objects.exists():
+        return False
+    with transaction.atomic():
+        late = list(_free(DeferredRefresh.objects.all())[:limit])
+        since = {row.subject: row.since for row in sorted(late, key=lambda row: row.since, reverse=True)}
+        live = {
+            row.subject: row.live_at
+            for row in sorted(filter(attrgetter("live_at"), late), key=attrgetter("live_at"), reverse=True)
+        }
+        upsert(
+            RefreshRequest,
+            [{"id": key, "since": at, "live_at": live.get(key)} for key, at in since.items()],
+            least=["since", "live_at"],
+        )
+        delete(DeferredRefresh, "id", [row.id for row in late])
+    return bool(late)
+
+
+def waiting(live_by: datetime | None = None) -> bool:
+    """Whether there is any mark; or any that stems from a live event accepted by this time."""
+    # Work moves from either table to the other, so the first is looked at again.
+    return any(
+        (model.objects.filter(live_at__lte=live_by) if live_by else model.objects).exists()
+        for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
+    )
+
+
+def loading() -> bool:
+    """Whether any mark is left that no live event caused."""
+    return any(
+        model.objects.filter(live_at=None).exists() for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
+    )
+
+
+def claim(limit: int) -> list[RefreshRequest]:
+    """Holds some marks until the transaction ends. Those of live events come first."""
+    free = _free(RefreshRequest.objects.all())
+    live = list(free.filter(live_at__isnull=False).order_by("live_at")[:limit])
+    return live or list(free.filter(Q(held_until=None) | Q(held_until__lte=timezone.now()))[:limit])
+
+
+def _free(rows: QuerySet[M]) -> QuerySet[M]:
+    return rows.select_for_update(skip_locked=connection.features.has_select_for_update_skip_locked)

@@ -1,0 +1,1 @@
+"""The YAML file that `observe apply` reads."""

@@ -1,0 +1,13 @@
+import gc
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class CommonConfig(AppConfig):
+    name = "observe.common"
+
+    def ready(self) -> None:
+        import_module("observe.common.celery")
+        # A batch of events holds many objects and no cycles. By default the collector would scan them again and again.
+        gc.set_threshold(50_000, 20, 20)

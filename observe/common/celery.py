@@ -1,0 +1,51 @@
+"""Celery only wakes the work. The database is the queue, so a lost message costs delay and nothing else."""
+
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+
+
+def every(seconds: float, task: str) -> dict[str, Any]:
+    """Ticks that pile up while no worker runs are dropped, since the next one does the same work."""
+    return {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 30)}}
+
+
+app = Celery("observe")
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://localhost",
+    broker_transport_options=(
+        {"socket_connect_timeout": 2, "socket_timeout": 10} if settings.REDIS_URL else {"polling_interval": 0.1}
+    ),
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    task_default_queue="observe",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_pool="threads",
+    worker_concurrency=8,
+    worker_prefetch_multiplier=0,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # No task acknowledges late; unset, Celery warns.
+    worker_enable_remote_control=False,
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        "sweep": every(2, "observe.pipeline.tasks.process"),
+        "heartbeat": every(10, "observe.operations.tasks.heartbeat"),
+        "clear-expired": every(900, "observe.accounts.tasks.clear_expired"),
+        "judge-slas": every(1, "observe.slas.tasks.judge"),
+        "forecast-slas": every(2, "observe.slas.tasks.forecast"),
+        "prune-history": every(6 * 3600, "observe.pipeline.tasks.prune_history"),
+        "prune-slas": every(3600, "observe.slas.tasks.prune"),
+        "prune-alerts": every(3600, "observe.alerts.tasks.prune"),
+        "write-alerts": every(1, "observe.alerts.tasks.write"),
+        "send-alerts": every(1, "observe.alerts.tasks.send"),
+    },
+)
+app.autodiscover_tasks(settings.INSTALLED_APPS)
+# Otherwise threads other than this one would dial Celery's default broker.
+app.set_default()
+
+
+@signals.setup_logging.connect
+def keep_django_logging(**_: Any) -> None:
+    """Celery leaves logging alone when this signal has a receiver."""

@@ -1,0 +1,58 @@
+"""How far checks and incidents lag behind the event log."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.ingest import log
+from lineage.store import event_queue, refresh_queue
+from lineage.store.counts import counts, rebuilding
+from lineage.store.models import Event, RefreshRequest
+from observe.incidents.models import Failure, Incident
+
+
+def caught_up(moment: datetime) -> bool:
+    """Whether every live event that was accepted before this time shows in checks and incidents."""
+    # In the order that work moves, so that none slips between two of these looks.
+    return not (
+        rebuilding()
+        or event_queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists()
+        or refresh_queue.waiting(moment)
+        or Failure.objects.filter(due=True, live_at__lte=moment).exists()
+        or Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).exists()
+    )
+
+
+def pending() -> int:
+    """Events not yet folded; or 1 where all are, and what follows from them is still being derived."""
+    return counts()[1] or _deriving()
+
+
+def _deriving() -> int:
+    return int(
+        rebuilding()
+        or refresh_queue.waiting()
+        or Failure.objects.filter(due=True).exists()
+        or Incident.objects.filter(impact_stale=True).exists()
+    )
+
+
+class Backlog(NamedTuple):
+    events: int
+    pending: int
+    rejected: int
+    set_aside: int
+    oldest_at: datetime | None  # when the oldest live event that is still waiting was accepted
+    last_received_at: datetime | None
+
+
+def measure_backlog() -> Backlog:
+    events, waiting, set_aside, rejected = counts()
+    oldest = event_queue.queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first()
+    marked = (
+        RefreshRequest.objects.filter(live_at__isnull=False)
+        .order_by("live_at")
+        .values_list("live_at", flat=True)
+        .first()
+    )
+    oldest_at = min(filter(None, (oldest, marked)), default=None)
+    return Backlog(events, waiting or _deriving(), rejected, set_aside, oldest_at, log.last_received_at())

@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class Notice(models.Model):
+    """A change that may be worth telling. Rows are only added and removed, so no writer waits for another."""
+
+    class Topic(models.TextChoices):
+        INCIDENT = "incident"
+        RISK = "risk"
+        DOWNTIME = "downtime"
+
+    topic = models.TextField(choices=Topic)
+    subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")
+    state = models.TextField(help_text="Of an incident; the deadline at risk; the number of periods missed.")
+    due_at = models.DateTimeField(db_index=True)

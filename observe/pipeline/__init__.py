@@ -1,0 +1,1 @@
+"""The flow from the event log to incidents, with import, rebuild and retention."""

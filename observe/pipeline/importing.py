@@ -1,0 +1,70 @@
+"""Importing history and rebuilding from the log. Neither sends an alert."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from lineage.ingest import log
+from lineage.ingest.acceptance import Accepted
+from lineage.store.counts import add_to_count
+from lineage.store.models import (
+    Event,
+    RefreshRequest,
+)
+from observe.pipeline import flow
+
+BATCH = 1000
+BATCH_BYTES = 8_000_000
+# Workers leave an import's tables alone for this long after each batch, so that they are derived once, at the end.
+HOLD = timedelta(seconds=30)
+
+
+def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
+    """Stores and folds them in one step, so that they never queue before a live event. Counts new and repeats."""
+    new = seen = 0
+    try:
+        for batch in _read_ahead(_batches(events)):
+            seen += len(batch)
+            new += _import_batch(batch)
+    finally:
+        RefreshRequest.objects.exclude(held_until=None).update(held_until=None)
+    return new, seen - new
+
+
+def _import_batch(batch: list[Accepted]) -> int:
+    try:
+        with transaction.atomic():
+            fresh = log.append(batch, Event.State.FOLDED)
+            flow.fold({event.digest: event.event for event in fresh}, None, timezone.now() + HOLD)
+            add_to_count("folded", len(fresh))
+            return len(fresh)
+    except Exception:
+        # The queue tries again after a deadlock, and finds and sets aside an event that breaks the fold.
+        return len(log.append(batch, Event.State.REPLAY))
+
+
+def _read_ahead(batches: Iterator[list[Accepted]]) -> Iterator[list[Accepted]]:
+    """Reads the next batch while PostgreSQL stores this one. On SQLite, the pause lets live events in."""
+    if connection.vendor == "sqlite":
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as reader:
+        coming: Future[list[Accepted]] = reader.submit(next, batches, [])
+        while batch := coming.result():
+            coming = reader.submit(next, batches, [])
+            yield batch
+
+
+def _batches(events: Iterable[Accepted]) -> Iterator[list[Accepted]]:
+    batch, size = [], 0
+    for event in events:
+        batch.append(event)
+        size += len(event.text)
+        if len(batch) == BATCH or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

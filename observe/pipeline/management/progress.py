@@ -1,0 +1,23 @@
+"""Progress bars, on standard error and only in a terminal."""
+
+from rich.console import Console
+from rich.progress import Progress
+
+from observe.incidents.backlog import pending
+from observe.pipeline import flow
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
+def process_all(progress: Progress) -> None:
+    total = pending()
+    task = progress.add_task("Processing", total=total if total > 1 else None)
+    rounds = 0
+    while flow.process():
+        rounds += 1
+        if total > 1 and rounds % 10 == 0:
+            progress.update(task, completed=total - pending())
+    flow.drain()

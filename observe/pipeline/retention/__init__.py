@@ -1,0 +1,1 @@
+"""Deletes old history, where the operator has asked for that."""

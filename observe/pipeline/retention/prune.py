@@ -1,0 +1,160 @@
+"""Deletes old history in small steps. Each step commits alone, so a prune can be stopped at any point."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+
+from lineage.fold.fold import Folded, read_alone, read_stored
+from lineage.store.bulk import delete, lock, select, taking_turns
+from lineage.store.counts import add_to_count, rebuilding
+from lineage.store.documents import DocumentBatch
+from lineage.store.models import Document, Event, Observation, Output, Run
+from observe.alerts.pruning import forget
+from observe.incidents.failures import LOCK
+from observe.incidents.models import Failure, Incident
+from observe.pipeline.retention.pins import giving_status, needed_by_open_incidents, shaping_the_graph
+from observe.quality.days import COLUMNS as DAY_COLUMNS
+from observe.quality.days import add_to_totals
+from observe.quality.models import Check, Result, TableDay
+
+STEP = 300
+
+Unit = tuple[int, int]  # a run's key and 0; or, for an event with no run, its subject and its own id
+
+
+def prune(cutoff: datetime, stopped: Callable[[], bool] = lambda: False) -> int:
+    """Returns how many events went."""
+    if rebuilding():
+        return 0
+    needed, after, pruned = needed_by_open_incidents(), 0, 0
+    # By id, since arrival order is the only one that the log is indexed in.
+    while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "subject", "at")[:STEP]):
+        after = page[-1][0]
+        if subjects := {subject for _, subject, at in page if at < cutoff}:
+            with taking_turns(), transaction.atomic():
+                if stopped() or rebuilding():
+                    return pruned
+                pruned += _prune_subjects(subjects, cutoff, needed)
+    for step in (_prune_incidents, _prune_days, _prune_documents):
+        while not stopped():
+            with taking_turns(), transaction.atomic():
+                if not step(cutoff):
+                    break
+    return pruned
+
+
+def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> int:
+    families = _families(subjects)
+    subjects |= {key for family in families for key in family}
+    lock(subjects)
+    events = select(Event, "id subject at state superseded", "subject", subjects)
+    runs = {row.id: row for row in select(Run, "id parent_id", "id", subjects)}
+    units: dict[Unit, list[Any]] = defaultdict(list)
+    for event in events:
+        units[event.subject, 0 if event.subject in runs else event.id].append(event)
+
+    old = {
+        unit for unit, own in units.items() if all(row.at < cutoff and row.state == Event.State.FOLDED for row in own)
+    }
+    kept = (units.keys() - old) | _pinned({unit: units[unit] for unit in old}, needed)
+    kept |= {(key, 0) for family in families if any((key, 0) in kept for key in family) for key in family}
+    # A parent may have had the last word on a child, so it goes only with the last of them.
+    going = {key for key, event in units.keys() - kept if not event}
+    children = select(Run, "id parent_id", "parent_id", going, "step = ''")
+    while held := going & {child.parent_id for child in children if child.id not in going}:
+        going -= held
+        kept |= {(key, 0) for key in held}
+    _keep_documents({unit: units[unit] for unit in old & kept}, cutoff)
+
+    gone = [
+        row for unit, own in units.items() for row in own if unit not in kept or (row.superseded and row.at < cutoff)
+    ]
+    _delete_runs(going)
+    for row in gone:
+        if row.subject not in runs:
+            Observation.objects.filter(subject=row.subject, at=row.at).delete()
+    _prune_progress({row.subject for row in gone if row.superseded} - going, cutoff)
+    delete(Event, "id", [row.id for row in gone])
+    add_to_count("folded", -len(gone))
+    return len(gone)
+
+
+def _families(subjects: Collection[int]) -> list[set[int]]:
+    """A failed run and its children explain each other, so they stay or go together."""
+    near = {*subjects, *(row.parent_id for row in select(Run, "parent_id", "id", subjects) if row.parent_id)}
+    families = {row.id: {row.id} for row in select(Run, "id", "id", near, "state = 'failed'")}
+    for child in select(Run, "id parent_id", "parent_id", families, "step = ''"):
+        families[child.parent_id].add(child.id)
+    return [family for family in families.values() if len(family) > 1]
+
+
+def _read(units: dict[Unit, list[Any]]) -> dict[Unit, Folded]:
+    ids = [row.id for own in units.values() for row in own if not row.superseded]
+    stored = {row.id: row for row in select(Event, "id digest body", "id", ids)}
+    return {
+        unit: read_alone(
+            {found.digest: read_stored(found.digest, found.body) for row in own if (found := stored.get(row.id))}
+        )
+        for unit, own in units.items()
+    }
+
+
+def _pinned(old: dict[Unit, list[Any]], needed: set[int]) -> set[Unit]:
+    wanted = needed | giving_status({key for key, _ in old})
+    pinned = {unit for unit in old if unit[0] in wanted}
+    return pinned | shaping_the_graph(_read({unit: own for unit, own in old.items() if unit not in pinned}))
+
+
+def _keep_documents(kept: dict[Unit, list[Any]], cutoff: datetime) -> None:
+    """Marks the documents of what stays as still in use."""
+    documents = DocumentBatch()
+    for folded in _read(kept).values():
+        documents.bodies |= folded.batch.documents.bodies
+        for _, run in folded.attempts:
+            for result in run.results:
+                documents.put(result.definition)
+    documents.store(cutoff)
+
+
+def _delete_runs(keys: set[int]) -> None:
+    delete(Result, "run_id", keys)
+    delete(Output, "run_id", keys)
+    delete(Observation, "subject", keys)
+    delete(Run, "parent_id", keys, "step <> ''")
+    delete(Run, "id", keys)
+
+
+def _prune_progress(streams: set[int], cutoff: datetime) -> None:
+    results = select(Result, "quality_check_id at id", "run_id", streams, "interim AND at < %s", cutoff)
+    standing = set(select(Check, "id checked_at", "id", {row.quality_check_id for row in results}))
+    delete(Result, "id", [row.id for row in results if row[:2] not in standing])
+
+
+def _prune_incidents(cutoff: datetime) -> bool:
+    lock([LOCK])
+    # One that a person resolved while its checks still fail stays, or it would open again.
+    old = Incident.objects.filter(state=Incident.State.RESOLVED, resolved_at__lt=cutoff).exclude(
+        id__in=Failure.objects.exclude(ended_at__lt=cutoff).exclude(incident=None).values("incident")
+    )
+    ids = list(old.values_list("id", flat=True)[: STEP // 10])
+    ids += Incident.objects.filter(merged_into__in=ids).values_list("id", flat=True)
+    forget(ids)
+    Failure.objects.filter(incident__in=ids).delete()
+    Incident.objects.filter(id__in=ids).delete()
+    return bool(ids)
+
+
+def _prune_days(cutoff: datetime) -> bool:
+    old = TableDay.objects.filter(day__lt=cutoff.date()).select_for_update()
+    rows = list(old.values_list(*DAY_COLUMNS.split())[: STEP * 10])
+    delete(TableDay, "id", [row[0] for row in rows])
+    add_to_totals([(row[2:], -1) for row in rows])
+    return bool(rows)
+
+
+def _prune_documents(cutoff: datetime) -> bool:
+    unused = Document.objects.filter(used_on__lt=cutoff.date())
+    return bool(unused.filter(id__in=list(unused.values_list("id", flat=True)[:STEP])).delete()[0])

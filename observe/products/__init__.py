@@ -1,0 +1,1 @@
+"""Data products: named sets of datasets with an owner."""

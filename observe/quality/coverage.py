@@ -1,0 +1,53 @@
+"""The unchecked tables that most depends on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from django.core.cache import cache
+from django.db.models import Q
+
+from lineage.graph.order import postorder
+from lineage.store.models import Dataset, Edge
+from observe.quality.totals import first_owner
+
+
+def count_dependants(arrows: Iterable[tuple[int, int]], tables: Collection[int]) -> dict[int, int]:
+    """For each table, how many others lie downstream of it. Sets are the bits of an int, for speed."""
+    following = defaultdict(list)
+    for source, target in arrows:
+        following[source].append(target)
+    order = postorder(following, lambda node: following.get(node, ()))
+    place = {node: index for index, node in enumerate(order)}
+    cyclic = any(place[target] >= place[source] for source, targets in following.items() for target in targets)
+    below = dict.fromkeys(order, 0) | {node: 1 << bit for bit, node in enumerate(n for n in order if n in tables)}
+    while True:
+        changed = False
+        for node in order:
+            bits = below[node]
+            for target in following.get(node, ()):
+                bits |= below[target]
+            changed = changed or bits != below[node]
+            below[node] = bits
+        if not (cyclic and changed):
+            return {node: below[node].bit_count() - 1 for node in order if node in tables}
+
+
+def _dependants() -> dict[int, int]:
+    edges = list(Edge.objects.values_list("dataset_id", "job_id", "writes"))
+    arrows = [(job, dataset) if writes else (dataset, job) for dataset, job, writes in edges]
+    return count_dependants(arrows, {dataset for dataset, _, _ in edges})
+
+
+def unchecked(namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
+    rows = Dataset.objects.filter(Q(quality__isnull=True) | Q(quality__status="unchecked"), dropped=False)
+    if namespace:
+        rows = rows.filter(namespace=namespace)
+    if owner:
+        rows = rows.alias(owner=first_owner("owners")).filter(owner=owner)
+    if not (candidates := list(rows.filter(reader_count__gt=0).values_list("id", flat=True))):
+        return []
+    # This reads the whole graph, so it is kept until there is a new edge or the datasets merge.
+    counts = cache.get_or_set(f"dependants-{Edge.objects.count()}-{Dataset.objects.count()}", _dependants, 3600) or {}
+    ids = sorted(candidates, key=lambda key: (-counts.get(key, 0), key))[:limit]
+    datasets = Dataset.objects.only("namespace", "name", "owners").in_bulk(ids)
+    return [(datasets[key], counts[key]) for key in ids if counts.get(key) and key in datasets]

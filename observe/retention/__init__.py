@@ -1,1 +1,0 @@
-"""Opt-in pruning of old history."""

@@ -1,0 +1,70 @@
+"""The pages that need no login: signing in, and following a secret link."""
+
+import threading
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+
+from observe.accounts import links, mail, throttle
+from observe.accounts.models import SignInLink, User
+from observe.web.accounts import forms
+
+
+class Login(LoginView):
+    form_class = forms.LoginForm
+    template_name = "accounts/login.html"
+
+    def form_invalid(self, form: forms.LoginForm) -> HttpResponse:  # type: ignore[override]
+        status = 429 if form.has_error("__all__", "throttled") else 200
+        return self.render_to_response(self.get_context_data(form=form), status=status)
+
+
+@login_not_required
+def forgotten(request: HttpRequest) -> HttpResponse:
+    form = forms.ForgottenForm(request.POST or None)
+    if not settings.EMAIL_CONFIGURED or not form.is_valid():
+        return render(request, "accounts/forgotten.html", {"form": form, "can_mail": settings.EMAIL_CONFIGURED})
+    name = form.cleaned_data["name"]
+    user = User.named(name)
+    if throttle.allow(request, f"reset {user or name}") and user and user.is_active and user.email:
+        # In a thread, or the wait for the mail server would tell that the account exists.
+        link = links.issue(SignInLink.Kind.RESET, user=user)
+        threading.Thread(target=mail.send_reset, args=[user.email, link, user.username], daemon=True).start()
+    messages.info(request, "If that account has an email address, a link to reset its password is on its way.")
+    return redirect("login")
+
+
+@login_not_required
+@never_cache
+def follow(request: HttpRequest, secret: str) -> HttpResponse:
+    """A link is spent by its form, not by a visit, because mail scanners visit links."""
+    link = links.find(secret)
+    if link is None:
+        return _expired(request)
+    if link.kind == SignInLink.Kind.DEMO:
+        login(request, link.user)
+        return redirect("/")
+    form: forms.NewPasswordForm | forms.NewAccountForm
+    if link.user:
+        form = forms.NewPasswordForm(link.user, request.POST or None)
+    else:
+        form = forms.NewAccountForm(request.POST or None, instance=User(email=link.email, role=link.role))
+    if not form.is_valid():
+        return render(request, "accounts/link.html", {"form": form, "link": link})
+    with transaction.atomic():
+        if not links.spend(link):
+            return _expired(request)
+        user = form.save()
+    login(request, user)
+    return redirect("/connect/" if link.kind == SignInLink.Kind.SETUP else "/")
+
+
+def _expired(request: HttpRequest) -> HttpResponse:
+    return render(request, "accounts/expired.html", status=404)

@@ -1,0 +1,31 @@
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from observe.accounts import tokens
+from observe.accounts.models import Role, Token
+from observe.web.accounts.forms import TokenForm
+from observe.web.common.paging import paginate
+from observe.web.common.roles import role_required
+
+
+@never_cache
+@role_required(Role.ADMIN)
+def listing(request: HttpRequest) -> HttpResponse:
+    form, secret = TokenForm(request.POST or None), None
+    if form.is_valid():
+        form, secret = TokenForm(), tokens.create(**form.cleaned_data)
+    page = paginate(request, Token.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id"))
+    return render(request, "accounts/tokens.html", {"form": form, "secret": secret, "page": page})
+
+
+@require_POST
+@role_required(Role.ADMIN)
+def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
+    token = get_object_or_404(Token, id=token_id)
+    tokens.revoke(token)
+    messages.success(request, f"The token {token.name} is revoked.")
+    return redirect("tokens")

@@ -1,0 +1,48 @@
+from typing import Any
+
+from django import forms
+
+from observe.alerts.models import Route
+from observe.alerts.specs import LISTS, RouteSpec, read_route
+from observe.incidents.models import Failure
+from observe.products.models import Product
+from observe.quality.terms import Severity
+
+KINDS = dict(Failure.Kind.choices) | {Failure.Kind.SLA.value: "SLA missed or at risk"}
+
+
+def _lines(label: str, help: str) -> forms.CharField:
+    return forms.CharField(label=label, help_text=help, required=False, widget=forms.Textarea({"rows": 2}))
+
+
+class RouteForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    emails = _lines("Email addresses", "One a line.")
+    slack = forms.CharField(label="Slack incoming webhook", required=False)
+    webhook = forms.CharField(
+        label="Webhook", required=False, help_text="Gets signed JSON. Redirects are not followed."
+    )
+    severity = forms.ChoiceField(label="From severity", choices=Severity, initial=Severity.ERROR)
+    kinds = forms.MultipleChoiceField(choices=KINDS, required=False, widget=forms.CheckboxSelectMultiple)
+    owners = _lines("Owners", "One a line. finance also matches team:finance.")
+    tags = _lines("Tags", "A key, or key:value.")
+    namespaces = _lines("Namespaces", "Of a dataset or a job.")
+    datasets = _lines("Dataset patterns", "Such as shop.marts.*")
+    products = forms.ModelMultipleChoiceField(
+        Product.objects.order_by("name"),
+        to_field_name="name",
+        label="Data products",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    @staticmethod
+    def initial_for(route: Route) -> dict[str, Any]:
+        lines = {key: "\n".join(getattr(route, key)) for key in ["emails", *LISTS]}
+        return vars(route) | lines | {"products": [product.name for product in route.products.all()]}
+
+    def spec(self) -> RouteSpec:
+        values = self.cleaned_data
+        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in LISTS}
+        emails = values["emails"].replace(",", " ").replace(";", " ").split()
+        return read_route(values | lists | {"emails": emails, "products": list(map(str, values["products"]))})

@@ -1,0 +1,91 @@
+from django.contrib import messages
+from django.db.models import F
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from lineage.store.models import Dataset
+from observe.accounts.models import Role
+from observe.incidents.models import Failure
+from observe.pipeline import overrides
+from observe.quality.models import Check, Override
+from observe.quality.terms import CheckStatus, Dimension, Severity
+from observe.web import lookups, plots, standing
+from observe.web.checks.forms import SeverityOverride
+from observe.web.common import params
+from observe.web.common.paging import paginate, sort
+from observe.web.common.roles import role_required
+from observe.web.common.statuses import TOOLS, options
+from observe.web.incidents.failures import addresses
+from observe.web.search import queries
+
+ORDERS = {"name": "name", "status": "urgency", "checked": "checked_at", "flips": "flips"}
+HISTORY = 120  # results on the chart
+
+
+def check_list(request: HttpRequest) -> HttpResponse:
+    rows = Check.objects.filter(queries.containing(params.text(request, "q"), "name", "column"))
+    rows = rows.filter(
+        **{key: value for key in ("status", "severity", "dimension", "tool") if (value := params.text(request, key))}
+    )
+    if namespace := params.as_id(params.text(request, "namespace")):
+        rows = rows.filter(dataset__in=Dataset.objects.filter(namespace_id=namespace))
+    rows = rows.alias(urgency=standing.rank("status", CheckStatus.values))
+    # Sorting ids alone is several times quicker than sorting whole rows with their tables.
+    page = paginate(request, sort(request, rows, ORDERS, "-status").values_list("id", flat=True))
+    found = Check.objects.select_related("dataset").in_bulk(list(page))
+    context = {
+        "page": page,
+        "checks": [found[key] for key in page if key in found],
+        "default_sort": "-status",
+        "namespaces": lookups.namespaces(),
+        "statuses": CheckStatus.choices[::-1],
+        "severities": options("severity"),
+        "dimensions": Dimension.choices,
+        "tools": [(key, label) for key, label in TOOLS.items() if key != "spark"],
+    }
+    return render(request, "checks/list.html", context)
+
+
+def check(request: HttpRequest, id: int) -> HttpResponse:
+    found = get_object_or_404(Check.objects.select_related("dataset", "job"), id=id)
+    results = found.results.order_by("-at", "-id")
+    recent = list(results[:HISTORY])
+    failures = Failure.objects.filter(subject=id, retracted=False).select_related("incident")
+    latest = failures.order_by(F("ended_at").desc(nulls_first=True), "-started_at").first()
+    incident = latest.incident if latest else None
+    traced = latest.trace.candidates[:1] if latest else []
+    origins = [incident.origin] if incident and incident.stated_origin else traced
+    context = {
+        "check": found,
+        "tables": found.datasets.only("namespace", "name").distinct(),
+        "override": Override.objects.filter(id=id).first(),
+        "failure": latest,
+        "origin": origins[0] if origins else None,
+        "links": addresses(origins),
+        "partitions": paginate(
+            request, found.bad_partitions.exclude(partition="").order_by("-at", "id"), 10, "partitions"
+        ),
+        "partitioned": any(result.partition for result in recent),
+        "chart": plots.actual_against_expected(recent[::-1]),
+        "page": paginate(request, results, 20),
+        "severities": Severity.choices,
+    }
+    return render(request, "checks/check.html", context)
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
+    found, by = get_object_or_404(Check, id=id), str(request.user)
+    if action == "severity":
+        form = SeverityOverride(request.POST)
+        if not form.is_valid():
+            return HttpResponseBadRequest(f"The severity must be empty or one of: {', '.join(Severity.values)}.")
+        overrides.set_severity(found, form.cleaned_data["severity"], by)
+        messages.success(request, "The severity is saved.")
+    elif action in ("retire", "restore"):
+        overrides.set_retired(found, action == "retire", by)
+    else:
+        raise Http404
+    return redirect(f"/checks/{id}/")

@@ -1,0 +1,22 @@
+"""Context processors."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.utils.functional import SimpleLazyObject
+
+from observe.operations.health import is_recent, last_beat
+
+
+def worker_warning(request: HttpRequest) -> dict[str, Any]:
+    """Context processor: `worker_warning` is a sentence to show, or empty. It costs a query only where it is used."""
+
+    def warning() -> str:
+        if is_recent(last_beat()):
+            return ""
+        return (
+            "No worker is running. Events are stored, but these pages are not updated and no alerts are sent. "
+            "Check that observe worker, observe beat and Redis are running."
+        )
+
+    return {"worker_warning": SimpleLazyObject(warning)}

@@ -1,0 +1,18 @@
+"""What the forms of several pages share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django import forms
+
+from observe.common.inputs import InputError
+
+
+@contextmanager
+def reporting(form: forms.Form) -> Iterator[None]:
+    """Shows a mistake beside the field that it is about."""
+    try:
+        yield
+    except InputError as error:
+        key = str(error.place[0]) if error.place else ""
+        form.add_error(key if key in form.fields else None, str(error).replace(f"'{key}' is", "This is"))

@@ -1,0 +1,46 @@
+"""Times, spans and names in few characters."""
+
+import re
+from typing import Protocol
+
+from observe.common.durations import span
+
+# dbt adds its command to the name of a model, and a step its number to that of its task.
+SUFFIX = re.compile(r"\.(?:(?:build\.)?(?:run|test|seed|snapshot)|(?:query|sql)\.\d+)$")
+
+
+class Named(Protocol):
+    """A dataset or a job, as a row or as a trace refers to it."""
+
+    @property
+    def id(self) -> int | str: ...
+    @property
+    def namespace(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
+def relative(seconds_ago: float) -> str:
+    if abs(seconds_ago) < 60:
+        return "just now" if seconds_ago > -5 else "in under a minute"
+    length = span(seconds_ago, parts=1)
+    return f"{length} ago" if seconds_ago > 0 else f"in {length}"
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The prefix, which may be shortened, and the table, file or task, which may not."""
+    if "/" in name:
+        start = name.rstrip("/").rfind("/") + 1
+    else:
+        suffix = SUFFIX.search(name[-24:])
+        start = name.removesuffix(suffix[0] if suffix else "").rstrip(".").rfind(".") + 1
+    return name[:start], name[start:]
+
+
+def percent(share: float | None) -> str:
+    """Never rounds up to 100%, nor down to 0%: one failure in ten thousand still shows."""
+    if share is None:
+        return "n/a"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"

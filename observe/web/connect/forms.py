@@ -1,0 +1,12 @@
+from django import forms
+
+from lineage.store.models import Dataset
+
+
+class NewToken(forms.Form):
+    name = forms.CharField(max_length=100)
+
+
+class NewAlias(forms.Form):
+    dataset = forms.ModelChoiceField(Dataset.objects.all())
+    other = forms.ModelChoiceField(Dataset.objects.all())

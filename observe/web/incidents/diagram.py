@@ -1,0 +1,69 @@
+"""The picture on an incident: the paths from its origin to each failure."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from observe.incidents.models import Failure
+from observe.tracing.answer import Candidate, Hop
+from observe.web.common.statuses import ORIGIN, Look, look
+from observe.web.common.wording import split_name
+from observe.web.diagram.drawing import Card, Drawing, Row, dataset_card, job_card
+from observe.web.incidents.failures import failure_address, failure_look
+
+MOST_FAILURES = 5  # listed on one card
+
+
+def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None:
+    traced = [candidate for failure in failures for candidate in failure.trace.candidates]
+    paths = [origin.path, *(candidate.path for candidate in traced if candidate.dataset == origin.dataset)]
+    if origin.dataset:
+        paths.insert(0, [Hop(origin.dataset, origin.column)])
+    cards: dict[str, Card] = {}
+    for hop in (hop for path in paths for hop in path):
+        card = cards.setdefault(hop.dataset.id, dataset_card(hop.dataset, look("hop", hop.state)))
+        if hop.state != "unchecked" and card.look != look("hop", "failed"):
+            card.look = look("hop", hop.state)
+        if hop.column and all(row.column != hop.column.lower() for row in card.rows):
+            card.rows.append(Row(hop.column, column=hop.column.lower(), lit=True))
+    steps = {
+        (a.dataset.id, b.dataset.id, (a.column or "").lower(), (b.column or "").lower())
+        for path in paths
+        for a, b in pairwise(path)
+        if a.dataset.id != b.dataset.id
+    }
+    if origin.dataset:
+        cards[origin.dataset.id].flag = ORIGIN
+    if origin.job and origin.cause != "bad_data":
+        verdict = (
+            look("run", "failed") if origin.cause == "job_failure" else Look("warn", origin.cause.replace("_", " "))
+        )
+        cards[origin.job.id] = job_card(origin.job, verdict)
+        if origin.dataset:
+            steps.add((origin.job.id, origin.dataset.id, "", ""))
+    if not any(card.kind == "dataset" for card in cards.values()):
+        return None
+    _hang(failures, cards)
+    writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
+    for key, job in writers.items():
+        cards[key].rows.append(Row(split_name(job.name)[1], href=f"/jobs/{job.id}/", job=True))
+    drawing = Drawing(cards.values(), [step[:2] for step in steps])
+    for source, target, source_column, target_column in sorted(steps):
+        drawing.connect([source, target], "hurt", (source_column, target_column))
+    return drawing
+
+
+def _hang(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
+    """Lists each failed check and missed SLA on its table's card."""
+    rows: dict[str, dict[int, Row]] = {}
+    for failure in failures:
+        if failure.kind == Failure.Kind.JOB:
+            continue
+        if failure.dataset and str(failure.dataset.id) not in cards:
+            cards[str(failure.dataset.id)] = dataset_card(failure.dataset, failure_look(failure))
+        row = Row(failure.name, look=failure_look(failure), href=failure_address(failure))
+        rows.setdefault(str(failure.dataset_id), {}).setdefault(failure.subject, row)
+    for key in rows.keys() & cards.keys():
+        listed = list(rows[key].values())
+        cards[key].rows += listed[:MOST_FAILURES]
+        if len(listed) > MOST_FAILURES:
+            cards[key].rows.append(Row(f"+{len(listed) - MOST_FAILURES} more", href="#failures"))

@@ -1,0 +1,103 @@
+from collections import defaultdict
+from statistics import median
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from lineage.store import documents
+from lineage.store.models import Job, Run
+from observe.incidents.models import Failure
+from observe.quality.models import Check
+from observe.slas.queries import for_job
+from observe.web import lookups, plots, standing
+from observe.web.changes import sql_changes
+from observe.web.common import params
+from observe.web.common.facets import facets_of
+from observe.web.common.paging import paginate, sort
+from observe.web.common.statuses import TOOLS, options
+from observe.web.search import queries
+
+ORDERS = {"name": "sort_name", "state": "urgency", "ran": "last_run_at"}
+STATES = ["", "completed", "aborted", "running", "failed"]
+HISTORY = 100  # runs on the chart
+SQL_HISTORY = 50
+
+
+def job_list(request: HttpRequest) -> HttpResponse:
+    rows = Job.objects.filter(queries.containing(params.text(request, "q"), "name", "owners", "tags"))
+    fields = {"state": "last_state", "namespace": "namespace", "tool": "integration"}
+    rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
+    if request.GET.get("level") == "top":
+        rows = rows.filter(parent=None)
+    rows = rows.alias(urgency=standing.rank("last_state", STATES))
+    kinds = set(Job.objects.values_list("namespace", "integration").distinct()[:1000])
+    context = {
+        "page": paginate(request, sort(request, rows, ORDERS, "-state", "sort_name")),
+        "default_sort": "-state",
+        "states": options("run"),
+        "namespaces": sorted({(namespace, namespace) for namespace, _ in kinds}),
+        "tools": sorted({(tool, TOOLS.get(tool, tool)) for _, tool in kinds if tool}),
+        "levels": [("top", "DAGs and other top-level jobs")],
+    }
+    return render(request, "jobs/list.html", context)
+
+
+def job(request: HttpRequest, id: int) -> HttpResponse:
+    found = get_object_or_404(Job, id=id)
+    tab = params.choice(request, "tab", TABS, "overview")
+    context = {"job": found, "parent": Job.objects.filter(id=found.parent_id or 0).first(), "tab": tab}
+    return render(request, f"jobs/{tab}.html", context | TABS[tab](request, found))
+
+
+def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
+    runs = job.runs.filter(step="").order_by("-at", "-id")
+    recent = list(runs[:HISTORY])
+    completed = [plots.seconds_of(run) for run in recent if run.state == Run.State.COMPLETED]
+    judged = len(completed) + sum(run.state == Run.State.FAILED for run in recent)
+    family = Job.objects.filter(Q(id=job.id) | Q(parent=job)).values_list("id")
+    subjects = family.union(Check.objects.filter(job__in=family).values_list("id"))
+    failures = Failure.objects.filter(subject__in=subjects, retracted=False).values_list("incident")
+    began = standing.incidents_at(None).filter(job=job).values_list("id")
+
+    def tables(writes: bool) -> Any:
+        ends = standing.datasets().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
+        return paginate(request, ends.order_by("sort_name", "id"), 8, "outputs" if writes else "inputs")
+
+    return {
+        "last": recent[0] if recent else None,
+        "counted": len(recent),
+        "success": len(completed) / judged if judged else None,
+        "usual": median(completed) if completed else None,
+        "chart": plots.durations(sorted(recent, key=lambda run: run.started_at)),
+        "page": paginate(request, runs, 15),
+        "children": paginate(request, job.children.order_by("sort_name", "id"), 15, "tasks"),
+        "inputs": tables(writes=False),
+        "outputs": tables(writes=True),
+        "checks": paginate(request, lookups.worst_first(job.checks.select_related("dataset")), 10, "checks"),
+        "incidents": standing.incidents().filter(Q(id__in=failures.union(began))).order_by("state", "-opened_at")[:5],
+        "slas": for_job(job.id)[:20],
+    }
+
+
+def _sql(request: HttpRequest, job: Job) -> dict[str, Any]:
+    runs = list(job.runs.filter(step="").order_by("-at")[:SQL_HISTORY])[::-1]
+    steps = defaultdict(list)
+    for step in Run.objects.filter(parent__in=runs, job=job).exclude(step="").order_by("started_at", "step"):
+        steps[step.parent_id].append(step.sql_id)
+    keys = {run.id: [run.sql_id] if run.sql_id else steps[run.id] for run in runs}
+    texts = documents.load(str, [key for listed in keys.values() for key in listed])
+    versions = [
+        (run.started_at, run.id, text)
+        for run in runs
+        if (text := ";\n\n".join(texts[key].strip().rstrip(";") for key in keys[run.id] if key in texts))
+    ]
+    return {"latest": versions[-1] if versions else None, "changes": sql_changes(versions), "compared": len(versions)}
+
+
+def _facets(request: HttpRequest, job: Job) -> dict[str, Any]:
+    return {"facets": facets_of([job.id])}
+
+
+TABS = {"overview": _overview, "sql": _sql, "facets": _facets}

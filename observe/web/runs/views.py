@@ -1,0 +1,97 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from lineage.core.ids import run_key
+from lineage.store import documents
+from lineage.store.models import Dataset, Event, Name, Output, Run
+from observe.web import standing
+from observe.web.common import params
+from observe.web.common.facets import run_facets, show_event
+from observe.web.common.paging import paginate
+from observe.web.plots import seconds_of
+
+MOST_CHILDREN = 200
+FACET_EVENTS = 50
+
+
+@dataclass(frozen=True)
+class Bar:
+    run: Run
+    left: float  # in percent of the timeline
+    width: float
+    sql: str
+
+
+def run(request: HttpRequest, key: str) -> HttpResponse:
+    """`key` is our id, or the one that the producer sent."""
+    ids = [params.as_id(key) or 0, run_key(key), run_key(key.lower())]
+    found = Run.objects.select_related("job").filter(id__in=ids).first()
+    if not found:
+        raise Http404
+    tab = params.choice(request, "tab", TABS, "overview")
+    parent = Run.objects.select_related("job").filter(id=found.parent_id or 0).first()
+    context = {"run": found, "parent": parent, "tab": tab, "seconds": seconds_of(found)}
+    return render(request, f"runs/{tab}.html", context | TABS[tab](request, found))
+
+
+def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
+    children = run.children.select_related("job").order_by("started_at", "id")
+    page = paginate(request, children, MOST_CHILDREN, "tasks")
+    start = min([run.started_at, *(child.started_at for child in page)])
+    length = (max([run.at, *(child.at for child in page)]) - start).total_seconds() or 1
+    texts = documents.load(str, [run.sql_id, *(child.sql_id for child in page if child.step)])
+    bars = [
+        Bar(
+            child,
+            round(100 * (child.started_at - start).total_seconds() / length, 2),
+            round(100 * seconds_of(child) / length, 2),
+            texts.get(child.sql_id or 0, "") if child.step else "",
+        )
+        for child in page
+    ]
+    heard = set(children.values_list("job__name", flat=True)) if run.task_states else set()
+    rows = dict(Output.objects.filter(run=run, written=True).values_list("dataset_id", "row_count"))
+    tries = Run.objects.filter(parent=run.parent_id, job=run.job_id, step="", map_index=run.map_index)
+    results = run.results.select_related("quality_check__dataset")
+    by_outcome = standing.rank("outcome", ["passed", "skipped", "unknown", "error", "failed"]).desc()
+    return {
+        "children": page,
+        "bars": bars,
+        "ticks": [length * quarter / 4 for quarter in range(5)],
+        "silent": sorted((name, state) for name, state in (run.task_states or {}).items() if name not in heard),
+        "tries": tries.order_by("started_at")[:20] if run.parent_id and run.try_number else [],
+        "sql": texts.get(run.sql_id or 0, ""),
+        "inputs": _datasets(run.inputs),
+        "outputs": [(dataset, rows.get(dataset.id)) for dataset in _datasets(run.outputs)],
+        "results": paginate(request, results.order_by(by_outcome, "quality_check__name", "id"), 25),
+    }
+
+
+def _datasets(name_ids: list[int]) -> QuerySet[Dataset]:
+    named = Name.objects.filter(id__in=name_ids[:500]).values("dataset")
+    return Dataset.objects.filter(id__in=named).only("namespace", "name").order_by("sort_name")
+
+
+def _log(run: Run) -> QuerySet[Event]:
+    return Event.objects.filter(subject=run.parent_id or 0 if run.step else run.id)
+
+
+def _events(request: HttpRequest, run: Run) -> dict[str, Any]:
+    page = paginate(request, _log(run).order_by("at", "id"), 20)
+    return {"page": page, "events": [show_event(event) for event in page]}
+
+
+def _facets(request: HttpRequest, run: Run) -> dict[str, Any]:
+    events = list(_log(run).filter(superseded=False).order_by("-at", "-id")[:FACET_EVENTS])
+    return {"facets": run_facets(events[::-1], run.sent_id)}
+
+
+def event(request: HttpRequest, id: int) -> HttpResponse:
+    return HttpResponse(get_object_or_404(Event, id=id).text, content_type="application/json")
+
+
+TABS = {"overview": _overview, "events": _events, "facets": _facets}

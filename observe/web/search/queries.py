@@ -1,0 +1,65 @@
+"""Finding datasets, columns, jobs and checks by parts of their names."""
+
+from typing import NamedTuple
+
+from django.db.models import Case, Q, TextField, Value, When
+from django.db.models.functions import Concat, Length
+
+from lineage.store.models import Dataset, Job, Name
+from observe.quality.models import Check
+from observe.web import standing
+
+
+class ColumnHit(NamedTuple):
+    dataset: Dataset
+    name: str
+
+
+def containing(words: str, *fields: str) -> Q:
+    """Every word is in one of the fields."""
+    each = (Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR) for word in words.split()[:8])
+    return Q(*each)
+
+
+def _closest(words: str) -> tuple[Case, Length, str]:
+    whole = Q(name__iexact=words) | Q(name__iendswith=f".{words}") | Q(name__iendswith=f"/{words}")
+    return Case(When(whole, then=0), default=1), Length("name"), "id"
+
+
+def named_datasets(words: str) -> Q:
+    """By any of its names, its owners or its tags."""
+    others = Name.objects.filter(containing(words, "name")).values("dataset")
+    return Q(id__in=others) | containing(words, "name", "owners", "tags")
+
+
+def datasets(words: str, limit: int) -> list[Dataset]:
+    return list(standing.datasets().filter(named_datasets(words)).order_by(*_closest(words))[:limit]) if words else []
+
+
+def jobs(words: str, limit: int) -> list[Job]:
+    return list(Job.objects.filter(containing(words, "name")).order_by(*_closest(words))[:limit]) if words else []
+
+
+def checks(words: str, limit: int) -> list[Check]:
+    if not words:
+        return []
+    found = Check.objects.filter(containing(words, "name", "column")).order_by(Length("name"), "id").values("id")
+    rows = Check.objects.filter(id__in=found[:limit]).select_related("dataset")
+    return list(rows.order_by(*_closest(words)))
+
+
+def columns(words: str, limit: int) -> list[ColumnHit]:
+    """The last part names the column, and any before it the table: "amount", "orders.amount" or "orders amount"."""
+    *table, column = words.lower().replace(".", " ").split() or [""]
+    if not column:
+        return []
+    rows = Dataset.objects.filter(containing(" ".join(table), "name"), column_names__contains=column)
+    lines = Concat(Value("\n"), "column_names", Value("\n"), output_field=TextField())
+    exact_first = Case(When(lines__contains=f"\n{column}\n", then=0), default=1)
+    hits = [
+        ColumnHit(dataset, field["name"])
+        for dataset in rows.alias(lines=lines).order_by(exact_first, "-reader_count", "id")[:limit]
+        for field in dataset.columns
+        if column in field["name"].lower()
+    ]
+    return sorted(hits, key=lambda hit: len(hit.name))[:limit]

@@ -1,0 +1,136 @@
+from contextlib import suppress
+from datetime import date
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from lineage.graph.lookup import dataset_by_id
+from lineage.store.models import Dataset, Job
+from observe.common.inputs import InputError
+from observe.incidents.models import Failure
+from observe.products.models import Product
+from observe.slas import changes, queries
+from observe.slas.models import Sla
+from observe.slas.preview import preview
+from observe.slas.suggest import suggest
+from observe.web.common.forms import reporting
+from observe.web.common.paging import paginate, sort
+from observe.web.common.roles import role_required, signed_in
+from observe.web.slas import figures
+from observe.web.slas.forms import SlaForm, spell
+
+
+def query_text(request: HttpRequest, key: str) -> str:
+    return request.GET.get(key, "").replace("\x00", "").strip()
+
+
+def query_id(request: HttpRequest, key: str) -> int:
+    """0 where the address has none."""
+    text = request.GET.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 20 and int(text) < 2**63 else 0
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    slas = queries.worst_first().filter(name__icontains=query_text(request, "q"))
+    slas = slas.filter(**{key: value for key in ("state", "kind") if (value := query_text(request, key))})
+    if "sort" in request.GET:
+        slas = sort(request, slas, {"name": "name", "state": "urgency", "deadline": "deadline"}, "state")
+    counts = dict(Sla.objects.values_list("state").annotate(Count("id")))
+    context = {
+        "page": paginate(request, slas),
+        "states": [(state, state.label, counts.get(state, 0)) for state in queries.URGENCY],
+        "counts": counts,
+        "kinds": Sla.Kind.choices,
+        "default_sort": "state",
+    }
+    return render(request, "slas/index.html", context)
+
+
+def detail(request: HttpRequest, id: int) -> HttpResponse:
+    sla, now = get_object_or_404(Sla.objects.select_related("product"), id=id), timezone.now()
+    periods, day = sla.periods.order_by("-at"), None
+    with suppress(ValueError):
+        day = date.fromisoformat(request.GET.get("day", ""))
+    filed = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla.id).order_by("-started_at")
+    incidents = dict(filed.values_list("started_at", "incident_id")[:50])
+    misses = [
+        (miss, miss.filed_at and incidents.get(miss.filed_at)) for miss in sla.misses.order_by("-started_at")[:10]
+    ]
+    key = sla.subject or 0
+    context = {
+        "sla": sla,
+        "dataset": dataset_by_id(key) if sla.on == Sla.On.DATASET else None,
+        "job": Job.objects.filter(id=key).first() if sla.on == Sla.On.JOB else None,
+        "gantt": figures.gantt(sla.forecast, now),
+        "months": figures.months(sla.periods.all(), now.astimezone(ZoneInfo(sla.zone)).date()),
+        "margins": figures.margins(sla, list(periods[:60])),
+        "timed": sla.kind in (Sla.Kind.DEADLINE, Sla.Kind.DURATION),
+        "day": day,
+        "page": paginate(request, periods.filter(day=day) if day else periods, 10),
+        "misses": misses,
+        "incident_id": next((incident for miss, incident in misses if not miss.ended_at), None),
+    }
+    return render(request, "slas/detail.html", context)
+
+
+def _starting_point(request: HttpRequest) -> dict[str, Any]:
+    initial = {"timezone": signed_in(request).time_zone}
+    if dataset := dataset_by_id(query_id(request, "dataset")):
+        return initial | {"dataset": spell(dataset.namespace, dataset.name)}
+    if job := Job.objects.filter(id=query_id(request, "job")).first():
+        return initial | {"on": Sla.On.JOB, "job": spell(job.namespace, job.name)}
+    if product := Product.objects.filter(id=query_id(request, "product")).first():
+        return initial | {"on": Sla.On.PRODUCT, "product": product.name}
+    return initial
+
+
+@role_required("editor")
+def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    sla = get_object_or_404(Sla, id=id) if id is not None else None
+    form = SlaForm(request.POST or None, initial=SlaForm.initial_for(sla) if sla else _starting_point(request))
+    if form.is_valid():
+        with reporting(form):
+            return redirect(changes.save_sla(form.sla(paused=bool(sla and sla.paused)), id)[0])
+    return render(request, "slas/form.html", {"form": form, "sla": sla})
+
+
+@role_required("editor")
+def preview_form(request: HttpRequest) -> HttpResponse:
+    form, now, context = SlaForm(request.GET), timezone.now(), dict[str, object]()
+    form.is_valid()
+    try:
+        context["suggestions"] = suggest(form.sla(name="preview", kind=Sla.Kind.FRESHNESS, freshness="1h"), now)
+        context["preview"] = preview(form.sla(name="preview"), now)
+    except InputError as error:
+        context["problem"] = form.cleaned_data.get(str(error.place[0])) and str(error)
+    return render(request, "slas/preview.html", context)
+
+
+@role_required("editor")
+def names(request: HttpRequest) -> HttpResponse:
+    model, key = (Job, "job") if "job" in request.GET else (Dataset, "dataset")
+    rows = model.objects.filter(sort_name__contains=query_text(request, key).lower()).order_by("sort_name")
+    return render(
+        request, "slas/names.html", {"names": [spell(*row) for row in rows.values_list("namespace", "name")[:20]]}
+    )
+
+
+@require_POST
+@role_required("editor")
+def pause(request: HttpRequest, id: int) -> HttpResponse:
+    return redirect(changes.set_paused(get_object_or_404(Sla, id=id).id, "paused" in request.POST))
+
+
+@require_POST
+@role_required("editor")
+def delete(request: HttpRequest, id: int) -> HttpResponse:
+    sla = get_object_or_404(Sla, id=id)
+    changes.delete_sla(sla.id)
+    messages.success(request, f"The SLA {sla.name} is deleted.")
+    return redirect("/slas/")
