@@ -13,10 +13,9 @@ from observe.api import shapes
 from observe.api.auth import actor, admin
 from observe.api.paging import Page, Paging, page
 from observe.api.params import Id, Moment, Text
-from observe.incidents.queries import with_stated_origin
+from observe.incidents.traces import check_trace
 from observe.pipeline import overrides
 from observe.quality.models import Check, CheckTable
-from observe.tracing.trace import trace_check
 
 router = Router(tags=["Checks"])
 
@@ -92,7 +91,7 @@ def results(
 @router.get("checks/{id}/trace", response=TraceOut)
 def trace(request: HttpRequest, id: Id, at: Moment | None = None) -> Any:
     """For its latest failure, or its latest at or before `at`. Best first, one for each dataset."""
-    found = with_stated_origin(id, trace_check(get_object_or_404(Check, id=id), at))
+    found = check_trace(get_object_or_404(Check, id=id), at)
     return {"failed_at": found.at, "candidates": list(map(shapes.candidate, found.candidates))}
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from lineage.events.schemas import ColumnChange
+
 Cause = Literal["bad_data", "code_change", "schema_change", "job_failure", "stale", "check_change"]
 Confidence = Literal["high", "medium", "low"]
 
@@ -22,12 +24,6 @@ class Hop(Struct, frozen=True):
     column: str | None = None
     job: Ref | None = None  # the one that wrote this dataset
     state: Literal["failed", "passed", "unchecked"] = "unchecked"  # what related checks said of this version
-
-
-class ColumnChange(Struct, frozen=True):
-    name: str
-    before: str | None  # its type ("" if unknown), or None where the column did not exist
-    after: str | None
 
 
 class Candidate(Struct, kw_only=True):

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from observe.quality.values import bounds, breach, number
 from observe.tracing.leads import Defect
-from observe.tracing.measures import bounds, breach, number
 
 CATCHES: dict[str, tuple[Defect, ...]] = {
     "nulls": ("nulls",),
@@ -25,7 +25,7 @@ def defects_found(check: Any, result: Any) -> tuple[Defect, ...]:
     if check.category not in ("volume", "range"):
         return CATCHES.get(check.category, ("unknown",))
     value, is_ratio = number(result.actual), check.name.startswith("interval_")
-    side = None if value is None or is_ratio else breach(value, bounds(result.expected))
+    side = None if value is None or is_ratio else breach(value, bounds(result.expected, result.actual))
     sides = (side,) if side else ("low", "high") if is_ratio else guarded_sides(check, result)
     if check.category == "volume":
         return tuple("lost" if side == "low" else "extra" for side in sides)

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from observe.tracing.answer import Cause, ColumnChange
+from lineage.events.schemas import ColumnChange
+from observe.tracing.answer import Cause
 
 Defect = Literal[
     "nulls",

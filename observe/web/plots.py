@@ -1,7 +1,5 @@
 """The charts of the dataset, check, job and quality pages, from rows that are oldest first."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
@@ -9,31 +7,10 @@ from lineage.store.models import Run
 from observe.common.durations import span
 from observe.quality.models import Result
 from observe.quality.totals import ResultCounts
+from observe.quality.values import bounds, number
 from observe.web.common.charts import Chart, Series
 from observe.web.common.statuses import LOOKS, look
 from observe.web.common.wording import percent
-
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-LONE_NUMBER = re.compile(rf"(?:[\w.]+: )?[\s(\[]*(?:Decimal\(')?({NUMBER})(?:'\))?[\s,)\]%]*", re.IGNORECASE)
-UNEXPECTED = re.compile(r"(\d{1,18}) unexpected(?: of \d+)?")  # rows, from Great Expectations
-BOUND = re.compile(
-    rf"(?:^|[<>=\[(,]|\b(?:between|and|to|equal_to|least|most))\s*({NUMBER})(?=\s*(?:$|[,)\]%]|(?:and|to)\b))",
-    re.IGNORECASE,
-)
-
-
-def as_number(text: str) -> float | None:
-    """Airflow sends Python's text for a row, such as "(20,)"."""
-    found = UNEXPECTED.fullmatch(text) or LONE_NUMBER.fullmatch(text[:200])
-    return float(found[1]) if found and math.isfinite(float(found[1])) else None
-
-
-def bounds(expected: str, actual: str = "") -> list[float]:
-    """The one or two numbers that an expected value such as ">= 90, <= 110" draws a line at."""
-    if UNEXPECTED.fullmatch(actual):  # Its limits are on each value, and not on this count of rows.
-        return [0.0] if expected == "0 unexpected" else []
-    found = sorted({float(number) for number in BOUND.findall(expected[:200])})
-    return found if len(found) <= 2 and all(map(math.isfinite, found)) else []
 
 
 def actual_against_expected(results: Sequence[Result]) -> Chart | None:
@@ -41,12 +18,12 @@ def actual_against_expected(results: Sequence[Result]) -> Chart | None:
     judged = [result for result in results if result.outcome in ("passed", "failed", "error")]
     if not judged:
         return None
-    values = [as_number(result.actual) for result in judged]
+    values = [number(result.actual) for result in judged]
     numeric = any(value is not None for value in values)
     times = [result.at for result in judged]
     series = []
     if numeric:
-        limits = [bounds(result.expected, result.actual) for result in judged]
+        limits = [_limit_lines(result) for result in judged]
         widest = max(map(len, limits))
         for index, name in enumerate([[], ["Expected"], ["Lowest expected", "Highest expected"]][widest]):
             line = [limit[index] if len(limit) == widest else None for limit in limits]
@@ -62,6 +39,11 @@ def actual_against_expected(results: Sequence[Result]) -> Chart | None:
             hover, links = [_describe(r) for r, _ in points], [f"/runs/{r.run_id}/" for r, _ in points]
             series.append(Series(label, [r.at for r, _ in points], heights, "dots", tone, hover, links))
     return Chart("Actual against expected, over time", series, height=240 if numeric else 150, from_zero=False)
+
+
+def _limit_lines(result: Result) -> list[float]:
+    limits = sorted({bound.limit for bound in bounds(result.expected, result.actual)})
+    return limits if len(limits) <= 2 else []
 
 
 def _describe(result: Result) -> str:

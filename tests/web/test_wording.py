@@ -3,13 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from lineage.events.facts import Column, Schema
 from observe.common import durations
-from observe.tracing.answer import ColumnChange
-from observe.web import plots
-from observe.web.changes import schema_changes, sql_changes
 from observe.web.common import wording
 from observe.web.common.charts import Chart, Series
+from observe.web.jobs.sql_changes import sql_changes
 from observe.web.templatetags.ui import ago, prose
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -61,55 +58,6 @@ def test_names_in_a_sentence_are_set_apart_and_stay_text():
     assert prose("`<a>` feeds `b`, 5` <b>", {"b": "/b/"}) == (
         '<code>&lt;a&gt;</code> feeds <a href="/b/"><code>b</code></a>, 5` &lt;b&gt;'
     )
-
-
-@pytest.mark.parametrize(
-    ("text", "number"),
-    [("20", 20), ("(20,)", 20), ("(Decimal('1.50'),)", 1.5), ("-3e2", -300), ("(False,)", None), ("None", None),
-     ("1e999", None), ("2026-03-01", None), ("(1, 2)", None), ("3 unexpected of 90", 3), ("id.null_check: 1", 1)],
-)  # fmt: skip
-def test_actual_values_are_read_as_producers_write_them(text, number):
-    assert plots.as_number(text) == number
-
-
-@pytest.mark.parametrize(
-    ("text", "lines"),
-    [("0", [0]), (">=10", [10]), (">= 90.0, <= 110.0", [90, 110]), ("between 1 and 5", [1, 5]), ("all truthy", []),
-     ("0 to 7", [0, 7]), ("at least 5", [5]),
-     (">= 2026-03-01", []), ("[1, 2, 3]", []), ("col2 is set", [])],
-)  # fmt: skip
-def test_expected_values_give_the_lines_of_a_chart(text, lines):
-    assert plots.bounds(text) == lines
-
-
-def test_limits_on_values_are_not_drawn_against_a_count_of_rows():
-    assert plots.bounds("max_value=100, min_value=1", "40") == [1, 100]
-    assert plots.bounds("max_value=100, min_value=1", "3 unexpected of 90") == []
-
-
-def schema(*columns, partial=False):
-    return Schema(tuple(Column(*column.split()) for column in columns), partial)
-
-
-def test_schema_changes_are_added_dropped_and_retyped_columns():
-    (change,) = schema_changes(
-        [(NOON, schema("id int", "total int", "old text")), (NOON, schema("ID INT", "total text", "new date"))]
-    )
-    assert change.columns == [
-        ColumnChange("total", "int", "text"),
-        ColumnChange("new", None, "date"),
-        ColumnChange("old", "text", None),
-    ]
-
-
-def test_a_partial_schema_is_no_change():
-    versions = [
-        schema("id", partial=True),
-        schema("id int", "total int"),
-        schema("id", partial=True),
-        schema("id int", "total int"),
-    ]
-    assert schema_changes((NOON, version) for version in versions) == []
 
 
 def test_a_templated_date_is_no_change_to_sql():

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from lineage.events.datasets import column_key
+from observe.quality.values import number
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, defects_found, guarded_sides
 from observe.tracing.history import History, Version
 from observe.tracing.leads import ROW_DEFECTS, Defect, Finding, Lead
-from observe.tracing.measures import beyond, number, shown, shown_range, unusual
+from observe.tracing.measures import beyond, shown, shown_range, unusual
 
 SIDES = {"low": "low", "lost": "low", "high": "high", "extra": "high", "nulls": "high", "duplicates": "high"}
 

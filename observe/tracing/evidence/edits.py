@@ -6,9 +6,10 @@ from lineage.events.facts import Definition
 from lineage.sql.dates import without_dates
 from lineage.sql.diff import sql_diff
 from lineage.store import documents
+from observe.quality.values import bounds, breach, number
 from observe.tracing import weights as w
 from observe.tracing.leads import Finding
-from observe.tracing.measures import bounds, breach, number, shown_range, unusual
+from observe.tracing.measures import shown_range, unusual
 
 
 def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
@@ -28,7 +29,7 @@ def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
         and not moving
     ):
         sentence = f"`{check.name}` was edited: it expected {last.expected}, and now expects {failure.expected}."
-        limits = bounds(last.expected)
+        limits = bounds(last.expected, failure.actual)
         if value is None or not limits:
             return Finding(
                 w.EDIT_EXPLAINS if steady or failure.actual == last.actual != "" else w.EDIT_UNCLEAR,

@@ -1,30 +1,14 @@
 """A column that was dropped, or that changed its type. A new column harms nothing."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Schema
+from lineage.events.schemas import ColumnChange, compare
 from observe.tracing import weights as w
-from observe.tracing.answer import ColumnChange
 from observe.tracing.history import History, Version
 from observe.tracing.leads import Finding, Lead, Reading
-
-# Producers spell one type in several ways.
-SAME_TYPES = [
-    ("int", "int4", "integer"),
-    ("bigint", "int8", "long", "int64"),
-    ("smallint", "int2", "short"),
-    ("text", "string", "varchar", "character varying"),
-    ("numeric", "decimal", "number"),
-    ("double", "float8", "double precision", "float64"),
-    ("real", "float4"),
-    ("bool", "boolean"),
-    ("timestamp", "timestamp without time zone", "timestamp_ntz"),
-    ("timestamptz", "timestamp with time zone", "timestamp_tz"),
-]
-_TYPE_OF = {spelling: spellings[0] for spellings in SAME_TYPES for spelling in spellings}
 
 
 def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
@@ -48,29 +32,6 @@ def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]
         yield Finding(weight, sentence, "schema_change", columns=tuple(differences))
         if lead.column:
             yield Finding(w.SCHEMA_ALREADY_CHANGED, "")
-
-
-def compare(before: Schema, after: Schema) -> list[ColumnChange]:
-    old, new = ({column_key(column.name): column for column in schema.columns} for schema in (before, after))
-    found = [
-        ColumnChange(new[key].name, old[key].type, new[key].type)
-        for key in old
-        if key in new and not _same_type(old[key].type, new[key].type)
-    ]
-    if not before.partial and not after.partial:
-        found += [ColumnChange(column.name, column.type, None) for key, column in old.items() if key not in new]
-        found += [ColumnChange(column.name, None, column.type) for key, column in new.items() if key not in old]
-    return found
-
-
-def _same_type(one: str, other: str) -> bool:
-    (kind, size), (other_kind, other_size) = (_split(text) for text in (one, other))
-    return not one or not other or (kind == other_kind and (size == other_size or not size or not other_size))
-
-
-def _split(text: str) -> tuple[str, str]:
-    kind, _, size = text.lower().partition("(")
-    return _TYPE_OF.get(kind.strip(), kind.strip()), re.sub(r"\s", "", size)
 
 
 def _schema(version: Version, writes: list[Any], reading: Reading, history: History) -> Schema | None:

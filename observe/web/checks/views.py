@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -7,9 +6,11 @@ from django.views.decorators.http import require_POST
 from lineage.store.models import Dataset
 from observe.accounts.models import Role
 from observe.incidents.models import Failure
+from observe.incidents.traces import check_trace, failure_at
 from observe.pipeline import overrides
 from observe.quality.models import Check, Override
 from observe.quality.terms import CheckStatus, Dimension, Severity
+from observe.tracing.answer import Candidate
 from observe.web import lookups, plots, standing
 from observe.web.checks.forms import SeverityOverride
 from observe.web.common import params
@@ -51,18 +52,18 @@ def check(request: HttpRequest, id: int) -> HttpResponse:
     found = get_object_or_404(Check.objects.select_related("dataset", "job"), id=id)
     results = found.results.order_by("-at", "-id")
     recent = list(results[:HISTORY])
-    failures = Failure.objects.filter(subject=id, retracted=False).select_related("incident")
-    latest = failures.order_by(F("ended_at").desc(nulls_first=True), "-started_at").first()
-    incident = latest.incident if latest else None
-    traced = latest.trace.candidates[:1] if latest else []
-    origins = [incident.origin] if incident and incident.stated_origin else traced
+    trace = check_trace(found)
+    failure, origins = failure_at(id, trace.at) if trace.at else None, trace.candidates[:1]
+    first = _first_origin(failure, origins)
     context = {
         "check": found,
         "tables": found.datasets.only("namespace", "name").distinct(),
         "override": Override.objects.filter(id=id).first(),
-        "failure": latest,
+        "failure": failure,
+        "failed_at": trace.at,
         "origin": origins[0] if origins else None,
-        "links": addresses(origins),
+        "first_origin": first[0] if first else None,
+        "links": addresses(origins + first),
         "partitions": paginate(
             request, found.bad_partitions.exclude(partition="").order_by("-at", "id"), 10, "partitions"
         ),
@@ -72,6 +73,14 @@ def check(request: HttpRequest, id: int) -> HttpResponse:
         "severities": Severity.choices,
     }
     return render(request, "checks/check.html", context)
+
+
+def _first_origin(failure: Failure | None, latest: list[Candidate]) -> list[Candidate]:
+    """Lists the origin of the first failure in this stretch, if the latest failure has a different one."""
+    if not failure or (failure.incident and failure.incident.stated_origin):
+        return []
+    shown = [(origin.dataset, origin.cause) for origin in latest]
+    return [origin for origin in failure.trace.candidates[:1] if (origin.dataset, origin.cause) not in shown]
 
 
 @require_POST

@@ -7,13 +7,13 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from lineage.events.facts import Schema
+from lineage.events.schemas import schema_changes
 from lineage.store import documents
 from lineage.store.models import Dataset, Observation, Output
 from observe.quality.models import Check, TableQuality
 from observe.quality.terms import Dimension, TableStatus
 from observe.slas.queries import for_dataset
 from observe.web import lookups, plots, standing
-from observe.web.changes import schema_changes
 from observe.web.common import params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort

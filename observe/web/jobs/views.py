@@ -12,11 +12,11 @@ from observe.incidents.models import Failure
 from observe.quality.models import Check
 from observe.slas.queries import for_job
 from observe.web import lookups, plots, standing
-from observe.web.changes import sql_changes
 from observe.web.common import params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
+from observe.web.jobs.sql_changes import sql_changes
 from observe.web.search import queries
 
 ORDERS = {"name": "sort_name", "state": "urgency", "ran": "last_run_at"}

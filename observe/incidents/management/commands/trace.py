@@ -12,10 +12,9 @@ from lineage.graph.lookup import find_dataset, in_namespace
 from lineage.sql.flow import same_table
 from lineage.store.models import Dataset, Name
 from observe.incidents.models import Failure, Incident
-from observe.incidents.queries import with_stated_origin
+from observe.incidents.traces import check_trace
 from observe.quality.models import Check
 from observe.tracing.answer import Candidate
-from observe.tracing.trace import trace_check
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # text from events must not steer the terminal
 
@@ -44,7 +43,7 @@ class Command(BaseCommand):
                 f"{check.name} {'could not run' if check.status == 'error' else 'failed'} on {table.name}{values}",
                 "bold red",
             )
-            self.explain(with_stated_origin(check.id, trace_check(check, at)).candidates)
+            self.explain(check_trace(check, at).candidates)
         if not checks:
             self.say(f"No check {'was' if at else 'is'} failing on {table.name}.")
         if not checks and not at:
