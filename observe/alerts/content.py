@@ -1,4 +1,4 @@
-"""What an alert says, before a channel gives it a form. All of it is plain text."""
+"""What an alert says, before a channel formats it. All of it is plain text."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,30 +8,32 @@ from observe.common.wording import shorten
 
 @dataclass(frozen=True)
 class Line:
-    text: str  # names stand between backticks
+    text: str  # Names are written between backticks.
     detail: str = ""
     url: str = ""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A list under a heading. Its field names, and those of `Line`, are keys of the webhook's JSON."""
+
     heading: str
     lines: list[Line]
-    more: int = 0
+    more: int = 0  # How many further lines were left out.
 
 
 @dataclass(frozen=True, kw_only=True)
 class AlertContent:
-    kind: str
-    label: str
-    tone: str
+    kind: str  # A `Message.Kind`.
+    label: str  # The word in brackets that starts the subject.
+    tone: str  # Picks the colour: "bad", "warn", "ok" or "idle".
     title: str
     summary: str
     url: str
-    action: str
+    action: str  # The text of the link to `url`.
     facts: list[tuple[str, str]] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
-    data: dict[str, Any] = field(default_factory=dict)  # for programs that read the webhook
+    data: dict[str, Any] = field(default_factory=dict)  # Further keys of the webhook's JSON.
 
     @property
     def subject(self) -> str:

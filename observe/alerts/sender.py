@@ -10,7 +10,7 @@ from django.db.models import Exists, F, Min, OuterRef, QuerySet
 from django.utils import timezone
 
 from observe.alerts.channels import CHANNELS
-from observe.alerts.channels.errors import Undelivered
+from observe.alerts.channels.errors import DeliveryError
 from observe.alerts.messages import NO_SERVER
 from observe.alerts.models import Channel, Message, Route
 from observe.common.wording import shorten
@@ -80,9 +80,9 @@ def _mark(message: Message, error: BaseException | None) -> None:
     if error is None:
         Message.objects.filter(id=message.id).update(state=State.SENT, sent_at=now, next_attempt_at=None)
         return
-    if not isinstance(error, Undelivered):
+    if not isinstance(error, DeliveryError):
         logger.error("Sending message %s broke", message.id, exc_info=error)
-        error = Undelivered(f"Sending broke with {type(error).__name__}. The server's log has the details.")
+        error = DeliveryError(f"Sending broke with {type(error).__name__}. The server's log has the details.")
     # Whoever sent a test is watching, and wants the answer now.
     final = error.final or message.kind == Message.Kind.TEST or now - message.created_at > GIVE_UP_AFTER
     _held(message).update(

@@ -1,4 +1,4 @@
-"""The words of each kind of alert."""
+"""Writes the content of each kind of alert."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,7 +10,7 @@ from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
 from observe.common.durations import roughly
-from observe.common.urls import link
+from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check
@@ -18,8 +18,8 @@ from observe.slas.answers import Forecast
 from observe.slas.models import Sla
 
 Kind = Message.Kind
-LISTED = 10
-DIGESTED = 40
+MOST_LINES = 10  # in a section of an incident's alert
+MOST_LONG_LINES = 40  # in a section of a digest, and in a critical path
 HEADINGS = {
     Failure.Kind.CHECK: "Failed checks",
     Failure.Kind.CHECK_ERROR: "Checks that could not run",
@@ -30,7 +30,7 @@ TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
 
 
 def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
-    """All that a digest needs, with no query."""
+    """Writes an incident's title, summary and link, which is all that a digest needs. It runs no query."""
     resolved, origin = kind == Kind.RESOLVED, incident.origin
     summary = origin.summary
     if resolved:
@@ -42,14 +42,14 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
         tone="ok" if resolved else TONES[scope.severity],
         title=shorten(incident.title, 300),
         summary=shorten(summary, 1000),
-        url=link(incident.get_absolute_url()),
+        url=page_url("incident", incident.id),
         action="Open the incident",
         data={"incident": {"id": str(incident.id), "state": incident.state, "severity": scope.severity}},
     )
 
 
 def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
-    origin, brief = incident.origin, headline(incident, kind, scope)
+    origin, short = incident.origin, headline(incident, kind, scope)
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
     facts = {
@@ -66,46 +66,51 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     else:
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
-            Section("Evidence", evidence[:LISTED], max(0, len(evidence) - LISTED)),
+            _section("Evidence", evidence),
             *_failures(incident),
             *_impact(incident, scope),
         ]
     answer = {key: getattr(origin, key) for key in ("dataset", "column", "job", "run_id", "cause", "confidence")}
     return replace(
-        brief,
+        short,
         facts=[(label, shorten(value, 400)) for label, value in facts.items() if value],
         sections=[section for section in sections if section.lines],
-        data={"incident": brief.data["incident"] | {"origin": msgspec.to_builtins(answer)}},
+        data={"incident": short.data["incident"] | {"origin": msgspec.to_builtins(answer)}},
     )
 
 
+def _section(heading: str, lines: list[Line], most: int = MOST_LINES) -> Section:
+    return Section(heading, lines[:most], max(0, len(lines) - most))
+
+
 def _failures(incident: Incident) -> list[Section]:
+    """Lists what still fails, in one section for each kind of failure."""
     current = incident.failures.filter(ended_at=None, retracted=False).defer("answer").order_by("started_at", "name")
     counts, sections = Counter(current.values_list("kind", flat=True)), []
     for kind in (kind for kind in HEADINGS if counts[kind]):
-        failures = list(current.filter(kind=kind).prefetch_related("dataset")[:LISTED])
+        failures = list(current.filter(kind=kind).prefetch_related("dataset")[:MOST_LINES])
         ids = [failure.subject for failure in failures]
         if kind == Failure.Kind.SLA:
-            folder, slas = "slas", Sla.objects.filter(id__in=ids).select_related("product")
+            page, slas = "sla", Sla.objects.filter(id__in=ids).select_related("product")
             details = {sla.id: f"{sla.promise}. {sla.reason}" for sla in slas}
         elif kind == Failure.Kind.JOB:
-            folder, details = "jobs", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
+            page, details = "job", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
         else:
-            folder, details = "checks", {check.id: _finding(check) for check in Check.objects.filter(id__in=ids)}
+            page, details = "check", {check.id: _check_values(check) for check in Check.objects.filter(id__in=ids)}
         lines = [
-            Line(_name(failure), shorten(details.get(failure.subject, ""), 400), link(f"/{folder}/{failure.subject}/"))
-            for failure in failures
+            Line(_failure_name(each), shorten(details.get(each.subject, ""), 400), page_url(page, each.subject))
+            for each in failures
         ]
         sections.append(Section(HEADINGS[kind], lines, counts[kind] - len(lines)))
     return sections
 
 
-def _name(failure: Failure) -> str:
+def _failure_name(failure: Failure) -> str:
     table = f" on `{shorten(failure.dataset.name, 200)}`" if failure.dataset else ""
     return f"`{shorten(failure.name, 200)}`{table}"
 
 
-def _finding(check: Check) -> str:
+def _check_values(check: Check) -> str:
     values = {"Column": check.column, "Expected": check.expected, "Actual": check.actual}
     found = " · ".join(f"{label}: {shorten(value, 120)}" for label, value in values.items() if value)
     return found if check.actual else " · ".join(filter(None, [found, check.message]))
@@ -113,7 +118,7 @@ def _finding(check: Check) -> str:
 
 def _impact(incident: Incident, scope: AlertScope) -> list[Section]:
     products = [
-        Line(f"`{product.name}`", product.owner and f"Owner: {product.owner}", link(product.get_absolute_url()))
+        Line(f"`{product.name}`", product.owner and f"Owner: {product.owner}", page_url("product", product.id))
         for product in sorted(scope.products, key=str)
     ]
     impacts = incident.impacts.filter(depth__gt=0).order_by("-has_read", "depth", "dataset__sort_name")
@@ -122,12 +127,12 @@ def _impact(incident: Incident, scope: AlertScope) -> list[Section]:
         Line(
             f"`{shorten(name, 200)}`",
             "" if late else "Has read the bad data" if has_read else "Will read it on its next run",
-            link(f"/datasets/{id}/"),
+            page_url("dataset", id),
         )
-        for id, name, has_read in impacts.values_list("dataset_id", "dataset__name", "has_read")[:LISTED]
+        for id, name, has_read in impacts.values_list("dataset_id", "dataset__name", "has_read")[:MOST_LINES]
     ]
     return [
-        Section("Data products affected", products[:LISTED], max(0, len(products) - LISTED)),
+        _section("Data products affected", products),
         Section("Impact downstream", datasets, impacts.count() - len(datasets)),
     ]
 
@@ -146,11 +151,11 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
     }
     path = [
         Line(
-            f"`{shorten(leg.job.name, 200)}`",
-            f"{verbs[leg.progress]} {stamp(leg.end, zone)}",
-            link(f"/jobs/{leg.job.id}/"),
+            f"`{shorten(step.job.name, 200)}`",
+            f"{verbs[step.progress]} {stamp(step.end, zone)}",
+            page_url("job", step.job.id),
         )
-        for leg in forecast.path
+        for step in forecast.path
     ]
     facts = {
         "Promise": sla.promise,
@@ -165,29 +170,30 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         tone="warn",
         title=f"{sla.name} will probably miss its deadline of {stamp(forecast.deadline, zone)}",
         summary=shorten(forecast.summary, 1000),
-        url=link(sla.get_absolute_url()),
+        url=page_url("sla", sla.id),
         action="Open the SLA",
         facts=[(label, value) for label, value in facts.items() if value],
-        sections=[Section("Critical path", path[:DIGESTED], max(0, len(path) - DIGESTED))] if path else [],
+        sections=[_section("Critical path", path, MOST_LONG_LINES)] if path else [],
         data={"sla": _sla_data(sla) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
     )
 
 
 def downtime_content(sla: Sla, periods: int) -> AlertContent:
-    """Only ever a line of a digest."""
+    """Says how often an SLA was missed while the server was down. It is only ever sent as a line of a digest."""
     return AlertContent(
         kind=Kind.DIGEST,
         label="Missed",
         tone="bad",
         title=f"{sla.name} was missed {'once' if periods == 1 else f'{periods:,} times'}",
         summary=f"{sla.promise}. It is {sla.get_state_display().lower()} now.",
-        url=link(sla.get_absolute_url()),
+        url=page_url("sla", sla.id),
         action="Open the SLA",
         data={"sla": _sla_data(sla) | {"missed": periods}},
     )
 
 
 def digest(contents: list[AlertContent]) -> AlertContent:
+    """Combines several alerts into one, with a section for each kind and the most serious first."""
     groups = {
         Kind.DIGEST: ("Missed while the server was down", "{} SLA{} missed during downtime"),
         Kind.OPENED: ("Opened", "{} incident{} opened"),
@@ -198,7 +204,7 @@ def digest(contents: list[AlertContent]) -> AlertContent:
     sections, counts = [], []
     for kind, (heading, words) in groups.items():
         if found := sorted((each for each in contents if each.kind == kind), key=lambda each: each.tone != "bad"):
-            lines = [Line(each.title, shorten(each.summary, 240), each.url) for each in found[:DIGESTED]]
+            lines = [Line(each.title, shorten(each.summary, 240), each.url) for each in found[:MOST_LONG_LINES]]
             sections.append(Section(heading, lines, len(found) - len(lines)))
             counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
     incidents = any("incident" in each.data for each in contents)
@@ -208,7 +214,7 @@ def digest(contents: list[AlertContent]) -> AlertContent:
         tone=min((each.tone for each in contents), key=["bad", "warn", "idle", "ok"].index),
         title=", ".join(counts),
         summary="This news came at one time, so it shares one message.",
-        url=link("/incidents/" if incidents else "/slas/"),
+        url=page_url("incidents" if incidents else "slas"),
         action="Open the incidents" if incidents else "Open the SLAs",
         sections=sections,
         data={"items": [{"title": each.title, "url": each.url, "type": each.kind} | each.data for each in contents]},
@@ -222,6 +228,6 @@ def test_content(by: str) -> AlertContent:
         tone="idle",
         title="Alerts from Lineage Observe reach you",
         summary=f"{by} sent this test. Nothing is wrong.",
-        url=link("/alerts/"),
+        url=page_url("alerts"),
         action="Open the alerts",
     )

@@ -11,7 +11,3 @@ def page_path(name: str, *args: int | str) -> str:
 def page_url(name: str, *args: int | str) -> str:
     """The full address, for use outside the app: in an alert, an API reply or a terminal."""
     return settings.BASE_URL + page_path(name, *args)
-
-
-def link(path: str) -> str:
-    return f"{settings.BASE_URL}{path}"

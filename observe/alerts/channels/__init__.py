@@ -7,11 +7,12 @@ from observe.alerts.content import AlertContent
 from observe.alerts.models import Channel, Message, Route
 
 
-class Carrier(Protocol):
-    def render(self, content: AlertContent) -> str: ...
+class AlertChannel(Protocol):
+    def render(self, content: AlertContent) -> str:
+        """Returns the body of the message, which is stored and sent unchanged at each attempt."""
 
     def send(self, message: Message, route: Route | None) -> None:
-        """Raises `Undelivered`. Runs in a thread that has no database connection."""
+        """Makes one attempt, and raises `DeliveryError` if it fails. It runs in a thread that must not query."""
 
 
-CHANNELS: dict[str, Carrier] = {Channel.EMAIL: email, Channel.SLACK: slack, Channel.WEBHOOK: webhook}
+CHANNELS: dict[str, AlertChannel] = {Channel.EMAIL: email, Channel.SLACK: slack, Channel.WEBHOOK: webhook}

@@ -1,3 +1,5 @@
+"""Email over SMTP, as plain text and HTML."""
+
 import contextlib
 import smtplib
 from email.utils import format_datetime
@@ -5,11 +7,11 @@ from email.utils import format_datetime
 from django.core.mail import EmailMultiAlternatives, get_connection
 from django.template.loader import render_to_string
 
-from observe.alerts.channels.errors import Undelivered
+from observe.alerts.channels.errors import DeliveryError
 from observe.alerts.content import AlertContent
 from observe.alerts.models import Message, Route
 
-# Text and background.
+# The text colour and the background colour of each tone.
 COLOURS = {
     "bad": ("#b42318", "#fef3f2"),
     "warn": ("#93500b", "#fffaeb"),
@@ -33,8 +35,8 @@ def plain_text(content: AlertContent) -> str:
 
 
 def render(content: AlertContent) -> str:
-    ink, wash = COLOURS[content.tone]
-    return render_to_string("alerts/email.html", {"content": content, "ink": ink, "wash": wash})
+    colour, background = COLOURS[content.tone]
+    return render_to_string("alerts/email.html", {"content": content, "colour": colour, "background": background})
 
 
 def send(message: Message, route: Route | None) -> None:
@@ -57,17 +59,18 @@ def send(message: Message, route: Route | None) -> None:
         raise _refusal("the message", error.smtp_code, error.smtp_error) from error
     except smtplib.SMTPResponseException as error:
         # A wrong password or sender can be put right, and then the message should still arrive.
-        raise Undelivered(str(_refusal("us", error.smtp_code, error.smtp_error))) from error
+        raise DeliveryError(str(_refusal("us", error.smtp_code, error.smtp_error))) from error
     except OSError as error:
-        raise Undelivered(f"Cannot send through the mail server: {error}") from error
+        raise DeliveryError(f"Cannot send through the mail server: {error}") from error
     except ValueError as error:
-        raise Undelivered(str(error), final=True) from error
+        raise DeliveryError(str(error), final=True) from error
     finally:
-        # A rude goodbye after the server took the message is no reason to send it again.
+        # An error while closing must not cause a retry, because the server may already have accepted the message.
         with contextlib.suppress(OSError):
             connection.close()
 
 
-def _refusal(what: str, code: int, reply: bytes | str) -> Undelivered:
+def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryError:
     text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    return Undelivered(f"The mail server refused {what}: {code} {text}", final=code >= 500 and code != 530)
+    # 530 asks for authentication, which the operator can still set up.
+    return DeliveryError(f"The mail server refused {what}: {code} {text}", final=code >= 500 and code != 530)

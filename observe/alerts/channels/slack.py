@@ -9,7 +9,7 @@ from observe.alerts.content import AlertContent, Section
 from observe.alerts.models import Message, Route
 from observe.common.wording import shorten
 
-LINES = 10
+MOST_LINES = 10
 
 
 def _plain(text: str) -> dict[str, Any]:
@@ -17,8 +17,10 @@ def _plain(text: str) -> dict[str, Any]:
     return {"type": "plain_text", "text": text.replace("`", "")[:2000], "emoji": False}
 
 
-def _list(section: Section) -> str:
-    lines = [f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" for line in section.lines[:LINES]]
+def _bullets(section: Section) -> str:
+    lines = [
+        f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" for line in section.lines[:MOST_LINES]
+    ]
     more = section.more + len(section.lines) - len(lines)
     return "\n".join([section.heading, *lines, *([f"and {more:,} more"] if more else [])])
 
@@ -28,7 +30,7 @@ def render(content: AlertContent) -> str:
     blocks = [
         {"type": "header", "text": _plain(shorten(content.subject, 150))},
         {"type": "section", "text": _plain(content.summary)} | ({"fields": facts} if facts else {}),
-        *({"type": "section", "text": _plain(_list(section))} for section in content.sections),
+        *({"type": "section", "text": _plain(_bullets(section))} for section in content.sections),
         {"type": "section", "text": {"type": "mrkdwn", "text": f"<{content.url}|{content.action}>"}},
     ]
     return json.dumps({"text": escape(content.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)

@@ -1,4 +1,4 @@
-"""JSON for any receiver, signed so that it can tell who sent it and when."""
+"""Posts JSON to any receiver, with a signature that proves who sent it and when."""
 
 import hmac
 import time
