@@ -4,7 +4,8 @@ from typing import Any
 
 from django import forms
 
-from lineage.core.names import DatasetName, sort_name
+from lineage.core.names import DatasetName
+from lineage.graph.lookup import find_by_name, qualified_name
 from lineage.store.models import Dataset, Job
 from observe.common.inputs import InputError
 from observe.products.models import Product
@@ -21,19 +22,16 @@ def spell(namespace: str, name: str) -> str:
 
 
 def look_up(model: type[Dataset | Job], text: str, key: str) -> DatasetName:
-    """From "name in namespace", or from a name alone where only one namespace has it."""
-    rows = model.objects.filter(sort_name=sort_name(text), name__iexact=text).order_by("namespace")
-    found = [DatasetName(*row) for row in rows.values_list("namespace", "name")[:5]]
-    found = [each for each in found if each.name == text] or found
-    name, _, namespace = text.rpartition(" in ")
-    if len(found) == 1:
-        return found[0]
-    if found:
+    """Reads a name that was typed. With a namespace, it is kept as it was spelled and need not exist yet."""
+    found = [DatasetName(row.namespace, row.name) for row in find_by_name(model, text)[:5]]
+    if (typed := qualified_name(text)) and all(each.name.lower() != text.lower() for each in found):
+        return typed
+    if len(found) > 1:
         raise InputError((key,), f"Several have this name. Write {' or '.join(repr(spell(*each)) for each in found)}.")
-    if not name:
+    if not found:
         advice = f"No event has named '{text}'. For one that is still to come, write '{text} in NAMESPACE'."
         raise InputError((key,), advice if text else "This is missing.")
-    return DatasetName(namespace.strip(), name.strip())
+    return found[0]
 
 
 def _text(label: str, help: str = "", **attrs: str) -> forms.CharField:
