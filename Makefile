@@ -3,11 +3,13 @@
 PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && command -v uv || echo $(CURDIR)/.tools/uv/bin/uv)
 RUN := "$(UV)" run --frozen
+PYTEST := $(RUN) pytest --numprocesses auto --maxprocesses 8
+FAST_TESTS := $(PYTEST) --dist worksteal -m "not system"
 
 # For the scripts below, which call uv themselves.
 export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
-.PHONY: run demo test test-postgres test-client test-live lint bench uv
+.PHONY: run demo test test-postgres test-system test-client test-live lint bench uv
 
 run: uv
 	$(RUN) observe serve $(ARGS)
@@ -16,10 +18,14 @@ demo: uv
 	$(RUN) observe demo $(ARGS)
 
 test: uv
-	$(RUN) pytest $(ARGS)
+	$(FAST_TESTS) $(ARGS)
 
 test-postgres: uv
-	TEST_DATABASE=postgresql $(RUN) pytest $(ARGS)
+	TEST_DATABASE=postgresql $(FAST_TESTS) $(ARGS)
+
+# The tests of one file can share a server, so each file stays in one process.
+test-system: uv
+	$(PYTEST) --dist loadfile -m system $(ARGS)
 
 test-client: uv
 	client/run-tests $(ARGS)

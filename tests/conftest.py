@@ -19,6 +19,18 @@ def pytest_addoption(parser):
     parser.addoption("--installed", default=OBSERVE, help="the `observe` command that real processes start from")
 
 
+def pytest_generate_tests(metafunc):
+    """Runs a real-process test on both databases, unless it is marked or asks for a PostgreSQL server itself."""
+    marked = any(metafunc.definition.get_closest_marker(name) for name in ("one_database", "smoke"))
+    if "install" in metafunc.fixturenames and "postgres" not in metafunc.fixturenames and not marked:
+        metafunc.parametrize("database_vendor", ["sqlite", "postgresql"])
+
+
+def pytest_itemcollected(item):
+    if {"install", "browser"}.intersection(item.fixturenames) and not item.get_closest_marker("smoke"):
+        item.add_marker("system")
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
@@ -28,7 +40,7 @@ def pytest_sessionfinish(session):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """Shared by the session. A test that stops PostgreSQL starts its own."""
+    """A server that all tests in this process share. A test that stops PostgreSQL must start its own."""
     with Postgres() as server:
         yield server
 
@@ -55,12 +67,18 @@ def smtp(settings):
 
 
 @pytest.fixture
-def install(request, tmp_path):
-    """`install(**env)` is a new `Installation` on the kind of database under test. Its processes end with the test."""
+def database_vendor():
+    """The kind of database that `install` uses. `pytest_generate_tests` overrides this for most tests."""
+    return connection.vendor
+
+
+@pytest.fixture
+def install(request, tmp_path, database_vendor):
+    """`install(**env)` returns a new `Installation` with an empty database. Its processes end with the test."""
     numbers = count()
 
     def make(**env):
-        if connection.vendor == "postgresql" and "DATABASE_URL" not in env:
+        if database_vendor == "postgresql" and "DATABASE_URL" not in env:
             env["DATABASE_URL"] = request.getfixturevalue("postgres").database()
         folder = tmp_path / f"installation-{next(numbers)}"
         return stack.enter_context(Installation(folder, request.config.getoption("--installed"), **env))

@@ -3,10 +3,14 @@
 import gzip
 import json
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
+from tests.support.events import assertion, checked, event
 from tests.support.processes import cookies_of
-from tests.support.services import free_port
+from tests.support.services import free_port, wait_for
 
 EVENT = {
     "eventTime": "2025-01-01T00:00:00Z",
@@ -32,18 +36,32 @@ def read_pages(app, cookie):
     return pages
 
 
-def test_serve_goes_from_the_printed_link_to_a_first_event_sent_in_chunks(install):
-    app = install()
+@pytest.mark.smoke
+def test_serve_goes_from_the_printed_link_to_a_first_event_and_a_first_alert(install, smtp):
+    app = install(EMAIL_URL=smtp.url, OBSERVE_ALERT_EMAILS="on-call@example.com", OBSERVE_ALERT_DELAY="0")
     cookie = app.create_admin(app.serve().wait_for_output(r"/login/\w+/"))
     body = gzip.compress(json.dumps(EVENT).encode())
+    chunks = iter([body[:20], body[20:]])
 
-    reply = app.request("/api/v1/lineage", iter([body[:20], body[20:]]), {"Content-Encoding": "gzip"})
+    reply = app.request("/api/v1/lineage", chunks, {"Content-Encoding": "gzip"})
     app.settle()
 
     assert (reply.status, reply.getheader("Set-Cookie")) == (201, None)
     assert "first_table" in read_pages(app, cookie)["/datasets/"]
 
+    failed = checked("first_table", assertion("not_null", "id", success=False), namespace="s3://bucket")
+    app.send(event("check", datetime.now(UTC), "FAIL", inputs=[failed]))
 
+    [mail] = wait_for(lambda: smtp.messages, "an alert")
+    [incident] = app.get("incidents")["items"]
+    address = f"/incidents/{incident['id']}/"
+    assert smtp.recipients == [["on-call@example.com"]]
+    assert "first_table" in mail["subject"]
+    assert address in mail.get_body(["plain"]).get_content()
+    assert b"first_table" in app.request(address, headers={"Cookie": cookie}).body
+
+
+@pytest.mark.one_database
 def test_the_demo_signs_its_visitor_in_and_leaves_nothing_behind(install):
     closed = f"127.0.0.1:{free_port()}"
     app = install(DATABASE_URL=f"postgresql://{closed}/x", REDIS_URL=f"redis://{closed}", EMAIL_URL=f"smtp://{closed}")

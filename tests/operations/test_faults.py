@@ -191,6 +191,7 @@ def test_postgresql_is_restarted(cluster, shop_events, assert_unharmed):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Needs Linux.")
+@pytest.mark.one_database
 def test_the_disk_fills_up(alerting, shop_events, assert_unharmed):
     """A limit of one byte on the size of files makes every write fail, and needs no root."""
     app = alerting(DATABASE_URL="")

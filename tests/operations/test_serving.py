@@ -34,6 +34,7 @@ def test_first_start_needs_no_set_up_and_ctrl_c_stops_everything(install):
     assert {path.name for path in app.folder.iterdir()} == {"data", server.log.name}
 
 
+@pytest.mark.one_database
 def test_a_taken_port_is_refused_and_a_killed_server_frees_it(install):
     app = install()
     server = app.serve()
@@ -62,6 +63,7 @@ def test_processes_that_start_together_migrate_once(install):
     assert app.run("token", "list").stdout.count("token-") == 3
 
 
+@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("command", "env", "reason"),
     [

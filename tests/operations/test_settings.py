@@ -38,6 +38,7 @@ def test_the_base_url_is_spelled_as_a_browser_would(monkeypatch):
     assert environment.base_url() == BASE_URL
 
 
+@pytest.mark.one_database
 def test_behind_a_tls_proxy_hosts_cookies_and_csrf_follow_from_the_base_url(install):
     app = install(OBSERVE_BASE_URL=BASE_URL)
     server = app.serve()

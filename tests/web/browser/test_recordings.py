@@ -4,16 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.events import DATA
-from tests.support.processes import Installation
 from tests.web.browser import steps
 
 
-@pytest.fixture
-def app(request, tmp_path):
-    with Installation(tmp_path, request.config.getoption("--installed")) as installation:
-        yield installation
-
-
+@pytest.mark.one_database
 @pytest.mark.parametrize(
     ("recordings", "check", "origin", "column", "downstream"),
     [
@@ -34,7 +28,8 @@ def app(request, tmp_path):
     ],
     ids=["airflow", "dbt"],
 )
-def test_journeys(app, open_page, recordings, check, origin, column, downstream):
+def test_journeys(install, open_page, recordings, check, origin, column, downstream):
+    app = install()
     app.run("import", *(DATA / f"{name}.jsonl.xz" for name in recordings))
     page = open_page(app)
     steps.create_admin(page, app.serve())
