@@ -12,7 +12,7 @@ from openlineage.client.uuid import generate_static_uuid
 
 from observe.demo.scheduler import DagRun, TaskRun
 from observe.demo.shop.names import SOURCES, name_of
-from observe.demo.warehouse import Shape, column_sources
+from observe.demo.warehouse import TableProfile, column_sources
 
 NAMESPACE = "shop-airflow"
 PRODUCER = "urn:lineage-observe:demo"
@@ -20,8 +20,8 @@ Facets = dict[str, Any]
 
 
 @dataclass
-class Span:
-    """A run, and what its closing event adds."""
+class RunSpan:
+    """A run with its start, its end and its error, from which its two events are made."""
 
     job: Job
     run: Run
@@ -52,7 +52,7 @@ class Span:
 
 
 def events_of(run: DagRun, until: datetime) -> list[RunEvent]:
-    """In order of time. What would happen after `until` is left out, so a slow task is still running."""
+    """Returns the run's events in order of time. Those after `until` are left out, so a slow task is still running."""
     events = [*_dag_events(run), *(event for task in run.tasks for event in _task_events(run, task))]
     return sorted((event for event in events if event.eventTime <= until.isoformat()), key=lambda e: e.eventTime)
 
@@ -62,7 +62,7 @@ def _dag_events(run: DagRun) -> Iterator[RunEvent]:
     timetable = {"expression": f"{run.start.minute} {run.start.hour} * * *", "timezone": "UTC"}
     job = Job(NAMESPACE, run.dag.name, _job_facets(run, "DAG", run.dag.description))
     facets: Facets = _period(run) | {"airflowDagRun": {"dag": {"dag_id": run.dag.name, "timetable": timetable}}}
-    span = Span(job, Run(_run_id(run), facets), run.start, run.end, "task_failure" if failed else "")
+    span = RunSpan(job, Run(_run_id(run), facets), run.start, run.end, "task_failure" if failed else "")
     state = {"dagRunState": "failed" if failed else "success", "tasksState": run.states}
     return span.events([], [], {"airflowState": state})
 
@@ -82,24 +82,26 @@ def _task_events(run: DagRun, task: TaskRun) -> Iterator[RunEvent]:
     }
     facets: Facets = _period(run) | {"parent": parent, "airflow": airflow}
     job = Job(NAMESPACE, f"{run.dag.name}.{task.name}", job_facets)
-    span = Span(job, Run(_run_id(run, task), facets), task.start, task.end, task.error)
+    span = RunSpan(job, Run(_run_id(run, task), facets), task.start, task.end, task.error)
     if task.suite:
         return span.events([_checked(run, task, task.suite.tool)], [], {})
-    inputs = [InputDataset(**_name(shape.table), facets=_schema(shape) if copies else {}) for shape in task.inputs]
+    inputs = [
+        InputDataset(**_name(profile.table), facets=_schema(profile) if copies else {}) for profile in task.inputs
+    ]
     return span.events(inputs, [_written(run, task)], {})
 
 
 def _written(run: DagRun, task: TaskRun) -> OutputDataset:
-    build, shape = task.build, task.output
-    if shape is None:
+    build, profile = task.build, task.output
+    if profile is None:
         return OutputDataset(**_name(build.table))
     lineage = facet.column_lineage_dataset
-    sources = column_sources(build.sql) or {column: [(task.inputs[0].table, column)] for column in shape.types}
+    sources = column_sources(build.sql) or {column: [(task.inputs[0].table, column)] for column in profile.types}
     fields = {
         column: lineage.Fields([lineage.InputField(**_name(table), field=source) for table, source in inputs])
         for column, inputs in sources.items()
     }
-    facets = _schema(shape) | {
+    facets = _schema(profile) | {
         "columnLineage": lineage.ColumnLineageDatasetFacet(fields),
         "documentation": facet.documentation_dataset.DocumentationDatasetFacet(build.description),
         "ownership": facet.ownership_dataset.OwnershipDatasetFacet([facet.ownership_dataset.Owner(run.dag.owner)]),
@@ -107,12 +109,12 @@ def _written(run: DagRun, task: TaskRun) -> OutputDataset:
             [facet.tags_dataset.TagsDatasetFacetFields(tag, tag) for tag in build.tags]
         ),
     }
-    rows = facet.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rowCount=shape.rows)
+    rows = facet.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rowCount=profile.rows)
     return OutputDataset(**_name(build.table), facets=facets, outputFacets={"outputStatistics": rows})
 
 
 def _checked(run: DagRun, task: TaskRun, tool: str) -> InputDataset:
-    shape, metrics = task.inputs[0], facet.data_quality_metrics_input_dataset
+    profile, metrics = task.inputs[0], facet.data_quality_metrics_input_dataset
     assertions = [
         facet.data_quality_assertions_dataset.Assertion(
             assertion=check.kind,
@@ -128,16 +130,16 @@ def _checked(run: DagRun, task: TaskRun, tool: str) -> InputDataset:
         )
         for check, value in task.results
     ]
-    columns = {column: metrics.ColumnMetrics(nullCount=nulls) for column, nulls in shape.nulls.items()}
+    columns = {column: metrics.ColumnMetrics(nullCount=nulls) for column, nulls in profile.nulls.items()}
     facets: Facets = {
         "dataQualityAssertions": facet.data_quality_assertions_dataset.DataQualityAssertionsDatasetFacet(assertions),
-        "dataQualityMetrics": metrics.DataQualityMetricsInputDatasetFacet(columns, rowCount=shape.rows),
+        "dataQualityMetrics": metrics.DataQualityMetricsInputDatasetFacet(columns, rowCount=profile.rows),
     }
-    return InputDataset(**_name(shape.table), inputFacets=facets)
+    return InputDataset(**_name(profile.table), inputFacets=facets)
 
 
-def _schema(shape: Shape) -> Facets:
-    fields = [facet.schema_dataset.SchemaDatasetFacetFields(name, kind) for name, kind in shape.types.items()]
+def _schema(profile: TableProfile) -> Facets:
+    fields = [facet.schema_dataset.SchemaDatasetFacetFields(name, kind) for name, kind in profile.types.items()]
     return {"schema": facet.schema_dataset.SchemaDatasetFacet(fields)} if fields else {}
 
 

@@ -1,4 +1,4 @@
-"""Fills a running demo server, through its own endpoint."""
+"""Fills a running demo server by posting events to it."""
 
 import socket
 import time
@@ -22,7 +22,7 @@ from observe.incidents.models import Incident
 
 
 def fill(url: str) -> str:
-    """Returns a link that signs the visitor in."""
+    """Sends the shop's history to the server at `url`, and returns a link that signs the visitor in."""
     runs, now = list(history(last_start())), datetime.now(UTC)
     auth = ApiKeyTokenProvider({"apiKey": tokens.create("shop-airflow", "ingest")})
     transport = HttpTransport(HttpConfig(url=url, auth=auth, timeout=60))
@@ -35,13 +35,13 @@ def fill(url: str) -> str:
     while measure_backlog().pending:
         time.sleep(0.1)
     slas.create()
-    _take_an_incident()
+    _assign_an_incident()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
     return links.issue(SignInLink.Kind.DEMO, user=visitor)
 
 
-def _take_an_incident() -> None:
-    """So that the pages show one that somebody is already on."""
+def _assign_an_incident() -> None:
+    """Acknowledges and assigns one incident, so that the pages show how that looks."""
     user = User.objects.create_user("logistics-on-call", role=Role.EDITOR)
     for incident in Incident.objects.filter(state=Incident.State.OPEN, dataset=name_of("staging.shipments").id):
         actions.acknowledge(incident, user.username)

@@ -1,4 +1,4 @@
-"""The parts that a pipeline is described with."""
+"""The types that describe the shop's pipeline."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,8 +20,8 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Check:
-    """Passes where an aggregate over the table lies between the bounds. `{day}` stands for the run's date."""
+class SqlCheck:
+    """A check that passes if an aggregate over the table lies between the bounds. `{day}` stands for the run's date."""
 
     name: str
     kind: str
@@ -48,7 +48,7 @@ class Suite:
     """A task that checks a table once it is built."""
 
     tool: Tool
-    checks: list[Check]
+    checks: list[SqlCheck]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Runs the shop's DAGs day by day on a made-up clock, as Airflow would."""
+"""Runs the shop's DAGs day by day on a simulated clock, as Airflow would."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from random import Random
 
 from observe.demo.calendar import DAYS
-from observe.demo.plan import Build, Check, Dag, Suite
+from observe.demo.plan import Build, Dag, SqlCheck, Suite
 from observe.demo.shop import faults, sources
 from observe.demo.shop.checks import suites
 from observe.demo.shop.dags import dags
-from observe.demo.warehouse import Shape, Warehouse, tables_read
+from observe.demo.warehouse import TableProfile, Warehouse, tables_read
 
 QUEUEING = timedelta(seconds=8)
 RETRY_DELAY = timedelta(minutes=5)
@@ -26,11 +26,11 @@ class TaskRun:
     build: Build
     start: datetime
     end: datetime
-    inputs: list[Shape]
+    inputs: list[TableProfile]
     try_number: int = 1
-    output: Shape | None = None
+    output: TableProfile | None = None
     suite: Suite | None = None
-    results: list[tuple[Check, float | None]] = field(default_factory=list)
+    results: list[tuple[SqlCheck, float | None]] = field(default_factory=list)
     error: str = ""
 
 
@@ -48,13 +48,14 @@ class DagRun:
 
 
 def history(last_start: datetime) -> Iterator[DagRun]:
+    """Yields every DAG run of the last `DAYS` days, oldest first."""
     warehouse = Warehouse()
     for ago in reversed(range(DAYS)):
-        yield from Day(warehouse, last_start - timedelta(days=ago), ago).run()
+        yield from SimulatedDay(warehouse, last_start - timedelta(days=ago), ago).run()
     warehouse.db.close()
 
 
-class Day:
+class SimulatedDay:
     def __init__(self, warehouse: Warehouse, start: datetime, ago: int) -> None:
         self.warehouse, self.start, self.ago = warehouse, start, ago
         self.date = (start - timedelta(days=1)).date()
@@ -70,7 +71,7 @@ class Day:
         return map(self.run_dag, dags(self.ago))
 
     def run_dag(self, dag: Dag) -> DagRun:
-        """A task waits for the builds that it reads. A failed check holds nothing back."""
+        """Starts each task once the tables that it reads are built. A failed check does not stop later tasks."""
         run = DagRun(dag, self.start + timedelta(minutes=dag.starts_after), self.date.isoformat())
         built: dict[str, datetime] = {}
         broken: set[str] = set()
@@ -96,18 +97,18 @@ class Day:
     def run_build(self, build: Build, start: datetime) -> list[TaskRun]:
         tries = []
         for number in range(1, build.retries + 2):
-            shapes = self.warehouse.shapes
-            inputs = [shapes.get(table, Shape(table, {}, {}, 0)) for table in tables_read(build.sql).values()]
-            task = TaskRun(build.name, build, start, start + self.about(build.minutes), inputs, number)
+            profiles = self.warehouse.profiles
+            inputs = [profiles.get(table, TableProfile(table, {}, {}, 0)) for table in tables_read(build.sql).values()]
+            task = TaskRun(build.name, build, start, start + self.jittered(build.minutes), inputs, number)
             tries.append(task)
             try:
                 self.warehouse.build(build.table, build.sql)
             except sqlite3.Error as error:
-                task.error, task.end = str(error), start + self.about(0.3)
+                task.error, task.end = str(error), start + self.jittered(0.3)
                 if STOCK_FILE in task.error:
                     task.error = f"FileNotFoundError: s3://shop-landing/depots/stock_counts/{self.date}.csv"
             else:
-                task.output = shapes[build.table]
+                task.output = profiles[build.table]
                 break
             start = task.end + RETRY_DELAY
             if self.ago in faults.STOCK_FILE_LATE:
@@ -116,12 +117,14 @@ class Day:
 
     def run_suite(self, name: str, build: Build, suite: Suite, run: DagRun, built: datetime) -> TaskRun:
         start = built + QUEUEING
-        task = TaskRun(name, build, start, start + self.about(0.7), [self.warehouse.shapes[build.table]], suite=suite)
+        task = TaskRun(
+            name, build, start, start + self.jittered(0.7), [self.warehouse.profiles[build.table]], suite=suite
+        )
         for check in suite.checks:
             task.results.append((check, self.warehouse.value(build.table, check.expression.format(day=run.day))))
         failed = [check.name for check, value in task.results if check.severity == "error" and not check.accepts(value)]
         task.error = f"Checks failed on {build.table}: {', '.join(failed)}" if failed else ""
         return task
 
-    def about(self, minutes: float) -> timedelta:
+    def jittered(self, minutes: float) -> timedelta:
         return timedelta(seconds=round(minutes * 60 * self.random.uniform(0.9, 1.1)))

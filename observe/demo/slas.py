@@ -47,7 +47,8 @@ def create() -> None:
         {"name": "orders-load-time", "job": load_orders, "duration": "30m", "owner": "data-platform"},
     ]
     since = timezone.now() - HISTORY
-    with transaction.atomic():  # or the running server could judge them before they have their past
+    # Without the transaction, the running server could evaluate the SLAs before they are backdated.
+    with transaction.atomic():
         for error in apply({"products": products, "slas": slas}).errors:
             raise error
         Sla.objects.update(since=since, judged_until=since)

@@ -13,8 +13,8 @@ TYPES = {int: "bigint", float: "numeric", str: "text"}
 
 
 @dataclass(frozen=True)
-class Shape:
-    """A table at one moment."""
+class TableProfile:
+    """The column types, null counts and row count of a table at one moment."""
 
     table: str
     types: dict[str, str]
@@ -27,7 +27,7 @@ class Warehouse:
         self.db = sqlite3.connect(":memory:", isolation_level=None)
         for schema in ("source", "raw", "staging", "marts", "reports", "ml"):
             self.db.execute(f"ATTACH ':memory:' AS {schema}")
-        self.shapes: dict[str, Shape] = {}
+        self.profiles: dict[str, TableProfile] = {}
 
     def load(self, table: str, rows: list[Row]) -> None:
         self.drop(table)
@@ -37,10 +37,10 @@ class Warehouse:
 
     def drop(self, table: str) -> None:
         self.db.execute(f"DROP TABLE IF EXISTS {table}")
-        self.shapes.pop(table, None)
+        self.profiles.pop(table, None)
 
     def build(self, table: str, sql: str) -> None:
-        """Raises sqlite3.Error, and leaves the table as it was, where the query cannot run."""
+        """Replaces the table. If the query cannot run, this raises sqlite3.Error and leaves the table as it was."""
         self.db.execute(f"CREATE TABLE {table}_next AS {sql}")
         self.drop(table)
         self.db.execute(f"ALTER TABLE {table}_next RENAME TO {table.partition('.')[2]}")
@@ -55,7 +55,7 @@ class Warehouse:
         rows = cursor.fetchall()
         columns = dict(zip([column[0] for column in cursor.description], zip(*rows, strict=True), strict=True))
         types = {name: {type(value) for value in values} for name, values in columns.items()}
-        self.shapes[table] = Shape(
+        self.profiles[table] = TableProfile(
             table,
             {name: next(TYPES[kind] for kind in (str, float, int) if kind in found) for name, found in types.items()},
             {name: values.count(None) for name, values in columns.items()},
@@ -65,14 +65,14 @@ class Warehouse:
 
 @cache
 def tables_read(sql: str) -> dict[str, str]:
-    """By alias."""
+    """Maps each alias in the query to the table that it stands for."""
     tables = sqlglot.parse_one(sql).find_all(exp.Table)
     return {table.alias_or_name: f"{table.db}.{table.name}" for table in tables}
 
 
 @cache
 def column_sources(sql: str) -> dict[str, list[tuple[str, str]]]:
-    """The tables and columns behind each column of a query that qualifies them all. Empty for `SELECT *`."""
+    """Maps each output column to its source tables and columns. Every column must be qualified, and `*` is ignored."""
     tables = tables_read(sql)
     return {
         item.alias_or_name: sorted({(tables[column.table], column.name) for column in item.find_all(exp.Column)})

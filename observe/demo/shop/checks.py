@@ -1,6 +1,6 @@
 """The shop's checks. As in most warehouses, the marts are watched closely and the tables behind them hardly at all."""
 
-from observe.demo.plan import Check, Suite
+from observe.demo.plan import SqlCheck, Suite
 from observe.demo.shop import faults
 
 
@@ -28,7 +28,7 @@ def suites(ago: int) -> dict[str, Suite]:
                 not_null("not_null_orders_order_id", "order_id"),
                 not_null("not_null_orders_amount", "amount"),
                 one_of("accepted_values_orders_channel", "channel", ["web", "app", "marketplace"]),
-                Check(
+                SqlCheck(
                     "relationships_orders_product_id",
                     "relationships",
                     "product_id",
@@ -50,7 +50,7 @@ def suites(ago: int) -> dict[str, Suite]:
             "airflow",
             [
                 not_null("country.null_check", "country"),
-                Check("revenue.min", "accepted_range", "revenue", "MIN(revenue)", least_revenue, None),
+                SqlCheck("revenue.min", "accepted_range", "revenue", "MIN(revenue)", least_revenue, None),
                 fresh("order_date_is_fresh", "order_date"),
             ],
         ),
@@ -65,7 +65,7 @@ def suites(ago: int) -> dict[str, Suite]:
             "soda",
             [
                 unique("one_row_for_each_carrier", "carrier"),
-                Check("delivery_within_a_week", "accepted_range", "average_days", "MAX(average_days)", 0, 7),
+                SqlCheck("delivery_within_a_week", "accepted_range", "average_days", "MAX(average_days)", 0, 7),
             ],
         ),
         "marts.stock_cover": Suite(
@@ -74,7 +74,7 @@ def suites(ago: int) -> dict[str, Suite]:
         "reports.payment_reconciliation": Suite(
             "airflow",
             [
-                Check("orders_match_payments", "reconciliation", "difference", count("difference <> 0")),
+                SqlCheck("orders_match_payments", "reconciliation", "difference", count("difference <> 0")),
                 one_of("method.accepted_values", "method", ["card", "wallet", "invoice"]),
             ],
         ),
@@ -96,25 +96,25 @@ def duplicates(column: str) -> str:
     return f"COUNT({column}) - COUNT(DISTINCT {column})"
 
 
-def not_null(name: str, column: str, severity: str = "error") -> Check:
-    return Check(name, "not_null", column, count(f"{column} IS NULL"), severity=severity)
+def not_null(name: str, column: str, severity: str = "error") -> SqlCheck:
+    return SqlCheck(name, "not_null", column, count(f"{column} IS NULL"), severity=severity)
 
 
-def unique(name: str, column: str) -> Check:
-    return Check(name, "unique", column, duplicates(column))
+def unique(name: str, column: str) -> SqlCheck:
+    return SqlCheck(name, "unique", column, duplicates(column))
 
 
-def one_of(name: str, column: str, values: list[str], severity: str = "error") -> Check:
-    return Check(name, "accepted_values", column, count(f"{column} NOT IN {tuple(values)}"), severity=severity)
+def one_of(name: str, column: str, values: list[str], severity: str = "error") -> SqlCheck:
+    return SqlCheck(name, "accepted_values", column, count(f"{column} NOT IN {tuple(values)}"), severity=severity)
 
 
-def row_count(name: str, least: int) -> Check:
-    return Check(name, "row_count", None, "COUNT(*)", least, None)
+def row_count(name: str, least: int) -> SqlCheck:
+    return SqlCheck(name, "row_count", None, "COUNT(*)", least, None)
 
 
-def fresh(name: str, column: str) -> Check:
-    return Check(name, "freshness", column, count(f"{column} < '{{day}}'"))
+def fresh(name: str, column: str) -> SqlCheck:
+    return SqlCheck(name, "freshness", column, count(f"{column} < '{{day}}'"))
 
 
-def expectation(kind: str, column: str | None, sql: str, low: float | None = None, high: float = 0) -> Check:
-    return Check(f"{column}.{kind}" if column else kind, kind, column, sql, low, high)
+def expectation(kind: str, column: str | None, sql: str, low: float | None = None, high: float = 0) -> SqlCheck:
+    return SqlCheck(f"{column}.{kind}" if column else kind, kind, column, sql, low, high)

@@ -1,4 +1,4 @@
-"""The shop's DAGs, as they stood some days ago."""
+"""The shop's DAGs. `ago` is a number of days, and selects the SQL and the durations of that day."""
 
 from observe.demo.plan import Build, Dag
 from observe.demo.shop import faults

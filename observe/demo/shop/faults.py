@@ -1,18 +1,18 @@
 """What goes wrong, and how many days ago. Only the data and the SQL are changed: failures follow from running them."""
 
-# Still open
-NULL_AMOUNTS = {0}  # a release of the mobile app leaves order totals empty
+# These faults have an incident that is still open.
+NULL_AMOUNTS = {0}  # A release of the mobile app leaves order totals empty.
 STOCK_FILE_MISSING = {0}
-HOURS_FOR_DAYS = {0, 1}  # a refactoring drops a unit conversion
-GUEST_CHECKOUT = set(range(12))  # customers with no email address
+HOURS_FOR_DAYS = {0, 1}  # A refactoring drops a unit conversion.
+GUEST_CHECKOUT = set(range(12))  # Some customers have no email address.
 
-# Resolved
+# These faults have an incident that is resolved.
 TIGHTER_THRESHOLD = {6}
-COLUMN_RENAMED = {13}  # by the payment provider
+COLUMN_RENAMED = {13}  # The payment provider renames a column.
 PARTIAL_EXPORT = {17}
 JOIN_FANS_OUT = {22, 23}
-UNKNOWN_CARRIER = {4, 8, 10, 19}  # comes and goes
+UNKNOWN_CARRIER = {4, 8, 10, 19}  # The check flaps.
 
-# No check fails
-STOCK_FILE_LATE = {15, 26}  # the retry finds it
-SLOW_FEATURES = {0: 3.2, 9: 2.3}  # times the usual duration
+# These faults fail no check.
+STOCK_FILE_LATE = {15, 26}  # The retry finds the file.
+SLOW_FEATURES = {0: 3.2, 9: 2.3}  # Each value multiplies the usual duration.

@@ -13,5 +13,5 @@ SOURCES = {
 
 
 def name_of(table: str) -> DatasetName:
-    """From a table as the shop's SQL names it."""
+    """Returns the OpenLineage name of a table in the shop's SQL."""
     return SOURCES.get(table) or DatasetName(WAREHOUSE, f"shop.{table}")

@@ -33,7 +33,7 @@ class Command(BaseCommand):
         local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
         connections.close_all()
-        # A process, not a thread: the server forks, and the two can then use a core each.
+        # A thread would be unsafe, because the server forks. A process can also use a second core.
         filler = multiprocessing.get_context("fork").Process(target=self.fill, args=[url, os.getpid()], daemon=True)
         filler.start()
         server.serve(address, port)
@@ -41,7 +41,8 @@ class Command(BaseCommand):
             raise CommandError("The demo could not be filled.")
 
     def fill(self, url: str, server_id: int) -> None:
-        from observe.demo.fill import fill  # Here, so that only this process loads the OpenLineage client.
+        # It is imported here so that only this process loads the OpenLineage client.
+        from observe.demo.fill import fill
 
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
