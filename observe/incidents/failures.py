@@ -15,7 +15,7 @@ from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
 from observe.quality.models import Check
 from observe.quality.refresh import CheckHistory
-from observe.quality.state import in_order
+from observe.quality.rows import VerdictRow, in_order
 from observe.quality.terms import CheckStatus, Severity
 
 # Held by whatever writes failures or incidents, and the last lock that it takes. Folding never does.
@@ -38,21 +38,20 @@ class Series:
 def troubled_checks(histories: list[CheckHistory]) -> list[Series]:
     series = []
     for history in histories:
-        state = history.state or {"name": "", "dataset_id": None, "status": ""}
+        state = history.state
         verdicts = [
             _check_verdict(result, history.severity or result.severity)
             for result in in_order(history.results)
             if result.outcome == "passed" or not result.will_retry
         ]
-        if state["status"] == CheckStatus.RETIRED and state["checked_at"]:
-            verdicts.append(Verdict(state["checked_at"]))
-        series.append(
-            Series(history.check_id, state["name"], state["dataset_id"], history.since, verdicts, history.live_at)
-        )
+        if state and state.status == CheckStatus.RETIRED and state.checked_at:
+            verdicts.append(Verdict(state.checked_at))
+        name, dataset_id = (state.name, state.dataset_id) if state else ("", None)
+        series.append(Series(history.check_id, name, dataset_id, history.since, verdicts, history.live_at))
     return _troubled(series)
 
 
-def _check_verdict(result: Any, severity: str) -> Verdict:
+def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
     if result.outcome == "error":
         return Verdict(result.at, Failure.Kind.CHECK_ERROR.value, Severity.ERROR.value, result.partition)
     if result.outcome == "failed" and severity != Severity.INFO:

@@ -1,13 +1,15 @@
-"""From a series of verdicts to the unbroken stretches of failure in it."""
+"""Finds the unbroken stretches of failure in a series of verdicts."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from observe.quality.partitions import cleared_by_pass
+
 
 class Verdict(NamedTuple):
     at: datetime
-    kind: str = ""  # of the failure; empty for a success
+    kind: str = ""  # This is the kind of failure, or empty for a success.
     severity: str = ""
     partition: str = ""
 
@@ -31,19 +33,18 @@ class Stretch:
 
 
 def find_stretches(carried: list[Stretch], verdicts: list[Verdict]) -> list[Stretch]:
-    """`carried` were under way before the first of the verdicts, which are oldest first."""
+    """`verdicts` are oldest first. `carried` are the stretches that were under way before the first of them."""
     found = list(carried)
-    going = {stretch.partition: stretch for stretch in carried}
+    ongoing = {stretch.partition: stretch for stretch in carried}
     for at, kind, severity, partition in verdicts:
         if not kind:
-            # A success over the whole covers every partition, and any success shows that the check can run.
-            for key in [key for key in ("", partition) if key in going] if partition else list(going):
-                going.pop(key).ended_at = at
-        elif (stretch := going.get(partition)) is None:
-            found.append(going.setdefault(partition, Stretch(kind, severity, partition, at, at, at)))
+            for key in cleared_by_pass(partition, ongoing):
+                ongoing.pop(key).ended_at = at
+        elif (stretch := ongoing.get(partition)) is None:
+            found.append(ongoing.setdefault(partition, Stretch(kind, severity, partition, at, at, at)))
         else:
             stretch.last_at = at
-            if kind == "check" and stretch.kind != kind:  # bad data tells more than a check that could not run
+            if kind == "check" and stretch.kind != kind:  # Bad data says more than a check that could not run.
                 stretch.kind, stretch.traced_at = kind, at
             if kind == stretch.kind:
                 stretch.severity = severity

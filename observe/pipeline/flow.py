@@ -25,7 +25,7 @@ from observe.incidents import failures
 from observe.incidents.backlog import pending
 from observe.incidents.impact import refresh_impacts
 from observe.incidents.review import review
-from observe.quality.fold import Results
+from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
 from observe.slas import sweep
 
@@ -50,7 +50,7 @@ def process() -> bool:
 
 def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:
     folded = read_batch(events)
-    results = Results(folded)
+    results = ResultBatch(folded)
     store_batch(folded, live_at, held_until)
     results.store(live_at)
 

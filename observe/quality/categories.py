@@ -1,4 +1,4 @@
-"""What sort of thing a check asserts, from its type, or else its SQL, or else its name."""
+"""Works out what sort of thing a check asserts, from its type, or else its SQL, or else its name."""
 
 import re
 
@@ -18,7 +18,7 @@ DIMENSIONS = {
     "custom_sql": Dimension.VALIDITY,
 }
 
-# The first that matches wins. Each is matched against words joined by "_", with one at either end.
+# The first pattern that matches wins. The text is split into words and joined by "_", with a "_" at either end.
 WORDS = [
     ("range", r"_unique_value_count_|_distinct_(check|count)_|_proportion_of_unique_"),
     ("nulls", r"_(not_be_null|not_null|notnull|non_null|null_check|nulls?|missing|completeness)_"),
@@ -31,7 +31,7 @@ WORDS = [
     ("pattern", r"_(regex|like_pattern|pattern|format|lengths?|parseable)_"),
     ("range", r"_(range|between|min|max|mean|median|avg|sum|stdev|quantile|positive|negative|aggregate)_"),
 ]
-# Types that say how a result is compared, and not what is measured.
+# These types say how a result is compared, and not what is measured.
 VAGUE_KINDS = {"", "accepted_range", "accepted_values", "expression_is_true", "singular", "custom_sql", "sql", "metric"}
 _NAME = r"[\w.\"]+"
 _ONE_DAY = rf"( where {_NAME} ?[<>=]+ ?('\d{{4}}-[^']*'|current_date))?"
@@ -45,7 +45,7 @@ EXPRESSIONS = [
 
 
 def categorise(name: str, column: str, definition: Definition, table_count: int = 1) -> tuple[str, str]:
-    """The category and the quality dimension."""
+    """Returns the category and the quality dimension."""
     category = _category(name, column, definition)
     if definition.dimension in Dimension.values:
         return category, definition.dimension
@@ -64,7 +64,7 @@ def _category(name: str, column: str, definition: Definition) -> str:
     if column:
         return _by_words(name.lower().replace(column.lower(), "")) or _by_words(kind) or "custom_sql"
     if content or kind == "singular":
-        return "custom_sql"  # a name is a poor guide to SQL that someone wrote by hand
+        return "custom_sql"  # A name is a poor guide to SQL that someone wrote by hand.
     return _by_words(name) or "custom_sql"
 
 

@@ -1,68 +1,92 @@
-"""Counts of results by day, so that dashboards read no results."""
+"""Keeps counts of results by day, so that dashboards never read the results themselves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
-from typing import Any
+from typing import NamedTuple
 
 from lineage.core.ids import make_id
 from lineage.events.values import EARLIEST
-from lineage.store.bulk import add, delete, insert, latest, select
+from lineage.store.bulk import add, delete, insert, latest, row_of, select
 from lineage.store.models import Dataset, Job, RefreshRequest
 from observe.quality.models import DayTotal, TableDay
+from observe.quality.rows import VerdictRow
+from observe.quality.state import CheckState
 
 COUNTS = ("passed", "failed", "errored")
 LABELS = ("day", "namespace", "owner", "dimension", "tool")
-COLUMNS = " ".join(("id", "subject", *LABELS, *COUNTS))
+
+
+@row_of(TableDay)
+class TableDayRow(NamedTuple):
+    subject: int
+    day: date
+    dimension: str
+    tool: str
+    namespace: str
+    owner: str
+    passed: int
+    failed: int
+    errored: int
+    id: int | None = None
+
+
+@row_of(Dataset)
+class DatasetOwnersRow(NamedTuple):
+    id: int
+    namespace: str
+    owners: list[str]
+
+
+@row_of(Job)
+class JobOwnersRow(DatasetOwnersRow):
+    pass
 
 
 class DayCounter:
-    """Counts each marked subject again from the day that changed, and adds the difference to the totals."""
+    """Counts each refreshed subject's results again from the day that changed, and updates the totals to match."""
 
     def __init__(self, requests: Mapping[int, RefreshRequest]) -> None:
-        subjects = select(Job, "id namespace owners", "id", requests) + select(
-            Dataset, "id namespace owners", "id", requests
-        )
+        subjects = [*select(JobOwnersRow, "id", requests), *select(DatasetOwnersRow, "id", requests)]
         self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
         self.since = {key: request.since.date() for key, request in requests.items()}
-        for key, rows in latest(TableDay, "namespace owner", "subject", list(requests)).items():
+        for key, rows in latest(TableDayRow, "subject", list(requests)).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
-                self.since[key] = EARLIEST.date()  # history follows a table to its new owner
+                self.since[key] = EARLIEST.date()  # A table's history moves with it to its new owner.
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)
 
-    def count(self, subject: int, check: Mapping[str, Any], results: list[Any]) -> None:
+    def count(self, subject: int, check: CheckState, results: list[VerdictRow]) -> None:
         for result in results:
-            outcome = "errored" if result.outcome == "error" else result.outcome
-            self.counts[subject, result.at.date(), check["dimension"], check["tool"]][outcome] += 1
+            self.counts[subject, result.at.date(), check.dimension, check.tool][result.outcome] += 1
 
     def store(self) -> None:
         new = {
-            (subject, day, *self.labels.get(subject, ("", "")), dimension, tool, *(counts[name] for name in COUNTS))
-            for (subject, day, dimension, tool), counts in self.counts.items()
+            TableDayRow(*key, *self.labels.get(key[0], ("", "")), counts["passed"], counts["failed"], counts["error"])
+            for key, counts in self.counts.items()
         }
         by_day = defaultdict(list)
         for subject, day in self.since.items():
             by_day[day].append(subject)
         old = {
-            tuple(row[1:]): row.id
+            row._replace(id=None): row
             for day, subjects in by_day.items()
-            for row in select(TableDay, COLUMNS, "subject", subjects, "day >= %s", day.isoformat())
+            for row in select(TableDayRow, "subject", subjects, "day >= %s", day.isoformat())
         }
-        removed, added = old.keys() - new, new - old.keys()
-        delete(TableDay, "id", [old[row] for row in removed])
-        insert(TableDay, [dict(zip(COLUMNS.split()[1:], row, strict=True)) for row in added])
-        add_to_totals([(row[1:], -1) for row in removed] + [(row[1:], 1) for row in added])
+        replace_days([old[row] for row in old.keys() - new], new - old.keys())
 
 
-def add_to_totals(changes: list[tuple[tuple[Any, ...], int]]) -> None:
-    """Each change is a row of labels and counts, and a sign."""
-    totals: dict[tuple[Any, ...], dict[str, int]] = defaultdict(lambda: dict.fromkeys(COUNTS, 0))
-    for row, sign in changes:
-        for name, count in zip(COUNTS, row[len(LABELS) :], strict=True):
-            totals[row[: len(LABELS)]][name] += sign * count
-    rows = [
-        {"id": make_id(*labels), **dict(zip(LABELS, labels, strict=True)), **counts}
-        for labels, counts in totals.items()
-    ]
-    add(DayTotal, rows, COUNTS)
-    delete(DayTotal, "id", [row["id"] for row in rows], "passed = 0 AND failed = 0 AND errored = 0")
+def replace_days(removed: Collection[TableDayRow], added: Collection[TableDayRow] = ()) -> None:
+    """Deletes and inserts rows of `TableDay`, and applies the difference to `DayTotal`."""
+    delete(TableDay, "id", [row.id for row in removed if row.id is not None])
+    insert(TableDay, [{name: getattr(row, name) for name in ("subject", *LABELS, *COUNTS)} for row in added])
+
+    totals: dict[tuple[object, ...], dict[str, int]] = defaultdict(lambda: dict.fromkeys(COUNTS, 0))
+    for rows, sign in ((removed, -1), (added, 1)):
+        for row in rows:
+            counts = totals[tuple(getattr(row, name) for name in LABELS)]
+            for name in COUNTS:
+                counts[name] += sign * getattr(row, name)
+    ids = {labels: make_id(*labels) for labels in totals}
+    changes = [{"id": key, **dict(zip(LABELS, labels, strict=True)), **totals[labels]} for labels, key in ids.items()]
+    add(DayTotal, changes, COUNTS)
+    delete(DayTotal, "id", ids.values(), "passed = 0 AND failed = 0 AND errored = 0")

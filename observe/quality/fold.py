@@ -7,17 +7,18 @@ from typing import Any
 from lineage.core.ids import make_id, run_key
 from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
-from lineage.store.bulk import delete, insert, select, upsert
+from lineage.store.bulk import delete, insert, select, select_links, upsert
 from lineage.store.refresh_queue import defer_refresh
 from observe.quality.invocations import settle_invocations
 from observe.quality.models import Check, CheckTable, Result
+from observe.quality.rows import ResultKeyRow
 from observe.quality.silent import add_silent_passes
 
 Row = dict[str, Any]
 
 
-class Results:
-    """Made before the batch is stored, since it adds to the batch's documents, and stored after it."""
+class ResultBatch:
+    """Create this before the batch is stored, because it adds to the batch's documents, and store it afterwards."""
 
     def __init__(self, folded: Folded) -> None:
         self.folded = folded
@@ -37,7 +38,7 @@ class Results:
         delete(Result, "run_id", {key for key, _ in folded.attempts}, "NOT interim")
         insert(Result, self.rows)
 
-        changed = select(Result, "quality_check_id at", "run_id", folded.last_tries)
+        changed = [(row.quality_check_id, row.at) for row in select(ResultKeyRow, "run_id", folded.last_tries)]
         if changed:
             Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
         changed += settle_invocations(folded.families)
@@ -47,9 +48,8 @@ class Results:
     def _row(self, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
         check, inferred = make_id("check", *result.identity), result.definition.inferred
         row = {"id": check, "name": result.name, "column": result.column, "tool": result.tool, "job_id": run.job.id}
-        self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})["passes_silently"] |= (
-            inferred
-        )
+        stored = self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})
+        stored["passes_silently"] |= inferred
         self.tables.update((check, table) for table in result.tables)
         parent = run.parent and run_key(run.parent.run_id)
         return {
@@ -79,9 +79,9 @@ class Results:
 
 
 def request_check_refresh(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:
-    """Marks the tables and jobs of checks, each given with the earliest time that changed."""
+    """Requests a refresh of the tables and jobs of these checks. Each check comes with a time at which it changed."""
     earliest = dict(sorted(changes, key=lambda change: change[1], reverse=True))
-    subjects = select(CheckTable, "quality_check_id dataset_id", "quality_check_id", earliest)
-    subjects += select(Check, "id job_id", "id", earliest)
+    subjects = select_links(CheckTable, "dataset_id", "quality_check_id", earliest)
+    subjects += select_links(Check, "job_id", "id", earliest)
     subjects.sort(key=lambda pair: earliest[pair[0]], reverse=True)
     defer_refresh({subject: earliest[check] for check, subject in subjects}, live_at)

@@ -1,22 +1,81 @@
-"""When a check that has gone quiet counts as deleted from its pipeline. Judged by event time alone."""
+"""Decides when a check that has gone quiet counts as deleted from its pipeline. Only event time is used."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
+from lineage.events.values import EARLIEST
+from lineage.store.bulk import latest, row_of, select, select_ids
+from lineage.store.models import Dataset, Job
+from observe.quality.models import Override
+from observe.quality.rows import OutcomeRow
+from observe.quality.state import RECENT, CheckState
+from observe.quality.terms import CheckStatus
+
+# A check is never retired until it has missed this many of its usual intervals.
 MISSED_INTERVALS = 3
-# Its job has reported other checks on its table this many times since, over at least this long.
+# It is retired once its job has reported other checks on its table this many times since, over at least this long.
 LEFT_OUT = ((3, timedelta(days=1)), (10, timedelta(0)))
-# Or its table, or for want of one its DAG, has been active for this long since.
+# It is also retired once its table, or its DAG if it has no table, has been active for this long since.
 ABANDONED = timedelta(days=14)
-ABANDONED_IF_NEW = timedelta(days=35)  # with one result, it may be a monthly check
+ABANDONED_IF_NEW = timedelta(days=35)  # A check with only one result may be a monthly one.
 
 
-def is_retired(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> bool:
+@row_of(Dataset)
+class DatasetActivityRow(NamedTuple):
+    id: int
+    last_seen: datetime | None
+    dropped: bool
+
+
+@row_of(Job)
+class JobActivityRow(NamedTuple):
+    id: int
+    parent_id: int | None
+    last_run_at: datetime | None
+
+
+def retire_checks(states: Mapping[int, CheckState]) -> None:
+    """Retires the checks that a person has retired, whose table was dropped, or that have gone quiet."""
+    retired = select_ids(Override, "id", "id", states, "retired")
+    dataset_ids = {state.dataset_id for state in states.values() if state.dataset_id}
+    datasets = {row.id: row for row in select(DatasetActivityRow, "id", dataset_ids)}
+    jobs = select(JobActivityRow, "id", {state.job_id for state in states.values() if not state.dataset_id})
+    dag_of = {job.id: job.parent_id or job.id for job in jobs}
+    last_runs = {row.id: row.last_run_at for row in select(JobActivityRow, "id", set(dag_of.values()))}
+
+    freshest: dict[tuple[int, int | None], tuple[datetime, int]] = defaultdict(lambda: (EARLIEST, 0))
+    for key, state in states.items():
+        group = (state.job_id, state.dataset_id)
+        freshest[group] = max(freshest[group], (state.checked_at or EARLIEST, key))
+
+    quiet = {}
+    for key, state in states.items():
+        dataset = datasets.get(state.dataset_id) if state.dataset_id else None
+        active_at = dataset.last_seen if dataset else last_runs.get(dag_of.get(state.job_id, state.job_id))
+        newest, sibling = freshest[state.job_id, state.dataset_id]
+        checked_at = state.checked_at or EARLIEST
+        if key in retired or (dataset and dataset.dropped):
+            retired.add(key)
+        elif newest > checked_at or (active_at and (active_at - checked_at).days):
+            quiet[key] = (sibling, active_at)
+
+    # A skipped result changes no status, but it does show that the check is still in the pipeline.
+    results = latest(OutcomeRow, "quality_check_id", {*quiet, *(sibling for sibling, _ in quiet.values())}, RECENT)
+    times = {key: sorted({row.at for row in rows}) for key, rows in results.items()}
+    retired |= {key for key, (sibling, active_at) in quiet.items() if _is_gone(times[key], times[sibling], active_at)}
+    for key in retired:
+        states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
+
+
+def _is_gone(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> bool:
     """`own` and `siblings` are the times of recent results, oldest first."""
     last = own[-1]
-    patience = MISSED_INTERVALS * median([later - earlier for earlier, later in pairwise(own)] or [timedelta(0)])  # type: ignore[type-var]
+    grace = MISSED_INTERVALS * median([later - earlier for earlier, later in pairwise(own)] or [timedelta(0)])  # type: ignore[type-var]
     later = [at for at in siblings if at > last]
-    if any(len(later) >= runs and later[-1] - last > max(patience, span) for runs, span in LEFT_OUT):
+    if any(len(later) >= runs and later[-1] - last > max(grace, span) for runs, span in LEFT_OUT):
         return True
-    return active_at is not None and active_at - last > max(patience, ABANDONED if len(own) > 1 else ABANDONED_IF_NEW)
+    return active_at is not None and active_at - last > max(grace, ABANDONED if len(own) > 1 else ABANDONED_IF_NEW)

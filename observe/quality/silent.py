@@ -1,19 +1,33 @@
-"""A check known only from error text says nothing when it passes. Its task's next success stands for that."""
+"""Infers passes for checks that are known only from error text, and so report nothing when they pass."""
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from lineage.store.bulk import insert, onward, select
+from lineage.store.bulk import insert, onward, row_of, select, select_ids
 from lineage.store.models import Run
-from observe.quality.models import Check, CheckTable, Result
+from observe.quality.models import CheckTable, Result
+from observe.quality.rows import CheckIdentityRow
 
-RUN_COLUMNS = "id root_id state started_at at inputs map_index has_results"
+
+@row_of(Run)
+class CheckRunRow(NamedTuple):
+    id: int
+    root_id: int
+    state: str
+    started_at: datetime
+    at: datetime
+    inputs: list[int]
+    map_index: int | None
+    has_results: bool
 
 
 def add_silent_passes(jobs: Mapping[int, datetime]) -> list[tuple[int, datetime]]:
-    """`jobs` gives the earliest time that changed for each. Returns the check and time of each new pass."""
-    checks = select(Check, "id job_id name", "job_id", jobs, "passes_silently")
+    """Stores a pass for each later success of such a check's task, and returns the check and time of each.
+
+    `jobs` maps each job to the earliest time that changed.
+    """
+    checks = select(CheckIdentityRow, "job_id", jobs, "passes_silently")
     rows = []
     for check in checks:
         rows += _passes(check, jobs[check.job_id])
@@ -21,23 +35,24 @@ def add_silent_passes(jobs: Mapping[int, datetime]) -> list[tuple[int, datetime]
     return [(row["quality_check_id"], row["at"]) for row in rows]
 
 
-def _passes(check: Any, since: datetime) -> list[dict[str, Any]]:
+def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
     results = Result.objects.filter(quality_check=check.id)
     first = results.exclude(outcome=Result.Outcome.PASSED).order_by("at", "run_id").first()
     if first is None:
         return []
     since = max(since, first.at)
     reported = set(results.filter(at__gte=since).values_list("run_id", flat=True))
-    tables = {row.name_id for row in select(CheckTable, "name_id", "quality_check_id", [check.id])}
+    tables = select_ids(CheckTable, "name_id", "quality_check_id", [check.id])
     map_index = Run.objects.filter(id=first.run_id).values_list("map_index", flat=True).first()
 
-    def passes(run: Any) -> bool:
-        # A task that got as far as a verdict could run. Of one expectation among several, that says nothing.
+    def passes(run: CheckRunRow) -> bool:
+        # A task that failed on a verdict was at least able to run. That proves nothing about a single expectation,
+        # which can still have raised an error while the others gave verdicts.
         succeeded = run.state == "completed" or (run.has_results and not check.name.startswith("expect_"))
         same_table = tables & set(run.inputs) if tables and run.inputs else run.map_index == map_index
         return bool(succeeded and same_table) and run.id not in reported
 
-    runs = onward(Run, RUN_COLUMNS, "job_id", [(check.job_id, since)], where="step = ''")[check.job_id, since]
+    runs = onward(CheckRunRow, "job_id", [(check.job_id, since)], where="step = ''")[check.job_id, since]
     return [
         {
             "quality_check_id": check.id,

@@ -1,19 +1,19 @@
-"""A table's status: the worst of its checks."""
+"""Derives a table's status, which is the worst status among its checks."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import delete, latest, lock, save, select
-from observe.quality.models import Check, CheckTable, Override, Result, TableQuality
-from observe.quality.state import VERDICTS
+from lineage.store.bulk import delete, latest, lock, save, select, select_links
+from observe.quality.models import CheckTable, TableQuality
+from observe.quality.rows import VERDICTS, CheckStatusRow, VerdictRow, severity_overrides
 from observe.quality.terms import CheckStatus, table_status, worst
 
 
 def refresh_tables(ids: Collection[int]) -> None:
-    # A check over several tables changes their status from under another table's mark.
+    # A check over several tables is refreshed under its first table's lock alone, so two workers can both get here
+    # for one of the other tables.
     lock(make_id("quality", key) for key in ids)
     checks = _checks_by_table(ids)
     rows = []
@@ -34,7 +34,7 @@ def refresh_tables(ids: Collection[int]) -> None:
 
 
 def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str]:
-    """By each check's last verdict up to that time. A check that is retired now counts only while it was running."""
+    """Returns each table's status at that time. A check that is retired now counts only if it was still running."""
     checks = _checks_by_table(dataset_ids)
     ids = {
         check.id
@@ -42,8 +42,8 @@ def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str
         for check in own
         if check.status != CheckStatus.RETIRED or (check.checked_at and check.checked_at >= moment)
     }
-    results = latest(Result, "outcome severity", "quality_check_id", [(key, moment) for key in ids], 1, VERDICTS)
-    severities = dict(select(Override, "id severity", "id", ids))
+    results = latest(VerdictRow, "quality_check_id", [(key, moment) for key in ids], 1, VERDICTS)
+    severities = severity_overrides(ids)
     verdicts = {
         key: table_status(rows[0].outcome, severities.get(key) or rows[0].severity)
         for (key, _), rows in results.items()
@@ -54,11 +54,9 @@ def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str
     }
 
 
-def _checks_by_table(ids: Collection[int]) -> dict[int, list[Any]]:
-    links = set(select(CheckTable, "dataset_id quality_check_id", "dataset_id", ids))
-    checks = {
-        row.id: row for row in select(Check, "id status severity checked_at", "id", {check for _, check in links})
-    }
+def _checks_by_table(ids: Collection[int]) -> dict[int, list[CheckStatusRow]]:
+    links = set(select_links(CheckTable, "quality_check_id", "dataset_id", ids))
+    checks = {row.id: row for row in select(CheckStatusRow, "id", {check for _, check in links})}
     found = defaultdict(list)
     for table, check in links:
         if check in checks:

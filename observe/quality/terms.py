@@ -1,4 +1,4 @@
-"""The words for how a check or a table is doing, each list from best to worst."""
+"""The terms for how a check or a table is doing. Severities and statuses are listed from best to worst."""
 
 from django.db import models
 
@@ -41,7 +41,7 @@ def severity_rank(severity: str) -> int:
 
 
 def table_status(status: str, severity: str) -> str:
-    """What one check makes of its table."""
+    """Returns the status that a table would have if this were its only check."""
     match status:
         case CheckStatus.FAILED if severity != Severity.INFO:
             return severity

@@ -1,4 +1,4 @@
-"""Names that are probably one table. They are only listed: a person confirms the alias."""
+"""Finds datasets that are probably one table under two names. They are only listed: a person confirms the alias."""
 
 from collections import defaultdict
 from itertools import islice
@@ -12,19 +12,19 @@ from observe.quality.models import TableQuality
 
 
 def likely_twins(limit: int = 50) -> list[tuple[Dataset, Dataset]]:
-    """Pairs of a checked table that no job writes or builds on, and a dataset whose name can mean the same."""
+    """Pairs each checked table that no job writes or builds on with the datasets whose names could refer to it."""
     written = Exists(Edge.objects.filter(dataset=OuterRef("dataset"), writes=True))
-    lonely = defaultdict(list)
+    isolated = defaultdict(list)
     for key, name in TableQuality.objects.filter(~written, dataset__reader_count=0).values_list(
         "dataset", "dataset__sort_name"
     ):
-        lonely[_table_part(name)].append((key, name.translate(QUOTES)))
-    if not lonely:
+        isolated[_table_part(name)].append((key, name.translate(QUOTES)))
+    if not isolated:
         return []
     found = (
         (key, other)
         for other, other_name in Dataset.objects.order_by("sort_name", "id").values_list("id", "sort_name")
-        for key, name in lonely.get(_table_part(other_name), ())
+        for key, name in isolated.get(_table_part(other_name), ())
         if key != other and same_table(name, other_name.translate(QUOTES))
     )
     pairs = list({frozenset(pair): pair for pair in islice(found, limit)}.values())

@@ -15,7 +15,7 @@ from lineage.store.bulk import latest, onward, select
 from lineage.store.models import Edge, Job, Observation, Output, Run
 from lineage.store.models.graph import FINISHED
 from observe.quality.models import Check, CheckTable, Result
-from observe.quality.state import in_order
+from observe.quality.rows import in_order
 from observe.tracing.answer import Ref
 from observe.tracing.leads import Place
 

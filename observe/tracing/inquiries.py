@@ -10,7 +10,7 @@ from lineage.store import documents
 from lineage.store.bulk import latest, onward, select
 from lineage.store.models import Dependency, Edge, Job, Output, Run
 from observe.quality.models import Check, CheckTable, Result
-from observe.quality.state import in_order
+from observe.quality.rows import in_order
 from observe.tracing import weights as w
 from observe.tracing.answer import Candidate, Hop
 from observe.tracing.evidence.edits import edit

@@ -16,8 +16,7 @@ from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident
 from observe.pipeline.retention.pins import giving_status, needed_by_open_incidents, shaping_the_graph
-from observe.quality.days import COLUMNS as DAY_COLUMNS
-from observe.quality.days import add_to_totals
+from observe.quality.days import TableDayRow, replace_days
 from observe.quality.models import Check, Result, TableDay
 
 STEP = 300
@@ -149,9 +148,8 @@ def _prune_incidents(cutoff: datetime) -> bool:
 
 def _prune_days(cutoff: datetime) -> bool:
     old = TableDay.objects.filter(day__lt=cutoff.date()).select_for_update()
-    rows = list(old.values_list(*DAY_COLUMNS.split())[: STEP * 10])
-    delete(TableDay, "id", [row[0] for row in rows])
-    add_to_totals([(row[2:], -1) for row in rows])
+    rows = [TableDayRow(*row) for row in old.values_list(*TableDayRow._fields)[: STEP * 10]]
+    replace_days(rows)
     return bool(rows)
 
 

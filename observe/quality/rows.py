@@ -1,0 +1,111 @@
+"""The typed rows of checks and results that several modules read in bulk."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import NamedTuple, Protocol, TypeVar
+
+from lineage.store.bulk import row_of, select
+from observe.quality.models import BadPartition, Check, CheckTable, Override, Result
+
+# The SQL condition for results that are verdicts. A skipped or unknown result changes no status.
+VERDICTS = "outcome IN ('passed', 'failed', 'error')"
+OUTCOME_ORDER = {"unknown": 0, "skipped": 0, "passed": 1, "error": 2, "failed": 3}
+
+
+class TimedOutcome(Protocol):
+    @property
+    def at(self) -> datetime: ...
+
+    @property
+    def outcome(self) -> str: ...
+
+
+R = TypeVar("R", bound=TimedOutcome)
+
+
+@row_of(Result)
+class OutcomeRow(NamedTuple):
+    at: datetime
+    outcome: str
+
+
+@row_of(Result)
+class VerdictRow(NamedTuple):
+    at: datetime
+    outcome: str
+    partition: str
+    severity: str
+    will_retry: bool
+
+
+@row_of(Result)
+class ResultDetailRow(NamedTuple):
+    run_id: int
+    at: datetime
+    outcome: str
+    severity: str
+    expected: str
+    actual: str
+    message: str
+    partition: str
+    definition_id: int
+
+
+@row_of(Result)
+class ResultKeyRow(NamedTuple):
+    id: int
+    quality_check_id: int
+    run_id: int
+    at: datetime
+
+
+@row_of(Check)
+class CheckIdentityRow(NamedTuple):
+    id: int
+    name: str
+    column: str
+    tool: str
+    passes_silently: bool
+    job_id: int
+    dataset_id: int | None
+
+
+@row_of(Check)
+class CheckStatusRow(NamedTuple):
+    id: int
+    status: str
+    severity: str
+    checked_at: datetime | None
+    passes_silently: bool
+
+
+@row_of(CheckTable)
+class CheckTableRow(NamedTuple):
+    id: int
+    quality_check_id: int
+    dataset_id: int
+    name_id: int
+
+
+@row_of(BadPartition)
+class BadPartitionRow(NamedTuple):
+    quality_check_id: int
+    partition: str
+    at: datetime
+
+
+@row_of(Override)
+class OverrideRow(NamedTuple):
+    id: int
+    severity: str
+    retired: bool
+
+
+def in_order(results: Iterable[R]) -> list[R]:
+    """Sorts results oldest first. Of two at the same instant, the worse counts as the later."""
+    return sorted(results, key=lambda row: (row.at, OUTCOME_ORDER[row.outcome]))
+
+
+def severity_overrides(check_ids: Collection[int]) -> dict[int, str]:
+    """Returns the severity of each of these checks for which a person has set one."""
+    return {row.id: row.severity for row in select(OverrideRow, "id", check_ids) if row.severity}
