@@ -50,12 +50,10 @@ def find_by_name(model: type[M], text: str) -> list[M]:
 
 def find_by_partial_name(text: str, namespace: str | None = None) -> list[Dataset]:
     """Lists datasets as `find_by_name` does, or else by an alias or the end of a name, which takes a scan."""
-    if (
-        found := find_by_name(Dataset, text)
-        if namespace is None
-        else list(filter(None, [find_dataset(namespace, text)]))
-    ):
+    if namespace is None and (found := find_by_name(Dataset, text)):
         return found
+    if namespace is not None and (exact := find_dataset(namespace, text)):
+        return [exact]
     names = Name.objects.filter(name__iendswith=text.rpartition(".")[2])
     if namespace is not None:
         names = names.filter(dataset__in=in_namespace(namespace))

@@ -1,29 +1,29 @@
 """Routes for incidents, and for what people do about them."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from django.db.models import Q
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Router, Schema
 from ninja.errors import HttpError
+from ninja.pagination import paginate
 
-from lineage.graph.lookup import in_namespace
-from lineage.store.bulk import select
 from observe.accounts.models import User
 from observe.api import shapes
 from observe.api.auth import actor, admin
 from observe.api.lineage import dataset_or_404
-from observe.api.paging import Page, Paging, page
+from observe.api.paging import KeyPagination
 from observe.api.params import Id, Moment, Text
-from observe.incidents import actions
-from observe.incidents.models import Failure, Incident
-from observe.incidents.queries import find
+from observe.incidents import actions, queries
+from observe.incidents.models import Failure, Impact, Incident, TimelineEntry
 from observe.tracing.answer import Cause
 
 router = Router(tags=["Incidents"])
+
+# `IncidentOut` lists what failed. This loads it for many incidents at once, and leaves out the stored traces.
+FAILURES = Prefetch("failures", Failure.objects.only("incident", "kind", "subject"))
 
 
 class IncidentOut(shapes.IncidentBrief):
@@ -35,12 +35,28 @@ class IncidentOut(shapes.IncidentBrief):
     impact_count: int
     opened_at: datetime
     resolved_at: datetime | None
-    acknowledged_by: str | None
+    acknowledged_by: shapes.TextOrNull
     assignee: str | None
     muted_until: datetime | None
 
+    @staticmethod
+    def resolve_checks(incident: Incident) -> list[str]:
+        return _subjects(incident, Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR)
 
-class EntryOut(Schema):
+    @staticmethod
+    def resolve_jobs(incident: Incident) -> list[str]:
+        return _subjects(incident, Failure.Kind.JOB)
+
+    @staticmethod
+    def resolve_slas(incident: Incident) -> list[str]:
+        return _subjects(incident, Failure.Kind.SLA)
+
+    @staticmethod
+    def resolve_assignee(incident: Incident) -> str | None:
+        return incident.assignee.username if incident.assignee else None
+
+
+class TimelineEntryOut(Schema):
     at: datetime
     kind: str
     author: str
@@ -54,10 +70,22 @@ class ImpactOut(Schema):
     owners: list[str]
     has_read: bool = Field(description="Otherwise it will read the bad data on its next run.")
 
+    @staticmethod
+    def resolve_owners(impact: Impact) -> list[str]:
+        return list(impact.dataset.owners)
+
 
 class IncidentDetail(IncidentOut):
     impact: list[ImpactOut]
-    timeline: list[EntryOut]
+    timeline: list[TimelineEntryOut]
+
+    @staticmethod
+    def resolve_impact(incident: Incident) -> QuerySet[Impact]:
+        return queries.downstream_of(incident).order_by("depth", "dataset__sort_name")
+
+    @staticmethod
+    def resolve_timeline(incident: Incident) -> QuerySet[TimelineEntry]:
+        return incident.entries.order_by("at", "id")
 
 
 class Assignment(Schema):
@@ -83,42 +111,30 @@ class StatedOrigin(Schema):
     note: str = ""
 
 
-@router.get("incidents", response=Page[IncidentOut])
+@router.get("incidents", response=list[IncidentOut])
+@paginate(KeyPagination)
 def incidents(
-    request: HttpRequest,
-    paging: Query[Paging],
-    namespace: Text | None = None,
-    state: Literal["open", "resolved"] | None = None,
-) -> Any:
-    found = Incident.objects.filter(state__in=[state] if state else ["open", "resolved"]).select_related("assignee")
-    if namespace is not None:
-        tables = in_namespace(namespace)
-        found = found.filter(
-            Q(dataset__in=tables) | Q(id__in=Failure.objects.filter(dataset__in=tables).values("incident"))
-        )
-    return page(request, found, _incidents)
+    request: HttpRequest, namespace: Text | None = None, state: Literal["open", "resolved"] | None = None
+) -> QuerySet[Incident]:
+    found = queries.all_incidents() if namespace is None else queries.incidents_in_namespace(namespace)
+    return (found.filter(state=state) if state else found).prefetch_related(FAILURES)
 
 
 @router.get("incidents/{id}", response=IncidentDetail)
-def incident(request: HttpRequest, id: Id) -> Any:
+def incident(request: HttpRequest, id: Id) -> Incident:
     """The id of an incident that was merged gives the one that it joined."""
-    found = _found(id)
-    impacts = found.impacts.filter(depth__gt=0).select_related("dataset", "job").order_by("depth", "dataset__sort_name")
-    impact = [
-        {"dataset": shapes.ref(row.dataset), "job": shapes.ref(row.job), "owners": row.dataset.owners}
-        | {"columns": row.columns, "has_read": row.has_read}
-        for row in impacts
-    ]
-    return _incidents([found])[0] | {"impact": impact, "timeline": list(found.entries.order_by("at", "id"))}
+    found = _incident_or_404(id)
+    prefetch_related_objects([found], FAILURES)
+    return found
 
 
 @router.post("incidents/{id}/acknowledge", response=IncidentDetail, auth=admin)
-def acknowledge(request: HttpRequest, id: Id) -> Any:
+def acknowledge(request: HttpRequest, id: Id) -> Incident:
     return _act(request, id, actions.acknowledge)
 
 
 @router.post("incidents/{id}/assign", response=IncidentDetail, auth=admin)
-def assign(request: HttpRequest, id: Id, body: Assignment) -> Any:
+def assign(request: HttpRequest, id: Id, body: Assignment) -> Incident:
     user = User.objects.filter(username=body.username, is_active=True).first()
     if body.username is not None and user is None:
         raise HttpError(404, f"there is no user {body.username}")
@@ -126,53 +142,40 @@ def assign(request: HttpRequest, id: Id, body: Assignment) -> Any:
 
 
 @router.post("incidents/{id}/comments", response=IncidentDetail, auth=admin)
-def comment(request: HttpRequest, id: Id, body: Comment) -> Any:
+def comment(request: HttpRequest, id: Id, body: Comment) -> Incident:
     return _act(request, id, actions.comment, body.text)
 
 
 @router.post("incidents/{id}/mute", response=IncidentDetail, auth=admin)
-def mute(request: HttpRequest, id: Id, body: Muting) -> Any:
+def mute(request: HttpRequest, id: Id, body: Muting) -> Incident:
     return _act(request, id, actions.mute, body.until)
 
 
 @router.post("incidents/{id}/resolve", response=IncidentDetail, auth=admin)
-def resolve(request: HttpRequest, id: Id) -> Any:
+def resolve(request: HttpRequest, id: Id) -> Incident:
     return _act(request, id, actions.resolve)
 
 
 @router.post("incidents/{id}/origin", response=IncidentDetail, auth=admin)
-def state_origin(request: HttpRequest, id: Id, body: StatedOrigin) -> Any:
+def state_origin(request: HttpRequest, id: Id, body: StatedOrigin) -> Incident:
     """Records the real origin, which overrides the ranking."""
     dataset = body.dataset and dataset_or_404(body.dataset.namespace, body.dataset.name)
     return _act(request, id, actions.state_origin, dataset, body.cause, body.note)
 
 
-def _act(request: HttpRequest, key: int, action: Callable[..., None], *arguments: object) -> Any:
+def _act(request: HttpRequest, key: int, action: Callable[..., None], *arguments: object) -> Incident:
     try:
-        action(_found(key), *arguments, actor(request))
+        action(_incident_or_404(key), *arguments, actor(request))
     except ValueError as error:
         raise HttpError(400, str(error)) from None
     return incident(request, key)
 
 
-def _found(key: int) -> Incident:
-    if found := find(key):
+def _incident_or_404(key: int) -> Incident:
+    if found := queries.find(key):
         return found
     raise HttpError(404, "there is no such incident")
 
 
-def _incidents(rows: list[Incident]) -> list[dict[str, Any]]:
-    members: dict[tuple[int, str], set[str]] = defaultdict(set)
-    lists = {"check": "checks", "check_error": "checks", "job": "jobs", "sla": "slas"}
-    for key, kind, subject in select(Failure, "incident_id kind subject", "incident_id", [row.id for row in rows]):
-        members[key, lists[kind]].add(str(subject))
-    return [
-        shapes.incident_brief(row)
-        | {name: sorted(members[row.id, name]) for name in lists.values()}
-        | {
-            name: getattr(row, name)
-            for name in ("state", "owners", "impact_count", "opened_at", "resolved_at", "muted_until")
-        }
-        | {"acknowledged_by": row.acknowledged_by or None, "assignee": row.assignee and row.assignee.username}
-        for row in rows
-    ]
+def _subjects(incident: Incident, *kinds: str) -> list[str]:
+    return sorted({str(failure.subject) for failure in incident.failures.all() if failure.kind in kinds})

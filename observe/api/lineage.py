@@ -1,34 +1,40 @@
 """Routes for the event log, datasets, runs and the graph."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from operator import attrgetter
+from typing import Annotated, Literal
 
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Router, Schema
 from ninja.errors import HttpError
+from ninja.pagination import paginate
 
 from lineage.core.ids import run_key
 from lineage.graph.lookup import find_dataset, in_namespace
 from lineage.graph.walk import walk
 from lineage.store.bulk import select
-from lineage.store.models import Dataset, Job, Name, Run
+from lineage.store.models import Dataset, Name, Run
+from lineage.store.rows import DatasetNameRow, JobNameRow
 from observe.api import shapes
-from observe.api.paging import Page, Paging, page
+from observe.api.paging import KeyPagination
 from observe.api.params import Text
-from observe.incidents.backlog import measure_backlog
-from observe.incidents.models import Impact
+from observe.common.urls import page_url
+from observe.incidents.backlog import Backlog, measure_backlog
+from observe.incidents.queries import datasets_with_status
 
 MAX_DEPTH = 100
 
 router = Router(tags=["Lineage"])
 
 
-class Status(Schema):
+class StatusOut(Schema):
     events: int = Field(description="Distinct events that are stored.")
     pending: int = Field(description="Events not yet reflected in the graph, checks, traces and incidents.")
     rejected: int
-    set_aside: int = Field(description="Stored events that could not be folded.")
+    set_aside: int = Field(description="Stored events that could not be processed.")
 
 
 class DatasetOut(shapes.Ref):
@@ -40,6 +46,10 @@ class DatasetOut(shapes.Ref):
     last_written_at: datetime | None
     url: str
 
+    @staticmethod
+    def resolve_url(dataset: Dataset) -> str:
+        return page_url("dataset", dataset.id)
+
 
 class RunOut(Schema):
     id: str
@@ -47,24 +57,32 @@ class RunOut(Schema):
     job: shapes.Ref
     started_at: datetime
     ended_at: datetime | None
-    error: str | None
+    error: shapes.TextOrNull
     url: str
 
+    @staticmethod
+    def resolve_id(run: Run) -> str:
+        return run.sent_id
 
-class Node(shapes.Ref):
+    @staticmethod
+    def resolve_url(run: Run) -> str:
+        return page_url("run", run.id)
+
+
+class NodeOut(shapes.Ref):
     type: Literal["dataset", "job"]
     depth: int
 
 
-class Arrow(Schema):
-    source: str
-    target: str
+class EdgeOut(Schema):
+    source: shapes.IdText
+    target: shapes.IdText
     last_seen: datetime
 
 
 class GraphOut(Schema):
-    nodes: list[Node]
-    edges: list[Arrow]
+    nodes: list[NodeOut]
+    edges: list[EdgeOut]
 
 
 def dataset_or_404(namespace: str, name: str) -> Dataset:
@@ -73,47 +91,28 @@ def dataset_or_404(namespace: str, name: str) -> Dataset:
     raise HttpError(404, f"no event has named the dataset {name} in {namespace}")
 
 
-@router.get("status", response=Status)
-def status(request: HttpRequest) -> Any:
-    return measure_backlog()._asdict()
+@router.get("status", response=StatusOut)
+def status(request: HttpRequest) -> Backlog:
+    return measure_backlog()
 
 
-@router.get("datasets", response=Page[DatasetOut])
-def datasets(request: HttpRequest, paging: Query[Paging], namespace: Text | None = None, q: Text = "") -> Any:
-    found = Dataset.objects.select_related("quality").defer("columns", "column_names", "description")
+@router.get("datasets", response=list[DatasetOut])
+@paginate(KeyPagination)
+def datasets(request: HttpRequest, namespace: Text | None = None, q: Text = "") -> QuerySet[Dataset]:
+    found = datasets_with_status()
     if namespace is not None:
         found = found.filter(id__in=in_namespace(namespace))
     if q:
         found = found.filter(id__in=Name.objects.filter(name__icontains=q).values("dataset"))
-    return page(request, found, _datasets)
-
-
-def _datasets(rows: list[Dataset]) -> list[dict[str, Any]]:
-    suspects = {
-        row.dataset_id
-        for row in select(
-            Impact, "dataset_id", "dataset_id", [row.id for row in rows], "active AND has_read AND depth > 0"
-        )
-    }
-    return [
-        {name: getattr(row, name) for name in ("namespace", "name", "owners", "tags", "dropped", "last_written_at")}
-        | {"id": str(row.id), "suspect": row.id in suspects, "url": shapes.url("datasets", row.id)}
-        | {"status": row.quality.status if hasattr(row, "quality") else "unchecked"}
-        for row in rows
-    ]
+    return found
 
 
 @router.get("runs/{path:runId}", response=RunOut)
-def run(request: HttpRequest, runId: Text) -> Any:
-    """By the id that was sent."""
+def run(request: HttpRequest, runId: Text) -> Run:
+    """Finds a run by the id that its producer sent."""
     found = get_object_or_404(Run.objects.select_related("job"), id=run_key(runId))
-    fields = {name: getattr(found, name) for name in ("state", "started_at", "ended_at")}
-    return fields | {
-        "id": runId,
-        "job": shapes.ref(found.job),
-        "error": found.error or None,
-        "url": shapes.url("runs", found.id),
-    }
+    found.sent_id = runId  # A UUID matches in either letter case, and the reply repeats the one that was asked for.
+    return found
 
 
 @router.get("graph", response=GraphOut)
@@ -123,13 +122,14 @@ def graph(
     name: Text,
     direction: Literal["upstream", "downstream", "both"] = "both",
     depth: Annotated[int, Field(ge=0, le=MAX_DEPTH)] = 3,
-) -> Any:
-    """Depth counts dataset hops."""
+) -> dict[str, object]:
+    """`depth` counts the steps from one dataset to the next."""
     found = walk([dataset_or_404(namespace, name).id], direction, depth)
-    nodes = [
-        {"id": str(row.id), "type": kind, "namespace": row.namespace, "name": row.name, "depth": depths[row.id]}
-        for kind, model, depths in (("dataset", Dataset, found.datasets), ("job", Job, found.jobs))
-        for row in sorted(select(model, "name namespace id", "id", depths))
-    ]
-    edges = [{"source": str(source), "target": str(target), "last_seen": seen} for source, target, seen in found.edges]
-    return {"nodes": nodes, "edges": edges}
+    nodes = _nodes("dataset", select(DatasetNameRow, "id", found.datasets), found.datasets)
+    nodes += _nodes("job", select(JobNameRow, "id", found.jobs), found.jobs)
+    return {"nodes": nodes, "edges": list(found.edges)}
+
+
+def _nodes(kind: str, rows: Sequence[DatasetNameRow | JobNameRow], depths: dict[int, int]) -> list[dict[str, object]]:
+    in_order = sorted(rows, key=attrgetter("name", "namespace", "id"))
+    return [row._asdict() | {"type": kind, "depth": depths[row.id]} for row in in_order]

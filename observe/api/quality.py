@@ -2,26 +2,24 @@
 
 import threading
 import time
-from collections import Counter, defaultdict
 from datetime import datetime
-from typing import Any, Literal
+from types import SimpleNamespace
+from typing import Literal
 
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
-from lineage.events.datasets import column_key
 from observe.api import shapes
 from observe.api.lineage import dataset_or_404
 from observe.api.params import Moment, Text
+from observe.common.urls import page_url
 from observe.incidents.backlog import caught_up
-from observe.incidents.models import Incident
-from observe.incidents.queries import open_incidents_of
+from observe.incidents.gate import GateAnswer, answer_gate
 from observe.pipeline.tasks import wake
-from observe.quality.models import Check
-from observe.quality.report import Question, standing_checks
-from observe.quality.terms import Dimension, severity_rank, table_status, worst
+from observe.quality.report import Question
+from observe.quality.terms import Dimension
 
 Category = Literal[
     "nulls",
@@ -37,14 +35,15 @@ Category = Literal[
 ]
 Tool = Literal["airflow", "dbt", "great_expectations", "soda", "other"]
 
-# A wait holds a request thread. Only a few may be long, or gates would stop ingest while no worker runs.
+# A wait holds a request thread. If many could be long, gates would take every thread while no worker runs, and so
+# stop ingest.
 SHORT_WAIT = 2.0
 _long_waits = threading.Semaphore(4)
 
 router = Router(tags=["Checks"])
 
 
-class Ask(Schema):
+class QualityQuery(Schema):
     namespace: Text
     name: Text
     since: Moment | None = Field(None, description="Leave out checks whose latest result is older.")
@@ -56,6 +55,12 @@ class Ask(Schema):
     tool: list[Tool] = []
     partitions: Literal["all", "latest"] = "all"
     timeout: float = Field(10, ge=0, le=60, description="Seconds to wait for events that were already accepted.")
+
+    def question(self) -> Question:
+        only_latest = self.partitions == "latest"
+        return Question(
+            self.since, self.until, only_latest, self.check, self.column, self.category, self.dimension, self.tool
+        )
 
 
 class Counts(Schema):
@@ -92,65 +97,41 @@ class Quality(Summary):
     suspect: bool
     upstream_incidents: list[shapes.IncidentBrief] = Field(description="Open incidents whose bad data it has read.")
 
+    @staticmethod
+    def resolve_url(answer: GateAnswer) -> str:
+        return page_url("dataset", answer.dataset.id)
+
+    @staticmethod
+    def resolve_last_written_at(answer: GateAnswer) -> datetime | None:
+        return answer.dataset.last_written_at
+
+    @staticmethod
+    def resolve_failed_checks(answer: GateAnswer) -> list[SimpleNamespace]:
+        return [
+            SimpleNamespace(**vars(check), dataset=check.dataset, incident=incident)
+            for check, incident in answer.failed_checks
+        ]
+
 
 @router.get("quality", response=Quality)
-def quality(request: HttpRequest, ask: Query[Ask]) -> Any:
+def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
     """Waits until every live event that was accepted before this request is processed, or else answers 503."""
-    _wait_for_backlog(ask.timeout)
-    dataset = dataset_or_404(ask.namespace, ask.name)
-    question = Question(
-        ask.since, ask.until, ask.partitions == "latest", ask.check, ask.column, ask.category, ask.dimension, ask.tool
-    )
-    checks = standing_checks(dataset, question)
-    failed = [check for check in checks if check.status in ("failed", "error")]
-    incidents = {
-        key: shapes.incident_brief(incident)
-        for key, incident in open_incidents_of({check.id for check in failed}).items()
-    }
-    upstream = Incident.objects.filter(
-        impacts__dataset=dataset, impacts__active=True, impacts__has_read=True, impacts__depth__gt=0
-    )
-    by_column = defaultdict(list)
-    for check in checks:
-        by_column[column_key(check.column)].append(check)
-    return _summary(checks) | {
-        "dataset": shapes.ref(dataset),
-        "url": shapes.url("datasets", dataset.id),
-        "last_written_at": dataset.last_written_at,
-        "failed_checks": [shapes.check(check) | {"incident": incidents.get(check.id)} for check in failed],
-        "columns": [_summary(own) | {"name": name} for name, own in by_column.items() if name],
-        "suspect": bool(upstream),
-        "upstream_incidents": list(map(shapes.incident_brief, upstream)),
-    }
+    _wait_for_backlog(query.timeout)
+    return answer_gate(dataset_or_404(query.namespace, query.name), query.question())
 
 
 def _wait_for_backlog(timeout: float) -> None:
     asked_at, began = timezone.now(), time.monotonic()
-    patient = _long_waits.acquire(blocking=False)
+    may_wait_long = _long_waits.acquire(blocking=False)
     try:
         while not caught_up(asked_at):
-            patient = patient or _long_waits.acquire(blocking=False)
-            if (waited := time.monotonic() - began) >= (timeout if patient else min(timeout, SHORT_WAIT)):
+            may_wait_long = may_wait_long or _long_waits.acquire(blocking=False)
+            if (waited := time.monotonic() - began) >= (timeout if may_wait_long else min(timeout, SHORT_WAIT)):
                 raise HttpError(
                     503, f"events accepted before this request are still being processed after {waited:.1f} s"
                 )
             wake()
             time.sleep(0.05)
     finally:
-        if patient:
+        if may_wait_long:
             _long_waits.release()
-
-
-def _summary(checks: list[Check]) -> dict[str, Any]:
-    statuses = [table_status(check.status, check.severity) for check in checks]
-    counts = Counter(statuses)
-    return {
-        "status": worst(statuses),
-        "highest_severity": max(
-            (check.severity for check in checks if check.status == "failed"), key=severity_rank, default=None
-        ),
-        "last_checked_at": max((check.checked_at for check in checks if check.checked_at), default=None),
-        "counts": {name: counts[name] for name in Counts.model_fields}
-        | {"executed": len(checks) - counts["unchecked"]},
-        "checks": list(map(shapes.check, checks)),
-    }

@@ -1,16 +1,18 @@
-"""What several routes return. Ids are strings, since JavaScript cannot hold them as numbers."""
+"""The schemas that several routes return. Each reads its fields from a model or from a trace."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-import msgspec
-from django.conf import settings
 from ninja import Schema
+from pydantic import BeforeValidator
 
-from lineage.store.models import Dataset, Job
+from observe.common.urls import page_url
 from observe.incidents.models import Incident
 from observe.quality.models import Check
-from observe.tracing.answer import Candidate, Cause, Confidence
+from observe.tracing.answer import Cause, Confidence
+
+IdText = Annotated[str, BeforeValidator(str)]  # JavaScript cannot hold a 63-bit id as a number
+TextOrNull = Annotated[str | None, BeforeValidator(lambda text: text or None)]  # the models store "" for no value
 
 Severity = Literal["info", "warning", "error", "fatal"]
 CheckStatus = Literal["passed", "failed", "error", "unknown", "retired"]
@@ -18,7 +20,7 @@ TableStatus = Literal["unchecked", "valid", "warning", "execution_error", "error
 
 
 class Ref(Schema):
-    id: str
+    id: IdText
     namespace: str
     name: str
 
@@ -53,55 +55,35 @@ class CandidateOut(Schema):
 
 
 class CheckOut(Schema):
-    id: str
+    id: IdText
     name: str
     dataset: Ref | None
-    column: str | None
+    column: TextOrNull
     status: CheckStatus
     severity: Severity
-    expected: str | None
-    actual: str | None
-    message: str | None
+    expected: TextOrNull
+    actual: TextOrNull
+    message: TextOrNull
     category: str
     dimension: str
     tool: str
     inferred: bool
-    partition: str | None
+    partition: TextOrNull
     checked_at: datetime | None
     url: str
 
+    @staticmethod
+    def resolve_url(check: Check) -> str:
+        return page_url("check", check.id)
+
 
 class IncidentBrief(Schema):
-    id: str
+    id: IdText
     title: str
     severity: Severity
     origin: CandidateOut
     url: str
 
-
-def ref(thing: Dataset | Job | None) -> dict[str, str] | None:
-    return {"id": str(thing.id), "namespace": thing.namespace, "name": thing.name} if thing else None
-
-
-def candidate(found: Candidate) -> Any:
-    return msgspec.to_builtins(found)
-
-
-def check(row: Check) -> dict[str, Any]:
-    return (
-        {
-            name: getattr(row, name)
-            for name in ("name", "status", "severity", "category", "dimension", "tool", "inferred", "checked_at")
-        }
-        | {name: getattr(row, name) or None for name in ("column", "expected", "actual", "message", "partition")}
-        | {"id": str(row.id), "dataset": ref(row.dataset), "url": url("checks", row.id)}
-    )
-
-
-def incident_brief(row: Incident) -> dict[str, Any]:
-    fields = {"id": str(row.id), "title": row.title, "severity": row.severity}
-    return fields | {"origin": candidate(row.origin), "url": url("incidents", row.id)}
-
-
-def url(kind: str, key: int) -> str:
-    return f"{settings.BASE_URL}/{kind}/{key}/"
+    @staticmethod
+    def resolve_url(incident: Incident) -> str:
+        return page_url("incident", incident.id)

@@ -11,9 +11,10 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
 from ninja.errors import HttpError
+from ninja.pagination import paginate
 
 from observe.api.auth import admin
-from observe.api.paging import Page, page
+from observe.api.paging import KeyPagination
 from observe.api.params import Id
 from observe.api.shapes import Ref
 from observe.common.inputs import InputError
@@ -132,9 +133,10 @@ def _product(product: Product) -> dict[str, Any]:
     return described | {"id": str(product.id), "datasets": datasets}
 
 
-@router.get("slas", response=Page[SlaOut])
-def slas(request: HttpRequest, state: State | None = None) -> Any:
-    return page(request, _slas().filter(state=state) if state else _slas(), lambda rows: list(map(_sla, rows)))
+@router.get("slas", response=list[SlaOut])
+@paginate(KeyPagination, convert=_sla)
+def slas(request: HttpRequest, state: State | None = None) -> QuerySet[Sla]:
+    return _slas().filter(state=state) if state else _slas()
 
 
 @router.post("slas", response={201: SlaOut}, auth=admin)
@@ -172,15 +174,17 @@ def resume_sla(request: HttpRequest, id: Id) -> Any:
     return _sla(changes.set_paused(get_object_or_404(Sla, id=id).id, False))
 
 
-@router.get("slas/{id}/periods", response=Page[PeriodOut])
+@router.get("slas/{id}/periods", response=list[PeriodOut])
+@paginate(KeyPagination)
 def sla_periods(request: HttpRequest, id: Id) -> Any:
     """In the order in which they were judged. `at` is a deadline, or for freshness and quality the start of a day."""
-    return page(request, get_object_or_404(Sla, id=id).periods.all(), list)
+    return get_object_or_404(Sla, id=id).periods.all()
 
 
-@router.get("products", response=Page[ProductOut])
-def products(request: HttpRequest) -> Any:
-    return page(request, Product.objects.prefetch_related("members"), lambda rows: list(map(_product, rows)))
+@router.get("products", response=list[ProductOut])
+@paginate(KeyPagination, convert=_product)
+def products(request: HttpRequest) -> QuerySet[Product]:
+    return Product.objects.prefetch_related("members")
 
 
 @router.post("products", response={201: ProductOut}, auth=admin)

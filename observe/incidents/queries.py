@@ -1,20 +1,162 @@
-"""Looking incidents up."""
+"""What pages, the API and the command line ask about incidents."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import NamedTuple
 
-from observe.incidents.models import Failure, Incident
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
+
+from lineage.graph.lookup import in_namespace
+from lineage.graph.queries import job_and_children
+from lineage.store.models import Dataset, Job
+from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.titles import WHAT_BROKE
+from observe.quality.models import Check
+from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS
+from observe.quality.terms import CheckStatus
+from observe.tracing.answer import Candidate
 
 
 def find(key: int) -> Incident | None:
-    """Also by the id of one that was merged into it."""
+    """Finds an incident by its id, or by the id of one that was merged into it."""
     incident = Incident.objects.filter(id=key).select_related("merged_into").first()
     return incident and (incident.merged_into or incident)
 
 
+def all_incidents() -> QuerySet[Incident]:
+    """Lists open and resolved incidents, which can be sorted by `severity_rank`."""
+    rows = Incident.objects.exclude(state=Incident.State.MERGED).select_related("assignee")
+    return rows.alias(severity_rank=SEVERITY_RANK)
+
+
+def open_incidents() -> QuerySet[Incident]:
+    """Lists the open incidents, the most urgent first."""
+    rows = all_incidents().filter(state=Incident.State.OPEN)
+    return rows.order_by("-severity_rank", "-impact_count", "-opened_at", "id")
+
+
+def open_at(at: datetime | None) -> QuerySet[Incident]:
+    """Lists the incidents that are open now, or that were open at a past time."""
+    if not at:
+        return Incident.objects.filter(state=Incident.State.OPEN)
+    unresolved = Q(state=Incident.State.OPEN) | Q(state=Incident.State.RESOLVED, resolved_at__gt=at)
+    return Incident.objects.filter(unresolved, opened_at__lte=at)
+
+
+def suspects(at: datetime | None = None) -> QuerySet[Impact]:
+    """A dataset is suspect when it lies downstream of an open incident's origin and has read the bad data."""
+    is_open = Q(incident__in=open_at(at)) if at else Q(active=True)
+    return Impact.objects.filter(is_open, has_read=True, depth__gt=0)
+
+
+def datasets_with_status() -> QuerySet[Dataset]:
+    """Lists datasets with `status` and `suspect`, and without the large fields that lists do not show."""
+    rows = Dataset.objects.defer("columns", "column_names", "description")
+    return rows.annotate(status=TABLE_STATUS, suspect=Exists(suspects().filter(dataset=OuterRef("pk"))))
+
+
+def upstream_incidents(dataset: Dataset) -> QuerySet[Incident]:
+    """Lists the open incidents that make a dataset suspect."""
+    return Incident.objects.filter(id__in=suspects().filter(dataset=dataset).values("incident"))
+
+
+def incidents_reaching(dataset: Dataset) -> QuerySet[Incident]:
+    """Lists the open incidents whose bad data began in a dataset, or makes it suspect."""
+    began = Impact.objects.filter(dataset=dataset, active=True, depth=0).values("incident")
+    return Incident.objects.filter(id__in=began) | upstream_incidents(dataset)
+
+
+def incidents_of_dataset(dataset: Dataset) -> QuerySet[Incident]:
+    """Lists the incidents that began in a dataset, showed in it, or make it suspect now. Open ones come first."""
+    showed = Failure.objects.filter(dataset=dataset, retracted=False).values_list("incident")
+    reached = suspects().filter(dataset=dataset).values_list("incident")
+    began = Incident.objects.filter(dataset=dataset).values_list("id")
+    return all_incidents().filter(id__in=showed.union(reached, began)).order_by("state", "-opened_at")
+
+
+def incidents_of_job(job: Job) -> QuerySet[Incident]:
+    """Lists the incidents in which a job, its children or their checks failed, and the open ones that began in it."""
+    jobs = job_and_children(job).values_list("id")
+    subjects = jobs.union(Check.objects.filter(job__in=jobs).values_list("id"))
+    failed = Failure.objects.filter(subject__in=subjects, retracted=False).values_list("incident")
+    began = open_at(None).filter(job=job).values_list("id")
+    return all_incidents().filter(id__in=failed.union(began)).order_by("state", "-opened_at")
+
+
+def incidents_in_namespace(namespace: str) -> QuerySet[Incident]:
+    """Lists the incidents that began or showed in a dataset of this namespace."""
+    tables = in_namespace(namespace)
+    showed = Failure.objects.filter(dataset__in=tables).values("incident")
+    return all_incidents().filter(Q(dataset__in=tables) | Q(id__in=showed))
+
+
 def open_incidents_of(check_ids: Collection[int]) -> dict[int, Incident]:
+    """Maps each failing check to the incident of its latest failure that has not ended."""
     failures = Failure.objects.filter(subject__in=check_ids, ended_at=None, incident__isnull=False)
     return {
         failure.subject: failure.incident
         for failure in failures.select_related("incident").order_by("started_at")
         if failure.incident
     }
+
+
+def failing_checks(dataset: Dataset, at: datetime | None) -> QuerySet[Check]:
+    """Lists the checks of a dataset that fail or cannot run, now or at a past time."""
+    checks = Check.objects.filter(tables__dataset=dataset).distinct().order_by("name", "id")
+    if not at:
+        return checks.filter(status__in=[CheckStatus.FAILED, CheckStatus.ERROR])
+    return checks.filter(id__in=Failure.objects.filter(started_at__lte=at).exclude(ended_at__lte=at).values("subject"))
+
+
+def failures_of(incident: Incident) -> QuerySet[Failure]:
+    """Lists the failures that an incident explains. Those that have not ended come first."""
+    failures = incident.failures.filter(retracted=False).select_related("dataset")
+    return failures.order_by(F("ended_at").desc(nulls_first=True), "started_at", "name", "id")
+
+
+def downstream_of(incident: Incident) -> QuerySet[Impact]:
+    """Lists an incident's impact, without its origin."""
+    return incident.impacts.filter(depth__gt=0).select_related("dataset", "job")
+
+
+def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str]]:
+    """Pairs each incident with words such as "3 checks failed, 2 SLAs missed"."""
+    words: dict[int, list[str]] = {incident.id: [] for incident in incidents}
+    kinds = Failure.objects.filter(incident__in=list(words), retracted=False).values_list("incident", "kind")
+    for key, kind, count, name in kinds.annotate(Count("subject", distinct=True), Min("name")).order_by("kind"):
+        one, several = WHAT_BROKE[kind]
+        words[key].append(one.format(f"`{name}`") if count == 1 else several.format(f"{count:,}"))
+    return [(incident, ", ".join(words[incident.id])) for incident in incidents]
+
+
+def other_candidates(origin: Candidate, failures: Iterable[Failure]) -> list[Candidate]:
+    """Lists the other datasets and jobs that these failures' traces name, the likeliest first."""
+    traced = sorted((c for failure in failures for c in failure.trace.candidates), key=lambda c: c.share)
+    best = {candidate.dataset or candidate.job: candidate for candidate in traced}
+    best.pop(origin.dataset or origin.job, None)
+    return sorted(best.values(), key=lambda candidate: -candidate.share)
+
+
+def earlier_origin(failure: Failure, latest: Candidate) -> Candidate | None:
+    """Gives the origin of the first failure in a stretch, if it differs from that of the latest failure.
+
+    An origin that a person stated holds for the whole stretch.
+    """
+    if failure.incident and failure.incident.stated_origin:
+        return None
+    first = next(iter(failure.trace.candidates), latest)
+    return None if (first.dataset, first.cause) == (latest.dataset, latest.cause) else first
+
+
+class InvolvedDatasets(NamedTuple):
+    """The ids of datasets, by their part in the incidents that were open at one time."""
+
+    origins: set[int]
+    suspects: set[int]
+    failing: set[int]
+
+
+def involved_datasets(at: datetime | None) -> InvolvedDatasets:
+    incidents = open_at(at)
+    parts = (incidents, suspects(at), Failure.objects.filter(incident__in=incidents))
+    return InvolvedDatasets(*({key for (key,) in rows.values_list("dataset_id") if key} for rows in parts))

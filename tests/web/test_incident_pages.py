@@ -1,8 +1,10 @@
 import pytest
+from django.core.management import call_command
 
 from lineage.store.models import Dataset
-from observe.incidents.models import Incident
+from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check
+from tests.support import chain
 from tests.support.events import assertion, checked, event, recording, send
 
 
@@ -42,6 +44,50 @@ def test_a_code_change_shows_its_diff(read, sign_in):
     assert '<span class="removed">-' in page
 
 
+def test_the_page_the_api_and_the_command_trace_the_latest_failure_of_a_stretch(read, api, capsys):
+    def day(number, source_passes, mart_passes, sql=chain.MIDDLE_SQL):
+        return [
+            chain.load(number),
+            chain.check(chain.SOURCE, number, chain.not_null("amount", source_passes), minute=5),
+            chain.build_middle(number, sql=sql),
+            chain.build_mart(number),
+            chain.check(chain.MART, number, chain.not_null(success=mart_passes)),
+        ]
+
+    edited = chain.MIDDLE_SQL.replace("amount * 2", "NULLIF(amount, 0)")
+    send(*day(0, True, True), *day(1, False, False), *day(2, True, False, edited))
+    check = Check.objects.get(status="failed")
+    first = Failure.objects.get(subject=check.id).trace.candidates[0]
+
+    latest = api("read").get(f"/api/v1/checks/{check.id}/trace").json()["candidates"][0]
+    origin, _, earlier = read(f"/checks/{check.id}/").partition("When it began to fail")
+    call_command("trace", chain.MART)
+    printed = capsys.readouterr().out
+
+    assert (first.dataset.name, first.cause) == (chain.SOURCE, "bad_data")
+    assert (latest["dataset"]["name"], latest["cause"]) == (chain.MIDDLE, "code_change")
+    assert printed.splitlines()[1].strip().startswith(latest["summary"])
+    assert f"Origin · {latest['confidence']} confidence {latest['summary']}".replace("`", "") in origin
+    assert first.summary.replace("`", "") in earlier
+    assert first.summary.replace("`", "") not in origin
+    assert first.summary not in printed
+
+
+def test_a_check_with_one_origin_shows_no_earlier_one(incident, read):
+    page = read(f"/checks/{Check.objects.get().id}/")
+
+    assert incident.origin.summary.replace("`", "") in page
+    assert "When it began to fail" not in page
+
+
+def test_the_command_shows_the_incidents_that_began_in_a_table_or_make_it_suspect(incident, capsys):
+    send(event("report", 3, inputs=["mart"], outputs=["report"]), event("other", 3, outputs=["other"]))
+
+    for name, reached in (("raw", True), ("report", True), ("other", False)):
+        call_command("trace", name)
+        assert ("An open incident reaches it" in capsys.readouterr().out) == reached
+
+
 def test_an_editor_works_an_incident_to_its_end(incident, sign_in, read):
     editor, here = sign_in("editor"), incident.get_absolute_url()
 
@@ -65,7 +111,7 @@ def test_an_editor_works_an_incident_to_its_end(incident, sign_in, read):
     assert here not in editor.get("/incidents/").text
 
 
-def test_a_mistake_is_explained_and_what_was_typed_is_kept(incident, sign_in):
+def test_an_input_error_is_explained_and_what_was_typed_is_kept(incident, sign_in):
     reply = sign_in("editor").post(
         f"{incident.get_absolute_url()}origin/", {"dataset": "nope", "cause": "stale", "note": "Keep me"}
     )

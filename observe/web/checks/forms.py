@@ -3,5 +3,5 @@ from django import forms
 from observe.quality.terms import Severity
 
 
-class SeverityOverride(forms.Form):
+class SeverityForm(forms.Form):
     severity = forms.ChoiceField(choices=Severity.choices, required=False)

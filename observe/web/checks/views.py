@@ -3,25 +3,26 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBadReque
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from lineage.graph.queries import namespaces
 from lineage.store.models import Dataset
 from observe.accounts.models import Role
-from observe.incidents.models import Failure
+from observe.incidents.queries import earlier_origin
 from observe.incidents.traces import check_trace, failure_at
 from observe.pipeline import overrides
 from observe.quality.models import Check, Override
+from observe.quality.queries import CHECK_STATUS_RANK
 from observe.quality.terms import CheckStatus, Dimension, Severity
-from observe.tracing.answer import Candidate
-from observe.web import lookups, plots, standing
-from observe.web.checks.forms import SeverityOverride
+from observe.web.checks.charts import actual_against_expected
+from observe.web.checks.forms import SeverityForm
 from observe.web.common import params
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required
 from observe.web.common.statuses import TOOLS, options
-from observe.web.incidents.failures import addresses
+from observe.web.incidents.failures import links_by_name
 from observe.web.search import queries
 
-ORDERS = {"name": "name", "status": "urgency", "checked": "checked_at", "flips": "flips"}
-HISTORY = 120  # results on the chart
+ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
+HISTORY = 120  # the number of results on the chart
 
 
 def check_list(request: HttpRequest) -> HttpResponse:
@@ -31,7 +32,7 @@ def check_list(request: HttpRequest) -> HttpResponse:
     )
     if namespace := params.as_id(params.text(request, "namespace")):
         rows = rows.filter(dataset__in=Dataset.objects.filter(namespace_id=namespace))
-    rows = rows.alias(urgency=standing.rank("status", CheckStatus.values))
+    rows = rows.alias(status_rank=CHECK_STATUS_RANK)
     # Sorting ids alone is several times quicker than sorting whole rows with their tables.
     page = paginate(request, sort(request, rows, ORDERS, "-status").values_list("id", flat=True))
     found = Check.objects.select_related("dataset").in_bulk(list(page))
@@ -39,7 +40,7 @@ def check_list(request: HttpRequest) -> HttpResponse:
         "page": page,
         "checks": [found[key] for key in page if key in found],
         "default_sort": "-status",
-        "namespaces": lookups.namespaces(),
+        "namespaces": namespaces(),
         "statuses": CheckStatus.choices[::-1],
         "severities": options("severity"),
         "dimensions": Dimension.choices,
@@ -53,34 +54,27 @@ def check(request: HttpRequest, id: int) -> HttpResponse:
     results = found.results.order_by("-at", "-id")
     recent = list(results[:HISTORY])
     trace = check_trace(found)
-    failure, origins = failure_at(id, trace.at) if trace.at else None, trace.candidates[:1]
-    first = _first_origin(failure, origins)
+    origin = next(iter(trace.candidates), None)
+    failure = failure_at(id, trace.at) if trace.at else None
+    first_origin = earlier_origin(failure, origin) if failure and origin else None
     context = {
         "check": found,
         "tables": found.datasets.only("namespace", "name").distinct(),
         "override": Override.objects.filter(id=id).first(),
         "failure": failure,
         "failed_at": trace.at,
-        "origin": origins[0] if origins else None,
-        "first_origin": first[0] if first else None,
-        "links": addresses(origins + first),
+        "origin": origin,
+        "first_origin": first_origin,
+        "links": links_by_name([each for each in (origin, first_origin) if each]),
         "partitions": paginate(
             request, found.bad_partitions.exclude(partition="").order_by("-at", "id"), 10, "partitions"
         ),
         "partitioned": any(result.partition for result in recent),
-        "chart": plots.actual_against_expected(recent[::-1]),
+        "chart": actual_against_expected(recent[::-1]),
         "page": paginate(request, results, 20),
         "severities": Severity.choices,
     }
     return render(request, "checks/check.html", context)
-
-
-def _first_origin(failure: Failure | None, latest: list[Candidate]) -> list[Candidate]:
-    """Lists the origin of the first failure in this stretch, if the latest failure has a different one."""
-    if not failure or (failure.incident and failure.incident.stated_origin):
-        return []
-    shown = [(origin.dataset, origin.cause) for origin in latest]
-    return [origin for origin in failure.trace.candidates[:1] if (origin.dataset, origin.cause) not in shown]
 
 
 @require_POST
@@ -88,7 +82,7 @@ def _first_origin(failure: Failure | None, latest: list[Candidate]) -> list[Cand
 def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
     found, by = get_object_or_404(Check, id=id), str(request.user)
     if action == "severity":
-        form = SeverityOverride(request.POST)
+        form = SeverityForm(request.POST)
         if not form.is_valid():
             return HttpResponseBadRequest(f"The severity must be empty or one of: {', '.join(Severity.values)}.")
         overrides.set_severity(found, form.cleaned_data["severity"], by)
@@ -97,4 +91,4 @@ def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
         overrides.set_retired(found, action == "retire", by)
     else:
         raise Http404
-    return redirect(f"/checks/{id}/")
+    return redirect("check", id)

@@ -92,3 +92,11 @@ def plain(value: Value) -> float | str | None:
     if isinstance(value, date):
         return value.isoformat()
     return escape(value, quote=False) if isinstance(value, str) else value
+
+
+def time_unit(seconds: Sequence[float]) -> tuple[int, str]:
+    """Chooses the unit for an axis of these lengths of time, as its size in seconds and its suffix."""
+    longest = max(seconds, default=0)
+    return next(
+        ((size, unit) for size, unit in ((86400, " d"), (3600, " h"), (60, " min")) if longest > 3 * size), (1, " s")
+    )

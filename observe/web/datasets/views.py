@@ -8,16 +8,20 @@ from django.utils import timezone
 
 from lineage.events.facts import Schema
 from lineage.events.schemas import schema_changes
+from lineage.graph.queries import jobs_using, namespaces
 from lineage.store import documents
 from lineage.store.models import Dataset, Observation, Output
+from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
 from observe.quality.models import Check, TableQuality
-from observe.quality.terms import Dimension, TableStatus
+from observe.quality.queries import TABLE_STATUS_RANK, checks_of
+from observe.quality.terms import Dimension
 from observe.slas.queries import for_dataset
-from observe.web import lookups, plots, standing
 from observe.web.common import params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
+from observe.web.common.shortcuts import dataset_or_404
 from observe.web.common.statuses import options
+from observe.web.datasets.charts import freshness, row_counts
 from observe.web.search import queries
 
 ORDERS = {"name": "sort_name", "status": "urgency", "written": "last_written_at", "readers": "reader_count"}
@@ -27,25 +31,25 @@ GRID_CHECKS = 300
 
 
 def dataset_list(request: HttpRequest) -> HttpResponse:
-    rows = standing.datasets().select_related("quality")
+    rows = datasets_with_status().select_related("quality")
     if words := params.text(request, "q"):
         rows = rows.filter(queries.named_datasets(words))
     if namespace := params.as_id(params.text(request, "namespace")):
         rows = rows.filter(namespace_id=namespace)
     if status := params.text(request, "status"):
         rows = rows.filter(Q(suspect=True) if status == "suspect" else Q(status=status))
-    rows = rows.alias(urgency=standing.rank("quality__status", TableStatus.values))
+    rows = rows.alias(urgency=TABLE_STATUS_RANK)
     context = {
         "page": paginate(request, sort(request, rows, ORDERS, "-status", "sort_name")),
         "default_sort": "-status",
-        "namespaces": lookups.namespaces(),
+        "namespaces": namespaces(),
         "statuses": [*options("table")[::-1], ("suspect", "Suspect")],
     }
     return render(request, "datasets/list.html", context)
 
 
 def dataset(request: HttpRequest, id: int) -> HttpResponse:
-    found = lookups.find_dataset_or_404(id)
+    found = dataset_or_404(id)
     if found.id != id:
         return redirect(f"/datasets/{found.id}/")
     tab = params.choice(request, "tab", TABS, "overview")
@@ -53,7 +57,7 @@ def dataset(request: HttpRequest, id: int) -> HttpResponse:
         "dataset": found,
         "tab": tab,
         "quality": TableQuality.objects.filter(dataset=found).first(),
-        "suspect": standing.suspects().filter(dataset=found).select_related("incident").order_by("depth").first(),
+        "suspect": suspects().filter(dataset=found).select_related("incident").order_by("depth").first(),
     }
     return render(request, f"datasets/{tab}.html", context | TABS[tab](request, found))
 
@@ -65,24 +69,22 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     writes = list(Output.objects.filter(dataset=dataset, written=True).order_by("-at")[:HISTORY])[::-1]
     measured = Observation.objects.filter(dataset=dataset, measured=True)
     seen = list(measured.order_by("-at").values_list("at", "row_count")[:HISTORY])
-    checks = lookups.checks_of(dataset)
+    checks = checks_of(dataset)
     return {
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
         "slas": slas,
-        "began": standing.open_incidents().filter(dataset=dataset).first(),
+        "began": open_incidents().filter(dataset=dataset).first(),
         "page": paginate(request, checks, 15),
         "grid": _grid(dataset, list(checks.exclude(status="retired")[:GRID_CHECKS])),
         "dimensions": Dimension.labels,
-        "row_counts": plots.row_counts(
+        "row_counts": row_counts(
             [(write.at, write.row_count) for write in writes if write.row_count is not None],
             [(at, count) for at, count in seen[::-1] if count is not None],
         ),
-        "freshness": plots.freshness(
-            [write.at for write in writes], timezone.now().replace(second=0, microsecond=0), limit
-        ),
-        "incidents": lookups.incidents_of(dataset)[:6],
-        "writers": paginate(request, lookups.neighbours(dataset, writes=True), 8, "writers"),
-        "readers": paginate(request, lookups.neighbours(dataset, writes=False), 8, "readers"),
+        "freshness": freshness([write.at for write in writes], timezone.now().replace(second=0, microsecond=0), limit),
+        "incidents": incidents_of_dataset(dataset)[:6],
+        "writers": paginate(request, jobs_using(dataset, writes=True), 8, "writers"),
+        "readers": paginate(request, jobs_using(dataset, writes=False), 8, "readers"),
     }
 
 

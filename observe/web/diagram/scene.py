@@ -8,10 +8,12 @@ from datetime import datetime
 from django.utils import timezone
 
 from lineage.core.ids import make_id
+from lineage.graph.queries import job_states
 from lineage.graph.walk import Graph, walk
 from lineage.store.bulk import select
 from lineage.store.models import Dataset, Edge, Job, Name
-from observe.web import standing
+from observe.incidents.queries import InvolvedDatasets, involved_datasets
+from observe.quality.queries import table_statuses
 from observe.web.common.statuses import ORIGIN, SUSPECT, TONES, Look, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
@@ -29,7 +31,7 @@ class Scene:
 
 def build(view: View, seeds: list[int], focus: int | None) -> Scene:
     """Walks a level at a time, and never on from a table that is folded away."""
-    whole, flags = Scene({}, {}, [str(seed) for seed in seeds]), standing.flags(view.at)
+    whole, flags = Scene({}, {}, [str(seed) for seed in seeds]), involved_datasets(view.at)
     frontiers = {side: set(seeds) for side in ("upstream", "downstream") if view.direction in (side, "both")}
     walked: dict[str, set[int]] = defaultdict(set)
     for level in range(view.depth):
@@ -46,16 +48,16 @@ def build(view: View, seeds: list[int], focus: int | None) -> Scene:
     scene = _shape(view, whole)
     if view.at:
         tables = {int(card.id): card for card in scene.cards.values() if card.kind == "dataset"}
-        for key, status in standing.table_statuses(tables, view.at).items():
+        for key, status in table_statuses(tables, view.at).items():
             tables[key].look = look("table", status)
     return scene
 
 
-def _add(scene: Scene, view: View, graph: Graph, flags: standing.Flags) -> None:
+def _add(scene: Scene, view: View, graph: Graph, flags: InvolvedDatasets) -> None:
     tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
     # A past status costs a look-up for each check, so in a crowd the healthy ones wait until they are shown.
     asked = tables & flags.failing if view.at and len(tables) > LIMIT else tables
-    statuses, states = standing.table_statuses(asked, view.at), standing.job_states(jobs, view.at)
+    statuses, states = table_statuses(asked, view.at), job_states(jobs, view.at)
     for table in select(Dataset, "id namespace name", "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
         card.flag = ORIGIN if table.id in flags.origins else SUSPECT if table.id in flags.suspects else None

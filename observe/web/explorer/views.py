@@ -2,13 +2,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from lineage.graph.lookup import dataset_by_id
+from lineage.graph.queries import job_states, jobs_using
 from lineage.store import documents
 from lineage.store.models import Dataset, Job
-from observe.web import standing
+from observe.incidents.queries import incidents_of_dataset, open_at, open_incidents
+from observe.quality.queries import checks_of, table_statuses
 from observe.web.common import params
+from observe.web.common.shortcuts import dataset_or_404
 from observe.web.diagram.explorer import draw, job_datasets
 from observe.web.diagram.view import DEPTHS, View
-from observe.web.lookups import checks_of, find_dataset_or_404, incidents_of, neighbours
 from observe.web.search import queries
 
 WHOLE_MAP = 150  # up to this many datasets, the explorer opens on all of them
@@ -31,7 +33,7 @@ def explorer(request: HttpRequest) -> HttpResponse:
 
 def _start(view: View) -> tuple[Dataset | Job | None, list[int]]:
     if view.dataset_id is not None:
-        dataset = find_dataset_or_404(view.dataset_id)
+        dataset = dataset_or_404(view.dataset_id)
         return dataset, [dataset.id]
     if view.job_id is not None:
         job = get_object_or_404(Job, id=view.job_id)
@@ -40,7 +42,7 @@ def _start(view: View) -> tuple[Dataset | Job | None, list[int]]:
     everything = list(existing.values_list("id", flat=True)[: WHOLE_MAP + 1])
     if len(everything) <= WHOLE_MAP:
         return None, everything
-    urgent = standing.open_incidents().exclude(dataset=None).values_list("dataset_id", flat=True).first()
+    urgent = open_incidents().exclude(dataset=None).values_list("dataset_id", flat=True).first()
     centre = (urgent and dataset_by_id(urgent)) or existing.order_by("-reader_count", "id")[0]
     return centre, [centre.id]
 
@@ -55,19 +57,19 @@ def panel(request: HttpRequest, id: int) -> HttpResponse:
     at = params.moment(request, "at")
     if job := Job.objects.select_related("last_run", "parent").filter(id=id).first():
         sql = documents.sql_text(job.last_run.sql_id) if job.last_run else ""
-        context = {"job": job, "at": at, "then": standing.job_states([id], at).get(id, ""), "sql": sql}
+        context = {"job": job, "at": at, "then": job_states([id], at).get(id, ""), "sql": sql}
         return render(request, "explorer/job_panel.html", context)
-    dataset = find_dataset_or_404(id)
+    dataset = dataset_or_404(id)
     return render(
         request,
         "explorer/dataset_panel.html",
         {
             "dataset": dataset,
-            "status": standing.table_statuses([dataset.id], None).get(dataset.id, "unchecked"),
+            "status": table_statuses([dataset.id], None)[dataset.id],
             "at": at,
-            "then": standing.table_statuses([dataset.id], at).get(dataset.id, "unchecked"),
+            "then": table_statuses([dataset.id], at)[dataset.id],
             "checks": checks_of(dataset)[:8],
-            "incidents": incidents_of(dataset).filter(id__in=standing.incidents_at(at))[:3],
-            "writers": neighbours(dataset, writes=True)[:5],
+            "incidents": incidents_of_dataset(dataset).filter(id__in=open_at(at))[:3],
+            "writers": jobs_using(dataset, writes=True)[:5],
         },
     )

@@ -1,16 +1,17 @@
-"""The picture on an incident: the paths from its origin to each failure."""
+"""Draws the paths from an incident's origin to each failure."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
+from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate, Hop
 from observe.web.common.statuses import ORIGIN, Look, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, Drawing, Row, dataset_card, job_card
-from observe.web.incidents.failures import failure_address, failure_look
+from observe.web.incidents.failures import failure_look, failure_path
 
-MOST_FAILURES = 5  # listed on one card
+MOST_FAILURES = 5  # the most that one card lists
 
 
 def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None:
@@ -42,17 +43,17 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
             steps.add((origin.job.id, origin.dataset.id, "", ""))
     if not any(card.kind == "dataset" for card in cards.values()):
         return None
-    _hang(failures, cards)
+    _list_failures(failures, cards)
     writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
     for key, job in writers.items():
-        cards[key].rows.append(Row(split_name(job.name)[1], href=f"/jobs/{job.id}/", job=True))
+        cards[key].rows.append(Row(split_name(job.name)[1], href=page_path("job", job.id), job=True))
     drawing = Drawing(cards.values(), [step[:2] for step in steps])
     for source, target, source_column, target_column in sorted(steps):
         drawing.connect([source, target], "hurt", (source_column, target_column))
     return drawing
 
 
-def _hang(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
+def _list_failures(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
     """Lists each failed check and missed SLA on its table's card."""
     rows: dict[str, dict[int, Row]] = {}
     for failure in failures:
@@ -60,7 +61,7 @@ def _hang(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
             continue
         if failure.dataset and str(failure.dataset.id) not in cards:
             cards[str(failure.dataset.id)] = dataset_card(failure.dataset, failure_look(failure))
-        row = Row(failure.name, look=failure_look(failure), href=failure_address(failure))
+        row = Row(failure.name, look=failure_look(failure), href=failure_path(failure))
         rows.setdefault(str(failure.dataset_id), {}).setdefault(failure.subject, row)
     for key in rows.keys() & cards.keys():
         listed = list(rows[key].values())

@@ -1,11 +1,11 @@
 """How failures and their origins read on a page."""
 
 from collections.abc import Iterable, Sequence
-from urllib.parse import urlencode
 
-from lineage.core.ids import run_key
+from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate, Ref
+from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import Look
 
 CAUSES = {
@@ -28,32 +28,27 @@ def failure_look(failure: Failure) -> Look:
     return Look("bad", "Missed" if failure.kind == Failure.Kind.SLA else "Failed")
 
 
-def failure_address(failure: Failure) -> str:
-    folder = {"job": "jobs", "sla": "slas"}.get(failure.kind, "checks")
-    return f"/{folder}/{failure.subject}/"
+def failure_path(failure: Failure) -> str:
+    """Gives the address of the check, job or SLA that failed."""
+    return page_path({"job": "job", "sla": "sla"}.get(failure.kind, "check"), failure.subject)
 
 
-def run_address(sent_id: str) -> str:
-    return f"/runs/{run_key(sent_id)}/"
-
-
-def addresses(candidates: Sequence[Candidate], failures: Iterable[Failure] = ()) -> dict[str, str]:
-    """Where each name that the candidates' sentences may use leads."""
+def links_by_name(candidates: Sequence[Candidate], failures: Iterable[Failure] = ()) -> dict[str, str]:
+    """Maps each name that the candidates' sentences may use to the address of its page."""
     links: dict[str, str] = {}
 
     def add(dataset: Ref | None, column: str | None, job: Ref | None) -> None:
         if dataset:
-            links.setdefault(dataset.name, f"/datasets/{dataset.id}/")
+            links.setdefault(dataset.name, page_path("dataset", dataset.id))
             if column:
-                query = urlencode({"dataset": dataset.id, "column": f"{dataset.id}:{column}"})
-                links.setdefault(f"{dataset.name}.{column}", f"/lineage/?{query}")
+                links.setdefault(f"{dataset.name}.{column}", column_path(dataset.id, column))
         if job:
-            links.setdefault(job.name, f"/jobs/{job.id}/")
+            links.setdefault(job.name, page_path("job", job.id))
 
     for candidate in candidates:
         add(candidate.dataset, candidate.column, candidate.job)
         for hop in candidate.path:
             add(hop.dataset, hop.column, hop.job)
     for failure in failures:
-        links.setdefault(failure.name, failure_address(failure))
+        links.setdefault(failure.name, failure_path(failure))
     return links

@@ -2,7 +2,7 @@
 
 from django import forms
 
-from lineage.graph.lookup import find_dataset
+from lineage.graph.lookup import find_by_name
 from lineage.store.models import Dataset
 from observe.accounts.models import User
 from observe.web.incidents.failures import CAUSES
@@ -11,35 +11,34 @@ MUTE_HOURS = [(1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")]
 
 
 class DatasetField(forms.CharField):
-    """A table's name, after its namespace and a space where the name alone is not enough."""
+    """Takes a dataset's name, with its namespace where the name alone is not enough."""
 
     def clean(self, value: object) -> Dataset | None:
         text = super().clean(value)
         if not text:
             return None
-        found = list(Dataset.objects.filter(name=text)[:5]) or list(Dataset.objects.filter(name__iexact=text)[:5])
+        found = find_by_name(Dataset, text)
         if len(found) > 1:
-            choices = ", ".join(f"“{dataset.namespace} {dataset.name}”" for dataset in found)
+            choices = ", ".join(f"“{dataset.namespace} {dataset.name}”" for dataset in found[:5])
             raise forms.ValidationError(f"Several datasets have that name. Enter one of: {choices}.")
-        namespace, _, name = text.partition(" ")
-        if dataset := found[0] if found else find_dataset(namespace, name.strip()):
-            return dataset
+        if found:
+            return found[0]
         raise forms.ValidationError(f"No dataset is named “{text}”. Give its full name, as its page shows it.")
 
 
-class Assignment(forms.Form):
+class AssignmentForm(forms.Form):
     assignee = forms.ModelChoiceField(User.objects.filter(is_active=True), required=False)
 
 
-class Comment(forms.Form):
+class CommentForm(forms.Form):
     text = forms.CharField(label="Comment", max_length=10_000, widget=forms.Textarea)
 
 
-class Mute(forms.Form):
+class MuteForm(forms.Form):
     hours = forms.TypedChoiceField(label="Mute for", choices=[(0, "Unmute"), *MUTE_HOURS], coerce=int)
 
 
-class Origin(forms.Form):
+class OriginForm(forms.Form):
     dataset = DatasetField(required=False, help_text="Leave it empty to go back to the traced origin.")
     cause = forms.ChoiceField(choices=list(CAUSES.items()))
     note = forms.CharField(required=False, max_length=2000)
@@ -47,9 +46,9 @@ class Origin(forms.Form):
 
 INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
     "acknowledge": forms.Form,
-    "assign": Assignment,
-    "comment": Comment,
-    "mute": Mute,
+    "assign": AssignmentForm,
+    "comment": CommentForm,
+    "mute": MuteForm,
     "resolve": forms.Form,
-    "origin": Origin,
+    "origin": OriginForm,
 }

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -10,27 +10,25 @@ from lineage.core.ids import run_key
 from lineage.store.models import Run
 from observe.accounts.models import Role, User
 from observe.incidents import actions, queries
-from observe.incidents.models import Failure, Incident
+from observe.incidents.models import Incident
 from observe.products.queries import products_of
 from observe.quality.models import Check
-from observe.tracing.answer import Candidate
-from observe.web import standing
 from observe.web.common import params
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
 from observe.web.common.statuses import options
 from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
-from observe.web.incidents.failures import CAUSES, addresses
+from observe.web.incidents.failures import CAUSES, links_by_name
 from observe.web.search.queries import containing
 
-ORDERS = {"opened": "opened_at", "severity": "urgency", "impact": "impact_count"}
-DRAWN = 60  # failures whose paths are drawn
+ORDERS = {"opened": "opened_at", "severity": "severity_rank", "impact": "impact_count"}
+MOST_DRAWN = 60  # the most failures whose paths are drawn
 
 
 def incident_list(request: HttpRequest) -> HttpResponse:
     state = params.choice(request, "state", ("open", "resolved", "all"), "open")
-    rows = standing.open_incidents() if state == "open" else standing.incidents().order_by("-opened_at", "id")
+    rows = queries.open_incidents() if state == "open" else queries.all_incidents().order_by("-opened_at", "id")
     rows = rows.filter(containing(params.text(request, "q"), "title", "owners"))
     if state == "resolved":
         rows = rows.filter(state=state)
@@ -43,7 +41,7 @@ def incident_list(request: HttpRequest) -> HttpResponse:
     page = paginate(request, rows, 30)
     context = {
         "page": page,
-        "rows": standing.with_members(list(page)),
+        "rows": queries.with_what_broke(list(page)),
         "state": state,
         "severities": options("severity"),
         "people": [("me", "Assigned to me"), ("nobody", "Unassigned")],
@@ -52,30 +50,29 @@ def incident_list(request: HttpRequest) -> HttpResponse:
     return render(request, "incidents/list.html", context)
 
 
-def _find(incident_id: int) -> Incident:
+def _incident_or_404(incident_id: int) -> Incident:
     if found := queries.find(incident_id):
         return found
     raise Http404
 
 
 def incident(request: HttpRequest, id: int) -> HttpResponse:
-    found = _find(id)
+    found = _incident_or_404(id)
     if found.id != id:
         return redirect(found)
     origin = found.origin
-    members = found.failures.filter(retracted=False).select_related("dataset")
-    members = members.order_by(F("ended_at").desc(nulls_first=True), "started_at", "name", "id")
-    drawn = list(members[:DRAWN])
-    page = paginate(request, members.defer("answer"), 25, "failures")
+    failures = queries.failures_of(found)
+    drawn = list(failures[:MOST_DRAWN])
+    page = paginate(request, failures.defer("answer"), 25, "failures")
     checks = Check.objects.in_bulk([failure.subject for failure in page])
-    others = _other_candidates(origin, drawn)
-    impacts = found.impacts.filter(depth__gt=0).select_related("dataset", "job")
+    others = queries.other_candidates(origin, drawn)[:3]
+    impacts = queries.downstream_of(found)
     context = {
         "incident": found,
-        "members": standing.with_members([found])[0][1],
+        "what_broke": queries.with_what_broke([found])[0][1],
         "origin": origin,
         "run": Run.objects.filter(id=run_key(origin.run_id)).first() if origin.run_id else None,
-        "links": addresses([origin, *others], drawn),
+        "links": links_by_name([origin, *others], drawn),
         "drawing": draw_paths(origin, drawn),
         "others": others,
         "page": page,
@@ -91,35 +88,27 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     return render(request, "incidents/incident.html", context)
 
 
-def _other_candidates(origin: Candidate, failures: list[Failure]) -> list[Candidate]:
-    """Each other place that a member's trace names, at its likeliest."""
-    traced = sorted((c for failure in failures for c in failure.trace.candidates), key=lambda c: c.share)
-    best = {candidate.dataset or candidate.job: candidate for candidate in traced}
-    best.pop(origin.dataset or origin.job, None)
-    return sorted(best.values(), key=lambda candidate: -candidate.share)[:3]
-
-
 @require_POST
 @role_required(Role.EDITOR)
 def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
     if action not in forms.INCIDENT_ACTIONS:
         raise Http404
-    found, by = _find(id), str(request.user)
+    found, by = _incident_or_404(id), str(request.user)
     form = forms.INCIDENT_ACTIONS[action](request.POST)
     if not form.is_valid():
         return render(request, "incidents/retry.html", {"incident": found, "form": form}, status=400)
-    given = form.cleaned_data
+    values = form.cleaned_data
     match action:
         case "acknowledge":
             actions.acknowledge(found, by)
         case "assign":
-            actions.assign(found, given["assignee"], by)
+            actions.assign(found, values["assignee"], by)
         case "comment":
-            actions.comment(found, given["text"], by)
+            actions.comment(found, values["text"], by)
         case "mute":
-            actions.mute(found, timezone.now() + timedelta(hours=given["hours"]) if given["hours"] else None, by)
+            actions.mute(found, timezone.now() + timedelta(hours=values["hours"]) if values["hours"] else None, by)
         case "resolve":
             actions.resolve(found, by)
         case "origin":
-            actions.state_origin(found, given["dataset"], given["cause"], given["note"], by)
+            actions.state_origin(found, values["dataset"], values["cause"], values["note"], by)
     return redirect(found)

@@ -2,20 +2,21 @@ from collections import defaultdict
 from statistics import median
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from lineage.graph.queries import run_seconds
 from lineage.store import documents
 from lineage.store.models import Job, Run
-from observe.incidents.models import Failure
-from observe.quality.models import Check
+from observe.common.ordering import rank_by
+from observe.incidents.queries import datasets_with_status, incidents_of_job
+from observe.quality.queries import worst_first
 from observe.slas.queries import for_job
-from observe.web import lookups, plots, standing
 from observe.web.common import params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
+from observe.web.jobs.charts import durations
 from observe.web.jobs.sql_changes import sql_changes
 from observe.web.search import queries
 
@@ -31,7 +32,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
     rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)
-    rows = rows.alias(urgency=standing.rank("last_state", STATES))
+    rows = rows.alias(urgency=rank_by("last_state", STATES))
     kinds = set(Job.objects.values_list("namespace", "integration").distinct()[:1000])
     context = {
         "page": paginate(request, sort(request, rows, ORDERS, "-state", "sort_name")),
@@ -54,15 +55,11 @@ def job(request: HttpRequest, id: int) -> HttpResponse:
 def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
     runs = job.runs.filter(step="").order_by("-at", "-id")
     recent = list(runs[:HISTORY])
-    completed = [plots.seconds_of(run) for run in recent if run.state == Run.State.COMPLETED]
+    completed = [run_seconds(run) for run in recent if run.state == Run.State.COMPLETED]
     judged = len(completed) + sum(run.state == Run.State.FAILED for run in recent)
-    family = Job.objects.filter(Q(id=job.id) | Q(parent=job)).values_list("id")
-    subjects = family.union(Check.objects.filter(job__in=family).values_list("id"))
-    failures = Failure.objects.filter(subject__in=subjects, retracted=False).values_list("incident")
-    began = standing.incidents_at(None).filter(job=job).values_list("id")
 
     def tables(writes: bool) -> Any:
-        ends = standing.datasets().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
+        ends = datasets_with_status().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
         return paginate(request, ends.order_by("sort_name", "id"), 8, "outputs" if writes else "inputs")
 
     return {
@@ -70,13 +67,13 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
         "counted": len(recent),
         "success": len(completed) / judged if judged else None,
         "usual": median(completed) if completed else None,
-        "chart": plots.durations(sorted(recent, key=lambda run: run.started_at)),
+        "chart": durations(sorted(recent, key=lambda run: run.started_at)),
         "page": paginate(request, runs, 15),
         "children": paginate(request, job.children.order_by("sort_name", "id"), 15, "tasks"),
         "inputs": tables(writes=False),
         "outputs": tables(writes=True),
-        "checks": paginate(request, lookups.worst_first(job.checks.select_related("dataset")), 10, "checks"),
-        "incidents": standing.incidents().filter(Q(id__in=failures.union(began))).order_by("state", "-opened_at")[:5],
+        "checks": paginate(request, worst_first(job.checks.select_related("dataset")), 10, "checks"),
+        "incidents": incidents_of_job(job)[:5],
         "slas": for_job(job.id)[:20],
     }
 

@@ -15,9 +15,9 @@ from lineage.store.models import Dataset, Job
 from observe.quality import coverage, totals
 from observe.quality.models import DayTotal, TableDay, TableQuality
 from observe.quality.totals import FACETS, ResultCounts, ResultFilter
-from observe.web import plots
 from observe.web.common import params
 from observe.web.common.statuses import TOOLS
+from observe.web.quality.charts import failures_by_day, pass_rate
 
 RANGES = {"7": "Last 7 days", "14": "Last 14 days", "30": "Last 30 days", "90": "Last 90 days"}
 LONGEST = timedelta(366)
@@ -63,8 +63,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "range": "" if dated else str(len(scope.days)),
         "total": now,
         "change": None if now.share is None or before.share is None else round(100 * (now.share - before.share), 1),
-        "pass_rate": plots.pass_rate(days),
-        "failures": plots.failures_by_day(days),
+        "pass_rate": pass_rate(days),
+        "failures": failures_by_day(days),
         "options": {
             facet: [(value, _label(facet, value)) for value in sorted(seen[facet]) if value] for facet in FACETS
         },

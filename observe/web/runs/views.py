@@ -6,13 +6,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from lineage.core.ids import run_key
+from lineage.graph.queries import run_seconds
 from lineage.store import documents
 from lineage.store.models import Dataset, Event, Name, Output, Run
-from observe.web import standing
+from observe.common.ordering import rank_by
 from observe.web.common import params
 from observe.web.common.facets import run_facets, show_event
 from observe.web.common.paging import paginate
-from observe.web.plots import seconds_of
 
 MOST_CHILDREN = 200
 FACET_EVENTS = 50
@@ -34,7 +34,7 @@ def run(request: HttpRequest, key: str) -> HttpResponse:
         raise Http404
     tab = params.choice(request, "tab", TABS, "overview")
     parent = Run.objects.select_related("job").filter(id=found.parent_id or 0).first()
-    context = {"run": found, "parent": parent, "tab": tab, "seconds": seconds_of(found)}
+    context = {"run": found, "parent": parent, "tab": tab, "seconds": run_seconds(found)}
     return render(request, f"runs/{tab}.html", context | TABS[tab](request, found))
 
 
@@ -48,7 +48,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         Bar(
             child,
             round(100 * (child.started_at - start).total_seconds() / length, 2),
-            round(100 * seconds_of(child) / length, 2),
+            round(100 * run_seconds(child) / length, 2),
             texts.get(child.sql_id or 0, "") if child.step else "",
         )
         for child in page
@@ -57,7 +57,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
     rows = dict(Output.objects.filter(run=run, written=True).values_list("dataset_id", "row_count"))
     tries = Run.objects.filter(parent=run.parent_id, job=run.job_id, step="", map_index=run.map_index)
     results = run.results.select_related("quality_check__dataset")
-    by_outcome = standing.rank("outcome", ["passed", "skipped", "unknown", "error", "failed"]).desc()
+    by_outcome = rank_by("outcome", ["passed", "skipped", "unknown", "error", "failed"]).desc()
     return {
         "children": page,
         "bars": bars,

@@ -6,8 +6,8 @@ from django.db.models import Case, Q, TextField, Value, When
 from django.db.models.functions import Concat, Length
 
 from lineage.store.models import Dataset, Job, Name
+from observe.incidents.queries import datasets_with_status
 from observe.quality.models import Check
-from observe.web import standing
 
 
 class ColumnHit(NamedTuple):
@@ -33,7 +33,9 @@ def named_datasets(words: str) -> Q:
 
 
 def datasets(words: str, limit: int) -> list[Dataset]:
-    return list(standing.datasets().filter(named_datasets(words)).order_by(*_closest(words))[:limit]) if words else []
+    if not words:
+        return []
+    return list(datasets_with_status().filter(named_datasets(words)).order_by(*_closest(words))[:limit])
 
 
 def jobs(words: str, limit: int) -> list[Job]:

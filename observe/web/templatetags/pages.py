@@ -8,19 +8,20 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from lineage.graph.queries import run_seconds
 from lineage.store.models import Job, Run
 from observe.common import durations
 from observe.quality.models import Check
 from observe.quality.totals import ResultCounts
+from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import TOOLS, Look, look
 from observe.web.incidents import failures
-from observe.web.plots import seconds_of
 from observe.web.templatetags.ui import pill, shape
 
 register = template.Library()
 register.filter("failure_look", failures.failure_look)
-register.filter("failure_address", failures.failure_address)
-register.filter("run_address", failures.run_address)
+register.filter("failure_path", failures.failure_path)
+register.filter("column_path", column_path)
 
 
 @register.filter
@@ -82,7 +83,7 @@ def age(moment: datetime | None) -> str:
 
 @register.filter
 def duration(run: Run) -> str:
-    return durations.span(seconds_of(run)) if run.ended_at else "running"
+    return durations.span(run_seconds(run)) if run.ended_at else "running"
 
 
 @register.filter

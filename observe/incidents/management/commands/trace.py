@@ -8,15 +8,14 @@ from rich.console import Console
 from rich.text import Text
 
 from lineage.events.values import moment
-from lineage.graph.lookup import find_dataset, in_namespace
-from lineage.sql.flow import same_table
-from lineage.store.models import Dataset, Name
-from observe.incidents.models import Failure, Incident
+from lineage.graph.lookup import find_by_partial_name
+from lineage.store.models import Dataset
+from observe.incidents.queries import failing_checks, incidents_reaching
 from observe.incidents.traces import check_trace
-from observe.quality.models import Check
 from observe.tracing.answer import Candidate
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # text from events must not steer the terminal
+# Control characters in text from events could otherwise send escape sequences to the terminal.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Command(BaseCommand):
@@ -26,17 +25,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("dataset", metavar="DATASET", help="its name, or the end of it, such as marts.orders")
         parser.add_argument("--namespace", help="where several datasets have that name")
-        parser.add_argument("--at", type=time, help="explain what was failing at this ISO 8601 time")
+        parser.add_argument("--at", type=parse_time, help="explain what was failing at this ISO 8601 time")
 
     def handle(self, *args: Any, dataset: str, namespace: str | None, at: datetime | None, **options: Any) -> None:
-        table = find(dataset, namespace)
+        table = find_one(dataset, namespace)
         self.console = Console(highlight=False, soft_wrap=True)
-        checks = Check.objects.filter(tables__dataset=table).distinct().order_by("name", "id")
-        if at:
-            failing = Failure.objects.filter(started_at__lte=at).exclude(ended_at__lte=at)
-            checks = checks.filter(id__in=failing.values("subject"))
-        else:
-            checks = checks.filter(status__in=["failed", "error"])
+        checks = failing_checks(table, at)
         for check in checks:
             values = f": expected {check.expected}, found {check.actual}" if check.actual and not at else ""
             self.say(
@@ -47,9 +41,7 @@ class Command(BaseCommand):
         if not checks:
             self.say(f"No check {'was' if at else 'is'} failing on {table.name}.")
         if not checks and not at:
-            for incident in Incident.objects.filter(
-                impacts__dataset=table, impacts__active=True, impacts__has_read=True
-            ):
+            for incident in incidents_reaching(table):
                 self.say(f"An open incident reaches it: {incident.title}", "bold yellow")
                 self.explain([incident.origin])
 
@@ -78,22 +70,14 @@ class Command(BaseCommand):
         self.console.print(Text(CONTROL.sub("\ufffd", line), style))
 
 
-def time(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     if found := moment(text):
         return found
     raise ArgumentTypeError(f"{text!r} is not an ISO 8601 time, such as 2026-09-01T06:30Z")
 
 
-def find(name: str, namespace: str | None) -> Dataset:
-    if namespace is not None and (exact := find_dataset(namespace, name)):
-        return exact
-    names = Name.objects.filter(name__iendswith=name.rpartition(".")[2])
-    if namespace is not None:
-        names = names.filter(dataset__in=in_namespace(namespace))
-    ids = {row.dataset_id for row in names if row.name == name} or {
-        row.dataset_id for row in names if same_table(name, row.name)
-    }
-    found = list(Dataset.objects.filter(id__in=ids).order_by("namespace", "name"))
+def find_one(name: str, namespace: str | None) -> Dataset:
+    found = find_by_partial_name(name, namespace)
     if not found:
         raise CommandError(f"No event has named a dataset {name}.")
     if len(found) > 1:

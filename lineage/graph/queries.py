@@ -1,0 +1,50 @@
+"""What pages and the API ask about datasets, jobs and runs."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Min, Q, QuerySet
+
+from lineage.store.bulk import latest, row_of, select
+from lineage.store.models import Dataset, Edge, Job, Run
+
+
+@row_of(Job)
+class JobStateRow(NamedTuple):
+    id: int
+    last_state: str
+
+
+@row_of(Run)
+class RunStateRow(NamedTuple):
+    state: str
+
+
+def namespaces() -> list[tuple[str, str]]:
+    """Lists the datasets' namespaces, each as a `namespace_id`, which covers every spelling, and one spelling."""
+    rows = Dataset.objects.values_list("namespace_id").annotate(shown=Min("namespace")).order_by("shown")
+    return [(str(key), shown) for key, shown in rows[:500]]
+
+
+def jobs_using(dataset: Dataset, writes: bool) -> QuerySet[Job]:
+    """Lists the jobs that write the dataset, or else those that read it."""
+    edges = Edge.objects.filter(dataset=dataset, writes=writes)
+    return Job.objects.filter(id__in=edges.values("job")).order_by("sort_name", "id")
+
+
+def job_and_children(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(Q(id=job.id) | Q(parent=job))
+
+
+def job_states(ids: Collection[int], at: datetime | None) -> dict[int, str]:
+    """Gives the state of each job's latest run, now or at a past time."""
+    if not at:
+        return dict(select(JobStateRow, "id", ids))
+    runs = latest(RunStateRow, "job_id", [(job_id, at) for job_id in ids], where="step = ''")
+    return {job_id: rows[0].state for (job_id, _), rows in runs.items() if rows}
+
+
+def run_seconds(run: Run) -> float:
+    """Gives the time from a run's start to its latest event."""
+    return max((run.at - run.started_at).total_seconds(), 0)

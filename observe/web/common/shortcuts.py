@@ -1,0 +1,18 @@
+"""Look-ups and addresses that several pages need."""
+
+from django.http import Http404
+from django.urls import reverse
+
+from lineage.graph.lookup import dataset_by_id
+from lineage.store.models import Dataset
+
+
+def dataset_or_404(dataset_id: int) -> Dataset:
+    if dataset := dataset_by_id(dataset_id):
+        return dataset
+    raise Http404
+
+
+def column_path(dataset_id: int | str, column: str) -> str:
+    """Gives the address of the explorer, following one column."""
+    return reverse("explorer", query={"dataset": dataset_id, "column": f"{dataset_id}:{column}"})
