@@ -51,6 +51,8 @@ def _held(message: Message) -> QuerySet[Message]:
 
 def _lease(busy: list[Message]) -> list[Message]:
     now, waiting = timezone.now(), Message.objects.filter(state=State.WAITING)
+    if not waiting.exists():  # This runs every second, and the queries below are slow to build.
+        return []
     # A recovery must not overtake the alert that it ends.
     due = waiting.filter(~Exists(waiting.filter(thread=OuterRef("thread"), id__lt=OuterRef("id"))))
     due = due.filter(next_attempt_at__lte=now)

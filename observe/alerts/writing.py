@@ -14,7 +14,7 @@ from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check
-from observe.slas.answers import Forecast
+from observe.slas.forecast import Forecast
 from observe.slas.models import Sla
 
 Kind = Message.Kind

@@ -22,7 +22,7 @@ from observe.products import changes as product_changes
 from observe.products.models import Product
 from observe.products.specs import read_product
 from observe.slas import changes
-from observe.slas.answers import Progress
+from observe.slas.forecast import Progress
 from observe.slas.models import Sla
 from observe.slas.specs import read_sla, write_sla
 

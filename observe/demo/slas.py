@@ -8,7 +8,8 @@ from django.utils import timezone
 from observe.apply.sections import apply
 from observe.demo.calendar import last_start
 from observe.demo.shop.names import name_of
-from observe.slas import clock, risk
+from observe.slas.forecasting.risk import forecast_due
+from observe.slas.judging.due import judge_due
 from observe.slas.models import Sla
 
 HISTORY = timedelta(days=28)
@@ -52,5 +53,5 @@ def create() -> None:
         for error in apply({"products": products, "slas": slas}).errors:
             raise error
         Sla.objects.update(since=since, judged_until=since)
-    clock.sweep()
-    risk.sweep()
+    judge_due()
+    forecast_due()

@@ -27,7 +27,7 @@ from observe.incidents.impact import refresh_impacts
 from observe.incidents.review import review
 from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
-from observe.slas import sweep
+from observe.slas import dependencies as sla_dependencies
 
 REFRESH_BATCH = 500
 
@@ -63,7 +63,7 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     troubled = [series for histories in refresh_checks(changed) for series in failures.troubled_checks(histories)]
     failures.track(troubled + failures.troubled_jobs(changed))
     failures.note_news(changed)
-    sweep.touch(claimed)
+    sla_dependencies.note_changes(claimed)
 
 
 def _refresh_next() -> bool:

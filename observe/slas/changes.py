@@ -9,7 +9,8 @@ from observe.common.inputs import InputError
 from observe.incidents.misses import end_miss
 from observe.products.models import Member, Product
 from observe.products.specs import ProductSpec
-from observe.slas.models import Sla, SlaDependency
+from observe.slas.dependencies import follow, subjects
+from observe.slas.models import Sla
 
 SUBJECT = ["on", "subject", "product_id", "kind"]
 TERMS = [*SUBJECT, "cron", "zone", "limit", "window", "target", "require_checks", "paused"]
@@ -79,19 +80,6 @@ def _restart(sla: Sla) -> None:
     sla.save()
     sla.interests.all().delete()
     follow(sla, subjects(sla), upstream=False)
-
-
-def subjects(sla: Sla) -> set[int]:
-    return {sla.subject} if sla.subject else set(sla.dataset_names())
-
-
-def follow(sla: Sla, wanted: set[int], upstream: bool) -> None:
-    interests = sla.interests.filter(upstream=upstream)
-    if (followed := set(interests.values_list("subject", flat=True))) != wanted:
-        interests.filter(subject__in=followed - wanted).delete()
-        SlaDependency.objects.bulk_create(
-            SlaDependency(sla=sla, subject=key, upstream=upstream) for key in wanted - followed
-        )
 
 
 @transaction.atomic

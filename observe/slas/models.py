@@ -7,7 +7,7 @@ from django.db import models
 from lineage.core.names import DatasetName
 from observe.common.durations import format_duration
 from observe.products.models import Product
-from observe.slas.answers import Forecast
+from observe.slas.forecast import Forecast
 from observe.slas.schedule import Schedule
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from observe.common.wording import stamp
-from observe.slas import history, rules
-from observe.slas.assess import assess
+from observe.slas.judging import history, rules
+from observe.slas.judging.evaluation import assess
 from observe.slas.models import Sla
 
 LOOK_BACK = timedelta(days=14)

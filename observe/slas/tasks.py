@@ -4,7 +4,8 @@ from django.utils import timezone
 
 from observe.common.celery import app
 from observe.common.tasks import alone
-from observe.slas import clock, risk
+from observe.slas.forecasting.risk import forecast_due
+from observe.slas.judging.due import judge_due
 from observe.slas.models import Miss, Period
 
 KEPT = timedelta(days=400)
@@ -13,13 +14,13 @@ KEPT = timedelta(days=400)
 @app.task
 @alone
 def judge() -> None:
-    clock.sweep()
+    judge_due()
 
 
 @app.task
 @alone
 def forecast() -> None:
-    risk.sweep()
+    forecast_due()
 
 
 @app.task

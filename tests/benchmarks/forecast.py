@@ -13,9 +13,9 @@ from itertools import islice
 from statistics import median, quantiles
 from zoneinfo import ZoneInfo
 
-from observe.slas.forecast import estimate, next_look
-from observe.slas.habits import MOST_CYCLES, Pipeline, by_deadlines, learn
-from observe.slas.rules import JobRun
+from observe.slas.forecasting.estimate import estimate, next_look
+from observe.slas.forecasting.timings import MOST_CYCLES, by_deadlines, learn
+from observe.slas.judging.runs import JobRun, Pipeline
 from observe.slas.schedule import Schedule
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
@@ -111,7 +111,7 @@ def delivery(runs):
 
 
 @dataclass
-class LogCount:
+class Tally:
     on_time: int = 0
     false_alarms: Counter = field(default_factory=Counter)
     missed: Counter = field(default_factory=Counter)
@@ -130,7 +130,7 @@ class LogCount:
 
 
 def backtest(pipelines, seed):
-    tally = LogCount()
+    tally = Tally()
     for number in range(pipelines):
         rng = random.Random(f"{seed}-{number}")
         plan = make_plan(rng)

@@ -8,8 +8,9 @@ from lineage.fold import aliases
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from observe.incidents.models import Incident
-from observe.slas import changes, clock
-from observe.slas.judge import judge
+from observe.slas import changes
+from observe.slas.judging.due import judge_due
+from observe.slas.judging.judge import judge
 from observe.slas.models import Sla
 from tests.support.events import NAMESPACE, event
 from tests.support.world import check, hour, job, run, table, write
@@ -131,7 +132,7 @@ def test_our_own_backlog_causes_no_miss(world, sla):
     world.go(hour("05:59"))
     log.append([accept(write("orders", hour("05:59")))])
     world.jump(hour("06:01"))
-    clock.sweep()
+    judge_due()
     assert (state(), verdicts()) == ("pending", "")
     world.tick()
     assert (state(), sla.misses.count()) == ("met", 0)
@@ -141,7 +142,7 @@ def test_a_backlog_of_later_events_does_not_delay_a_miss(world, sla):
     world.go(hour("05:59"))
     world.jump(hour("06:00") + timedelta(seconds=1))
     log.append([accept(write("other", hour("06:00")))])
-    clock.sweep()
+    judge_due()
     assert state() == "missed"
 
 
@@ -277,7 +278,7 @@ def test_an_sla_that_cannot_be_judged_holds_up_no_other(world, sla, caplog):
     broken = world.sla("broken", deadline="06:00")
     Sla.objects.filter(id=broken.id).update(zone="Gone/Away")
     world.jump(hour("06:00"))
-    clock.sweep()
+    judge_due()
     assert Sla.objects.get(id=sla.id).state == "missed"
     assert "broken could not be judged" in caplog.text
     caplog.clear()

@@ -6,10 +6,10 @@ import pytest
 
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
-from observe.slas import risk
-from observe.slas.habits import Pipeline
+from observe.slas.forecasting.risk import forecast_due
+from observe.slas.judging.runs import Pipeline
 from observe.slas.models import Sla
-from observe.slas.suggest import from_times, suggest
+from observe.slas.suggestions import from_times, suggest
 from tests.benchmarks.forecast import backtest
 from tests.support.events import event
 from tests.support.world import check, hour, job, run, write
@@ -142,7 +142,7 @@ def test_a_backlog_raises_no_warning(world, history):
     world.jump(hour("02:00"))
     log.append(list(map(accept, night(0))))
     world.jump(hour("04:30"))
-    risk.sweep()
+    forecast_due()
     assert sla().state == "pending"
 
 

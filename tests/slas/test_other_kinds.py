@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 
 from observe.incidents.models import Incident
+from observe.slas.judging import judge
 from observe.slas.models import Sla
 from tests.support.events import START, at
-from tests.support.world import check, hour, job, run, table, write
+from tests.support.world import REJUDGE_EVERY, check, hour, job, run, table, write
 
 
 def state():
@@ -135,6 +136,20 @@ def test_quality_falls_by_the_clock_as_passes_leave_the_window(world):
     world.live(check("orders", hour("01:00"), True), check("orders", hour("02:00"), False))
     world.go(hour("05:00"))
     assert misses(sla) == [(hour("03:00"), hour("04:00"))]
+
+
+def test_judging_again_every_hour_repeats_no_miss_period_or_alert(world, monkeypatch):
+    monkeypatch.setattr(judge, "REJUDGE_EVERY", REJUDGE_EVERY)
+    terms = [{"deadline": "02:00"}, {"freshness": "2h"}, {"duration": "2h"}, {"quality": "50%"}]
+    slas = [world.sla(f"sla{n}", dataset=table(f"t{n}"), **each) for n, each in enumerate(terms)]
+    world.send(*run("t2", hour("00:00")), check("t3", hour("00:00"), False))
+    world.go(hour("02:10"))
+    sent = world.subjects()
+    world.go(hour("05:30"))
+    assert [misses(sla) for sla in slas] == [[(hour("02:00"), None)]] * 3 + [[(START, None)]]
+    assert set(Sla.objects.values_list("recent", "judged_until")) == {("x", hour("05:00"))}
+    assert world.subjects() == sent
+    assert len(sent) == 4
 
 
 @pytest.mark.parametrize("seed", range(2))

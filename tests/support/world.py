@@ -6,17 +6,23 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
+from django.db.models import F, Min
 from django.utils import timezone
 
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
 from observe.apply.sections import apply
+from observe.incidents.backlog import pending
+from observe.outbox.models import Notice
 from observe.pipeline import flow
-from observe.slas import clock, risk
+from observe.slas.forecasting.risk import forecast_due
+from observe.slas.judging import judge
+from observe.slas.judging.due import judge_due
 from observe.slas.models import Sla
 from tests.support.events import NAMESPACE, START, assertion, at, checked, event, send
 
 ON_CALL = "on-call@example.org"
+REJUDGE_EVERY = judge.REJUDGE_EVERY  # The real value, which the `world` fixture replaces.
 
 
 def table(name):
@@ -53,27 +59,37 @@ class World:
         self.traveller, self.mailbox, self.folder = traveller, mailbox, folder
 
     def tick(self):
-        flow.drain()
-        clock.sweep()
-        risk.sweep()
-        flow.drain()
+        # A server also judges each SLA every hour. One judgement here stands for all those since the last tick.
+        routine = F("judged_until") + REJUDGE_EVERY
+        Sla.objects.filter(judged_until__lte=timezone.now() - REJUDGE_EVERY, due_at__gt=routine).update(due_at=routine)
+        if pending():
+            flow.drain()
+        judge_due()
+        forecast_due()
+        if pending():
+            flow.drain()
         compose()
         send_waiting()
 
     def jump(self, moment):
-        """With nothing running meanwhile."""
+        """Moves the clock as if the server were down meanwhile."""
         self.traveller.move_to(moment, tick=False)
 
     def go(self, moment):
-        """Stopping wherever an SLA falls due, as a running server would."""
-        while due := Sla.objects.filter(due_at__lt=moment).order_by("due_at").first():
-            self.jump(max(due.due_at, timezone.now()))
+        """Moves the clock, and ticks wherever an SLA can change or an alert falls due, as a running server would."""
+        while (stop := self._next_stop()) and stop < moment:
+            self.jump(max(stop, timezone.now()))
             self.tick()
         self.jump(moment)
         self.tick()
 
+    def _next_stop(self):
+        coming = Notice.objects.filter(due_at__gt=timezone.now())
+        stops = [rows.aggregate(first=Min("due_at"))["first"] for rows in (Sla.objects, coming)]
+        return min(filter(None, stops), default=None)
+
     def wait(self, seconds=100):
-        """By default, long enough for any pending alert to go out."""
+        """By default it waits long enough for any pending alert to go out."""
         self.go(timezone.now() + timedelta(seconds=seconds))
 
     def send(self, *events):
@@ -81,7 +97,7 @@ class World:
         self.tick()
 
     def live(self, *events):
-        """Each arrives at its own event time."""
+        """Sends each event at its own event time."""
         for each in sorted(events, key=lambda each: each["eventTime"]):
             self.go(max(timezone.now(), timezone.datetime.fromisoformat(each["eventTime"])))
             self.send(each)
@@ -115,11 +131,12 @@ class World:
 
 
 @pytest.fixture
-def world(db, settings, smtp, time_machine, tmp_path, caplog):
+def world(db, settings, smtp, time_machine, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(judge, "REJUDGE_EVERY", timedelta(days=1000))  # See `World.tick`.
     settings.ALERT_EMAILS, settings.ALERT_DELAY = [ON_CALL], 60
     time_machine.move_to(START, tick=False)
     yield World(time_machine, smtp, tmp_path)
-    # The sweeps log a fault and go on, which must not hide it from a test.
+    # The tasks log an exception and go on, which must not hide it from a test.
     assert not [
         record.exc_text for record in caplog.get_records("call") if record.exc_info and "observe" in record.name
     ]

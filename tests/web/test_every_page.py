@@ -16,7 +16,8 @@ from observe.apply.sections import apply
 from observe.incidents import actions
 from observe.incidents.models import Incident
 from observe.pipeline import flow
-from observe.slas import clock, risk
+from observe.slas.forecasting.risk import forecast_due
+from observe.slas.judging.due import judge_due
 from observe.slas.models import Sla
 from observe.web import urls as web_urls
 from tests.support.events import send
@@ -38,8 +39,8 @@ def fill(admin, api, make_user, time_machine):
         send(*warehouse.events(size))
         since = timezone.now() - timedelta(days=size)
         Sla.objects.update(since=since, judged_until=since)
-        clock.sweep()
-        risk.sweep()
+        judge_due()
+        forecast_due()
         flow.drain()
         time_machine.move_to(timezone.now() + timedelta(minutes=5))
         compose()

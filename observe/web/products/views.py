@@ -17,8 +17,8 @@ from observe.products.changes import delete_product
 from observe.products.models import Product
 from observe.quality.terms import TableStatus, worst
 from observe.slas import changes, queries
+from observe.slas.judging.upstream import DEPTH
 from observe.slas.models import Period, Sla
-from observe.slas.upstream import DEPTH
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required

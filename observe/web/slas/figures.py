@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Count, Q, QuerySet
 
 from observe.common.durations import roughly
-from observe.slas.answers import Forecast, Leg
+from observe.slas.forecast import Forecast, Leg
 from observe.slas.models import Period, Sla
 from observe.web.common.charts import Chart, Series
 

@@ -18,7 +18,7 @@ from observe.products.models import Product
 from observe.slas import changes, queries
 from observe.slas.models import Sla
 from observe.slas.preview import preview
-from observe.slas.suggest import suggest
+from observe.slas.suggestions import suggest
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in

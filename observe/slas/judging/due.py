@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from observe.incidents.backlog import caught_up
-from observe.slas.judge import judge
+from observe.slas.judging.judge import judge
 from observe.slas.models import PendingChange, Sla
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ AFTER_A_FAULT = timedelta(minutes=1)
 ROUND_SECONDS = 1
 
 
-def sweep() -> None:
+def judge_due() -> None:
     """No SLA is judged past the events that have been processed, so our own backlog never causes a miss."""
     while _round():
         pass

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from lineage.store.models import Name, RefreshRequest
-from observe.slas.models import PendingChange, SlaDependency
+from observe.slas.models import PendingChange, Sla, SlaDependency
 
 CHUNK = 5000
 
 
-def touch(requests: Iterable[RefreshRequest]) -> None:
+def note_changes(requests: Iterable[RefreshRequest]) -> None:
     """Note that these datasets and jobs changed. Call it in the transaction that refreshes them."""
     changed = {request.id: request for request in requests}
     if not changed or not SlaDependency.objects.exists():
@@ -24,3 +24,16 @@ def touch(requests: Iterable[RefreshRequest]) -> None:
             if not interest.upstream:
                 news.since = min(request.since, news.since or request.since)
     PendingChange.objects.bulk_create(touches.values())
+
+
+def subjects(sla: Sla) -> set[int]:
+    return {sla.subject} if sla.subject else set(sla.dataset_names())
+
+
+def follow(sla: Sla, wanted: set[int], upstream: bool) -> None:
+    interests = sla.interests.filter(upstream=upstream)
+    if (followed := set(interests.values_list("subject", flat=True))) != wanted:
+        interests.filter(subject__in=followed - wanted).delete()
+        SlaDependency.objects.bulk_create(
+            SlaDependency(sla=sla, subject=key, upstream=upstream) for key in wanted - followed
+        )

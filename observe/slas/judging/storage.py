@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 from django.db.models import Q
 
 from observe.incidents.misses import end_miss, record_miss, retract_miss
-from observe.slas.blockers import explain
+from observe.slas.judging.blockers import explain
+from observe.slas.judging.rules import Gap, Score
+from observe.slas.judging.versions import FOREVER, Span
 from observe.slas.models import Miss, Period, Sla
-from observe.slas.rules import Gap, Score
-from observe.slas.versions import FOREVER, Span
 from observe.tracing.answer import Candidate
 
 MOST_EXPLAINED = 30

@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 
 from lineage.store.models import Job
 from observe.common.durations import format_duration, roughly
-from observe.slas import history
-from observe.slas.habits import FEWEST_CYCLES, ended
+from observe.slas.forecasting.timings import FEWEST_CYCLES
+from observe.slas.judging import history
+from observe.slas.judging.runs import ended
 from observe.slas.models import Sla
 from observe.slas.schedule import Schedule, parse_cron, parse_zone
 

@@ -9,11 +9,11 @@ from lineage.store.models import Dataset, Run
 from observe.common.durations import format_duration
 from observe.common.wording import shorten, stamp
 from observe.quality.models import Result
-from observe.slas import history
-from observe.slas.habits import Pipeline, ended
+from observe.slas.judging import history
+from observe.slas.judging.rules import Gap
+from observe.slas.judging.runs import JobRun, Pipeline, ended
+from observe.slas.judging.upstream import delivering_jobs, job_names, pipeline_of
 from observe.slas.models import Sla
-from observe.slas.rules import Gap, JobRun
-from observe.slas.upstream import delivering_jobs, job_names, pipeline_of
 from observe.tracing.answer import Candidate, Hop, Ref
 
 Trouble = Literal["failed", "running", "idle"]

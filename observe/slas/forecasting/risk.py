@@ -12,18 +12,20 @@ from django.utils import timezone
 from observe.common.durations import roughly
 from observe.common.wording import stamp
 from observe.incidents.backlog import caught_up
-from observe.slas import habits, history
-from observe.slas.answers import Forecast, Leg
-from observe.slas.assess import assess, beginning
-from observe.slas.blockers import dataset_ref
-from observe.slas.changes import follow
-from observe.slas.forecast import Estimate, estimate, estimate_run, next_look
-from observe.slas.habits import FEWEST_CYCLES, MOST_CYCLES, Pipeline
-from observe.slas.judge import calm
+from observe.slas.dependencies import follow
+from observe.slas.forecast import Forecast, Leg
+from observe.slas.forecasting import timings
+from observe.slas.forecasting.estimate import Estimate, estimate, estimate_run, next_look
+from observe.slas.forecasting.timings import FEWEST_CYCLES, MOST_CYCLES
+from observe.slas.judging import history
+from observe.slas.judging.blockers import dataset_ref
+from observe.slas.judging.evaluation import assess, beginning
+from observe.slas.judging.judge import calm
+from observe.slas.judging.rules import Wait
+from observe.slas.judging.runs import Pipeline
+from observe.slas.judging.upstream import delivering_jobs, job_names, pipeline_of
 from observe.slas.models import Sla
 from observe.slas.notices import notice_risk
-from observe.slas.rules import Wait
-from observe.slas.upstream import delivering_jobs, job_names, pipeline_of
 from observe.tracing.answer import Ref
 
 logger = logging.getLogger(__name__)
@@ -33,7 +35,7 @@ TOLERATED_BACKLOG = timedelta(seconds=10)
 TOO_LITTLE = f"Too little history for a forecast: it takes {FEWEST_CYCLES} past deliveries by the same job."
 
 
-def sweep() -> None:
+def forecast_due() -> None:
     due = Sla.objects.filter(paused=False, forecast_at__lte=timezone.now()).order_by("forecast_at")
     for id in list(due.values_list("id", flat=True)):
         now, sla = timezone.now(), due.filter(id=id).select_related("product").first()
@@ -86,14 +88,14 @@ def _estimate(sla: Sla, runs: Pipeline, job: int, deadline: datetime, now: datet
     if sla.kind == Sla.Kind.DEADLINE:
         first = sla.schedule.latest(deadline, MOST_CYCLES + 1)[0]
         slots = list(takewhile(lambda slot: slot.deadline <= deadline, sla.schedule.slots(first)))
-        rhythm = habits.by_deadlines(runs.completed(job), slots)
+        rhythm = timings.by_deadlines(runs.completed(job), slots)
     if not rhythm or len(rhythm.cycles) < FEWEST_CYCLES:
         # A job that runs far more often than its deadline comes round has a rhythm of its own.
-        rhythm = habits.by_cadence(runs.completed(job))
+        rhythm = timings.by_cadence(runs.completed(job))
         if rhythm and sla.kind == Sla.Kind.DEADLINE and rhythm.anchor < slots[-1].opens:
             cycles_ahead = (slots[-1].opens - rhythm.anchor) // rhythm.cadence + 1
             rhythm = rhythm._replace(anchor=rhythm.anchor + cycles_ahead * rhythm.cadence)
-    return rhythm and estimate(runs, habits.learn(runs, job, rhythm), rhythm, deadline, now)
+    return rhythm and estimate(runs, timings.learn(runs, job, rhythm), rhythm, deadline, now)
 
 
 def _describe(sla: Sla, wait: Wait, found: Estimate | None, now: datetime) -> Forecast:

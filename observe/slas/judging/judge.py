@@ -11,24 +11,24 @@ from django.utils import timezone
 
 from lineage.store.counts import rebuilding
 from observe.common.wording import stamp
-from observe.slas import history, record, rules
-from observe.slas.assess import assess, beginning, reach
-from observe.slas.changes import follow, subjects
+from observe.slas.dependencies import follow, subjects
+from observe.slas.judging import history, rules, storage
+from observe.slas.judging.evaluation import assess, beginning, reach
+from observe.slas.judging.rules import Outcome
+from observe.slas.judging.storage import Revision, span_of
 from observe.slas.models import Miss, PendingChange, Sla
 from observe.slas.notices import notice_downtime
-from observe.slas.record import Revision, span_of
-from observe.slas.rules import Outcome
 
 State, Kind = Sla.State, Sla.Kind
 CORRECTABLE = timedelta(days=14)
 DOWNTIME = timedelta(minutes=2)
-LONGEST_REST = timedelta(hours=1)
+REJUDGE_EVERY = timedelta(hours=1)
 
 
 def judge(sla: Sla, until: datetime, touches: Sequence[PendingChange] = ()) -> None:
     until, start = max(until, sla.judged_until), _start(sla, touches)
     outcome = assess(sla, start, until)
-    revision = record.revise(sla, outcome.gaps, start, until)
+    revision = storage.revise(sla, outcome.gaps, start, until)
     interests = subjects(sla) | _related(sla)
     imported = bool(touches) and not any(touch.live for touch in touches)
     # All the above only read, so it held up no writer. The first worker to raise the revision stores its result.
@@ -38,13 +38,13 @@ def judge(sla: Sla, until: datetime, touches: Sequence[PendingChange] = ()) -> N
             return
         PendingChange.objects.filter(id__in=[touch.id for touch in touches]).delete()
         follow(sla, interests, upstream=False)
-        record.store_misses(sla, revision, imported)
+        storage.store_misses(sla, revision, imported)
         if sla.kind in (Kind.DEADLINE, Kind.DURATION):
-            recent = record.store_periods(sla, outcome.scores, start)
+            recent = storage.store_periods(sla, outcome.scores, start)
         else:
             misses = sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start - timedelta(days=2)))
             scores = rules.days(ZoneInfo(sla.zone), outcome.judged, list(map(span_of, misses)), start, until)
-            recent = record.store_periods(sla, scores, None)
+            recent = storage.store_periods(sla, scores, None)
         if missed := _missed_unseen(sla, outcome, revision):
             notice_downtime(sla.id, missed)
         state, reason = _standing(sla, outcome, revision.current)
@@ -54,7 +54,7 @@ def judge(sla: Sla, until: datetime, touches: Sequence[PendingChange] = ()) -> N
             recent=recent,
             judged_until=until,
             deadline=outcome.deadline,
-            due_at=min(outcome.changes_at, until + LONGEST_REST),
+            due_at=min(outcome.changes_at, until + REJUDGE_EVERY),
             forecast_at=until if outcome.wait else None,
             **({} if outcome.wait else {"outlook": None}),
         )

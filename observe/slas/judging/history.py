@@ -9,9 +9,9 @@ from lineage.store.bulk import latest, onward, select
 from lineage.store.models import Edge, Name, Output, Run
 from observe.quality.models import Check, CheckTable, Override, Result
 from observe.quality.terms import CheckStatus, Severity
+from observe.slas.judging.runs import JobRun
+from observe.slas.judging.versions import Verdict, Version, Write, versions
 from observe.slas.models import Sla
-from observe.slas.rules import JobRun
-from observe.slas.versions import Verdict, Version, Write, versions
 
 RUN = "id state started_at ended_at will_retry nominal_start nominal_end"
 RESULT = "read_at root_id partition outcome severity"

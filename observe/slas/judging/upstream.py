@@ -7,8 +7,8 @@ from datetime import datetime
 from lineage.graph.walk import walk
 from lineage.store.bulk import select
 from lineage.store.models import Dependency, Edge, Job
-from observe.slas import history
-from observe.slas.habits import Pipeline
+from observe.slas.judging import history
+from observe.slas.judging.runs import Pipeline
 from observe.slas.models import Sla
 
 DEPTH = 15

@@ -12,19 +12,9 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from observe.slas.judging.runs import JobRun
+from observe.slas.judging.versions import FOREVER, Span, Version, between, join, without_backfills
 from observe.slas.schedule import Schedule, Slot
-from observe.slas.versions import FOREVER, Span, Version, between, join, without_backfills
-
-
-class JobRun(NamedTuple):
-    """A run of a job."""
-
-    id: int
-    start: datetime
-    end: datetime | None
-    failed: bool = False
-    will_retry: bool = False
-    nominal: datetime | None = None
 
 
 class Score(NamedTuple):

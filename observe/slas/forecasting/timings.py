@@ -2,15 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from lineage.graph.order import postorder
-from observe.slas.rules import JobRun
+from observe.slas.judging.runs import JobRun, Pipeline, ended
 from observe.slas.schedule import Slot
 
 FEWEST_CYCLES = 5
@@ -18,19 +17,6 @@ MOST_CYCLES = 20
 USUALLY = 0.6  # a job is on the path if it fed this share of past deliveries
 SKEW = timedelta(seconds=2)  # between the clocks that stamp one job's end and the next one's start
 PROMPT = 300
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    upstream: Mapping[int, Sequence[int]]  # the jobs that each job waits for; may hold cycles
-    runs: Mapping[int, Sequence[JobRun]]  # oldest first
-
-    def completed(self, job: int) -> list[JobRun]:
-        return sorted((run for run in self.runs.get(job, ()) if run.end and not run.failed), key=ended)
-
-    def order(self, target: int) -> list[int]:
-        """The target and all that it waits for, each after its upstream. A cycle is cut where it closes."""
-        return postorder([target], lambda job: self.upstream.get(job, ()))
 
 
 class Rhythm(NamedTuple):
@@ -55,10 +41,6 @@ class JobTiming:
     gap: float  # between its runs
     offset: float
     duration: float
-
-
-def ended(run: JobRun) -> datetime:
-    return run.end or run.start
 
 
 def by_deadlines(runs: Sequence[JobRun], slots: Sequence[Slot]) -> Rhythm:

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from observe.slas import history, rules
+from observe.slas.judging import history, rules
+from observe.slas.judging.rules import Outcome
 from observe.slas.models import Sla
-from observe.slas.rules import Outcome
 
 
 def assess(sla: Sla, start: datetime, until: datetime) -> Outcome:

@@ -1,0 +1,36 @@
+"""The runs of jobs, and which jobs wait for which. Nothing here reads the database."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.graph.order import postorder
+
+
+class JobRun(NamedTuple):
+    """A run of a job."""
+
+    id: int
+    start: datetime
+    end: datetime | None
+    failed: bool = False
+    will_retry: bool = False
+    nominal: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    upstream: Mapping[int, Sequence[int]]  # the jobs that each job waits for; may hold cycles
+    runs: Mapping[int, Sequence[JobRun]]  # oldest first
+
+    def completed(self, job: int) -> list[JobRun]:
+        return sorted((run for run in self.runs.get(job, ()) if run.end and not run.failed), key=ended)
+
+    def order(self, target: int) -> list[int]:
+        """The target and all that it waits for, each after its upstream. A cycle is cut where it closes."""
+        return postorder([target], lambda job: self.upstream.get(job, ()))
+
+
+def ended(run: JobRun) -> datetime:
+    return run.end or run.start
