@@ -7,7 +7,9 @@ from typing import NamedTuple
 from django.db.models import Min, Q, QuerySet
 
 from lineage.store.bulk import latest, row_of, select
-from lineage.store.models import Dataset, Edge, Job, Run
+from lineage.store.models import Dataset, Edge, Job, Observation, Output, Run
+
+RowCount = tuple[datetime, int | None]  # a time, and the number of rows if it was reported
 
 
 @row_of(Job)
@@ -33,8 +35,26 @@ def jobs_using(dataset: Dataset, writes: bool) -> QuerySet[Job]:
     return Job.objects.filter(id__in=edges.values("job")).order_by("sort_name", "id")
 
 
+def recent_writes(dataset: Dataset, limit: int) -> list[RowCount]:
+    """Lists a dataset's last writes, oldest first."""
+    writes = Output.objects.filter(dataset=dataset, written=True)
+    return list(writes.order_by("-at").values_list("at", "row_count")[:limit])[::-1]
+
+
+def recent_measurements(dataset: Dataset, limit: int) -> list[RowCount]:
+    """Lists the last times that a dataset was measured, oldest first."""
+    measured = Observation.objects.filter(dataset=dataset, measured=True)
+    return list(measured.order_by("-at").values_list("at", "row_count")[:limit])[::-1]
+
+
 def job_and_children(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(Q(id=job.id) | Q(parent=job))
+
+
+def job_datasets(job: Job) -> list[int]:
+    """Lists the ids of the datasets that a job and its children write. If they write none, lists those they read."""
+    ends = list(Edge.objects.filter(job__in=job_and_children(job)).order_by("id").values_list("dataset_id", "writes"))
+    return list(dict.fromkeys([end for end, writes in ends if writes] or [end for end, _ in ends]))
 
 
 def job_states(ids: Collection[int], at: datetime | None) -> dict[int, str]:

@@ -2,5 +2,5 @@ import hashlib
 
 
 def digest(secret: str) -> str:
-    """Our secrets are long and random, so a fast hash with no salt is enough, and can be looked up."""
+    """Hashes a secret. Secrets are long and random, so a fast hash is enough, and having no salt allows look-ups."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

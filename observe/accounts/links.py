@@ -4,12 +4,12 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from observe.accounts.hashing import digest
 from observe.accounts.models import Role, SignInLink, User
+from observe.common.urls import page_url
 
 LIFETIMES = {
     SignInLink.Kind.SETUP: timedelta(days=7),
@@ -20,10 +20,10 @@ LIFETIMES = {
 
 
 def issue(kind: SignInLink.Kind, **fields: Any) -> str:
-    """Returns the address, which cannot be shown again."""
+    """Makes a link and returns its address, which cannot be shown again."""
     secret = secrets.token_hex(20)
     SignInLink.objects.create(kind=kind, digest=digest(secret), expires_at=timezone.now() + LIFETIMES[kind], **fields)
-    return f"{settings.BASE_URL}/login/{secret}/"
+    return page_url("sign-in-link", secret)
 
 
 def usable() -> QuerySet[SignInLink]:
@@ -31,24 +31,25 @@ def usable() -> QuerySet[SignInLink]:
 
 
 def find(secret: str) -> SignInLink | None:
+    """Finds a link that still works. Setup links all stop working once there is an admin."""
     link = usable().filter(digest=digest(secret)).first()
     return None if link and link.kind == SignInLink.Kind.SETUP and _has_admin() else link
 
 
 def spend(link: SignInLink) -> bool:
-    """False where another request used it first."""
+    """Uses a link up. Returns False if another request used it first."""
     deleted, _ = SignInLink.objects.filter(id=link.id).delete()
     return bool(deleted)
 
 
 def invite(email: str, role: str) -> str:
-    """Replaces an earlier invitation, which may have offered a higher role."""
+    """Issues an invitation. It replaces any earlier one to that address, which may have offered a higher role."""
     SignInLink.objects.filter(kind=SignInLink.Kind.INVITATION, email__iexact=email).delete()
     return issue(SignInLink.Kind.INVITATION, email=email, role=role)
 
 
 def for_first_admin() -> str | None:
-    """None once there is an admin. Each server that starts before then prints its own link."""
+    """Issues a link that creates an admin, unless there is one. Each server that starts until then prints its own."""
     return None if _has_admin() else issue(SignInLink.Kind.SETUP, role=Role.ADMIN)
 
 

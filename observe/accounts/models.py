@@ -3,7 +3,7 @@ from django.db import models
 
 
 class Role(models.TextChoices):
-    """From least to most: each role may do all that the one before it may."""
+    """Each role may do everything that the one before it may."""
 
     VIEWER = "viewer"
     EDITOR = "editor"
@@ -16,7 +16,7 @@ class User(AbstractUser):
 
     @classmethod
     def named(cls, name: str) -> "User | None":
-        """By username or email address, in any letter case."""
+        """Finds a user by username or email address, in any letter case."""
         name = name.strip()
         lookup = {"email__iexact" if "@" in name else "username__iexact": name}
         return cls.objects.filter(**lookup).first()

@@ -32,11 +32,11 @@ def allow(request: HttpRequest, account: str) -> bool:
     return True
 
 
-def forgive(account: str) -> None:
+def clear_attempts(account: str) -> None:
     LoginAttempt.objects.filter(account=digest(account.lower())).delete()
 
 
 def _address(request: HttpRequest) -> str:
-    """Behind a proxy, the address that the proxy added: the ones before it are the client's own claim."""
+    """Behind a proxy, takes the address that the proxy added. The client can forge the ones before it."""
     forwarded = request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip() if settings.BEHIND_TLS else ""
     return (forwarded or str(request.META["REMOTE_ADDR"]))[:64]

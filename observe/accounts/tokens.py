@@ -14,12 +14,12 @@ from observe.accounts.models import Token
 
 CACHE_SECONDS = 3
 
-# Holds valid tokens only, so strangers cannot grow it.
+# Only valid tokens are cached, so that requests with made-up ones cannot fill the memory.
 _cache: dict[str, tuple[float, Token]] = {}
 
 
 def create(name: str, scope: str) -> str:
-    """Returns the secret, which cannot be shown again."""
+    """Makes a token and returns its secret, which cannot be shown again."""
     secret = "observe_" + get_random_string(40)
     Token.objects.create(
         name=name, scope=Token.Scope(scope), digest=digest(secret), ending=secret[-4:], created_at=timezone.now()
@@ -28,13 +28,16 @@ def create(name: str, scope: str) -> str:
 
 
 def revoke(token: Token) -> None:
-    """Other processes honour it for up to CACHE_SECONDS more."""
+    """Revokes a token. Other processes go on accepting it for up to `CACHE_SECONDS`."""
     Token.objects.filter(id=token.id, revoked_at=None).update(revoked_at=timezone.now())
     _cache.pop(token.digest, None)
 
 
 def authenticate(request: HttpRequest) -> Token | None:
-    """Raises DatabaseError when it cannot tell: that calls for 503, since a producer drops its event on 401."""
+    """Finds the valid token that a request bears.
+
+    A DatabaseError is passed on so that the caller answers 503, because a producer drops its event on a 401.
+    """
     scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer":
         return None

@@ -1,4 +1,4 @@
-"""The read API, and its OpenAPI document."""
+"""Puts the API's routers together, and builds its OpenAPI document."""
 
 from importlib.metadata import version
 from typing import Any
@@ -6,8 +6,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
-from observe.api import checks, incidents, lineage, quality
-from observe.api import slas as slas
+from observe.api import checks, incidents, lineage, quality, slas
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
 
@@ -45,6 +44,7 @@ def openapi(request: HttpRequest) -> JsonResponse:
 
 
 def document() -> dict[str, Any]:
+    """Adds to Ninja's document the ingest routes, which bypass Ninja, and the refusals that any route may give."""
     found: dict[str, Any] = api.get_openapi_schema(path_prefix="/api/v1/")
     for route, replies in INGEST_REPLIES.items():
         event = {"type": "object", "description": "An OpenLineage run, job or dataset event."}

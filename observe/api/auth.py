@@ -1,4 +1,4 @@
-"""Bearer tokens, by scope."""
+"""Checks a request's bearer token and its scope."""
 
 from django.http import HttpRequest
 from ninja.errors import HttpError
@@ -24,5 +24,5 @@ reader, admin = Bearer("read"), Bearer("admin")
 
 
 def actor(request: HttpRequest) -> str:
-    """Who a timeline says did it."""
+    """Names the request's token, as the author of a change."""
     return f"token {request.auth.name}"  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Every refusal is `{"error": reason}`."""
+"""Answers every refusal with `{"error": reason}`."""
 
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse

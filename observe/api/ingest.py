@@ -25,7 +25,7 @@ def ingest(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[HttpRe
         if request.method != "POST":
             return JsonResponse({"error": "send events with POST"}, status=405, headers={"Allow": "POST"})
         response = view(request, token.name)
-        response["Content-Length"] = len(response.content)  # or the reply is sent in chunks
+        response["Content-Length"] = len(response.content)  # Without it, the reply is sent in chunks.
         wake()
         return response
 

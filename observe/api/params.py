@@ -1,4 +1,4 @@
-"""Parameters that the database can be asked about, whatever the caller sends."""
+"""Types for parameters. They refuse values that the database cannot compare or store."""
 
 from datetime import datetime
 from typing import Annotated
@@ -16,4 +16,4 @@ def _in_utc(at: datetime) -> datetime:
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]  # PostgreSQL cannot compare text with a NUL in it
-Moment = Annotated[datetime, AfterValidator(_in_utc)]  # one with no zone is in UTC
+Moment = Annotated[datetime, AfterValidator(_in_utc)]  # a time that names no zone is in UTC

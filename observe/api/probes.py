@@ -1,4 +1,4 @@
-"""For probes and Prometheus."""
+"""The endpoints for health probes and Prometheus."""
 
 import logging
 from dataclasses import asdict
@@ -26,12 +26,12 @@ GAUGES = {
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
-    """The process answers. It asks nothing of the database, because a restart would not mend that."""
+    """Says that the process is alive. It ignores the database, because restarting this process would not mend that."""
     return JsonResponse({"status": "ok"})
 
 
 def readyz(request: HttpRequest) -> JsonResponse:
-    """Ready whenever the database answers. With no worker it is degraded, but must go on taking events."""
+    """Says ready whenever the database answers. With no worker the server is degraded, but must still take events."""
     try:
         now = health.measure()
     except DatabaseError as error:

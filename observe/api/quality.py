@@ -63,7 +63,7 @@ class QualityQuery(Schema):
         )
 
 
-class Counts(Schema):
+class CountsOut(Schema):
     executed: int
     valid: int
     warning: int
@@ -72,28 +72,28 @@ class Counts(Schema):
     execution_error: int
 
 
-class Summary(Schema):
+class SummaryOut(Schema):
     status: shapes.TableStatus
     highest_severity: shapes.Severity | None = Field(description="Among failed checks.")
     last_checked_at: datetime | None
-    counts: Counts
+    counts: CountsOut
     checks: list[shapes.CheckOut]
 
 
-class FailedCheck(shapes.CheckOut):
+class FailedCheckOut(shapes.CheckOut):
     incident: shapes.IncidentBrief | None
 
 
-class ColumnQuality(Summary):
+class ColumnQualityOut(SummaryOut):
     name: str
 
 
-class Quality(Summary):
+class QualityOut(SummaryOut):
     dataset: shapes.Ref
     url: str
     last_written_at: datetime | None
-    failed_checks: list[FailedCheck] = Field(description="Those that failed, and those that could not run.")
-    columns: list[ColumnQuality]
+    failed_checks: list[FailedCheckOut] = Field(description="Those that failed, and those that could not run.")
+    columns: list[ColumnQualityOut]
     suspect: bool
     upstream_incidents: list[shapes.IncidentBrief] = Field(description="Open incidents whose bad data it has read.")
 
@@ -113,7 +113,7 @@ class Quality(Summary):
         ]
 
 
-@router.get("quality", response=Quality)
+@router.get("quality", response=QualityOut)
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
     """Waits until every live event that was accepted before this request is processed, or else answers 503."""
     _wait_for_backlog(query.timeout)

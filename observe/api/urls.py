@@ -4,7 +4,7 @@ from lineage.ingest.http import post_batch, post_event
 from observe.api.api import api
 from observe.api.ingest import ingest, no_such_route
 
-# A producer that is redirected turns its POST into an empty GET, so a closing slash is taken as it is.
+# A producer that is redirected turns its POST into an empty GET, so the ingest routes accept a trailing slash.
 urlpatterns = [
     re_path(r"^lineage/?$", ingest(post_event)),
     re_path(r"^lineage/batch/?$", ingest(post_batch)),

@@ -1,18 +1,19 @@
-"""The unchecked tables that most depends on."""
+"""Finds tables with no checks, ordered by how many tables depend on them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from django.core.cache import cache
-from django.db.models import Q
 
 from lineage.graph.order import postorder
 from lineage.store.models import Dataset, Edge
+from observe.quality.queries import TABLE_STATUS
+from observe.quality.terms import TableStatus
 from observe.quality.totals import first_owner
 
 
 def count_dependants(arrows: Iterable[tuple[int, int]], tables: Collection[int]) -> dict[int, int]:
-    """For each table, how many others lie downstream of it. Sets are the bits of an int, for speed."""
+    """Counts the tables downstream of each table. For speed, a set of tables is held as the bits of an integer."""
     following = defaultdict(list)
     for source, target in arrows:
         following[source].append(target)
@@ -39,14 +40,15 @@ def _dependants() -> dict[int, int]:
 
 
 def unchecked(namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
-    rows = Dataset.objects.filter(Q(quality__isnull=True) | Q(quality__status="unchecked"), dropped=False)
+    """Lists the unchecked tables that have the most tables downstream, each with that number."""
+    rows = Dataset.objects.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED, dropped=False)
     if namespace:
         rows = rows.filter(namespace=namespace)
     if owner:
         rows = rows.alias(owner=first_owner("owners")).filter(owner=owner)
     if not (candidates := list(rows.filter(reader_count__gt=0).values_list("id", flat=True))):
         return []
-    # This reads the whole graph, so it is kept until there is a new edge or the datasets merge.
+    # This reads the whole graph, so it is cached until the number of edges or datasets changes, or for an hour.
     counts = cache.get_or_set(f"dependants-{Edge.objects.count()}-{Dataset.objects.count()}", _dependants, 3600) or {}
     ids = sorted(candidates, key=lambda key: (-counts.get(key, 0), key))[:limit]
     datasets = Dataset.objects.only("namespace", "name", "owners").in_bulk(ids)

@@ -105,7 +105,7 @@ export class Camera {
       }
     });
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, (event) => down.delete(event.pointerId));
-    // The end of a drag is no click.
+    // The browser sends a click at the end of a drag, which must not open the card under the pointer.
     const swallow = (event) => {
       if (travelled <= 6 || !event.detail) return;
       event.preventDefault();

@@ -3,7 +3,8 @@ let loading;
 
 function loadPlotly() {
   return (loading ??= new Promise((onload, onerror) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: "/assets/plotly.js", onload, onerror }));
+    const src = document.body.dataset.plotly;
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
   }));
 }
 

@@ -9,7 +9,7 @@ const camera = new Camera(viewport, scene);
 const query = () => new URLSearchParams(location.search);
 const card = (id) => scene.querySelector(`[data-node="${CSS.escape(id)}"]`);
 
-// Only the latest request of each kind counts.
+// A slow reply must not overwrite a newer one, so only the latest request of each kind is used.
 const pending = {};
 async function load(kind, url) {
   const ticket = (pending[kind] = Symbol());
@@ -58,7 +58,9 @@ async function choose(id) {
     panel.hidden = true;
     return delete pending.panel;
   }
-  const page = await load("panel", `/lineage/panel/${encodeURIComponent(id)}/?at=${encodeURIComponent(next.get("at") ?? "")}`);
+  // The template gives the address of the panel for the id 0.
+  const path = panel.dataset.url.replace("/0/", `/${encodeURIComponent(id)}/`);
+  const page = await load("panel", `${path}?at=${encodeURIComponent(next.get("at") ?? "")}`);
   if (!page) return;
   details.replaceChildren(...page.body.childNodes);
   panel.hidden = false;
@@ -66,7 +68,7 @@ async function choose(id) {
   if (card(id)) camera.bringIntoView(card(id));
 }
 
-function shut() {
+function closePanel() {
   (card(query().get("node"))?.querySelector("a") ?? viewport).focus({ preventScroll: true });
   choose(null);
 }
@@ -82,7 +84,7 @@ function recentre(kind, id) {
 const actions = {
   "[data-zoom]": ({ dataset }) => camera.zoom(Number(dataset.zoom)),
   "[data-fit]": () => camera.fit(),
-  "[data-shut]": shut,
+  "[data-close]": closePanel,
   "[data-centre]": ({ dataset }) => recentre(dataset.centre, dataset.id),
   "[data-add]": ({ dataset, value }) => redraw((next) => next.append(dataset.add, value), value.replace(/[<>]$/, "")),
   "[data-toggle]": ({ value }) =>
@@ -122,7 +124,7 @@ controls.addEventListener("formdata", ({ formData }) => {
   for (const [key, value] of query()) if (["open", "column", "node"].includes(key)) formData.append(key, value);
 });
 
-// Enter may come before the results of what was typed.
+// Enter may be pressed before the results for the typed text arrive. It then takes effect when they do.
 let entered = false;
 function takeFirst() {
   if (!entered || found.firstElementChild?.dataset.words !== found.previousElementSibling.value.trim()) return;
@@ -140,7 +142,7 @@ found.parentElement.addEventListener("keydown", (event) => {
   else return;
   event.preventDefault();
 });
-addEventListener("keydown", ({ key }) => key === "Escape" && !panel.hidden && shut());
+addEventListener("keydown", ({ key }) => key === "Escape" && !panel.hidden && closePanel());
 addEventListener("popstate", () => location.reload());
 scene.addEventListener("refreshed", markChosen);
 

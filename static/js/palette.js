@@ -1,4 +1,4 @@
-// Search from anywhere: "/" or Ctrl+K opens it, the arrow keys choose, and Enter goes.
+// The search dialog: "/" or Ctrl+K opens it, the arrow keys choose a result, and Enter follows it.
 const palette = document.getElementById("palette");
 const input = palette?.querySelector("input");
 
@@ -15,7 +15,7 @@ if (palette) {
     if ((event.key === "/" && !typing) || (event.key === "k" && (event.ctrlKey || event.metaKey))) open(event);
   });
   palette.addEventListener("click", ({ target }) => target === palette && palette.close());
-  // Results may be replaced after the arrow keys have gone into them.
+  // New results may arrive after the focus has moved into the old ones, so it is put back on the same link.
   let chosen;
   palette.addEventListener("htmx:beforeSwap", () => (chosen = document.activeElement.href));
   palette.addEventListener("htmx:afterSwap", () => {

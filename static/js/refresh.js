@@ -1,5 +1,5 @@
 // Fetches the page again, and replaces each [data-live] region that changed and that nobody is using.
-const USUAL_SECONDS = 15; // data-live="2" asks for more
+const USUAL_SECONDS = 15; // data-live="2" on the first region makes it every 2 seconds
 
 function inUse(region) {
   const fields = [...region.querySelectorAll("textarea, input:not([type=hidden])")];

@@ -65,22 +65,22 @@ def text_at(client, address):
     return text if "html" in reply["Content-Type"] else ""
 
 
-def queries(client, address):
-    cache.clear()
-    with CaptureQueriesContext(connection) as made:
-        text_at(client, address)
-    return len(made)
-
-
 def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
-    warehouse = Warehouse()
+    def visit(address, counts):
+        cache.clear()
+        with CaptureQueriesContext(connection) as made:
+            text = text_at(admin, address)
+        counts[address] = len(made)
+        return text
+
+    warehouse, before, after = Warehouse(), {}, {}
     fill(warehouse, 3)
-    pages = crawl(lambda address: text_at(admin, address), each=3)
-    before = {address: queries(admin, address) for address in pages}
+    pages = crawl(lambda address: visit(address, before), each=3)
 
     fill(warehouse, 9)
 
-    after = {address: queries(admin, address) for address in pages}
+    for address in pages:
+        visit(address, after)
     # A list that was empty may now need its one query. A query for each row would add at least five.
     assert {address: (before[address], count) for address, count in after.items() if count > before[address] + 1} == {}
     visited = {resolve(address.partition("?")[0]).route for address in pages}

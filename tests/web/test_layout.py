@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from observe.quality.coverage import count_dependants
-from observe.web.diagram.folding import FAN, LIMIT, STEP, bypass, fold, reachable
 from observe.web.diagram.layout import Box, place
+from observe.web.explorer.trimming import FAN, LIMIT, STEP, bypass, reachable, trim
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 any_arrows = st.lists(st.tuples(st.integers(0, 14), st.integers(0, 14)), max_size=40)
@@ -45,16 +45,16 @@ def test_a_chain_is_drawn_level():
     assert len({y for _, y in placed.corners.values()}) == 1
 
 
-def test_a_graph_at_the_limit_does_not_fold():
-    folded = fold(["hub"], [("hub", str(n)) for n in range(LIMIT - 1)], str, {})
+def test_a_graph_at_the_limit_does_not_trim():
+    folded = trim(["hub"], [("hub", str(n)) for n in range(LIMIT - 1)], str, {})
     assert (len(folded.shown), folded.hidden) == (LIMIT, {})
 
 
 def test_a_large_fan_folds_and_each_click_only_adds():
     arrows = [("hub", f"job{n:04}") for n in range(1000)] + [(f"job{n:04}", f"table{n:04}") for n in range(1000)]
 
-    first = fold(["hub"], arrows, lambda node: (node != "job0777", node), {})
-    second = fold(["hub"], arrows, lambda node: (node != "job0777", node), {"hub>": 1})
+    first = trim(["hub"], arrows, lambda node: (node != "job0777", node), {})
+    second = trim(["hub"], arrows, lambda node: (node != "job0777", node), {"hub>": 1})
 
     assert first.hidden == {"hub>": 1000 - FAN}
     assert {"job0777", "table0777"} < first.shown < second.shown
@@ -63,8 +63,8 @@ def test_a_large_fan_folds_and_each_click_only_adds():
 
 def test_a_deep_graph_stops_at_the_limit_and_goes_on_when_asked():
     arrows = [(str(n), str(n + 1)) for n in range(500)]
-    assert fold(["0"], arrows, str, {}).hidden == {f"{LIMIT - 1}>": 1}
-    assert str(LIMIT) in fold(["0"], arrows, str, {f"{LIMIT - 1}>": 1}).shown
+    assert trim(["0"], arrows, str, {}).hidden == {f"{LIMIT - 1}>": 1}
+    assert str(LIMIT) in trim(["0"], arrows, str, {f"{LIMIT - 1}>": 1}).shown
 
 
 def test_hiding_a_job_joins_only_the_tables_that_it_says_are_joined():

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
+from lineage.graph.versions import sql_changes
 from observe.common import durations
 from observe.web.common import wording
 from observe.web.common.charts import Chart, Series
-from observe.web.jobs.sql_changes import sql_changes
 from observe.web.templatetags.ui import ago, prose
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)

@@ -1,0 +1,1 @@
+"""Signing in, and the settings for profiles, users and tokens."""

@@ -41,7 +41,7 @@ class LoginForm(auth_forms.AuthenticationForm):
         account = self.cleaned_data["username"] = user.username if user else self.cleaned_data["username"]
         count_attempt(self.request, account)
         super().clean()
-        throttle.forgive(account)
+        throttle.clear_attempts(account)
         return self.cleaned_data
 
 
@@ -61,7 +61,7 @@ class NewAccountForm(auth_forms.UserCreationForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["password1"].help_text, self.fields["password2"].help_text = PASSWORD_RULES, ""
-        if self.instance.email:  # the address that was invited
+        if self.instance.email:  # An invitation fixes the address.
             self.fields["email"].disabled, self.fields["email"].help_text = True, ""
 
     def clean_email(self) -> str:
@@ -78,12 +78,12 @@ class NewPasswordForm(auth_forms.SetPasswordForm):  # type: ignore[type-arg]
 
     def save(self, commit: bool = True) -> Any:
         self.user.links.all().delete()
-        throttle.forgive(self.user.username)
+        throttle.clear_attempts(self.user.username)
         return super().save(commit)
 
 
-class CurrentPassword(forms.CharField):
-    """Throttled like the login, so that an open session is no way to guess the password."""
+class CurrentPasswordField(forms.CharField):
+    """Counts attempts as the login does, so that an open session cannot be used to guess the password."""
 
     def __init__(self, request: HttpRequest, **options: Any) -> None:
         widget = forms.PasswordInput({"autocomplete": "current-password"})
@@ -97,13 +97,13 @@ class CurrentPassword(forms.CharField):
             count_attempt(self.request, user.get_username())
             if not user.check_password(value):
                 raise forms.ValidationError("That is not your password.")
-            throttle.forgive(user.get_username())
+            throttle.clear_attempts(user.get_username())
 
 
 class ChangePasswordForm(NewPasswordForm):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.user, request.POST or None)
-        self.fields = {"password": CurrentPassword(request), **self.fields}
+        self.fields = {"password": CurrentPasswordField(request), **self.fields}
 
 
 class ProfileForm(forms.Form):
@@ -113,7 +113,7 @@ class ProfileForm(forms.Form):
     def __init__(self, request: HttpRequest, user: User) -> None:
         super().__init__(request.POST or None, initial={"time_zone": user.time_zone, "email": user.email})
         self.user = user
-        self.fields["password"] = CurrentPassword(request, required=False, help_text="Only to change the address.")
+        self.fields["password"] = CurrentPasswordField(request, required=False, help_text="Only to change the address.")
 
     def clean_email(self) -> str:
         # Whoever controls the address can reset the password.

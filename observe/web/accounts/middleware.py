@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
+from observe.common.urls import page_path
 from observe.web.common.middleware import Handler
 
 
@@ -22,7 +23,7 @@ class LoginRequired(LoginRequiredMiddleware):
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
         if refusal and "HX-Request" in request.headers:
             # htmx would follow a plain redirect, and put the login form inside the page that was refreshing itself.
-            page = urlsplit(request.headers.get("HX-Current-URL", "/"))
+            page = urlsplit(request.headers.get("HX-Current-URL") or page_path("overview"))
             return HttpResponseClientRedirect(redirect_to_login(page._replace(scheme="", netloc="").geturl()).url)
         return refusal
 

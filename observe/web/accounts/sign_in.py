@@ -34,7 +34,7 @@ def forgotten(request: HttpRequest) -> HttpResponse:
     name = form.cleaned_data["name"]
     user = User.named(name)
     if throttle.allow(request, f"reset {user or name}") and user and user.is_active and user.email:
-        # In a thread, or the wait for the mail server would tell that the account exists.
+        # The email goes from a thread, because a wait for the mail server would reveal that the account exists.
         link = links.issue(SignInLink.Kind.RESET, user=user)
         threading.Thread(target=mail.send_reset, args=[user.email, link, user.username], daemon=True).start()
     messages.info(request, "If that account has an email address, a link to reset its password is on its way.")
@@ -44,13 +44,13 @@ def forgotten(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @never_cache
 def follow(request: HttpRequest, secret: str) -> HttpResponse:
-    """A link is spent by its form, not by a visit, because mail scanners visit links."""
+    """Only submitting the form uses a link up, because mail scanners visit links."""
     link = links.find(secret)
     if link is None:
         return _expired(request)
     if link.kind == SignInLink.Kind.DEMO:
         login(request, link.user)
-        return redirect("/")
+        return redirect("overview")
     form: forms.NewPasswordForm | forms.NewAccountForm
     if link.user:
         form = forms.NewPasswordForm(link.user, request.POST or None)
@@ -63,7 +63,7 @@ def follow(request: HttpRequest, secret: str) -> HttpResponse:
             return _expired(request)
         user = form.save()
     login(request, user)
-    return redirect("/connect/" if link.kind == SignInLink.Kind.SETUP else "/")
+    return redirect("connect" if link.kind == SignInLink.Kind.SETUP else "overview")
 
 
 def _expired(request: HttpRequest) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""Admins invite people, set their roles and shut them out."""
+"""Admins invite people, set their roles and deactivate them."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def users(request: HttpRequest) -> HttpResponse:
 def change(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, id=user_id)
     if user == request.user:
-        # This is also what keeps the last admin.
+        # This rule also stops the last admin from being removed.
         messages.error(request, "Ask another admin to change your own role or access.")
     elif "active" in request.POST:
         user.is_active = request.POST["active"] == "yes"
@@ -66,10 +66,10 @@ def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
 
 
 def _page(request: HttpRequest, **context: Any) -> HttpResponse:
-    standing = {
+    defaults = {
         "form": forms.InvitationForm(),
         "page": paginate(request, User.objects.order_by("-is_active", "username")),
         "invitations": links.usable().filter(kind=SignInLink.Kind.INVITATION).order_by("email"),
         "roles": Role.choices,
     }
-    return render(request, "accounts/users.html", standing | context)
+    return render(request, "accounts/users.html", defaults | context)

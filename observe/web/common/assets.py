@@ -1,4 +1,4 @@
-"""Plotly's script, served from its own wheel."""
+"""Serves Plotly's script from the installed plotly package."""
 
 import gzip
 from functools import cache

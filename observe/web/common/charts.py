@@ -1,4 +1,4 @@
-"""Plotly figures as plain JSON. Plotly reads markup in labels, so every text is escaped here."""
+"""Builds Plotly figures as plain JSON. Plotly reads markup in labels, so every text is escaped here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,6 @@ class Series:
     tone: str = "accent"  # a colour token of the stylesheet
     hover: Sequence[str] = ()  # one text for each point
     links: Sequence[str] = ()  # where a click on each point leads
-
     legend: bool = True
 
     def trace(self) -> dict[str, Any]:

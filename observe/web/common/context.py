@@ -9,7 +9,7 @@ from observe.operations.health import is_recent, last_beat
 
 
 def worker_warning(request: HttpRequest) -> dict[str, Any]:
-    """Context processor: `worker_warning` is a sentence to show, or empty. It costs a query only where it is used."""
+    """Gives templates `worker_warning`, a sentence to show or else empty. It costs a query only where it is used."""
 
     def warning() -> str:
         if is_recent(last_beat()):

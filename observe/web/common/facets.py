@@ -1,4 +1,4 @@
-"""Facets and events as they were sent, for reading."""
+"""Formats facets and events as the JSON that was sent."""
 
 import json
 from collections.abc import Iterable
@@ -8,31 +8,36 @@ from datetime import datetime
 from lineage.events.values import mapping, mappings, string
 from lineage.store.models import Event, Facet
 
-LONGEST = 100_000  # characters of one value on a page
+MOST_CHARACTERS = 100_000  # of one value on a page
 
 
 @dataclass(frozen=True)
-class Shown:
+class JsonText:
+    """A facet or an event, ready for `ui/facets.html`."""
+
     name: str
     at: datetime
     text: str
-    cut: bool
+    truncated: bool
     event_id: int | None = None
 
 
-def show(name: str, at: datetime, value: object, event_id: int | None = None) -> Shown:
+def _json_text(name: str, at: datetime, value: object, event_id: int | None = None) -> JsonText:
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    return Shown(name, at, text[:LONGEST], len(text) > LONGEST, event_id)
+    return JsonText(name, at, text[:MOST_CHARACTERS], len(text) > MOST_CHARACTERS, event_id)
 
 
-def facets_of(subjects: Iterable[int]) -> list[Shown]:
+def facets_of(subjects: Iterable[int]) -> list[JsonText]:
+    """Lists the latest facets that were sent for a job, or for the names of a dataset."""
     rows = Facet.objects.filter(subject__in=subjects).exclude(name__startswith="~").order_by("at", "tie")
     newest = {facet.name: facet for facet in rows}
-    return [show(name, facet.at, facet.value) for name, facet in sorted(newest.items()) if facet.value is not None]
+    return [
+        _json_text(name, facet.at, facet.value) for name, facet in sorted(newest.items()) if facet.value is not None
+    ]
 
 
-def run_facets(events: Iterable[Event], sent_id: str) -> list[Shown]:
-    """From events in time order: a facet replaces the earlier one of its name."""
+def run_facets(events: Iterable[Event], sent_id: str) -> list[JsonText]:
+    """Lists a run's facets, from events in time order. A facet replaces an earlier one of the same name."""
     newest: dict[str, tuple[Event, object]] = {}
     for event in events:
         content = event.content
@@ -42,10 +47,10 @@ def run_facets(events: Iterable[Event], sent_id: str) -> list[Shown]:
         for side, key in (("inputs", "inputFacets"), ("outputs", "outputFacets")):
             holders += [(f" of {string(item.get('name'))}", mapping(item, key)) for item in mappings(content.get(side))]
         newest |= {name + of: (event, value) for of, facets in holders for name, value in facets.items()}
-    return [show(name, event.at, value, event.id) for name, (event, value) in sorted(newest.items())]
+    return [_json_text(name, event.at, value, event.id) for name, (event, value) in sorted(newest.items())]
 
 
-def show_event(event: Event) -> Shown:
+def show_event(event: Event) -> JsonText:
     content = event.content
     label = f"{string(content.get('eventType')) or 'Event'} {string(mapping(content, 'job').get('name'))}"
-    return show(label, event.at, content, event.id)
+    return _json_text(label, event.at, content, event.id)

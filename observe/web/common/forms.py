@@ -10,7 +10,7 @@ from observe.common.inputs import InputError
 
 @contextmanager
 def reporting(form: forms.Form) -> Iterator[None]:
-    """Shows a mistake beside the field that it is about."""
+    """Shows an input error beside the field that it is about."""
     try:
         yield
     except InputError as error:

@@ -16,7 +16,7 @@ POLICY = (
 
 
 def skip_page_middleware(get_response: Handler) -> Handler:
-    """Producers and probes go straight to their view: no session, no redirect, and any Host header will do."""
+    """Sends producers and probes straight to their view, with no session, HTTPS redirect or check of the host."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if not request.path_info.startswith(MACHINE_PATHS):
@@ -29,7 +29,7 @@ def skip_page_middleware(get_response: Handler) -> Handler:
 
 
 def explain_unknown_host(get_response: Handler) -> Handler:
-    """Django's own refusal gives no reason, and logs the name of a setting that our users do not have."""
+    """Replaces Django's refusal, which gives no reason and logs the name of a setting that users do not have."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         try:

@@ -1,4 +1,4 @@
-"""Sorting and paging of lists, driven by the address."""
+"""Sorts and pages lists as the query string says."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
@@ -7,7 +7,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import F, Model, QuerySet
 from django.http import HttpRequest
 
-Row = TypeVar("Row", bound=Model)
+M = TypeVar("M", bound=Model)
 
 
 def paginate(
@@ -16,9 +16,7 @@ def paginate(
     return Paginator(rows, size).get_page(request.GET.get(key))
 
 
-def sort(
-    request: HttpRequest, rows: QuerySet[Row], fields: Mapping[str, str], default: str, *then: str
-) -> QuerySet[Row]:
+def sort(request: HttpRequest, rows: QuerySet[M], fields: Mapping[str, str], default: str, *then: str) -> QuerySet[M]:
     """Orders by `?sort=name` or `?sort=-name`, where `fields` maps each name to a field."""
     choice = request.GET.get("sort", "")
     if choice.removeprefix("-") not in fields:

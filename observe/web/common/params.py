@@ -1,12 +1,13 @@
-"""Reading the address. What makes no sense there is ignored, so an old or mangled link still opens."""
+"""Reads the query string. A value that makes no sense is ignored, so that an old or mangled link still opens."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from django.http import HttpRequest
 from django.utils import timezone
 
 LARGEST_ID = 2**63 - 1
+YEARS = range(1970, 9000)  # far enough from Python's limits that arithmetic on a date cannot overflow
 
 
 def text(request: HttpRequest, key: str) -> str:
@@ -23,11 +24,19 @@ def as_id(value: str) -> int | None:
 
 
 def moment(request: HttpRequest, key: str) -> datetime | None:
-    """In the reader's time zone, unless it names another."""
+    """Reads an ISO 8601 time. One that names no time zone is in the reader's."""
     try:
         value = datetime.fromisoformat(text(request, key))
     except ValueError:
         return None
-    if not 1970 <= value.year < 9000:
+    if value.year not in YEARS:
         return None
     return (value if value.tzinfo else timezone.make_aware(value)).astimezone(UTC)
+
+
+def day(request: HttpRequest, key: str) -> date | None:
+    try:
+        value = date.fromisoformat(text(request, key))
+    except ValueError:
+        return None
+    return value if value.year in YEARS else None

@@ -13,7 +13,7 @@ View = Callable[Concatenate[HttpRequest, P], R]
 
 
 def signed_in(request: HttpRequest) -> User:
-    """The user behind a request to a page that needs a login."""
+    """Gives the user of a request to a page that needs a login."""
     if not isinstance(request.user, User):
         raise PermissionDenied
     return request.user

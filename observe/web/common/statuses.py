@@ -2,10 +2,15 @@
 
 from typing import Literal, NamedTuple
 
+from lineage.store.models import Run
+from observe.quality.terms import Severity, TableStatus
+
 Tone = Literal["ok", "warn", "bad", "idle", "busy"]
 
 
 class Look(NamedTuple):
+    """How a status is shown. The tone chooses its colour and its icon."""
+
     tone: Tone
     label: str
 
@@ -69,8 +74,10 @@ TOOLS = {
 }
 
 
-def options(kind: str) -> list[tuple[str, str]]:
-    return [(status, label) for status, (_, label) in LOOKS[kind].items() if status]
+def options(kind: Literal["table", "severity", "run"]) -> list[tuple[str, str]]:
+    """Lists the statuses of one kind with their labels, for a filter."""
+    statuses = {"table": TableStatus.values, "severity": Severity.values, "run": Run.State.values}[kind]
+    return [(status, look(kind, status).label) for status in statuses]
 
 
 def look(kind: str, status: str) -> Look:

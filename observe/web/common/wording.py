@@ -1,4 +1,4 @@
-"""Times, spans and names in few characters."""
+"""Shortens times, names and shares for pages."""
 
 import re
 from typing import Protocol
@@ -28,7 +28,7 @@ def relative(seconds_ago: float) -> str:
 
 
 def split_name(name: str) -> tuple[str, str]:
-    """The prefix, which may be shortened, and the table, file or task, which may not."""
+    """Splits a name into its prefix, which may be shortened, and its table, file or task, which may not."""
     if "/" in name:
         start = name.rstrip("/").rfind("/") + 1
     else:
@@ -38,7 +38,7 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def percent(share: float | None) -> str:
-    """Never rounds up to 100%, nor down to 0%: one failure in ten thousand still shows."""
+    """Never rounds up to 100% or down to 0%, so that one failure in ten thousand still shows."""
     if share is None:
         return "n/a"
     if share in (0, 1):

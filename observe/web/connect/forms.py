@@ -3,10 +3,10 @@ from django import forms
 from lineage.store.models import Dataset
 
 
-class NewToken(forms.Form):
+class IngestTokenForm(forms.Form):
     name = forms.CharField(max_length=100)
 
 
-class NewAlias(forms.Form):
+class AliasForm(forms.Form):
     dataset = forms.ModelChoiceField(Dataset.objects.all())
     other = forms.ModelChoiceField(Dataset.objects.all())

@@ -28,7 +28,7 @@ for state in (RunState.START, RunState.COMPLETE):
     ))"""
 
 
-class Step(NamedTuple):
+class GuideStep(NamedTuple):
     words: str  # names stand between backticks
     text: str = ""
 
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 class Guide(NamedTuple):
     key: str
     label: str
-    steps: list[Step]
+    steps: list[GuideStep]
 
 
 def guides(url: str, token: str) -> list[Guide]:
@@ -52,30 +52,32 @@ def guides(url: str, token: str) -> list[Guide]:
     }
     settings = "".join(f"  --conf {shlex.quote(f'spark.{key}={value}')} \\\n" for key, value in spark.items())
     airflow = [
-        Step(
+        GuideStep(
             "Install the provider beside Airflow 2.11 or 3. SQL checks report their results from common-sql 2.0 on.",
             'pip install apache-airflow-providers-openlineage "apache-airflow-providers-common-sql>=2"',
         ),
-        Step(
+        GuideStep(
             "Set these for the scheduler and every worker, then restart them.",
             "export AIRFLOW__OPENLINEAGE__NAMESPACE=airflow\n"
             f"export AIRFLOW__OPENLINEAGE__TRANSPORT={shlex.quote(transport)}",
         ),
     ]
     dbt = [
-        Step("Install the wrapper beside dbt.", "pip install openlineage-dbt"),
-        Step(
+        GuideStep("Install the wrapper beside dbt.", "pip install openlineage-dbt"),
+        GuideStep(
             "Run `dbt-ol` wherever you ran `dbt`. Tests arrive as checks.",
             f"{exports}\nexport OPENLINEAGE_NAMESPACE=dbt\ndbt-ol build",
         ),
     ]
-    submit = Step(
+    submit = GuideStep(
         "Add the listener to your job. For a Spark built on Scala 2.13, write `_2.13`.",
         f"spark-submit --packages {SPARK_LISTENER} \\\n{settings}  your_job.py",
     )
     python = [
-        Step("Install the OpenLineage client.", "pip install openlineage-python"),
-        Step("Report the start and end of a run, with what it reads and writes.", PYTHON.format(transport=transport)),
+        GuideStep("Install the OpenLineage client.", "pip install openlineage-python"),
+        GuideStep(
+            "Report the start and end of a run, with what it reads and writes.", PYTHON.format(transport=transport)
+        ),
     ]
     return [
         Guide("airflow", "Airflow", airflow),
@@ -86,24 +88,24 @@ def guides(url: str, token: str) -> list[Guide]:
     ]
 
 
-def _checks(exports: str) -> list[Step]:
+def _checks(exports: str) -> list[GuideStep]:
     return [
-        Step(
+        GuideStep(
             "Great Expectations and Soda report through our client (Airflow SQL checks and dbt tests do not need it). "
             "Install it from a clone of Lineage Observe, with the extra `airflow`, `gx`, `soda3` or `soda4`.",
             'pip install "./client[airflow]"',
         ),
-        Step(
+        GuideStep(
             "In Airflow, this one setting makes the Great Expectations operators report every expectation.",
             f"export AIRFLOW__OPENLINEAGE__EXTRACTORS={EXTRACTOR}",
         ),
-        Step("Outside Airflow, say where the results go.", exports),
-        Step(
+        GuideStep("Outside Airflow, say where the results go.", exports),
+        GuideStep(
             "Then add the action to a Great Expectations checkpoint.",
             "from lineage_observe_client.gx.action import OpenLineageAction\n\n"
             'checkpoint = gx.Checkpoint(name="orders", validation_definitions=[...], actions=[OpenLineageAction()])',
         ),
-        Step(
+        GuideStep(
             "For Soda, report a version 3 scan or a version 4 contract verification once it has run.",
             "from lineage_observe_client.soda import report_scan, report_verification\n\n"
             'report_scan(scan)  # Soda 3\nreport_verification(result, "data_source.yml")  # Soda 4',

@@ -21,11 +21,11 @@ from observe.quality.twins import likely_twins
 from observe.web.common import params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
-from observe.web.connect.forms import NewAlias, NewToken
+from observe.web.connect.forms import AliasForm, IngestTokenForm
 from observe.web.connect.guides import guides
 
 
-def _guide(request: HttpRequest, token: str = "", form: NewToken | None = None) -> HttpResponse:
+def _guide(request: HttpRequest, token: str = "", form: IngestTokenForm | None = None) -> HttpResponse:
     shown = guides(settings.BASE_URL, token or "YOUR_TOKEN")
     context = {
         "token": token,
@@ -44,7 +44,7 @@ def guide(request: HttpRequest) -> HttpResponse:
 
 @role_required(Role.ADMIN)
 def _make_token(request: HttpRequest) -> HttpResponse:
-    form = NewToken(request.POST)
+    form = IngestTokenForm(request.POST)
     if not form.is_valid():
         return _guide(request, form=form)
     return _guide(request, tokens.create(form.cleaned_data["name"], "ingest"))
@@ -56,7 +56,7 @@ def _arrivals() -> dict[str, Any]:
     name = string(job.get("name"))
     rejection = Rejection.objects.order_by("-id").first()
     return {
-        "log": measure_backlog(),
+        "backlog": measure_backlog(),
         "event": event,
         "kind": string(event.content.get("eventType")) if event else "",
         "job_name": name,
@@ -66,9 +66,10 @@ def _arrivals() -> dict[str, Any]:
 
 
 def problems(request: HttpRequest) -> HttpResponse:
+    # The condition `state > 0` lets the database use the partial index on the state.
     set_aside = Event.objects.filter(state__gt=0, state=Event.State.SET_ASIDE).defer("body").order_by("-id")
     context = {
-        "log": measure_backlog(),
+        "backlog": measure_backlog(),
         "rejections": paginate(request, Rejection.objects.order_by("-id"), 20),
         "set_aside": paginate(request, set_aside, 20, "aside"),
     }
@@ -89,7 +90,7 @@ def twins(request: HttpRequest) -> HttpResponse:
 @require_POST
 @role_required(Role.ADMIN)
 def confirm_alias(request: HttpRequest) -> HttpResponse:
-    form = NewAlias(request.POST)
+    form = AliasForm(request.POST)
     if form.is_valid() and form.cleaned_data["dataset"] != form.cleaned_data["other"]:
         kept, other = (DatasetName(dataset.namespace, dataset.name) for dataset in form.cleaned_data.values())
         aliases.confirm(kept, other, str(request.user))
@@ -97,7 +98,7 @@ def confirm_alias(request: HttpRequest) -> HttpResponse:
         messages.success(request, f"{other.name} and {kept.name} are now one dataset.")
     else:
         messages.error(request, "Those are no longer two separate datasets.")
-    return redirect("/connect/twins/")
+    return redirect("connect-twins")
 
 
 @require_POST
@@ -107,4 +108,4 @@ def undo_alias(request: HttpRequest, id: int) -> HttpResponse:
     aliases.undo(alias)
     wake()
     messages.success(request, f"The alias between {alias.other_name} and {alias.name} is undone.")
-    return redirect("/connect/twins/")
+    return redirect("connect-twins")

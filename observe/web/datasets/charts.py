@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from lineage.graph.queries import RowCount
 from observe.common.durations import span
 from observe.web.common.charts import Chart, Series, time_unit
 
 
-def row_counts(written: Sequence[tuple[datetime, int]], measured: Sequence[tuple[datetime, int]]) -> Chart | None:
+def row_counts(written: Sequence[RowCount], measured: Sequence[RowCount]) -> Chart | None:
+    written, measured = ([row for row in rows if row[1] is not None] for rows in (written, measured))
     series = [
         Series(name, [at for at, _ in rows], [n for _, n in rows], "line", tone, [f"{n:,} rows" for _, n in rows])
         for name, tone, rows in (

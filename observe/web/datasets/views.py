@@ -6,11 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from lineage.events.facts import Schema
 from lineage.events.schemas import schema_changes
-from lineage.graph.queries import jobs_using, namespaces
-from lineage.store import documents
-from lineage.store.models import Dataset, Observation, Output
+from lineage.graph.queries import jobs_using, namespaces, recent_measurements, recent_writes
+from lineage.graph.versions import schema_versions
+from lineage.store.models import Dataset
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
 from observe.quality.models import Check, TableQuality
 from observe.quality.queries import TABLE_STATUS_RANK, checks_of
@@ -24,10 +23,10 @@ from observe.web.common.statuses import options
 from observe.web.datasets.charts import freshness, row_counts
 from observe.web.search import queries
 
-ORDERS = {"name": "sort_name", "status": "urgency", "written": "last_written_at", "readers": "reader_count"}
-HISTORY = 120  # writes on the charts
-SCHEMA_HISTORY = 1000
-GRID_CHECKS = 300
+ORDERS = {"name": "sort_name", "status": "status_rank", "written": "last_written_at", "readers": "reader_count"}
+HISTORY = 120  # the number of writes on the charts
+SCHEMA_HISTORY = 1000  # the number of writes, and of observations, whose schemas are compared
+GRID_CHECKS = 300  # the most checks in the grid of columns and dimensions
 
 
 def dataset_list(request: HttpRequest) -> HttpResponse:
@@ -38,7 +37,7 @@ def dataset_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(namespace_id=namespace)
     if status := params.text(request, "status"):
         rows = rows.filter(Q(suspect=True) if status == "suspect" else Q(status=status))
-    rows = rows.alias(urgency=TABLE_STATUS_RANK)
+    rows = rows.alias(status_rank=TABLE_STATUS_RANK)
     context = {
         "page": paginate(request, sort(request, rows, ORDERS, "-status", "sort_name")),
         "default_sort": "-status",
@@ -51,7 +50,7 @@ def dataset_list(request: HttpRequest) -> HttpResponse:
 def dataset(request: HttpRequest, id: int) -> HttpResponse:
     found = dataset_or_404(id)
     if found.id != id:
-        return redirect(f"/datasets/{found.id}/")
+        return redirect("dataset", found.id)
     tab = params.choice(request, "tab", TABS, "overview")
     context = {
         "dataset": found,
@@ -66,9 +65,7 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     names = list(dataset.names.order_by("spelled"))
     slas = list(for_dataset(dataset.id)[:20])
     limit = min((sla.limit for sla in slas if sla.kind == "freshness" and sla.limit), default=None)
-    writes = list(Output.objects.filter(dataset=dataset, written=True).order_by("-at")[:HISTORY])[::-1]
-    measured = Observation.objects.filter(dataset=dataset, measured=True)
-    seen = list(measured.order_by("-at").values_list("at", "row_count")[:HISTORY])
+    writes = recent_writes(dataset, HISTORY)
     checks = checks_of(dataset)
     return {
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
@@ -77,11 +74,8 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
         "page": paginate(request, checks, 15),
         "grid": _grid(dataset, list(checks.exclude(status="retired")[:GRID_CHECKS])),
         "dimensions": Dimension.labels,
-        "row_counts": row_counts(
-            [(write.at, write.row_count) for write in writes if write.row_count is not None],
-            [(at, count) for at, count in seen[::-1] if count is not None],
-        ),
-        "freshness": freshness([write.at for write in writes], timezone.now().replace(second=0, microsecond=0), limit),
+        "row_counts": row_counts(writes, recent_measurements(dataset, HISTORY)),
+        "freshness": freshness([at for at, _ in writes], timezone.now().replace(second=0, microsecond=0), limit),
         "incidents": incidents_of_dataset(dataset)[:6],
         "writers": paginate(request, jobs_using(dataset, writes=True), 8, "writers"),
         "readers": paginate(request, jobs_using(dataset, writes=False), 8, "readers"),
@@ -89,31 +83,23 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
 
 
 def _grid(dataset: Dataset, checks: list[Check]) -> list[tuple[str, list[list[Check]]]]:
-    """A row for the whole table and for each column, with its checks under their dimensions."""
+    """Makes a row for the whole table and for each column, with its checks under their dimensions."""
     cells = defaultdict(list)
     names = {"": ""} | {column["name"].lower(): column["name"] for column in dataset.columns}
     for check in checks:
         column = check.column.lower() if check.dataset_id == dataset.id else ""
         names.setdefault(column, check.column)
         cells[column, check.dimension or Dimension.VALIDITY.value].append(check)
-    watched = {column for column, _ in cells}
-    rows = [key for index, key in enumerate(names) if key in watched or (key and index <= 20)]
+    checked = {column for column, _ in cells}
+    rows = [key for index, key in enumerate(names) if key in checked or (key and index <= 20)]
     return [(names[key], [cells[key, dimension] for dimension in Dimension.values]) for key in rows]
 
 
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
-    written = Output.objects.filter(dataset=dataset, written=True).order_by("-at").values_list("at", "schema_id")
-    seen = Observation.objects.filter(dataset=dataset, schema_id__isnull=False).order_by("-at")
-    versions = sorted(
-        (at, key)
-        for at, key in [*written[:SCHEMA_HISTORY], *seen.values_list("at", "schema_id")[:SCHEMA_HISTORY]]
-        if key
-    )
-    schemas = documents.load(Schema, [key for _, key in versions])
-    distinct = [(at, schemas[key]) for i, (at, key) in enumerate(versions) if not i or key != versions[i - 1][1]]
+    versions = schema_versions(dataset, SCHEMA_HISTORY)
     return {
         "page": paginate(request, dataset.columns, 200),
-        "changes": schema_changes(distinct)[:30],
+        "changes": schema_changes(versions)[:30],
         "since": versions[0][0] if versions else None,
     }
 

@@ -1,26 +1,27 @@
-"""Cards, and the wires between them, ready for the template."""
+"""Cards for nodes and wires for edges, placed and ready for the template."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from observe.common.urls import page_path
 from observe.web.common.statuses import Look
 from observe.web.common.wording import Named, split_name
-from observe.web.diagram.layout import Arrow, Box, Placement, Point, place
+from observe.web.diagram.layout import Box, NodePair, Placement, Point, place
 
 # static/css/diagram.css has the same sizes.
 HEAD, SMALL_HEAD, ROW, ROWS_PADDING = 52, 34, 24, 9
 
 
 @dataclass
-class Row:
+class CardRow:
     text: str
     note: str = ""
     look: Look | None = None
     href: str = ""
     column: str = ""  # in lower case, where the row is a column
-    lit: bool = False
+    lit: bool = False  # on the path of the column that is being followed
     job: bool = False
 
 
@@ -32,10 +33,9 @@ class Card:
     subtitle: str = ""
     full_name: str = ""
     look: Look | None = None
-    href: str = ""
     flag: Look | None = None
     namespace: str = ""
-    rows: list[Row] = field(default_factory=list)
+    rows: list[CardRow] = field(default_factory=list)
     focus: bool = False
     dim: bool = False
     opened: bool = False
@@ -44,8 +44,13 @@ class Card:
     width: int = 0
 
     @property
+    def href(self) -> str:
+        """Gives the address of a dataset or job. A large graph has thousands of cards, and only those drawn need it."""
+        return page_path(self.kind, self.id)
+
+    @property
     def box(self) -> Box:
-        """The least room that it needs."""
+        """Gives the least room that the card needs."""
         if self.kind in ("job", "more"):
             return Box(min(max(56 + round(7.3 * len(self.title)), 110), 230), SMALL_HEAD, SMALL_HEAD // 2)
         longest = max(
@@ -57,6 +62,7 @@ class Card:
         return Box(width, HEAD + (ROW * len(self.rows) + ROWS_PADDING if self.rows else 0), HEAD // 2)
 
     def port(self, side: Literal["in", "out"], column: str = "") -> Point:
+        """Gives the point where a wire meets the card, or meets the row of this column."""
         box = self.box
         index = next((index for index, row in enumerate(self.rows) if column and row.column == column), None)
         drop = box.port if index is None else HEAD + ROWS_PADDING // 2 + ROW * index + ROW // 2
@@ -67,12 +73,11 @@ def dataset_card(dataset: Named, look: Look) -> Card:
     prefix, leaf = split_name(dataset.name)
     prefix = prefix.rstrip("./")
     subtitle = (prefix if len(prefix) < 18 else split_name(prefix)[1]) or dataset.namespace
-    href = f"/datasets/{dataset.id}/"
-    return Card(str(dataset.id), "dataset", leaf, subtitle, dataset.name, look, href, namespace=dataset.namespace)
+    return Card(str(dataset.id), "dataset", leaf, subtitle, dataset.name, look, namespace=dataset.namespace)
 
 
 def job_card(job: Named, look: Look) -> Card:
-    return Card(str(job.id), "job", split_name(job.name)[1], full_name=job.name, look=look, href=f"/jobs/{job.id}/")
+    return Card(str(job.id), "job", split_name(job.name)[1], full_name=job.name, look=look)
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Wire:
 
 
 class Drawing:
-    def __init__(self, cards: Iterable[Card], arrows: Iterable[Arrow]) -> None:
+    def __init__(self, cards: Iterable[Card], arrows: Iterable[NodePair]) -> None:
         self.by_id = {card.id: card for card in cards}
         self.placement: Placement = place({card.id: card.box for card in self.by_id.values()}, arrows)
         for card in self.by_id.values():
@@ -95,7 +100,7 @@ class Drawing:
 
     @property
     def cards(self) -> list[Card]:
-        """In reading order, which is also the order of the Tab key."""
+        """Lists the cards in reading order, which is also the order of the Tab key."""
         return sorted(self.by_id.values(), key=lambda card: (card.x, card.y))
 
     def connect(self, stops: list[str], style: str = "", columns: tuple[str, str] = ("", "")) -> None:

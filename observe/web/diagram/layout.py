@@ -1,4 +1,4 @@
-"""Places boxes from left to right. Pure geometry."""
+"""Places boxes from left to right. It knows only geometry."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from fast_sugiyama import from_edges
 from lineage.graph.order import postorder
 
 Point = tuple[float, float]
-Arrow = tuple[str, str]
+NodePair = tuple[str, str]
 RANK_GAP, BOX_GAP, PART_GAP, MARGIN = 44, 26, 48, 24
 LANE = 2  # the height of an arrow that passes between boxes
 
@@ -27,7 +27,7 @@ class Box:
 class Placement:
     corners: dict[str, Point] = field(default_factory=dict)
     widths: dict[str, int] = field(default_factory=dict)  # a box is widened to the widest of its rank
-    bends: dict[Arrow, list[Point]] = field(default_factory=dict)
+    bends: dict[NodePair, list[Point]] = field(default_factory=dict)
     width: float = 0
     height: float = MARGIN
 
@@ -45,7 +45,7 @@ def without_cycles(arrows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def spread(wanted: Sequence[float], gaps: Sequence[float]) -> list[float]:
-    """The positions nearest to `wanted` that keep their order and the gaps between them."""
+    """Finds the positions nearest to `wanted` that keep their order and the gaps between them."""
     offsets = [0, *accumulate(gaps)]
     blocks: list[tuple[float, int]] = []
     for position, offset in zip(wanted, offsets, strict=True):
@@ -59,7 +59,7 @@ def spread(wanted: Sequence[float], gaps: Sequence[float]) -> list[float]:
 
 
 def _levels(ranks: list[list[int]], links: list[tuple[int, int]], boxes: Mapping[int, Box]) -> dict[int, float]:
-    """The height of each box's port: level with its neighbours as far as room allows."""
+    """Finds the height of each box's port, level with its neighbours as far as room allows."""
     before, after = defaultdict(list), defaultdict(list)
     for source, target in links:
         before[target].append(source)
@@ -77,7 +77,7 @@ def _levels(ranks: list[list[int]], links: list[tuple[int, int]], boxes: Mapping
     return level
 
 
-def place(boxes: Mapping[str, Box], arrows: Iterable[Arrow]) -> Placement:
+def place(boxes: Mapping[str, Box], arrows: Iterable[NodePair]) -> Placement:
     """Connected parts are stacked, the largest on top. The same input always gives the same places."""
     names = list(boxes)
     number = {name: index for index, name in enumerate(names)}
@@ -96,7 +96,7 @@ def place(boxes: Mapping[str, Box], arrows: Iterable[Arrow]) -> Placement:
 
 
 def _ranked_parts(links: list[tuple[int, int]]) -> list[tuple[list[list[int]], list[tuple[int, int]]]]:
-    """For each connected part, its ranks and its rank-to-rank steps. Negative numbers are bends of long arrows."""
+    """Gives each connected part's ranks and rank-to-rank steps. Negative numbers are bends of long arrows."""
     nodes = sorted({node for link in links for node in link})
     dense = {node: index for index, node in enumerate(nodes)}
 

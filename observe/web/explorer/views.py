@@ -2,43 +2,44 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from lineage.graph.lookup import dataset_by_id
-from lineage.graph.queries import job_states, jobs_using
+from lineage.graph.queries import job_datasets, job_states, jobs_using
 from lineage.store import documents
 from lineage.store.models import Dataset, Job
 from observe.incidents.queries import incidents_of_dataset, open_at, open_incidents
 from observe.quality.queries import checks_of, table_statuses
 from observe.web.common import params
 from observe.web.common.shortcuts import dataset_or_404
-from observe.web.diagram.explorer import draw, job_datasets
-from observe.web.diagram.view import DEPTHS, View
+from observe.web.explorer.draw import draw
+from observe.web.explorer.options import DEPTHS, ExplorerOptions
 from observe.web.search import queries
 
 WHOLE_MAP = 150  # up to this many datasets, the explorer opens on all of them
 
 
 def explorer(request: HttpRequest) -> HttpResponse:
-    view = View.of(request)
-    focus, seeds = _start(view)
+    options = ExplorerOptions.from_request(request)
+    focus, seeds = _start(options)
     context = {
-        "view": view,
+        "options": options,
         "focus": focus,
-        "drawing": draw(view, seeds[:WHOLE_MAP], focus.id if focus else None) if seeds else None,
+        "drawing": draw(options, seeds[:WHOLE_MAP], focus.id if focus else None) if seeds else None,
         "directions": [("upstream", "Upstream"), ("downstream", "Downstream")],
         "groupings": [("dag", "By DAG"), ("namespace", "By namespace")],
         "left_out": len(seeds[WHOLE_MAP:]),
-        "depths": sorted({*DEPTHS, view.depth}),
+        "depths": sorted({*DEPTHS, options.depth}),
     }
     return render(request, "explorer/explorer.html", context)
 
 
-def _start(view: View) -> tuple[Dataset | Job | None, list[int]]:
-    if view.dataset_id is not None:
-        dataset = dataset_or_404(view.dataset_id)
+def _start(options: ExplorerOptions) -> tuple[Dataset | Job | None, list[int]]:
+    """Chooses what the graph is centred on, and the ids of the datasets that the walk starts from."""
+    if options.dataset_id is not None:
+        dataset = dataset_or_404(options.dataset_id)
         return dataset, [dataset.id]
-    if view.job_id is not None:
-        job = get_object_or_404(Job, id=view.job_id)
+    if options.job_id is not None:
+        job = get_object_or_404(Job, id=options.job_id)
         return job, job_datasets(job)
-    existing = Dataset.objects.filter(first_seen__lte=view.at) if view.at else Dataset.objects.all()
+    existing = Dataset.objects.filter(first_seen__lte=options.at) if options.at else Dataset.objects.all()
     everything = list(existing.values_list("id", flat=True)[: WHOLE_MAP + 1])
     if len(everything) <= WHOLE_MAP:
         return None, everything
@@ -50,7 +51,7 @@ def _start(view: View) -> tuple[Dataset | Job | None, list[int]]:
 def find(request: HttpRequest) -> HttpResponse:
     words = params.text(request, "find")
     context = {"words": words, "datasets": queries.datasets(words, 7), "jobs": queries.jobs(words, 4)}
-    return render(request, "explorer/found.html", context)
+    return render(request, "explorer/hits.html", context)
 
 
 def panel(request: HttpRequest, id: int) -> HttpResponse:

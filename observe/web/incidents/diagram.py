@@ -8,7 +8,7 @@ from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate, Hop
 from observe.web.common.statuses import ORIGIN, Look, look
 from observe.web.common.wording import split_name
-from observe.web.diagram.drawing import Card, Drawing, Row, dataset_card, job_card
+from observe.web.diagram.drawing import Card, CardRow, Drawing, dataset_card, job_card
 from observe.web.incidents.failures import failure_look, failure_path
 
 MOST_FAILURES = 5  # the most that one card lists
@@ -25,7 +25,7 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
         if hop.state != "unchecked" and card.look != look("hop", "failed"):
             card.look = look("hop", hop.state)
         if hop.column and all(row.column != hop.column.lower() for row in card.rows):
-            card.rows.append(Row(hop.column, column=hop.column.lower(), lit=True))
+            card.rows.append(CardRow(hop.column, column=hop.column.lower(), lit=True))
     steps = {
         (a.dataset.id, b.dataset.id, (a.column or "").lower(), (b.column or "").lower())
         for path in paths
@@ -46,7 +46,7 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
     _list_failures(failures, cards)
     writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
     for key, job in writers.items():
-        cards[key].rows.append(Row(split_name(job.name)[1], href=page_path("job", job.id), job=True))
+        cards[key].rows.append(CardRow(split_name(job.name)[1], href=page_path("job", job.id), job=True))
     drawing = Drawing(cards.values(), [step[:2] for step in steps])
     for source, target, source_column, target_column in sorted(steps):
         drawing.connect([source, target], "hurt", (source_column, target_column))
@@ -55,16 +55,16 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
 
 def _list_failures(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
     """Lists each failed check and missed SLA on its table's card."""
-    rows: dict[str, dict[int, Row]] = {}
+    rows: dict[str, dict[int, CardRow]] = {}
     for failure in failures:
         if failure.kind == Failure.Kind.JOB:
             continue
         if failure.dataset and str(failure.dataset.id) not in cards:
             cards[str(failure.dataset.id)] = dataset_card(failure.dataset, failure_look(failure))
-        row = Row(failure.name, look=failure_look(failure), href=failure_path(failure))
+        row = CardRow(failure.name, look=failure_look(failure), href=failure_path(failure))
         rows.setdefault(str(failure.dataset_id), {}).setdefault(failure.subject, row)
     for key in rows.keys() & cards.keys():
         listed = list(rows[key].values())
         cards[key].rows += listed[:MOST_FAILURES]
         if len(listed) > MOST_FAILURES:
-            cards[key].rows.append(Row(f"+{len(listed) - MOST_FAILURES} more", href="#failures"))
+            cards[key].rows.append(CardRow(f"+{len(listed) - MOST_FAILURES} more", href="#failures"))

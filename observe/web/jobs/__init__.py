@@ -1,0 +1,1 @@
+"""The list of jobs and the page of each."""

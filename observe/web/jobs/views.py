@@ -1,13 +1,13 @@
-from collections import defaultdict
 from statistics import median
 from typing import Any
 
+from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from lineage.graph.queries import run_seconds
-from lineage.store import documents
-from lineage.store.models import Job, Run
+from lineage.graph.versions import sql_changes, sql_versions
+from lineage.store.models import Dataset, Job, Run
 from observe.common.ordering import rank_by
 from observe.incidents.queries import datasets_with_status, incidents_of_job
 from observe.quality.queries import worst_first
@@ -17,13 +17,13 @@ from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
 from observe.web.jobs.charts import durations
-from observe.web.jobs.sql_changes import sql_changes
 from observe.web.search import queries
 
-ORDERS = {"name": "sort_name", "state": "urgency", "ran": "last_run_at"}
+ORDERS = {"name": "sort_name", "state": "state_rank", "ran": "last_run_at"}
+# Runs sort in this order. The empty state is that of a job with no run.
 STATES = ["", "completed", "aborted", "running", "failed"]
-HISTORY = 100  # runs on the chart
-SQL_HISTORY = 50
+HISTORY = 100  # the number of runs on the chart
+SQL_HISTORY = 50  # the number of runs whose SQL is compared
 
 
 def job_list(request: HttpRequest) -> HttpResponse:
@@ -32,7 +32,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
     rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)
-    rows = rows.alias(urgency=rank_by("last_state", STATES))
+    rows = rows.alias(state_rank=rank_by("last_state", STATES))
     kinds = set(Job.objects.values_list("namespace", "integration").distinct()[:1000])
     context = {
         "page": paginate(request, sort(request, rows, ORDERS, "-state", "sort_name")),
@@ -58,7 +58,7 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
     completed = [run_seconds(run) for run in recent if run.state == Run.State.COMPLETED]
     judged = len(completed) + sum(run.state == Run.State.FAILED for run in recent)
 
-    def tables(writes: bool) -> Any:
+    def tables(writes: bool) -> "Page[Dataset]":
         ends = datasets_with_status().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
         return paginate(request, ends.order_by("sort_name", "id"), 8, "outputs" if writes else "inputs")
 
@@ -79,17 +79,7 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
 
 
 def _sql(request: HttpRequest, job: Job) -> dict[str, Any]:
-    runs = list(job.runs.filter(step="").order_by("-at")[:SQL_HISTORY])[::-1]
-    steps = defaultdict(list)
-    for step in Run.objects.filter(parent__in=runs, job=job).exclude(step="").order_by("started_at", "step"):
-        steps[step.parent_id].append(step.sql_id)
-    keys = {run.id: [run.sql_id] if run.sql_id else steps[run.id] for run in runs}
-    texts = documents.load(str, [key for listed in keys.values() for key in listed])
-    versions = [
-        (run.started_at, run.id, text)
-        for run in runs
-        if (text := ";\n\n".join(texts[key].strip().rstrip(";") for key in keys[run.id] if key in texts))
-    ]
+    versions = sql_versions(job, SQL_HISTORY)
     return {"latest": versions[-1] if versions else None, "changes": sql_changes(versions), "compared": len(versions)}
 
 

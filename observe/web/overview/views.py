@@ -14,22 +14,22 @@ from observe.slas.models import Sla
 from observe.slas.queries import worst_first
 from observe.web.quality.charts import pass_rate
 
-BEHIND = timedelta(minutes=2)
+BEHIND = timedelta(minutes=2)  # processing is behind once an event has waited this long
 QUIET = timedelta(hours=26)  # longer than a daily pipeline ever waits
 
 
 def overview(request: HttpRequest) -> HttpResponse:
-    log, now = measure_backlog(), timezone.now()
+    backlog, now = measure_backlog(), timezone.now()
     incidents = list(open_incidents()[:8])
     checks = dict(Check.objects.values_list("status").annotate(Count("id")))
     slas = dict(Sla.objects.values_list("state").annotate(Count("id")))
     context = {
-        "log": log,
-        "quiet": log.last_received_at and now - log.last_received_at > QUIET,
-        "behind": log.oldest_at and now - log.oldest_at > BEHIND,
+        "backlog": backlog,
+        "quiet": backlog.last_received_at and now - backlog.last_received_at > QUIET,
+        "behind": backlog.oldest_at and now - backlog.oldest_at > BEHIND,
         "open": open_incidents().count(),
         "rows": with_what_broke(incidents),
-        "tally": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
+        "counts": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
         "suspects": suspects().values("dataset").distinct().count(),
         "sla_counts": slas,
         "sla_total": sum(slas.values()),

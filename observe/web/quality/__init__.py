@@ -1,0 +1,1 @@
+"""The quality dashboard and its CSV export."""

@@ -14,12 +14,12 @@ from observe.web.common import params
 from observe.web.common.facets import run_facets, show_event
 from observe.web.common.paging import paginate
 
-MOST_CHILDREN = 200
-FACET_EVENTS = 50
+MOST_CHILDREN = 200  # on one page of the timeline
+FACET_EVENTS = 50  # the number of a run's latest events that its facets are read from
 
 
 @dataclass(frozen=True)
-class Bar:
+class TimelineBar:
     run: Run
     left: float  # in percent of the timeline
     width: float
@@ -27,7 +27,7 @@ class Bar:
 
 
 def run(request: HttpRequest, key: str) -> HttpResponse:
-    """`key` is our id, or the one that the producer sent."""
+    """Shows a run, found by its id here or by the id that its producer sent."""
     ids = [params.as_id(key) or 0, run_key(key), run_key(key.lower())]
     found = Run.objects.select_related("job").filter(id__in=ids).first()
     if not found:
@@ -45,7 +45,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
     length = (max([run.at, *(child.at for child in page)]) - start).total_seconds() or 1
     texts = documents.load(str, [run.sql_id, *(child.sql_id for child in page if child.step)])
     bars = [
-        Bar(
+        TimelineBar(
             child,
             round(100 * (child.started_at - start).total_seconds() / length, 2),
             round(100 * run_seconds(child) / length, 2),
@@ -53,7 +53,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         )
         for child in page
     ]
-    heard = set(children.values_list("job__name", flat=True)) if run.task_states else set()
+    reported = set(children.values_list("job__name", flat=True)) if run.task_states else set()
     rows = dict(Output.objects.filter(run=run, written=True).values_list("dataset_id", "row_count"))
     tries = Run.objects.filter(parent=run.parent_id, job=run.job_id, step="", map_index=run.map_index)
     results = run.results.select_related("quality_check__dataset")
@@ -62,7 +62,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         "children": page,
         "bars": bars,
         "ticks": [length * quarter / 4 for quarter in range(5)],
-        "silent": sorted((name, state) for name, state in (run.task_states or {}).items() if name not in heard),
+        "silent": sorted((name, state) for name, state in (run.task_states or {}).items() if name not in reported),
         "tries": tries.order_by("started_at")[:20] if run.parent_id and run.try_number else [],
         "sql": texts.get(run.sql_id or 0, ""),
         "inputs": _datasets(run.inputs),
@@ -76,17 +76,18 @@ def _datasets(name_ids: list[int]) -> QuerySet[Dataset]:
     return Dataset.objects.filter(id__in=named).only("namespace", "name").order_by("sort_name")
 
 
-def _log(run: Run) -> QuerySet[Event]:
+def _events_of(run: Run) -> QuerySet[Event]:
+    """The events of a step are stored under its parent run."""
     return Event.objects.filter(subject=run.parent_id or 0 if run.step else run.id)
 
 
 def _events(request: HttpRequest, run: Run) -> dict[str, Any]:
-    page = paginate(request, _log(run).order_by("at", "id"), 20)
+    page = paginate(request, _events_of(run).order_by("at", "id"), 20)
     return {"page": page, "events": [show_event(event) for event in page]}
 
 
 def _facets(request: HttpRequest, run: Run) -> dict[str, Any]:
-    events = list(_log(run).filter(superseded=False).order_by("-at", "-id")[:FACET_EVENTS])
+    events = list(_events_of(run).filter(superseded=False).order_by("-at", "-id")[:FACET_EVENTS])
     return {"facets": run_facets(events[::-1], run.sent_id)}
 
 

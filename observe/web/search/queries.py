@@ -1,4 +1,4 @@
-"""Finding datasets, columns, jobs and checks by parts of their names."""
+"""Finds datasets, columns, jobs and checks by parts of their names."""
 
 from typing import NamedTuple
 
@@ -16,18 +16,19 @@ class ColumnHit(NamedTuple):
 
 
 def containing(words: str, *fields: str) -> Q:
-    """Every word is in one of the fields."""
+    """Matches the rows that have each of the words in at least one of the fields."""
     each = (Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR) for word in words.split()[:8])
     return Q(*each)
 
 
 def _closest(words: str) -> tuple[Case, Length, str]:
+    """Orders first the names whose last part is exactly these words, and then the shortest names."""
     whole = Q(name__iexact=words) | Q(name__iendswith=f".{words}") | Q(name__iendswith=f"/{words}")
     return Case(When(whole, then=0), default=1), Length("name"), "id"
 
 
 def named_datasets(words: str) -> Q:
-    """By any of its names, its owners or its tags."""
+    """Matches datasets by any of their names, owners or tags."""
     others = Name.objects.filter(containing(words, "name")).values("dataset")
     return Q(id__in=others) | containing(words, "name", "owners", "tags")
 
@@ -51,7 +52,7 @@ def checks(words: str, limit: int) -> list[Check]:
 
 
 def columns(words: str, limit: int) -> list[ColumnHit]:
-    """The last part names the column, and any before it the table: "amount", "orders.amount" or "orders amount"."""
+    """Finds columns by "amount", "orders.amount" or "orders amount". The last word is part of the column's name."""
     *table, column = words.lower().replace(".", " ").split() or [""]
     if not column:
         return []

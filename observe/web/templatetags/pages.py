@@ -16,7 +16,7 @@ from observe.quality.totals import ResultCounts
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import TOOLS, Look, look
 from observe.web.incidents import failures
-from observe.web.templatetags.ui import pill, shape
+from observe.web.templatetags.ui import pill, status_icon
 
 register = template.Library()
 register.filter("failure_look", failures.failure_look)
@@ -41,7 +41,7 @@ def kind(job: Job) -> str:
 
 @register.filter
 def check_look(check: Check) -> Look:
-    """A failure is only as red as its severity."""
+    """A failed check takes the colour of its severity."""
     if check.status == "failed" and check.severity != "error":
         tone, label = look("severity", check.severity)
         return Look(tone, "Failed (info)" if check.severity == "info" else label)
@@ -55,22 +55,30 @@ def as_pill(value: Look) -> SafeString:
 
 @register.filter
 def as_mark(value: Look) -> SafeString:
-    return shape(*value)
+    return status_icon(*value)
 
 
 @register.filter
 def verdicts(recent: str) -> SafeString:
-    """A check's latest results as a strip, oldest first. A failure is also taller."""
+    """Draws a check's latest results as a strip, oldest first. A failure differs in height as well as colour."""
     tones = {"p": "ok", "f": "bad", "e": "warn"}
     label = f"{recent.count('p')} of the last {len(recent)} passed"
     ticks = format_html_join("", '<i class="{}"></i>', ((tones[verdict],) for verdict in recent))
     return format_html('<span class="strip" role="img" aria-label="{0}" title="{0}">{1}</span>', label, ticks)
 
 
+def _heat(counts: ResultCounts) -> str:
+    if counts.failed:
+        return "bad deep" if counts.failed * 4 >= counts.total else "bad"
+    return "warn" if counts.errored else "ok" if counts.passed else "none"
+
+
 @register.filter
-def heat_cell(tally: ResultCounts, day: date) -> SafeString:
-    words = f"{tally.passed:,} of {tally.total:,} passed" if tally.total else "no results"
-    return format_html('<i class="{}" role="img" title="{}: {}"></i>', tally.heat, dateformat.format(day, "j M"), words)
+def heat_cell(counts: ResultCounts, day: date) -> SafeString:
+    words = f"{counts.passed:,} of {counts.total:,} passed" if counts.total else "no results"
+    return format_html(
+        '<i class="{}" role="img" title="{}: {}"></i>', _heat(counts), dateformat.format(day, "j M"), words
+    )
 
 
 @register.filter
@@ -103,5 +111,5 @@ def diff(unified: str) -> SafeString:
 
 @register.filter
 def web_address(url: str) -> str:
-    """Any other scheme could run script."""
+    """Keeps only an HTTP or HTTPS address, since a link with any other scheme could run a script."""
     return url if url.lower().startswith(("http://", "https://")) else ""

@@ -8,11 +8,13 @@ from typing import Any
 from django import template
 from django.core.paginator import Page
 from django.template import Context
+from django.template.defaulttags import querystring
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from observe.common import durations
+from observe.common.urls import page_path
 from observe.web.common import wording
 from observe.web.common.charts import Chart
 from observe.web.common.statuses import look
@@ -37,15 +39,15 @@ def badge(status: str, kind: str) -> SafeString:
     return pill(*look(kind, status))
 
 
-def shape(tone: str, label: str) -> SafeString:
+def status_icon(tone: str, label: str) -> SafeString:
     html = '<span class="mark {0}" role="img" aria-label="{1}" title="{1}">{2}</span>'
     return format_html(html, tone, label, icon(tone))
 
 
 @register.filter
 def mark(status: str, kind: str) -> SafeString:
-    """A badge's shape alone, for tight places."""
-    return shape(*look(kind, status))
+    """Shows only the icon of a status badge, where there is no room for its word."""
+    return status_icon(*look(kind, status))
 
 
 @register.filter
@@ -90,21 +92,21 @@ def name(text: str) -> SafeString:
     return format_html('<span class="name"><span dir="ltr">{}<b>{}</b></span></span>', *wording.split_name(text))
 
 
-def _link(folder: str, thing: Named | None) -> str:
+def _link(page: str, thing: Named | None) -> str:
     if not thing:
         return ""
     title = f"{thing.name} in {thing.namespace}"
-    return format_html('<a class="ref" href="/{}/{}/" title="{}">{}</a>', folder, thing.id, title, name(thing.name))
+    return format_html('<a class="ref" href="{}" title="{}">{}</a>', page_path(page, thing.id), title, name(thing.name))
 
 
 @register.filter
 def dataset_link(dataset: Named | None) -> str:
-    return _link("datasets", dataset)
+    return _link("dataset", dataset)
 
 
 @register.filter
 def job_link(job: Named | None) -> str:
-    return _link("jobs", job)
+    return _link("job", job)
 
 
 @register.filter
@@ -134,45 +136,38 @@ def chart(chart: Chart) -> SafeString:
     )
 
 
-@register.simple_tag(takes_context=True)
-def address(context: Context, **changes: object) -> str:
-    query = context["request"].GET.copy()
-    for key, value in changes.items():
-        query.pop(key, None)
-        if value is not None:
-            query[key] = str(value)
-    return f"?{query.urlencode()}"
-
-
 @register.inclusion_tag("ui/pager.html", takes_context=True)
 def pager(context: Context, page: "Page[Any]", key: str = "page") -> dict[str, Any]:
     return {
         "page": page,
-        "previous": page.has_previous() and address(context, **{key: page.number - 1}),
-        "next": page.has_next() and address(context, **{key: page.number + 1}),
+        "previous": page.has_previous() and querystring(context, None, **{key: page.number - 1}),
+        "next": page.has_next() and querystring(context, None, **{key: page.number + 1}),
     }
 
 
 @register.simple_tag(takes_context=True)
 def sort_header(context: Context, first: str, label: str, css: str = "") -> SafeString:
-    """A column heading that sorts by `first` ("name" or "-name"), and then the other way."""
+    """Makes a column heading whose first click sorts by `first` ("name" or "-name"), and whose next reverses that."""
     key = first.removeprefix("-")
     current = str(context["request"].GET.get("sort") or context.get("default_sort"))
     order, following = {key: ("ascending", f"-{key}"), f"-{key}": ("descending", key)}.get(current, ("none", first))
-    target = address(context, sort=following, page=None)
+    target = querystring(context, sort=following, page=None)
     return format_html('<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>', css, order, target, label)
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: Context, href: str, label: str, symbol: str = "", also: str = "") -> SafeString:
-    path = context["request"].path
-    here = path == href or (href != "/" and path.startswith(href)) or bool(also and path.startswith(also))
+def nav_link(context: Context, page: str, label: str, symbol: str = "", also: str = "") -> SafeString:
+    """Links to a page by name. The link is marked as current there, on the pages below it, and on the page `also`."""
+    request, href = context["request"], page_path(page)
+    here = request.resolver_match.url_name in (page, also) or (page != "overview" and request.path.startswith(href))
     return format_html(
         '<a href="{}" aria-current="{}">{}{}</a>', href, "page" if here else "false", symbol and icon(symbol), label
     )
 
 
 @register.inclusion_tag("ui/select.html", takes_context=True)
-def select(context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = "") -> Any:
-    """A filter's drop-down list, set as the address says."""
+def select(
+    context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = ""
+) -> dict[str, Any]:
+    """Makes a filter's drop-down list, with the option chosen that the query string names."""
     return {"key": key, "label": label, "options": options, "blank": blank, "chosen": context["request"].GET.get(key)}

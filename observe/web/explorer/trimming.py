@@ -1,34 +1,37 @@
-"""Which nodes of a large graph to show. Pure functions over node ids."""
+"""Chooses which nodes of a large graph to show. These are pure functions over node ids."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from observe.web.diagram.layout import Arrow
+from lineage.graph.order import postorder
+from observe.web.diagram.layout import NodePair
 
-LIMIT = 200  # nodes shown before anything folds
-FAN = 12  # neighbours shown on each side of a node, once it does
+T = TypeVar("T")
+
+LIMIT = 200  # a graph of up to this many nodes is shown whole
+FAN = 12  # in a larger one, the neighbours that are shown on each side of a node
 STEP = 50  # further neighbours for each click on "+N more"
 
 
 @dataclass
-class Folded:
+class Trimmed:
     shown: set[str]
-    hidden: dict[str, int] = field(default_factory=dict)  # by "ID<" for what feeds a node, and "ID>" for what it feeds
+    hidden: dict[str, int] = field(default_factory=dict)  # counts, by "ID<" upstream of a node and "ID>" downstream
 
 
-def fold(
+def trim(
     seeds: Iterable[str],
-    arrows: Collection[Arrow],
+    arrows: Collection[NodePair],
     priority: Callable[[str], Any],
     clicks: Mapping[str, int],
-) -> Folded:
+) -> Trimmed:
     """Spreads out from the seeds, taking each node's neighbours in order of priority."""
     shown = dict.fromkeys(seeds)
     everything = set(shown).union(*arrows)
     if len(everything) <= LIMIT:
-        return Folded(everything)
+        return Trimmed(everything)
     sides = defaultdict(list)
     for source, target in arrows:
         sides[source + ">"].append(target)
@@ -43,20 +46,22 @@ def fold(
                 queue.append(node + side[-1])
 
     grow(deque(seed + side for seed in shown for side in "<>"), LIMIT)
-    # In the order clicked, and after the rest, so that a click only ever adds to the picture.
+    # Clicks are applied last and in their own order, so that a click only ever adds to the picture.
     for side, count in clicks.items():
         if side[:-1] in shown:
             fresh = sorted((node for node in sides.get(side, ()) if node not in shown), key=priority)[: STEP * count]
             shown.update(dict.fromkeys(fresh))
             grow(deque(node + side[-1] for node in fresh), len(shown) + len(fresh))
     hidden = {side: sum(node not in shown for node in nodes) for side, nodes in sides.items() if side[:-1] in shown}
-    return Folded(set(shown), {side: count for side, count in sorted(hidden.items()) if count})
+    return Trimmed(set(shown), {side: count for side, count in sorted(hidden.items()) if count})
 
 
-def bypass(arrows: Iterable[Arrow], jobs: Collection[str], only: Mapping[Arrow, Collection[str]]) -> dict[Arrow, str]:
-    """Dataset-to-dataset arrows, each with a job that it passes through.
+def bypass(
+    arrows: Iterable[NodePair], jobs: Collection[str], only: Mapping[NodePair, Collection[str]]
+) -> dict[NodePair, str]:
+    """Joins datasets directly, and maps each such arrow to a job that it passes through.
 
-    `only` has the writes of which a producer said that just some of the job's inputs feed them.
+    Where a producer said that only some of a job's inputs feed a write, `only` maps that write to those inputs.
     """
     inputs, outputs = defaultdict(list), defaultdict(list)
     for source, target in arrows:
@@ -73,13 +78,8 @@ def bypass(arrows: Iterable[Arrow], jobs: Collection[str], only: Mapping[Arrow, 
     }
 
 
-def reachable(start: Any, steps: Iterable[tuple[Any, Any]]) -> set[Any]:
+def reachable(start: T, steps: Iterable[tuple[T, T]]) -> set[T]:
     following = defaultdict(list)
     for source, target in steps:
         following[source].append(target)
-    seen, queue = {start}, [start]
-    while queue:
-        fresh = set(following[queue.pop()]) - seen
-        seen |= fresh
-        queue += fresh
-    return seen
+    return set(postorder([start], lambda node: following.get(node, ())))

@@ -15,7 +15,7 @@ MOST_CLICKS = 60
 
 
 @dataclass(frozen=True)
-class View:
+class ExplorerOptions:
     dataset_id: int | None = None
     job_id: int | None = None
     direction: Direction = "both"
@@ -24,11 +24,11 @@ class View:
     group: str = ""
     at: datetime | None = None
     opened: frozenset[str] = frozenset()  # cards that show their columns, and groups that show their members
-    column: tuple[int, str] | None = None
-    clicks: Counter[str] = field(default_factory=Counter)
+    column: tuple[int, str] | None = None  # the column to follow, with its dataset's id
+    clicks: Counter[str] = field(default_factory=Counter)  # on each "+N more" card
 
     @classmethod
-    def of(cls, request: HttpRequest) -> Self:
+    def from_request(cls, request: HttpRequest) -> Self:
         owner, _, column = params.text(request, "column").partition(":")
         owner_id = params.as_id(owner)
         job_id = params.as_id(params.text(request, "job"))

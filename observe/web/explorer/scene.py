@@ -1,4 +1,4 @@
-"""What the explorer shows: walk the graph, drop or group what was asked, and fold the rest."""
+"""Decides what the explorer shows: it walks the graph, drops or groups nodes as asked, and trims the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,58 +10,60 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.graph.queries import job_states
 from lineage.graph.walk import Graph, walk
-from lineage.store.bulk import select
-from lineage.store.models import Dataset, Edge, Job, Name
+from lineage.store.bulk import select, select_links
+from lineage.store.models import Job
+from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
 from observe.incidents.queries import InvolvedDatasets, involved_datasets
 from observe.quality.queries import table_statuses
 from observe.web.common.statuses import ORIGIN, SUSPECT, TONES, Look, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
-from observe.web.diagram.folding import LIMIT, bypass, fold
-from observe.web.diagram.layout import Arrow
-from observe.web.diagram.view import View
+from observe.web.diagram.layout import NodePair
+from observe.web.explorer.options import ExplorerOptions
+from observe.web.explorer.trimming import LIMIT, bypass, trim
 
 
 @dataclass
 class Scene:
     cards: dict[str, Card]
-    arrows: dict[Arrow, datetime]  # when each was last seen
+    arrows: dict[NodePair, datetime]  # when each was last seen
     seeds: list[str]
 
 
-def build(view: View, seeds: list[int], focus: int | None) -> Scene:
-    """Walks a level at a time, and never on from a table that is folded away."""
-    whole, flags = Scene({}, {}, [str(seed) for seed in seeds]), involved_datasets(view.at)
-    frontiers = {side: set(seeds) for side in ("upstream", "downstream") if view.direction in (side, "both")}
+def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scene:
+    """Walks one level at a time, and does not go on from a table that trimming hides."""
+    whole, involved = Scene({}, {}, [str(seed) for seed in seeds]), involved_datasets(options.at)
+    frontiers = {side: set(seeds) for side in ("upstream", "downstream") if options.direction in (side, "both")}
     walked: dict[str, set[int]] = defaultdict(set)
-    for level in range(view.depth):
-        if level and not view.group and sum(map(len, frontiers.values())) > LIMIT:
-            shown = _shape(view, whole).cards
+    for level in range(options.depth):
+        if level and not options.group and sum(map(len, frontiers.values())) > LIMIT:
+            shown = _shape(options, whole).cards
             frontiers = {side: {key for key in keys if str(key) in shown} for side, keys in frontiers.items()}
         for side, frontier in frontiers.items():
-            graph = walk(frontier, side, 1, as_of=view.at)
-            _add(whole, view, graph, flags)
+            graph = walk(frontier, side, 1, as_of=options.at)
+            _add(whole, options, graph, involved)
             walked[side] |= frontier
             frontiers[side] = graph.datasets.keys() - walked[side]
     if str(focus) in whole.cards:
         whole.cards[str(focus)].focus = True
-    scene = _shape(view, whole)
-    if view.at:
+    scene = _shape(options, whole)
+    if options.at:
         tables = {int(card.id): card for card in scene.cards.values() if card.kind == "dataset"}
-        for key, status in table_statuses(tables, view.at).items():
+        for key, status in table_statuses(tables, options.at).items():
             tables[key].look = look("table", status)
     return scene
 
 
-def _add(scene: Scene, view: View, graph: Graph, flags: InvolvedDatasets) -> None:
+def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets) -> None:
     tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
-    # A past status costs a look-up for each check, so in a crowd the healthy ones wait until they are shown.
-    asked = tables & flags.failing if view.at and len(tables) > LIMIT else tables
-    statuses, states = table_statuses(asked, view.at), job_states(jobs, view.at)
-    for table in select(Dataset, "id namespace name", "id", tables):
+    # A past status costs a look-up for each check. Among many tables, only those that were failing get one here,
+    # and `build` gets it for the others that end up being shown.
+    asked = tables & involved.failing if options.at and len(tables) > LIMIT else tables
+    statuses, states = table_statuses(asked, options.at), job_states(jobs, options.at)
+    for table in select(DatasetNameRow, "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
-        card.flag = ORIGIN if table.id in flags.origins else SUSPECT if table.id in flags.suspects else None
-    for job in select(Job, "id namespace name", "id", jobs):
+        card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in involved.suspects else None
+    for job in select(JobNameRow, "id", jobs):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
     for edge in graph.edges:
         source, target = str(edge.source), str(edge.target)
@@ -69,31 +71,31 @@ def _add(scene: Scene, view: View, graph: Graph, flags: InvolvedDatasets) -> Non
             scene.arrows[source, target] = edge.last_seen
 
 
-def _shape(view: View, whole: Scene) -> Scene:
+def _shape(options: ExplorerOptions, whole: Scene) -> Scene:
     scene = Scene(dict(whole.cards), whole.arrows, [seed for seed in whole.seeds if seed in whole.cards])
-    groups = _groups(view, scene)
-    if not view.jobs:
+    groups = _groups(options, scene)
+    if not options.jobs:
         _drop_jobs(scene)
     if groups:
-        _collapse(view, scene, groups)
-    _fold(view, scene)
+        _collapse(options, scene, groups)
+    _trim(options, scene)
     return scene
 
 
-def trouble_of(card: Card) -> int:
-    """A failure of its own counts for more than being suspect."""
+def problem_rank(card: Card) -> int:
+    """Ranks a card from 0, when nothing is wrong, to 3. A failure of its own counts for more than being suspect."""
     tones = {look.tone for look in (card.look, card.flag) if look and look != SUSPECT}
     return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag == SUSPECT)
 
 
-def _urgency(card: Card) -> int:
+def _tone_rank(card: Card) -> int:
     return TONES.index(card.look.tone) if card.look else 0
 
 
 def _drop_jobs(scene: Scene) -> None:
     jobs = {card.id for card in scene.cards.values() if card.kind == "job"}
     for source, target in scene.arrows:
-        if source in jobs and trouble_of(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
+        if source in jobs and problem_rank(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
             scene.cards[target].flag = Look("bad", "Job failed")
     direct = {arrow: seen for arrow, seen in scene.arrows.items() if jobs.isdisjoint(arrow)}
     through = bypass(scene.arrows, jobs, stated_inputs(jobs)).items()
@@ -101,28 +103,29 @@ def _drop_jobs(scene: Scene) -> None:
     scene.cards = {key: card for key, card in scene.cards.items() if key not in jobs}
 
 
-def stated_inputs(jobs: Iterable[str]) -> dict[Arrow, set[str]]:
-    writes = select(Edge, "job_id dataset_id sources", "job_id", [int(job) for job in jobs], "sources IS NOT NULL")
-    dataset_of = dict(select(Name, "id dataset_id", "id", {name for edge in writes for name in edge.sources}))
-    return {(str(e.job_id), str(e.dataset_id)): {str(dataset_of.get(name)) for name in e.sources} for e in writes}
+def stated_inputs(jobs: Iterable[str]) -> dict[NodePair, set[str]]:
+    """Maps each write of these jobs to the inputs that feed it, where explicit lineage names them."""
+    writes = select(EdgeRow, "job_id", [int(job) for job in jobs], "sources IS NOT NULL")
+    dataset_of = datasets_of({name for edge in writes for name in edge.sources or ()})
+    return {(str(e.job_id), str(e.dataset_id)): {str(dataset_of.get(name)) for name in e.sources or ()} for e in writes}
 
 
-def _groups(view: View, scene: Scene) -> dict[str, str]:
-    """The name of each card's group. A job goes with what it writes, and a table with the DAG that writes it."""
-    if not view.group:
+def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
+    """Names each card's group. A job goes with what it writes, and a table with the DAG that writes it."""
+    if not options.group:
         return {}
     jobs = {key for key, card in scene.cards.items() if card.kind == "job"}
     writes = [(source, target) for source, target in scene.arrows if source in jobs]
-    if view.group == "namespace":
+    if options.group == "namespace":
         groups = {key: card.namespace for key, card in scene.cards.items() if key not in jobs}
         return groups | {job: groups[table] for job, table in writes if table in groups}
-    parents = {str(job.id): job.parent_id for job in select(Job, "id parent_id", "id", [int(job) for job in jobs])}
-    names = {job.id: job.name for job in select(Job, "id name", "id", set(parents.values()) - {None})}
-    groups = {job: names[parent] for job, parent in parents.items() if parent in names}
+    parents = dict(select_links(Job, "parent_id", "id", [int(job) for job in jobs]))
+    names = {job.id: job.name for job in select(JobNameRow, "id", set(parents.values()))}
+    groups = {str(job): names[parent] for job, parent in parents.items() if parent in names}
     return groups | {table: groups[job] for job, table in writes if job in groups}
 
 
-def _collapse(view: View, scene: Scene, groups: dict[str, str]) -> None:
+def _collapse(options: ExplorerOptions, scene: Scene, groups: dict[str, str]) -> None:
     members = defaultdict(list)
     for key, card in scene.cards.items():
         if key in groups and not card.focus:
@@ -130,13 +133,15 @@ def _collapse(view: View, scene: Scene, groups: dict[str, str]) -> None:
     into: dict[str, str] = {}
     for name, cards in members.items():
         key = f"g{make_id(name)}"
-        if key in view.opened:
+        if key in options.opened:
             continue
         into |= {card.id: key for card in cards}
         flags = {card.flag for card in cards}
         flag = next((flag for flag in (ORIGIN, SUSPECT) if flag in flags), None)
-        scene.cards[key] = Card(key, "group", name, _census(cards), name, max(cards, key=_urgency).look, flag=flag)
-    merged: dict[Arrow, datetime] = {}
+        scene.cards[key] = Card(
+            key, "group", name, _count_members(cards), name, max(cards, key=_tone_rank).look, flag=flag
+        )
+    merged: dict[NodePair, datetime] = {}
     for (source, target), seen in sorted(scene.arrows.items(), key=lambda item: item[1]):
         merged[into.get(source, source), into.get(target, target)] = seen
     scene.arrows = {arrow: seen for arrow, seen in merged.items() if arrow[0] != arrow[1]}
@@ -144,23 +149,23 @@ def _collapse(view: View, scene: Scene, groups: dict[str, str]) -> None:
     scene.seeds = [into.get(seed, seed) for seed in scene.seeds]
 
 
-def _census(cards: Iterable[Card]) -> str:
+def _count_members(cards: Iterable[Card]) -> str:
     kinds = [card.kind for card in cards]
     counts = {"table": kinds.count("dataset"), "job": kinds.count("job")}
     return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
 
 
-def _fold(view: View, scene: Scene) -> None:
-    # Trouble is never what gets folded away first, nor the job that leads to it.
+def _trim(options: ExplorerOptions, scene: Scene) -> None:
+    # Cards with a problem, and the jobs that write them, are the last to be hidden.
     cards = scene.cards
-    trouble = {key: trouble_of(card) for key, card in cards.items()}
+    problems = {key: problem_rank(card) for key, card in cards.items()}
     for source, target in scene.arrows:
         if cards[source].kind == "job":
-            trouble[source] = max(trouble[source], trouble[target])
-    folded = fold(scene.seeds, scene.arrows, lambda key: (-trouble[key], cards[key].full_name, key), view.clicks)
-    scene.cards = {key: cards[key] for key in sorted(folded.shown, key=lambda key: (cards[key].full_name, key))}
-    scene.arrows = {arrow: seen for arrow, seen in scene.arrows.items() if folded.shown.issuperset(arrow)}
+            problems[source] = max(problems[source], problems[target])
+    trimmed = trim(scene.seeds, scene.arrows, lambda key: (-problems[key], cards[key].full_name, key), options.clicks)
+    scene.cards = {key: cards[key] for key in sorted(trimmed.shown, key=lambda key: (cards[key].full_name, key))}
+    scene.arrows = {arrow: seen for arrow, seen in scene.arrows.items() if trimmed.shown.issuperset(arrow)}
     newest = max(scene.arrows.values(), default=timezone.now())
-    for side, count in folded.hidden.items():
+    for side, count in trimmed.hidden.items():
         scene.cards[side] = Card(side, "more", f"+{count:,} more", full_name=split_name(cards[side[:-1]].full_name)[1])
         scene.arrows[(side[:-1], side) if side.endswith(">") else (side, side[:-1])] = newest

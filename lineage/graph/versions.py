@@ -1,0 +1,60 @@
+"""Reads the recent versions of a job's SQL and of a dataset's schema."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import NamedTuple
+
+from lineage.events.facts import Schema
+from lineage.sql.diff import sql_diff
+from lineage.store import documents
+from lineage.store.models import Dataset, Job, Observation, Output, Run
+
+
+class SqlVersion(NamedTuple):
+    at: datetime
+    run_id: int
+    sql: str
+
+
+class SqlChange(NamedTuple):
+    at: datetime
+    run_id: int
+    diff: str
+
+
+def sql_versions(job: Job, limit: int) -> list[SqlVersion]:
+    """Lists the SQL of a job's last runs, oldest first. A run with no SQL of its own has that of its steps."""
+    runs = list(job.runs.filter(step="").order_by("-at")[:limit])[::-1]
+    steps = defaultdict(list)
+    for step in Run.objects.filter(parent__in=runs, job=job).exclude(step="").order_by("started_at", "step"):
+        steps[step.parent_id].append(step.sql_id)
+    keys = {run.id: [run.sql_id] if run.sql_id else steps[run.id] for run in runs}
+    texts = documents.load(str, [key for listed in keys.values() for key in listed])
+    return [
+        SqlVersion(run.started_at, run.id, text)
+        for run in runs
+        if (text := ";\n\n".join(texts[key].strip().rstrip(";") for key in keys[run.id] if key in texts))
+    ]
+
+
+def sql_changes(versions: Iterable[SqlVersion]) -> list[SqlChange]:
+    """Lists the changes between versions, newest first. A change of layout or of a templated date does not count."""
+    changes = [
+        SqlChange(at, run_id, diff)
+        for (_, _, before), (at, run_id, after) in pairwise(versions)
+        if before != after and (diff := sql_diff(before, after))
+    ]
+    return changes[::-1]
+
+
+def schema_versions(dataset: Dataset, limit: int) -> list[tuple[datetime, Schema]]:
+    """Lists the schemas of a dataset's last writes and observations, oldest first, each from the time it appeared."""
+    written = Output.objects.filter(dataset=dataset, written=True).order_by("-at").values_list("at", "schema_id")
+    seen = Observation.objects.filter(dataset=dataset, schema_id__isnull=False).order_by("-at")
+    rows = [*written[:limit], *seen.values_list("at", "schema_id")[:limit]]
+    firsts = [next(same) for _, same in groupby(sorted((at, key) for at, key in rows if key), itemgetter(1))]
+    schemas = documents.load(Schema, [key for _, key in firsts])
+    return [(at, schemas[key]) for at, key in firsts]

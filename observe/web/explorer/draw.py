@@ -1,0 +1,51 @@
+"""Draws the explorer's scene, with its open cards and the path of the chosen column."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from observe.web.diagram.drawing import Drawing
+from observe.web.explorer.columns import ColumnId, open_columns
+from observe.web.explorer.options import ExplorerOptions
+from observe.web.explorer.scene import Scene, build, problem_rank, stated_inputs
+from observe.web.explorer.trimming import bypass
+
+FADE_AFTER = timedelta(days=30)  # an arrow this much older than the newest in the picture fades
+
+
+def draw(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Drawing:
+    scene = build(options, seeds, focus)
+    shown = {int(card.id): card for card in scene.cards.values() if card.kind == "dataset"}
+    path = open_columns(options, shown)
+    drawing = Drawing(scene.cards.values(), scene.arrows)
+    following_column = any(row.lit for card in shown.values() for row in card.rows)
+    newest = max(scene.arrows.values(), default=timezone.now())
+    affected = _with_jobs_between(scene, {key for key, card in scene.cards.items() if problem_rank(card)})
+    for (source, target), seen in scene.arrows.items():
+        style = "hurt" if affected.issuperset((source, target)) else ""
+        drawing.connect(
+            [source, target], "dim" if following_column else "faded" if newest - seen > FADE_AFTER else style
+        )
+    if following_column:
+        _highlight(drawing, scene, path)
+    return drawing
+
+
+def _with_jobs_between(scene: Scene, affected: set[str]) -> set[str]:
+    """Adds each healthy job that reads one affected table and writes another."""
+    fed = {target for source, target in scene.arrows if source in affected and scene.cards[target].kind == "job"}
+    return affected | {source for source, target in scene.arrows if source in fed and target in affected}
+
+
+def _highlight(drawing: Drawing, scene: Scene, path: list[tuple[ColumnId, ColumnId]]) -> None:
+    jobs = {key for key, card in scene.cards.items() if card.kind == "job"}
+    through = bypass(scene.arrows, jobs, stated_inputs(jobs))
+    for card in scene.cards.values():
+        card.dim = card.dim or card.kind != "dataset"
+    for (source_id, source_column), (target_id, target_column) in path:
+        source, target = str(source_id), str(target_id)
+        if source != target and source in scene.cards and target in scene.cards:
+            between = [through[source, target]] if (source, target) in through else []
+            for job in between:
+                scene.cards[job].dim = False
+            drawing.connect([source, *between, target], "lit", (source_column, target_column))
