@@ -2,13 +2,14 @@
 
 import os
 import sys
+from contextlib import nullcontext
 
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 from observe.demo.isolation import isolate
-from observe.operations.startup import prepare_database
+from observe.operations.schema import migration_lock
 
 
 def main() -> None:
@@ -22,9 +23,14 @@ def main() -> None:
         if name in ("--help", "-h"):
             print(usage(ours))
             return
-        if name in ours and not {"--help", "-h"} & set(arguments):
+        asks_for_help = {"--help", "-h"} & set(arguments)
+        if name in ours and not asks_for_help:
+            from observe.operations.startup import prepare_database  # It needs the models, which have only now loaded.
+
             prepare_database(name)
-        execute_from_command_line(sys.argv)
+        # Django's own `migrate` must not run at the same time as a process that is starting.
+        with migration_lock() if name == "migrate" and not asks_for_help else nullcontext():
+            execute_from_command_line(sys.argv)
     except ImproperlyConfigured as error:
         sys.exit(f"observe: {error}")
     except KeyboardInterrupt:

@@ -1,28 +1,48 @@
 """What every command needs before it runs: a database that answers and is up to date."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
 from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
 from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
 
-MIGRATION_LOCK = 0x6F62_7365_7276_65
+from lineage.store.counts import rebuilding
+from observe.operations import schema
+from observe.pipeline.management.progress import process_all, progress_bar
+from observe.pipeline.rebuild import is_up_to_date, rebuild_if_outdated
+
+# These commands act on derived tables, and cannot count on a worker to finish a rebuild for them.
+NEED_WHOLE_HISTORY = ("trace", "prune")
+REBUILD_BEGUN = "This release derives history again from the stored events. A running server or worker finishes that."
 
 
 def prepare_database(command: str) -> None:
     if command in ("worker", "beat"):
         refuse_lone_worker(command)
     try:
-        if _unmigrated():
-            with _migration_lock():
-                call_command("migrate", verbosity=0, skip_checks=True)
+        connection.ensure_connection()
+        # A restore migrates for itself, and must not upgrade a database that it then refuses as being in use.
+        if command != "restore" and upgrade():
+            print(REBUILD_BEGUN, file=sys.stderr)
     except DatabaseError as error:
         raise ImproperlyConfigured(f"Cannot use the database: {error}") from None
+    if command in NEED_WHOLE_HISTORY and rebuilding():
+        print("Finishing the rebuild first.", file=sys.stderr)
+        with progress_bar() as progress:
+            process_all(progress)
+
+
+def upgrade() -> bool:
+    """Migrates the database, and begins a rebuild if an earlier release derived it. Returns whether one began."""
+    known = schema.known_migrations()
+    if known <= schema.applied_migrations() and is_up_to_date():
+        return False
+    with schema.migration_lock():
+        if known - schema.applied_migrations():
+            with schema.schema_transaction():
+                schema.migrate()
+        return rebuild_if_outdated()
 
 
 def refuse_lone_worker(command: str) -> None:
@@ -33,23 +53,3 @@ def refuse_lone_worker(command: str) -> None:
         raise ImproperlyConfigured(
             f"No server has made {path}, so there would be no work. Give every process the same DATABASE_URL."
         )
-
-
-def _unmigrated() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
-
-
-@contextmanager
-def _migration_lock() -> Iterator[None]:
-    """Processes that start together take turns, and the later ones find nothing left to do."""
-    if connection.vendor == "sqlite":
-        with Path(f"{connection.settings_dict['NAME']}-migrate").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-    else:
-        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            connection.close()

@@ -1,4 +1,4 @@
-"""The one way through: event log → facts → current state → trace → incident → outbox.
+"""The path that every event takes: event log → facts → current state → trace → incident → outbox.
 
 Each step takes a batch from a queue in the database, and commits its work together with the next step's queue.
 Any number of workers may run `process` at once, and any of them may die at any point.
@@ -11,20 +11,23 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import OperationalError, transaction
+from django.utils import timezone
 
 from lineage.events.event import ParsedEvent
+from lineage.events.values import EARLIEST
 from lineage.fold import queue
 from lineage.fold.fold import read_batch, store_batch
 from lineage.fold.merging import misplaced, regroup
 from lineage.fold.refresh import refresh_datasets, refresh_jobs
 from lineage.store import event_queue, refresh_queue
-from lineage.store.bulk import delete, lock, taking_turns
-from lineage.store.counts import REBUILD, rebuilding
-from lineage.store.models import Event, LogCount, RefreshRequest
+from lineage.store.bulk import delete, taking_turns
+from lineage.store.counts import rebuilding
+from lineage.store.models import Event, RefreshRequest
 from observe.incidents import failures
 from observe.incidents.backlog import pending
 from observe.incidents.impact import refresh_impacts
 from observe.incidents.review import review
+from observe.pipeline.rebuild import complete_since, finish_rebuild
 from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
 from observe.slas import dependencies as sla_dependencies
@@ -35,17 +38,17 @@ logger = logging.getLogger(__name__)
 
 
 def process() -> bool:
-    """One round. Returns whether it found any work."""
-    found = _persist(lambda: queue.fold_next(fold))
-    if event_queue.waiting(Event.State.REPLAY):  # half a history would close incidents that are still open
+    """Runs one batch of each step. Returns whether it found any work."""
+    found = _run_step(lambda: queue.fold_next(fold))
+    if event_queue.waiting(Event.State.REPLAY):  # Half a history would close incidents that are still open.
         return found
-    found |= _persist(_refresh_next)
+    found |= _run_step(_refresh_next)
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
     loading = refresh_queue.loading()
-    if rebuilding() and (loading or not _persist(_finish_rebuild)):
+    if rebuilding() and (loading or not _run_step(finish_rebuild)):
         return found
-    found |= _persist(lambda: review(live_only=loading))
-    return _persist(refresh_impacts) or found
+    found |= _run_step(lambda: review(live_only=loading))
+    return _run_step(refresh_impacts) or found
 
 
 def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:
@@ -57,13 +60,25 @@ def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: 
 
 def refresh(claimed: list[RefreshRequest]) -> None:
     changed = {request.id: request for request in claimed}
-    delete(RefreshRequest, "id", changed)  # first, so that whatever marks them again below is kept
+    delete(RefreshRequest, "id", changed)  # This comes first, so that a request that the steps below make is kept.
+    in_rebuild = rebuilding()
+    not_before = complete_since() if in_rebuild else EARLIEST
     refresh_datasets(changed)
     refresh_jobs(changed)
-    troubled = [series for histories in refresh_checks(changed) for series in failures.troubled_checks(histories)]
+    histories = refresh_checks(changed, not_before)
+    troubled = [series for chunk in histories for series in failures.troubled_checks(chunk)]
+    for request in claimed:
+        request.since = max(request.since, not_before)
     failures.track(troubled + failures.troubled_jobs(changed))
-    failures.note_news(changed)
-    sla_dependencies.note_changes(claimed)
+    # In a rebuild, a live event's request reaches back over its subject's whole history. Only the event is news.
+    news = {request.id: _from_arrival(request) for request in claimed if request.live_at} if in_rebuild else changed
+    failures.note_news(news)
+    # An SLA that is judged again on a pruned history would be missed for want of the events that met it.
+    sla_dependencies.note_changes(claimed if not_before == EARLIEST else list(map(_from_arrival, claimed)))
+
+
+def _from_arrival(request: RefreshRequest) -> RefreshRequest:
+    return RefreshRequest(id=request.id, since=request.live_at or timezone.now(), live_at=request.live_at)
 
 
 def _refresh_next() -> bool:
@@ -72,16 +87,19 @@ def _refresh_next() -> bool:
         return promoted
     with transaction.atomic():
         claimed = refresh_queue.claim(REFRESH_BATCH)
+        if rebuilding() and event_queue.waiting(Event.State.REPLAY):  # It began after `process` had looked.
+            return True
         ids = [request.id for request in claimed]
         if not misplaced(ids):
             refresh(claimed)
             return promoted or bool(claimed)
-    regroup(ids)  # a symlink has arrived. Merging takes marks of its own, so these were let go first
+    # A symlink has arrived. Merging locks refresh requests in its own order, so the ones above were released first.
+    regroup(ids)
     return True
 
 
-def _persist(step: Callable[[], bool]) -> bool:
-    """Locks are taken in one order. Should a rare path still deadlock, PostgreSQL picks a batch to go again."""
+def _run_step(step: Callable[[], bool]) -> bool:
+    """Locks are taken in one order. If a rare path still deadlocks, PostgreSQL aborts one batch, which is retried."""
     try:
         with taking_turns():
             return step()
@@ -93,20 +111,10 @@ def _persist(step: Callable[[], bool]) -> bool:
 
 
 def drain() -> None:
-    """Returns once nothing is waiting, whoever does the work."""
+    """Processes until nothing is waiting, and waits for the batches that other workers hold."""
     while True:
         if process():
             continue
         if not pending():
             return
         time.sleep(0.05)
-
-
-@transaction.atomic
-def _finish_rebuild() -> bool:
-    lock([failures.LOCK])  # which the start of a rebuild holds too
-    if event_queue.waiting(Event.State.REPLAY) or refresh_queue.loading():
-        return False
-    failures.withdraw_orphans()
-    LogCount.objects.filter(id=REBUILD).delete()
-    return True

@@ -1,5 +1,6 @@
-"""Importing history and rebuilding from the log. Neither sends an alert."""
+"""Imports past events. An import sends no alerts."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
@@ -10,10 +11,7 @@ from django.utils import timezone
 from lineage.ingest import log
 from lineage.ingest.acceptance import Accepted
 from lineage.store.counts import add_to_count
-from lineage.store.models import (
-    Event,
-    RefreshRequest,
-)
+from lineage.store.models import Event, RefreshRequest
 from observe.pipeline import flow
 
 BATCH = 1000
@@ -21,9 +19,14 @@ BATCH_BYTES = 8_000_000
 # Workers leave an import's tables alone for this long after each batch, so that they are derived once, at the end.
 HOLD = timedelta(seconds=30)
 
+logger = logging.getLogger(__name__)
+
 
 def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
-    """Stores and folds them in one step, so that they never queue before a live event. Counts new and repeats."""
+    """Returns the numbers of new and of repeated events.
+
+    Each batch is stored and folded in one step, so that it never stands in the queue ahead of a live event.
+    """
     new = seen = 0
     try:
         for batch in _read_ahead(_batches(events)):
@@ -43,6 +46,7 @@ def _import_batch(batch: list[Accepted]) -> int:
             return len(fresh)
     except Exception:
         # The queue tries again after a deadlock, and finds and sets aside an event that breaks the fold.
+        logger.warning("%d events could not be imported in one step, and are queued", len(batch), exc_info=True)
         return len(log.append(batch, Event.State.REPLAY))
 
 

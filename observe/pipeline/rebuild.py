@@ -1,9 +1,18 @@
-"""Derives everything again from the event log. A rebuild sends no alerts."""
+"""Derives everything again from the event log, on request or after an upgrade. A rebuild sends no alerts.
+
+Where a prune has deleted events, the history before its cutoff cannot be derived again, so it is kept as it is.
+"""
+
+from datetime import UTC, datetime, time, timedelta
 
 from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, Q, Subquery
+from django.utils import timezone
 
+from lineage.events.values import EARLIEST
 from lineage.fold import aliases
-from lineage.store.bulk import lock
+from lineage.store import event_queue, refresh_queue
+from lineage.store.bulk import lock, upsert
 from lineage.store.counts import REBUILD
 from lineage.store.models import (
     Alias,
@@ -22,32 +31,117 @@ from lineage.store.models import (
     Run,
     Symlink,
 )
-from lineage.store.refresh_queue import request_whole_refresh
-from observe.incidents.failures import LOCK
+from observe.incidents.failures import LOCK, withdraw_orphans
 from observe.incidents.models import Failure, Incident
+from observe.pipeline.models import FirstSeen, HistoryState
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 
+# Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
+DERIVATION_VERSION = 2
+
+# A rebuild empties these tables.
 DERIVED = [
-    Dataset, Dependency, Edge, Facet, Job, DeferredRefresh, Symlink, RefreshRequest, Name, Observation, Output, Run,
-    BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality,
+    Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run,
+    Check, CheckTable, Result, TableQuality,
 ]  # fmt: skip
+
+
+def is_up_to_date() -> bool:
+    return HistoryState.objects.filter(derivation_version__gte=DERIVATION_VERSION).exists()
+
+
+def rebuild_if_outdated() -> bool:
+    """Begins a rebuild if an earlier release derived the history. The caller holds the migration lock."""
+    outdated = _state().derivation_version < DERIVATION_VERSION
+    if outdated:
+        begin_rebuild()
+    return outdated
+
+
+def record_prune(cutoff: datetime) -> None:
+    HistoryState.objects.filter(id=_state().id).exclude(pruned_before__gte=cutoff).update(pruned_before=cutoff)
+
+
+def complete_since() -> datetime:
+    """Returns the start of the first day from which no event has been pruned, or `EARLIEST` if none ever was."""
+    cutoff = HistoryState.objects.values_list("pruned_before", flat=True).first()
+    if cutoff is None:
+        return EARLIEST
+    midnight = datetime.combine(cutoff.date(), time(), UTC)
+    return midnight if midnight == cutoff else midnight + timedelta(days=1)
 
 
 @transaction.atomic
 def begin_rebuild() -> None:
-    """Forgets all that was derived, and queues every event again. Any worker can then finish the job."""
+    """Deletes what was derived and queues every event again. Any worker can then finish the job.
+
+    The new version is stored in the same transaction, so a process that is killed has either done both or neither.
+    """
     if connection.vendor == "postgresql":
-        # Waits for batches in flight, and keeps new ones out. Every fold and refresh writes marks.
+        # Every fold and refresh writes to this table, so this waits for batches in flight and keeps new ones out.
         with connection.cursor() as cursor:
             cursor.execute(f"LOCK TABLE {RefreshRequest._meta.db_table} IN EXCLUSIVE MODE")
     lock([LOCK])
-    with connection.cursor() as cursor:
-        for model in DERIVED:
-            cursor.execute(f"DELETE FROM {model._meta.db_table}")
+    since = complete_since()
+    _save_first_seen(since)
+    _delete_derived(since)
     LogCount.objects.filter(name="folded").delete()
     LogCount.objects.get_or_create(id=REBUILD, name="rebuild", count=1)
     Event.objects.exclude(state=Event.State.LIVE).update(state=Event.State.REPLAY, superseded=False, error="")
     aliases.apply(Alias.objects.all())
-    request_whole_refresh(Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True))
-    Failure.objects.exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
+    failed_jobs = Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True)
+    refresh_queue.request_whole_refresh(failed_jobs)
+    # A prune keeps the evidence of open incidents only. Without it, a new trace would be worse than the stored one.
+    traceable = Q() if since == EARLIEST else Q(incident__state=Incident.State.OPEN)
+    Failure.objects.filter(traceable).exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
     Incident.objects.filter(state=Incident.State.OPEN).update(impact_stale=True)
+    HistoryState.objects.filter(id=_state().id).update(derivation_version=DERIVATION_VERSION, replayed_at=None)
+
+
+@transaction.atomic
+def finish_rebuild() -> bool:
+    """Ends the rebuild if every table and job has been derived again. Returns whether it did."""
+    lock([LOCK])  # `begin_rebuild` holds this too, so a second rebuild cannot start between the test and the end.
+    if event_queue.waiting(Event.State.REPLAY) or refresh_queue.loading():
+        return False
+    # A request that a live event made during the replay covers its subject's whole history, so it must be done too.
+    # Later ones need not be, and on a busy server they never all are.
+    HistoryState.objects.filter(replayed_at=None).update(replayed_at=timezone.now())
+    if refresh_queue.waiting(_state().replayed_at):
+        return False
+    _restore_first_seen()
+    withdraw_orphans()
+    LogCount.objects.filter(id=REBUILD).delete()
+    return True
+
+
+def _state() -> HistoryState:
+    """A database with no row is new, and so has nothing that an earlier release derived."""
+    return HistoryState.objects.get_or_create(id=1, defaults={"derivation_version": DERIVATION_VERSION})[0]
+
+
+def _delete_derived(since: datetime) -> None:
+    with connection.cursor() as cursor:
+        for model in DERIVED:
+            cursor.execute(f"DELETE FROM {model._meta.db_table}")
+    BadPartition.objects.filter(at__gte=since).delete()
+    for counts in (TableDay, DayTotal):
+        counts.objects.filter(day__gte=since.date()).delete()
+    # The requests of live events stay. They are the only record that those events have yet to raise their alerts.
+    for requests in (RefreshRequest, DeferredRefresh):
+        requests.objects.filter(live_at=None).delete()
+
+
+def _save_first_seen(before: datetime) -> None:
+    for model in (Name, Edge):
+        rows = model.objects.filter(first_seen__lt=before).values_list("id", "first_seen")
+        upsert(FirstSeen, [{"id": key, "at": at} for key, at in rows], least=["at"])
+
+
+def _restore_first_seen() -> None:
+    earlier = FirstSeen.objects.filter(id=OuterRef("id"), at__lt=OuterRef("first_seen")).values("at")
+    for model in (Name, Edge):
+        model.objects.filter(Exists(earlier)).update(first_seen=Subquery(earlier))
+    names = Name.objects.filter(dataset=OuterRef("id"), first_seen__lt=OuterRef("first_seen")).order_by("first_seen")
+    Dataset.objects.filter(Exists(names)).update(first_seen=Subquery(names.values("first_seen")[:1]))
+    FirstSeen.objects.all().delete()

@@ -6,7 +6,6 @@ from datetime import date
 from typing import NamedTuple
 
 from lineage.core.ids import make_id
-from lineage.events.values import EARLIEST
 from lineage.store.bulk import add, delete, insert, latest, row_of, select
 from lineage.store.models import Dataset, Job, RefreshRequest
 from observe.quality.models import DayTotal, TableDay
@@ -46,13 +45,13 @@ class JobOwnersRow(DatasetOwnersRow):
 class DayCounter:
     """Counts each refreshed subject's results again from the day that changed, and updates the totals to match."""
 
-    def __init__(self, requests: Mapping[int, RefreshRequest]) -> None:
+    def __init__(self, requests: Mapping[int, RefreshRequest], first_day: date) -> None:
         subjects = [*select(JobOwnersRow, "id", requests), *select(DatasetOwnersRow, "id", requests)]
         self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
-        self.since = {key: request.since.date() for key, request in requests.items()}
+        self.since = {key: max(request.since.date(), first_day) for key, request in requests.items()}
         for key, rows in latest(TableDayRow, "subject", list(requests)).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
-                self.since[key] = EARLIEST.date()  # A table's history moves with it to its new owner.
+                self.since[key] = first_day  # A table's history moves with it to its new owner.
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)
 
     def count(self, subject: int, check: CheckState, results: list[VerdictRow]) -> None:

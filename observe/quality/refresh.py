@@ -33,10 +33,13 @@ class CheckHistory:
     live_at: datetime | None
 
 
-def refresh_checks(requests: Mapping[int, RefreshRequest]) -> Iterator[list[CheckHistory]]:
-    """Yields the checks' histories a chunk at a time. The caller must read to the end, where the states are saved."""
+def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime) -> Iterator[list[CheckHistory]]:
+    """Yields the checks' histories a chunk at a time. The caller must read to the end, where the states are saved.
+
+    Daily counts and bad partitions from before the day of `not_before` are left as they are.
+    """
     checks, tables = _checks_of(requests)
-    days = DayCounter(requests)
+    days = DayCounter(requests, not_before.date())
     subject = {check.id: tables[check.id][0] if tables[check.id] else check.job_id for check in checks}
     since = {key: datetime.combine(days.since[subject[key]], time(), EARLIEST.tzinfo) for key in subject}
     overrides = severity_overrides(subject)

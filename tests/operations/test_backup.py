@@ -7,6 +7,7 @@ import pytest
 
 from observe.accounts.models import Token, User
 from observe.operations import backup
+from observe.operations.restore import restore
 from tests.support.state import items, state
 
 CONFIGURATION = """
@@ -24,14 +25,14 @@ ENTRIES = """
 from observe.accounts.models import User
 from observe.incidents import actions
 from observe.incidents.models import Incident
-from observe.quality import overrides
+from observe.pipeline import overrides
 from observe.quality.models import Check
 
-user = User.objects.create_user("ada", password="a long phrase", role="editor", time_zone="Asia/Tokyo")
+user = User.objects.create_user("editor", password="a long phrase", role="editor", time_zone="Asia/Tokyo")
 incident = Incident.objects.filter(state="open").first()
-actions.assign(incident, user, "ada")
-actions.comment(incident, "Fixé ✓\\nsecond line", "ada")
-overrides.set_severity(Check.objects.first(), "fatal", "ada")
+actions.assign(incident, user, "editor")
+actions.comment(incident, "Fixé ✓\\nsecond line", "editor")
+overrides.set_severity(Check.objects.first(), "fatal", "editor")
 """
 
 
@@ -41,6 +42,10 @@ def rows_of(path):
         if "model" in part:
             tables.setdefault(part["model"], []).extend(json.dumps(row, sort_keys=True) for row in part["rows"])
     return {model: sorted(rows) for model, rows in tables.items()}
+
+
+def edited(old, new):
+    return lambda packed: gzip.compress(gzip.decompress(packed).replace(old, new))
 
 
 def test_an_installation_moves_from_sqlite_to_postgresql_and_back(install, postgres, shop_events, tmp_path):
@@ -58,7 +63,14 @@ def test_an_installation_moves_from_sqlite_to_postgresql_and_back(install, postg
     new.run("backup", second)
 
     assert stat.S_IMODE(first.stat().st_mode) == 0o600
-    entered = {"accounts.User", "incidents.Entry", "quality.Override", "slas.Sla", "alerts.Route", "lineage.Alias"}
+    entered = {
+        "accounts.User",
+        "incidents.TimelineEntry",
+        "quality.Override",
+        "slas.Sla",
+        "alerts.Route",
+        "lineage.Alias",
+    }
     assert entered <= rows_of(first).keys()
     assert rows_of(second) == rows_of(first)
     assert "Restored" in back.run("restore", second).stdout
@@ -82,7 +94,9 @@ def test_an_installation_moves_from_sqlite_to_postgresql_and_back(install, postg
         (lambda packed: b"", "not a backup"),
         (lambda packed: b'{"eventTime": 1}\n', "not a backup"),
         (lambda packed: gzip.compress(gzip.decompress(packed).rpartition(b'{"type":"end"')[0]), "incomplete"),
-        (lambda packed: gzip.compress(gzip.decompress(packed).replace(b"lineage.0001", b"lineage.9999")), "version"),
+        (edited(b'"model":"accounts.Token"', b'"model":"accounts.Coin"'), "damaged"),
+        (edited(b"lineage.0001", b"lineage.9999"), r"newer release \(version"),
+        (edited(b'"derivation_version":', b'"derivation_version":99'), "newer release"),
     ],
 )
 def test_a_bad_backup_restores_nothing(make_user, api, damage, reason):
@@ -94,6 +108,6 @@ def test_a_bad_backup_restores_nothing(make_user, api, damage, reason):
     Token.objects.all().delete()
 
     with pytest.raises(backup.BackupError, match=reason):
-        backup.restore(io.BytesIO(damage(file.getvalue())))
+        restore(io.BytesIO(damage(file.getvalue())))
 
     assert not User.objects.exists()

@@ -15,6 +15,7 @@ from lineage.store.models import Document, Event, Observation, Output, Run
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident
+from observe.pipeline.rebuild import record_prune
 from observe.pipeline.retention.pins import giving_status, needed_by_open_incidents, shaping_the_graph
 from observe.quality.days import TableDayRow, replace_days
 from observe.quality.models import Check, Result, TableDay
@@ -33,6 +34,7 @@ def prune(cutoff: datetime, stopped: Callable[[], bool] = lambda: False) -> int:
     while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "subject", "at")[:STEP]):
         after = page[-1][0]
         if subjects := {subject for _, subject, at in page if at < cutoff}:
+            record_prune(cutoff)
             with taking_turns(), transaction.atomic():
                 if stopped() or rebuilding():
                     return pruned

@@ -3,8 +3,12 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
 
-from observe.operations import backup
+from lineage.store.counts import rebuilding
+from observe.operations.backup import BackupError
+from observe.operations.restore import restore
+from observe.operations.startup import REBUILD_BEGUN
 
 
 class Command(BaseCommand):
@@ -17,7 +21,9 @@ class Command(BaseCommand):
     def handle(self, *args: Any, file: str, **options: Any) -> None:
         try:
             with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
-                rows = backup.restore(source)
-        except (OSError, backup.BackupError) as error:
+                rows = restore(source)
+        except (OSError, BackupError, DatabaseError) as error:
             raise CommandError(f"Nothing was restored. {error}") from None
         self.stdout.write(f"Restored {rows:,} rows.")
+        if rebuilding():
+            self.stdout.write(REBUILD_BEGUN)

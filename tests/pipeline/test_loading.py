@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db import transaction
 
 from lineage.core.names import DatasetName
-from lineage.fold import aliases
+from lineage.fold import aliases, queue
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from lineage.store.counts import rebuilding
@@ -15,10 +15,11 @@ from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import TimelineEntry
 from observe.outbox.models import Notice
 from observe.pipeline import flow
+from observe.pipeline.importing import import_events
 from observe.pipeline.rebuild import begin_rebuild
-from tests.support.chain import days
+from tests.support.chain import MIDDLE, days
 from tests.support.derived import facts, open_incidents, table
-from tests.support.events import DATA, event, recording, send
+from tests.support.events import DATA, at, event, recording, send
 
 PARTS = [
     "airflow-3.3/03_healthy",
@@ -67,6 +68,36 @@ def test_a_live_event_is_folded_before_the_replay_and_alerts_once_it_ends():
     assert rebuilding()
     flow.drain()
     assert Notice.objects.exists()
+
+
+@pytest.mark.django_db
+def test_a_live_event_that_was_folded_before_a_rebuild_still_alerts():
+    send(*days(True))
+    log.append([accept(one) for one in days(False, first=1)])
+    queue.fold_next(flow.fold)
+    call_command("rebuild")
+    assert Notice.objects.exists()
+
+
+@pytest.mark.django_db
+def test_a_live_event_during_a_rebuild_does_not_announce_an_old_incident(time_machine):
+    import_events(map(accept, days(True, False)))
+    flow.drain()
+    time_machine.move_to(at(day=200))
+    begin_rebuild()
+    send(event("report", at(day=200), inputs=[MIDDLE]))
+    assert (len(open_incidents()), Notice.objects.count()) == (1, 0)
+
+
+@pytest.mark.django_db
+def test_an_import_batch_that_fails_is_logged_and_queued(monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(flow, "fold", lambda *batch: 1 / 0)
+        assert import_events(map(accept, days(True))) == (4, 0)
+    assert "4 events could not be imported in one step" in caplog.text
+    assert "ZeroDivisionError" in caplog.text
+    flow.drain()
+    assert table(MIDDLE)
 
 
 def test_a_bad_line_is_reported_by_number_and_the_rest_load(install):
