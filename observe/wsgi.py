@@ -13,7 +13,7 @@ class Request(WSGIRequest):
     def __init__(self, environ: dict[str, Any]) -> None:
         super().__init__(environ)
         chunked = not environ.get("CONTENT_LENGTH") and environ.get("wsgi.input_terminated")
-        # Only for the API, which checks the token before it reads. Browsers send forms with a length.
+        # Only the API, which checks the token before it reads, takes such a body. Browsers always send a length.
         if chunked and self.path_info.startswith("/api/"):
             self._stream = environ["wsgi.input"]
 

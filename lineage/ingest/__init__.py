@@ -1,1 +1,1 @@
-"""From a request or a file to a durable row in the event log."""
+"""Takes events from requests and files, and stores them durably in the event log."""

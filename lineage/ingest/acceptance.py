@@ -1,4 +1,4 @@
-"""Bytes to events that are fit to store: decoded, within limits, redacted and checked."""
+"""Turns bytes into events that are fit to store: decoded, within limits, redacted and checked."""
 
 import json
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class TooLargeError(NotAnEventError):
 
 @dataclass(slots=True)
 class Accepted:
-    text: bytes  # redacted JSON with sorted keys, so that a repeat is the same bytes
+    text: bytes  # This is the redacted JSON. Its keys are sorted, so that a repeated event gives the same bytes.
     digest: UUID
     event: ParsedEvent
 
@@ -43,13 +43,14 @@ def accept(content: object) -> Accepted:
     try:
         text = _encode(content)
     except (UnicodeEncodeError, RecursionError):
-        text = b""  # half of a surrogate pair, which redaction replaces; or too deep, which is refused next
+        # It holds half of a surrogate pair, which redaction replaces, or it is too deep, which is refused next.
+        text = b""
     if not text or text.count(b"{") + text.count(b"[") > MAX_DEPTH:
         _check_depth(content)
     if not text or may_hold_secrets(text):
         text = _encode(redact(content))
     digest = UUID(bytes=blake2b(text, digest_size=16).digest())
-    # Parsed from the stored form, so that what is folded now equals what a rebuild folds later.
+    # The stored form is what gets parsed, so that what is folded now equals what a rebuild folds later.
     return Accepted(text, digest, read_event(msgspec.json.decode(text), digest.int))
 
 

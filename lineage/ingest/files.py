@@ -1,4 +1,4 @@
-"""Events from files: JSON Lines, one event or an array in a file, folders of those, and gzip or xz of each."""
+"""Reads events from files and folders. A file holds JSON Lines, one event or an array, plain or as gzip or xz."""
 
 import codecs
 import gzip
@@ -46,8 +46,8 @@ def read_events(path: Path, file: IO[bytes]) -> Iterator[Accepted | BadLine]:
                 yield accept(scanner.take())
             except NotAnEventError as error:
                 yield BadLine(path, line, str(error))
-        if scanner.damage:
-            raise scanner.damage
+        if scanner.read_error:
+            raise scanner.read_error
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         yield BadLine(path, scanner.line, f"the rest of the file cannot be read: {error}")
 
@@ -63,7 +63,7 @@ class _Scanner:
         self.line = 1
         self.column = 0
         self.ended = False
-        self.damage: Exception | None = None
+        self.read_error: Exception | None = None
 
     def next_value(self) -> bool:
         while True:
@@ -83,9 +83,9 @@ class _Scanner:
             try:
                 value, end = _decode(self.text, self.at)
             except (ValueError, RecursionError) as error:
-                # No token spans two lines, so more text cannot mend a fault that lies before a line's end.
-                fault_at = error.pos if isinstance(error, json.JSONDecodeError) else self.at
-                if self.text.find("\n", fault_at) >= 0 or not self._read_more():
+                # No token spans two lines, so more text cannot fix an error that lies before the end of a line.
+                error_at = error.pos if isinstance(error, json.JSONDecodeError) else self.at
+                if self.text.find("\n", error_at) >= 0 or not self._read_more():
                     raise NotAnEventError(self._skip(error)) from None
             else:
                 start = self.at
@@ -125,12 +125,12 @@ class _Scanner:
             return False
         pieces = []
         try:
-            # In small reads, so that all that comes before the damage in a compressed file is still loaded.
+            # The reads are small, so that everything before the damage in a compressed file is still loaded.
             while size > 0 and (piece := self.file.read1(size)):  # type: ignore[attr-defined]
                 pieces.append(piece)
                 size -= len(piece)
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-            self.damage = error
+            self.read_error = error
         self.ended = size > 0
         self.text, self.at = self.text[self.at :] + self.decoder.decode(b"".join(pieces), self.ended), 0
         return bool(pieces)

@@ -11,7 +11,7 @@ _writer = threading.Lock()
 
 
 def append_one(event: Accepted) -> bool:
-    """Returns once it is durable, with whether it was new. Whichever request gets its turn stores all that wait."""
+    """Stores the event durably, and returns whether it was new. The request that gets the lock stores all that wait."""
     stored: Future[bool] = Future()
     _waiting.append((event, stored))
     with _writer:

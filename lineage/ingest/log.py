@@ -1,4 +1,4 @@
-"""Writing to the event log, and counting what is in it."""
+"""Writes events and rejections to the log, and reads the events back."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -38,7 +38,7 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
 
 
 def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
-    """Keeps the reason and the start of each thing that was refused, for the admin to see."""
+    """Keeps the reason and the start of each body that was refused, for the admin to see."""
     now = timezone.now()
     rows = [
         Rejection(received_at=now, sender=sender, reason=redact_text(reason), excerpt=_excerpt(body))
@@ -51,7 +51,7 @@ def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
 
 
 def _excerpt(body: str) -> str:
-    # Redacted before it is cut, and closed with quotes, since a secret that was cut short matches no pattern.
+    # A secret that is cut short matches no pattern, so any open quote is closed and the text redacted before the cut.
     return redact_text(body[:20_000] + "'\"").removesuffix('"').removesuffix("'")[:2000]
 
 
@@ -60,7 +60,7 @@ def last_received_at() -> datetime | None:
 
 
 def stored_texts() -> Iterator[bytes]:
-    """Every event's JSON, in order of arrival, a page at a time."""
+    """Yields every event's JSON in order of arrival, reading a page at a time."""
     after = 0
     while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "body")[:200]):
         after = page[-1][0]

@@ -1,4 +1,4 @@
-"""Takes secrets out of an event before it is stored. Exact, and the same when applied twice."""
+"""Takes secrets out of an event before it is stored. Redacting twice gives the same result as redacting once."""
 
 import re
 from typing import Any
@@ -15,7 +15,8 @@ SECRET_KEY = re.compile(rf"(?:^|[^a-z0-9])(?:{_KEY}|pgpassword)$")
 CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 _PREFIX = r"(?<![\w-])(?:[\w-]{0,40}[_-]|pg)?"
-_ASSIGNED = "password|passwd|pwd|secret|secret_access_key|api_key"  # as in password=…, but not a.password=b.password
+# These names mark a secret in `password=…`, but not in a join such as `a.password=b.password`.
+_ASSIGNED = "password|passwd|pwd|secret|secret_access_key|api_key"
 _QUOTED = r"'(?:[^']|'')*+'"
 # In each pattern, group 1 is kept and the rest of the match is the secret.
 BARE_SECRETS = [
@@ -33,7 +34,7 @@ QUOTED_SECRETS = [
 ]
 DOUBLE_QUOTED_SECRET = re.compile(rf"({_PREFIX}(?:{_KEY})(?:\"\s*+:\s*+|=))\"(?:[^\"\\]|\\.)*+\"", re.IGNORECASE)
 
-# Every pattern above needs one of these, and most events have none.
+# No pattern above can match without one of these hints. Most events have none, and so skip the patterns.
 HINTS = (
     b"passw", b"pwd", b"passphrase", b"secret", b"token", b"credential", b"authorization", b"identified", b"bearer ",
     b"observe_", b"sig=", b"signature=", b"\\u0000",
@@ -73,7 +74,7 @@ def is_secret_key(key: str) -> bool:
 
 
 def redact_text(text: str) -> str:
-    # PostgreSQL cannot hold a NUL in text, nor UTF-8 half of a surrogate pair.
+    # PostgreSQL cannot hold a NUL in text, and UTF-8 cannot encode half of a surrogate pair.
     text = UNSTORABLE.sub("\ufffd", text)
     if len(text) < 6 or not may_hold_secrets(text.encode()):
         return text

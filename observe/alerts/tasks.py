@@ -6,17 +6,17 @@ from observe.alerts.compose import compose
 from observe.alerts.models import Message
 from observe.alerts.sender import send_waiting
 from observe.common.celery import app
-from observe.common.tasks import alone, stopping
+from observe.common.tasks import one_at_a_time, stopping
 
 
 @app.task
-@alone
+@one_at_a_time
 def write() -> None:
     compose()
 
 
 @app.task
-@alone
+@one_at_a_time
 def send() -> None:
     send_waiting(stopping)
 

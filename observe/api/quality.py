@@ -18,7 +18,7 @@ from observe.common.urls import page_url
 from observe.incidents.backlog import caught_up
 from observe.incidents.gate import GateAnswer, answer_gate
 from observe.pipeline.tasks import wake
-from observe.quality.report import Question
+from observe.quality.report import CheckFilter
 from observe.quality.terms import Dimension
 
 Category = Literal[
@@ -56,9 +56,9 @@ class QualityQuery(Schema):
     partitions: Literal["all", "latest"] = "all"
     timeout: float = Field(10, ge=0, le=60, description="Seconds to wait for events that were already accepted.")
 
-    def question(self) -> Question:
+    def check_filter(self) -> CheckFilter:
         only_latest = self.partitions == "latest"
-        return Question(
+        return CheckFilter(
             self.since, self.until, only_latest, self.check, self.column, self.category, self.dimension, self.tool
         )
 
@@ -117,7 +117,7 @@ class QualityOut(SummaryOut):
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
     """Waits until every live event that was accepted before this request is processed, or else answers 503."""
     _wait_for_backlog(query.timeout)
-    return answer_gate(dataset_or_404(query.namespace, query.name), query.question())
+    return answer_gate(dataset_or_404(query.namespace, query.name), query.check_filter())
 
 
 def _wait_for_backlog(timeout: float) -> None:

@@ -47,7 +47,7 @@ def base_url() -> str:
     parts = urlsplit(url("OBSERVE_BASE_URL", ["https", "http"], "http://127.0.0.1:8000"))
     if not parts.hostname or parts.path.strip("/") or parts.query or parts.username:
         raise ImproperlyConfigured("OBSERVE_BASE_URL must be a host with no path, like https://observe.example.com")
-    # Spelled as a browser spells its Origin header, which the CSRF check compares with it.
+    # The CSRF check compares this with the Origin header, so it is spelled as a browser spells that.
     return f"{parts.scheme}://{parts.netloc.lower()}".removesuffix(":443" if parts.scheme == "https" else ":80")
 
 
@@ -77,7 +77,7 @@ def email() -> dict[str, Any]:
 
 
 def secret_key(data_dir: Path) -> str:
-    """OBSERVE_SECRET_KEY, or else a key that is generated once and kept in the data folder."""
+    """Returns OBSERVE_SECRET_KEY, or else a key that is generated once and kept in the data folder."""
     path = data_dir / "secret-key"
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

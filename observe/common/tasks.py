@@ -7,8 +7,8 @@ from collections.abc import Callable
 stopping = threading.Event()
 
 
-def alone(work: Callable[[], None]) -> Callable[[], None]:
-    """Keep a task to one thread of each worker, so that a long run leaves the other threads free.
+def one_at_a_time(work: Callable[[], None]) -> Callable[[], None]:
+    """Keeps a task to one thread of each worker, so that a long run leaves the other threads free.
 
     A call that arrives meanwhile returns at once, and makes the running one go round again.
     """

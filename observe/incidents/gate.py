@@ -10,7 +10,7 @@ from lineage.store.models import Dataset
 from observe.incidents.models import Incident
 from observe.incidents.queries import open_incidents_of, upstream_incidents
 from observe.quality.models import Check
-from observe.quality.report import Question, standing_checks
+from observe.quality.report import CheckFilter, report_checks
 from observe.quality.terms import CheckStatus, TableStatus, severity_rank, table_status, worst
 
 
@@ -62,9 +62,9 @@ class GateAnswer(CheckSummary):
         return bool(self.upstream_incidents)
 
 
-def answer_gate(dataset: Dataset, question: Question) -> GateAnswer:
-    """The checks are those that the question selects. The incidents are those open now, whatever its window."""
-    checks = standing_checks(dataset, question)
+def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
+    """The checks are those that the filter selects. The incidents are those open now, whatever its window."""
+    checks = report_checks(dataset, check_filter)
     failed = [check for check in checks if check.status in (CheckStatus.FAILED, CheckStatus.ERROR)]
     incidents = open_incidents_of({check.id for check in failed})
     by_column = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Whether the background work is being done."""
+"""Measures whether the background work is being done."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from observe.alerts.models import Message
 from observe.incidents.backlog import measure_backlog
 from observe.operations.models import Heartbeat
 
-SILENCE = timedelta(seconds=60)
+LONGEST_SILENCE = timedelta(seconds=60)
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ def last_beat() -> datetime | None:
 
 
 def is_recent(beat: datetime | None) -> bool:
-    return beat is not None and timezone.now() - beat < SILENCE
+    return beat is not None and timezone.now() - beat < LONGEST_SILENCE

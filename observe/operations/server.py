@@ -27,7 +27,7 @@ def add_address_arguments(parser: CommandParser) -> None:
 
 
 def claim_address(host: str, port: int) -> str:
-    """Refuse an address that is taken, and let the base URL default to it. Returns the IP address to listen on."""
+    """Refuses an address that is taken, and makes it the default base URL. Returns the IP address to listen on."""
     try:
         # Granian binds with SO_REUSEPORT, and would silently share the port with another server of ours.
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -37,10 +37,10 @@ def claim_address(host: str, port: int) -> str:
         raise ImproperlyConfigured(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
     if not environment.text("OBSERVE_BASE_URL"):
         name = "localhost" if address in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        # Through the environment too, for systems that spawn the web worker instead of forking it.
+        # The environment carries it on systems that spawn the web worker instead of forking it.
         settings.BASE_URL = os.environ["OBSERVE_BASE_URL"] = f"http://{name}:{port}"
         if name != host or name not in environment.LOOPBACK:
-            # Open to the network under a name that we cannot know. No link is ever built from the Host header.
+            # Clients may use any host name. Allowing that is safe, since no link is built from the Host header.
             os.environ["OBSERVE_ALLOWED_HOSTS"] = environment.text("OBSERVE_ALLOWED_HOSTS", "*")
             settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name, *environment.words("OBSERVE_ALLOWED_HOSTS")]
     return address
@@ -84,7 +84,7 @@ def _load() -> Any:
 
 
 def _exit_with_parent() -> None:
-    """A worker that outlived a killed server would keep its port."""
+    """Ends this web worker when the server is killed. Otherwise it would live on and keep the port."""
     parent = multiprocessing.parent_process()
     if parent:
         parent.join()

@@ -1,4 +1,4 @@
-"""A person's decisions about a check."""
+"""Stores a person's decisions about a check, and applies them at once."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -30,5 +30,5 @@ def _override(check: Check, by: str, **decision: object) -> None:
     request_refresh({subject: EARLIEST}, live_at=now)
     Override.objects.update_or_create(id=check.id, defaults={**decision, "changed_by": by, "changed_at": now})
     if not rebuilding():
-        flow.refresh([RefreshRequest.objects.get(id=subject)])  # at once, so that the next page shows it
+        flow.refresh([RefreshRequest.objects.get(id=subject)])  # The next page must already show the change.
     transaction.on_commit(wake)

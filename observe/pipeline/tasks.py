@@ -1,4 +1,4 @@
-"""Gets a worker to process what is waiting."""
+"""The Celery tasks that process what is waiting and prune old history."""
 
 import functools
 import logging
@@ -10,33 +10,33 @@ from django.conf import settings
 from django.utils import timezone
 
 from observe.common.celery import app
-from observe.common.tasks import alone, stopping
+from observe.common.tasks import one_at_a_time, stopping
 from observe.incidents.backlog import pending
 from observe.pipeline import flow
 from observe.pipeline.retention.prune import prune
 
 logger = logging.getLogger(__name__)
 
-WAKE_GAP = 0.1
-GATHER = 0.5
-BACKLOG = 200
+WAKE_GAP_SECONDS = 0.1
+GATHER_SECONDS = 0.5
+LARGE_BACKLOG = 200
 _wanted = threading.Event()
 
 
 @app.task
-@alone
+@one_at_a_time
 def process() -> None:
     while not stopping.is_set() and flow.process():
         waiting = pending()
-        if waiting >= BACKLOG:
+        if waiting >= LARGE_BACKLOG:
             wake()  # Call in the other workers.
         elif waiting > 1:
-            # A stream of events. A round costs much the same for a few as for a hundred, so let them gather.
-            stopping.wait(GATHER)
+            # Events are streaming in. A round costs much the same for a few as for a hundred, so let them gather.
+            stopping.wait(GATHER_SECONDS)
 
 
 def wake() -> None:
-    """Returns at once, whatever the broker's state: a thread sends the message, one for any number of calls."""
+    """Asks a worker to process. A thread sends one message for any number of calls, so this never waits for Redis."""
     _start_waker()
     _wanted.set()
 
@@ -54,11 +54,11 @@ def _send_wakes() -> None:
         except Exception as error:
             logger.warning("Cannot reach Redis, so events are stored and wait to be processed: %s", error)
             time.sleep(5)
-        time.sleep(WAKE_GAP)
+        time.sleep(WAKE_GAP_SECONDS)
 
 
 @app.task
-@alone
+@one_at_a_time
 def prune_history() -> None:
     if settings.RETENTION_DAYS:
         prune(timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 36_500)), stopping.is_set)

@@ -99,7 +99,7 @@ class BadPartition(models.Model):
 
 
 class Override(models.Model):
-    """What a person decided about a check. Change these through `observe.quality.overrides`."""
+    """What a person decided about a check. Change these through `observe.pipeline.overrides`."""
 
     id = models.BigIntegerField(primary_key=True, help_text="Of the check.")
     severity = models.TextField(choices=Severity, blank=True, default="")
@@ -109,7 +109,7 @@ class Override(models.Model):
 
 
 class TableQuality(models.Model):
-    """Only datasets that have checks have a row: the rest are `unchecked`."""
+    """A table's status. Only datasets that have checks have a row, and the rest are `unchecked`."""
 
     dataset = models.OneToOneField(
         Dataset, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="quality"
@@ -154,7 +154,7 @@ class TableDay(DayCounts):
 
 
 class DayTotal(DayCounts):
-    """The sum of `TableDay` over tables."""
+    """The sum of `TableDay` over all tables."""
 
     id = models.BigIntegerField(primary_key=True)
 

@@ -21,7 +21,9 @@ PARTITION_RESULTS = 1000
 
 
 @dataclass
-class Question:
+class CheckFilter:
+    """Selects checks, and the window of time that their verdicts come from. An empty field selects all."""
+
     since: datetime | None = None
     until: datetime | None = None
     latest_partition: bool = False
@@ -40,29 +42,29 @@ class Question:
         )
 
 
-def standing_checks(dataset: Dataset, question: Question) -> list[Check]:
+def report_checks(dataset: Dataset, check_filter: CheckFilter) -> list[Check]:
     """Lists each check once for each of its partitions, with that partition's latest verdict in the window."""
     on_table = (
         Check.objects.filter(tables__dataset=dataset).exclude(status=CheckStatus.RETIRED).select_related("dataset")
     )
-    checks = {check.id: check for check in on_table if question.covers(check)}
-    since, until = question.since or EARLIEST, question.until or LATEST
+    checks = {check.id: check for check in on_table if check_filter.covers(check)}
+    since, until = check_filter.since or EARLIEST, check_filter.until or LATEST
     found = latest(ResultDetailRow, "quality_check_id", [(key, until) for key in checks], 2, VERDICTS)
     partitioned = [key for key, rows in found.items() if any(row.partition for row in rows)]
     found |= latest(ResultDetailRow, "quality_check_id", partitioned, PARTITION_RESULTS, VERDICTS)
     severities, bad = severity_overrides(checks), bad_partitions(checks)
 
-    standing = []
+    reported = []
     for (key, _), rows in found.items():
         older = {partition: at for partition, at in bad[key].items() if rows and at < rows[-1].at}
         results = [row for row in in_order(bad_results(key, older) + rows) if since <= row.at <= until]
-        for result in _by_partition(results, question.latest_partition):
-            standing.append(check := copy(checks[key]))
+        for result in _by_partition(results, check_filter.latest_partition):
+            reported.append(check := copy(checks[key]))
             apply_result(check, result, severities.get(key, ""))
             check.checked_at = result.at
-        if not rows and not (question.since or question.until):
-            standing.append(checks[key])  # It has no verdict yet.
-    return sorted(standing, key=lambda check: (check.column.lower(), check.name, check.id, check.partition))
+        if not rows and not (check_filter.since or check_filter.until):
+            reported.append(checks[key])  # It has no verdict yet.
+    return sorted(reported, key=lambda check: (check.column.lower(), check.name, check.id, check.partition))
 
 
 def _by_partition(results: list[ResultDetailRow], only_latest: bool) -> list[ResultDetailRow]:

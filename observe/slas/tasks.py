@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from observe.common.celery import app
-from observe.common.tasks import alone
+from observe.common.tasks import one_at_a_time
 from observe.slas.forecasting.risk import forecast_due
 from observe.slas.judging.due import judge_due
 from observe.slas.models import Miss, Period
@@ -12,13 +12,13 @@ KEPT = timedelta(days=400)
 
 
 @app.task
-@alone
+@one_at_a_time
 def judge() -> None:
     judge_due()
 
 
 @app.task
-@alone
+@one_at_a_time
 def forecast() -> None:
     forecast_due()
 

@@ -3,13 +3,13 @@ import threading
 import pytest
 
 from observe.common.celery import app
-from observe.common.tasks import alone
+from observe.common.tasks import one_at_a_time
 
 
 def test_a_task_that_is_running_is_not_joined_but_goes_round_again():
     started, release, rounds = threading.Event(), threading.Event(), []
 
-    @alone
+    @one_at_a_time
     def task():
         rounds.append(threading.current_thread())
         started.set()
@@ -27,7 +27,7 @@ def test_a_task_that_is_running_is_not_joined_but_goes_round_again():
 
 
 def test_a_task_that_raised_can_run_again():
-    task = alone(lambda: 1 / 0)
+    task = one_at_a_time(lambda: 1 / 0)
 
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):

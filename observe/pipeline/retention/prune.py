@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
+from uuid import UUID
 
 from django.db import transaction
 
 from lineage.fold.fold import Folded, read_alone, read_stored
-from lineage.store.bulk import delete, lock, select, taking_turns
+from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_links, taking_turns
 from lineage.store.counts import add_to_count, rebuilding
 from lineage.store.documents import DocumentBatch
 from lineage.store.models import Document, Event, Observation, Output, Run
@@ -16,21 +17,40 @@ from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident
 from observe.pipeline.rebuild import record_prune
-from observe.pipeline.retention.pins import giving_status, needed_by_open_incidents, shaping_the_graph
+from observe.pipeline.retention.kept import needed_by_graph, needed_by_open_incidents, needed_by_status
 from observe.quality.days import TableDayRow, replace_days
-from observe.quality.models import Check, Result, TableDay
+from observe.quality.models import Result, TableDay
+from observe.quality.rows import CheckStatusRow, ResultKeyRow
 
 STEP = 300
 
-Unit = tuple[int, int]  # a run's key and 0; or, for an event with no run, its subject and its own id
+# Events are kept or deleted in units. A run's events are one unit, keyed by the run and 0. An event with no run is a
+# unit by itself, keyed by its subject and its own id.
+Unit = tuple[int, int]
+
+
+@row_of(Event)
+class EventStateRow(NamedTuple):
+    id: int
+    subject: int
+    at: datetime
+    state: int
+    superseded: bool
+
+
+@row_of(Event)
+class EventBodyRow(NamedTuple):
+    id: int
+    digest: UUID
+    body: bytes
 
 
 def prune(cutoff: datetime, stopped: Callable[[], bool] = lambda: False) -> int:
-    """Returns how many events went."""
+    """Returns how many events were deleted."""
     if rebuilding():
         return 0
     needed, after, pruned = needed_by_open_incidents(), 0, 0
-    # By id, since arrival order is the only one that the log is indexed in.
+    # The log has no index on event time, so it is read in order of id.
     while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "subject", "at")[:STEP]):
         after = page[-1][0]
         if subjects := {subject for _, subject, at in page if at < cutoff}:
@@ -51,33 +71,33 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
     families = _families(subjects)
     subjects |= {key for family in families for key in family}
     lock(subjects)
-    events = select(Event, "id subject at state superseded", "subject", subjects)
-    runs = {row.id: row for row in select(Run, "id parent_id", "id", subjects)}
-    units: dict[Unit, list[Any]] = defaultdict(list)
+    events = select(EventStateRow, "subject", subjects)
+    runs = select_ids(Run, "id", "id", subjects)
+    units: dict[Unit, list[EventStateRow]] = defaultdict(list)
     for event in events:
         units[event.subject, 0 if event.subject in runs else event.id].append(event)
 
     old = {
         unit for unit, own in units.items() if all(row.at < cutoff and row.state == Event.State.FOLDED for row in own)
     }
-    kept = (units.keys() - old) | _pinned({unit: units[unit] for unit in old}, needed)
+    kept = (units.keys() - old) | _still_needed({unit: units[unit] for unit in old}, needed)
     kept |= {(key, 0) for family in families if any((key, 0) in kept for key in family) for key in family}
-    # A parent may have had the last word on a child, so it goes only with the last of them.
-    going = {key for key, event in units.keys() - kept if not event}
-    children = select(Run, "id parent_id", "parent_id", going, "step = ''")
-    while held := going & {child.parent_id for child in children if child.id not in going}:
-        going -= held
+    # A parent's event may have given a child its final state, so a parent is deleted only with its last child.
+    deleted_runs = {key for key, event in units.keys() - kept if not event}
+    children = select_links(Run, "id", "parent_id", deleted_runs, "step = ''")
+    while held := deleted_runs & {parent for parent, child in children if child not in deleted_runs}:
+        deleted_runs -= held
         kept |= {(key, 0) for key in held}
     _keep_documents({unit: units[unit] for unit in old & kept}, cutoff)
 
     gone = [
         row for unit, own in units.items() for row in own if unit not in kept or (row.superseded and row.at < cutoff)
     ]
-    _delete_runs(going)
+    _delete_runs(deleted_runs)
     for row in gone:
         if row.subject not in runs:
             Observation.objects.filter(subject=row.subject, at=row.at).delete()
-    _prune_progress({row.subject for row in gone if row.superseded} - going, cutoff)
+    _prune_progress({row.subject for row in gone if row.superseded} - deleted_runs, cutoff)
     delete(Event, "id", [row.id for row in gone])
     add_to_count("folded", -len(gone))
     return len(gone)
@@ -85,16 +105,16 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
 
 def _families(subjects: Collection[int]) -> list[set[int]]:
     """A failed run and its children explain each other, so they stay or go together."""
-    near = {*subjects, *(row.parent_id for row in select(Run, "parent_id", "id", subjects) if row.parent_id)}
-    families = {row.id: {row.id} for row in select(Run, "id", "id", near, "state = 'failed'")}
-    for child in select(Run, "id parent_id", "parent_id", families, "step = ''"):
-        families[child.parent_id].add(child.id)
+    near = {*subjects, *select_ids(Run, "parent_id", "id", subjects)}
+    families = {key: {key} for key in select_ids(Run, "id", "id", near, "state = 'failed'")}
+    for parent, child in select_links(Run, "id", "parent_id", families, "step = ''"):
+        families[parent].add(child)
     return [family for family in families.values() if len(family) > 1]
 
 
-def _read(units: dict[Unit, list[Any]]) -> dict[Unit, Folded]:
+def _read(units: dict[Unit, list[EventStateRow]]) -> dict[Unit, Folded]:
     ids = [row.id for own in units.values() for row in own if not row.superseded]
-    stored = {row.id: row for row in select(Event, "id digest body", "id", ids)}
+    stored = {row.id: row for row in select(EventBodyRow, "id", ids)}
     return {
         unit: read_alone(
             {found.digest: read_stored(found.digest, found.body) for row in own if (found := stored.get(row.id))}
@@ -103,14 +123,14 @@ def _read(units: dict[Unit, list[Any]]) -> dict[Unit, Folded]:
     }
 
 
-def _pinned(old: dict[Unit, list[Any]], needed: set[int]) -> set[Unit]:
-    wanted = needed | giving_status({key for key, _ in old})
-    pinned = {unit for unit in old if unit[0] in wanted}
-    return pinned | shaping_the_graph(_read({unit: own for unit, own in old.items() if unit not in pinned}))
+def _still_needed(old: dict[Unit, list[EventStateRow]], needed: set[int]) -> set[Unit]:
+    wanted = needed | needed_by_status({key for key, _ in old})
+    kept = {unit for unit in old if unit[0] in wanted}
+    return kept | needed_by_graph(_read({unit: own for unit, own in old.items() if unit not in kept}))
 
 
-def _keep_documents(kept: dict[Unit, list[Any]], cutoff: datetime) -> None:
-    """Marks the documents of what stays as still in use."""
+def _keep_documents(kept: dict[Unit, list[EventStateRow]], cutoff: datetime) -> None:
+    """Records that the documents of the old events that stay are still in use."""
     documents = DocumentBatch()
     for folded in _read(kept).values():
         documents.bodies |= folded.batch.documents.bodies
@@ -129,14 +149,16 @@ def _delete_runs(keys: set[int]) -> None:
 
 
 def _prune_progress(streams: set[int], cutoff: datetime) -> None:
-    results = select(Result, "quality_check_id at id", "run_id", streams, "interim AND at < %s", cutoff)
-    standing = set(select(Check, "id checked_at", "id", {row.quality_check_id for row in results}))
-    delete(Result, "id", [row.id for row in results if row[:2] not in standing])
+    """Deletes the old results of runs that are still going, except the latest result of each check."""
+    results = select(ResultKeyRow, "run_id", streams, "interim AND at < %s", cutoff)
+    checks = select(CheckStatusRow, "id", {row.quality_check_id for row in results})
+    checked_at = {check.id: check.checked_at for check in checks}
+    delete(Result, "id", [row.id for row in results if row.at != checked_at.get(row.quality_check_id)])
 
 
 def _prune_incidents(cutoff: datetime) -> bool:
     lock([LOCK])
-    # One that a person resolved while its checks still fail stays, or it would open again.
+    # An incident that a person resolved while its checks still fail stays, or it would open again.
     old = Incident.objects.filter(state=Incident.State.RESOLVED, resolved_at__lt=cutoff).exclude(
         id__in=Failure.objects.exclude(ended_at__lt=cutoff).exclude(incident=None).values("incident")
     )

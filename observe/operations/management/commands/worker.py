@@ -14,12 +14,12 @@ class Command(BaseCommand):
     help = "Process events, watch SLAs and send alerts. Run any number; needs REDIS_URL."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        # A backlog may take hours, so stop after the batch in hand.
+        # A backlog may take hours, so stop after the current batch.
         signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
         # Wake-ups that piled up while no worker ran would only hold up the first real one.
         with suppress(OperationalError), app.connection_for_write(transport_options={"max_retries": 0}) as broker:
             app.control.purge(broker)
-        tasks.wake()  # for any backlog that they stood for
+        tasks.wake()  # One new wake-up replaces all those that were purged.
         self.stdout.write("The worker is running. Ctrl-C stops it.")
         self.stdout.flush()
         app.Worker(quiet=True, without_heartbeat=True, without_mingle=True, without_gossip=True).start()

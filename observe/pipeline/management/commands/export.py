@@ -12,5 +12,5 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `observe export | head` ends quietly
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # This lets `observe export | head` end quietly.
         sys.stdout.buffer.writelines(text + b"\n" for text in stored_texts())

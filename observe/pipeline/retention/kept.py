@@ -1,0 +1,136 @@
+"""Finds the old events that must stay, because a rebuild needs them for the same graph, status and open incidents."""
+
+from collections.abc import Collection, Hashable, Mapping
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from lineage.core.ids import make_id
+from lineage.fold.fold import Folded
+from lineage.store.bulk import latest, row_of, select, select_ids
+from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
+from observe.incidents.models import Failure
+from observe.quality.rows import BadPartitionRow, CheckStatusRow, ResultKeyRow
+from observe.tracing.history import DEPTH, History
+from observe.tracing.inquiries import BAD, ask_of_job, ask_of_result
+from observe.tracing.trace import answer
+
+K = TypeVar("K", bound=Hashable)
+
+
+@row_of(Name)
+class SpellingRow(NamedTuple):
+    id: int
+    spelled: int
+
+
+@row_of(Edge)
+class EdgeStampRow(NamedTuple):
+    id: int
+    stamp: int
+
+
+@row_of(Edge)
+class LastSeenRow(NamedTuple):
+    id: int
+    last_seen: datetime
+
+
+@row_of(Symlink)
+class SymlinkLastSeenRow(LastSeenRow):
+    pass
+
+
+@row_of(Dependency)
+class DependencyLastSeenRow(LastSeenRow):
+    pass
+
+
+@row_of(Facet)
+class FacetTimeRow(NamedTuple):
+    id: int
+    at: datetime
+    tie: int
+
+
+@row_of(Output)
+class OutputTimeRow(NamedTuple):
+    dataset_id: int
+    run_id: int
+    at: datetime
+
+
+@row_of(Dataset)
+class LastWrittenRow(NamedTuple):
+    id: int
+    last_written_at: datetime | None
+
+
+@row_of(Run)
+class RunIdRow(NamedTuple):
+    id: int
+
+
+GRAPH_ROWS: list[type[tuple[object, ...]]] = [
+    SpellingRow, EdgeStampRow, LastSeenRow, SymlinkLastSeenRow, DependencyLastSeenRow, FacetTimeRow,
+]  # fmt: skip
+
+
+def needed_by_graph(folds: Mapping[K, Folded]) -> set[K]:
+    """Returns the folds that gave a shared row its present value, such as an edge's last sight or a name's spelling."""
+    # Each value has the columns of one of `GRAPH_ROWS`, so it equals that row if nothing has replaced it since.
+    values: dict[K, set[tuple[object, ...]]] = {}
+    for key, folded in folds.items():
+        batch = folded.batch
+        values[key] = (
+            {(row["id"], row["spelled"]) for row in batch.names.values()}
+            | {(row["id"], row["stamp"]) for row in batch.edges.values() if row["writes"]}
+            | {
+                (row["id"], row["last_seen"])
+                for rows in (batch.edges, batch.links, batch.dependencies)
+                for row in rows.values()
+            }
+            | {(make_id("facet", *place), at, tie) for place, (at, tie, _) in batch.facets.items()}
+        )
+    ids = {int(str(value[0])) for found in values.values() for value in found}
+    stored = {row for row_type in GRAPH_ROWS for row in select(row_type, "id", ids)}
+    return {key for key, found in values.items() if found & stored}
+
+
+def needed_by_status(runs: Collection[int]) -> set[int]:
+    """Returns the runs that are a job's last, a table's last write, or the latest result of a check or a partition."""
+    kept = select_ids(Job, "last_run_id", "id", select_ids(Run, "job_id", "id", runs))
+
+    writes = select(OutputTimeRow, "run_id", runs, "written")
+    last_writes = dict(select(LastWrittenRow, "id", {row.dataset_id for row in writes}))
+    kept |= {row.run_id for row in writes if row.at == last_writes.get(row.dataset_id)}
+
+    results = select(ResultKeyRow, "run_id", runs)
+    checks = select(CheckStatusRow, "id", {row.quality_check_id for row in results})
+    partitions = select(BadPartitionRow, "quality_check_id", [check.id for check in checks])
+    current = {(check.id, check.checked_at) for check in checks} | {
+        (row.quality_check_id, row.at) for row in partitions
+    }
+    kept |= {row.run_id for row in results if (row.quality_check_id, row.at) in current}
+    # A check that never had a verdict is known by its last result, and one that passes silently by its last failure.
+    unknown = latest(ResultKeyRow, "quality_check_id", [check.id for check in checks if not check.checked_at])
+    silent = latest(ResultKeyRow, "quality_check_id", [check.id for check in checks if check.passes_silently], 1, BAD)
+    return kept | {row.run_id for rows in (*unknown.values(), *silent.values()) for row in rows}
+
+
+def needed_by_open_incidents() -> set[int]:
+    """Returns every run that the traces of open incidents look at."""
+    needed = set()
+    for failure in Failure.objects.filter(incident__state="open").exclude(kind=Failure.Kind.SLA).defer("answer"):
+        history, times = History(), {failure.started_at, failure.traced_at, failure.last_at, failure.ended_at} - {None}
+        keys = [(failure.subject, at) for at in times if at]
+        if failure.kind == Failure.Kind.JOB:
+            answer(ask_of_job(failure.subject, failure.traced_at, history), history)
+            for where in ("step = ''", "step = '' AND state = 'completed'"):
+                needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, 3, where).values() for row in rows}
+        else:
+            answer(ask_of_result(failure.subject, failure.traced_at, failure.partition, history), history)
+            for where in ("TRUE", "outcome = 'passed'"):
+                found = latest(ResultKeyRow, "quality_check_id", keys, DEPTH, where)
+                needed |= {row.run_id for rows in found.values() for row in rows}
+        needed |= history.subjects()
+    return needed
