@@ -1,4 +1,4 @@
-"""What is worth telling, and when. Nothing here reads the database."""
+"""Decides what is worth an alert, and when. Nothing here reads the database."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,7 +11,7 @@ from observe.quality.terms import severity_rank
 
 
 def settles_at(notices: Sequence[Notice]) -> datetime:
-    """When a subject's latest state will have lasted for the delay. More news of that state does not put it off."""
+    """Returns when a subject's latest state will have lasted for the delay. A repeat of it does not put that off."""
     moment = notices[-1].due_at
     for notice in reversed(notices):
         if notice.state != notices[-1].state:
@@ -20,9 +20,9 @@ def settles_at(notices: Sequence[Notice]) -> datetime:
     return moment
 
 
-def news_for(told: RecipientState | None, scope: AlertScope) -> str | None:
-    """What a recipient has yet to hear of an open incident."""
-    if not told or not told.open:
+def alert_kind_for(last: RecipientState | None, scope: AlertScope) -> str | None:
+    """Returns the kind of alert that a recipient is owed about an open incident, or None if they are up to date."""
+    if not last or not last.open:
         return Message.Kind.OPENED
-    first_miss = Failure.Kind.SLA in scope.kinds and not told.sla_missed
-    return Message.Kind.WORSE if first_miss or severity_rank(scope.severity) > severity_rank(told.severity) else None
+    first_miss = Failure.Kind.SLA in scope.kinds and not last.sla_missed
+    return Message.Kind.WORSE if first_miss or severity_rank(scope.severity) > severity_rank(last.severity) else None

@@ -1,4 +1,4 @@
-"""Turns a letter into the row that a sender will deliver."""
+"""Turns an alert's content into the message that a sender will deliver."""
 
 import uuid
 from urllib.parse import urlsplit
@@ -17,10 +17,10 @@ NO_SERVER = "No mail server is set (EMAIL_URL)."
 NO_RECIPIENT = "No route takes this alert, and OBSERVE_ALERT_EMAILS is not set."
 
 
-def address(content: AlertContent, recipient: Recipient, label: str, thread: str = "") -> Message:
+def build_message(content: AlertContent, recipient: Recipient, label: str, thread: str = "") -> Message:
     host = (urlsplit(settings.BASE_URL).hostname or "").encode("idna").decode()
     key, now = f"{uuid.uuid4().hex}@{host.replace(':', '.')[-40:].strip('.')}", timezone.now()
-    # What cannot go now never waits, so that setting a mail server later releases nothing old.
+    # A message that cannot be sent now is not queued, so that setting a mail server later releases nothing old.
     no_server = recipient.channel == Channel.EMAIL and not settings.EMAIL_CONFIGURED
     error = NO_SERVER if no_server else NO_RECIPIENT if recipient == NOBODY else ""
     return Message(
@@ -43,4 +43,6 @@ def address(content: AlertContent, recipient: Recipient, label: str, thread: str
 
 def send_test(recipients: set[Recipient], by: str) -> list[Message]:
     audience, content = Audience(), test_content(by)
-    return Message.objects.bulk_create(address(content, each, audience.label(each)) for each in sorted(recipients))
+    return Message.objects.bulk_create(
+        build_message(content, each, audience.label(each)) for each in sorted(recipients)
+    )

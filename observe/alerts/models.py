@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 
+from observe.common.urls import page_path
 from observe.incidents.models import Incident
 from observe.products.models import Product
 from observe.quality.terms import Severity
@@ -13,7 +14,7 @@ class Channel(models.TextChoices):
 
 
 class Route(models.Model):
-    """Who hears of what. Every condition that is set must hold, and any one of its values will do."""
+    """Sends the alerts that match it. Every condition that is set must hold, and any one of its values will do."""
 
     name = models.CharField(max_length=200, unique=True)
     owners = models.JSONField(default=list)
@@ -117,4 +118,4 @@ class Message(models.Model):
         ]
 
     def get_absolute_url(self) -> str:
-        return f"/alerts/{self.id}/"
+        return page_path("alert", self.id)

@@ -1,4 +1,4 @@
-"""Who hears of something. Every address was entered by a person: an event alone never picks one."""
+"""Finds the recipients of an alert. Every address was entered by a person: an event alone never picks one."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from lineage.core.names import normalise_namespace
-from lineage.store.models import Name
+from lineage.store.rows import datasets_of
 from observe.alerts.models import Channel, Route, Watch
 from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank
@@ -28,7 +28,7 @@ NOBODY = Recipient(Channel.EMAIL, "")
 
 @dataclass
 class AlertScope:
-    """What a piece of news is about."""
+    """What an alert is about, which routes and watchers are matched against."""
 
     severity: str = Severity.ERROR
     kinds: set[str] = field(default_factory=set)
@@ -36,9 +36,9 @@ class AlertScope:
     tags: set[str] = field(default_factory=set)
     namespaces: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
-    dataset_ids: set[int] = field(default_factory=set)  # also those downstream
+    dataset_ids: set[int] = field(default_factory=set)  # Includes those downstream.
     products: set[Product] = field(default_factory=set)
-    contacts: set[str] = field(default_factory=set)  # the owners that people gave to its products and SLAs
+    contacts: set[str] = field(default_factory=set)  # The owners that people gave to its products and SLAs.
 
     def at_least(self, severity: str) -> bool:
         return severity_rank(self.severity) >= severity_rank(severity)
@@ -81,15 +81,16 @@ def mailboxes(addresses: Iterable[str]) -> set[Recipient]:
 
 
 class Audience:
-    """Routes and watchers, read once for any amount of news."""
+    """All routes and watchers, read once for any number of alerts."""
 
     def __init__(self) -> None:
         self.routes = {route.id: route for route in Route.objects.prefetch_related("products").order_by("id")}
         self.dataset_watchers = defaultdict[int | None, set[str]](set)
         self.product_watchers = defaultdict[int | None, set[str]](set)
         watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")
-        datasets = dict(Name.objects.filter(id__in=watches.values("name_id")).values_list("id", "dataset_id"))
-        for name_id, product_id, email in watches.values_list("name_id", "product_id", "user__email"):
+        watchers = list(watches.values_list("name_id", "product_id", "user__email"))
+        datasets = datasets_of([name_id for name_id, _, _ in watchers if name_id])
+        for name_id, product_id, email in watchers:
             self.dataset_watchers[name_id and datasets.get(name_id, name_id)].add(email)
             self.product_watchers[product_id].add(email)
 
@@ -101,7 +102,8 @@ class Audience:
             found |= mailboxes(email for each in scope.products for email in self.product_watchers.get(each.id, ()))
         if scope.at_least(Severity.ERROR):
             found |= mailboxes(filter(is_email, scope.contacts))
-            # The owner of a product downstream hears as well as whoever must mend it, never in their place.
+            # A route that matches only the owner of an affected product must not silence the default recipients,
+            # who are the ones to fix the origin.
             if not any(matches(route, replace(scope, contacts=set())) for route in routes):
                 found |= mailboxes(settings.ALERT_EMAILS)
             return found or {NOBODY}

@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from lineage.store.models import Dataset, Job, Name
+from lineage.store.models import Dataset, Job
+from lineage.store.rows import datasets_of
 from observe.alerts.routing import AlertScope
 from observe.incidents.models import Failure, Impact, Incident
 from observe.products.models import Member, Product
 from observe.quality.terms import Severity
 from observe.slas.models import Sla
+
+# Maps the id of each incident or SLA to the ids of its datasets, its jobs or its SLAs.
+Related = dict[int, set[int | None]]
 
 
 def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
@@ -39,32 +43,30 @@ def sla_scopes(sla_ids: Collection[int]) -> dict[int, AlertScope]:
     return scopes
 
 
-Related = dict[int, set[int | None]]
-
-
-def _every(related: Related) -> set[int]:
+def _all_ids(related: Related) -> set[int]:
     return {id for ids in related.values() for id in ids if id is not None}
 
 
 def _fill(scopes: dict[int, AlertScope], datasets: Related, jobs: Related, slas: Related) -> None:
-    known_slas = Sla.objects.select_related("product").prefetch_related("product__members").in_bulk(_every(slas))
+    """Adds to each scope the owners, tags, names and products of what is related to it."""
+    known_slas = Sla.objects.select_related("product").prefetch_related("product__members").in_bulk(_all_ids(slas))
     members = list(Member.objects.select_related("product"))
     name_ids = {member.name_id for member in members} | {sla.subject for sla in known_slas.values() if sla.subject}
-    resolved = dict(Name.objects.filter(id__in=name_ids).values_list("id", "dataset_id"))
+    resolved = datasets_of(name_ids)
     for id, sla_ids in slas.items():
         for sla in (known_slas[sla_id] for sla_id in sla_ids if sla_id in known_slas):
             scopes[id].contacts.add(sla.owner)
             scopes[id].owners.update(filter(None, [sla.owner, sla.product.owner if sla.product else None]))
             if sla.on == Sla.On.JOB:
                 jobs[id].add(sla.subject)
-            # By name too, since the dataset that an SLA waits for may never have been seen.
+            # The names come from the SLA itself, since no event may have named its datasets yet.
             for name_id, (namespace, name) in sla.dataset_names().items():
                 scopes[id].namespaces.add(namespace)
                 scopes[id].names.add(name)
                 datasets[id].add(resolved.get(name_id, name_id))
 
-    known_datasets = Dataset.objects.only("namespace", "name", "owners", "tags").in_bulk(_every(datasets))
-    known_jobs = Job.objects.only("namespace", "owners", "tags").in_bulk(_every(jobs))
+    known_datasets = Dataset.objects.only("namespace", "name", "owners", "tags").in_bulk(_all_ids(datasets))
+    known_jobs = Job.objects.only("namespace", "owners", "tags").in_bulk(_all_ids(jobs))
     products = defaultdict[int, set[Product]](set)
     for member in members:
         products[resolved.get(member.name_id, member.name_id)].add(member.product)

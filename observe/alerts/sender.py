@@ -1,4 +1,4 @@
-"""Delivers waiting messages at least once: lease the row, send, then mark it."""
+"""Delivers waiting messages at least once: it leases the row, sends it, and then records the result."""
 
 import logging
 import threading
@@ -18,7 +18,7 @@ from observe.common.wording import shorten
 logger = logging.getLogger(__name__)
 
 State = Message.State
-AT_ONCE = 8
+THREADS = 8
 LEASE = timedelta(seconds=20)
 LONGEST_WAIT = timedelta(minutes=5)
 GIVE_UP_AFTER = timedelta(days=3)
@@ -29,23 +29,23 @@ def backoff(attempts: int) -> timedelta:
 
 
 def send_waiting(stopping: threading.Event | None = None) -> None:
-    """Until nothing is due. Each recipient takes one thread at most, so one that hangs holds up no other."""
-    flying: dict[Future[None], Message] = {}
-    with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="alert") as pool:
+    """Sends until nothing is due. Each recipient takes one thread at most, so one that hangs holds up no other."""
+    in_flight: dict[Future[None], Message] = {}
+    with ThreadPoolExecutor(THREADS, thread_name_prefix="alert") as pool:
         while True:
-            for message in [] if stopping and stopping.is_set() else _lease(list(flying.values())):
+            for message in [] if stopping and stopping.is_set() else _lease(list(in_flight.values())):
                 route = None if message.channel == Channel.EMAIL else Route.objects.filter(id=message.address).first()
-                flying[pool.submit(CHANNELS[message.channel].send, message, route)] = message
-            if not flying:
+                in_flight[pool.submit(CHANNELS[message.channel].send, message, route)] = message
+            if not in_flight:
                 return
-            for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
-                _mark(flying.pop(future), future.exception())
-            for message in flying.values():
+            for future in wait(in_flight, timeout=1, return_when=FIRST_COMPLETED).done:
+                _record_attempt(in_flight.pop(future), future.exception())
+            for message in in_flight.values():
                 _renew(message)
 
 
-def _held(message: Message) -> QuerySet[Message]:
-    """Finds nothing once another sender has taken the message over."""
+def _still_leased(message: Message) -> QuerySet[Message]:
+    """Selects the message's row, or nothing once another sender has taken it over."""
     return Message.objects.filter(id=message.id, state=State.WAITING, attempts=message.attempts)
 
 
@@ -60,11 +60,11 @@ def _lease(busy: list[Message]) -> list[Message]:
         due = due.exclude(channel=message.channel, address=message.address)
     firsts = due.values("channel", "address").annotate(first=Min("id"), since=Min("next_attempt_at")).order_by("since")
     leased = []
-    for message in due.filter(id__in=[row["first"] for row in firsts[: AT_ONCE - len(busy)]]):
-        held = _held(message)
+    for message in due.filter(id__in=[row["first"] for row in firsts[: THREADS - len(busy)]]):
+        row = _still_leased(message)
         if message.channel == Channel.EMAIL and not settings.EMAIL_CONFIGURED:
-            held.update(state=State.UNSENT, error=NO_SERVER, next_attempt_at=None)
-        elif held.filter(next_attempt_at__lte=now).update(attempts=F("attempts") + 1, next_attempt_at=now + LEASE):
+            row.update(state=State.UNSENT, error=NO_SERVER, next_attempt_at=None)
+        elif row.filter(next_attempt_at__lte=now).update(attempts=F("attempts") + 1, next_attempt_at=now + LEASE):
             message.attempts, message.next_attempt_at = message.attempts + 1, now + LEASE
             leased.append(message)
     return leased
@@ -74,10 +74,10 @@ def _renew(message: Message) -> None:
     now = timezone.now()
     if message.next_attempt_at and message.next_attempt_at - now < LEASE * 0.75:
         message.next_attempt_at = now + LEASE
-        _held(message).update(next_attempt_at=message.next_attempt_at)
+        _still_leased(message).update(next_attempt_at=message.next_attempt_at)
 
 
-def _mark(message: Message, error: BaseException | None) -> None:
+def _record_attempt(message: Message, error: BaseException | None) -> None:
     now = timezone.now()
     if error is None:
         Message.objects.filter(id=message.id).update(state=State.SENT, sent_at=now, next_attempt_at=None)
@@ -87,7 +87,7 @@ def _mark(message: Message, error: BaseException | None) -> None:
         error = DeliveryError(f"Sending broke with {type(error).__name__}. The server's log has the details.")
     # Whoever sent a test is watching, and wants the answer now.
     final = error.final or message.kind == Message.Kind.TEST or now - message.created_at > GIVE_UP_AFTER
-    _held(message).update(
+    _still_leased(message).update(
         state=State.FAILED if final else State.WAITING,
         error=shorten(str(error), 500),
         next_attempt_at=None if final else now + backoff(message.attempts),

@@ -1,4 +1,4 @@
-"""Routes as people write them, in a file or a form."""
+"""Reads and saves routes as people write them, in a file or a form."""
 
 import secrets
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from observe.products.models import Product
 from observe.products.specs import find_product
 from observe.quality.terms import Severity
 
-LISTS = ["owners", "tags", "namespaces", "datasets"]
-ROUTE_KEYS = ["name", "emails", "slack", "webhook", "secret", *LISTS, "products", "kinds", "severity"]
+TEXT_CONDITIONS = ["owners", "tags", "namespaces", "datasets"]
+ROUTE_KEYS = ["name", "emails", "slack", "webhook", "secret", *TEXT_CONDITIONS, "products", "kinds", "severity"]
 
 
 class RouteSpec(NamedTuple):
@@ -33,10 +33,10 @@ def parse_url(text: str) -> str:
     """The address is a secret, so no error repeats it."""
     try:
         url = urlsplit(text)
-        sound = url.port != 0 and url.hostname and url.hostname.encode("idna") and url.scheme in ("http", "https")
+        valid = url.port != 0 and url.hostname and url.hostname.encode("idna") and url.scheme in ("http", "https")
     except ValueError:
-        sound = False
-    if not sound or not text.isascii() or not text.isprintable() or " " in text:
+        valid = False
+    if not valid or not text.isascii() or not text.isprintable() or " " in text:
         raise ValueError("This must be an http or https address, with no spaces or accents.")
     if url.username:
         raise ValueError("The address cannot hold a user name. A receiver checks the signature instead.")
@@ -47,7 +47,7 @@ def read_route(data: object, place: Place = ()) -> RouteSpec:
     fields = Fields(data, place, ROUTE_KEYS)
     values: dict[str, object] = {
         "name": fields.need("name", parse_name),
-        **{key: fields.many(key, str) for key in LISTS},
+        **{key: fields.many(key, str) for key in TEXT_CONDITIONS},
         "kinds": fields.many("kinds", choice_of(Failure.Kind.values)),
         "severity": fields.get("severity", choice_of(Severity.values), Severity.ERROR.value),
         "emails": fields.many("emails", parse_email),
@@ -62,7 +62,7 @@ def read_route(data: object, place: Place = ()) -> RouteSpec:
 
 @transaction.atomic
 def save_route(spec: RouteSpec, route: Route | None = None) -> tuple[Route, bool]:
-    """Also returns whether anything changed. A webhook that is given no secret keeps its own, or gets a new one."""
+    """Returns the route and whether it changed. A webhook that is given no secret keeps its own, or gets a new one."""
     route = route or Route()
     if Route.objects.filter(name=spec.values["name"]).exclude(id=route.id or 0).exists():
         raise InputError(("name",), f"Another route is named '{spec.values['name']}'.")

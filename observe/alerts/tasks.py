@@ -1,9 +1,7 @@
-from datetime import timedelta
-
-from django.utils import timezone
+"""The periodic tasks that write, send and prune alerts."""
 
 from observe.alerts.compose import compose
-from observe.alerts.models import Message
+from observe.alerts.pruning import prune_messages
 from observe.alerts.sender import send_waiting
 from observe.common.celery import app
 from observe.common.tasks import one_at_a_time, stopping
@@ -23,6 +21,4 @@ def send() -> None:
 
 @app.task
 def prune() -> None:
-    """Messages about an incident go when that does; this is for the rest."""
-    old = Message.objects.filter(incident_id=None, created_at__lt=timezone.now() - timedelta(days=90))
-    old.exclude(state=Message.State.WAITING).delete()
+    prune_messages()

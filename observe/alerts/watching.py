@@ -1,3 +1,5 @@
+"""The datasets and products that a user watches."""
+
 from django.db.models import QuerySet
 
 from lineage.store.models import Dataset, Name
@@ -19,3 +21,11 @@ def set_watching(user: User, thing: Dataset | Product, watching: bool) -> None:
         Watch.objects.get_or_create(user=user, product=thing)
     else:
         Watch.objects.get_or_create(user=user, name_id=thing.id)
+
+
+def watched_datasets(user: User) -> QuerySet[Dataset]:
+    return Dataset.objects.filter(names__id__in=user.watches.values("name_id")).distinct().only("namespace", "name")
+
+
+def watched_products(user: User) -> QuerySet[Product]:
+    return Product.objects.filter(watches__user=user).order_by("name")

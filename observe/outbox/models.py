@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Notice(models.Model):
-    """A change that may be worth telling. Rows are only added and removed, so no writer waits for another."""
+    """A change that may be worth an alert. Rows are never updated, so no writer waits for another."""
 
     class Topic(models.TextChoices):
         INCIDENT = "incident"

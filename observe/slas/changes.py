@@ -9,7 +9,7 @@ from observe.common.inputs import InputError
 from observe.incidents.misses import end_miss
 from observe.products.models import Member, Product
 from observe.products.specs import ProductSpec
-from observe.slas.dependencies import follow, subjects
+from observe.slas.dependencies import set_dependencies, subjects
 from observe.slas.models import Sla
 
 SUBJECT = ["on", "subject", "product_id", "kind"]
@@ -78,8 +78,8 @@ def _restart(sla: Sla) -> None:
     elif sla.state != Sla.State.MISSED:
         sla.state, sla.reason = Sla.State.PENDING, "It has yet to be judged."
     sla.save()
-    sla.interests.all().delete()
-    follow(sla, subjects(sla), upstream=False)
+    sla.dependencies.all().delete()
+    set_dependencies(sla, subjects(sla), upstream=False)
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""What a forecast returns. SLAs store it as JSON, so ids are strings."""
+"""The result of a forecast. An SLA stores it as JSON, so these field names are stored data."""
 
 from datetime import datetime
 from typing import Literal
@@ -10,7 +10,7 @@ from observe.tracing.answer import Ref
 Progress = Literal["done", "running", "failed", "waiting"]
 
 
-class Leg(Struct, frozen=True):
+class PathStep(Struct, frozen=True):
     """A job on the critical path. Times that are still to come are estimates."""
 
     job: Ref
@@ -22,9 +22,9 @@ class Leg(Struct, frozen=True):
 
 class Forecast(Struct, frozen=True, kw_only=True):
     deadline: datetime
-    summary: str  # names stand between backticks
+    summary: str  # Names are written between backticks.
     at_risk: bool = False
-    chance: float | None = None  # of a miss; None with too little history
-    estimate: datetime | None = None  # of delivery
-    needs_rerun: bool = False  # a job has failed, and the estimate is for running it again now
-    path: list[Leg] = []
+    chance: float | None = None  # The chance of a miss, or None with too little history.
+    estimate: datetime | None = None  # When the delivery is expected.
+    needs_rerun: bool = False  # A job has failed, and the estimate assumes that it is run again now.
+    path: list[PathStep] = []

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -6,6 +7,7 @@ from django.db import models
 
 from lineage.core.names import DatasetName
 from observe.common.durations import format_duration
+from observe.common.urls import page_path
 from observe.products.models import Product
 from observe.slas.forecast import Forecast
 from observe.slas.schedule import Schedule
@@ -67,10 +69,10 @@ class Sla(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/slas/{self.id}/"
+        return page_path("sla", self.id)
 
     def dataset_names(self) -> dict[int, DatasetName]:
-        """The datasets that it is about, by name id."""
+        """Returns the datasets that it covers, by name id. An SLA on a job has none."""
         if self.product:
             return {each.name_id: DatasetName(each.namespace, each.name) for each in self.product.members.all()}
         name = DatasetName(self.subject_namespace, self.subject_name)
@@ -86,7 +88,7 @@ class Sla(models.Model):
 
     @property
     def hit_rate(self) -> float | None:
-        return self.recent.count("m") / len(self.recent) if self.recent else None
+        return hit_rate([self])
 
     @property
     def about(self) -> str:
@@ -104,8 +106,14 @@ class Sla(models.Model):
         return f"At least {self.target:g}% of checks pass over {format_duration(self.window)}"
 
 
+def hit_rate(slas: Iterable[Sla]) -> float | None:
+    """Returns the share of these SLAs' latest periods that were met, or None if they have none."""
+    verdicts = "".join(sla.recent for sla in slas)
+    return verdicts.count("m") / len(verdicts) if verdicts else None
+
+
 class Period(models.Model):
-    """One verdict: on a deadline, on a run, or for freshness and quality on a day."""
+    """The verdict on one deadline or one run. For freshness and quality, it is the verdict on one day."""
 
     sla = models.ForeignKey(Sla, models.CASCADE, related_name="periods", db_index=False)
     at = models.DateTimeField(help_text="The deadline, or the start of the day.")
@@ -130,7 +138,7 @@ class Miss(models.Model):
     ended_at = models.DateTimeField(null=True)
     reason = models.TextField(help_text="What blocked it.")
     blamed = models.BooleanField(help_text="What blocked it is a failure, and not only a delay.")
-    filed_at = models.DateTimeField(null=True, help_text="The start by which incidents know it, if they do.")
+    filed_at = models.DateTimeField(null=True, help_text="The start time of its `Failure`, if it has one.")
 
     class Meta:
         indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]
@@ -141,16 +149,16 @@ class Miss(models.Model):
 
 
 class SlaDependency(models.Model):
-    """News of this dataset name or job concerns an SLA."""
+    """A dataset name or a job whose changes an SLA must hear of."""
 
-    sla = models.ForeignKey(Sla, models.CASCADE, related_name="interests")
+    sla = models.ForeignKey(Sla, models.CASCADE, related_name="dependencies")
     subject = models.BigIntegerField(db_index=True)
     upstream = models.BooleanField(help_text="It bears on the forecast and the blocker, not on the verdict.")
 
 
 class PendingChange(models.Model):
-    """News for an SLA. Rows are only added and removed, so the pipeline never waits for a sweep."""
+    """Asks for an SLA to be judged again. Rows are never updated, so the pipeline never waits for the judging task."""
 
     sla_id = models.BigIntegerField(db_index=True)
-    since = models.DateTimeField(null=True, help_text="The earliest event time that changed; null for upstream news.")
+    since = models.DateTimeField(null=True, help_text="The earliest event time that changed; null if only upstream.")
     live = models.BooleanField()

@@ -1,4 +1,4 @@
-"""What an SLA that is not yet saved would ask for, and how it would have done."""
+"""Shows the next deadlines of an SLA that is not yet saved, and how it would have done in the past."""
 
 from datetime import datetime, timedelta
 from itertools import islice
@@ -7,17 +7,18 @@ from zoneinfo import ZoneInfo
 
 from observe.common.wording import stamp
 from observe.slas.judging import history, rules
-from observe.slas.judging.evaluation import assess
+from observe.slas.judging.evaluation import evaluate
 from observe.slas.models import Sla
 
 LOOK_BACK = timedelta(days=14)
 MOST_PERIODS = 30
+MOST_WRITES = 500
 
 
 class Preview(NamedTuple):
     promise: str
-    deadlines: list[tuple[str, str]]  # each with the time from which a write counts
-    verdicts: str  # as in `Sla.recent`
+    deadlines: list[tuple[str, str]]  # Each deadline, with the time from which a write counts.
+    verdicts: str  # In the form of `Sla.recent`.
     missed_now: bool
 
     @property
@@ -33,12 +34,14 @@ def preview(sla: Sla, now: datetime) -> Preview:
             deadlines.append((due, f"{slot.opens.astimezone(zone):%a %H:%M}"))
         start = sla.schedule.latest(now, MOST_PERIODS)[0]
     if sla.kind in (Sla.Kind.DEADLINE, Sla.Kind.FRESHNESS):
-        # Neither from before the first write, nor through more writes than a page can wait for.
-        recent = history.writes_since(sla, history.targets(sla), now, 500).values()
+        # Start no earlier than the first write, and read few enough writes that the page stays quick.
+        recent = history.writes_since(sla, history.targets(sla), now, MOST_WRITES).values()
         start = max(start, *(writes[0].since if writes else now for writes in recent))
     sla.since = start = min(start, now)
-    outcome = assess(sla, start, now)
-    scores = outcome.scores or rules.days(zone, outcome.judged, [gap.span for gap in outcome.gaps], start, now)
+    evaluation = evaluate(sla, start, now)
+    scores = evaluation.scores or rules.days(
+        zone, evaluation.judged, [breach.span for breach in evaluation.breaches], start, now
+    )
     verdicts = "".join("m" if score.met else "x" for score in sorted(scores, key=lambda score: score.at))
-    missed_now = sla.kind != Sla.Kind.DEADLINE and any(gap.span.holds(now) for gap in outcome.gaps)
+    missed_now = sla.kind != Sla.Kind.DEADLINE and any(breach.span.holds(now) for breach in evaluation.breaches)
     return Preview(sla.promise, deadlines, verdicts[-MOST_PERIODS:], missed_now)

@@ -1,8 +1,9 @@
-"""SLAs and products, as other parts of the product ask for them."""
+"""Finds SLAs for pages and routes."""
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Q, QuerySet
 
 from lineage.store.models import Name
+from observe.common.ordering import rank_by
 from observe.products.queries import products_of
 from observe.slas.models import Sla
 
@@ -11,7 +12,7 @@ URGENCY = [State.MISSED, State.AT_RISK, State.PENDING, State.MET, State.PAUSED]
 
 
 def worst_first() -> QuerySet[Sla]:
-    urgency = Case(*(When(state=state, then=rank) for rank, state in enumerate(URGENCY)))
+    urgency = rank_by("state", URGENCY)
     return Sla.objects.select_related("product").defer("outlook").annotate(urgency=urgency).order_by("urgency", "name")
 
 
@@ -20,7 +21,7 @@ def troubled() -> QuerySet[Sla]:
 
 
 def for_dataset(dataset_id: int) -> QuerySet[Sla]:
-    """Its own, and those of the products that it belongs to."""
+    """Returns the dataset's own SLAs, and those of the products that it belongs to."""
     names = Name.objects.filter(dataset_id=dataset_id).values("id")
     return worst_first().filter(Q(subject__in=names) | Q(product__in=products_of([dataset_id])))
 

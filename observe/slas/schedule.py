@@ -13,13 +13,13 @@ CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::00)? ?(am|pm)?", re.IGNORECASE)
 PRESETS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 DAYS = {"*": "daily", "1-5": "on weekdays", "MON-FRI": "on weekdays"}
 NEARLY_A_DAY = timedelta(hours=22)
-# What comes this soon after a daily deadline is late for that one, not early for the next.
+# A write this soon after a daily deadline is late for that one, and not early for the next.
 LATE = timedelta(hours=6)
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One deadline, and which writes can meet it."""
+    """One deadline, and the window in which a write can meet it."""
 
     previous: datetime
     opens: datetime
@@ -39,7 +39,7 @@ class Schedule:
                 yield (moment := deadline)
 
     def latest(self, moment: datetime, count: int = 1) -> list[datetime]:
-        """The last deadlines at or before the moment, oldest first."""
+        """Returns the last deadlines at or before the moment, oldest first."""
         # Walking back only finds where to begin: the deadlines themselves come from `after`, so both always agree.
         begin, found = moment, 0
         for local in CronSim(self.cron, moment.astimezone(self.zone), reverse=True):
@@ -55,7 +55,7 @@ class Schedule:
         return deadlines[-count:]
 
     def slots(self, moment: datetime) -> Iterator[Slot]:
-        """From the first deadline at or after the moment."""
+        """Yields slots without end, from the first deadline at or after the moment."""
         previous = self.latest(moment - timedelta(microseconds=1))[0]
         for deadline in self.after(previous):
             usual = previous + LATE if deadline - previous >= NEARLY_A_DAY else previous
@@ -72,7 +72,7 @@ class Schedule:
 
 
 def parse_cron(text: str) -> str:
-    """A time of day, or five cron fields."""
+    """Reads a time of day or five cron fields, and returns five cron fields."""
     text = " ".join(PRESETS.get(text.strip().lower(), text).upper().split())
     if clock := CLOCK.fullmatch(text):
         hour, minute = int(clock[1]), int(clock[2])
@@ -91,6 +91,7 @@ def parse_cron(text: str) -> str:
 
 
 def as_written(cron: str) -> str:
+    """Writes a daily schedule as a time of day, and leaves any other as it is."""
     daily = re.fullmatch(r"([0-9]+) ([0-9]+) \* \* \*", cron)
     return f"{int(daily[2]):02}:{int(daily[1]):02}" if daily else cron
 

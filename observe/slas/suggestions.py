@@ -1,4 +1,4 @@
-"""Terms that a table or job would usually have met, from its past writes or else from its schedule."""
+"""Suggests terms that a table or job would usually have met, from its past writes or else from its schedule."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -22,13 +22,13 @@ SAMPLE = 30
 
 class Suggestion(NamedTuple):
     kind: str
-    value: str  # as a person would type it
+    value: str  # As a person would type it.
     label: str
     basis: str
 
 
-def _high(values: Sequence[timedelta]) -> timedelta:
-    """Nine in ten are no higher, so that one bad day does not set the terms."""
+def _percentile_90(values: Sequence[timedelta]) -> timedelta:
+    """Returns the 90th percentile, so that one bad day does not set the terms."""
     return sorted(values)[(len(values) - 1) * 9 // 10]
 
 
@@ -39,7 +39,7 @@ def _round_up(length: timedelta) -> timedelta:
 
 def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, basis: str) -> list[Suggestion]:
     gaps = [later - earlier for earlier, later in pairwise(times)]
-    longest = _high(gaps)
+    longest = _percentile_90(gaps)
     limit = format_duration(_round_up(longest + min(max(longest / 2, margin / 6), longest / 20 + margin)))
     found = [Suggestion(Sla.Kind.FRESHNESS, limit, f"Never older than {limit}", basis)]
     if abs(sorted(gaps)[len(gaps) // 3] - DAY) > 3 * HOUR:
@@ -47,11 +47,14 @@ def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, bas
     local = [time.astimezone(zone) for time in times]
     clocks = [timedelta(hours=time.hour, minutes=time.minute) for time in local]
 
-    def drift(origin: timedelta, clock: timedelta) -> timedelta:  # round the clock, since writes may straddle midnight
+    def drift(origin: timedelta, clock: timedelta) -> timedelta:
+        """Takes the shorter way round the clock, since writes may straddle midnight."""
         return (clock - origin + DAY / 2) % DAY - DAY / 2
 
     usual = min(clocks, key=lambda origin: sum((abs(drift(origin, clock)) for clock in clocks), timedelta()))
-    due = -(-(usual + _high([drift(usual, clock) for clock in clocks]) + margin) // (15 * MINUTE)) * 15 * MINUTE
+    due = (
+        -(-(usual + _percentile_90([drift(usual, clock) for clock in clocks]) + margin) // (15 * MINUTE)) * 15 * MINUTE
+    )
     hour, minute = divmod(due % DAY // MINUTE, 60)
     weekdays = sorted(
         {(time + due - usual - drift(usual, clock)).isoweekday() for time, clock in zip(local, clocks, strict=True)}
@@ -64,7 +67,7 @@ def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, bas
 
 
 def _planned(schedule: dict[str, Any], now: datetime) -> list[datetime]:
-    """Empty for a schedule that is not cron, as a producer may send anything."""
+    """Lists the next starts of a job's cron schedule. A producer may send anything else, which gives none."""
     try:
         zone = ZoneInfo(parse_zone(str(schedule.get("zone") or "UTC")))
         crons = [Schedule(parse_cron(str(cron)), zone) for cron in schedule.get("crons") or []]
@@ -74,7 +77,7 @@ def _planned(schedule: dict[str, Any], now: datetime) -> list[datetime]:
 
 
 def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
-    """Only the SLA's subject and zone matter."""
+    """Uses only the SLA's subject and time zone, and ignores its terms."""
     zone, jobs, found = ZoneInfo(sla.zone), history.jobs(sla), list[Suggestion]()
     runs = [run for own in history.recent_runs(jobs, now, SAMPLE).values() for run in own if run.end and not run.failed]
     lengths = [ended(run) - run.start for run in runs]
@@ -92,7 +95,10 @@ def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
                 margin = max(HOUR, 2 * max(lengths, default=HOUR / 2))
                 found += from_times(starts, zone, margin, f"From the schedule of {job.name}")
     if len(lengths) >= FEWEST_CYCLES:
-        limit, usual = format_duration(_round_up(2 * _high(lengths))), median(each.total_seconds() for each in lengths)
+        limit, usual = (
+            format_duration(_round_up(2 * _percentile_90(lengths))),
+            median(each.total_seconds() for each in lengths),
+        )
         basis = f"A run usually takes {roughly(timedelta(seconds=usual))}"
         found.append(Suggestion(Sla.Kind.DURATION, limit, f"Each run ends within {limit}", basis))
     return found

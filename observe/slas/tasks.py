@@ -1,3 +1,5 @@
+"""The periodic tasks that judge, forecast and prune SLAs."""
+
 from datetime import timedelta
 
 from django.utils import timezone

@@ -13,9 +13,9 @@ from itertools import islice
 from statistics import median, quantiles
 from zoneinfo import ZoneInfo
 
-from observe.slas.forecasting.estimate import estimate, next_look
+from observe.slas.forecasting.estimate import estimate, next_forecast_at
 from observe.slas.forecasting.timings import MOST_CYCLES, by_deadlines, learn
-from observe.slas.judging.runs import JobRun, Pipeline
+from observe.slas.judging.runs import JobGraph, JobRun
 from observe.slas.schedule import Schedule
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
@@ -95,14 +95,14 @@ def seen_at(runs, now):
 def first_warning(plan, history, today, slots, midnight):
     target, deadline, now = len(plan.upstream) - 1, slots[-1].deadline, midnight
     events = sorted(at for runs in today.values() for run in runs for at in (run.start, run.end) if at)
-    rhythm = by_deadlines(Pipeline(plan.upstream, history).completed(target), slots)
-    habits = learn(Pipeline(plan.upstream, history), target, rhythm)
+    cycles = by_deadlines(JobGraph(plan.upstream, history).completed(target), slots)
+    timings = learn(JobGraph(plan.upstream, history), target, cycles)
     while now < min(deadline, delivery(today[target]) or deadline):
         runs = {job: history[job] + seen_at(today[job], now) for job in today}
-        found = estimate(Pipeline(plan.upstream, runs), habits, rhythm, deadline, now)
+        found = estimate(JobGraph(plan.upstream, runs), timings, cycles, deadline, now)
         if found and found.at_risk:
             return now
-        now = min([next_look(found, deadline, now), *(at for at in events if at > now)])
+        now = min([next_forecast_at(found, deadline, now), *(at for at in events if at > now)])
     return None
 
 

@@ -7,7 +7,7 @@ import pytest
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from observe.slas.forecasting.risk import forecast_due
-from observe.slas.judging.runs import Pipeline
+from observe.slas.judging.runs import JobGraph
 from observe.slas.models import Sla
 from observe.slas.suggestions import from_times, suggest
 from tests.benchmarks.forecast import backtest
@@ -42,7 +42,7 @@ def watch(world, until):
 
 def test_a_usual_night_raises_no_warning(world, history):
     world.sla(deadline="05:00", warn_early=True)
-    assert [leg.job.name for leg in sla().forecast.path] == ["load_raw", "load_orders"]
+    assert [step.job.name for step in sla().forecast.path] == ["load_raw", "load_orders"]
     assert hour("04:00") < sla().forecast.estimate < hour("04:12")
     world.live(*night(0))
     world.go(hour("05:10"))
@@ -150,7 +150,7 @@ def test_a_backlog_raises_no_warning(world, history):
 def test_any_graph_with_cycles_has_an_order(seed):
     rng = random.Random(seed)
     upstream = {node: rng.sample(range(12), rng.randint(1, 3)) for node in range(12)}
-    order = Pipeline(upstream, {}).order(0)
+    order = JobGraph(upstream, {}).order(0)
     assert order[-1] == 0
     assert sorted(order) == sorted({0, *(source for node in order for source in upstream[node])})
 

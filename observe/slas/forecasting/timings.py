@@ -1,4 +1,4 @@
-"""When each job on the way to a delivery usually starts, and how long it takes. All times are in seconds."""
+"""Learns when each job on the way to a delivery usually starts, and how long it takes. Numbers are in seconds."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -9,54 +9,56 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from observe.slas.judging.runs import JobRun, Pipeline, ended
+from observe.slas.judging.runs import JobGraph, JobRun, ended
 from observe.slas.schedule import Slot
 
 FEWEST_CYCLES = 5
 MOST_CYCLES = 20
-USUALLY = 0.6  # a job is on the path if it fed this share of past deliveries
-SKEW = timedelta(seconds=2)  # between the clocks that stamp one job's end and the next one's start
-PROMPT = 300
+ON_PATH_SHARE = 0.6  # A job is on the path if it fed this share of past deliveries.
+CLOCK_SKEW = timedelta(seconds=2)  # Allowed between the clocks of one job's end and the next one's start.
+LONGEST_TRIGGER_LAG = 300  # A job that usually starts this soon after its upstream is triggered by it.
 
 
-class Rhythm(NamedTuple):
-    """Past deliveries, each with the fixed point that its times are measured from, and that point for the next."""
+class DeliveryCycles(NamedTuple):
+    """A job's past deliveries. The times of each cycle are measured from its anchor, such as its deadline."""
 
-    cycles: list[tuple[datetime, JobRun]]
-    anchor: datetime
+    past: list[tuple[datetime, JobRun]]  # Each anchor, with the run that delivered.
+    anchor: datetime  # The anchor of the coming cycle.
     cadence: timedelta
 
 
 class Sample(NamedTuple):
-    offset: float  # of its start from the cycle's anchor
-    lag: float  # of its start from the end of its upstream
+    """How one job ran in one past cycle."""
+
+    offset: float  # From the cycle's anchor to its start.
+    lag: float  # From the end of its upstream to its start.
     duration: float
 
 
 @dataclass(frozen=True)
 class JobTiming:
     upstream: list[int]
-    samples: list[Sample]  # newest first
-    clocked: bool  # it starts at a time of its own, not when its upstream ends
-    gap: float  # between its runs
+    samples: list[Sample]  # Newest first.
+    clocked: bool  # It starts at a time of its own, and not when its upstream ends.
+    gap: float  # The median time between its runs. The next two are medians of the samples.
     offset: float
     duration: float
 
 
-def by_deadlines(runs: Sequence[JobRun], slots: Sequence[Slot]) -> Rhythm:
-    """The last slot is the one that is awaited."""
-    cycles = []
+def by_deadlines(runs: Sequence[JobRun], slots: Sequence[Slot]) -> DeliveryCycles:
+    """Anchors each past delivery to its deadline. The last slot is the one that is awaited."""
+    past = []
     for slot, following in pairwise(slots):
         opens, closes = (max(each.opens, each.previous) for each in (slot, following))
         oldest = min(slot.previous, slot.opens)
         if fed := [run for run in runs if opens < ended(run) <= closes and (run.nominal or oldest) >= oldest]:
-            cycles.append((slot.deadline, fed[0]))
+            past.append((slot.deadline, fed[0]))
     cadence = min((slot.deadline - slot.previous for slot in slots), default=timedelta(days=1))
-    return Rhythm(cycles[-MOST_CYCLES:], slots[-1].deadline, cadence)
+    return DeliveryCycles(past[-MOST_CYCLES:], slots[-1].deadline, cadence)
 
 
-def by_cadence(runs: Sequence[JobRun]) -> Rhythm | None:
-    """For a job with no deadline to measure from: lays a regular grid over its runs."""
+def by_cadence(runs: Sequence[JobRun]) -> DeliveryCycles | None:
+    """Anchors a job's runs to a regular grid, for when there is no deadline to measure from."""
     runs = runs[-MOST_CYCLES:]
     if len(runs) < FEWEST_CYCLES:
         return None
@@ -67,8 +69,8 @@ def by_cadence(runs: Sequence[JobRun]) -> Rhythm | None:
 
     origin = min(map(ended, runs), key=lambda origin: sum((abs(drift(origin, run)) for run in runs), timedelta()))
     soonest = ended(runs[-1]) + cadence / 4
-    cycles = [(ended(run) - drift(origin, run), run) for run in runs]
-    return Rhythm(cycles, soonest + (origin - soonest) % cadence, cadence)
+    past = [(ended(run) - drift(origin, run), run) for run in runs]
+    return DeliveryCycles(past, soonest + (origin - soonest) % cadence, cadence)
 
 
 def _gap(runs: Sequence[JobRun]) -> float:
@@ -76,50 +78,50 @@ def _gap(runs: Sequence[JobRun]) -> float:
 
 
 def _round_gap(seconds: float) -> float:
-    """Schedules are round numbers, and a small error would add up over the cycles."""
+    """Rounds a gap to a likely schedule, because a small error would add up over the cycles."""
     for unit in (86400, 3600, 300, 60):
         if abs((rounded := round(seconds / unit) * unit) - seconds) <= seconds * 0.05:
             return rounded
     return seconds
 
 
-def learn(pipeline: Pipeline, target: int, rhythm: Rhythm) -> dict[int, JobTiming]:
+def learn(graph: JobGraph, target: int, cycles: DeliveryCycles) -> dict[int, JobTiming]:
     """Follows each past delivery back through the runs that fed it. Upstream jobs come first, the target last.
 
-    It learns nothing from too few.
+    With too few past deliveries, the result is empty.
     """
-    if len(rhythm.cycles) < FEWEST_CYCLES:
+    if len(cycles.past) < FEWEST_CYCLES:
         return {}
-    order = pipeline.order(target)
-    place, completed = {job: at for at, job in enumerate(order)}, {job: pipeline.completed(job) for job in order}
-    upstream = {job: [each for each in pipeline.upstream.get(job, ()) if place[each] < place[job]] for job in order}
+    order = graph.order(target)
+    place, completed = {job: at for at, job in enumerate(order)}, {job: graph.completed(job) for job in order}
+    upstream = {job: [each for each in graph.upstream.get(job, ()) if place[each] < place[job]] for job in order}
     samples = defaultdict[int, list[Sample]](list)
-    for anchor, delivery in reversed(rhythm.cycles):
+    for anchor, delivery in reversed(cycles.past):
         chain = {target: delivery}
         for job in (job for job in reversed(order) if job in chain):
             run = chain[job]
             earlier = bisect_left(completed[job], ended(run), key=ended)
-            last_time = completed[job][earlier - 1].start if earlier else run.start - rhythm.cadence
+            last_time = completed[job][earlier - 1].start if earlier else run.start - cycles.cadence
             ready = []
             for source in upstream[job]:
-                count = bisect_right(completed[source], run.start + SKEW, key=ended)
+                count = bisect_right(completed[source], run.start + CLOCK_SKEW, key=ended)
                 fed = completed[source][count - 1] if count else None
                 # A source that has not run since this job last did, such as a weekly table, held nothing up.
-                if fed and ended(fed) > last_time + SKEW:
+                if fed and ended(fed) > last_time + CLOCK_SKEW:
                     chain[source] = min(fed, chain.get(source, fed), key=ended)
                     ready.append(ended(fed))
             times = (run.start - anchor, run.start - max(ready, default=run.start), ended(run) - run.start)
             samples[job].append(Sample(*(each.total_seconds() for each in times)))
 
-    habits: dict[int, JobTiming] = {}
-    for job in (job for job in order if len(samples[job]) >= USUALLY * len(rhythm.cycles)):
-        sources = [each for each in upstream[job] if each in habits]
+    timings: dict[int, JobTiming] = {}
+    for job in (job for job in order if len(samples[job]) >= ON_PATH_SHARE * len(cycles.past)):
+        sources = [each for each in upstream[job] if each in timings]
         offsets, lags, durations = zip(*samples[job], strict=True)
-        clocked = not sources or (median(lags) > PROMPT and _spread(offsets) <= _spread(lags) / 2)
-        habits[job] = JobTiming(
+        clocked = not sources or (median(lags) > LONGEST_TRIGGER_LAG and _spread(offsets) <= _spread(lags) / 2)
+        timings[job] = JobTiming(
             sources, samples[job], clocked, _gap(completed[job]), median(offsets), median(durations)
         )
-    return habits
+    return timings
 
 
 def _spread(values: Sequence[float]) -> float:

@@ -1,42 +1,44 @@
-"""What stands in the way of a delivery."""
+"""Finds the job or the checks that keep a delivery from arriving, and puts that into words."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from lineage.store.bulk import select
-from lineage.store.models import Dataset, Run
+from lineage.store.models import Run
+from lineage.store.rows import DatasetNameRow
 from observe.common.durations import format_duration
 from observe.common.wording import shorten, stamp
 from observe.quality.models import Result
 from observe.slas.judging import history
-from observe.slas.judging.rules import Gap
-from observe.slas.judging.runs import JobRun, Pipeline, ended
-from observe.slas.judging.upstream import delivering_jobs, job_names, pipeline_of
+from observe.slas.judging.rules import Breach
+from observe.slas.judging.runs import JobGraph, JobRun, ended
+from observe.slas.judging.upstream import delivering_jobs, job_names, load_job_graph
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
 
-Trouble = Literal["failed", "running", "idle"]
-WORST_FIRST: list[Trouble] = ["failed", "running", "idle"]
+BlockerState = Literal["failed", "running", "idle"]
+WORST_FIRST: list[BlockerState] = ["failed", "running", "idle"]
 
 
 class Blocker(NamedTuple):
-    trouble: Trouble
-    chain: list[int]  # from the job that blocks to the one that delivers
+    state: BlockerState
+    chain: list[int]  # The jobs from the one that blocks to the one that delivers.
     run: JobRun | None
 
 
-def find_blocker(pipeline: Pipeline, target: int, after: datetime) -> Blocker:
+def find_blocker(graph: JobGraph, target: int, after: datetime) -> Blocker:
     """Goes upstream from a job that has not delivered, through jobs that have not started."""
     found, seen = [], {target}
+    # Each entry is a chain of jobs, and the last two times at which the job that waits for its first one started.
     queue: list[tuple[list[int], datetime, datetime | None]] = [([target], after, None)]
     for chain, since, before in queue:
-        runs = pipeline.runs.get(chain[0], ())
+        runs = graph.runs.get(chain[0], ())
         run = runs[-1] if runs else None
-        # A run with no end may have died long ago, and then counts only if it is from the last cycle or this one.
+        # A run with no end may have died long ago, so it counts only if it is from the last cycle or this one.
         if run and (run.end <= since if run.end else before and run.start <= before):
             run = None
-        completed = pipeline.completed(chain[0])
+        completed = graph.completed(chain[0])
         if run and not run.end:
             found.append(Blocker("running", chain, run))
         elif run and run.failed:
@@ -45,55 +47,55 @@ def find_blocker(pipeline: Pipeline, target: int, after: datetime) -> Blocker:
             # A source that did not run for the last delivery either, such as a weekly table, is not awaited.
             found.append(Blocker("idle", chain, None))
             starts = [None, *(each.start for each in completed)]
-            for source in (job for job in pipeline.upstream.get(chain[0], ()) if job not in seen):
+            for source in (job for job in graph.upstream.get(chain[0], ()) if job not in seen):
                 seen.add(source)
                 queue.append(([source, *chain], starts[-1] or since, starts[-2] if completed else None))
-    return min(found, key=lambda blocker: (WORST_FIRST.index(blocker.trouble), -len(blocker.chain)))
+    return min(found, key=lambda blocker: (WORST_FIRST.index(blocker.state), -len(blocker.chain)))
 
 
 def dataset_ref(sla: Sla, key: int) -> Ref | None:
-    names = [(row.namespace, row.name) for row in select(Dataset, "namespace name", "id", [key])]
+    names = [(row.namespace, row.name) for row in select(DatasetNameRow, "id", [key])]
     name = names[0] if names else sla.dataset_names().get(key)
     return Ref(str(key), *name) if name else None
 
 
-def explain(sla: Sla, gap: Gap, moment: datetime) -> Candidate:
-    """As things stood at that moment."""
-    lack, zone = gap.lack, ZoneInfo(sla.zone)
-    table = dataset_ref(sla, lack.target)
-    evidence = [f"The SLA `{sla.name}` has been missed since {stamp(gap.span.start, zone)}. {sla.promise}."]
-    if lack.held:
-        return _held(sla, gap, table, evidence)
-    job_id = delivering_jobs(sla, [lack.target]).get(lack.target)
+def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
+    """Names the cause of a breach, as things stood at that moment."""
+    missing, zone = breach.missing, ZoneInfo(sla.zone)
+    table = dataset_ref(sla, missing.target)
+    evidence = [f"The SLA `{sla.name}` has been missed since {stamp(breach.span.start, zone)}. {sla.promise}."]
+    if missing.held:
+        return _blocked_by_checks(sla, breach, table, evidence)
+    job_id = delivering_jobs(sla, [missing.target]).get(missing.target)
     if job_id is None or not (known := job_names([job_id])):
         summary = f"No job has been seen to write `{table.name}`." if table else f"`{sla.about}` has never run."
         return Candidate(dataset=table, cause="stale", confidence="medium", summary=summary, evidence=evidence)
 
     if sla.kind == Sla.Kind.DURATION:
-        runs = history.recent_runs([job_id], lack.after, history.CONTEXT)[job_id]
+        runs = history.recent_runs([job_id], missing.after, history.CONTEXT)[job_id]
         blocker = Blocker("running", [job_id], runs[-1] if runs else None)
     else:
-        blocker = find_blocker(pipeline_of([job_id], moment), job_id, lack.after)
+        blocker = find_blocker(load_job_graph([job_id], moment), job_id, missing.after)
         known = job_names(blocker.chain)
         if table:
-            evidence.append(f"`{table.name}` has had no write that counts since {stamp(lack.after, zone)}.")
+            evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after, zone)}.")
     jobs = [Ref(str(key), *known.get(key, ("", "an unknown job"))) for key in blocker.chain]
     run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
     if len(jobs) > 1:
         evidence.append("Waiting for it: " + ", then ".join(f"`{job.name}`" for job in jobs[1:]) + ".")
-    if run and run.error and blocker.trouble == "failed":
+    if run and run.error and blocker.state == "failed":
         evidence.append(f"Its error: {shorten(run.error, 300)}")
     origin = table if table and len(jobs) == 1 else _output(sla, blocker.chain[0])
     return Candidate(
         dataset=origin,
         job=jobs[0],
         run_id=run.sent_id if run else None,
-        cause="job_failure" if blocker.trouble == "failed" else "stale",
-        confidence="medium" if blocker.trouble == "idle" else "high",
+        cause="job_failure" if blocker.state == "failed" else "stale",
+        confidence="medium" if blocker.state == "idle" else "high",
         summary=_summary(sla, blocker, jobs[0].name, table.name if table else jobs[-1].name, zone),
         evidence=evidence,
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
-        bad_at=blocker.run.end if blocker.run and blocker.trouble == "failed" else None,
+        bad_at=blocker.run.end if blocker.run and blocker.state == "failed" else None,
     )
 
 
@@ -113,10 +115,10 @@ def _output(sla: Sla, job_id: int) -> Ref | None:
     return next((dataset_ref(sla, key) for key in history.outputs(job_id)), None)
 
 
-def _held(sla: Sla, gap: Gap, table: Ref | None, evidence: list[str]) -> Candidate:
-    tables = [int(table.id)] if table else history.outputs(gap.lack.target)
+def _blocked_by_checks(sla: Sla, breach: Breach, table: Ref | None, evidence: list[str]) -> Candidate:
+    tables = [int(table.id)] if table else history.outputs(breach.missing.target)
     failures = Result.objects.filter(
-        quality_check__tables__dataset_id__in=tables, outcome=Result.Outcome.FAILED, at__gte=gap.lack.after
+        quality_check__tables__dataset_id__in=tables, outcome=Result.Outcome.FAILED, at__gte=breach.missing.after
     )
     failed = list(failures.order_by("-at").values_list("quality_check__name", "quality_check__tables__dataset_id")[:20])
     if failed:
@@ -126,7 +128,7 @@ def _held(sla: Sla, gap: Gap, table: Ref | None, evidence: list[str]) -> Candida
     name = table.name if table else sla.about
     if sla.kind == Sla.Kind.QUALITY:
         summary = f"Fewer than {sla.target:g}% of checks pass, and most failures are on `{name}`."
-    elif gap.lack.rejected:
+    elif breach.missing.rejected:
         summary = f"`{name}` was written, but its checks fail."
     else:
         summary = f"`{name}` was written, but its failed checks have not passed since."

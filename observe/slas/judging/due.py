@@ -17,49 +17,51 @@ from observe.slas.models import PendingChange, Sla
 
 logger = logging.getLogger(__name__)
 
-AFTER_A_FAULT = timedelta(minutes=1)
+RETRY_AFTER_ERROR = timedelta(minutes=1)
 ROUND_SECONDS = 1
+MOST_CHANGES = 20_000
 
 
 def judge_due() -> None:
-    """No SLA is judged past the events that have been processed, so our own backlog never causes a miss."""
-    while _round():
+    """Judges no SLA past the events that have been processed, so that our own backlog never causes a miss."""
+    while _judge_round():
         pass
 
 
-def _round() -> bool:
-    """Returns whether it broke off, to look again for deadlines that have passed meanwhile."""
-    now, touches = timezone.now(), defaultdict[int, list[PendingChange]](list)
-    for touch in PendingChange.objects.order_by("id")[:20_000]:
-        touches[touch.sla_id].append(touch)
+def _judge_round() -> bool:
+    """Returns whether it ran out of time. The next round then starts with any deadline that has passed meanwhile."""
+    now, pending = timezone.now(), defaultdict[int, list[PendingChange]](list)
+    for change in PendingChange.objects.order_by("id")[:MOST_CHANGES]:
+        pending[change.sla_id].append(change)
     active = Sla.objects.filter(paused=False).select_related("product").prefetch_related("product__members")
-    slas = list(active.filter(Q(due_at__lte=now) | Q(id__in=touches)).defer("outlook"))
-    if unwanted := touches.keys() - {sla.id for sla in slas}:
+    slas = list(active.filter(Q(due_at__lte=now) | Q(id__in=pending)).defer("outlook"))
+    if unwanted := pending.keys() - {sla.id for sla in slas}:
         PendingChange.objects.filter(sla_id__in=unwanted).delete()
     if not slas:
         return False
 
-    moments = {sla.id: sla.judged_until if sla.id in touches else sla.due_at or now for sla in slas}
+    # Find the latest moment up to which every event has been processed, among those that matter to an SLA.
+    moments = {sla.id: sla.judged_until if sla.id in pending else sla.due_at or now for sla in slas}
     dues = {sla.due_at for sla in slas if sla.due_at}
     candidates = sorted(each for each in {*moments.values(), *dues, now - timedelta(seconds=2), now} if each <= now)
     if not (reached := bisect_left(candidates, True, key=lambda moment: not caught_up(moment))):
         return False
     until, stop = candidates[reached - 1], time.monotonic() + ROUND_SECONDS
-    # Unmet deadlines first. Beyond that the order is random, so that workers share the SLAs instead of racing for each.
+    # Passed deadlines come first. Otherwise the order is random, so that workers do not race for the same SLA.
     for sla in sorted(slas, key=lambda sla: (not (sla.deadline and sla.deadline <= until), random.random())):
         if time.monotonic() > stop:
             return True
         if moments[sla.id] <= until and Sla.objects.filter(id=sla.id, revision=sla.revision).exists():
-            _judge(sla, until, touches.get(sla.id, []))
+            _judge(sla, until, pending.get(sla.id, []))
     return False
 
 
-def _judge(sla: Sla, until: datetime, touches: list[PendingChange]) -> None:
+def _judge(sla: Sla, until: datetime, pending: list[PendingChange]) -> None:
     try:
-        judge(sla, until, touches)
+        judge(sla, until, pending)
     except OperationalError:
         raise
     except Exception:
         logger.exception("The SLA %s could not be judged", sla.name)
-        PendingChange.objects.filter(id__in=[touch.id for touch in touches]).delete()
-        Sla.objects.filter(id=sla.id).update(due_at=timezone.now() + AFTER_A_FAULT)
+        PendingChange.objects.filter(id__in=[change.id for change in pending]).delete()
+        Sla.objects.filter(id=sla.id).update(due_at=timezone.now() + RETRY_AFTER_ERROR)

@@ -1,13 +1,13 @@
-"""Applies an SLA's rule to its facts."""
+"""Reads an SLA's history and applies the rule for its kind. Nothing here writes."""
 
 from datetime import datetime, timedelta
 
 from observe.slas.judging import history, rules
-from observe.slas.judging.rules import Outcome
+from observe.slas.judging.rules import Evaluation
 from observe.slas.models import Sla
 
 
-def assess(sla: Sla, start: datetime, until: datetime) -> Outcome:
+def evaluate(sla: Sla, start: datetime, until: datetime) -> Evaluation:
     limit, window = sla.limit or timedelta(), sla.window or timedelta()
     match sla.kind:
         case Sla.Kind.DEADLINE:
@@ -20,17 +20,17 @@ def assess(sla: Sla, start: datetime, until: datetime) -> Outcome:
     return rules.quality(sla.target or 0, window, history.results_since(sla, start - window), start, until)
 
 
-def reach(sla: Sla, moment: datetime) -> datetime:
-    """How far back an event at this moment can change a verdict."""
+def earliest_affected(sla: Sla, moment: datetime) -> datetime:
+    """Returns the earliest time whose verdict an event at this moment can change."""
     if sla.kind == Sla.Kind.DURATION:
         return moment - (sla.limit or timedelta())
     if sla.kind == Sla.Kind.QUALITY or not sla.require_checks:
         return moment
-    # A check's result changes what the write before it was worth.
+    # A check's result decides whether the write before it counts, so go back to that write.
     found = history.writes_since(sla, history.targets(sla), moment).values()
     return min(max((write.at for write in writes if write.at <= moment), default=moment) for writes in found)
 
 
-def beginning(sla: Sla, moment: datetime) -> datetime:
-    """Where a judgement must begin to cover this moment."""
+def evaluation_start(sla: Sla, moment: datetime) -> datetime:
+    """Returns the time from which an evaluation must start in order to cover this moment."""
     return max(sla.since, sla.schedule.latest(moment)[0] if sla.kind == Sla.Kind.DEADLINE else moment)

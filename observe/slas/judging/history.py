@@ -1,114 +1,148 @@
 """Reads the facts that an SLA is judged on, and no further back than the judgement needs."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from lineage.store.bulk import latest, onward, select
-from lineage.store.models import Edge, Name, Output, Run
-from observe.quality.models import Check, CheckTable, Override, Result
+from lineage.store.bulk import R, latest, onward, row_of, select, select_ids
+from lineage.store.models import Edge, Output, Run
+from lineage.store.rows import datasets_of
+from observe.quality.models import Check, CheckTable, Result
+from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
 from observe.slas.judging.runs import JobRun
-from observe.slas.judging.versions import Verdict, Version, Write, versions
+from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Write, versions
 from observe.slas.models import Sla
 
-RUN = "id state started_at ended_at will_retry nominal_start nominal_end"
-RESULT = "read_at root_id partition outcome severity"
 WHOLE_RUN = "step = ''"
 COMPLETED = "step = '' AND state = 'completed'"
 DECIDED = "outcome IN ('passed', 'failed') AND NOT will_retry"
-# Rows from before the start, which say how things stood then.
+# This many rows from before the start are read too, to show how things stood then.
 CONTEXT = 5
 
 
+@row_of(Run)
+class JobRunRow(NamedTuple):
+    id: int
+    state: str
+    started_at: datetime
+    ended_at: datetime | None
+    will_retry: bool
+    nominal_start: datetime | None
+    nominal_end: datetime | None
+
+
+@row_of(Run)
+class CompletedRunRow(NamedTuple):
+    at: datetime
+    nominal_start: datetime | None
+    nominal_end: datetime | None
+
+
+@row_of(Output)
+class DeliveryRow(NamedTuple):
+    started_at: datetime
+    at: datetime
+    streaming: bool
+    nominal_start: datetime | None
+    nominal_end: datetime | None
+
+
+@row_of(Edge)
+class LastWriterRow(NamedTuple):
+    dataset_id: int
+    job_id: int
+    last_seen: datetime
+
+
+@row_of(Result)
+class CheckVerdictRow(NamedTuple):
+    read_at: datetime
+    root_id: int
+    partition: str
+    outcome: str
+    severity: str
+
+
 def targets(sla: Sla) -> list[int]:
-    """The ids of its job, or of its datasets as they are merged now."""
+    """Returns the id of the SLA's job, or the ids of its datasets as they are merged now."""
     if sla.on == Sla.On.JOB and sla.subject:
         return [sla.subject]
     names = sla.dataset_names()
-    known = dict(select(Name, "id dataset_id", "id", names))
+    known = datasets_of(names)
     return sorted({known.get(key, key) for key in names})
 
 
 def writers(dataset_ids: Collection[int]) -> dict[int, list[int]]:
-    """The jobs that write each dataset, the most recent first."""
+    """Returns the jobs that write each dataset, the most recent first."""
     found = defaultdict(list)
-    edges = select(Edge, "dataset_id job_id last_seen", "dataset_id", dataset_ids, "writes")
+    edges = select(LastWriterRow, "dataset_id", dataset_ids, "writes")
     for edge in sorted(edges, key=lambda edge: edge.last_seen, reverse=True):
         found[edge.dataset_id].append(edge.job_id)
     return found
 
 
 def outputs(job_id: int) -> list[int]:
-    return sorted({edge.dataset_id for edge in select(Edge, "dataset_id", "job_id", [job_id], "writes")})
+    return sorted(select_ids(Edge, "dataset_id", "job_id", [job_id], "writes"))
 
 
 def jobs(sla: Sla) -> list[int]:
-    """Its job, or those that write its datasets."""
+    """Returns the SLA's job, or the jobs that write its datasets."""
     if sla.on == Sla.On.JOB:
         return targets(sla)
     return sorted({job for found in writers(targets(sla)).values() for job in found})
 
 
 def _since(
-    model: Any, columns: str, column: str, ids: Collection[int], start: datetime, where: str, context: int = CONTEXT
-) -> dict[int, Any]:
+    row: type[R], column: str, ids: Collection[int], start: datetime, where: str, context: int = CONTEXT
+) -> dict[int, list[R]]:
+    """Reads each id's rows from `start` on, and the last `context` rows before that, oldest first."""
     keys = [(key, start) for key in ids]
-    before, after = (
-        latest(model, columns, column, keys, context, where),
-        onward(model, columns, column, keys, where=where),
-    )
-    return {key[0]: list({row: row for row in before[key][::-1] + after[key]}.values()) for key in keys}
+    before, after = latest(row, column, keys, context, where), onward(row, column, keys, where=where)
+    return {key[0]: list(dict.fromkeys(before[key][::-1] + after[key])) for key in keys}
 
 
-def _attempts(rows: list[Any]) -> list[JobRun]:
+def _job_runs(rows: Iterable[JobRunRow]) -> list[JobRun]:
     failed = (Run.State.FAILED, Run.State.ABORTED)
     found = [
-        JobRun(
-            row.id,
-            row.started_at,
-            row.ended_at,
-            row.state in failed,
-            row.will_retry,
-            row.nominal_end or row.nominal_start,
-        )
-        for row in rows
+        JobRun(row.id, row.started_at, row.ended_at, row.state in failed, row.will_retry, _nominal(row)) for row in rows
     ]
     return sorted(found, key=lambda run: (run.start, run.id))
 
 
+def _nominal(row: JobRunRow | CompletedRunRow | DeliveryRow) -> datetime | None:
+    return row.nominal_end or row.nominal_start
+
+
 def runs_since(job_ids: Collection[int], start: datetime) -> dict[int, list[JobRun]]:
-    return {job: _attempts(rows) for job, rows in _since(Run, RUN, "job_id", job_ids, start, WHOLE_RUN).items()}
+    return {job: _job_runs(rows) for job, rows in _since(JobRunRow, "job_id", job_ids, start, WHOLE_RUN).items()}
 
 
 def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[int, list[JobRun]]:
-    """As they stood at that moment."""
+    """Returns each job's latest runs as they stood at that moment, so one that ended later is still running."""
     keys = [(job, moment) for job in job_ids]
-    before = latest(Run, RUN, "job_id", keys, count, WHOLE_RUN)
-    after = onward(Run, RUN, "job_id", keys, CONTEXT, WHOLE_RUN)
+    before = latest(JobRunRow, "job_id", keys, count, WHOLE_RUN)
+    after = onward(JobRunRow, "job_id", keys, CONTEXT, WHOLE_RUN)
     found = {}
     for key in keys:
-        runs = _attempts(list({row.id: row for row in before[key] + after[key] if row.started_at <= moment}.values()))
+        runs = _job_runs(list({row.id: row for row in before[key] + after[key] if row.started_at <= moment}.values()))
         found[key[0]] = [run if run.end and run.end <= moment else JobRun(run.id, run.start, None) for run in runs]
     return found
 
 
 def writes_since(sla: Sla, ids: Collection[int], start: datetime, context: int = CONTEXT) -> dict[int, list[Write]]:
     if sla.on == Sla.On.JOB:
-        runs = _since(Run, "at nominal_start nominal_end", "job_id", ids, start, COMPLETED, context)
-        return {key: [Write(r.at, r.at, r.nominal_end or r.nominal_start) for r in rows] for key, rows in runs.items()}
-    found = _since(
-        Output, "started_at at streaming nominal_start nominal_end", "dataset_id", ids, start, "written", context
-    )
+        runs = _since(CompletedRunRow, "job_id", ids, start, COMPLETED, context)
+        return {key: [Write(row.at, row.at, _nominal(row)) for row in rows] for key, rows in runs.items()}
     return {
-        key: [Write(r.started_at if r.streaming else r.at, r.at, r.nominal_end or r.nominal_start) for r in rows]
-        for key, rows in found.items()
+        key: [Write(row.started_at if row.streaming else row.at, row.at, _nominal(row)) for row in rows]
+        for key, rows in _since(DeliveryRow, "dataset_id", ids, start, "written", context).items()
     }
 
 
 def _checks(sla: Sla, ids: Collection[int]) -> dict[int, dict[int, int]]:
-    """For each target, the checks that are not retired, each with its table."""
+    """Maps each target to its checks that are not retired, and each of those to its table."""
     found: dict[int, dict[int, int]] = {key: {} for key in ids}
     for key in ids if sla.on == Sla.On.JOB else ():
         own = Check.objects.filter(job_id=key).exclude(status=CheckStatus.RETIRED)
@@ -122,7 +156,7 @@ def _checks(sla: Sla, ids: Collection[int]) -> dict[int, dict[int, int]]:
     return found
 
 
-def versions_since(sla: Sla, start: datetime) -> dict[int, list[Version]]:
+def versions_since(sla: Sla, start: datetime) -> dict[int, list[CheckedWrite]]:
     ids = targets(sla)
     writes = writes_since(sla, ids, start)
     checks = _checks(sla, ids) if sla.require_checks else {}
@@ -133,26 +167,26 @@ def versions_since(sla: Sla, start: datetime) -> dict[int, list[Version]]:
     }
 
 
-def _verdicts(check_ids: set[int], start: datetime) -> dict[int, list[Verdict]]:
-    # A check that has only passed changes nothing, and most have.
+def _verdicts(check_ids: set[int], start: datetime) -> dict[int, list[CheckVerdict]]:
+    # Most checks have only passed, which changes nothing, so only the others are read in full.
     keys = [(key, start) for key in check_ids]
-    before = latest(Result, "outcome", "quality_check_id", keys, CONTEXT, DECIDED)
-    after = onward(Result, "outcome", "quality_check_id", keys, 1, "outcome = 'failed'")
-    troubled = [key[0] for key in keys if any(row.outcome == "failed" for row in before[key] + after[key])]
-    overrides, found = dict(select(Override, "id severity", "id", troubled)), defaultdict(list)
-    for check, rows in _since(Result, RESULT, "quality_check_id", troubled, start, DECIDED).items():
+    before = latest(OutcomeRow, "quality_check_id", keys, CONTEXT, DECIDED)
+    after = onward(OutcomeRow, "quality_check_id", keys, 1, "outcome = 'failed'")
+    failed = [key[0] for key in keys if any(row.outcome == "failed" for row in before[key] + after[key])]
+    overrides, found = severity_overrides(failed), defaultdict(list)
+    for check, rows in _since(CheckVerdictRow, "quality_check_id", failed, start, DECIDED).items():
         # One pipeline run may check several partitions, and a pass on one does not undo a failure on another.
         failing = defaultdict[int, set[str]](set)
         for row in sorted(rows, key=lambda row: row.read_at):
             serious = (overrides.get(check) or row.severity) in (Severity.ERROR, Severity.FATAL)
             partitions = failing[row.root_id]
             (partitions.add if row.outcome == "failed" and serious else partitions.discard)(row.partition)
-            found[check].append(Verdict(row.read_at, check, bool(partitions)))
+            found[check].append(CheckVerdict(row.read_at, check, bool(partitions)))
     return {check: list({each.at: each for each in own}.values()) for check, own in found.items()}
 
 
 def results_since(sla: Sla, start: datetime) -> list[tuple[datetime, int, bool]]:
-    """Each is a time, a table and whether the check failed."""
+    """Returns the time and the table of each result, and whether the check failed."""
     tables = {check: table for own in _checks(sla, targets(sla)).values() for check, table in own.items()}
-    found = onward(Result, "at outcome", "quality_check_id", [(key, start) for key in tables], where=DECIDED)
+    found = onward(OutcomeRow, "quality_check_id", [(key, start) for key in tables], where=DECIDED)
     return [(row.at, tables[check], row.outcome == "failed") for (check, _), rows in found.items() for row in rows]

@@ -11,67 +11,69 @@ from django.utils import timezone
 
 from lineage.store.counts import rebuilding
 from observe.common.wording import stamp
-from observe.slas.dependencies import follow, subjects
+from observe.slas.dependencies import set_dependencies, subjects
 from observe.slas.judging import history, rules, storage
-from observe.slas.judging.evaluation import assess, beginning, reach
-from observe.slas.judging.rules import Outcome
-from observe.slas.judging.storage import Revision, span_of
+from observe.slas.judging.evaluation import earliest_affected, evaluate, evaluation_start
+from observe.slas.judging.rules import Evaluation
+from observe.slas.judging.storage import MissChanges, span_of
 from observe.slas.models import Miss, PendingChange, Sla
 from observe.slas.notices import notice_downtime
 
 State, Kind = Sla.State, Sla.Kind
-CORRECTABLE = timedelta(days=14)
-DOWNTIME = timedelta(minutes=2)
-REJUDGE_EVERY = timedelta(hours=1)
+CORRECTABLE = timedelta(days=14)  # How far back a late event can correct the record.
+DOWNTIME = timedelta(minutes=2)  # An SLA that is judged this much too late shows that the server was down.
+REJUDGE_EVERY = timedelta(hours=1)  # Even with no change, so that each new day gets its period.
 
 
-def judge(sla: Sla, until: datetime, touches: Sequence[PendingChange] = ()) -> None:
-    until, start = max(until, sla.judged_until), _start(sla, touches)
-    outcome = assess(sla, start, until)
-    revision = storage.revise(sla, outcome.gaps, start, until)
-    interests = subjects(sla) | _related(sla)
-    imported = bool(touches) and not any(touch.live for touch in touches)
-    # All the above only read, so it held up no writer. The first worker to raise the revision stores its result.
+def judge(sla: Sla, until: datetime, pending: Sequence[PendingChange] = ()) -> None:
+    until, start = max(until, sla.judged_until), _start(sla, pending)
+    evaluation = evaluate(sla, start, until)
+    misses = storage.plan_misses(sla, evaluation.breaches, start, until)
+    dependencies = subjects(sla) | _related(sla)
+    imported = bool(pending) and not any(change.live for change in pending)
+    # The work above only reads, so it holds up no writer. If two workers judged this SLA at once, only the first
+    # to raise its revision stores a result.
     with transaction.atomic():
         mine = Sla.objects.filter(id=sla.id, revision=sla.revision)
         if rebuilding() or not mine.update(revision=F("revision") + 1):
             return
-        PendingChange.objects.filter(id__in=[touch.id for touch in touches]).delete()
-        follow(sla, interests, upstream=False)
-        storage.store_misses(sla, revision, imported)
+        PendingChange.objects.filter(id__in=[change.id for change in pending]).delete()
+        set_dependencies(sla, dependencies, upstream=False)
+        storage.store_misses(sla, misses, imported)
         if sla.kind in (Kind.DEADLINE, Kind.DURATION):
-            recent = storage.store_periods(sla, outcome.scores, start)
+            recent = storage.store_periods(sla, evaluation.scores, start)
         else:
-            misses = sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start - timedelta(days=2)))
-            scores = rules.days(ZoneInfo(sla.zone), outcome.judged, list(map(span_of, misses)), start, until)
+            stored = sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start - timedelta(days=2)))
+            scores = rules.days(ZoneInfo(sla.zone), evaluation.judged, list(map(span_of, stored)), start, until)
             recent = storage.store_periods(sla, scores, None)
-        if missed := _missed_unseen(sla, outcome, revision):
+        if missed := _missed_during_downtime(sla, evaluation, misses):
             notice_downtime(sla.id, missed)
-        state, reason = _standing(sla, outcome, revision.current)
+        state, reason = _current_state(sla, evaluation, misses.current)
         Sla.objects.filter(id=sla.id).update(
             state=state,
             reason=reason,
             recent=recent,
             judged_until=until,
-            deadline=outcome.deadline,
-            due_at=min(outcome.changes_at, until + REJUDGE_EVERY),
-            forecast_at=until if outcome.wait else None,
-            **({} if outcome.wait else {"outlook": None}),
+            deadline=evaluation.deadline,
+            due_at=min(evaluation.changes_at, until + REJUDGE_EVERY),
+            forecast_at=until if evaluation.awaited else None,
+            **({} if evaluation.awaited else {"outlook": None}),
         )
 
 
-def _start(sla: Sla, touches: Sequence[PendingChange]) -> datetime:
+def _start(sla: Sla, pending: Sequence[PendingChange]) -> datetime:
+    """Returns the time from which to judge: where the last judgement ended, or earlier after a late event."""
     start, oldest = sla.judged_until, _correctable_from(sla)
-    if changes := [touch.since for touch in touches if touch.since]:
+    if changes := [change.since for change in pending if change.since]:
         if sla.kind in (Kind.FRESHNESS, Kind.DURATION):
-            # Whether news ends a miss depends on the writes or runs since that began.
+            # Whether an event ends a miss depends on the writes or runs since the miss began.
             changes += sla.misses.filter(ended_at=None).values_list("started_at", flat=True)
-        start = max(oldest, reach(sla, max(oldest, min(start, *changes))))
-    return beginning(sla, start)
+        start = max(oldest, earliest_affected(sla, max(oldest, min(start, *changes))))
+    return evaluation_start(sla, start)
 
 
 def _correctable_from(sla: Sla) -> datetime:
-    """A verdict stands once retention may have removed any of the events behind it."""
+    """Returns how far back to correct. A verdict is final once retention may have pruned its events."""
     oldest = sla.judged_until - CORRECTABLE
     if not settings.RETENTION_DAYS:
         return oldest
@@ -85,48 +87,48 @@ def _correctable_from(sla: Sla) -> datetime:
 
 
 def _related(sla: Sla) -> set[int]:
-    """A job is judged by the checks on what it writes, and a table's runs are those of its writers."""
+    """Returns what else the verdict depends on: a job's outputs for their checks, or a table's jobs for their runs."""
     if sla.on == Sla.On.JOB and sla.subject:
         return set(history.outputs(sla.subject))
     return set(history.jobs(sla)) if sla.kind == Kind.DURATION else set()
 
 
-def _missed_unseen(sla: Sla, outcome: Outcome, revision: Revision) -> int:
-    """How many misses fell in a time when nothing was watching the clock."""
+def _missed_during_downtime(sla: Sla, evaluation: Evaluation, misses: MissChanges) -> int:
+    """Counts the misses that happened while the server was down."""
     resumed = timezone.now() - DOWNTIME
     if not sla.due_at or sla.due_at > resumed:
         return 0
     if sla.kind in (Kind.DEADLINE, Kind.DURATION):
-        times = [score.at for score in outcome.scores if not score.met]
+        times = [score.at for score in evaluation.scores if not score.met]
     else:
-        times = [miss.started_at for miss in revision.new]
+        times = [miss.started_at for miss in misses.new]
     return sum(at > sla.judged_until for at in times) if any(sla.judged_until < at < resumed for at in times) else 0
 
 
-def _standing(sla: Sla, outcome: Outcome, miss: Miss | None) -> tuple[str, str]:
+def _current_state(sla: Sla, evaluation: Evaluation, miss: Miss | None) -> tuple[str, str]:
     if miss:
         return State.MISSED, miss.reason
-    if sla.state == State.AT_RISK and outcome.deadline == sla.deadline:
-        return State.AT_RISK, sla.reason  # until the next forecast
-    return calm(sla, outcome)
+    if sla.state == State.AT_RISK and evaluation.deadline == sla.deadline:
+        return State.AT_RISK, sla.reason  # Only the next forecast can change that.
+    return untroubled_state(sla, evaluation)
 
 
-def calm(sla: Sla, outcome: Outcome) -> tuple[str, str]:
-    """The state of an SLA that is neither missed nor at risk."""
+def untroubled_state(sla: Sla, evaluation: Evaluation) -> tuple[str, str]:
+    """Returns the state and the reason of an SLA that is neither missed nor at risk."""
     zone = ZoneInfo(sla.zone)
-    due = stamp(outcome.deadline, zone) if outcome.deadline else "further notice"
-    last = outcome.scores[-1].delivered_at if outcome.scores else None
-    delivered = f"Delivered {'' if outcome.met else 'late, on '}{stamp(last, zone)}. " if last else ""
+    due = stamp(evaluation.deadline, zone) if evaluation.deadline else "further notice"
+    last = evaluation.scores[-1].delivered_at if evaluation.scores else None
+    delivered = f"Delivered {'' if evaluation.met else 'late, on '}{stamp(last, zone)}. " if last else ""
     if sla.kind == Kind.DEADLINE:
         reason = f"{delivered}The next delivery is due by {due}."
     elif sla.kind == Kind.FRESHNESS:
-        reason = f"Fresh until {due}." if outcome.met else f"No write has been seen yet. One is due by {due}."
-    elif sla.kind == Kind.DURATION and outcome.deadline:
+        reason = f"Fresh until {due}." if evaluation.met else f"No write has been seen yet. One is due by {due}."
+    elif sla.kind == Kind.DURATION and evaluation.deadline:
         reason = f"A run is under way, and must end by {due}."
     elif sla.kind == Kind.DURATION:
-        reason = "The last run ended in time." if outcome.met else "No run has ended yet."
-    elif outcome.share is None:
+        reason = "The last run ended in time." if evaluation.met else "No run has ended yet."
+    elif evaluation.share is None:
         reason = "No check has given a verdict within the window."
     else:
-        reason = f"{int(outcome.share * 10) / 10:g}% of checks pass."
-    return State.MET if outcome.met else State.PENDING, reason
+        reason = f"{int(evaluation.share * 10) / 10:g}% of checks pass."
+    return State.MET if evaluation.met else State.PENDING, reason

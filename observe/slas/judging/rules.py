@@ -13,7 +13,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from observe.slas.judging.runs import JobRun
-from observe.slas.judging.versions import FOREVER, Span, Version, between, join, without_backfills
+from observe.slas.judging.versions import FOREVER, CheckedWrite, Span, between, join, without_backfills
 from observe.slas.schedule import Schedule, Slot
 
 
@@ -26,102 +26,115 @@ class Score(NamedTuple):
     run_id: int = 0
 
 
-class Lack(NamedTuple):
-    """A target that has had no good write since `after`."""
+class MissingWrite(NamedTuple):
+    """Says that a target has had no good write since `after`."""
 
     target: int
     after: datetime
-    held: bool = False  # it was written, and failed checks hold it back
-    rejected: bool = False  # they failed on that write, and are not just due to run again
+    held: bool = False  # It was written, but failed checks keep the write from counting.
+    rejected: bool = False  # The checks failed on that write, and not only on an earlier one.
 
 
-class Gap(NamedTuple):
+class Breach(NamedTuple):
+    """A stretch of time in which the SLA was not met. It is stored as a `Miss`."""
+
     span: Span
-    lack: Lack
+    missing: MissingWrite
 
 
-class Wait(NamedTuple):
+class AwaitedDelivery(NamedTuple):
     """The delivery that is awaited now, on time or not."""
 
     deadline: datetime
-    lacks: list[Lack]
+    missing_writes: list[MissingWrite]
 
 
 @dataclass
-class Outcome:
-    gaps: list[Gap] = field(default_factory=list)
+class Evaluation:
+    breaches: list[Breach] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
-    judged: list[Span] = field(default_factory=list)  # for the kinds that score by day
+    judged: list[Span] = field(default_factory=list)  # When there was something to judge, for daily scores.
     met: bool = False
-    wait: Wait | None = None
-    deadline: datetime | None = None  # the next one that is still to be met
-    changes_at: datetime = FOREVER
-    share: float | None = None
+    awaited: AwaitedDelivery | None = None
+    deadline: datetime | None = None  # The next one that is still to be met.
+    changes_at: datetime = FOREVER  # When the clock alone can next change the result.
+    share: float | None = None  # The percentage of checks that pass, for a quality SLA.
 
 
-def _settle(outcome: Outcome, gaps: Iterable[Gap], start: datetime, until: datetime) -> Outcome:
-    """Joins the gaps that touch, and leaves out what lies before the start or has yet to happen."""
-    for (begin, end), lack in sorted(gaps):
-        outcome.changes_at = min([outcome.changes_at, *(edge for edge in (begin, end) if edge > until)])
+def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: datetime, until: datetime) -> Evaluation:
+    """Adds breaches, joining those that touch. It leaves out what lies before the start or has yet to happen."""
+    for (begin, end), missing in sorted(breaches):
+        evaluation.changes_at = min([evaluation.changes_at, *(edge for edge in (begin, end) if edge > until)])
         if begin > until or end <= start or end <= begin:
             continue
         span = Span(max(begin, start), end if end <= until else FOREVER)
-        if not outcome.gaps or span.start > outcome.gaps[-1].span.end:
-            outcome.gaps.append(Gap(span, lack))
-        elif span.end > outcome.gaps[-1].span.end:
-            outcome.gaps[-1] = Gap(Span(outcome.gaps[-1].span.start, span.end), lack)
-    return outcome
+        if not evaluation.breaches or span.start > evaluation.breaches[-1].span.end:
+            evaluation.breaches.append(Breach(span, missing))
+        elif span.end > evaluation.breaches[-1].span.end:
+            evaluation.breaches[-1] = Breach(Span(evaluation.breaches[-1].span.start, span.end), missing)
+    return evaluation
 
 
-def _lack(target: int, found: Sequence[Version], after: datetime, moment: datetime) -> Lack:
+def _missing_write(target: int, found: Sequence[CheckedWrite], after: datetime, moment: datetime) -> MissingWrite:
     count = bisect_right(found, moment, key=lambda version: version.write.since)
     held = bool(count) and found[count - 1].write.at > after and not found[count - 1].good_at(moment)
-    return Lack(target, after, held, held and found[count - 1].rejected)
+    return MissingWrite(target, after, held, held and found[count - 1].rejected)
 
 
-def _eligible(found: Sequence[Version], streams: Sequence[Version], slot: Slot, last: datetime) -> list[Version]:
+def _eligible(
+    found: Sequence[CheckedWrite], streams: Sequence[CheckedWrite], slot: Slot, last: datetime
+) -> list[CheckedWrite]:
+    """Returns the writes from the opening of the window until `last`, without backfills of older periods."""
     begin, end = (bisect_right(found, edge, key=lambda version: version.write.since) for edge in (slot.opens, last))
     running = [version for version in streams if version.write.since <= slot.opens < version.write.at]
     oldest = min(slot.previous, slot.opens)
     return [version for version in running + list(found[begin:end]) if (version.write.nominal or oldest) >= oldest]
 
 
-def deadline(schedule: Schedule, targets: Mapping[int, list[Version]], start: datetime, until: datetime) -> Outcome:
-    outcome, gaps = Outcome(), []
+def deadline(
+    schedule: Schedule, targets: Mapping[int, list[CheckedWrite]], start: datetime, until: datetime
+) -> Evaluation:
+    evaluation, breaches = Evaluation(), []
     streams = {key: [each for each in found if each.write.since < each.write.at] for key, found in targets.items()}
     for slot, following in pairwise(schedule.slots(start)):
-        moment, arrivals, lacks = min(slot.deadline, until), [], []
+        moment, arrivals, missing_writes = min(slot.deadline, until), [], []
         for target, every in targets.items():
             found = _eligible(every, streams[target], slot, following.deadline)
             starts = (span.start for version in found for span in version.good if span.end > moment)
             arrivals.append(arrival := max(min(starts, default=FOREVER), slot.opens))
-            lack = _lack(target, found, slot.opens, min(until, following.deadline, arrival - timedelta.resolution))
+            missing = _missing_write(
+                target, found, slot.opens, min(until, following.deadline, arrival - timedelta.resolution)
+            )
             if arrival > until:
-                lacks.append(lack)
-                outcome.changes_at = min(outcome.changes_at, arrival)
+                missing_writes.append(missing)
+                evaluation.changes_at = min(evaluation.changes_at, arrival)
             if slot.deadline <= until:
-                gaps.append(Gap(Span(slot.deadline, min(arrival, following.deadline)), lack))
+                breaches.append(Breach(Span(slot.deadline, min(arrival, following.deadline)), missing))
         arrival = max(arrivals)
-        if slot.deadline <= until or not lacks:
-            outcome.met = arrival <= slot.deadline
+        if slot.deadline <= until or not missing_writes:
+            evaluation.met = arrival <= slot.deadline
             in_period = arrival <= min(until, following.deadline)
-            outcome.scores.append(Score(slot.deadline, outcome.met, arrival if in_period else None))
-        # What is overdue is awaited until the next window opens.
-        if lacks and not (outcome.wait and outcome.wait.deadline == slot.previous and until < slot.opens):
-            outcome.wait = Wait(slot.deadline, lacks)
+            evaluation.scores.append(Score(slot.deadline, evaluation.met, arrival if in_period else None))
+        # An overdue delivery stays the awaited one until the next window opens.
+        if missing_writes and not (
+            evaluation.awaited and evaluation.awaited.deadline == slot.previous and until < slot.opens
+        ):
+            evaluation.awaited = AwaitedDelivery(slot.deadline, missing_writes)
         if slot.deadline > until:
-            outcome.deadline = slot.deadline if lacks else following.deadline
-            outcome.changes_at = min(outcome.changes_at, slot.deadline)
-            if not lacks:
-                outcome.wait = Wait(following.deadline, [Lack(target, following.opens) for target in targets])
-            return _settle(outcome, gaps, start, until)
-    return _settle(outcome, gaps, start, until)
+            evaluation.deadline = slot.deadline if missing_writes else following.deadline
+            evaluation.changes_at = min(evaluation.changes_at, slot.deadline)
+            if not missing_writes:
+                evaluation.awaited = AwaitedDelivery(
+                    following.deadline, [MissingWrite(target, following.opens) for target in targets]
+                )
+            return _add_breaches(evaluation, breaches, start, until)
+    return _add_breaches(evaluation, breaches, start, until)
 
 
 def freshness(
-    limit: timedelta, targets: Mapping[int, list[Version]], since: datetime, start: datetime, until: datetime
-) -> Outcome:
-    gaps, written = [], []
+    limit: timedelta, targets: Mapping[int, list[CheckedWrite]], since: datetime, start: datetime, until: datetime
+) -> Evaluation:
+    breaches, written = [], []
     for target, every in targets.items():
         found = without_backfills(every)
         fresh = [Span(span.start, min(span.end, each.write.at + limit)) for each in found for span in each.good]
@@ -130,53 +143,53 @@ def freshness(
             fresh.append(Span(since, since + limit))
         for span in between(fresh, min([start, *(span.start for span in fresh)])):
             moment = min(until, span.end - timedelta.resolution)
-            gaps.append(
-                Gap(
-                    span,
-                    _lack(target, found, max(moment, span.start) - limit, moment)._replace(after=span.start - limit),
-                )
-            )
-    outcome = _settle(Outcome(judged=[Span(max(start, *written))], met=max(written) <= until), gaps, start, until)
-    coming = sorted(gap for gap in gaps if gap.span.end > until)
+            missing = _missing_write(target, found, max(moment, span.start) - limit, moment)
+            breaches.append(Breach(span, missing._replace(after=span.start - limit)))
+    evaluation = _add_breaches(
+        Evaluation(judged=[Span(max(start, *written))], met=max(written) <= until), breaches, start, until
+    )
+    coming = sorted(breach for breach in breaches if breach.span.end > until)
     if coming:
         first = coming[0].span.start
-        outcome.deadline = first if first > until else None
-        outcome.wait = Wait(first, [gap.lack for gap in coming if gap.span.start <= max(first, until)])
-    return outcome
+        evaluation.deadline = first if first > until else None
+        evaluation.awaited = AwaitedDelivery(
+            first, [breach.missing for breach in coming if breach.span.start <= max(first, until)]
+        )
+    return evaluation
 
 
 def duration(
     limit: timedelta, jobs: Mapping[int, list[JobRun]], since: datetime, start: datetime, until: datetime
-) -> Outcome:
-    """An overrun is a miss until a later run ends in time, as a failed job is until one completes."""
-    outcome, gaps = Outcome(), []
+) -> Evaluation:
+    """A run that takes too long stays a miss until a later run ends in time."""
+    evaluation, breaches = Evaluation(), []
     for job, runs in jobs.items():
         in_time = sorted(run.end for run in runs if run.end and run.end <= run.start + limit)
         for run in (run for run in runs if run.start + limit >= since):
             due, end = run.start + limit, run.end if run.end and run.end <= until else None
             met = end is not None and end <= due
             if met or due <= until:
-                outcome.met = True
-                outcome.scores += [Score(due, met, end, run.id)] if due >= start else []
-            elif not outcome.wait or due < outcome.wait.deadline:
-                outcome.wait, outcome.deadline = Wait(due, [Lack(job, run.start)]), due
+                evaluation.met = True
+                evaluation.scores += [Score(due, met, end, run.id)] if due >= start else []
+            elif not evaluation.awaited or due < evaluation.awaited.deadline:
+                evaluation.awaited, evaluation.deadline = AwaitedDelivery(due, [MissingWrite(job, run.start)]), due
             if run.end and not end:
-                outcome.changes_at = min(outcome.changes_at, run.end)
+                evaluation.changes_at = min(evaluation.changes_at, run.end)
             if not run.end or run.end > due:
                 later = bisect_right(in_time, due)
-                gaps.append(Gap(Span(due, *in_time[later : later + 1]), Lack(job, run.start)))
-    return _settle(outcome, gaps, start, until)
+                breaches.append(Breach(Span(due, *in_time[later : later + 1]), MissingWrite(job, run.start)))
+    return _add_breaches(evaluation, breaches, start, until)
 
 
 def quality(
     target: float, window: timedelta, results: Iterable[tuple[datetime, int, bool]], start: datetime, until: datetime
-) -> Outcome:
+) -> Evaluation:
     """Each result is a time, a table and whether it failed. The share changes as one enters or leaves the window."""
     steps = sorted(
         step for at, table, failed in results for step in ((at, table, failed, 1), (at + window, table, failed, -1))
     )
     changes = [(at, list(group)) for at, group in groupby(steps, key=lambda step: step[0])]
-    outcome, gaps, total, failures = Outcome(), [], 0, Counter[int]()
+    evaluation, breaches, total, failures = Evaluation(), [], 0, Counter[int]()
     for (at, group), (following, _) in pairwise(changes):
         for _, table, failed, count in group:
             total += count
@@ -184,13 +197,15 @@ def quality(
         if not total:
             continue
         span, share = Span(at, following), 100 * (total - failures.total()) / total
-        outcome.judged.append(Span(max(at, start), following))
+        evaluation.judged.append(Span(max(at, start), following))
         if span.holds(until):
-            outcome.met, outcome.share = True, share
+            evaluation.met, evaluation.share = True, share
         if share < target:
-            gaps.append(Gap(span, Lack(failures.most_common(1)[0][0], at - window, held=True, rejected=True)))
-    outcome.judged = join(outcome.judged)
-    return _settle(outcome, gaps, start, until)
+            breaches.append(
+                Breach(span, MissingWrite(failures.most_common(1)[0][0], at - window, held=True, rejected=True))
+            )
+    evaluation.judged = join(evaluation.judged)
+    return _add_breaches(evaluation, breaches, start, until)
 
 
 def days(zone: ZoneInfo, judged: list[Span], misses: list[Span], start: datetime, until: datetime) -> list[Score]:

@@ -1,4 +1,4 @@
-"""When each write of a table was both there and correct."""
+"""Works out when each write of a table was both present and correct. Nothing here reads the database."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Span(NamedTuple):
-    """Includes its start, and not its end."""
+    """A stretch of time that includes its start, and not its end."""
 
     start: datetime
     end: datetime = FOREVER
@@ -19,28 +19,33 @@ class Span(NamedTuple):
 
 
 class Write(NamedTuple):
-    since: datetime  # earlier than `at` only for a stream
+    since: datetime  # Earlier than `at` only for a stream, which writes for as long as it runs.
     at: datetime
-    nominal: datetime | None = None  # the end of the period that it is for
+    nominal: datetime | None = None  # The end of the period that it is for.
 
 
-class Verdict(NamedTuple):
-    at: datetime  # when the check read the table
+class CheckVerdict(NamedTuple):
+    at: datetime  # When the check read the table.
     check: int
     failed: bool
 
 
-class Version(NamedTuple):
+class CheckedWrite(NamedTuple):
+    """One version of a table: a write, and what checks said of it."""
+
     write: Write
-    good: list[Span]
-    rejected: bool  # a check has failed on this very write, not only on one before it
+    good: list[Span]  # When no check on it was failing.
+    rejected: bool  # A check has failed on this write, and not only on an earlier one.
 
     def good_at(self, moment: datetime) -> bool:
         return any(span.holds(moment) for span in self.good)
 
 
-def versions(writes: Iterable[Write], verdicts: Iterable[Verdict]) -> list[Version]:
-    """A check's first verdict on a write holds from the write itself. Until then, its last verdict stands."""
+def versions(writes: Iterable[Write], verdicts: Iterable[CheckVerdict]) -> list[CheckedWrite]:
+    """Pairs each write with the times at which its checks passed.
+
+    A check's first verdict on a write holds from the write itself. A check that has not run since keeps its last one.
+    """
     ordered, results = sorted(writes, key=lambda write: write[:2]), sorted(verdicts)
     cuts = [bisect_left(results, write.since, key=lambda verdict: verdict.at) for write in ordered] + [len(results)]
     failing = {check for check, failed in {each.check: each.failed for each in results[: cuts[0]]}.items() if failed}
@@ -57,12 +62,12 @@ def versions(writes: Iterable[Write], verdicts: Iterable[Verdict]) -> list[Versi
                 good[-1] = Span(good[-1].start, verdict.at)
             elif not was_good and not failing:
                 good.append(Span(verdict.at))
-        found.append(Version(write, good, bool(failing & first.keys())))
+        found.append(CheckedWrite(write, good, bool(failing & first.keys())))
     return found
 
 
-def without_backfills(found: Sequence[Version]) -> list[Version]:
-    """A write for an older period than one that is already there makes a table no fresher."""
+def without_backfills(found: Sequence[CheckedWrite]) -> list[CheckedWrite]:
+    """Leaves out each write for an older period than the table already has, since it makes the table no fresher."""
     kept, newest = [], None
     for version in found:
         nominal = version.write.nominal
@@ -84,7 +89,7 @@ def join(spans: Iterable[Span]) -> list[Span]:
 
 
 def between(spans: Iterable[Span], start: datetime) -> list[Span]:
-    """The time from the start on that the spans leave out."""
+    """Returns the times from `start` on that none of the spans cover."""
     left_out = []
     for span in join(spans):
         if span.start > start:

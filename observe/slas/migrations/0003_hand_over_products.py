@@ -1,4 +1,4 @@
-"""Lets go of the models that now belong to the products app."""
+"""Lets go of the models that now belong to the products app, and rewords some fields."""
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -23,5 +23,20 @@ class Migration(migrations.Migration):
                 migrations.DeleteModel("Member"),
                 migrations.DeleteModel("Product"),
             ]
+        ),
+        migrations.AlterField(
+            "sladependency",
+            "sla",
+            models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="dependencies", to="slas.sla"),
+        ),
+        migrations.AlterField(
+            "miss",
+            "filed_at",
+            models.DateTimeField(help_text="The start time of its `Failure`, if it has one.", null=True),
+        ),
+        migrations.AlterField(
+            "pendingchange",
+            "since",
+            models.DateTimeField(help_text="The earliest event time that changed; null if only upstream.", null=True),
         ),
     ]

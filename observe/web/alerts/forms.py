@@ -1,9 +1,11 @@
+"""The form for an alert route. It only gathers text, which `read_route` checks."""
+
 from typing import Any
 
 from django import forms
 
 from observe.alerts.models import Route
-from observe.alerts.specs import LISTS, RouteSpec, read_route
+from observe.alerts.specs import TEXT_CONDITIONS, RouteSpec, read_route
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity
@@ -38,11 +40,11 @@ class RouteForm(forms.Form):
 
     @staticmethod
     def initial_for(route: Route) -> dict[str, Any]:
-        lines = {key: "\n".join(getattr(route, key)) for key in ["emails", *LISTS]}
+        lines = {key: "\n".join(getattr(route, key)) for key in ["emails", *TEXT_CONDITIONS]}
         return vars(route) | lines | {"products": [product.name for product in route.products.all()]}
 
     def spec(self) -> RouteSpec:
         values = self.cleaned_data
-        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in LISTS}
+        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in TEXT_CONDITIONS}
         emails = values["emails"].replace(",", " ").replace(";", " ").split()
         return read_route(values | lists | {"emails": emails, "products": list(map(str, values["products"]))})

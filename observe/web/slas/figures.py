@@ -8,12 +8,12 @@ from typing import NamedTuple
 from django.db.models import Count, Q, QuerySet
 
 from observe.common.durations import roughly
-from observe.slas.forecast import Forecast, Leg
+from observe.slas.forecast import Forecast, PathStep
 from observe.slas.models import Period, Sla
 from observe.web.common.charts import Chart, Series
 
 MONTHS = 3
-LEGS = {
+PROGRESS_STYLES = {
     "done": ("ok", "Done"),
     "running": ("busy", "Running"),
     "failed": ("bad", "Failed"),
@@ -53,8 +53,8 @@ def months(periods: QuerySet[Period], today: date) -> list[Month]:
     ]
 
 
-class Bar(NamedTuple):
-    leg: Leg
+class GanttBar(NamedTuple):
+    step: PathStep
     tone: str
     label: str
     left: float  # in percent, as are the others
@@ -63,7 +63,7 @@ class Bar(NamedTuple):
 
 
 class Gantt(NamedTuple):
-    bars: list[Bar]
+    bars: list[GanttBar]
     start: datetime
     end: datetime
     deadline: float
@@ -73,8 +73,8 @@ class Gantt(NamedTuple):
 def gantt(forecast: Forecast | None, now: datetime) -> Gantt | None:
     if not forecast or not forecast.path:
         return None
-    first = min(forecast.deadline, *(leg.start for leg in forecast.path))
-    last = max(forecast.deadline, *(leg.end for leg in forecast.path))
+    first = min(forecast.deadline, *(step.start for step in forecast.path))
+    last = max(forecast.deadline, *(step.end for step in forecast.path))
     margin = (last - first) / 25 + timedelta(seconds=1)
     start, end = first - margin, last + margin
 
@@ -82,11 +82,11 @@ def gantt(forecast: Forecast | None, now: datetime) -> Gantt | None:
         return round(100 * ((moment - start) / (end - start)), 2)
 
     bars = []
-    for leg in forecast.path:
-        length = max(leg.end - leg.start, timedelta(seconds=1))
-        past = {"done": 1, "waiting": 0}.get(leg.progress, min(1, (now - leg.start) / length))
-        width = round(place(leg.end) - place(leg.start), 2)
-        bars.append(Bar(leg, *LEGS[leg.progress], place(leg.start), width, round(100 * past, 2)))
+    for step in forecast.path:
+        length = max(step.end - step.start, timedelta(seconds=1))
+        past = {"done": 1, "waiting": 0}.get(step.progress, min(1, (now - step.start) / length))
+        width = round(place(step.end) - place(step.start), 2)
+        bars.append(GanttBar(step, *PROGRESS_STYLES[step.progress], place(step.start), width, round(100 * past, 2)))
     return Gantt(bars, start, end, place(forecast.deadline), place(now) if start < now < end else None)
 
 
