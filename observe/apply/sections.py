@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from django.db import transaction
 
@@ -11,31 +12,40 @@ from lineage.store.models import Alias, Job, Name
 from observe.alerts.models import Route
 from observe.alerts.specs import read_route, save_route
 from observe.common.inputs import Fields, InputError, Place, read_reference
+from observe.products.changes import save_product
 from observe.products.models import Product
 from observe.products.specs import read_product
-from observe.slas.changes import save_product, save_sla
+from observe.slas.changes import save_sla
 from observe.slas.models import Sla
 from observe.slas.specs import read_sla
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
+class AppliedEntry(NamedTuple):
+    action: Literal["created", "updated", "unchanged"]
+    noun: str
+    name: str
+
+
 @dataclass
-class Report:
-    changes: list[tuple[str, str, str]] = field(default_factory=list)  # what was done, to what kind of thing, its name
-    unseen: list[str] = field(default_factory=list)
+class ApplyReport:
+    entries: list[AppliedEntry] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)  # The datasets and jobs that no event has named.
     errors: list[InputError] = field(default_factory=list)
 
     def add(self, noun: str, name: str, place: Place, existed: bool, changed: bool) -> None:
-        if any((noun, name) == change[1:] for change in self.changes):
+        if any((entry.noun, entry.name) == (noun, name) for entry in self.entries):
             raise InputError((*place, "name"), f"The {noun} '{name}' is described twice.")
-        self.changes.append(("updated" if existed and changed else "unchanged" if existed else "created", noun, name))
+        self.entries.append(
+            AppliedEntry("created" if not existed else "updated" if changed else "unchanged", noun, name)
+        )
 
 
-def apply(data: object, dry_run: bool = False) -> Report:
+def apply(data: object, dry_run: bool = False) -> ApplyReport:
     # Products come first, since the others refer to them.
-    sections = {"products": _product, "slas": _sla, "routes": _route, "aliases": _alias}
-    report, fields = Report(), Fields(data, (), sections)
+    sections = {"products": _apply_product, "slas": _apply_sla, "routes": _apply_route, "aliases": _apply_alias}
+    report, fields = ApplyReport(), Fields(data, (), sections)
     with transaction.atomic():
         for key, save in sections.items():
             for item, place in fields.items(key):
@@ -47,7 +57,7 @@ def apply(data: object, dry_run: bool = False) -> Report:
     return report
 
 
-def _product(item: object, place: Place, report: Report) -> None:
+def _apply_product(item: object, place: Place, report: ApplyReport) -> None:
     spec = read_product(item, place)
     id = Product.objects.filter(name=spec.name).values_list("id", flat=True).first()
     report.add("product", spec.name, place, id is not None, save_product(spec, id)[1])
@@ -55,7 +65,7 @@ def _product(item: object, place: Place, report: Report) -> None:
     report.unseen += [f"the dataset {name.name} in {name.namespace}" for name in spec.datasets if name.id not in seen]
 
 
-def _sla(item: object, place: Place, report: Report) -> None:
+def _apply_sla(item: object, place: Place, report: ApplyReport) -> None:
     old = Sla.objects.filter(name=read_sla(item, place).name).first()
     sla, changed = save_sla(read_sla(item, place, paused=bool(old and old.paused)), old.id if old else None)
     report.add("SLA", sla.name, place, old is not None, changed)
@@ -63,17 +73,17 @@ def _sla(item: object, place: Place, report: Report) -> None:
         report.unseen.append(f"the {sla.on} {sla.subject_name} in {sla.subject_namespace}")
 
 
-def _route(item: object, place: Place, report: Report) -> None:
+def _apply_route(item: object, place: Place, report: ApplyReport) -> None:
     if isinstance(item, dict):
-        item = item | {key: _expand(item.get(key), (*place, key)) for key in ("slack", "webhook", "secret")}
+        item = item | {key: _expand_variables(item.get(key), (*place, key)) for key in ("slack", "webhook", "secret")}
     spec = read_route(item, place)
     old = Route.objects.filter(name=spec.values["name"]).first()
     route, changed = save_route(spec, old)
     report.add("route", route.name, place, old is not None, changed)
 
 
-def _expand(value: object, place: Place) -> object:
-    """So that a file in version control need hold no secret."""
+def _expand_variables(value: object, place: Place) -> object:
+    """Replaces each ${NAME} from the environment, so that a file in version control need hold no secret."""
     if not isinstance(value, str):
         return value
     for name in VARIABLE.findall(value):
@@ -82,7 +92,7 @@ def _expand(value: object, place: Place) -> object:
     return VARIABLE.sub(lambda found: os.environ[found[1]], value)
 
 
-def _alias(item: object, place: Place, report: Report) -> None:
+def _apply_alias(item: object, place: Place, report: ApplyReport) -> None:
     fields = Fields(item, place, ["dataset", "same_as"])
     one, other = (read_reference(fields.data.get(key, {}), (*place, key)) for key in ("dataset", "same_as"))
     if one.id == other.id:
@@ -90,10 +100,5 @@ def _alias(item: object, place: Place, report: Report) -> None:
     existed = Alias.objects.filter(name_id__in=[one.id, other.id], other_id__in=[one.id, other.id]).exists()
     if not existed:
         aliases.confirm(one, other, "observe apply")
-    report.changes.append(
-        (
-            "unchanged" if existed else "created",
-            "alias",
-            f"{one.name} in {one.namespace} = {other.name} in {other.namespace}",
-        )
-    )
+    name = f"{one.name} in {one.namespace} = {other.name} in {other.namespace}"
+    report.entries.append(AppliedEntry("unchanged" if existed else "created", "alias", name))

@@ -14,7 +14,7 @@ DEEPEST = 12
 @dataclass
 class YamlFile:
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
-    values: int = 0
+    values: int = 0  # How many have been read so far.
 
     def read(self, content: bytes) -> object:
         if len(content) > MOST_BYTES:
@@ -42,14 +42,14 @@ class YamlFile:
         return self._plain(documents[0], ()) if documents else {}
 
     def position(self, place: Place) -> str:
-        """Line and column of that value, or of the nearest one around it."""
+        """Returns ":line:column" for that value, or for the nearest one around it."""
         mark = next((self.marks[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.marks), None)
         return f":{mark.line + 1}:{mark.column + 1}" if mark else ""
 
     def _plain(self, node: yaml.Node, place: Place, depth: int = 0) -> object:
         self.marks.setdefault(place, node.start_mark)
         self.values += 1
-        if self.values > MOST_VALUES or depth > DEEPEST:  # anchors can make a small file endless
+        if self.values > MOST_VALUES or depth > DEEPEST:  # Anchors can make a small file endless.
             raise InputError(place[:2], "This is nested too deeply, or repeats itself too often.")
         if isinstance(node, yaml.ScalarNode):
             return None if not node.style and node.value.lower() in ("null", "~") else node.value

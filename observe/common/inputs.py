@@ -8,12 +8,14 @@ from typing import TypeVar
 from lineage.core.names import DatasetName
 
 T = TypeVar("T")
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # The keys and list positions that lead to a value.
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 LONGEST_TEXT = 4000
 
 
 class InputError(Exception):
+    """Says what is wrong with a person's input, and at which place in it."""
+
     def __init__(self, place: Place, message: str) -> None:
         super().__init__(message)
         self.place = place
@@ -24,7 +26,7 @@ class InputError(Exception):
 
 
 class Fields:
-    """A mapping with known keys. An empty value is the same as none."""
+    """Reads a mapping with known keys. An empty value counts as missing."""
 
     def __init__(self, data: object, place: Place, known: Collection[str]) -> None:
         if not isinstance(data, dict):
@@ -53,7 +55,7 @@ class Fields:
         return read(self.data[key], (*self.place, key), parse)
 
     def items(self, key: str) -> list[tuple[object, Place]]:
-        """One value will do for a list of one."""
+        """Returns each value of a list with its place. A single value counts as a list of one."""
         values = self.data.get(key, [])
         if not isinstance(values, list):
             return [(values, (*self.place, key))]
@@ -89,7 +91,7 @@ def read_reference(data: object, place: Place) -> DatasetName:
 
 
 def parse_name(text: str) -> str:
-    """Names that look the same are the same, whichever editor saved them."""
+    """Normalises accents and spaces, so that names that look the same are equal whichever editor saved them."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if len(name) > 200 or any(unicodedata.category(c) == "Cc" for c in name):
         raise ValueError("This must be at most 200 characters of plain text.")

@@ -1,17 +1,38 @@
 """Creates, changes and deletes data products."""
 
 from django.db import transaction
+from django.dispatch import Signal
 
 from observe.common.inputs import InputError
-from observe.products.models import Product
+from observe.products.models import Member, Product
+from observe.products.specs import ProductSpec
+
+# Sent with `product`, inside the transaction that gives it other datasets.
+members_changed = Signal()
 
 
 @transaction.atomic
 def delete_product(product: Product) -> None:
-    """A route that lost its product would match everything, so that is refused too."""
-    users = [f"the SLA '{sla}'" for sla in product.slas.all()] + [
-        f"the route '{each}'" for each in product.routes.all()
-    ]
+    """Refuses while an SLA or a route uses the product. A route that lost its product would match everything."""
+    users = [f"the SLA '{sla}'" for sla in product.slas.all()]
+    users += [f"the route '{route}'" for route in product.routes.all()]
     if users:
         raise InputError((), f"'{product}' is still used by {', '.join(users)}.")
     product.delete()
+
+
+@transaction.atomic
+def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, bool]:
+    """Creates a product, or updates the one with that id. Also returns whether anything changed."""
+    if Product.objects.filter(name=spec.name).exclude(id=id or 0).exists():
+        raise InputError(("name",), f"Another data product is named '{spec.name}'.")
+    product = Product.objects.select_for_update().get(id=id) if id else Product()
+    changed = (product.name, product.owner, product.description) != spec[:3]
+    product.name, product.owner, product.description = spec[:3]
+    product.save()
+    if set(product.members.values_list("name_id", flat=True)) == {name.id for name in spec.datasets}:
+        return product, changed
+    product.members.all().delete()
+    Member.objects.bulk_create(Member(product=product, name_id=name.id, **name._asdict()) for name in spec.datasets)
+    members_changed.send(Product, product=product)
+    return product, True

@@ -1,5 +1,8 @@
 from django.db import models
 
+from lineage.core.names import DatasetName
+from observe.common.urls import page_path
+
 
 class Product(models.Model):
     """A named set of datasets with an owner."""
@@ -12,7 +15,11 @@ class Product(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/products/{self.id}/"
+        return page_path("product", self.id)
+
+    def dataset_names(self) -> dict[int, DatasetName]:
+        """Returns the names of its datasets, by name id."""
+        return {member.name_id: DatasetName(member.namespace, member.name) for member in self.members.all()}
 
 
 class Member(models.Model):

@@ -1,20 +1,23 @@
-"""What people do to SLAs and products."""
+"""Creates, changes, pauses and deletes SLAs."""
 
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.dispatch import receiver
 from django.utils import timezone
 
 from observe.common.inputs import InputError
 from observe.incidents.misses import end_miss
-from observe.products.models import Member, Product
-from observe.products.specs import ProductSpec
+from observe.products.changes import members_changed
+from observe.products.models import Product
 from observe.slas.dependencies import set_dependencies, subjects
 from observe.slas.models import Sla
+from observe.slas.specs import KINDS, OPTIONS
 
+# The model's attributes, by what a change does: SUBJECT ends an open miss, TERMS restart the SLA, LABELS do neither.
 SUBJECT = ["on", "subject", "product_id", "kind"]
-TERMS = [*SUBJECT, "cron", "zone", "limit", "window", "target", "require_checks", "paused"]
-LABELS = ["name", "description", "owner", "warn_early", "subject_namespace", "subject_name"]
+TERMS = SUBJECT + [field.attribute for field in KINDS + OPTIONS if field.restarts]
+LABELS = ["name", "subject_namespace", "subject_name"] + [field.attribute for field in OPTIONS if not field.restarts]
 
 
 def _differ(one: Sla, other: Sla, names: Iterable[str]) -> bool:
@@ -59,6 +62,13 @@ def delete_sla(id: int) -> None:
         sla.delete()
 
 
+@receiver(members_changed)
+def _restart_slas_of(product: Product, **_: object) -> None:
+    """An SLA on a product promises something new once the product has other datasets."""
+    for sla in product.slas.select_for_update():
+        _restart(sla)
+
+
 def _end_miss(sla: Sla) -> None:
     now = timezone.now()
     if sla.misses.filter(ended_at=None).update(ended_at=now):
@@ -67,7 +77,7 @@ def _end_miss(sla: Sla) -> None:
 
 
 def _restart(sla: Sla) -> None:
-    """New terms apply from now on. The past keeps its verdicts, and the time of a pause has none."""
+    """Applies the SLA's terms from now on. Past periods keep their verdicts, and a pause gets none."""
     now = timezone.now()
     sla.since = sla.judged_until = now
     sla.due_at = None if sla.paused else now
@@ -80,20 +90,3 @@ def _restart(sla: Sla) -> None:
     sla.save()
     sla.dependencies.all().delete()
     set_dependencies(sla, subjects(sla), upstream=False)
-
-
-@transaction.atomic
-def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, bool]:
-    if Product.objects.filter(name=spec.name).exclude(id=id or 0).exists():
-        raise InputError(("name",), f"Another data product is named '{spec.name}'.")
-    product = Product.objects.select_for_update().get(id=id) if id else Product()
-    changed = (product.name, product.owner, product.description) != spec[:3]
-    product.name, product.owner, product.description = spec[:3]
-    product.save()
-    if set(product.members.values_list("name_id", flat=True)) == {name.id for name in spec.datasets}:
-        return product, changed
-    product.members.all().delete()
-    Member.objects.bulk_create(Member(product=product, name_id=name.id, **name._asdict()) for name in spec.datasets)
-    for sla in product.slas.select_for_update():
-        _restart(sla)
-    return product, True

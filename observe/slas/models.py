@@ -74,7 +74,7 @@ class Sla(models.Model):
     def dataset_names(self) -> dict[int, DatasetName]:
         """Returns the datasets that it covers, by name id. An SLA on a job has none."""
         if self.product:
-            return {each.name_id: DatasetName(each.namespace, each.name) for each in self.product.members.all()}
+            return self.product.dataset_names()
         name = DatasetName(self.subject_namespace, self.subject_name)
         return {name.id: name} if self.on == Sla.On.DATASET else {}
 

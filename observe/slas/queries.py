@@ -1,11 +1,14 @@
 """Finds SLAs for pages and routes."""
 
-from django.db.models import Q, QuerySet
+from datetime import datetime
+
+from django.db.models import Count, Q, QuerySet
 
 from lineage.store.models import Name
 from observe.common.ordering import rank_by
+from observe.incidents.models import Failure
 from observe.products.queries import products_of
-from observe.slas.models import Sla
+from observe.slas.models import Miss, Sla
 
 State = Sla.State
 URGENCY = [State.MISSED, State.AT_RISK, State.PENDING, State.MET, State.PAUSED]
@@ -28,3 +31,15 @@ def for_dataset(dataset_id: int) -> QuerySet[Sla]:
 
 def for_job(job_id: int) -> QuerySet[Sla]:
     return worst_first().filter(subject=job_id)
+
+
+def count_by_state() -> dict[str, int]:
+    return dict(Sla.objects.values_list("state").annotate(Count("id")))
+
+
+def latest_misses(sla: Sla, count: int) -> list[tuple[Miss, int | None]]:
+    """Pairs each of the latest misses with the id of its incident, if it has one."""
+    misses = list(sla.misses.order_by("-started_at")[:count])
+    failures = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla.id).order_by("-started_at")
+    incidents: dict[datetime | None, int | None] = dict(failures.values_list("started_at", "incident_id")[: 5 * count])
+    return [(miss, incidents.get(miss.filed_at)) for miss in misses]

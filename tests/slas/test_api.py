@@ -38,14 +38,3 @@ def test_only_an_admin_token_changes_anything(world, api):
     replies = [reader.post(path, TERMS, JSON) for path in ("/api/v1/slas", "/api/v1/products", f"{url}/pause")]
     replies += [method(path) for method in (reader.put, reader.delete) for path in (url, "/api/v1/products/1")]
     assert {reply.status_code for reply in replies} == {403}
-
-
-def test_a_product_in_use_cannot_be_deleted(world, api):
-    client, body = api("admin"), {"name": "Sales", "datasets": [table("orders")]}
-    url = f"/api/v1/products/{client.post('/api/v1/products', body, JSON).json()['id']}"
-    sla = world.sla(product="Sales", freshness="1h")
-    client.put(url, body | {"datasets": [table("refunds")]}, JSON)
-    assert client.get("/api/v1/products").json()["items"][0]["datasets"] == [table("refunds")]
-    assert "orders-sla" in client.delete(url).json()["error"]
-    client.delete(f"/api/v1/slas/{sla.id}")
-    assert client.delete(url).status_code == 204

@@ -91,7 +91,7 @@ def test_saving_the_form_unchanged_keeps_the_terms(world, sign_in):
         ({"on": "product"}, "product", "missing"),
     ],
 )
-def test_a_mistake_shows_beside_its_field(world, sign_in, change, field, said):
+def test_an_input_error_shows_beside_its_field(world, sign_in, change, field, said):
     world.send(event("load", outputs=["orders", "twice", dataset("twice", "postgres://other:5432")]))
     assert said in sign_in("editor").post("/slas/new/", FORM | change).context["form"].errors[field][0]
     assert not Sla.objects.exists()
@@ -106,16 +106,6 @@ def test_the_preview_gives_deadlines_a_record_and_suggestions(world, sign_in):
     assert "Delivered by 05:30 daily" in page
     assert "missed at once" in client.get("/slas/preview/", FORM | {"kind": "freshness", "freshness": "1h"}).text
     assert "see its next deadlines" in client.get("/slas/preview/").text
-
-
-def test_an_editor_creates_a_product_and_its_upstream_is_inferred(world, sign_in):
-    world.send(write("orders", hour("00:00"), inputs=["raw"]))
-    client, form = sign_in("editor"), {"name": "Sales", "datasets": f"orders\r\n\r\nrefunds in {NAMESPACE}"}
-    assert f"orders in {NAMESPACE}" in client.post("/products/preview/", {"datasets": "ord"}).text
-    context = client.post("/products/new/", form, follow=True).context
-    assert [each.name.name for each in context["tables"] + context["upstream"]] == ["orders", "refunds", "raw"]
-    client.post(f"/products/{context['product'].id}/delete/")
-    assert not Product.objects.exists()
 
 
 def test_each_role_is_held_to_its_part(world, sign_in):

@@ -1,3 +1,5 @@
+"""The pages for sent alerts, watching, and alert routes."""
+
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -11,21 +13,21 @@ from observe.alerts.messages import send_test
 from observe.alerts.models import Message, Route
 from observe.alerts.routing import Audience, mailboxes
 from observe.alerts.specs import save_route
-from observe.alerts.watching import set_watching
+from observe.alerts.watching import set_watching, watched_datasets, watched_products
 from observe.products.models import Product
 from observe.web.alerts.forms import RouteForm
+from observe.web.common import params
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required, signed_in
-from observe.web.slas.views import query_id, query_text
 
 
 def index(request: HttpRequest) -> HttpResponse:
     user, rows = signed_in(request), Message.objects.defer("text", "body").order_by("-id")
-    rows = rows.filter(**{key: value for key in ("state", "channel") if (value := query_text(request, key))})
-    if words := query_text(request, "q"):
+    rows = rows.filter(**{key: value for key in ("state", "channel") if (value := params.text(request, key))})
+    if words := params.text(request, "q"):
         rows = rows.filter(subject__icontains=words) | rows.filter(label__icontains=words)
-    if incident := query_id(request, "incident"):
+    if incident := params.as_id(params.text(request, "incident")):
         rows = rows.filter(incident_id=incident)
     context = {
         "page": paginate(request, rows),
@@ -34,10 +36,8 @@ def index(request: HttpRequest) -> HttpResponse:
         "defaults": settings.ALERT_EMAILS,
         "routes": Route.objects.order_by("name").only("name"),
         "retrying": Message.objects.filter(state=Message.State.WAITING).exclude(error="").count(),
-        "watched_datasets": Dataset.objects.filter(names__id__in=user.watches.values("name_id"))
-        .distinct()
-        .only("namespace", "name"),
-        "watched_products": Product.objects.filter(watches__user=user).order_by("name"),
+        "watched_datasets": watched_datasets(user),
+        "watched_products": watched_products(user),
     }
     return render(request, "alerts/index.html", context)
 
@@ -57,20 +57,29 @@ def test(request: HttpRequest) -> HttpResponse:
     sent = send_test(options.get(choice, set()), str(user))
     if not sent:
         messages.error(request, "There is no address to send the test to.")
-    return redirect(sent[0] if len(sent) == 1 else "/alerts/")
+    return redirect(sent[0] if len(sent) == 1 else "alerts")
 
 
 @require_POST
-def watch(request: HttpRequest, folder: str, id: int) -> HttpResponse:
-    user = signed_in(request)
-    thing = Product.objects.filter(id=id).first() if folder == "products" else dataset_by_id(id)
-    if not thing:
+def watch_dataset(request: HttpRequest, id: int) -> HttpResponse:
+    if not (dataset := dataset_by_id(id)):
         raise Http404
+    _watch(request, dataset)
+    return redirect("dataset", dataset.id)
+
+
+@require_POST
+def watch_product(request: HttpRequest, id: int) -> HttpResponse:
+    _watch(request, get_object_or_404(Product, id=id))
+    return redirect("product", id)
+
+
+def _watch(request: HttpRequest, thing: Dataset | Product) -> None:
+    user = signed_in(request)
     set_watching(user, thing, "watch" in request.POST)
     if "watch" in request.POST and not (user.email and settings.EMAIL_CONFIGURED):
         lacking = "no mail server is set" if user.email else "your profile has no email address"
         messages.warning(request, f"You are watching {thing.name}, but nothing will reach you: {lacking}.")
-    return redirect(f"/{folder}/{thing.id}/")
 
 
 @role_required("admin")
@@ -89,7 +98,7 @@ def edit_route(request: HttpRequest, id: int | None = None) -> HttpResponse:
             saved, _ = save_route(form.spec(), route)
             messages.success(request, f"The route {saved.name} is saved.")
             # A new signing secret is shown on the route's own page.
-            return redirect("/settings/routes/" + (f"{saved.id}/" if saved.secret and not secret else ""))
+            return redirect("edit-route", saved.id) if saved.secret and not secret else redirect("routes")
     return render(request, "alerts/route.html", {"form": form, "route": route})
 
 
@@ -97,4 +106,4 @@ def edit_route(request: HttpRequest, id: int | None = None) -> HttpResponse:
 @role_required("admin")
 def delete_route(request: HttpRequest, id: int) -> HttpResponse:
     get_object_or_404(Route, id=id).delete()
-    return redirect("/settings/routes/")
+    return redirect("routes")

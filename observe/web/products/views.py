@@ -1,5 +1,4 @@
-from collections.abc import Collection
-from dataclasses import dataclass
+"""The pages that list, show and edit data products."""
 
 from django.contrib import messages
 from django.db.models import Prefetch
@@ -8,102 +7,64 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from lineage.core.names import DatasetName
-from lineage.graph.walk import walk
-from lineage.store.models import Dataset, Name
+from lineage.store.models import Dataset
 from observe.common.inputs import InputError
-from observe.incidents.models import Impact, Incident
-from observe.products.changes import delete_product
+from observe.incidents.models import Impact
+from observe.incidents.queries import open_at
+from observe.products import changes, queries
 from observe.products.models import Product
-from observe.quality.terms import TableStatus, worst
-from observe.slas import changes, queries
-from observe.slas.judging.upstream import DEPTH
-from observe.slas.models import Period, Sla
+from observe.quality.terms import worst
+from observe.slas.models import Period, hit_rate
+from observe.slas.queries import worst_first
+from observe.web.common import params
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
+from observe.web.products.forms import ProductForm
 from observe.web.slas import figures
-from observe.web.slas.forms import ProductForm, look_up, spell
-from observe.web.slas.views import query_text
+from observe.web.slas.forms import look_up, spell
 
 LISTED = 15
 
 
-@dataclass
-class ProductDataset:
-    name: DatasetName
-    dataset: Dataset | None  # None until an event names it
-
-    @property
-    def status(self) -> str:
-        quality = getattr(self.dataset, "quality", None)
-        return quality.status if quality else TableStatus.UNCHECKED
-
-
-def _tables(names: Collection[DatasetName]) -> dict[DatasetName, ProductDataset]:
-    found = (
-        Name.objects.select_related("dataset__quality").defer("dataset__columns").in_bulk([name.id for name in names])
-    )
-    return {name: ProductDataset(name, found[name.id].dataset if name.id in found else None) for name in sorted(names)}
-
-
-def _names(product: Product) -> list[DatasetName]:
-    return [DatasetName(member.namespace, member.name) for member in product.members.all()]
-
-
-def _hit_rate(slas: Collection[Sla]) -> float | None:
-    verdicts = "".join(sla.recent for sla in slas)
-    return verdicts.count("m") / len(verdicts) if verdicts else None
-
-
-def _upstream(ids: set[int]) -> tuple[list[ProductDataset], int]:
-    """The nearest, with those in trouble first, and how many there are."""
-    depths = {key: depth for key, depth in walk(ids, "upstream", DEPTH).datasets.items() if depth}
-    rows = Dataset.objects.filter(id__in=sorted(depths, key=depths.__getitem__)[:200]).select_related("quality")
-    tables = [ProductDataset(DatasetName(row.namespace, row.name), row) for row in rows.defer("columns")]
-    tables.sort(key=lambda table: (-TableStatus.values.index(table.status), table.name))
-    return tables[:LISTED], len(depths)
-
-
 def index(request: HttpRequest) -> HttpResponse:
-    products = Product.objects.filter(name__icontains=query_text(request, "q")).order_by("name")
-    page = paginate(request, products.prefetch_related("members", Prefetch("slas", queries.worst_first())))
-    tables = _tables({name for product in page for name in _names(product)})
+    products = Product.objects.filter(name__icontains=params.text(request, "q")).order_by("name")
+    page = paginate(request, products.prefetch_related("members", Prefetch("slas", worst_first())))
+    tables = queries.datasets_named({name for product in page for name in product.dataset_names().values()})
     rows = [
         {
             "product": product,
-            "status": worst([tables[name].status for name in _names(product)]),
+            "status": worst([tables[name].status for name in product.dataset_names().values()]),
             "slas": list(product.slas.all()),
-            "hit_rate": _hit_rate(product.slas.all()),
+            "hit_rate": hit_rate(product.slas.all()),
         }
         for product in page
     ]
-    return render(request, "slas/products.html", {"page": page, "rows": rows})
+    return render(request, "products/index.html", {"page": page, "rows": rows})
 
 
 def detail(request: HttpRequest, id: int) -> HttpResponse:
     product, now = get_object_or_404(Product, id=id), timezone.now()
-    tables = list(_tables(_names(product)).values())
-    ids = {table.dataset.id for table in tables if table.dataset}
-    slas = list(queries.worst_first().defer(None).filter(product=product))
-    affecting = Impact.objects.filter(dataset_id__in=ids, active=True).values("incident_id")
-    incidents = Incident.objects.filter(id__in=affecting, state=Incident.State.OPEN).order_by("-opened_at")
+    tables = list(queries.datasets_named(product.dataset_names().values()).values())
+    ids = queries.known_ids(tables)
+    slas = list(worst_first().defer(None).filter(product=product))
+    incidents = open_at(None).filter(id__in=Impact.objects.filter(dataset_id__in=ids, active=True).values("incident"))
     awaited = next((sla for sla in slas if sla.forecast and sla.forecast.path), None)
-    upstream, upstream_count = _upstream(ids)
+    upstream = queries.upstream_ids(ids)
     context = {
         "product": product,
         "tables": tables,
         "slas": slas,
-        "hit_rate": _hit_rate(slas),
-        "incidents": incidents[:LISTED],
+        "hit_rate": hit_rate(slas),
+        "incidents": incidents.order_by("-opened_at")[:LISTED],
         "incident_count": incidents.count(),
         "months": figures.months(Period.objects.filter(sla__in=slas), timezone.localdate()),
         "awaited": awaited,
         "gantt": awaited and figures.gantt(awaited.forecast, now),
-        "upstream": upstream,
-        "upstream_count": upstream_count,
+        "upstream": queries.worst_of_nearest(upstream)[:LISTED],
+        "upstream_count": len(upstream),
     }
-    return render(request, "slas/product.html", context)
+    return render(request, "products/detail.html", context)
 
 
 @role_required("editor")
@@ -113,7 +74,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
     if form.is_valid():
         with reporting(form):
             return redirect(changes.save_product(form.spec(), id)[0])
-    return render(request, "slas/product_form.html", {"form": form, "product": product})
+    return render(request, "products/form.html", {"form": form, "product": product})
 
 
 @require_POST
@@ -126,18 +87,16 @@ def preview_form(request: HttpRequest) -> HttpResponse:
             names.append(look_up(Dataset, line, "datasets"))
         except InputError:
             unknown.append(line)
-    tables = list(_tables(names).values())
-    ids = {table.dataset.id for table in tables if table.dataset}
-    # What completes the line being typed, or else the tables that nothing reads: those are what people consume.
-    offered = Dataset.objects.filter(dropped=False).exclude(id__in=ids).order_by("sort_name")
-    offered = offered.filter(sort_name__contains=unknown[-1].lower()) if unknown else offered.filter(reader_count=0)
+    tables = list(queries.datasets_named(names).values())
+    ids = queries.known_ids(tables)
+    offered = queries.suggested_members(ids, unknown[-1] if unknown else "")
     context = {
         "tables": tables,
         "unknown": unknown,
-        "upstream_count": _upstream(ids)[1],
+        "upstream_count": len(queries.upstream_ids(ids)),
         "offered": [(row[1], spell(*row)) for row in offered.values_list("namespace", "name")[:8]],
     }
-    return render(request, "slas/product_preview.html", context)
+    return render(request, "products/preview.html", context)
 
 
 @require_POST
@@ -145,9 +104,9 @@ def preview_form(request: HttpRequest) -> HttpResponse:
 def delete(request: HttpRequest, id: int) -> HttpResponse:
     product = get_object_or_404(Product, id=id)
     try:
-        delete_product(product)
+        changes.delete_product(product)
     except InputError as error:
         messages.error(request, str(error))
         return redirect(product)
     messages.success(request, f"The data product {product.name} is deleted.")
-    return redirect("/products/")
+    return redirect("products")

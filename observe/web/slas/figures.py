@@ -37,8 +37,8 @@ def months(periods: QuerySet[Period], today: date) -> list[Month]:
     while len(firsts) < MONTHS:
         firsts.insert(0, (firsts[0] - timedelta(days=1)).replace(day=1))
     shown = periods.filter(day__gte=firsts[0]).values_list("day")
-    tallies = shown.annotate(hits=Count("id", filter=Q(met=True)), every=Count("id"))
-    counts = {day: (hits, every - hits) for day, hits, every in tallies}
+    by_day = shown.annotate(hits=Count("id", filter=Q(met=True)), every=Count("id"))
+    counts = {day: (hits, every - hits) for day, hits, every in by_day}
     return [
         Month(
             first,
@@ -57,9 +57,9 @@ class GanttBar(NamedTuple):
     step: PathStep
     tone: str
     label: str
-    left: float  # in percent, as are the others
+    left: float  # In percent of the chart's width, as are the positions below.
     width: float
-    past: float  # of its own width
+    past: float  # How much of the bar has happened, in percent of its own width.
 
 
 class Gantt(NamedTuple):

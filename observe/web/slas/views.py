@@ -1,10 +1,9 @@
-from contextlib import suppress
-from datetime import date
+"""The pages that list, show and edit SLAs."""
+
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -13,12 +12,12 @@ from django.views.decorators.http import require_POST
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset, Job
 from observe.common.inputs import InputError
-from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.slas import changes, queries
 from observe.slas.models import Sla
 from observe.slas.preview import preview
 from observe.slas.suggestions import suggest
+from observe.web.common import params
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
@@ -26,22 +25,12 @@ from observe.web.slas import figures
 from observe.web.slas.forms import SlaForm, spell
 
 
-def query_text(request: HttpRequest, key: str) -> str:
-    return request.GET.get(key, "").replace("\x00", "").strip()
-
-
-def query_id(request: HttpRequest, key: str) -> int:
-    """0 where the address has none."""
-    text = request.GET.get(key, "")
-    return int(text) if text.isdecimal() and len(text) < 20 and int(text) < 2**63 else 0
-
-
 def index(request: HttpRequest) -> HttpResponse:
-    slas = queries.worst_first().filter(name__icontains=query_text(request, "q"))
-    slas = slas.filter(**{key: value for key in ("state", "kind") if (value := query_text(request, key))})
+    slas = queries.worst_first().filter(name__icontains=params.text(request, "q"))
+    slas = slas.filter(**{key: value for key in ("state", "kind") if (value := params.text(request, key))})
     if "sort" in request.GET:
         slas = sort(request, slas, {"name": "name", "state": "urgency", "deadline": "deadline"}, "state")
-    counts = dict(Sla.objects.values_list("state").annotate(Count("id")))
+    counts = queries.count_by_state()
     context = {
         "page": paginate(request, slas),
         "states": [(state, state.label, counts.get(state, 0)) for state in queries.URGENCY],
@@ -54,14 +43,8 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, id: int) -> HttpResponse:
     sla, now = get_object_or_404(Sla.objects.select_related("product"), id=id), timezone.now()
-    periods, day = sla.periods.order_by("-at"), None
-    with suppress(ValueError):
-        day = date.fromisoformat(request.GET.get("day", ""))
-    filed = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla.id).order_by("-started_at")
-    incidents = dict(filed.values_list("started_at", "incident_id")[:50])
-    misses = [
-        (miss, miss.filed_at and incidents.get(miss.filed_at)) for miss in sla.misses.order_by("-started_at")[:10]
-    ]
+    periods, day = sla.periods.order_by("-at"), params.day(request, "day")
+    misses = queries.latest_misses(sla, 10)
     key = sla.subject or 0
     context = {
         "sla": sla,
@@ -80,12 +63,14 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
 
 
 def _starting_point(request: HttpRequest) -> dict[str, Any]:
+    """Fills in a new form with the dataset, job or product that the address names."""
+    ids = {key: params.as_id(params.text(request, key)) or 0 for key in Sla.On.values}
     initial = {"timezone": signed_in(request).time_zone}
-    if dataset := dataset_by_id(query_id(request, "dataset")):
+    if dataset := dataset_by_id(ids["dataset"]):
         return initial | {"dataset": spell(dataset.namespace, dataset.name)}
-    if job := Job.objects.filter(id=query_id(request, "job")).first():
+    if job := Job.objects.filter(id=ids["job"]).first():
         return initial | {"on": Sla.On.JOB, "job": spell(job.namespace, job.name)}
-    if product := Product.objects.filter(id=query_id(request, "product")).first():
+    if product := Product.objects.filter(id=ids["product"]).first():
         return initial | {"on": Sla.On.PRODUCT, "product": product.name}
     return initial
 
@@ -105,6 +90,7 @@ def preview_form(request: HttpRequest) -> HttpResponse:
     form, now, context = SlaForm(request.GET), timezone.now(), dict[str, object]()
     form.is_valid()
     try:
+        # Suggestions need only the subject, so valid terms stand in for those that are still being typed.
         context["suggestions"] = suggest(form.sla(name="preview", kind=Sla.Kind.FRESHNESS, freshness="1h"), now)
         context["preview"] = preview(form.sla(name="preview"), now)
     except InputError as error:
@@ -115,7 +101,7 @@ def preview_form(request: HttpRequest) -> HttpResponse:
 @role_required("editor")
 def names(request: HttpRequest) -> HttpResponse:
     model, key = (Job, "job") if "job" in request.GET else (Dataset, "dataset")
-    rows = model.objects.filter(sort_name__contains=query_text(request, key).lower()).order_by("sort_name")
+    rows = model.objects.filter(sort_name__contains=params.text(request, key).lower()).order_by("sort_name")
     return render(
         request, "slas/names.html", {"names": [spell(*row) for row in rows.values_list("namespace", "name")[:20]]}
     )
@@ -133,4 +119,4 @@ def delete(request: HttpRequest, id: int) -> HttpResponse:
     sla = get_object_or_404(Sla, id=id)
     changes.delete_sla(sla.id)
     messages.success(request, f"The SLA {sla.name} is deleted.")
-    return redirect("/slas/")
+    return redirect("slas")

@@ -1,3 +1,5 @@
+"""The button with which a user starts or stops watching a dataset or a data product."""
+
 from typing import Any
 
 from django import template
@@ -5,6 +7,7 @@ from django.template import Context
 
 from lineage.store.models import Dataset
 from observe.alerts.watching import watches
+from observe.common.urls import page_path
 from observe.products.models import Product
 
 register = template.Library()
@@ -13,7 +16,6 @@ register = template.Library()
 @register.inclusion_tag("alerts/watch.html", takes_context=True)
 def watch_button(context: Context, thing: Dataset | Product) -> dict[str, Any]:
     return {
-        "folder": "products" if isinstance(thing, Product) else "datasets",
-        "id": thing.id,
+        "action": page_path("watch-product" if isinstance(thing, Product) else "watch-dataset", thing.id),
         "watching": watches(context["user"], thing).exists(),
     }

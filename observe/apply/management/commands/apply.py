@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from observe.apply.sections import Report, apply
+from observe.apply.sections import ApplyReport, apply
 from observe.apply.yaml_file import MOST_BYTES, YamlFile
 from observe.common.inputs import InputError
 
@@ -18,7 +18,8 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="check the file and say what would change")
 
     def handle(self, *_: Any, file: Path, dry_run: bool, **__: Any) -> None:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show a name must not look like a failure
+        # A name that the terminal cannot encode must not raise an error after the changes are committed.
+        if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         document = YamlFile()
         try:
@@ -27,18 +28,18 @@ class Command(BaseCommand):
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         except InputError as error:
-            report = Report(errors=[error])
+            report = ApplyReport(errors=[error])
         for each in report.errors:
             self.stderr.write(
                 ": ".join(filter(None, [f"{file}{document.position(each.place)}", each.where, str(each)]))
             )
         if report.errors:
             raise CommandError("Nothing was changed.")
-        for action, noun, name in report.changes:
+        for action, noun, name in report.entries:
             self.stdout.write(f"{action:<10}{noun} {name}")
         for what in dict.fromkeys(report.unseen):
             self.stderr.write(f"No event has named {what} yet. Check the spelling.", self.style.WARNING)
-        if not report.changes:
+        if not report.entries:
             self.stdout.write("The file describes nothing.")
         elif dry_run:
             self.stdout.write("This was a dry run: nothing was changed.")

@@ -104,7 +104,7 @@ def test_a_dry_run_only_says_what_would_change(apply):
         ("routes:", "rout:", "slas.yml:14:1: rout: Unknown key 'rout'. Did you mean 'routes'?"),
     ],
 )
-def test_a_mistake_is_named_with_its_place_and_nothing_changes(apply, right, wrong, said):
+def test_an_input_error_is_named_with_its_place_and_nothing_changes(apply, right, wrong, said):
     output = apply(FILE.replace(right, wrong))
     assert said in output
     assert output.endswith("Nothing was changed.")

@@ -1,0 +1,60 @@
+"""Routes for data products."""
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Router, Status
+from ninja.pagination import paginate
+
+from lineage.core.names import DatasetName
+from observe.api.auth import admin
+from observe.api.bodies import Reference, Strict, refusing_bad_input
+from observe.api.paging import KeyPagination
+from observe.api.params import Id
+from observe.api.shapes import IdText
+from observe.products import changes
+from observe.products.models import Product
+from observe.products.specs import read_product
+
+router = Router(tags=["SLAs"])
+
+
+class ProductIn(Strict):
+    name: str
+    datasets: list[Reference]
+    owner: str = ""
+    description: str = ""
+
+
+class ProductOut(ProductIn):
+    id: IdText
+
+    @staticmethod
+    def resolve_datasets(product: Product) -> list[DatasetName]:
+        return list(product.dataset_names().values())
+
+
+@router.get("products", response=list[ProductOut])
+@paginate(KeyPagination)
+def products(request: HttpRequest) -> QuerySet[Product]:
+    return Product.objects.prefetch_related("members")
+
+
+@router.post("products", response={201: ProductOut}, auth=admin)
+def create_product(request: HttpRequest, body: ProductIn) -> Status[Product]:
+    with refusing_bad_input():
+        return Status(201, changes.save_product(read_product(body.model_dump()))[0])
+
+
+@router.put("products/{id}", response=ProductOut, auth=admin)
+def update_product(request: HttpRequest, id: Id, body: ProductIn) -> Product:
+    old = get_object_or_404(Product, id=id)
+    with refusing_bad_input():
+        return changes.save_product(read_product(body.model_dump()), old.id)[0]
+
+
+@router.delete("products/{id}", response={204: None}, auth=admin)
+def delete_product(request: HttpRequest, id: Id) -> Status[None]:
+    with refusing_bad_input():
+        changes.delete_product(get_object_or_404(Product, id=id))
+    return Status(204, None)
