@@ -6,7 +6,6 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 from ninja.pagination import paginate
 
-from lineage.core.names import DatasetName
 from observe.api.auth import admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
 from observe.api.paging import KeyPagination
@@ -29,28 +28,31 @@ class ProductIn(Strict):
 class ProductOut(ProductIn):
     id: IdText
 
-    @staticmethod
-    def resolve_datasets(product: Product) -> list[DatasetName]:
-        return list(product.dataset_names().values())
+
+def _product(product: Product) -> ProductOut:
+    datasets = [Reference(namespace=member.namespace, name=member.name) for member in product.members.all()]
+    return ProductOut(
+        id=str(product.id), name=product.name, datasets=datasets, owner=product.owner, description=product.description
+    )
 
 
 @router.get("products", response=list[ProductOut])
-@paginate(KeyPagination)
+@paginate(KeyPagination, convert=_product)
 def products(request: HttpRequest) -> QuerySet[Product]:
     return Product.objects.prefetch_related("members")
 
 
 @router.post("products", response={201: ProductOut}, auth=admin)
-def create_product(request: HttpRequest, body: ProductIn) -> Status[Product]:
+def create_product(request: HttpRequest, body: ProductIn) -> Status[ProductOut]:
     with refusing_bad_input():
-        return Status(201, changes.save_product(read_product(body.model_dump()))[0])
+        return Status(201, _product(changes.save_product(read_product(body.model_dump()))[0]))
 
 
 @router.put("products/{id}", response=ProductOut, auth=admin)
-def update_product(request: HttpRequest, id: Id, body: ProductIn) -> Product:
+def update_product(request: HttpRequest, id: Id, body: ProductIn) -> ProductOut:
     old = get_object_or_404(Product, id=id)
     with refusing_bad_input():
-        return changes.save_product(read_product(body.model_dump()), old.id)[0]
+        return _product(changes.save_product(read_product(body.model_dump()), old.id)[0])
 
 
 @router.delete("products/{id}", response={204: None}, auth=admin)

@@ -21,7 +21,8 @@ from observe.slas.schedule import Schedule
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
 DAYS, WARM_UP = 50, 10
-AHEAD = 5 * MINUTE  # a warning that comes later than this is not counted as one
+AHEAD = 5 * MINUTE  # A warning that comes later than this is not counted as one.
+LEAST_RECALL, MOST_FALSE_ALARMS = 0.8, 0.05  # A result outside these is a regression.
 # The chance of each trouble on any one day.
 TROUBLES = {
     "slow job": 0.08,
@@ -61,7 +62,7 @@ def make_plan(rng):
 
 
 def play_day(plan, rng, midnight, trouble):
-    """Each job's runs on one day."""
+    """Returns each job's runs on one day."""
     victim = rng.choice(list(plan.clock if trouble in ("late start", "no start") else plan.upstream))
     pace = rng.lognormvariate(0, 0.08) * (rng.uniform(1.3, 2.5) if trouble == "slow day" else 1)
     runs, done = {job: [] for job in plan.upstream}, {}
@@ -173,11 +174,11 @@ def main():
     for trouble in [*TROUBLES, "noise alone"]:
         print(f"{trouble:<16} {tally.missed[trouble]:>7} {tally.warned[trouble]:>7} {tally.false_alarms[trouble]:>13}")
     low, _, high = quantiles(tally.leads)
-    print(f"\nMisses warned at least 5 minutes ahead: {tally.recall:.1%} of {tally.missed.total()} (target 80%)")
-    print(f"On-time periods with a warning: {tally.false_alarm_rate:.1%} of {tally.on_time} (target 5%)")
+    print(f"\nMisses warned at least 5 minutes ahead: {tally.recall:.1%} of {tally.missed.total()}")
+    print(f"On-time periods with a warning: {tally.false_alarm_rate:.1%} of {tally.on_time}")
     print(f"Median lead time: {median(tally.leads):.0f} minutes (quartiles {low:.0f} and {high:.0f})")
     print(f"A fixed warning 30 minutes ahead: {tally.fixed_false_alarms / tally.on_time:.1%} of on-time periods")
-    sys.exit(tally.recall < 0.8 or tally.false_alarm_rate > 0.05)
+    sys.exit(tally.recall < LEAST_RECALL or tally.false_alarm_rate > MOST_FALSE_ALARMS)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from tests.support.services import wait_for
 
 
 def measure(app, count):
-    """Seconds from the deadline until the API shows all of them as missed."""
+    """Returns the seconds from the deadline until the API shows all of them as missed."""
     deadline = (datetime.now(UTC) + timedelta(seconds=80)).replace(second=0, microsecond=0)
     tables = [{"namespace": "postgres://db:5432", "name": f"t{count}_{number}"} for number in range(count)]
     slas = [{"name": table["name"], "dataset": table, "deadline": f"{deadline:%H:%M}"} for table in tables]
@@ -31,7 +31,7 @@ def main():
         app.serve()
         for count in counts:
             print(f"{count:>5} SLAs: the last miss showed after {measure(app, count):.1f} s", flush=True)
-        app.processes.pop().kill()  # or its log would be printed
+        app.processes.pop().kill()  # Otherwise its log would be printed.
 
 
 if __name__ == "__main__":

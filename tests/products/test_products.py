@@ -21,7 +21,14 @@ def test_a_product_in_use_cannot_be_deleted(world, api):
     url = f"/api/v1/products/{client.post('/api/v1/products', body, JSON).json()['id']}"
     sla = world.sla(product="Sales", freshness="1h")
     client.put(url, body | {"datasets": [table("refunds")]}, JSON)
-    assert client.get("/api/v1/products").json()["items"][0]["datasets"] == [table("refunds")]
+    [found] = client.get("/api/v1/products").json()["items"]
+    assert found == {
+        "id": str(sla.product_id),
+        "name": "Sales",
+        "datasets": [table("refunds")],
+        "owner": "",
+        "description": "",
+    }
     assert "orders-sla" in client.delete(url).json()["error"]
     client.delete(f"/api/v1/slas/{sla.id}")
     assert client.delete(url).status_code == 204

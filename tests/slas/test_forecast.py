@@ -10,7 +10,7 @@ from observe.slas.forecasting.risk import forecast_due
 from observe.slas.judging.runs import JobGraph
 from observe.slas.models import Sla
 from observe.slas.suggestions import from_times, suggest
-from tests.benchmarks.forecast import backtest
+from tests.benchmarks.forecast import LEAST_RECALL, MOST_FALSE_ALARMS, backtest
 from tests.support.events import event
 from tests.support.world import check, hour, job, run, write
 
@@ -155,10 +155,10 @@ def test_any_graph_with_cycles_has_an_order(seed):
     assert sorted(order) == sorted({0, *(source for node in order for source in upstream[node])})
 
 
-def test_the_backtest_meets_its_targets():
+def test_the_backtest_warns_of_most_misses_with_few_false_alarms():
     tally = backtest(pipelines=5, seed=3)
-    assert tally.recall >= 0.8
-    assert tally.false_alarm_rate <= 0.05
+    assert tally.recall >= LEAST_RECALL
+    assert tally.false_alarm_rate <= MOST_FALSE_ALARMS
 
 
 def test_terms_are_suggested_from_past_writes(world, history):
