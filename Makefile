@@ -3,13 +3,14 @@
 PYTHON ?= python3
 UV := $(shell uv --version >/dev/null 2>&1 && command -v uv || echo $(CURDIR)/.tools/uv/bin/uv)
 RUN := "$(UV)" run --frozen
-PYTEST := $(RUN) pytest --numprocesses auto --maxprocesses 8
+PYTEST := pytest --numprocesses auto --maxprocesses 8
 FAST_TESTS := $(PYTEST) --dist worksteal -m "not system"
+LOWEST := .tools/lowest
 
 # For the scripts below, which call uv themselves.
 export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
-.PHONY: run demo test test-postgres test-system test-client test-live lint bench uv
+.PHONY: run demo test test-postgres test-system test-lowest test-client test-live lint bench uv
 
 run: uv
 	$(RUN) observe serve $(ARGS)
@@ -18,14 +19,22 @@ demo: uv
 	$(RUN) observe demo $(ARGS)
 
 test: uv
-	$(FAST_TESTS) $(ARGS)
+	$(RUN) $(FAST_TESTS) $(ARGS)
 
 test-postgres: uv
-	TEST_DATABASE=postgresql $(FAST_TESTS) $(ARGS)
+	TEST_DATABASE=postgresql $(RUN) $(FAST_TESTS) $(ARGS)
 
 # The tests of one file can share a server, so each file stays in one process.
 test-system: uv
-	$(PYTEST) --dist loadfile -m system $(ARGS)
+	$(RUN) $(PYTEST) --dist loadfile -m system $(ARGS)
+
+# The oldest Python and direct dependencies that pyproject.toml allows. Only the test tools come from uv.lock.
+test-lowest: uv
+	"$(UV)" venv --quiet --clear --python 3.11 $(LOWEST)
+	"$(UV)" export --quiet --frozen --only-group test --no-hashes --output-file $(LOWEST)/test-tools.txt
+	"$(UV)" pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--requirements pyproject.toml --requirements $(LOWEST)/test-tools.txt --editable .
+	$(LOWEST)/bin/$(FAST_TESTS) $(ARGS)
 
 test-client: uv
 	client/run-tests $(ARGS)
@@ -38,6 +47,7 @@ lint: uv
 	$(RUN) ruff format --check
 	$(RUN) lint-imports
 	$(RUN) mypy
+	$(RUN) python -m django makemigrations --check --dry-run --settings tests.settings
 
 bench: uv
 	$(RUN) python -m tests.benchmarks.speed $(ARGS)
