@@ -30,7 +30,7 @@ services:
     command: ["observe", "worker"]
     stop_grace_period: 30s
     healthcheck:
-      disable: true  # the image's check is for the web server; /readyz reports on worker and beat
+      disable: true  # The image's check is for the web server. /readyz reports on the worker and beat.
 
   beat:
     <<: *observe
@@ -54,10 +54,10 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    # It holds only wake-ups, so it may lose anything.
+    # Redis only wakes the workers. The queue is in PostgreSQL, so nothing here needs to be saved.
     command: ["redis-server", "--save", "", "--maxmemory", "128mb", "--maxmemory-policy", "allkeys-lru"]
 
-  # For trials: catches every email, and shows it at http://localhost:8025.
+  # This mail server is for trials. It catches every email, and shows it at http://localhost:8025.
   mail:
     image: axllent/mailpit
     restart: unless-stopped

@@ -21,7 +21,7 @@ def free_port():
 
 
 class Postgres:
-    """A throwaway cluster with the database `shop`. It trusts loopback, so the password is only there to be leaked."""
+    """A throwaway cluster with the database `shop`. Its password is never checked: tests only look for leaks of it."""
 
     def __init__(self):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))

@@ -18,7 +18,7 @@ def now():
 @pytest.fixture
 def start(install, smtp, request):
     def with_workers(count):
-        """With none, Celery runs inside the server."""
+        """With no workers, Celery runs inside the server."""
         broker = {"REDIS_URL": request.getfixturevalue("redis_server").url} if count else {}
         app = install(EMAIL_URL=smtp.url, OBSERVE_ALERT_EMAILS=ON_CALL, OBSERVE_ALERT_DELAY="1", **broker)
         app.serve()

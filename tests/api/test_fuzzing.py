@@ -1,4 +1,4 @@
-"""Whatever is sent: never a 500, and never a stuck queue."""
+"""No request may cause a server error or leave the queue stuck."""
 
 import copy
 import json

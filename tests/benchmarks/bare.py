@@ -1,4 +1,4 @@
-"""The yardstick for ingest: a Django view that only inserts the body, on the product's server and database settings."""
+"""The baseline for ingest: a Django view that only inserts the body, on the product's server and database settings."""
 
 import sys
 from pathlib import Path

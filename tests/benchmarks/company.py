@@ -22,7 +22,7 @@ def name(table):
 
 
 def inputs(pipeline, table):
-    """The tables that it is built from. The first table of all has 1,000 consumers."""
+    """Returns the tables that this one is built from. The first table of the first pipeline has 1,000 consumers."""
     if table < LAYER:
         return []
     pick = random.Random(f"{pipeline} {table}")
@@ -36,7 +36,7 @@ def select(sources):
 
 
 def company_events(days):
-    """Endless, in time order within each pipeline. The first `days` end at the last midnight."""
+    """Yields events without end, in time order within each pipeline. The first `days` days end at the last midnight."""
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days)
     for day in count():
         for pipeline in range(PIPELINES):

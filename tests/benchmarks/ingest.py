@@ -84,26 +84,28 @@ def posts(postgres, folder):
         for number, (title, env) in enumerate(setups.items()):
             ours, bare = [], []
             for attempt in range(ROUNDS):
-                with Quiet(folder / f"bare-{number}-{attempt}", **env()) as app:
+                with QuietInstallation(folder / f"bare-{number}-{attempt}", **env()) as app:
                     command = [sys.executable, "-m", "tests.benchmarks.bare", str(app.port), app.folder, str(THREADS)]
                     app.processes.append(Process(command, app.env, app.folder / "log"))
                     app.wait_until_up(app.processes[0])
                     bare.append(asyncio.run(_load(app)))
-                with Quiet(folder / f"posts-{number}-{attempt}", **env()) as app:
+                with QuietInstallation(folder / f"posts-{number}-{attempt}", **env()) as app:
                     app.serve()
                     ours.append(asyncio.run(_load(app)))
             ratio = median(rate for rate, _ in ours) / median(rate for rate, _ in bare)
             print(f"{title}: (POSTs/s, errors) {ours}, bare view {bare}: {ratio:.2f}x")
 
 
-class Quiet(Installation):
+class QuietInstallation(Installation):
+    """Does not print its processes' logs when it ends."""
+
     def __exit__(self, *error):
         for process in self.processes:
             process.kill()
 
 
 async def _load(app):
-    """Recorded Airflow events, each made new by the start of its run ids."""
+    """Posts recorded Airflow events, with new run ids on each lap. Returns the posts a second and the error count."""
     bodies = [json.dumps(one).encode() for one in recording("airflow-3.3/02_healthy")]
     prefix = json.loads(bodies[0])["run"]["runId"][:6].encode()
     numbers, statuses = count(), []
@@ -136,7 +138,7 @@ def idle(postgres, folder):
             "SQLite": {},
             "PostgreSQL and Redis": {"DATABASE_URL": postgres.database(), "REDIS_URL": redis.url},
         }.items():
-            with Quiet(folder / f"idle-{len(env)}", **env) as app:
+            with QuietInstallation(folder / f"idle-{len(env)}", **env) as app:
                 server = app.serve()
                 if env:
                     app.start("worker")

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import psycopg
 
 from tests.benchmarks.company import EVENTS_A_DAY, company_events, deep_events
-from tests.benchmarks.ingest import Quiet
+from tests.benchmarks.ingest import QuietInstallation
 
 SIZES, PROBE, SAMPLES = (100_000, 1_000_000), 20_000, 40
 SAMPLE_QUERIES = {
@@ -80,7 +80,7 @@ def scale(postgres, folder):
     url = postgres.database()
     events, stored, times = company_events(SIZES[-1] // EVENTS_A_DAY), 0, []
     for size in SIZES:
-        with Quiet(folder / "scale", DATABASE_URL=url) as app:
+        with QuietInstallation(folder / "scale", DATABASE_URL=url) as app:
             _, whole_memory = run_import(app, islice(events, size - PROBE - stored))
             sql(url, "VACUUM ANALYZE")  # as autovacuum would have over the days that this history stands for
             probe = folder / "probe.jsonl"
@@ -99,7 +99,7 @@ def scale(postgres, folder):
 
 
 def run_import(app, events=(), path="/dev/stdin"):
-    """Seconds, and peak memory in MB."""
+    """Returns the seconds that the import took, and its peak memory in MB."""
     began, peak = time.perf_counter(), 0
     process = subprocess.Popen(
         [app.command, "import", path], env=app.env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
@@ -107,7 +107,7 @@ def run_import(app, events=(), path="/dev/stdin"):
     with process.stdin as feed:
         feed.writelines(json.dumps(one).encode() + b"\n" for one in events)
     while process.poll() is None:
-        # From Linux itself: getrusage would report this process's peak, which a child inherits.
+        # This reads /proc because getrusage would report this process's peak, which a child inherits.
         found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
         peak = int(found[1]) if found else peak
         time.sleep(0.05)
@@ -145,7 +145,7 @@ def _add_slas(app, url):
 
 def deep(postgres, folder):
     for title, env in {"PostgreSQL": {"DATABASE_URL": postgres.database()}, "SQLite": {}}.items():
-        with Quiet(folder / f"deep-{title}", **env) as app:
+        with QuietInstallation(folder / f"deep-{title}", **env) as app:
             run_import(app, deep_events())
             if env:
                 sql(env["DATABASE_URL"], "VACUUM ANALYZE")

@@ -1,6 +1,6 @@
 """Three loads of one pipeline: clean, with nulls in raw.orders.amount, and clean again.
 
-The story is played once. Each test looks at what was seen after one of the loads.
+The loads run once. Each test looks at what was recorded after one of them.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from servers import PASSWORD, Postgres, free_port
 from stack import WORK, Airflow, Observe, wait_for
 
 RAW, STAGING, MART = "shop.raw.orders", "shop.analytics.stg_orders", "shop.analytics.order_revenue"
-# The server's default, left as it is: an email that is due has arrived by then.
+# This is the server's default delay. An email that is due has arrived once it has passed.
 ALERT_DELAY = 60
 
 

@@ -1,4 +1,4 @@
-"""Real processes under load, and something breaks. Nothing may be lost or differ, and every alert must arrive."""
+"""Each test breaks one thing under load. No event may be lost, no answer may change, and every alert must arrive."""
 
 import http.client
 import resource
@@ -114,7 +114,7 @@ def wait_for_alerts(app, smtp):
 
 @contextmanager
 def batches_stalled(app):
-    """Locks a table that a batch writes after it has claimed its events. Gives a function that waits for that."""
+    """Locks a table that a batch writes after it has claimed its events. Yields a function that waits for a stall."""
     with psycopg.connect(app.env["DATABASE_URL"]) as connection:
         connection.execute("LOCK TABLE quality_result IN EXCLUSIVE MODE")
         waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'quality_result'::regclass"

@@ -68,7 +68,7 @@ def recording(name):
 
 
 def send(*events):
-    """As if they had been posted, and a worker had then caught up."""
+    """Stores and processes the events, as if they had been posted and a worker had then caught up."""
     log.append([accept(one) for one in events])
     flow.drain()
     assert measure_backlog().set_aside == 0

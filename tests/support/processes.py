@@ -40,7 +40,7 @@ class Process:
         return wait_for(find, pattern, seconds=180)[0]
 
     def interrupt(self):
-        """Ctrl-C. Returns the exit code."""
+        """Sends what Ctrl-C would, and returns the exit code."""
         os.killpg(self.popen.pid, signal.SIGINT)
         return self.popen.wait(60)
 
@@ -51,7 +51,7 @@ class Process:
 
 
 class Installation:
-    """One data folder and environment. `serve()` first; requests then go to that port with an admin token."""
+    """One data folder and environment. After `serve()`, requests go to its port with an admin token."""
 
     def __init__(self, folder, command=OBSERVE, **env):
         self.folder = Path(folder)
@@ -103,7 +103,7 @@ class Installation:
         wait_for(answers, "the server to start", ignore=(OSError, http.client.HTTPException))
 
     def request(self, path, body=None, headers=None):
-        """The reply, with its content in `.body`. A body makes it a POST."""
+        """Returns the reply, with its content in `.body`. A request with a body is a POST."""
         sent = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"} | (headers or {})
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=90)) as connection:
             connection.request("GET" if body is None else "POST", path, body, sent)

@@ -75,7 +75,7 @@ class Postgres:
         wait_for(lambda: self.execute("SELECT 1"), "PostgreSQL to start", ignore=psycopg.OperationalError)
 
     def stop(self):
-        """With no checkpoint, so that the next start has to recover as it would after a crash."""
+        """Stops with no checkpoint, so that the next start has to recover as it would after a crash."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 

@@ -13,7 +13,10 @@ def items(app, route, **query):
 
 
 def state(app):
-    """Leaves out what depends on when events arrived, such as the ids of incidents."""
+    """Returns the datasets, checks, edges and open incidents.
+
+    It leaves out what depends on when events arrived, such as the ids of incidents.
+    """
     graph = app.get("graph", namespace="postgres://warehouse:5432", name="shop.marts.orders", direction="both", depth=9)
     incidents = items(app, "incidents", state="open")
     return {

@@ -22,21 +22,21 @@ _STATUSES: dict[str, Status] = {"pass": "pass", "warn": "fail", "error": "fail"}
 
 
 def freshness_run(results_path: Path, manifest_path: Path, namespace: str, selected: Sequence[str] = ()) -> CheckRun:
-    """`selected` holds the SOURCE or SOURCE.TABLE names that dbt was asked about; by default, all."""
+    """`selected` holds the SOURCE or SOURCE.TABLE names that dbt was asked about. Empty means all of them."""
     document = read_json(results_path, holding="results", written_by=_WRITTEN_BY)
     if "/sources/" not in document["metadata"]["dbt_schema_version"]:
         raise InputError(f"{results_path} is another dbt artifact: expected the sources.json of `{_WRITTEN_BY}`")
     manifest = read_json(manifest_path, holding="sources", written_by=_WRITTEN_BY)
     sources = manifest["sources"]
     outcomes = {outcome["unique_id"]: outcome for outcome in document["results"]}
-    if strangers := sorted(outcomes.keys() - sources.keys()):
-        raise InputError(f"{manifest_path} has no {strangers[0]}: it is of another project or version")
+    if unknown := sorted(outcomes.keys() - sources.keys()):
+        raise InputError(f"{manifest_path} has no {unknown[0]}: it is of another project or version")
     if unmatched := set(selected).difference(*map(_names, sources.values())):
         raise InputError(f"{manifest_path} has no source named {', '.join(sorted(unmatched))}")
     reports = [
         Report([_dataset(source, namespace)], [_result(source, outcomes.get(key, {}))])
         for key, source in sorted(sources.items())
-        # dbt leaves a source whose query failed out of the file, so only the manifest shows that it was due.
+        # dbt leaves a source whose query failed out of the file, so only the manifest shows that it should be there.
         if key in outcomes or (_limits(source["freshness"]) and (not selected or _names(source) & set(selected)))
     ]
     ended = isoparse(document["metadata"]["generated_at"])
@@ -45,7 +45,7 @@ def freshness_run(results_path: Path, manifest_path: Path, namespace: str, selec
 
 
 def namespace_of_profile(project_dir: Path, profiles_dir: Path | None, profile: str | None, target: str | None) -> str:
-    """Has dbt-ol's own code read the profile, so that both name the warehouse alike."""
+    """Reads the profile with dbt-ol's own code, so that both give the warehouse the same namespace."""
     try:
         from openlineage.common.provider.dbt.local import DbtLocalArtifactProcessor
     except ImportError:

@@ -1,4 +1,4 @@
-"""Errors: the kind that a user can mend, the kind that must not spread, and their text."""
+"""Input errors, a guard that keeps reporting from failing a pipeline, and error text without secrets."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 log = logging.getLogger("lineage_observe_client")
 
-_HIDDEN = [
+_REDACTIONS = [
     (re.compile(r"(?<=://)\S*@"), "***@"),
     (re.compile(r"""(?i)((?:password|pwd|secret|token|api_?key)["']?\s*[=:]\s*)("[^"]*"|'[^']*'|\S+)"""), r"\1***"),
-    # Databases and pandas quote the cell that they choked on.
+    # Databases and pandas quote the cell value that caused the error.
     (re.compile(r"""(: |\bvalue )(["']).*\2"""), r"\1***"),
 ]
 
@@ -36,8 +36,8 @@ def describe(error: BaseException) -> str:
 
 
 def scrub(message: str) -> str:
-    """The first line of an error, without credentials or cell values. Later lines hold SQL parameters and rows."""
+    """Returns an error's first line without credentials or cell values. Later lines hold SQL parameters and rows."""
     line = message.strip().partition("\n")[0]
-    for pattern, replacement in _HIDDEN:
+    for pattern, replacement in _REDACTIONS:
         line = pattern.sub(replacement, line)
     return line[:500]

@@ -1,4 +1,4 @@
-"""Reports as standard OpenLineage facets.
+"""Turns reports into standard OpenLineage facets.
 
 The facet classes are declared here because Airflow's constraints can pin an openlineage-python whose own classes
 have no status, severity or values.
@@ -62,7 +62,7 @@ class _Tests(RunFacet):
 
 
 def inputs(reports: Sequence[Report]) -> list[InputDataset]:
-    """One input for each dataset and partition, because a second facet of the same name would replace the first."""
+    """Returns one input for each dataset and partition, since a second facet of one name would replace the first."""
     groups: dict[tuple[Dataset, str], list[Report]] = {}
     for report in reports:
         for dataset in report.datasets:

@@ -16,7 +16,7 @@ from lineage_observe_client.results import Dataset
 
 SEVERITIES = ("info", "warning", "error", "fatal")
 ALLOWANCES = ("unknown", "unchecked", "execution-error", "unavailable")
-# On top of the time that the server may spend waiting for its backlog.
+# The server gets this long to reply, on top of the time that it may spend waiting for its backlog.
 _REPLY_SECONDS = 10
 
 
@@ -86,12 +86,12 @@ def decide(url: str, token: str, question: Question, policy: Policy) -> Verdict:
         quality = _ask(url, token.strip(), question)
         verdict.status = quality["status"]
         verdict.details += _details(quality)
-        objections = list(_objections(quality, policy))
-    except _NoAnswer as silence:
-        objections = [(silence.allowance, str(silence))]
+        reasons_to_close = list(_reasons_to_close(quality, policy))
+    except _NoAnswer as error:
+        reasons_to_close = [(error.allowance, str(error))]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The reply is not that of a Lineage Observe server: {describe(error)}") from None
-    for allowance, reason in objections:
+    for allowance, reason in reasons_to_close:
         if allowance in policy.allow:
             verdict.details.append(f"Allowed: {reason}")
         else:
@@ -107,7 +107,7 @@ def _ask(url: str, token: str, question: Question) -> Any:
         raise InputError("The gate needs a token: create one with `observe token create NAME --scope read`")
 
     def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        # As `auth`, because requests lets ~/.netrc overwrite a plain header.
+        # The token is passed through `auth`, because requests lets ~/.netrc overwrite a plain header.
         request.headers["Authorization"] = f"Bearer {token}"
         return request
 
@@ -128,26 +128,26 @@ def _ask(url: str, token: str, question: Question) -> Any:
         raise _NoAnswer("unavailable", f"the server at {address.netloc.rpartition('@')[2]} {problem}") from None
     if response.status_code == 200:
         return response.json()
-    complaint = _complaint(response)
+    error_text = _error_text(response)
     # A 404 without the API's error text is a wrong address, not an unknown table.
-    if response.status_code == 404 and complaint:
+    if response.status_code == 404 and error_text:
         raise _NoAnswer("unknown", f"the server knows no such table in {question.dataset.namespace}")
-    answer = f"answered {response.status_code}: {complaint or response.reason}"
+    answer = f"answered {response.status_code}: {error_text or response.reason}"
     if response.status_code >= 500:
         raise _NoAnswer("unavailable", f"the server {answer}")
     hint = "Use a token of scope `read`" if response.status_code in (401, 403) else "Check the address and the filters"
     raise InputError(f"The server {answer.rstrip('.')}. {hint}")
 
 
-def _complaint(response: requests.Response) -> str | None:
+def _error_text(response: requests.Response) -> str | None:
     try:
         return str(response.json()["error"])
     except (KeyError, TypeError, ValueError):
         return None
 
 
-def _objections(quality: Mapping[str, Any], policy: Policy) -> Iterator[tuple[str | None, str]]:
-    """Each reason to close, after the allowance that waives it."""
+def _reasons_to_close(quality: Mapping[str, Any], policy: Policy) -> Iterator[tuple[str | None, str]]:
+    """Yields each reason to close the gate, as a pair of the allowance that waives it (if any) and the reason."""
     worst = quality["highest_severity"]
     if worst and SEVERITIES.index(worst) >= SEVERITIES.index(policy.fail_at):
         yield None, f"a check failed at severity {worst}"

@@ -19,15 +19,15 @@ _NAME_PART = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^]]+)]|([^.]+)')
 
 
 @dataclass(frozen=True)
-class Store:
-    """A database connection, as far as names go: where it is, and where an unqualified table is looked up."""
+class Connection:
+    """The parts of a connection that name a table: its namespace, and its default database and schema."""
 
     namespace: str
     database: str | None = None
     schema: str | None = None
 
     def table(self, name: str) -> Dataset:
-        """The dataset of a table as SQL would name it: bare or qualified, quoted or not."""
+        """Returns the dataset for a table name from SQL, which may be bare or qualified, and quoted or not."""
         scheme = self.namespace.partition(":")[0]
         parts = ["".join(groups) for groups in _NAME_PART.findall(name)]
         if scheme in _WITHOUT_SCHEMAS:
@@ -63,7 +63,7 @@ def file_dataset(location: str) -> Dataset:
 
 
 def _snowflake_account(host: str) -> str:
-    """`organization-account` stands alone. A legacy locator is completed with the default region and cloud."""
+    """Keeps `organization-account` as it is, and completes a legacy locator with the default region and cloud."""
     account, *place = host.removesuffix(".snowflakecomputing.com").split(".")
     if "-" in account:
         return account

@@ -1,4 +1,4 @@
-"""What every tool's output is turned into before it is sent."""
+"""The types that every tool's output is turned into before it is sent."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Result:
 
 @dataclass
 class Report:
-    """Results that share their data: one dataset, the several that a query reads, or none that has a name."""
+    """Results on the same data, which is one dataset, the several that a query reads, or data with no name."""
 
     datasets: list[Dataset]
     results: list[Result] = field(default_factory=list)
@@ -50,7 +50,10 @@ class Report:
 
 
 def split(reports: Sequence[Report]) -> tuple[list[Report], list[Report]]:
-    """Those of one dataset, and the others. The two need separate runs: a `test` facet covers all of a run's inputs."""
+    """Separates the reports on exactly one dataset from the others.
+
+    The two groups need separate runs, because a `test` facet covers all of a run's inputs.
+    """
     return (
         [report for report in reports if report.is_of_one_dataset],
         [report for report in reports if not report.is_of_one_dataset],

@@ -38,14 +38,14 @@ class CheckRun:
 
 @dataclass(frozen=True)
 class Channel:
-    """Where events go, and what they hang under."""
+    """The function that sends events, with their job namespace and parent run."""
 
     emit: Callable[[RunEvent], object]
     namespace: str
     parent: Parent | None
 
 
-# Set by the Airflow plugin while a task runs. Gives None where Airflow's OpenLineage is switched off.
+# The Airflow plugin sets this while a task runs. It returns None if Airflow's OpenLineage is switched off.
 task_channel: Callable[[], Channel | None] | None = None
 
 
@@ -72,10 +72,10 @@ def emit(runs: Sequence[CheckRun], channel: Channel, job_namespace: str | None =
 
 
 def _split(run: CheckRun) -> list[CheckRun]:
-    tabled, others = split(run.reports)
-    if not tabled or not others:
+    single, others = split(run.reports)
+    if not single or not others:
         return [run]
-    return [replace(run, reports=tabled), replace(run, job=f"{run.job}.other", reports=others, error=None)]
+    return [replace(run, reports=single), replace(run, job=f"{run.job}.other", reports=others, error=None)]
 
 
 def _events(run: CheckRun, namespace: str, parent: Parent | None) -> Iterator[RunEvent]:
@@ -83,7 +83,7 @@ def _events(run: CheckRun, namespace: str, parent: Parent | None) -> Iterator[Ru
     job_type = job_type_job.JobTypeJobFacet("BATCH", run.tool.upper(), "TEST", producer=producer)
     job_facets: dict[str, JobFacet] = {"jobType": job_type}
     job = Job(namespace, run.job, job_facets)
-    # Derived, so that reporting the same file twice repeats one run instead of adding another.
+    # The id is derived from the content, so that reporting the same file twice does not add a second run.
     run_id = str(uuid.uuid5(uuid.NAMESPACE_URL, repr((namespace, run.job, run.started, run.ended, run.reports))))
     opening: dict[str, RunFacet] = {}
     if parent:

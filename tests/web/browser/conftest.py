@@ -10,7 +10,7 @@ from tests.support.processes import Installation
 expect.set_options(timeout=30_000)
 
 
-# Not for the session: while Playwright runs, Django refuses queries from this thread.
+# This cannot have session scope, because Django refuses queries from this thread while Playwright runs.
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")

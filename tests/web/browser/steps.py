@@ -19,7 +19,7 @@ def wait_for_charts(page):
 
 
 def assert_usable(page):
-    """No serious axe finding, and nothing pushes the page sideways."""
+    """Asserts that axe finds nothing serious, and that the page does not scroll sideways."""
     wait_for_charts(page)
     violations = Axe().run(page).response["violations"]
     serious = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
@@ -34,7 +34,7 @@ def acknowledge(page):
 
 
 def check_to_origin(page, name):
-    """By keyboard as far as the check."""
+    """Finds the check with the keyboard alone, and then follows the link to its incident."""
     page.goto("/")
     page.keyboard.press("/")
     page.keyboard.insert_text(name)

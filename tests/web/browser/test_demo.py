@@ -9,7 +9,7 @@ from tests.web.crawl import crawl, one_of_each
 def link(installation):
     demo = installation.start("demo", "--port", installation.port)
     yield demo.wait_for_output(r"/login/\w+/")
-    demo.interrupt()  # which deletes its data
+    demo.interrupt()  # The demo deletes its data when it is interrupted.
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The same journeys on what real Airflow and dbt sent."""
+"""The journeys of test_demo.py, on events that real Airflow and dbt sent."""
 
 import pytest
 from playwright.sync_api import expect

@@ -9,7 +9,7 @@ from lineage_observe_client.errors import log
 
 
 def channel_of(task_instance: Any) -> runs.Channel | None:
-    # Imported late: a deployment that uses only the gate need not have the provider.
+    # These are imported late, because a deployment that uses only the gate need not have the provider.
     from airflow.providers.openlineage import conf
     from airflow.providers.openlineage.plugins import macros
     from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter

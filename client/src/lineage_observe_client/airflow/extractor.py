@@ -32,11 +32,11 @@ class GreatExpectationsExtractor(BaseExtractor):
 
     def extract_on_complete(self, task_instance: Any) -> OperatorLineage[Any, Any]:
         reports = [_for_map_index(report, task_instance.map_index) for report in capture.reports]
-        tabled, others = split(reports)
-        if tabled and others:
-            reports = tabled
+        single, others = split(reports)
+        if single and others:
+            reports = single
             with never_raise():
-                _send_apart(others, task_instance)
+                _send_as_child_run(others, task_instance)
         inputs: list[Any] = facets.inputs(reports)
         # Airflow adds inlets and outlets only where an extractor gives no dataset.
         checked = {(dataset.namespace, dataset.name) for dataset in inputs}
@@ -52,19 +52,19 @@ def prepare(operator: Any) -> None:
         capture.start(operator, Dataset(inlets[0].namespace, inlets[0].name) if len(inlets) == 1 else None)
 
 
-def _send_apart(reports: list[Report], task_instance: Any) -> None:
+def _send_as_child_run(reports: list[Report], task_instance: Any) -> None:
     job = f"{task_instance.dag_id}.{task_instance.task_id}.other"
     run = runs.CheckRun(TOOL, job, reports, task_instance.start_date, datetime.now(timezone.utc))
     if channel := channel_of(task_instance):
         runs.emit([run], channel)
 
 
-def _datasets(lets: list[Any]) -> list[Any]:
-    return [dataset for let in lets if (dataset := ExtractorManager.convert_to_ol_dataset(let))]
+def _datasets(inlets_or_outlets: list[Any]) -> list[Any]:
+    return [dataset for each in inlets_or_outlets if (dataset := ExtractorManager.convert_to_ol_dataset(each))]
 
 
 def _for_map_index(report: Report, index: int | None) -> Report:
-    """Mapped tasks share a job. Without a dataset to tell them apart, one's pass would clear another's failure."""
+    """Adds the map index to checks with no dataset, or one mapped task's pass would clear another's failure."""
     if report.is_of_one_dataset or index is None or index < 0:
         return report
     return replace(report, results=[replace(result, name=f"{result.name} [{index}]") for result in report.results])

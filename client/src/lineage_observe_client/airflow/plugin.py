@@ -1,4 +1,4 @@
-"""Follows the running task. Airflow loads this into every process, so it imports next to nothing until a task runs."""
+"""Tracks the running task. Airflow loads this into every process, so heavy imports wait until a task runs."""
 
 from __future__ import annotations
 

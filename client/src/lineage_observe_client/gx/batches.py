@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_observe_client.errors import InputError, describe, log
-from lineage_observe_client.naming import Store, file_dataset, namespace_of
+from lineage_observe_client.naming import Connection, file_dataset, namespace_of
 from lineage_observe_client.results import Dataset, Report
 
 
 def locate(spec: Mapping[str, Any], engine: Any) -> Report:
-    """An empty report on what a batch spec reads. `engine` is the SQLAlchemy engine of a SQL batch, else None."""
+    """Returns an empty report on what a batch spec reads. `engine` is a SQL batch's SQLAlchemy engine, else None."""
     if engine is None:
         path = spec.get("path") or (spec.get("reader_options") or {}).get("filepath_or_buffer")
         return Report([file_dataset(str(path))] if path else [])
     try:
-        store = _store(engine)
+        connection = _connection(engine)
     except InputError as error:
         log.warning("%s. Its results are reported without a dataset", error)
         return Report([])
@@ -25,11 +25,11 @@ def locate(spec: Mapping[str, Any], engine: Any) -> Report:
     else:
         tables = [".".join(filter(None, [spec.get("schema_name"), spec["table_name"]]))]
     partition = _dimensions(spec.get("batch_identifiers") or {}) if spec.get("partitioner_method") else {}
-    return Report(sorted({store.table(table) for table in tables}), partition=partition)
+    return Report(sorted({connection.table(table) for table in tables}), partition=partition)
 
 
 def declared(metadata: Mapping[str, Any]) -> Dataset | None:
-    """The dataset that a user named in an asset's `batch_metadata`."""
+    """Returns the dataset that a user named in an asset's `batch_metadata`."""
     if (value := metadata.get("openlineage_dataset")) is None:
         return None
     if not isinstance(value, Mapping) or set(value) != {"namespace", "name"}:
@@ -37,17 +37,17 @@ def declared(metadata: Mapping[str, Any]) -> Dataset | None:
     return Dataset(value["namespace"], value["name"])
 
 
-def _store(engine: Any) -> Store:
+def _connection(engine: Any) -> Connection:
     url = engine.url
     kind, query = url.get_backend_name(), url.query
     if kind in ("sqlite", "duckdb"):
-        return Store(namespace_of(kind, url.database))
+        return Connection(namespace_of(kind, url.database))
     if kind == "bigquery":
-        return Store(kind, url.host, url.database)
+        return Connection(kind, url.host, url.database)
     database, _, schema = (url.database or "").partition("/")
     if kind == "awsathena":
         database, schema = query.get("catalog_name", "awsdatacatalog"), database
-    return Store(
+    return Connection(
         namespace_of(kind, url.host, url.port),
         query.get("catalog") or query.get("service_name") or database,
         # SQLAlchemy asked the database for its default schema when it first connected.

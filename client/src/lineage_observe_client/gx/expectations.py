@@ -90,7 +90,7 @@ def _actual(kind: str, result: Mapping[str, Any]) -> str | None:
         return _text(observed) if all(isinstance(value, (int, float)) for value in observed["values"]) else None
     if isinstance(observed, list):
         return f"{len(observed)} values"
-    # The smallest or largest value of a text column is somebody's data.
+    # The smallest or largest value of a text column could be personal data, so only a time is reported.
     return observed if isinstance(observed, str) and _TIME.fullmatch(observed) else None
 
 

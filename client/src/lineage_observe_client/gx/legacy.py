@@ -27,7 +27,7 @@ def _report(operator: Any, document: dict[str, Any], fallback: Dataset | None) -
     is_whole = report.is_of_one_dataset and not spec["query"]
     if fallback and not report.datasets:
         report.datasets = [fallback]
-    # GX 0.x has no ids to restore the suite's order by, and moves the expectations that raised to the front.
+    # GX 0.x moves the expectations that raised to the front, and has no ids. Sorting keeps their order stable.
     outcomes = sorted(document["results"], key=lambda each: _criteria(each["expectation_config"]["kwargs"]))
     expectations.fill(report, outcomes, label=None if is_whole else batch["data_asset_name"])
     if not operator.fail_task_on_validation_failure:

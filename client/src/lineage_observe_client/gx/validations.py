@@ -12,14 +12,14 @@ from lineage_observe_client.results import Dataset, Report
 def report_of(definition: Any, result: Any, fallback: Dataset | None = None) -> Report:
     """`fallback` stands for data that has no name of its own, such as a dataframe."""
     document = result.to_json_dict()
-    # GX lists the expectations that raised first, but position tells equal checks apart and must not move.
+    # GX lists the expectations that raised first. Position tells equal checks apart, so restore the suite's order.
     positions = {str(expectation.id): index for index, expectation in enumerate(definition.suite.expectations)}
     outcomes = sorted(document["results"], key=lambda each: positions.get(each["expectation_config"].get("id"), 0))
     return _report(definition, document["meta"]["batch_spec"], outcomes, fallback)
 
 
 def report_of_crash(definition: Any, error: Exception, fallback: Dataset | None = None) -> Report:
-    """None of the suite could run, as when the batch cannot be loaded."""
+    """Reports every expectation as an error, for a suite that could not run, as when its batch cannot be loaded."""
     info = {"raised_exception": True, "exception_message": str(error)}
     outcomes = [
         {"expectation_config": configuration.to_json_dict(), "success": False, "exception_info": info}

@@ -1,4 +1,4 @@
-"""What Soda 3 and Soda 4 reports share: the store behind a data source, and the check that stands for the scan."""
+"""Shared by Soda 3 and Soda 4: reading a data source's settings, and the check that stands for the whole scan."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lineage_observe_client.errors import InputError, scrub
-from lineage_observe_client.naming import Store, namespace_of
+from lineage_observe_client.naming import Connection, namespace_of
 from lineage_observe_client.results import Result
 
 TOOL = "soda"
@@ -19,7 +19,7 @@ _VARIABLE = re.compile(
 )
 
 
-def store_of(settings: Mapping[str, Any], namespace: str | None = None) -> Store:
+def connection_of(settings: Mapping[str, Any], namespace: str | None = None) -> Connection:
     """Variables are filled in only for the settings read here, so the password need not be available."""
     nested = settings.get("connection")
     flat = {**settings, **(nested if isinstance(nested, Mapping) else {})}
@@ -30,7 +30,7 @@ def store_of(settings: Mapping[str, Any], namespace: str | None = None) -> Store
     database = setting("database", "catalog", "project_id", "service_name")
     schema = setting("schema", "dataset")
     if namespace:
-        return Store(namespace, database, schema)
+        return Connection(namespace, database, schema)
     if not (kind := setting("type")):
         raise InputError("The Soda data source has no `type`")
     host, port = setting("account", "host", "path"), setting("port")
@@ -41,7 +41,7 @@ def store_of(settings: Mapping[str, Any], namespace: str | None = None) -> Store
     elif not host and (text := setting("connection_string")):
         url = urlsplit(text)
         host, port = url.hostname, str(url.port or "")
-    return Store(namespace_of(kind, host, port), database, schema)
+    return Connection(namespace_of(kind, host, port), database, schema)
 
 
 def from_environment(text: str) -> str:

@@ -45,7 +45,7 @@ class Check:
 
     @property
     def place(self) -> tuple[str, int, str]:
-        """`for each` puts one line on several tables."""
+        """The file, line and table. The table is needed because `for each` applies one line to several tables."""
         return Path(self.file).name, self.line_number, (self.table or "").strip('"`')
 
     @property
@@ -94,7 +94,7 @@ class Check:
 
 
 def from_result(entry: Mapping[str, Any]) -> Check:
-    """An entry of the scan results' `checks`. Its definition is YAML only where the check has settings."""
+    """Reads an entry of the scan results' `checks`. Its definition is YAML only if the check has settings."""
     header, _, rest = entry["definition"].partition(":\n")
     line, settings = rest.strip(), {}
     if line.startswith(("- ", "? ")) or not rest:
@@ -107,7 +107,7 @@ def from_result(entry: Mapping[str, Any]) -> Check:
 
 
 def from_scan(scan: Any) -> Iterator[Check]:
-    """Every check that a scan was given. Soda has no public list of those that it could not evaluate."""
+    """Yields every check that a scan was given. Soda has no public list of those that it could not evaluate."""
     for source, config in scan._sodacl_cfg.data_source_scan_cfgs.items():
         groups = [(None, None, config.check_cfgs)]
         for table in config.tables_cfgs.values():
@@ -121,7 +121,7 @@ def from_scan(scan: Any) -> Iterator[Check]:
 
 
 def from_file(path: Path) -> Iterator[Check]:
-    """The checks of a SodaCL file whose table is known without running it: not `for each`, and not a variable."""
+    """Yields a SodaCL file's checks, except those whose table comes from `for each` or from a variable."""
     root = read(path, lambda data: yaml.compose(data, yaml.SafeLoader))
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path} is not a SodaCL file: expected sections such as `checks for TABLE:`")

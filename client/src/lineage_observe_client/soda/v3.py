@@ -12,10 +12,10 @@ from dateutil.parser import isoparse
 from lineage_observe_client import runs
 from lineage_observe_client.errors import InputError, never_raise
 from lineage_observe_client.files import read_json, read_yaml
-from lineage_observe_client.naming import Store
+from lineage_observe_client.naming import Connection
 from lineage_observe_client.results import Dataset, Report
 from lineage_observe_client.soda import sodacl
-from lineage_observe_client.soda.common import TOOL, scan_result, store_of, summarize
+from lineage_observe_client.soda.common import TOOL, connection_of, scan_result, summarize
 
 _OF_ONE_CHECK = re.compile(r"Query execution error in |Metrics '.*' were not computed |Evaluation of check ")
 _UNNAMED = (None, "Soda Core CLI")
@@ -29,8 +29,8 @@ def report_scan(
     with never_raise():
         if not (results := scan.get_scan_results()):
             raise InputError("The scan has no results: call report_scan() after scan.execute()")
-        stores = _stores(scan._configuration.data_source_properties_by_name, namespace)
-        runs.send([_run(results, list(sodacl.from_scan(scan)), stores, job_name)], job_namespace)
+        connections = _connections(scan._configuration.data_source_properties_by_name, namespace)
+        runs.send([_run(results, list(sodacl.from_scan(scan)), connections, job_name)], job_namespace)
 
 
 def run_of_file(
@@ -41,26 +41,29 @@ def run_of_file(
     sources = {key.split()[-1]: value for key, value in sections if str(key).startswith("data_source ")}
     files = [file for path in check_files for file in (sorted(path.rglob("*.y*ml")) if path.is_dir() else [path])]
     declared = [check for file in files for check in sodacl.from_file(file)]
-    return _run(results, declared, _stores(sources, namespace))
+    return _run(results, declared, _connections(sources, namespace))
 
 
-def _stores(sources: Mapping[str, Any], namespace: str | None) -> Callable[[str], Store]:
-    def store(name: str) -> Store:
+def _connections(sources: Mapping[str, Any], namespace: str | None) -> Callable[[str], Connection]:
+    def connection(name: str) -> Connection:
         if not isinstance(sources.get(name), Mapping):
             raise InputError(f"The Soda configuration has no `data_source {name}`")
-        return store_of(sources[name], namespace)
+        return connection_of(sources[name], namespace)
 
-    return store
+    return connection
 
 
 def _run(
-    results: Mapping[str, Any], declared: list[sodacl.Check], store: Callable[[str], Store], job_name: str | None = None
+    results: Mapping[str, Any],
+    declared: list[sodacl.Check],
+    connection: Callable[[str], Connection],
+    job_name: str | None = None,
 ) -> runs.CheckRun:
     errors = [entry["message"] for entry in results["logs"] if entry["level"].lower() == "error"]
     reports: dict[Dataset | None, Report] = {}
 
     def report_on(source: str | None, table: str | None) -> Report:
-        dataset = store(source or results["defaultDataSource"]).table(table) if table else None
+        dataset = connection(source or results["defaultDataSource"]).table(table) if table else None
         return reports.setdefault(dataset, Report([dataset] if dataset else []))
 
     outcomes = _outcomes(results["checks"], declared)
@@ -71,7 +74,7 @@ def _run(
             continue
         outcome = max((entry["outcome"] for entry in entries), key=_BEST_FIRST.index, default=None)
         clause = _filter_clause(check, results["queries"])
-        report.results.append(check.result(outcome, _actual(entries), _why_not(check, errors), clause))
+        report.results.append(check.result(outcome, _actual(entries), _error_of(check, errors), clause))
         _add_metrics(report, check, entries)
     failed_queries = [query for query in results["queries"] if query["exception"] and query["table"]]
     broken = [report_on(query["dataSource"], query["table"]) for query in failed_queries]
@@ -80,9 +83,9 @@ def _run(
     explained = unevaluated and "group by" not in unevaluated and all(map(_OF_ONE_CHECK.match, errors))
     error = summarize(errors) if results["hasErrors"] and not explained else None
     for report in reports.values():
-        looks_sound = all(result.status != "error" for result in report.results)
+        all_ran = all(result.status != "error" for result in report.results)
         if report.datasets:
-            report.results.append(scan_result(summarize(errors) if looks_sound and report in broken else error))
+            report.results.append(scan_result(summarize(errors) if all_ran and report in broken else error))
     return runs.CheckRun(
         TOOL,
         job_name or _job_name(results, declared),
@@ -94,18 +97,18 @@ def _run(
 
 
 def _outcomes(entries: Iterable[Any], declared: list[sodacl.Check]) -> list[tuple[sodacl.Check, list[Any]]]:
-    """Each check in the order of its file, with its entries: none if it was not evaluated, one for each group."""
+    """Pairs each check, in file order, with its result entries: one for each group, or none if it did not run."""
     found: dict[tuple[str, int, str], tuple[sodacl.Check, list[Any]]] = {}
     for entry in entries:
         check = sodacl.from_result(entry)
         found.setdefault(check.place, (check, []))[1].append(entry)
-    unclaimed = [check for check, _ in found.values()]
+    unmatched = [check for check, _ in found.values()]
     unevaluated = []
-    # By identity, since lines may have moved since the scan. Among equals, those still in place go first.
+    # Checks are matched by identity, since lines may have moved. Of equal checks, those that have not moved go first.
     for check in sorted(declared, key=lambda each: each.place not in found):
-        twins = [each for each in unclaimed if each.identity == check.identity]
-        if twins:
-            unclaimed.remove(min(twins, key=lambda each: each.place != check.place))
+        matches = [each for each in unmatched if each.identity == check.identity]
+        if matches:
+            unmatched.remove(min(matches, key=lambda each: each.place != check.place))
         else:
             unevaluated.append(check)
     return sorted([*found.values(), *((check, []) for check in unevaluated)], key=lambda pair: pair[0].place)
@@ -121,7 +124,7 @@ def _actual(entries: list[Any]) -> str | None:
     if not entries:
         return None
     if "group" in entries[0]:
-        # A group's label is a value from the data.
+        # A group's label is a value from the data, so only a count is reported.
         return f"{sum(entry['outcome'] != 'pass' for entry in entries)} of {len(entries)} groups did not pass"
     diagnostics = entries[0].get("diagnostics") or {}
     if missing := diagnostics.get("missing_column_names"):
@@ -130,7 +133,7 @@ def _actual(entries: list[Any]) -> str | None:
     return None if value is None else str(value)
 
 
-def _why_not(check: sodacl.Check, errors: list[str]) -> str:
+def _error_of(check: sodacl.Check, errors: list[str]) -> str:
     own = [error for error in errors if error.startswith("Query ") and f".{check.table}." in error.partition(":")[0]]
     return summarize(own or [error for error in errors if check.line in error] or errors)
 
@@ -144,7 +147,7 @@ def _filter_clause(check: sodacl.Check, queries: Iterable[Any]) -> str | None:
 
 
 def _add_metrics(report: Report, check: sodacl.Check, entries: list[Any]) -> None:
-    """Only plain counts over the whole table: settings can filter rows, or count other values as missing."""
+    """Records only plain counts over the whole table. Settings can filter rows, or count other values as missing."""
     narrowed = check.filter or any(key == "filter" or key.startswith("missing ") for key in check.settings)
     if narrowed or len(entries) != 1 or "group" in entries[0]:
         return

@@ -13,9 +13,9 @@ import yaml
 from lineage_observe_client import runs
 from lineage_observe_client.errors import InputError, never_raise
 from lineage_observe_client.files import read_yaml
-from lineage_observe_client.naming import Store
+from lineage_observe_client.naming import Connection
 from lineage_observe_client.results import Report, Result, Status
-from lineage_observe_client.soda.common import TOOL, scan_result, store_of, summarize
+from lineage_observe_client.soda.common import TOOL, connection_of, scan_result, summarize
 
 _STATUSES: dict[str, Status] = {"PASSED": "pass", "WARN": "fail", "FAILED": "fail", "EXCLUDED": "skip"}
 _KINDS = {
@@ -42,9 +42,9 @@ def report_verification(
     """
     with never_raise():
         if namespace:
-            store = Store(namespace)
+            connection = Connection(namespace)
         elif data_source:
-            store = Store(store_of(read_yaml(Path(data_source))).namespace)
+            connection = Connection(connection_of(read_yaml(Path(data_source))).namespace)
         else:
             raise InputError("report_verification() needs the data source file, or namespace=")
         records = getattr(session, "session_log_records", [])
@@ -52,11 +52,11 @@ def report_verification(
         if not session.contract_verification_results:
             raise InputError(f"Soda verified no contract: {summarize(errors)}")
         runs.send(
-            [_run(each, errors, store, job_name) for each in session.contract_verification_results], job_namespace
+            [_run(each, errors, connection, job_name) for each in session.contract_verification_results], job_namespace
         )
 
 
-def _run(verification: Any, session_errors: list[str], store: Store, job_name: str | None) -> runs.CheckRun:
+def _run(verification: Any, session_errors: list[str], connection: Connection, job_name: str | None) -> runs.CheckRun:
     contract = verification.contract
     errors = [*session_errors, *verification.get_errors()]
     if crash := getattr(verification, "error", None):
@@ -67,9 +67,9 @@ def _run(verification: Any, session_errors: list[str], store: Store, job_name: s
     explained = any(result.status == "error" for result in report.results)
     error = summarize(errors) if (verification.has_errors or session_errors) and not explained else None
     if contract.dataset_name:
-        report.datasets = [store.table(".".join([*contract.dataset_prefix, contract.dataset_name]))]
+        report.datasets = [connection.table(".".join([*contract.dataset_prefix, contract.dataset_name]))]
         report.results.append(scan_result(error))
-    # By file as well as table: two contracts on one table must not retire each other's checks.
+    # The job is named after the file too, so that two contracts on one table do not retire each other's checks.
     path = contract.source.local_file_path
     job = job_name or ".".join(filter(None, ["soda", contract.dataset_name, path and Path(path).stem]))
     started, ended = verification.started_timestamp, verification.ended_timestamp
