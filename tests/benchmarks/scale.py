@@ -24,7 +24,7 @@ SAMPLE_QUERIES = {
     "sent": "SELECT sent_id FROM lineage_run WHERE id IN (SELECT last_run_id FROM lineage_job)",
     "incident": "SELECT id FROM incidents_incident",
     "sla": "SELECT id FROM slas_sla",
-    "product": "SELECT id FROM slas_product",
+    "product": "SELECT id FROM products_product",
 }
 ROUTES = [
     "/",
