@@ -7,6 +7,7 @@ from django.utils import timezone
 from observe.alerts.models import Message
 from observe.operations.tasks import heartbeat
 from observe.pipeline import flow
+from tests.support.events import event
 
 pytestmark = pytest.mark.django_db
 
@@ -20,10 +21,10 @@ def test_metrics_need_a_token_that_may_read(client, api):
     assert [each.get("/metrics").status_code for each in (client, api("ingest"), api("read"))] == [401, 403, 200]
 
 
-def test_readiness_and_metrics_show_what_is_waiting(client, api, shop_events):
+def test_readiness_and_metrics_show_what_is_waiting(client, api):
     admin, start = api(), timezone.now()
     with time_machine.travel(start, tick=False):
-        admin.post("/api/v1/lineage", shop_events[0], "application/json")
+        admin.post("/api/v1/lineage", event("load", state="START"), "application/json")
         admin.post("/api/v1/lineage", {"not": "an event"}, "application/json")
         Message.objects.create(key="a", state=Message.State.WAITING, created_at=start)
         heartbeat()
