@@ -1,4 +1,4 @@
-"""Ids hashed from natural keys: the same on every installation, and after every rebuild."""
+"""Ids are hashed from natural keys, so they are the same on every installation and after every rebuild."""
 
 from functools import lru_cache
 from hashlib import blake2b

@@ -1,4 +1,4 @@
-"""Dataset names: which spellings are certainly the same table."""
+"""Decides which spellings of a dataset's name are certainly the same table."""
 
 import re
 from functools import lru_cache
@@ -35,7 +35,7 @@ DEFAULT_PORTS = {
     "http": 80,
     "https": 443,
 }
-# Stores in which an unquoted name means the same in any letter case. MySQL's table names follow its file system.
+# In these stores an unquoted name means the same in any letter case. MySQL's table names follow its file system.
 CASELESS = {
     "postgres", "redshift", "snowflake", "mssql", "oracle", "teradata", "db2", "trino", "presto", "hive", "awsathena",
     "databricks", "unitycatalog", "duckdb", "sqlite", "cassandra", "crate", "vertica", "spanner",

@@ -1,4 +1,4 @@
-"""A run's events, accumulated. A run id that is used again after it closed has several attempts."""
+"""Accumulates a run's events. A run id that is used again after it closed has several attempts."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -17,17 +17,17 @@ class Attempt:
     run_id: str
     job: JobName
     started_at: datetime
-    at: datetime  # its end, or its latest event while it runs
+    at: datetime  # This is its end, or its latest event while it runs.
     state: str = "running"
     producer: str = ""
-    started: bool = False  # it sent a START
-    progressed: bool = False  # it sent a progress event
+    started: bool = False  # It sent a START.
+    progressed: bool = False  # It sent a progress event.
     event_count: int = 0
     run_facets: Json = field(default_factory=dict)
     job_facets: Json = field(default_factory=dict)
     inputs: dict[int, EventDataset] = field(default_factory=dict)
     outputs: dict[int, EventDataset] = field(default_factory=dict)
-    # By dataset, from the last event with assertions for it, which may list it once for each partition.
+    # For each dataset, this is from the last event with assertions on it, which may list it once a partition.
     checked: dict[int, list[EventDataset]] = field(default_factory=dict)
     steps: list["Attempt"] = field(default_factory=list)
 
@@ -67,7 +67,7 @@ def in_order(events: list[ParsedEvent]) -> list[ParsedEvent]:
 
 
 def accumulate(events: list[ParsedEvent]) -> list[Attempt]:
-    """The attempts of one run, oldest first, from its own events and those of its steps."""
+    """Returns the attempts of one run, oldest first, from its own events and those of its steps."""
     own: list[ParsedEvent] = []
     by_step: dict[str, list[ParsedEvent]] = defaultdict(list)
     for event in in_order(events):
@@ -92,7 +92,7 @@ def accumulate(events: list[ParsedEvent]) -> list[Attempt]:
 
 
 def superseded(events: list[ParsedEvent]) -> list[ParsedEvent]:
-    """Progress events that add nothing to their neighbours, so that a long stream is not read again each time."""
+    """Lists the progress events that add nothing to their neighbours, so that a long stream is not read each time."""
     own = [event for event in in_order(events) if not event.task]
     return [
         event
@@ -129,7 +129,7 @@ def _split(events: list[ParsedEvent]) -> list[Attempt]:
 
 
 def _begins_again(closed: Attempt, event: ParsedEvent) -> bool:
-    # Within moments of the end, another closing event is a second word on that end, and a first START a skewed clock.
+    # Within moments of the end, another closing event restates that end, and a first START is a skewed clock.
     is_later = (event.at - closed.at).total_seconds() > 10
     return (closed.started or is_later) if event.type == "START" else is_later and event.type in CLOSING_TYPES
 

@@ -1,10 +1,20 @@
-"""The standard dataset facets."""
+"""Reads the standard dataset facets."""
 
 from collections.abc import Iterator
 
 from lineage.events.event import EventDataset, dataset_name_in
 from lineage.events.facts import Column, OutputFact, Schema, Source, Synonym
+from lineage.events.partitions import read_partition
 from lineage.events.values import Json, count, mapping, mappings, string
+from lineage.sql.flow import WriteMode
+
+LIFECYCLE_MODES: dict[str, WriteMode] = {
+    "CREATE": "replace",
+    "OVERWRITE": "replace",
+    "TRUNCATE": "replace",
+    "RENAME": "replace",
+    "ALTER": "alter",
+}
 
 
 def read_schema(facet: Json, may_be_partial: bool = False) -> Schema | None:
@@ -23,7 +33,7 @@ def _columns(holder: Json, prefix: str) -> Iterator[Column]:
 
 
 def read_metrics(mention: EventDataset) -> tuple[int | None, dict[str, int]]:
-    """The row count and each column's null count, as a check measured them."""
+    """Reads the row count and each column's null count, as a check measured them."""
     facet = mention.facet("dataQualityMetrics")
     nulls = {
         name: count(mapping(metrics).get("nullCount")) for name, metrics in mapping(facet, "columnMetrics").items()
@@ -40,19 +50,22 @@ def read_lifecycle(mention: EventDataset) -> str:
     return string(mention.facet("lifecycleStateChange").get("lifecycleStateChange")).upper()
 
 
-def is_view(mention: EventDataset) -> bool:
-    facet = mention.facet("datasetType")
+def is_view(facet: Json) -> bool:
+    """Reads the `datasetType` facet. A materialised view holds rows of its own, and so counts as a table."""
     return string(facet.get("datasetType")).upper() == "VIEW" and string(facet.get("subType")).upper() != "MATERIALIZED"
 
 
 def read_output(mention: EventDataset) -> OutputFact:
-    lineage = mention.facet("columnLineage")
+    lineage, change = mention.facet("columnLineage"), read_lifecycle(mention)
+    partition = read_partition(subset, {}) if (subset := mention.facet("subset")) else ""
+    mode = "replace_part" if partition and change == "OVERWRITE" else LIFECYCLE_MODES.get(change, "")
     return OutputFact(
         mention,
         columns=read_column_sources(lineage, "inputFields"),
         rows=read_sources(lineage.get("dataset")),
-        view=is_view(mention),
-        drops=read_lifecycle(mention) == "DROP",
+        mode="view" if is_view(mention.facet("datasetType")) else mode,
+        partition=partition,
+        drops=change == "DROP",
         row_count=count(mention.facet("outputStatistics").get("rowCount")),
     )
 
@@ -73,7 +86,7 @@ def read_sources(listed: object) -> tuple[Source, ...]:
 
 
 def column_key(name: str) -> str:
-    """A check says CUSTOMER_ID or "OrderId" where lineage says customer_id or OrderId."""
+    """Gives one spelling of a column, since a check says CUSTOMER_ID where lineage says customer_id or "OrderId"."""
     return name.strip('"`[] ').lower()
 
 
@@ -82,7 +95,7 @@ def read_owners(facet: Json) -> list[str]:
 
 
 def read_tags(facet: Json) -> list[str]:
-    """Tags of the dataset or job as a whole. Airflow sends a plain tag with the same key and value."""
+    """Reads the tags of the dataset or job as a whole. Airflow sends a plain tag with the same key and value."""
     pairs = [
         (string(tag.get("key")), string(tag.get("value")))
         for tag in mappings(facet.get("tags"))

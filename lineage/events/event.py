@@ -1,4 +1,4 @@
-"""One OpenLineage event, checked for the little that it must have."""
+"""Parses one OpenLineage event, and checks only the few fields that it must have."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from lineage.core.ids import job_id, run_key
 from lineage.core.names import DatasetName
 from lineage.events.values import Json, mapping, moment, string, text
 
-# Orders events of the same instant. A failure outranks a success that claims the same time.
+# This orders events of the same instant. A failure outranks a success that claims the same time.
 TYPE_RANKS = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
 CLOSING_TYPES = {"COMPLETE", "ABORT", "FAIL"}
 PROGRESS_TYPES = {"RUNNING", "OTHER"}
@@ -41,14 +41,14 @@ class EventDataset:
 
     name: DatasetName
     id: int
-    facets: Json  # of the dataset itself
-    run_facets: Json  # inputFacets or outputFacets: of this run's use of it
+    facets: Json  # These describe the dataset itself.
+    run_facets: Json  # These are the inputFacets or outputFacets, which describe this run's use of it.
     first_at: datetime
     last_at: datetime
-    implied: bool = False  # by SQL or a facet, and not listed
+    implied: bool = False  # The event does not list it, but its SQL or a facet names it.
 
     def facet(self, name: str) -> Json:
-        """Producers disagree on which of the two places a facet belongs in."""
+        """Looks in both places, since producers disagree on which of them a facet belongs in."""
         found = self.run_facets.get(name) or self.facets.get(name)
         return found if type(found) is dict and not found.get("_deleted") else {}
 
@@ -57,7 +57,7 @@ class EventDataset:
 class ParsedEvent:
     at: datetime
     type: str
-    tie: int  # orders events of one instant, by type and then by content
+    tie: int  # This orders events of one instant, by type and then by content.
     producer: str
     run_id: str
     run_facets: Json
@@ -66,7 +66,7 @@ class ParsedEvent:
     inputs: list[EventDataset]
     outputs: list[EventDataset]
     dataset: EventDataset | None
-    task: Parent | None  # set on a step: one query that a task ran, sent as a child job
+    task: Parent | None  # This is set on a step, which is one query that a task ran and sent as a child job.
 
     @property
     def subject(self) -> int:

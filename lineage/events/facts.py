@@ -9,6 +9,7 @@ from msgspec import Struct
 from lineage.core.names import DatasetName
 from lineage.events.event import EventDataset, JobName, Parent
 from lineage.events.values import Json
+from lineage.sql.flow import WriteMode
 
 
 class Column(Struct, frozen=True, omit_defaults=True):
@@ -19,7 +20,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
 
 class Schema(Struct, frozen=True, omit_defaults=True):
     columns: tuple[Column, ...]
-    partial: bool = False  # it may leave columns out, so one that is absent says nothing
+    partial: bool = False  # A partial schema may leave columns out, so an absent column says nothing.
 
 
 class Source(Struct, frozen=True, array_like=True, order=True):
@@ -33,12 +34,13 @@ class Source(Struct, frozen=True, array_like=True, order=True):
 class Recipe(Struct, frozen=True, omit_defaults=True):
     """How a run made one of its outputs."""
 
-    inputs: tuple[int, ...] = ()  # name ids
+    inputs: tuple[int, ...] = ()  # These are name ids.
     sql_id: int | None = None
     dialect: str = ""
     columns: dict[str, tuple[Source, ...]] = {}
-    rows: tuple[Source, ...] = ()  # columns that decide which rows there are
-    view: bool = False
+    rows: tuple[Source, ...] = ()  # These columns decide which rows there are.
+    mode: WriteMode = ""  # This is what the facets state. The SQL may say more.
+    partition: str = ""  # This is the part of the table that was written, where a facet names one.
 
 
 class Definition(Struct, frozen=True, omit_defaults=True):
@@ -47,24 +49,26 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     kind: str = ""
     content: str = ""
     description: str = ""
-    columns: tuple[str, ...] = ()  # of a check over several
-    dimension: str = ""  # where its tool states one
-    inferred: bool = False  # from a task's error text
+    columns: tuple[str, ...] = ()  # These are the columns of a check that covers several.
+    dimension: str = ""  # This is set only where the check's tool states one.
+    inferred: bool = False  # The check is known only from a task's error text.
 
 
 class Synonym(NamedTuple):
     name: DatasetName
     other: DatasetName
-    nickname: bool = False  # `other` does not exist in the store
+    nickname: bool = False  # `other` is only the tool's own name for the table, and does not exist in the database.
 
 
 @dataclass(slots=True)
 class OutputFact:
     mention: EventDataset
-    sources: tuple[int, ...] | None = None  # where explicit lineage narrows them from all the run's inputs
+    # This is set where explicit lineage says that only some of the run's inputs feed it.
+    sources: tuple[int, ...] | None = None
     columns: dict[str, tuple[Source, ...]] = field(default_factory=dict)
     rows: tuple[Source, ...] = ()
-    view: bool = False
+    mode: WriteMode = ""
+    partition: str = ""
     drops: bool = False
     row_count: int | None = None
 
@@ -72,8 +76,8 @@ class OutputFact:
 @dataclass(slots=True)
 class ResultFact:
     name: str
-    outcome: str  # passed, failed, error, skipped or unknown
-    tables: tuple[int, ...]  # name ids
+    outcome: str  # This is passed, failed, error, skipped or unknown.
+    tables: tuple[int, ...]  # These are name ids.
     definition: Definition
     identity: tuple[object, ...] = ()
     column: str = ""
@@ -84,8 +88,8 @@ class ResultFact:
     partition: str = ""
     tool: str = ""
     params: Json = field(default_factory=dict)
-    ambiguous: bool = False  # skipped or could not run
-    shared: bool = False  # sibling runs report this same result
+    ambiguous: bool = False  # The event does not say whether the check was skipped or could not run.
+    shared: bool = False  # Sibling runs report this same result.
 
 
 @dataclass(slots=True)
@@ -112,11 +116,12 @@ class RunFact:
     try_number: int | None = None
     map_index: int | None = None
     will_retry: bool = False
-    explained: bool = False  # its failure only passes on another
-    partial_schemas: bool = False  # a schema without types lists only some columns
+    explained: bool = False  # It failed only because something else did, which has its own incident.
+    partial_schemas: bool = False  # In this producer's events, a schema without types lists only some columns.
     task_states: dict[str, str] | None = None
     schedule: Json | None = None
-    dependencies: list[tuple[JobName, JobName]] = field(default_factory=list)  # a job, and one that it waits for
+    # Each pair is a job and a job that it waits for.
+    dependencies: list[tuple[JobName, JobName]] = field(default_factory=list)
     synonyms: list[Synonym] = field(default_factory=list)
     renamed: list[DatasetName] = field(default_factory=list)
     results: list[ResultFact] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""An attempt's facets to facts: first by the standard, then by its producer's habits."""
+"""Turns an attempt's facets into facts: first by the standard, and then by its producer's habits."""
 
 import re
 
@@ -27,9 +27,9 @@ def interpret(attempt: Attempt) -> RunFact:
     read_explicit_lineage(attempt, run)
     _read_dependencies(attempt, run)
     _read_renames(run)
-    if attempt.state != "running" or not attempt.progressed:  # otherwise each progress event gives its own
+    if attempt.state != "running" or not attempt.progressed:  # Otherwise each progress event gives its own results.
         run.results = read_results(attempt)
-    for producer in PRODUCERS:
+    for producer in PRODUCERS.values():
         if producer.recognises(attempt, run):
             producer.adjust(attempt, run)
     identify(run)
@@ -37,7 +37,7 @@ def interpret(attempt: Attempt) -> RunFact:
 
 
 def interpret_progress(event: ParsedEvent) -> RunFact | None:
-    """A progress event on its own, if it has results: a stream checks its data many times in one run."""
+    """Reads a progress event on its own if it has results, since a stream checks its data many times in one run."""
     if event.type not in PROGRESS_TYPES or event.task or not event.job:
         return None
     attempt = Attempt(event.run_id, event.job, event.at, event.at)

@@ -1,4 +1,4 @@
-"""The part of a table that a check covered, as text that is the same on a rerun."""
+"""Describes the part of a table that a check or a write covered, as text that is the same on a rerun."""
 
 from lineage.events.values import Json, mapping, mappings, string, strings, text
 from lineage.sql.dates import DATE

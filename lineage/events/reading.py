@@ -1,4 +1,4 @@
-"""An event as the fold takes it."""
+"""Prepares a parsed event for the fold."""
 
 from lineage.events.attempts import ASSERTION_FACETS
 from lineage.events.event import JobName, ParsedEvent, parse_event

@@ -1,4 +1,4 @@
-"""Check results, from each of the facets that carry them."""
+"""Reads check results from each of the facets that carry them."""
 
 from collections import Counter
 
@@ -29,7 +29,7 @@ def read_results(attempt: Attempt) -> list[ResultFact]:
             results += [_result(entry, (key,), subset) for entry in _entries(mention)]
     named = {result.name for result in results}
     for entry in mappings(attempt.run_facet("test").get("tests")):
-        # Where both carriers hold one test, the assertion is the one that knows its table.
+        # Where both facets hold one test, the assertion is the one that knows its table.
         if string(entry.get("name")) and entry["name"] not in named:
             mentions = _tested(attempt, string(mapping(entry, "params").get("tested_table")))
             subset = mentions[0].facet("subset") if mentions else {}
@@ -38,7 +38,7 @@ def read_results(attempt: Attempt) -> list[ResultFact]:
 
 
 def identify(run: RunFact) -> None:
-    """Give an identity and a tool to each result whose producer has no rule of its own."""
+    """Gives an identity and a tool to each result whose producer has no rule of its own."""
     seen: Counter[tuple[str, str]] = Counter()
     for result in run.results:
         # Mapped tasks share a job, and differ in their table or else in their index.

@@ -13,7 +13,7 @@ from lineage.events.facts import Column, Schema
 
 class ColumnChange(Struct, frozen=True):
     name: str
-    before: str | None  # its type ("" if unknown), or None where the column did not exist
+    before: str | None  # This is its type ("" if unknown), or None where the column did not exist.
     after: str | None
 
 

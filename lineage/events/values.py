@@ -33,7 +33,7 @@ def strings(value: object) -> list[str]:
 
 
 def text(value: object) -> str:
-    """Any value as it would be shown."""
+    """Returns any value as it would be shown."""
     if type(value) is str:
         return value
     return "" if value is None else msgspec.json.encode(value).decode()
@@ -48,7 +48,7 @@ def count(value: object, limit: int = 2**62) -> int | None:
 
 
 def moment(value: object) -> datetime | None:
-    """An ISO 8601 time, in UTC. One with no zone is taken to be in UTC."""
+    """Reads an ISO 8601 time, and returns it in UTC. A time with no zone is taken to be in UTC."""
     try:
         # Java's ZonedDateTime appends the zone's name: 2026-09-01T10:00+02:00[Europe/Berlin].
         parsed = datetime.fromisoformat(string(value).strip().partition("[")[0].upper())

@@ -1,1 +1,1 @@
-"""From the event log to rows. The same events give the same rows, in any order and with any repeats."""
+"""Turns the event log into rows. The same events give the same rows, in any order and with any repeats."""

@@ -1,4 +1,4 @@
-"""A person's word that two names are one dataset, and taking it back."""
+"""Records and undoes a person's statement that two names are one dataset."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ from lineage.store.models.graph import UNSEEN
 
 @transaction.atomic
 def confirm(one: DatasetName, other: DatasetName, by: str) -> Alias:
-    """Either name may be one that no event has used yet."""
+    """Makes the two names one dataset. Either may be a name that no event has used yet."""
     if one.id == other.id:
         raise ValueError(f"{one.name} and {other.name} are already spellings of one name")
     alias, _ = Alias.objects.get_or_create(

@@ -1,4 +1,4 @@
-"""Facts merged in memory by key, so that a batch takes the same few statements however many events it has."""
+"""Merges facts in memory by key, so that a batch takes the same few statements however many events it has."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -29,7 +29,7 @@ RUN_FACETS = {
 class Batch:
     def __init__(self) -> None:
         self.documents = DocumentBatch()
-        self.since: dict[int, datetime] = {}  # by name id or job id
+        self.since: dict[int, datetime] = {}  # This is the earliest event time that changed, by name id or job id.
         self.names: dict[int, Row] = {}
         self.jobs: dict[int, JobName] = {}
         self.links: dict[int, Row] = {}
@@ -41,7 +41,7 @@ class Batch:
         self.observations: list[Row] = []
 
     def add_event(self, event: ParsedEvent) -> None:
-        """What one event says whatever else its run says: spellings, symlinks and the latest facets."""
+        """Adds what one event says apart from the rest of its run: spellings, symlinks and the latest facets."""
         if event.job and not event.task:
             self._add_facets(self.add_job(event.job, event.at), event.job_facets, event)
         partial = "dbt_version" in event.run_facets or "/integration/dbt" in event.producer
@@ -78,7 +78,9 @@ class Batch:
             self.since[key] = at
 
     def add_run(self, run: RunFact, subject: int) -> None:
-        """A later attempt of the same run replaces this one's row, and leaves its outputs and observations."""
+        """Adds one attempt. A later attempt of the same run replaces its run row, and keeps its outputs and
+        observations.
+        """
         job, recipes = run.job.id, self.add_lineage(run)
         self.runs[subject] = self._run_row(run, subject, job)
         for step in run.steps:
@@ -96,7 +98,7 @@ class Batch:
                 self._derive(name.id, "dropped", run.at, True)
 
     def add_lineage(self, run: RunFact) -> dict[int, int]:
-        """The edges of a run or of a job's declaration. Returns the recipe id of each output."""
+        """Adds the edges of a run or of a job's declaration. Returns the recipe id of each output."""
         job, sql_id = self.add_job(run.job, run.started_at), self.documents.put(run.sql) if run.sql else None
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
@@ -110,15 +112,16 @@ class Batch:
             self._add_edge(job, mention, run, False, None, None)
 
         every_input = tuple(sorted(run.inputs))
-        plain: dict[bool, int] = {}
+        plain: dict[tuple[str, str], int] = {}
         recipes = {}
         for key, output in run.outputs.items():
             inputs = every_input if output.sources is None else output.sources
-            recipe = Recipe(inputs, sql_id, run.dialect if sql_id else "", output.columns, output.rows, output.view)
+            manner, dialect = (output.mode, output.partition), run.dialect if sql_id else ""
+            recipe = Recipe(inputs, sql_id, dialect, output.columns, output.rows, *manner)
             if output.columns or output.rows or output.sources is not None:
                 recipes[key] = self.documents.put(recipe)
-            else:  # a job with a thousand inputs and outputs has one recipe
-                recipes[key] = plain[output.view] = plain.get(output.view) or self.documents.put(recipe)
+            else:  # Outputs that are made alike share one recipe, which matters where a job has a thousand of them.
+                recipes[key] = plain[manner] = plain.get(manner) or self.documents.put(recipe)
             self._add_edge(job, output.mention, run, True, output.sources, recipes[key])
             self._derive(key, "writer", output.mention.last_at, job)
         return recipes
@@ -135,7 +138,8 @@ class Batch:
         if mention.implied or mention.id not in self.names:
             self.add_name(mention.name, mention.first_at, mention.last_at, IMPLIED)
         self.touch(mention.id, run.started_at)
-        # A finished run knows more than a later one that has only begun, and the same run more with each event.
+        # The recipe of a finished run outranks that of a later run which has only begun. Within one run, the recipe
+        # from more events wins.
         stamp = (
             run.written * FINISHED + microseconds(run.at) // 1000 * 4096 + min(run.event_count, 4095) if writes else 0
         )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -18,20 +19,37 @@ from lineage.events.reading import read_event
 from lineage.fold.batch import Batch
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
-from lineage.store.bulk import lock, select
+from lineage.store.bulk import lock, row_of, select
 from lineage.store.models import Event
+
+
+@row_of(Event)
+class DigestRow(NamedTuple):
+    id: int
+    digest: UUID
+
+
+@row_of(Event)
+class EventRow(NamedTuple):
+    id: int
+    digest: UUID
+    subject: int
+    received_at: datetime
+    body: bytes
 
 
 @dataclass
 class Folded:
-    """A batch that has been read and not yet stored, so that the caller can add its own marks and documents."""
+    """A batch that has been read and not yet stored, so that the caller can add its own documents to it."""
 
     batch: Batch = field(default_factory=Batch)
-    attempts: list[tuple[int, RunFact]] = field(default_factory=list)  # each with its run's key
-    progress: list[tuple[int, RunFact]] = field(default_factory=list)  # new progress events that carry results
-    families: set[int] = field(default_factory=set)  # the keys of these runs and of their parents
-    dataset_of: dict[int, int] = field(default_factory=dict)  # by name id, once stored
-    last_tries: list[int] = field(default_factory=list)  # see `settle_families`
+    attempts: list[tuple[int, RunFact]] = field(default_factory=list)  # Each comes with its run's key.
+    # These are the new progress events that carry results.
+    progress: list[tuple[int, RunFact]] = field(default_factory=list)
+    families: set[int] = field(default_factory=set)  # These are the keys of the batch's runs and of their parents.
+    # This maps name ids to dataset ids, once the batch is stored.
+    dataset_of: dict[int, int] = field(default_factory=dict)
+    last_tries: list[int] = field(default_factory=list)  # See `settle_families`.
 
 
 def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
@@ -39,7 +57,7 @@ def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
 
 
 def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
-    """Each run that gains an event is derived again from all its events, which makes their order irrelevant."""
+    """Derives each run that gains an event again from all its events, which makes their order irrelevant."""
     folded = Folded()
     runs = _add_events(folded, events)
     lock(folded.families)
@@ -55,7 +73,7 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
 
 
 def read_alone(events: dict[UUID, ParsedEvent]) -> Folded:
-    """What these events would give if there were no others."""
+    """Derives what these events would give if there were no others."""
     folded = Folded()
     for key, by_digest in _add_events(folded, events).items():
         _add_run(folded, key, list(by_digest.values()))
@@ -93,6 +111,6 @@ def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime |
 
 
 def _add_earlier_events(runs: dict[int, dict[UUID, ParsedEvent]], new: dict[UUID, ParsedEvent]) -> None:
-    stored = select(Event, "id digest", "subject", runs, f"NOT superseded AND state = {Event.State.FOLDED.value}")
-    for row in select(Event, "subject digest body", "id", [row.id for row in stored if row.digest not in new]):
+    stored = select(DigestRow, "subject", runs, f"NOT superseded AND state = {Event.State.FOLDED.value}")
+    for row in select(EventRow, "id", [row.id for row in stored if row.digest not in new]):
         runs[row.subject][row.digest] = read_stored(row.digest, row.body)

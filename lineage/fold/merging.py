@@ -6,9 +6,10 @@ from collections.abc import Collection
 from django.db import transaction
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import lock, select
+from lineage.store.bulk import lock, select_links
 from lineage.store.models import Alias, Edge, Name, Observation, Output, Symlink
 from lineage.store.refresh_queue import request_whole_refresh
+from lineage.store.rows import datasets_of
 
 LOCK = make_id("lock", "merging")
 
@@ -19,9 +20,10 @@ def misplaced(name_ids: Collection[int]) -> bool:
 
 @transaction.atomic
 def regroup(name_ids: Collection[int]) -> None:
-    """Moves each of these names, and those connected to them, to its right dataset. The caller must hold no mark.
+    """Moves each of these names, and those connected to them, to its right dataset.
 
-    Rows keep the name that they were sent under, so a merge is undone by moving them back.
+    The caller must hold no refresh request. Rows keep the name that they were sent under, so a merge is undone by
+    moving them back.
     """
     lock([LOCK])
     moves = _moves(name_ids)
@@ -33,7 +35,7 @@ def regroup(name_ids: Collection[int]) -> None:
 
 
 def move_rows(name: int, old: int, new: int) -> None:
-    # Observations are indexed in two parts.
+    # Observations have two partial indexes, and each of these filters matches one.
     observations = (Observation.objects.filter(schema_id__isnull=False), Observation.objects.filter(measured=True))
     for rows in (Edge.objects.all(), Output.objects.all(), *observations):
         rows.filter(dataset=old, name_id=name).update(dataset=new)
@@ -46,13 +48,13 @@ def _moves(name_ids: Collection[int]) -> list[tuple[int, int, int]]:
     while frontier:
         seen |= frontier
         for model in (Symlink, Alias):
-            for column in ("name_id", "other_id"):
-                for one, other in select(model, "name_id other_id", column, frontier):
+            for column, wanted in (("name_id", "other_id"), ("other_id", "name_id")):
+                for one, other in select_links(model, wanted, column, frontier):
                     neighbours[one].add(other)
                     neighbours[other].add(one)
         frontier = neighbours.keys() - seen
 
-    names = {row.id: row.dataset_id for row in select(Name, "id dataset_id", "id", seen)}
+    names = datasets_of(seen)
     leader: dict[int, int] = {}
     for key in sorted(names):
         group = [] if key in leader else [key]

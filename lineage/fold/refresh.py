@@ -2,45 +2,82 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import msgspec
 
 from lineage.core.names import sort_name
-from lineage.events.datasets import column_key, read_owners, read_schema, read_tags
+from lineage.events.datasets import column_key, is_view, read_owners, read_schema, read_tags
 from lineage.events.facts import Schema
 from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold.merging import move_rows
 from lineage.fold.rows import dataset_row
-from lineage.graph.catalog import store_analyses
-from lineage.store.bulk import delete, latest, save, select
+from lineage.graph.catalog import Catalog
+from lineage.store.bulk import delete, latest, row_of, save, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Facet, Job, Name, Output, Run, Symlink
 from lineage.store.models.graph import IMPLIED, UNSEEN
 from lineage.store.refresh_queue import defer_refresh
+from lineage.store.rows import EdgeRow, JobNameRow
 
-DATASET_FACETS = (
-    "'schema', '~documented', 'documentation', 'ownership', 'tags', 'datasetType', 'dbt_model', '~dropped', '~writer'"
-)
+DATASET_FACETS = "'schema', '~documented', 'documentation', 'ownership', 'tags', 'datasetType', '~dropped', '~writer'"
 JOB_FACETS = "'documentation', 'ownership', 'tags', 'jobType', '~parent', '~schedule', '~integration'"
 
 
+@row_of(Name)
+class NameRow(NamedTuple):
+    id: int
+    dataset_id: int
+    namespace: str
+    name: str
+    spelled: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+@row_of(Facet)
+class FacetRow(NamedTuple):
+    subject: int
+    name: str
+    at: datetime
+    tie: int
+    value: Any
+
+
+@row_of(Output)
+class LastWriteRow(NamedTuple):
+    at: datetime
+    row_count: int | None
+
+
+@row_of(Run)
+class LastRunRow(NamedTuple):
+    id: int
+    state: str
+    at: datetime
+
+
 def refresh_datasets(ids: Collection[int]) -> None:
-    """`ids` may hold jobs' too."""
+    """Refreshes the datasets among these ids, and passes over the ids of jobs."""
     names = defaultdict(list)
-    for row in select(
-        Name, "id dataset_id namespace name spelled first_seen last_seen", "dataset_id", ids, f"spelled < {UNSEEN}"
-    ):
+    for row in select(NameRow, "dataset_id", ids, f"spelled < {UNSEEN}"):
         names[row.dataset_id].append(row)
     _remove_merged(set(ids) - names.keys())
 
     dataset_of = {row.id: key for key, rows in names.items() for row in rows}
-    nicknames = {row.other_id for row in select(Symlink, "other_id", "other_id", dataset_of, "nickname")}
+    nicknames = select_ids(Symlink, "other_id", "other_id", dataset_of, "nickname")
     facets = _facets(dataset_of, DATASET_FACETS)
     writers = {facet.value for own in facets.values() if (facet := own.get("~writer"))}
     writer_facets = _facets({key: key for key in writers}, "'ownership'")
-    writes = latest(Output, "at row_count", "dataset_id", list(names), 1, "written")
-    edges = select(Edge, "dataset_id job_id writes recipe_id", "dataset_id", names)
+    writes = latest(LastWriteRow, "dataset_id", list(names), 1, "written")
+    edges = select(EdgeRow, "dataset_id", names)
     readers = _reader_counts(edges)
+    writing: dict[int, list[EdgeRow]] = defaultdict(list)
+    for edge in edges:
+        writing[edge.dataset_id] += [edge] if edge.writes else []
+    catalog = Catalog()
+    catalog.load_recipes(edge.recipe_id for edge in edges if edge.writes)
+    catalog.store_analyses()
 
     rows = []
     for key, spellings in names.items():
@@ -57,23 +94,21 @@ def refresh_datasets(ids: Collection[int]) -> None:
                 "owners": read_owners(_value(own, "ownership")) or read_owners(_value(writer, "ownership")),
                 "first_seen": min(row.first_seen for row in spellings),
                 "last_seen": max(row.last_seen for row in spellings),
-                "is_view": string(_value(own, "datasetType").get("datasetType")).upper() == "VIEW"
-                or mapping(_value(own, "dbt_model"), "config").get("materialized") == "view",
+                "is_view": _is_view(writing[key], spellings, own, catalog),
                 "dropped": bool(dropped and dropped.value and not (write and write.at > dropped.at)),
                 "last_written_at": write and write.at,
                 "row_count": write and write.row_count,
                 "reader_count": readers[key],
             }
         )
-    store_analyses({edge.recipe_id for edge in edges if edge.writes})
     save(Dataset, rows)
 
 
 def refresh_jobs(ids: Collection[int]) -> None:
-    """`ids` may hold datasets' too."""
-    jobs = select(Job, "id namespace name", "id", ids)
+    """Refreshes the jobs among these ids, and passes over the ids of datasets."""
+    jobs = select(JobNameRow, "id", ids)
     facets = _facets({job.id: job.id for job in jobs}, JOB_FACETS)
-    runs = latest(Run, "id state at", "job_id", [job.id for job in jobs], 1, "step = ''")
+    runs = latest(LastRunRow, "job_id", [job.id for job in jobs], 1, "step = ''")
     rows = []
     for job in jobs:
         own = facets[job.id]
@@ -99,27 +134,34 @@ def refresh_jobs(ids: Collection[int]) -> None:
 
 
 def _remove_merged(ids: set[int]) -> None:
-    for name in select(Name, "id dataset_id", "id", ids, "id <> dataset_id"):
+    for old, new in select_links(Name, "dataset_id", "id", ids, "id <> dataset_id"):
         # A batch that was in flight during the merge has stored its rows under the old dataset.
-        for key in set(Edge.objects.filter(dataset=name.id).values_list("name_id", flat=True)):
-            move_rows(key, name.id, name.dataset_id)
-            defer_refresh({name.dataset_id: EARLIEST})
+        for key in set(Edge.objects.filter(dataset=old).values_list("name_id", flat=True)):
+            move_rows(key, old, new)
+            defer_refresh({new: EARLIEST})
     delete(Dataset, "id", ids)
 
 
-def _facets(subject_of: dict[int, int], names: str) -> dict[int, dict[str, Any]]:
-    found: dict[int, dict[str, Any]] = defaultdict(dict)
-    rows = select(Facet, "subject name at tie value", "subject", subject_of, f"name IN ({names})")
+def _facets(subject_of: dict[int, int], names: str) -> dict[int, dict[str, FacetRow]]:
+    found: dict[int, dict[str, FacetRow]] = defaultdict(dict)
+    rows = select(FacetRow, "subject", subject_of, f"name IN ({names})")
     for row in sorted(rows, key=lambda row: (row.at, row.tie, row.subject)):
         found[subject_of[row.subject]][row.name] = row
     return found
 
 
-def _value(facets: dict[str, Any], name: str) -> dict[str, Any]:
+def _value(facets: dict[str, FacetRow], name: str) -> dict[str, Any]:
     return mapping(facets[name].value) if name in facets else {}
 
 
-def _described(facets: dict[str, Any]) -> dict[str, object]:
+def _is_view(writes: list[EdgeRow], names: list[NameRow], facets: dict[str, FacetRow], catalog: Catalog) -> bool:
+    """A dataset is a view if its facet says so, or if the job that wrote it last made it one."""
+    last = max(writes, key=lambda edge: (edge.last_seen, edge.job_id), default=None)
+    made_as_view = last is not None and catalog.mode(last.recipe_id, [row.name for row in names]) == "view"
+    return made_as_view or is_view(_value(facets, "datasetType"))
+
+
+def _described(facets: dict[str, FacetRow]) -> dict[str, object]:
     return {
         "description": string(_value(facets, "documentation").get("description")),
         "owners": read_owners(_value(facets, "ownership")),
@@ -127,8 +169,8 @@ def _described(facets: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def _columns(facets: dict[str, Any]) -> dict[str, object]:
-    """dbt lists only documented columns: they describe a whole schema from elsewhere, and never replace it."""
+def _columns(facets: dict[str, FacetRow]) -> dict[str, object]:
+    """dbt lists only documented columns. They describe a whole schema from elsewhere, and never replace it."""
     whole, documented = read_schema(_value(facets, "schema")), read_schema(_value(facets, "~documented"))
     descriptions = {column_key(column.name): column.description for column in (documented or Schema(())).columns}
     columns = [
@@ -143,9 +185,9 @@ def _columns(facets: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def _reader_counts(edges: list[Any]) -> dict[int, int]:
+def _reader_counts(edges: list[EdgeRow]) -> dict[int, int]:
     reads = {(edge.dataset_id, edge.job_id) for edge in edges if not edge.writes}
-    writing = {row.job_id for row in select(Edge, "job_id", "job_id", {job for _, job in reads}, "writes")}
+    writing = select_ids(Edge, "job_id", "job_id", {job for _, job in reads}, "writes")
     counts: dict[int, int] = defaultdict(int)
     for dataset, job in reads:
         counts[dataset] += job in writing

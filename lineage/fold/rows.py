@@ -6,21 +6,23 @@ from lineage.core.ids import make_id
 from lineage.core.names import namespace_id, sort_name
 from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
-from lineage.store.bulk import delete, insert, save, select, upsert
+from lineage.store.bulk import delete, insert, save, select_ids, upsert
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from lineage.store.refresh_queue import request_refresh
+from lineage.store.rows import datasets_of
 
 
 def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
     """Returns the dataset of each name in the batch."""
-    known = dict(select(Name, "id dataset_id", "id", batch.names))
+    known = datasets_of(batch.names)
     dataset_of = {key: known.get(key, key) for key in batch.names}
     since: dict[int, datetime] = {}
     for key, at in batch.since.items():
         subject = dataset_of.get(key, key)
         since[subject] = min(at, since.get(subject, at))
     batch.documents.store(max([*batch.since.values(), *(row["at"] for row in batch.runs.values())], default=EARLIEST))
-    request_refresh(since, live_at, held_until)  # before any row of theirs: the marks are their locks
+    # The requests are the locks on these datasets and jobs, so they come before any of their rows.
+    request_refresh(since, live_at, held_until)
 
     names: list[Row] = [
         row | {"dataset_id": dataset_of[key], "namespace_id": namespace_id(row["namespace"])}
@@ -57,7 +59,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
         when="(new.at, new.tie) > (old.at, old.tie)",
     )
 
-    replaced = [row.id for row in select(Run, "id", "id", batch.runs)]
+    replaced = select_ids(Run, "id", "id", batch.runs)
     delete(Output, "run_id", replaced)
     delete(Observation, "subject", replaced)
     save(Run, batch.runs.values())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import select
-from lineage.store.models import Edge
+from lineage.store.rows import EdgeRow
 
 DIRECT_USES = ("copied", "computed", "guarded", "summed")
 
@@ -15,15 +15,14 @@ class ColumnEdge(NamedTuple):
     source_column: str
     target_id: int
     target_column: str
-    direct: bool  # otherwise the source only chooses among values
+    direct: bool  # If not, the source only chooses among values.
 
 
 def column_edges(dataset_ids: Collection[int]) -> list[ColumnEdge]:
-    """The edges into these datasets' columns, by the latest recipe of each job that writes them."""
-    writes = select(Edge, "dataset_id recipe_id", "dataset_id", dataset_ids, "writes")
+    """Lists the edges into these datasets' columns, by the latest recipe of each job that writes them."""
+    writes = select(EdgeRow, "dataset_id", dataset_ids, "writes")
     catalog = Catalog()
-    catalog.load_tables(dataset_ids)
-    catalog.load_recipes(write.recipe_id for write in writes)
+    catalog.load_writes(dataset_ids, (write.recipe_id for write in writes))
     edges = set()
     for write in writes:
         lineage = catalog.lineage(write.dataset_id, write.recipe_id)

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from lineage.events.facts import Schema
-from lineage.sql.diff import sql_diff
+from lineage.sql.parameters import Parameters
 from lineage.store import documents
 from lineage.store.models import Dataset, Job, Observation, Output, Run
 
@@ -41,11 +41,13 @@ def sql_versions(job: Job, limit: int) -> list[SqlVersion]:
 
 
 def sql_changes(versions: Iterable[SqlVersion]) -> list[SqlChange]:
-    """Lists the changes between versions, newest first. A change of layout or of a templated date does not count."""
+    """Lists the changes between versions, newest first. A change of layout or of a parameter does not count."""
+    versions = list(versions)
+    parameters = Parameters([(at, sql) for at, _, sql in versions])
     changes = [
         SqlChange(at, run_id, diff)
         for (_, _, before), (at, run_id, after) in pairwise(versions)
-        if before != after and (diff := sql_diff(before, after))
+        if before != after and (diff := parameters.diff(before, after))
     ]
     return changes[::-1]
 

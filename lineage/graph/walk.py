@@ -1,19 +1,17 @@
-"""Finding datasets, and walking the graph from them."""
+"""Walks the graph of datasets and jobs."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lineage.store.bulk import select
-from lineage.store.models import Edge, Name
-
-EDGE_COLUMNS = "job_id dataset_id name_id sources first_seen last_seen"
+from lineage.store.rows import EdgeRow, datasets_of
 
 
-class Arrow(NamedTuple):
-    """From a dataset to a job that reads it, or from a job to a dataset that it writes."""
+class GraphEdge(NamedTuple):
+    """An edge from a dataset to a job that reads it, or from a job to a dataset that it writes."""
 
     source: int
     target: int
@@ -22,9 +20,9 @@ class Arrow(NamedTuple):
 
 @dataclass
 class Graph:
-    datasets: dict[int, int] = field(default_factory=dict)  # id to depth, in dataset hops
+    datasets: dict[int, int] = field(default_factory=dict)  # This maps each id to its depth, in dataset hops.
     jobs: dict[int, int] = field(default_factory=dict)
-    edges: list[Arrow] = field(default_factory=list)
+    edges: list[GraphEdge] = field(default_factory=list)
 
 
 def walk(
@@ -52,12 +50,15 @@ def walk(
             seen |= reached
             if not frontier or (limit and len(seen) >= limit):
                 break
-    graph.edges = [Arrow(*ends, last_seen) for ends, last_seen in sorted(arrows.items())]
+    graph.edges = [GraphEdge(*ends, last_seen) for ends, last_seen in sorted(arrows.items())]
     return graph
 
 
-def _hop(frontier: set[int], upstream: bool, as_of: datetime | None) -> list[tuple[Any, bool, bool]]:
-    """The edges from the frontier to its jobs and on from those, each with whether it is the near one, and a write."""
+def _hop(frontier: set[int], upstream: bool, as_of: datetime | None) -> list[tuple[EdgeRow, bool, bool]]:
+    """Lists the edges from the frontier to its jobs, and on from those jobs.
+
+    Each edge comes with whether it touches the frontier, and whether it is a write.
+    """
     near = _edges("dataset_id", frontier, upstream, as_of)
     far = _edges("job_id", {edge.job_id for edge in near}, not upstream, as_of)
     writes, reads = (near, far) if upstream else (far, near)
@@ -66,10 +67,9 @@ def _hop(frontier: set[int], upstream: bool, as_of: datetime | None) -> list[tup
     return [(edge, True, upstream) for edge in near] + [(edge, False, not upstream) for edge in far]
 
 
-def _narrowed(writes: list[Any], reads: list[Any], upstream: bool) -> list[Any]:
-    """The far edges, where explicit lineage says that only some of a job's inputs feed an output."""
-    named = select(Name, "id dataset_id", "id", {key for edge in writes for key in edge.sources or ()})
-    dataset_of = {row.id: row.dataset_id for row in named}
+def _narrowed(writes: list[EdgeRow], reads: list[EdgeRow], upstream: bool) -> list[EdgeRow]:
+    """Picks the far edges that apply where explicit lineage says that only some of a job's inputs feed an output."""
+    dataset_of = datasets_of({key for edge in writes for key in edge.sources or ()})
     read_by: dict[int, set[int]] = defaultdict(set)
     for edge in reads:
         read_by[edge.job_id].add(edge.dataset_id)
@@ -84,6 +84,6 @@ def _narrowed(writes: list[Any], reads: list[Any], upstream: bool) -> list[Any]:
     return [edge for edge in reads if edge.dataset_id in feeding[edge.job_id]] if upstream else fed
 
 
-def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[Any]:
-    edges = select(Edge, EDGE_COLUMNS, column, ids, "writes" if writes else "NOT writes")
+def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[EdgeRow]:
+    edges = select(EdgeRow, column, ids, "writes" if writes else "NOT writes")
     return [edge for edge in edges if as_of is None or edge.first_seen <= as_of]

@@ -1,4 +1,4 @@
-"""Which input columns feed which output columns of one write: from its SQL, or else its lineage facet."""
+"""Finds which input columns feed which output columns of one write, from its SQL or else from its lineage facet."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lineage.events.facts import Recipe, Source
-from lineage.sql.analysis import flow_into
+from lineage.sql.analysis import flow_into, write_mode
 from lineage.sql.dates import without_dates
-from lineage.sql.flow import Analysis, Flow, Input, Item, Role, Use, Value, same_table
+from lineage.sql.flow import Analysis, Flow, Input, Item, Role, Use, Value, WriteMode, same_table
 
 
 @dataclass(slots=True)
@@ -17,7 +17,7 @@ class SqlTable:
 
     id: int
     names: list[str]
-    columns: list[str]  # in order and in lower case; empty unless they are all known
+    columns: list[str]  # These are in order and in lower case. The list is empty unless all are known.
 
 
 class Feed(NamedTuple):
@@ -26,24 +26,36 @@ class Feed(NamedTuple):
     use: Use
 
 
+def mode_of(recipe: Recipe, analysis: Analysis, names: list[str]) -> WriteMode:
+    """Tells how a write changed the table with these names: as its SQL says, or else as its facets do."""
+    in_sql = write_mode(analysis, _spellings(names))
+    # A tool can empty or define a table by itself, and report only the INSERT or the SELECT that fills it.
+    return recipe.mode if recipe.mode == "view" or (recipe.mode and in_sql in ("", "append")) else in_sql
+
+
+def _spellings(names: list[str]) -> list[str]:
+    return [*map(without_dates, names), *names]
+
+
 class WriteLineage:
     def __init__(self, recipe: Recipe, analysis: Analysis, target: SqlTable, tables: Mapping[int, SqlTable]) -> None:
-        """`tables` is by name id."""
+        """The keys of `tables` are name ids."""
         self.recipe = recipe
         self.target = target
         self._by_name = tables
         self.inputs = {table.id: table for key in recipe.inputs if (table := tables.get(key)) and table.id != target.id}
-        self.flow = flow_into(analysis, [without_dates(name) for name in target.names] + target.names)
-        self.view = recipe.view or bool(self.flow and self.flow.view)
+        self.flow = flow_into(analysis, _spellings(target.names))
+        self.mode = mode_of(recipe, analysis, target.names)
+        self.view = self.mode == "view"
         self._matches: dict[str, SqlTable | None] = {}
 
     def value(self, column: str) -> Value | None:
-        """The expression that the SQL gives this column. A field of a struct has its struct's."""
+        """Finds the expression that the SQL gives this column. A field of a struct gets that of its struct."""
         flow = self._named
         return (flow.value(column) or flow.value(column.partition(".")[0])) if flow else None
 
     def feeds(self, column: str) -> list[Feed] | None:
-        """None where nothing says, so that any input may be the source. Empty for a constant."""
+        """Lists the columns that feed this one: none for a constant, and None where any input may be the source."""
         listed = self._listed(self.recipe.columns.get(column, ()), "computed", "condition")
         if value := self.value(column):
             found = self._resolve(value.inputs, {feed.dataset_id for feed in listed})
@@ -62,7 +74,7 @@ class WriteLineage:
 
     @cached_property
     def roles(self) -> dict[int, Role | None]:
-        """None for an input whose part in the rows is not known."""
+        """The part that each input plays in the rows, or None where that is not known."""
         roles: dict[int, Role | None] = dict.fromkeys(self.inputs)
         for written, role in self.flow.tables.items() if self.flow else ():
             if table := self._table(written):

@@ -1,4 +1,4 @@
-"""A script of SQL statements, read in order, to the flow into each table that it leaves behind."""
+"""Reads a script of SQL statements in order, and finds the flow into each table that the script writes."""
 
 import logging
 from functools import lru_cache
@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
-from lineage.sql.flow import Analysis, Flow, Item, same_table
+from lineage.sql.flow import Analysis, Flow, Item, WriteMode, same_table
 from lineage.sql.queries import Known, Node, QueryScope, either, query_flow, renamed, table_name, union, with_ctes
 
-MAX_LENGTH = 500_000  # characters; longer SQL is followed by table only
+MAX_LENGTH = 500_000  # Longer SQL, in characters, is followed by table only.
 DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "awsathena": "athena", "mariadb": "mysql"}
-# Tried in turn when the stated dialect fails or there is none: between them they cover each style of quoting.
+# These are tried in turn when the stated dialect fails or there is none. They cover each style of quoting.
 OTHER_DIALECTS = ("postgres", "spark", "snowflake", "bigquery", "tsql")
 
-logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of every statement that it does not know
+logging.getLogger("sqlglot").setLevel(logging.ERROR)  # sqlglot warns of every statement that it does not know.
 
 
 @lru_cache(maxsize=1024)
@@ -27,7 +27,8 @@ def _analyse(sql: str, dialect: str) -> Analysis:
             script.run(statement)
     except (RecursionError, AttributeError, TypeError, ValueError, IndexError):
         return Analysis()  # sqlglot accepts much that is not SQL, and builds trees of any shape from it
-    return Analysis(script.flows, tuple(sorted({table for flow in script.flows.values() for table in flow.tables})))
+    reads = {table for flow in script.flows.values() for table in flow.tables}
+    return Analysis(script.flows, tuple(sorted(reads)), tuple(sorted(script.emptied - script.flows.keys())))
 
 
 def analyse(sql: str, dialect: str = "") -> Analysis:
@@ -49,13 +50,14 @@ def parse(sql: str, dialect: str) -> list[Node]:
 class _Script:
     def __init__(self) -> None:
         self.flows: dict[str, Flow] = {}
-        self.created: dict[str, Flow] = {}  # later statements read through these to the tables behind them
+        self.created: dict[str, Flow] = {}  # Later statements read through these to the tables behind them.
+        self.emptied: set[str] = set()
 
     def run(self, node: Node) -> None:
         if isinstance(node, exp.Query):
             into = node.args.get("into")
             flow = query_flow(node, self.created)
-            self._create(into.this, flow) if into else self._add("", flow)
+            self._create(into.this, flow, "replace") if into else self._add("", flow, "")
             return
         known = with_ctes(node, self.created)
         match node:
@@ -63,31 +65,41 @@ class _Script:
                 flow = query_flow(node.expression, known) if node.expression else Flow()
                 materialised = node.find(exp.MaterializedProperty) is not None
                 flow = renamed(flow, _listed(node.this)) if node.expression else flow
-                self._create(node.this, replace(flow, view=node.kind == "VIEW" and not materialised))
+                is_view = node.kind == "VIEW" and not materialised
+                # With IF NOT EXISTS, a table that is already there keeps its rows.
+                keeps = node.args.get("exists") and _target(node.this) not in self.emptied
+                self._create(node.this, flow, "view" if is_view else "" if keeps else "replace")
             case exp.Insert() if node.expression:
                 names = _listed(node.this)
                 flow = renamed(query_flow(node.expression, known), names)
-                self._add(_target(node.this), replace(flow, positional=not names and not node.args.get("by_name")))
+                flow = replace(flow, positional=not names and not node.args.get("by_name"))
+                self._add(_target(node.this), flow, _insert_mode(node))
             case exp.Update() | exp.Delete() if isinstance(node.this, exp.Table):
                 self._change(node, known)
             case exp.Merge():
                 self._merge(node, known)
+            case exp.TruncateTable() if not node.args.get("partition"):
+                self.emptied.update(map(_target, node.expressions))
+            case exp.Drop() if node.kind == "TABLE":
+                self.emptied.update(_target(table) for table in node.find_all(exp.Table))
             case exp.Alter():
                 self._rename(node)
 
-    def _create(self, table: Node, flow: Flow) -> None:
+    def _create(self, table: Node, flow: Flow, mode: WriteMode) -> None:
         name = _target(table)
         self.flows.pop(name, None)
         self.created[name] = flow
-        self._add(name, flow)
+        self._add(name, flow, mode)
 
-    def _add(self, name: str, flow: Flow) -> None:
+    def _add(self, name: str, flow: Flow, mode: WriteMode) -> None:
         earlier = self.flows.get(name)
+        if mode != "view":
+            mode = "replace" if name in self.emptied else _combined(earlier.mode if earlier else "", mode)
         if earlier and (earlier.items or earlier.tables):
-            if not earlier.items:  # a DELETE before the INSERT
+            if not earlier.items:  # This is a DELETE before the INSERT.
                 earlier = replace(earlier, positional=flow.positional)
             flow = replace(union(earlier, flow, by_name=not flow.positional), names=flow.names)
-        self.flows[name] = flow
+        self.flows[name] = flow = replace(flow, mode=mode)
         if name in self.created:
             self.created[name] = flow
 
@@ -101,8 +113,12 @@ class _Script:
         if where := node.args.get("where"):
             scope.add_condition(where.this, "filter", "filters" if isinstance(node, exp.Delete) else "outer_joins")
         elif isinstance(node, exp.Delete):
-            return  # emptying a table says nothing of what fills it
-        self._add(_target(node.this), replace(scope.flow(_assigned(scope, node.expressions)), in_place=True))
+            self.emptied.add(_target(node.this))
+            return
+        flow = replace(scope.flow(_assigned(scope, node.expressions)), in_place=True)
+        # A DELETE that looks its rows up in another table makes room for them by key, as a merge does.
+        by_condition = isinstance(node, exp.Delete) and len(flow.tables) == 1
+        self._add(_target(node.this), flow, "replace_part" if by_condition else "merge")
 
     def _merge(self, node: Node, known: Known) -> None:
         scope, source = QueryScope(known), node.args["using"]
@@ -128,7 +144,7 @@ class _Script:
             first = merged.setdefault((item.name, item.star), item)
             if first.value:
                 merged[item.name, item.star] = Item(item.name, either(first.value, item.value))
-        self._add(_target(node.this), scope.flow(merged.values()))
+        self._add(_target(node.this), scope.flow(merged.values()), "merge")
 
     def _rename(self, node: Node) -> None:
         old = _target(node.this)
@@ -141,13 +157,26 @@ class _Script:
 
 
 def flow_into(analysis: Analysis, names: list[str]) -> Flow | None:
-    """The flow into the dataset with these names. A bare query, as dbt sends, is what its one output holds."""
+    """Finds the flow into the dataset with these names. A bare query, as dbt sends, is what its one output holds."""
     found = next(
         (flow for table, flow in analysis.flows.items() if table and any(same_table(table, name) for name in names)),
         None,
     )
     found = found or (analysis.flows.get("") if len(analysis.flows) == 1 else None)
     return found if found and (found.items or found.in_place) else None
+
+
+def _insert_mode(node: Node) -> WriteMode:
+    if node.args.get("overwrite"):
+        return "replace_part" if node.find(exp.Partition) else "replace"
+    if node.args.get("where"):  # This is Databricks' INSERT INTO … REPLACE WHERE.
+        return "replace_part"
+    return "merge" if node.args.get("conflict") or node.args.get("alternative") or node.args.get("ignore") else "append"
+
+
+def _combined(first: WriteMode, second: WriteMode) -> WriteMode:
+    """Of two statements on one table, the one that removes more rows describes the write."""
+    return max(first, second, key=("", "alter", "view", "append", "merge", "replace_part", "replace").index)
 
 
 def _target(node: Node) -> str:
@@ -162,3 +191,10 @@ def _assigned(scope: QueryScope, assignments: list[Node]) -> list[Item]:
     return [
         Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)
     ]
+
+
+def write_mode(analysis: Analysis, names: list[str]) -> WriteMode:
+    """Tells how the script changes the dataset that has these names."""
+    modes: dict[str, WriteMode] = dict.fromkeys(analysis.emptied, "replace")
+    modes |= {table: flow.mode for table, flow in analysis.flows.items() if table}
+    return next((mode for table, mode in modes.items() if any(same_table(table, name) for name in names)), "")

@@ -1,4 +1,4 @@
-"""Dates that a scheduler templates into SQL, which change on every run and are no change of code."""
+"""Finds the dates and run ids that a scheduler templates into SQL. They change on every run, and are no edit."""
 
 import re
 
@@ -10,5 +10,5 @@ RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=_)_[A-Za-z
 
 
 def without_dates(text: str) -> str:
-    """The stand-in is digits alone, so that it is valid in a string, a number and a table's name."""
+    """Replaces each with a stand-in of digits alone, which is valid in a string, a number and a table's name."""
     return RUN_ID.sub("0", DATE.sub("20000101", text))

@@ -1,17 +1,18 @@
 """The difference between two versions of a job's SQL, for people to read."""
 
 import difflib
+from collections.abc import Callable
 from functools import lru_cache
 
 from lineage.sql.analysis import MAX_LENGTH, parse
 from lineage.sql.dates import without_dates
 
-MAX_LINES = 3000  # difflib's time grows with the square
+MAX_LINES = 3000  # The time that difflib takes grows with the square of the number of lines.
 
 
-def sql_diff(before: str, after: str, dialect: str = "") -> str | None:
-    """A unified diff, or None where only layout, comments or dates differ."""
-    if before == after or _canonical(without_dates(before), dialect) == _canonical(without_dates(after), dialect):
+def sql_diff(before: str, after: str, dialect: str = "", code: Callable[[str], str] = without_dates) -> str | None:
+    """Returns a unified diff, or None where only layout and comments differ once `code` has removed the parameters."""
+    if before == after or _canonical(code(before), dialect) == _canonical(code(after), dialect):
         return None
     return text_diff(before, after)
 

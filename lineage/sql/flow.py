@@ -9,19 +9,34 @@ from msgspec import Struct
 Use = Literal["copied", "computed", "guarded", "summed", "condition", "join", "filter", "group"]
 # How a table feeds the rows: it supplies them; rows need a match in it; they do not; or a subquery consults it.
 Role = Literal["base", "inner", "outer", "consulted"]
+# How a write changes its table. "replace_part" replaces the rows of one period or partition, and "merge" those whose
+# keys match. "alter" delivers no rows, and a "view" holds none. The empty string means that nothing says.
+WriteMode = Literal["", "replace", "replace_part", "append", "merge", "alter", "view"]
 
 
 class Input(Struct, frozen=True, array_like=True):
     table: str
     column: str
     use: Use = "copied"
-    certain: bool = True  # otherwise the query does not say which of its tables has this column
+    certain: bool = True  # If not, the query does not say which of its tables has this column.
 
 
 class Value(Struct, frozen=True, array_like=True):
-    shape: str  # equal for equal expressions
+    shape: str  # This is a hash that is equal for equal expressions.
     inputs: tuple[Input, ...] = ()
-    over_rows: bool = False  # it changes when rows are lost or repeated
+    over_rows: bool = False  # The value changes when rows are lost or repeated.
+    null_sources: tuple[str, ...] | None = None  # See `nulls`.
+    unrounded: str = ""  # The shape without any rounding or cast, where that differs.
+
+    @property
+    def nulls(self) -> frozenset[str]:
+        """The shapes of the parts that can make this value null. An edit that adds none cannot add nulls."""
+        return frozenset([self.shape] if self.null_sources is None else self.null_sources)
+
+    @property
+    def rough_shape(self) -> str:
+        """This is equal for expressions that differ only in rounding, and so give values of the same size."""
+        return self.unrounded or self.shape
 
 
 class Item(Struct, frozen=True, array_like=True):
@@ -34,14 +49,15 @@ class Item(Struct, frozen=True, array_like=True):
 
 class Flow(Struct, frozen=True, omit_defaults=True):
     items: tuple[Item, ...] = ()
-    names: tuple[str, ...] = ()  # of the target's columns, where a list gives them and a star hides their positions
-    positional: bool = False  # an INSERT with no column list: the target's own order names the items
-    in_place: bool = False  # an UPDATE or DELETE: other columns stay as they were
-    view: bool = False
+    # These name the target's columns, where a list gives them and a star hides their positions.
+    names: tuple[str, ...] = ()
+    positional: bool = False  # In an INSERT with no column list, the target's own order names the items.
+    in_place: bool = False  # In an UPDATE or a DELETE, other columns stay as they were.
+    mode: WriteMode = ""
     tables: dict[str, Role] = {}
     keys: tuple[Input, ...] = ()
-    grouped_by: tuple[str, ...] | None = None  # shapes of the values that are distinct together
-    # Shapes of each part that decides the rows.
+    grouped_by: tuple[str, ...] | None = None  # These are the shapes of the values that are distinct together.
+    # These are the shapes of each part that decides the rows.
     joins: frozenset[str] = frozenset()
     outer_joins: frozenset[str] = frozenset()
     filters: frozenset[str] = frozenset()
@@ -56,13 +72,14 @@ class Flow(Struct, frozen=True, omit_defaults=True):
 
 
 class Analysis(Struct, frozen=True, omit_defaults=True):
-    """Empty for SQL that will not parse."""
+    """What a script does. It is empty for SQL that will not parse."""
 
-    flows: dict[str, Flow] = {}  # by the table written, in lower case; a bare query is under ""
-    reads: tuple[str, ...] = ()  # tables that it does not itself create
+    flows: dict[str, Flow] = {}  # The keys are the tables written, in lower case. A bare query is under "".
+    reads: tuple[str, ...] = ()  # These are the tables that it reads and does not itself create.
+    emptied: tuple[str, ...] = ()  # It empties these tables, and does not fill them again.
 
 
 def same_table(written: str, name: str) -> bool:
-    """Whether SQL that says `written` can mean the dataset `name`. Either may leave out the database or the schema."""
+    """Tells whether `written` in SQL can mean the dataset `name`. Either may leave out the database or the schema."""
     short, long = sorted((f".{written.lower()}", f".{name.lower()}"), key=len)
     return long.endswith(short)

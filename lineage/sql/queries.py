@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from lineage.sql.flow import Flow, Input, Item, Role, Use, Value
+from lineage.sql.nulls import null_sources
 
 Node = Any  # sqlglot's base class has moved between its major versions
 Known = Mapping[str, Flow]  # CTEs, and tables that earlier statements made
@@ -17,6 +18,7 @@ Known = Mapping[str, Flow]  # CTEs, and tables that earlier statements made
 USES: list[Use] = ["copied", "computed", "guarded", "summed", "condition", "group", "filter", "join"]
 ROLES: list[Role] = ["base", "inner", "outer", "consulted"]
 PICKS_A_VALUE = (exp.Min, exp.Max, exp.AnyValue, exp.First, exp.Last, exp.FirstValue, exp.LastValue, exp.Cast)
+KEEPS_THE_SIZE = (exp.Round, exp.Floor, exp.Ceil, exp.Cast)
 UNORDERED = (exp.And, exp.Or, exp.EQ, exp.NEQ, exp.Add, exp.Mul)
 
 
@@ -107,7 +109,13 @@ def either(first: Value, second: Value | None) -> Value:
     if second is None or second == first:
         return first
     inputs = tuple(dict.fromkeys(first.inputs + second.inputs))
-    return Value(shape_of(*sorted((first.shape, second.shape))), inputs, first.over_rows or second.over_rows)
+    return Value(
+        shape_of(*sorted((first.shape, second.shape))),
+        inputs,
+        first.over_rows or second.over_rows,
+        tuple(sorted(first.nulls | second.nulls)),
+        shape_of(*sorted((first.rough_shape, second.rough_shape))),
+    )
 
 
 def used_as(inputs: Iterable[Input], use: Use) -> tuple[Input, ...]:
@@ -250,21 +258,28 @@ class QueryScope:
         if isinstance(node, exp.Query):
             return self._subquery(node)
 
-        shapes: list[object] = []
+        parts: list[tuple[str, Value]] = []
+        settings: list[tuple[str, str]] = []
         inputs: list[Input] = []
         over_rows = isinstance(node, exp.AggFunc) and not isinstance(node, PICKS_A_VALUE)
         arguments = {"terms": list(node.flatten())} if isinstance(node, exp.Connector) else node.args
         for key, argument in sorted(arguments.items()):
             for child in argument if isinstance(argument, list) else [argument]:
                 if hasattr(child, "args"):
-                    value = self.value(child)
-                    shapes.append(value.shape if isinstance(node, UNORDERED) else (key, value.shape))
+                    parts.append((key, value := self.value(child)))
                     inputs += used_as(value.inputs, _use(node, key, child))
                     over_rows |= value.over_rows
                 elif child:
-                    shapes.append((key, str(child) if isinstance(node, exp.Literal) else str(child).lower()))
-        shape = shape_of(node.key, sorted(shapes, key=str) if isinstance(node, UNORDERED) else shapes)
-        return Value(shape, tuple(dict.fromkeys(inputs)), over_rows)
+                    settings.append((key, str(child) if isinstance(node, exp.Literal) else str(child).lower()))
+        shape = _shape(node, [(key, value.shape) for key, value in parts], settings)
+        if isinstance(node, KEEPS_THE_SIZE) and "this" in dict(parts):
+            rough = dict(parts)["this"].rough_shape
+        elif any(value.unrounded for _, value in parts):
+            rough = _shape(node, [(key, value.rough_shape) for key, value in parts], settings)
+        else:
+            rough = shape
+        nulls = null_sources(node, parts)
+        return Value(shape, tuple(dict.fromkeys(inputs)), over_rows, nulls, "" if rough == shape else rough)
 
     def _subquery(self, node: Node) -> Value:
         flow = query_flow(node, self.known, self)
@@ -298,6 +313,10 @@ class QueryScope:
 
     def sees(self, table: str) -> bool:
         return table in self.sources or bool(self.outer and self.outer.sees(table))
+
+
+def _shape(node: Node, parts: list[tuple[str, str]], settings: list[tuple[str, str]]) -> str:
+    return shape_of(node.key, sorted(shape for _, shape in parts) if isinstance(node, UNORDERED) else parts, settings)
 
 
 def _use(node: Node, key: str, child: Node) -> Use:

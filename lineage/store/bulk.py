@@ -1,13 +1,12 @@
 """Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
 
 import time
-from collections import namedtuple
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache, partial
 from operator import itemgetter
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
@@ -79,7 +78,10 @@ def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
 
 @contextmanager
 def taking_turns() -> Iterator[None]:
-    """Around each of many transactions in a row. Writers that wait for SQLite only poll it, and would starve."""
+    """Wraps each of many transactions in a row, and pauses after a long one.
+
+    Writers that wait for SQLite only poll it, so they would starve without the pause.
+    """
     began = time.monotonic()
     yield
     if connection.vendor == "sqlite" and (held := time.monotonic() - began) > 0.03 and not connection.in_atomic_block:
@@ -87,9 +89,10 @@ def taking_turns() -> Iterator[None]:
 
 
 def lock(ids: Iterable[int]) -> None:
-    """Waits for other transactions that hold any of these ids, then holds them until this one ends.
+    """Waits for other transactions that hold any of these ids, and then holds them until this one ends.
 
-    An uncommitted row blocks another of its key, even once deleted. Advisory locks would run out in a large batch.
+    It inserts and deletes a row for each id, since an uncommitted row blocks another with its key even once it is
+    deleted. PostgreSQL's advisory locks would run out in a large batch.
     """
     if connection.vendor != "sqlite" and (keys := sorted(set(ids))):  # SQLite has one writer at a time
         with connection.cursor() as cursor:
@@ -114,46 +117,7 @@ def row_of(model: Model) -> Callable[[type[R]], type[R]]:
     return register
 
 
-@overload
-def select(row: type[R], column: str, ids: Collection[int], where: str = ..., /, *params: object) -> list[R]: ...
-@overload
-def select(
-    model: Model, columns: str, column: str, ids: Collection[int], where: str = ..., /, *params: object
-) -> list[Any]: ...
-def select(*args: Any) -> Any:
-    return _typed_select(*_untyped(args))
-
-
-@overload
-def latest(row: type[R], column: str, keys: Collection[K], /, count: int = 1, where: str = ...) -> dict[K, list[R]]: ...
-@overload
-def latest(
-    model: Model, columns: str, column: str, keys: Any, /, count: int = 1, where: str = ...
-) -> dict[Any, list[Any]]: ...
-def latest(*args: Any, **options: Any) -> Any:
-    return _typed_latest(*_untyped(args), **options)
-
-
-@overload
-def onward(row: type[R], column: str, keys: Collection[K], /, count: int = 1, where: str = ...) -> dict[K, list[R]]: ...
-@overload
-def onward(
-    model: Model, columns: str, column: str, keys: Any, /, count: int = 1, where: str = ...
-) -> dict[Any, list[Any]]: ...
-def onward(*args: Any, **options: Any) -> Any:
-    return _typed_onward(*_untyped(args), **options)
-
-
-def _untyped(args: Any) -> Any:
-    return args if args[0] in ROW_MODELS else (_untyped_row(*args[:2]), *args[2:])
-
-
-@cache
-def _untyped_row(model: Model, columns: str) -> Any:
-    return row_of(model)(namedtuple(model.__name__, columns))
-
-
-def _typed_select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> list[R]:
+def select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> list[R]:
     """Reads the rows whose `column` is among any number of ids."""
     model, names = _columns(row)
     return list(map(partial(tuple.__new__, row), _select(model, names, column, ids, where, params)))
@@ -174,9 +138,7 @@ def select_links(
     return [(key, other) for key, other in pairs if other is not None]
 
 
-def _typed_latest(
-    row: type[R], column: str, keys: Collection[K], count: int = 1, where: str = "TRUE"
-) -> dict[K, list[R]]:
+def latest(row: type[R], column: str, keys: Collection[K], count: int = 1, where: str = "TRUE") -> dict[K, list[R]]:
     """For each id, or each pair of an id and a time, reads the last `count` rows up to that time, newest first.
 
     It needs an index on `column` and the model's `get_latest_by`, and then costs the same however long the history.
@@ -184,9 +146,7 @@ def _typed_latest(
     return _from_time(row, column, keys, count, where, "DESC")
 
 
-def _typed_onward(
-    row: type[R], column: str, keys: Collection[K], count: int = 2**31, where: str = "TRUE"
-) -> dict[K, list[R]]:
+def onward(row: type[R], column: str, keys: Collection[K], count: int = 2**31, where: str = "TRUE") -> dict[K, list[R]]:
     """For each pair of an id and a time, reads the rows from that time on, oldest first."""
     return _from_time(row, column, keys, count, where, "ASC")
 

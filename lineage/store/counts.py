@@ -17,7 +17,7 @@ def add_to_count(name: str, count: int) -> None:
 
 
 def counts() -> tuple[int, int, int, int]:
-    """Events stored, waiting, set aside and rejected, as of one instant."""
+    """Counts the events that are stored, waiting, set aside and rejected, all as of one instant."""
     total = "(SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = %s)"
     queued = "(SELECT COUNT(*) FROM lineage_event WHERE state > 0 AND state = %s)"
     with connection.cursor() as cursor:
@@ -29,7 +29,7 @@ def counts() -> tuple[int, int, int, int]:
     return folded + live + replay + set_aside, live + replay, set_aside, rejected
 
 
-REBUILD = make_id("rebuild")  # a tally with this id is there for as long as a rebuild is under way
+REBUILD = make_id("rebuild")  # A count with this id exists for as long as a rebuild is under way.
 
 
 def rebuilding() -> bool:

@@ -1,18 +1,24 @@
-"""Values that many rows share, stored once under the hash of their content."""
+"""Stores the values that many rows share, such as schemas and SQL, once each under the hash of their content."""
 
 from collections.abc import Iterable
 from datetime import datetime
 from hashlib import blake2b
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from django.utils import timezone
 
 from lineage.events.facts import Recipe, Schema
-from lineage.store.bulk import select, upsert
+from lineage.store.bulk import row_of, select, select_ids, upsert
 from lineage.store.models import Document
 
 T = TypeVar("T")
+
+
+@row_of(Document)
+class DocumentRow(NamedTuple):
+    id: int
+    body: str
 
 
 class DocumentBatch:
@@ -28,9 +34,9 @@ class DocumentBatch:
         return known
 
     def store(self, at: datetime) -> None:
-        """`at` is the latest event time that refers to them."""
+        """Stores the documents. `at` is the latest event time that refers to them."""
         day = max(at, timezone.now()).date()
-        fresh = {row.id for row in select(Document, "id", "id", self.bodies.values(), "used_on >= %s", day.isoformat())}
+        fresh = select_ids(Document, "id", "id", self.bodies.values(), "used_on >= %s", day.isoformat())
         rows = [
             {"id": key, "body": body.decode(), "used_on": day} for body, key in self.bodies.items() if key not in fresh
         ]
@@ -38,7 +44,7 @@ class DocumentBatch:
 
 
 def load(kind: type[T], ids: Iterable[int | None]) -> dict[int, T]:
-    rows = select(Document, "id body", "id", {key for key in ids if key is not None})
+    rows = select(DocumentRow, "id", {key for key in ids if key is not None})
     return {row.id: msgspec.json.decode(row.body, type=kind) for row in rows}
 
 

@@ -1,4 +1,8 @@
-"""The queue of datasets and jobs whose current state lags behind their history."""
+"""The queue of datasets and jobs whose current state lags behind their history.
+
+A refresh request is also the lock on its dataset or job. A transaction takes all of its requests at once and in order
+of id, so that two workers cannot deadlock.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -24,16 +28,17 @@ def request_refresh(
 
 
 def request_whole_refresh(ids: Iterable[int], live_at: datetime | None = None) -> None:
+    """Asks for the whole history of these datasets or jobs to be looked at again."""
     request_refresh(dict.fromkeys(ids, EARLIEST), live_at)
 
 
 def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None) -> None:
-    """Marks are locks, taken once in a transaction and in order. More go through here, or workers could deadlock."""
+    """Asks for a refresh from a transaction that already holds requests, where taking more could deadlock."""
     insert(DeferredRefresh, [{"subject": key, "since": at, "live_at": live_at} for key, at in since.items()])
 
 
 def promote_deferred(limit: int) -> bool:
-    """In a transaction of its own. Returns whether there were any."""
+    """Turns deferred requests into real ones, in a transaction of its own. Returns whether there were any."""
     if not DeferredRefresh.objects.exists():
         return False
     with transaction.atomic():
@@ -53,8 +58,8 @@ def promote_deferred(limit: int) -> bool:
 
 
 def waiting(live_by: datetime | None = None) -> bool:
-    """Whether there is any mark; or any that stems from a live event accepted by this time."""
-    # Work moves from either table to the other, so the first is looked at again.
+    """Tells whether any request waits. With `live_by`, only those of live events accepted by that time count."""
+    # A request can move between the tables during these queries, so the first is looked at again.
     return any(
         (model.objects.filter(live_at__lte=live_by) if live_by else model.objects).exists()
         for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
@@ -62,14 +67,14 @@ def waiting(live_by: datetime | None = None) -> bool:
 
 
 def loading() -> bool:
-    """Whether any mark is left that no live event caused."""
+    """Tells whether any request is left from an import or a rebuild."""
     return any(
         model.objects.filter(live_at=None).exists() for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
     )
 
 
 def claim(limit: int) -> list[RefreshRequest]:
-    """Holds some marks until the transaction ends. Those of live events come first."""
+    """Locks some requests until the transaction ends. Those of live events come first."""
     free = _free(RefreshRequest.objects.all())
     live = list(free.filter(live_at__isnull=False).order_by("live_at")[:limit])
     return live or list(free.filter(Q(held_until=None) | Q(held_until__lte=timezone.now()))[:limit])

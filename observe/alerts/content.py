@@ -11,6 +11,7 @@ class Line:
     text: str  # Names are written between backticks.
     detail: str = ""
     url: str = ""
+    code: str = ""  # This is a command or a diff, which is shown exactly as it is.
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,16 @@ from observe.common.durations import roughly
 from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
 from observe.incidents.models import Failure, Incident
+from observe.incidents.repair.plan import repair_plan
 from observe.quality.models import Check
 from observe.slas.forecast import Forecast
 from observe.slas.models import Sla
+from observe.tracing.answer import Candidate
 
 Kind = Message.Kind
 MOST_LINES = 10  # in a section of an incident's alert
 MOST_LONG_LINES = 40  # in a section of a digest, and in a critical path
+MOST_STEPS = 5
 HEADINGS = {
     Failure.Kind.CHECK: "Failed checks",
     Failure.Kind.CHECK_ERROR: "Checks that could not run",
@@ -67,6 +70,8 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
             _section("Evidence", evidence),
+            _sql_change(origin),
+            _repair(incident),
             *_failures(incident),
             *_impact(incident, scope),
         ]
@@ -81,6 +86,22 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
 
 def _section(heading: str, lines: list[Line], most: int = MOST_LINES) -> Section:
     return Section(heading, lines[:most], max(0, len(lines) - most))
+
+
+def _sql_change(origin: Candidate) -> Section:
+    """Shows the lines that changed. The page has the whole diff."""
+    changed = [line for line in (origin.sql_diff or "").splitlines()[2:] if line.startswith(("+", "-"))]
+    code = "\n".join(line[0] + shorten(line[1:], 400) for line in changed[:MOST_LINES])
+    job = f" of `{shorten(origin.job.name, 200)}`" if origin.job and origin.cause != "check_change" else ""
+    return Section(
+        "What changed", [Line(f"The SQL{job}", code=code)] if code else [], max(0, len(changed) - MOST_LINES)
+    )
+
+
+def _repair(incident: Incident) -> Section:
+    plan = repair_plan(incident, MOST_LONG_LINES)
+    steps = [Line(shorten(step.action, 600), code=step.command or "") for step in plan.steps if not step.done]
+    return Section("How to repair it", steps[:MOST_STEPS], len(steps[MOST_STEPS:]) + plan.more_tables)
 
 
 def _failures(incident: Incident) -> list[Section]:

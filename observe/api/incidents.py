@@ -18,6 +18,7 @@ from observe.api.paging import KeyPagination
 from observe.api.params import Id, Moment, Text
 from observe.incidents import actions, queries
 from observe.incidents.models import Failure, Impact, Incident, TimelineEntry
+from observe.incidents.repair.plan import RepairPlan, repair_plan
 from observe.tracing.answer import Cause
 
 router = Router(tags=["Incidents"])
@@ -64,8 +65,8 @@ class TimelineEntryOut(Schema):
 
 
 class ImpactOut(Schema):
-    dataset: shapes.Ref
-    job: shapes.Ref | None
+    dataset: shapes.RefOut
+    job: shapes.RefOut | None
     columns: list[str] = Field(description="Empty where whole rows are affected.")
     owners: list[str]
     has_read: bool = Field(description="Otherwise it will read the bad data on its next run.")
@@ -86,6 +87,22 @@ class IncidentDetail(IncidentOut):
     @staticmethod
     def resolve_timeline(incident: Incident) -> QuerySet[TimelineEntry]:
         return incident.entries.order_by("at", "id")
+
+
+class RepairStepOut(Schema):
+    job: shapes.RefOut | None
+    dataset: shapes.RefOut | None
+    since: datetime | None = Field(description="The first period to run again, or else the start of the first bad run.")
+    keeps_bad_rows: bool | None = Field(description="Its next ordinary run will not mend it. Null where no event says.")
+    action: str
+    command: str | None = Field(description="For dbt and Airflow, quoted for a POSIX shell.")
+    done: bool
+    done_at: datetime | None
+
+
+class RepairOut(Schema):
+    steps: list[RepairStepOut]
+    more_tables: int = Field(description="Affected tables beyond the nearest 1,000, which have no step.")
 
 
 class Assignment(Schema):
@@ -126,6 +143,12 @@ def incident(request: HttpRequest, id: Id) -> Incident:
     found = _incident_or_404(id)
     prefetch_related_objects([found], FAILURES)
     return found
+
+
+@router.get("incidents/{id}/repair", response=RepairOut)
+def repair(request: HttpRequest, id: Id) -> RepairPlan:
+    """Lists the steps that mend the incident, in the order to run them."""
+    return repair_plan(_incident_or_404(id))
 
 
 @router.post("incidents/{id}/acknowledge", response=IncidentDetail, auth=admin)

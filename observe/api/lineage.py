@@ -37,7 +37,7 @@ class StatusOut(Schema):
     set_aside: int = Field(description="Stored events that could not be processed.")
 
 
-class DatasetOut(shapes.Ref):
+class DatasetOut(shapes.RefOut):
     status: shapes.TableStatus
     suspect: bool = Field(description="It has read the bad data of an open incident upstream.")
     owners: list[str]
@@ -54,7 +54,7 @@ class DatasetOut(shapes.Ref):
 class RunOut(Schema):
     id: str
     state: Literal["running", "completed", "failed", "aborted"]
-    job: shapes.Ref
+    job: shapes.RefOut
     started_at: datetime
     ended_at: datetime | None
     error: shapes.TextOrNull
@@ -69,7 +69,7 @@ class RunOut(Schema):
         return page_url("run", run.id)
 
 
-class NodeOut(shapes.Ref):
+class NodeOut(shapes.RefOut):
     type: Literal["dataset", "job"]
     depth: int
 

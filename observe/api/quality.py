@@ -89,7 +89,7 @@ class ColumnQualityOut(SummaryOut):
 
 
 class QualityOut(SummaryOut):
-    dataset: shapes.Ref
+    dataset: shapes.RefOut
     url: str
     last_written_at: datetime | None
     failed_checks: list[FailedCheckOut] = Field(description="Those that failed, and those that could not run.")

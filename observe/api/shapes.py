@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from ninja import Schema
+from ninja import Field, Schema
 from pydantic import BeforeValidator
 
 from observe.common.urls import page_url
@@ -19,16 +19,16 @@ CheckStatus = Literal["passed", "failed", "error", "unknown", "retired"]
 TableStatus = Literal["unchecked", "valid", "warning", "execution_error", "error", "fatal"]
 
 
-class Ref(Schema):
+class RefOut(Schema):
     id: IdText
     namespace: str
     name: str
 
 
 class HopOut(Schema):
-    dataset: Ref
+    dataset: RefOut
     column: str | None
-    job: Ref | None
+    job: RefOut | None
     state: Literal["failed", "passed", "unchecked"]
 
 
@@ -39,9 +39,9 @@ class ColumnChangeOut(Schema):
 
 
 class CandidateOut(Schema):
-    dataset: Ref | None
+    dataset: RefOut | None
     column: str | None
-    job: Ref | None
+    job: RefOut | None
     run_id: str | None
     cause: Cause
     confidence: Confidence
@@ -52,12 +52,14 @@ class CandidateOut(Schema):
     sql_diff: str | None
     schema_diff: list[ColumnChangeOut]
     suggestion: str | None
+    good_at: datetime | None = Field(description="The origin went bad after this time.")
+    bad_at: datetime | None = Field(description="The origin was bad by this time.")
 
 
 class CheckOut(Schema):
     id: IdText
     name: str
-    dataset: Ref | None
+    dataset: RefOut | None
     column: TextOrNull
     status: CheckStatus
     severity: Severity

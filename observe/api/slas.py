@@ -14,7 +14,7 @@ from observe.api.auth import admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
 from observe.api.paging import KeyPagination
 from observe.api.params import Id
-from observe.api.shapes import IdText, Ref
+from observe.api.shapes import IdText, RefOut
 from observe.slas import changes
 from observe.slas.forecast import Progress
 from observe.slas.models import Period, Sla
@@ -41,7 +41,7 @@ class SlaIn(create_model("SlaFields", __base__=Strict, **FIELDS)):  # type: igno
 
 
 class LegOut(Schema):
-    job: Ref
+    job: RefOut
     progress: Progress
     start: datetime
     end: datetime

@@ -12,7 +12,7 @@ from django.utils import timezone
 from lineage.graph.catalog import Catalog
 from lineage.ingest.redaction import UNSTORABLE
 from lineage.store.bulk import lock
-from lineage.store.models import Dataset, Edge
+from lineage.store.models import Dataset
 from observe.accounts.models import User
 from observe.incidents.failures import LOCK
 from observe.incidents.impact import refresh_impact
@@ -20,7 +20,10 @@ from observe.incidents.lifecycle import update
 from observe.incidents.models import Incident, TimelineEntry
 from observe.incidents.notices import notice
 from observe.incidents.titles import origin_phrase
-from observe.tracing.answer import Candidate, Cause, Ref
+from observe.incidents.traces import question_of
+from observe.tracing.answer import Candidate, Cause
+from observe.tracing.history import History
+from observe.tracing.stated import candidate_at
 
 MAX_TEXT = 10_000
 
@@ -54,7 +57,7 @@ def mute(incident: Incident, until: datetime | None, by: str) -> None:
 
 
 def resolve(incident: Incident, by: str) -> None:
-    """It stays resolved while those failures go on, and reopens if a new one joins."""
+    """Resolves an incident by hand. It stays resolved while those failures go on, and reopens if a new one joins."""
     with _editing(incident, alerts=True):
         if incident.state != Incident.State.OPEN:
             return
@@ -65,7 +68,7 @@ def resolve(incident: Incident, by: str) -> None:
 
 
 def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: str, by: str) -> None:
-    """Overrides the ranking. With no dataset, goes back to it."""
+    """Records the origin that a person names, which overrides the ranking. With no dataset, it withdraws that."""
     if dataset and cause not in get_args(Cause):
         raise ValueError(f"cause must be one of {', '.join(get_args(Cause))}")
     with _editing(incident, alerts=True):
@@ -79,20 +82,18 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
 
 
 def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:
-    traced = (
-        found for failure in incident.failures.order_by("started_at", "id")[:50] for found in failure.trace.candidates
-    )
+    failures = list(incident.failures.order_by("started_at", "id")[:50])
+    traced = (found for failure in failures for found in failure.trace.candidates)
     known = next((found for found in traced if found.dataset and int(found.dataset.id) == dataset.id), None)
     if known is None:
-        edge = Edge.objects.filter(dataset=dataset, writes=True).select_related("job").order_by("-last_seen").first()
-        known = Candidate(
-            dataset=Ref(str(dataset.id), dataset.namespace, dataset.name),
-            job=Ref(str(edge.job.id), edge.job.namespace, edge.job.name) if edge else None,
-            cause=cause,
-            confidence="high",
-            summary="",
-            evidence=[],
-        )
+        history = History()
+        paths = [
+            candidate_at(dataset.id, cause, question_of(one, history), one.traced_at, history) for one in failures[:5]
+        ]
+        known = max(paths, key=lambda found: len(found.path), default=None)
+        known = known or candidate_at(dataset.id, cause, None, incident.opened_at, history)
+    elif known.cause != cause:  # The run and the diff belong to the cause that the person has ruled out.
+        known = msgspec.structs.replace(known, run_id=None, sql_diff=None, schema_diff=[])
     stated = msgspec.structs.replace(known, cause=cause, confidence="high", share=1.0, suggestion=None)
     stated.summary = f"The real origin was {origin_phrase(stated)}."
     stated.evidence = [f"{by} says that the real origin was {origin_phrase(stated)}.", *filter(None, [note])]
@@ -109,7 +110,7 @@ def _checked(text: str) -> str:
 def _editing(incident: Incident, alerts: bool = False) -> Iterator[None]:
     with transaction.atomic():
         lock([LOCK])
-        incident.refresh_from_db()  # a worker may have changed it since it was read
+        incident.refresh_from_db()  # A worker may have changed it since it was read.
         yield
         incident.save()
         if alerts:

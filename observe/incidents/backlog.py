@@ -11,8 +11,8 @@ from observe.incidents.models import Failure, Incident
 
 
 def caught_up(moment: datetime) -> bool:
-    """Whether every live event that was accepted before this time shows in checks and incidents."""
-    # In the order that work moves, so that none slips between two of these looks.
+    """Tells whether every live event that was accepted before this time shows in checks and incidents."""
+    # The queues are looked at in the order that work moves, so that none slips between two queries.
     return not (
         rebuilding()
         or event_queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists()
@@ -23,7 +23,7 @@ def caught_up(moment: datetime) -> bool:
 
 
 def pending() -> int:
-    """Events not yet folded; or 1 where all are, and what follows from them is still being derived."""
+    """Counts the events that are not yet folded. It gives 1 where all are, but what follows is still being derived."""
     return counts()[1] or _deriving()
 
 
@@ -41,7 +41,7 @@ class Backlog(NamedTuple):
     pending: int
     rejected: int
     set_aside: int
-    oldest_at: datetime | None  # when the oldest live event that is still waiting was accepted
+    oldest_at: datetime | None  # This is when the oldest live event that is still waiting was accepted.
     last_received_at: datetime | None
 
 

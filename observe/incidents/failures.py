@@ -1,16 +1,17 @@
 """Keeps `Failure` rows in step with check results and runs, and says which need a new trace."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
 from django.db.models import F, Q
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import lock, onward, select
-from lineage.store.models import Job, RefreshRequest, Run
+from lineage.store.bulk import lock, onward, row_of, select, select_ids, select_links
+from lineage.store.models import Edge, Job, RefreshRequest, Run
+from lineage.store.rows import JobNameRow
 from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
 from observe.quality.models import Check
@@ -18,13 +19,31 @@ from observe.quality.refresh import CheckHistory
 from observe.quality.rows import VerdictRow, in_order
 from observe.quality.terms import CheckStatus, Severity
 
-# Held by whatever writes failures or incidents, and the last lock that it takes. Folding never does.
+# Whatever writes failures or incidents holds this lock, and takes it last. Folding never takes it.
 LOCK = make_id("lock", "incidents")
-RUN_COLUMNS = "id parent_id at state map_index will_retry explained child_failed"
+
+
+@row_of(Run)
+class RunOutcomeRow(NamedTuple):
+    id: int
+    parent_id: int | None
+    at: datetime
+    state: str
+    map_index: int | None
+    will_retry: bool
+    explained: bool
+    child_failed: bool
+
+
+@row_of(TraceDependency)
+class TraceDependencyRow(NamedTuple):
+    failure_id: int
+    dataset_id: int
+    until: datetime
 
 
 @dataclass(slots=True)
-class Series:
+class VerdictSeries:
     """What one check or job has said since some time."""
 
     subject: int
@@ -35,7 +54,7 @@ class Series:
     live_at: datetime | None
 
 
-def troubled_checks(histories: list[CheckHistory]) -> list[Series]:
+def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
     series = []
     for history in histories:
         state = history.state
@@ -47,8 +66,8 @@ def troubled_checks(histories: list[CheckHistory]) -> list[Series]:
         if state and state.status == CheckStatus.RETIRED and state.checked_at:
             verdicts.append(Verdict(state.checked_at))
         name, dataset_id = (state.name, state.dataset_id) if state else ("", None)
-        series.append(Series(history.check_id, name, dataset_id, history.since, verdicts, history.live_at))
-    return _troubled(series)
+        series.append(VerdictSeries(history.check_id, name, dataset_id, history.since, verdicts, history.live_at))
+    return _failing(series)
 
 
 def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
@@ -59,29 +78,29 @@ def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
     return Verdict(result.at, partition=result.partition)
 
 
-def troubled_jobs(requests: Mapping[int, RefreshRequest]) -> list[Series]:
+def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSeries]:
     found = []
-    jobs = select(Job, "id name", "id", requests)
+    jobs = select(JobNameRow, "id", requests)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
         windows = onward(
-            Run, RUN_COLUMNS, "job_id", [(job.id, requests[job.id].since) for job in chunk], where="step = ''"
+            RunOutcomeRow, "job_id", [(job.id, requests[job.id].since) for job in chunk], where="step = ''"
         )
-        found += _troubled(
+        found += _failing(
             [
-                Series(job.id, job.name, None, since, _job_verdicts(job.id, runs), requests[job.id].live_at)
+                VerdictSeries(job.id, job.name, None, since, _job_verdicts(job.id, runs), requests[job.id].live_at)
                 for job, ((_, since), runs) in zip(chunk, windows.items(), strict=True)
             ]
         )
     return found
 
 
-def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
+def _job_verdicts(job: int, runs: list[RunOutcomeRow]) -> list[Verdict]:
     parents = {run.parent_id for run in runs if run.map_index is not None and run.parent_id}
     known = {run.id for run in runs}
     earlier = [
         run
-        for run in select(Run, RUN_COLUMNS, "parent_id", parents, "step = '' AND job_id = %s", job)
+        for run in select(RunOutcomeRow, "parent_id", parents, "step = '' AND job_id = %s", job)
         if run.id not in known
     ]
     verdicts = []
@@ -94,7 +113,7 @@ def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
             verdict = Verdict(run.at, Failure.Kind.JOB.value, Severity.ERROR.value)
         else:
             failing[run.parent_id].discard(run.map_index)
-            if failing[run.parent_id]:  # one mapped task's success does not mend another's failure
+            if failing[run.parent_id]:  # One mapped task's success does not mend another's failure.
                 continue
             verdict = Verdict(run.at)
         if run.id in known:
@@ -102,17 +121,15 @@ def _job_verdicts(job: int, runs: list[Any]) -> list[Verdict]:
     return verdicts
 
 
-def _troubled(series: list[Series]) -> list[Series]:
-    """Those that have failed in their window, or were failing before it."""
+def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:
+    """Keeps the series that have a failure in their window, or were failing before it."""
     oldest = min((one.since for one in series), default=None)
-    stored = select(
-        Failure, "subject", "subject", [one.subject for one in series], "(ended_at IS NULL OR ended_at >= %s)", oldest
-    )
-    failing = {row.subject for row in stored}
+    subjects = [one.subject for one in series]
+    failing = select_ids(Failure, "subject", "subject", subjects, "(ended_at IS NULL OR ended_at >= %s)", oldest)
     return [one for one in series if one.subject in failing or any(verdict.kind for verdict in one.verdicts)]
 
 
-def track(troubled: list[Series]) -> None:
+def track(troubled: list[VerdictSeries]) -> None:
     if troubled:
         lock([LOCK])
     for series in troubled:
@@ -120,7 +137,7 @@ def track(troubled: list[Series]) -> None:
         _reconcile(series, list(known.defer("answer").order_by("started_at")))
 
 
-def _reconcile(series: Series, known: list[Failure]) -> None:
+def _reconcile(series: VerdictSeries, known: list[Failure]) -> None:
     before = {
         failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)})
         for failure in known
@@ -148,20 +165,18 @@ def _reconcile(series: Series, known: list[Failure]) -> None:
     make_due([failure.id for failure in spare if not failure.retracted], series.live_at, retracted=True)
 
 
-def note_news(requests: Mapping[int, RefreshRequest]) -> None:
-    """Failures whose traces looked at what changed are traced again, and impact follows new writes."""
+def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
+    """Asks for a new trace of each failure that looked at what changed, and for impact to follow new writes."""
     if not requests:
         return
     oldest = min(request.since for request in requests.values())
-    relying = select(TraceDependency, "failure_id dataset_id until", "dataset_id", requests, "until >= %s", oldest)
+    dependencies = select(TraceDependencyRow, "dataset_id", requests, "until >= %s", oldest)
     stale = {
         row.failure_id: requests[row.dataset_id].live_at
-        for row in relying
+        for row in dependencies
         if row.until >= requests[row.dataset_id].since
     }
-    spreading = {
-        row.incident_id for row in select(Impact, "incident_id", "dataset_id", requests, "active AND NOT has_read")
-    }
+    spreading = _spreading(requests)
     if stale or spreading:
         lock([LOCK])
         live_at = min(filter(None, stale.values()), default=None)
@@ -173,8 +188,24 @@ def note_news(requests: Mapping[int, RefreshRequest]) -> None:
         )
 
 
+def _spreading(changed: Collection[int]) -> set[int]:
+    """Finds the open incidents whose bad data one of these datasets may just have read for the first time."""
+    if not Impact.objects.filter(active=True).exists():
+        return set()
+    written = select_links(Edge, "job_id", "dataset_id", changed, "writes")
+    inputs, incidents = defaultdict(set), defaultdict(set)
+    for job, dataset in select_links(Edge, "dataset_id", "job_id", {job for _, job in written}, "NOT writes"):
+        inputs[job].add(dataset)
+    near = {*changed, *(dataset for own in inputs.values() for dataset in own)}
+    for dataset, incident in select_links(Impact, "incident_id", "dataset_id", near, "active"):
+        incidents[dataset].add(incident)
+    has_read = set(select_links(Impact, "incident_id", "dataset_id", changed, "active AND has_read"))
+    reachable = {(dataset, one) for dataset, job in written for source in inputs[job] for one in incidents[source]}
+    return {incident for _, incident in reachable - has_read}
+
+
 def withdraw_orphans() -> None:
-    """After a rebuild: the failures of checks and jobs that this release does not derive from the same events."""
+    """Retracts, after a rebuild, the failures of checks and jobs that the same events no longer give."""
     gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
     make_due(
         list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True

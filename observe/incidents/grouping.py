@@ -1,4 +1,4 @@
-"""Which failures of one origin have the same cause."""
+"""Decides which failures of one origin have the same cause."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -15,21 +15,22 @@ class Member(NamedTuple):
     subject: int
     is_miss: bool
     started_at: datetime
-    ended_at: datetime  # LATEST while it goes on
+    ended_at: datetime  # This is `LATEST` while the failure goes on.
     cause: str
     column: str | None
-    good_at: datetime | None  # the origin went bad after this, which is unknown if the check has never passed,
-    bad_at: datetime  # and by this
-    by_job: bool  # the origin is a job that failed or did not run
+    good_at: datetime | None  # The origin went bad after this. It is not known where the check has never passed.
+    maybe_bad_at: datetime  # This is the first write that can have been the bad one.
+    bad_at: datetime  # The origin was bad by this time.
+    by_job: bool  # The origin is a job that failed or did not run.
 
 
 def group(members: list[Member]) -> list[list[int]]:
-    """The ids in each group, earliest first."""
+    """Returns the ids in each group, earliest first."""
     members = sorted(members, key=lambda member: (member.started_at, member.id))
     groups = _connect([member for member in members if not member.is_miss])
     lone: list[Member] = []
     for miss in (member for member in members if member.is_miss):
-        # A miss joins the newest trouble that it overlaps, and never ties two causes together.
+        # A missed SLA joins the newest group that it overlaps, and never ties two groups together.
         hosts = [found for found in groups if any(_overlap(miss, member) for member in found if not member.is_miss)]
         (max(hosts, key=lambda found: found[0].started_at) if hosts else lone).append(miss)
     return [[member.id for member in found] for found in groups + _connect(lone)]
@@ -50,9 +51,16 @@ def same_cause(earlier: Member, later: Member) -> bool:
     if is_repeat and later.started_at - earlier.ended_at <= FLAP_WINDOW:
         return True
     if earlier.by_job or earlier.is_miss:
-        return _overlap(earlier, later) or (earlier.good_at is not None and earlier.good_at == later.good_at)
+        # The gap that a failed run leaves can be found long after the job has recovered.
+        left_by_it = not later.is_miss and earlier.started_at <= later.bad_at < earlier.ended_at
+        return (
+            left_by_it or _overlap(earlier, later) or (earlier.good_at is not None and earlier.good_at == later.good_at)
+        )
     if earlier.bad_at > later.ended_at or later.bad_at > earlier.ended_at:
-        return False  # one had recovered before the other's bad data existed
+        # One had recovered before the other's data was surely bad. A check that runs seldom may still have found the
+        # same rows, if they are among those that it suspects.
+        same_rows = later.maybe_bad_at <= earlier.bad_at <= later.bad_at and later.good_at is not None
+        return same_rows and earlier.cause == later.cause and earlier.column == later.column
     if earlier.good_at is None and later.good_at is None:
         return later.started_at - earlier.started_at <= FIRST_RUN_WINDOW
     if all(

@@ -6,13 +6,13 @@ from lineage.graph.catalog import Catalog
 from lineage.store.bulk import insert, lock
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Impact, Incident
-from observe.tracing.impact import Reach, spread
+from observe.tracing.impact import Affected, spread
 
 BATCH = 10
 
 
 def refresh_impacts() -> bool:
-    """One batch. Returns whether there was any."""
+    """Works out the impact of one batch of incidents. Returns whether there was any."""
     stale = list(Incident.objects.filter(impact_stale=True).values_list("id", flat=True)[:BATCH])
     if stale:
         with transaction.atomic():
@@ -27,16 +27,16 @@ def refresh_impact(incident: Incident, catalog: Catalog) -> None:
     is_open = incident.state == Incident.State.OPEN
     incident.impact_stale, incident.impact_live_at = False, None
     if not is_open and incident.impacts.exists():
-        incident.impacts.update(active=False)  # what it reached while it was open stays on record
+        incident.impacts.update(active=False)  # What it reached while it was open stays on record.
     else:
         reached = _reached(incident, catalog)
         incident.impacts.all().delete()
-        insert(Impact, [{"incident_id": incident.id, "active": is_open, **reach._asdict()} for reach in reached])
-        incident.impact_count = sum(reach.has_read and reach.depth > 0 for reach in reached)
+        insert(Impact, [{"incident_id": incident.id, "active": is_open, **affected._asdict()} for affected in reached])
+        incident.impact_count = sum(affected.has_read and affected.depth > 0 for affected in reached)
     incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count"])
 
 
-def _reached(incident: Incident, catalog: Catalog) -> list[Reach]:
+def _reached(incident: Incident, catalog: Catalog) -> list[Affected]:
     origin = incident.origin
     kinds = set(incident.failures.values_list("kind", flat=True))
     # A check that was edited, or that could not run, says nothing against the data.

@@ -22,13 +22,15 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
     touched = {failure.incident_id for failure in everyone if failure.id in changed}
     alerting = {failure.incident_id for failure in everyone if failure.id in live}
-    heirs = _heirs(groups, incidents)
+    successors = _successors(groups, incidents)
     previous = [{failure.incident_id for failure in found} for found in groups]
     Failure.objects.filter(id__in=[failure.id for failure in retracted]).delete()
 
     for index, members in enumerate(groups):
-        # One that people have worked on, and then the oldest, lives on when several turn out to be one.
-        own = sorted(heirs[index], key=lambda incident: (not _worked_on(incident), incident.opened_at, incident.id))
+        # Where several incidents turn out to be one, the one that people have worked on survives, or else the oldest.
+        own = sorted(
+            successors[index], key=lambda incident: (not _worked_on(incident), incident.opened_at, incident.id)
+        )
         if len(own) == 1 and previous[index] == {own[0].id} and own[0].id not in touched:
             continue
         incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
@@ -43,12 +45,15 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         if alerts:
             notice(incident)
 
-    for key in incidents.keys() - {incident.id for own in heirs.values() for incident in own}:
+    for key in incidents.keys() - {incident.id for own in successors.values() for incident in own}:
         _withdraw(incidents[key], key in alerting)
 
 
-def _heirs(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
-    """By group. An incident stays with the members that still have its origin, or else follows its first member."""
+def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
+    """Lists the incidents that each group inherits.
+
+    An incident stays with the members that still have its origin, or else follows its first member.
+    """
     claims = defaultdict(list)
     for index, members in enumerate(groups):
         for failure in members:
@@ -56,26 +61,26 @@ def _heirs(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[
                 claims[failure.incident_id].append(
                     (failure.key != incidents[failure.incident_id].key, failure.started_at, index)
                 )
-    heirs = defaultdict(list)
+    successors = defaultdict(list)
     for key, claimed in claims.items():
-        heirs[min(claimed)[2]].append(incidents[key])
-    return heirs
+        successors[min(claimed)[2]].append(incidents[key])
+    return successors
 
 
 def update(incident: Incident, members: list[Failure]) -> None:
     """Derives an incident from its members and from what people have said, and saves it."""
     was = None if incident._state.adding else incident.origin
-    going = [failure for failure in members if failure.ended_at is None and failure.id not in incident.dismissed]
+    ongoing = [failure for failure in members if failure.ended_at is None and failure.id not in incident.dismissed]
     incident.key = members[0].key or 0
-    incident.answer = msgspec.to_builtins(_best_answer(going or members))
+    incident.answer = msgspec.to_builtins(_best_answer(ongoing or members))
     origin = incident.origin
     incident.dataset_id = int(origin.dataset.id) if origin.dataset else None
     incident.job_id = int(origin.job.id) if origin.job else None
     incident.owners = _owners(Dataset, incident.dataset_id) or _owners(Job, incident.job_id)
-    incident.title = title(going or members, origin)
-    incident.severity = max((failure.severity for failure in going or members), key=severity_rank)
+    incident.title = title(ongoing or members, origin)
+    incident.severity = max((failure.severity for failure in ongoing or members), key=severity_rank)
     incident.opened_at = min(failure.started_at for failure in members)
-    if going:
+    if ongoing:
         if incident.state == Incident.State.RESOLVED:
             incident.acknowledged_at, incident.acknowledged_by = None, ""
         incident.state, incident.resolved_at = Incident.State.OPEN, None
@@ -92,22 +97,23 @@ def update(incident: Incident, members: list[Failure]) -> None:
 
 
 def _best_answer(members: list[Failure]) -> Candidate:
-    """The surest explanation, from the member that lies furthest from the origin."""
+    """Picks the surest of the members' origins. Among equals it prefers one that names a run, then the longest path."""
 
-    def worth(failure: Failure, origin: Candidate) -> tuple[object, ...]:
-        # What merely blames a failed job knows less than that job's own trace.
+    def merit(failure: Failure, origin: Candidate) -> tuple[object, ...]:
+        # A failure that only blames a failed job knows less than that job's own trace.
         follows = failure.kind == Failure.Kind.SLA or (
             origin.cause == "job_failure" and failure.kind != Failure.Kind.JOB
         )
         return (
             not follows,
             ("low", "medium", "high").index(origin.confidence),
+            origin.run_id is not None,
             len(origin.path),
             origin.share,
             -failure.id,
         )
 
-    answers = [(worth(failure, origin), origin) for failure in members for origin in failure.trace.candidates[:1]]
+    answers = [(merit(failure, origin), origin) for failure in members for origin in failure.trace.candidates[:1]]
     if answers:
         return max(answers, key=lambda answer: answer[0])[1]
     summary = f"`{members[0].name}` failed, and its origin could not be traced."
@@ -144,7 +150,7 @@ def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
 
 
 def _withdraw(incident: Incident, alerts: bool) -> None:
-    """Later events showed that none of its failures happened. It vanishes, unless people already know of it."""
+    """Deletes an incident whose failures never happened, or resolves it if people already know of it."""
     if not _worked_on(incident) and not incident.absorbed.exists():
         try:
             incident.delete()

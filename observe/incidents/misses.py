@@ -18,7 +18,7 @@ from observe.tracing.answer import Candidate, Trace
 def record_miss(
     sla_id: int, name: str, dataset_id: int | None, started_at: datetime, candidate: Candidate, live: bool = True
 ) -> None:
-    """Called again with the same start, it reopens that miss and takes the new blocker."""
+    """Records a missed SLA. Called again with the same start, it reopens that miss and takes the new blocker."""
     lock([LOCK])
     answer = msgspec.to_builtins(Trace(started_at, [candidate]))
     values = {"name": name, "dataset_id": dataset_id, "answer": answer, "ended_at": None, "retracted": False}
@@ -43,7 +43,7 @@ def end_miss(sla_id: int, ended_at: datetime, live: bool = True) -> None:
 
 @transaction.atomic
 def retract_miss(sla_id: int, started_at: datetime, live: bool = True) -> None:
-    """A late event has shown that the SLA was met after all."""
+    """Retracts a miss, because a late event has shown that the SLA was met after all."""
     lock([LOCK])
     misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at)
     _change(list(misses.values_list("id", flat=True)), live, retracted=True)

@@ -15,7 +15,7 @@ class Incident(models.Model):
     class State(models.TextChoices):
         OPEN = "open"
         RESOLVED = "resolved"
-        MERGED = "merged"  # kept only so that its links lead to `merged_into`
+        MERGED = "merged"  # The row is kept only so that its links lead to `merged_into`.
 
     id = models.BigIntegerField(primary_key=True)
     state = models.TextField(choices=State)
@@ -105,7 +105,7 @@ class Failure(models.Model):
 
 
 class TraceDependency(models.Model):
-    """A failure's trace looked at this dataset, so news of it from before `until` calls for a new trace."""
+    """A failure's trace looked at this dataset, so a new event about it from before `until` calls for a new trace."""
 
     failure = models.ForeignKey(Failure, models.CASCADE, related_name="+")
     dataset_id = models.BigIntegerField()
@@ -116,7 +116,7 @@ class TraceDependency(models.Model):
 
 
 class Impact(models.Model):
-    """A dataset downstream of an incident's origin. While that is open, one that `has_read` is suspect."""
+    """A dataset downstream of an incident's origin. See `observe.incidents.queries.suspects`."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="impacts")
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, related_name="impacts")

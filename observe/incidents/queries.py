@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+import msgspec
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 
 from lineage.graph.lookup import in_namespace
@@ -105,7 +106,8 @@ def failing_checks(dataset: Dataset, at: datetime | None) -> QuerySet[Check]:
     checks = Check.objects.filter(tables__dataset=dataset).distinct().order_by("name", "id")
     if not at:
         return checks.filter(status__in=[CheckStatus.FAILED, CheckStatus.ERROR])
-    return checks.filter(id__in=Failure.objects.filter(started_at__lte=at).exclude(ended_at__lte=at).values("subject"))
+    failures = Failure.objects.filter(started_at__lte=at, retracted=False).exclude(ended_at__lte=at)
+    return checks.filter(id__in=failures.values("subject"))
 
 
 def failures_of(incident: Incident) -> QuerySet[Failure]:
@@ -129,12 +131,12 @@ def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str
     return [(incident, ", ".join(words[incident.id])) for incident in incidents]
 
 
-def other_candidates(origin: Candidate, failures: Iterable[Failure]) -> list[Candidate]:
-    """Lists the other datasets and jobs that these failures' traces name, the likeliest first."""
-    traced = sorted((c for failure in failures for c in failure.trace.candidates), key=lambda c: c.share)
-    best = {candidate.dataset or candidate.job: candidate for candidate in traced}
-    best.pop(origin.dataset or origin.job, None)
-    return sorted(best.values(), key=lambda candidate: -candidate.share)
+def other_candidates(incident: Incident, failures: Iterable[Failure]) -> list[Candidate]:
+    """Lists the other candidates of the one trace that gave the incident its origin, so that their shares add up."""
+    traced, origin = msgspec.convert(incident.answer, Candidate), incident.origin
+    traces = sorted((failure.trace.candidates for failure in failures), key=lambda found: found[:1] != [traced])
+    own = next((found for found in traces if found and found[0].dataset == traced.dataset), [])
+    return [other for other in own if (other.dataset or other.job) != (origin.dataset or origin.job)]
 
 
 def earlier_origin(failure: Failure, latest: Candidate) -> Candidate | None:

@@ -15,9 +15,11 @@ from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, Member, group
 from observe.incidents.lifecycle import assign_incidents
 from observe.incidents.models import Failure, TraceDependency
+from observe.incidents.traces import question_of
+from observe.quality.queries import SEVERITY_RANK
 from observe.tracing.answer import Candidate, Trace
-from observe.tracing.history import HORIZON, History
-from observe.tracing.inquiries import ask_of_job, ask_of_result
+from observe.tracing.history import History
+from observe.tracing.state import HORIZON
 from observe.tracing.trace import answer, load_together
 
 BATCH = 50
@@ -26,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def review(live_only: bool) -> bool:
-    """One batch, those of live events first. Returns whether there was any."""
+    """Traces and groups one batch of failures, those of live events first. Returns whether there was any."""
     waiting = Failure.objects.filter(Q(live_at__isnull=False) if live_only else Q(), due=True)
     due = list(waiting.order_by(F("live_at").asc(nulls_last=True), "started_at", "id")[:BATCH])
     if not due:
@@ -42,10 +44,10 @@ def review(live_only: bool) -> bool:
         rows = []
         for failure in ready:
             if failure.id in traces:
-                trace, relied_on = traces[failure.id]
+                trace, consulted = traces[failure.id]
                 failure.answer = msgspec.to_builtins(trace)
                 until = failure.traced_at + HORIZON
-                rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in relied_on]
+                rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in consulted]
         delete(TraceDependency, "failure_id", [failure.id for failure in ready if failure.id in traces])
         insert(TraceDependency, rows)
         settle(ready)
@@ -57,15 +59,10 @@ def review(live_only: bool) -> bool:
 def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
     history = History()
     try:
-        inquiries = {
-            failure.id: ask_of_job(failure.subject, failure.traced_at, history)
-            if failure.kind == Failure.Kind.JOB
-            else ask_of_result(failure.subject, failure.traced_at, failure.partition, history)
-            for failure in failures
-        }
+        questions = {failure.id: question_of(failure, history) for failure in failures}
         if len(failures) > 1:
-            load_together(inquiries.values(), history)
-        return {key: answer(inquiry, history) for key, inquiry in inquiries.items()}
+            load_together(questions.values(), history)
+        return {key: answer(question, history) for key, question in questions.items()}
     except (DatabaseError, InterfaceError):
         raise
     except Exception:
@@ -82,7 +79,7 @@ def settle(failures: list[Failure]) -> None:
         return
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
-    # Jobs first, then checks, then misses: each can take its key from one before it.
+    # Jobs come first, then checks, then missed SLAs, because each can take its key from one before it.
     for failure in sorted(
         failures, key=lambda failure: (failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA)
     ):
@@ -92,9 +89,10 @@ def settle(failures: list[Failure]) -> None:
         )
         keys.add(failure.key)
         if old != failure.key and failure.kind != Failure.Kind.SLA:
-            _recall_followers(failure, old, [other.id for other in failures])
+            _requeue_followers(failure, old, [other.id for other in failures])
 
-    since = min(failure.started_at for failure in failures) - FLAP_WINDOW
+    # A weekly check can fail long after the fault, and after other checks that found it have recovered.
+    since = min(min(failure.started_at, _member(failure).maybe_bad_at) for failure in failures) - FLAP_WINDOW
     near = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), key__in=keys - {None})
     known = near.in_bulk() | {failure.id: failure for failure in failures}
     incidents = {failure.incident_id for failure in known.values()} - {None}
@@ -109,8 +107,8 @@ def settle(failures: list[Failure]) -> None:
     assign_incidents(groups, retracted, {failure.id for failure in failures}, live)
 
 
-def _recall_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
-    """Failures that take their key from a failed job or check must look again when it appears or moves."""
+def _requeue_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
+    """Failures that take their key from a failed job or check must be grouped again when it appears or moves."""
     followers = (
         Q(key__in=[old_key or 0, make_id("job", leader.subject)])
         if leader.kind == Failure.Kind.JOB
@@ -136,7 +134,7 @@ def _key(failure: Failure) -> int:
 
 
 def _leader(failure: Failure, origin: Candidate) -> int | None:
-    """The key of the failed job that it blames, or for a miss, of the failed checks that hold its table back."""
+    """Finds the key of the failed job that this failure blames or, for a missed SLA, of the checks that block it."""
     sought = []
     if origin.job and origin.cause == "job_failure":
         sought.append(Q(kind=Failure.Kind.JOB, subject=int(origin.job.id)))
@@ -149,7 +147,7 @@ def _leader(failure: Failure, origin: Candidate) -> int | None:
         retracted=False,
     )
     for condition in sought:
-        if leader := current.filter(condition).order_by("severity", "-started_at", "id").first():
+        if leader := current.filter(condition).order_by(SEVERITY_RANK.desc(), "-started_at", "id").first():
             return leader.key
     return None
 
@@ -170,6 +168,7 @@ def _member(failure: Failure) -> Member:
         cause=origin.cause if origin else "",
         column=origin.column if origin else None,
         good_at=origin.good_at if origin else None,
+        maybe_bad_at=(origin and origin.maybe_bad_at) or bad_at,
         bad_at=bad_at,
         by_job=failure.kind == Failure.Kind.JOB or not origin or origin.cause in ("job_failure", "stale"),
     )

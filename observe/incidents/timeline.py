@@ -1,9 +1,9 @@
-"""The lines of a timeline that follow from its failures. They are derived afresh, since late events can move them."""
+"""Keeps the lines of a timeline that follow from its failures. They are derived afresh, since late events move them."""
 
 from datetime import datetime
 
 from lineage.store.bulk import select
-from lineage.store.models import Dataset
+from lineage.store.rows import DatasetNameRow
 from observe.incidents.models import Failure, Incident, TimelineEntry
 
 DERIVED = [
@@ -22,9 +22,8 @@ STARTS = {
 
 
 def sync_timeline(incident: Incident, members: list[Failure]) -> None:
-    wanted = dict.fromkeys(
-        _lines(members, dict(select(Dataset, "id name", "id", {failure.dataset_id or 0 for failure in members})))
-    )
+    tables = select(DatasetNameRow, "id", {failure.dataset_id or 0 for failure in members})
+    wanted = dict.fromkeys(_lines(members, {table.id: table.name for table in tables}))
     stored = {
         (entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)
     }
@@ -41,21 +40,21 @@ def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[
     changes = [(failure.started_at, False, failure) for failure in members]
     changes += [(failure.ended_at, True, failure) for failure in members if failure.ended_at]
     lines: list[tuple[datetime, str, str]] = []
-    going = 0
+    ongoing = 0
     for at, ends, failure in sorted(changes, key=lambda change: (change[0], change[1], change[2].name)):
         place = f" on `{tables[failure.dataset_id]}`" if failure.dataset_id in tables else ""
         place += f" for {failure.partition}" if failure.partition else ""
-        if not ends and not going:
+        if not ends and not ongoing:
             lines.append(
                 (at, TimelineEntry.Kind.REOPENED, "Reopened.") if lines else (at, TimelineEntry.Kind.OPENED, "Opened.")
             )
-        going += -1 if ends else 1
+        ongoing += -1 if ends else 1
         if ends:
             lines.append((at, TimelineEntry.Kind.RECOVERED, f"`{failure.name}` recovered{place}."))
         else:
             lines.append(
                 (at, TimelineEntry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}.")
             )
-        if not going:
+        if not ongoing:
             lines.append((at, TimelineEntry.Kind.RESOLVED, "Resolved: nothing in it fails any more."))
     return lines

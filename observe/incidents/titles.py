@@ -1,9 +1,9 @@
-"""One line that says what broke and where it began."""
+"""Writes the one line that says what broke and where it began."""
 
 from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate
 
-# For one failure, which is named, and for several, which are counted.
+# The first form names a single failure, and the second counts several.
 WHAT_BROKE = {
     Failure.Kind.JOB: ("{} failed", "{} jobs failed"),
     Failure.Kind.CHECK: ("{} failed", "{} checks failed"),
@@ -25,6 +25,11 @@ def title(members: list[Failure], origin: Candidate) -> str:
         and any(int(origin.job.id) == failure.subject for failure in members)
     ):
         return broke  # which already names the job
+    where = (
+        where
+        if origin.confidence == "high"
+        else f"{'probably' if origin.confidence == 'medium' else 'possibly'} {where}"
+    )
     return f"{broke}: {where}" if origin.dataset or origin.job else broke
 
 

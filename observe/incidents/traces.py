@@ -2,9 +2,13 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from observe.incidents.models import Failure
 from observe.quality.models import Check
 from observe.tracing.answer import Trace
+from observe.tracing.history import History
+from observe.tracing.questions import Question, ask_of_job, ask_of_result
 from observe.tracing.trace import trace_check
 
 
@@ -15,7 +19,15 @@ def check_trace(check: Check, at: datetime | None = None) -> Trace:
     if not (failure and failure.incident and failure.incident.stated_origin):
         return trace
     stated = failure.incident.origin
-    return Trace(trace.at, [stated, *(other for other in trace.candidates if other.dataset != stated.dataset)])
+    others = [replace(other, share=0.0) for other in trace.candidates if other.dataset != stated.dataset]
+    return Trace(trace.at, [stated, *others])
+
+
+def question_of(failure: Failure, history: History) -> Question | None:
+    """Gives the question that a trace of this failure answers. A missed SLA has none, since it names its blocker."""
+    if failure.kind == Failure.Kind.JOB:
+        return ask_of_job(failure.subject, failure.traced_at, history)
+    return ask_of_result(failure.subject, failure.traced_at, failure.partition, history)
 
 
 def failure_at(check_id: int, at: datetime) -> Failure | None:

@@ -66,13 +66,13 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     refresh_datasets(changed)
     refresh_jobs(changed)
     histories = refresh_checks(changed, not_before)
-    troubled = [series for chunk in histories for series in failures.troubled_checks(chunk)]
+    troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     for request in claimed:
         request.since = max(request.since, not_before)
-    failures.track(troubled + failures.troubled_jobs(changed))
+    failures.track(troubled + failures.failing_job_series(changed))
     # In a rebuild, a live event's request reaches back over its subject's whole history. Only the event is news.
     news = {request.id: _from_arrival(request) for request in claimed if request.live_at} if in_rebuild else changed
-    failures.note_news(news)
+    failures.requeue_affected(news)
     # An SLA that is judged again on a pruned history would be missed for want of the events that met it.
     sla_dependencies.note_changes(claimed if not_before == EARLIEST else list(map(_from_arrival, claimed)))
 

@@ -1,1 +1,1 @@
-"""From a failure to where it began, and from there to what it reaches."""
+"""Traces a failure to where it began, and from there to what it reaches."""

@@ -22,29 +22,30 @@ class Ref(Struct, frozen=True):
 class Hop(Struct, frozen=True):
     dataset: Ref
     column: str | None = None
-    job: Ref | None = None  # the one that wrote this dataset
-    state: Literal["failed", "passed", "unchecked"] = "unchecked"  # what related checks said of this version
+    job: Ref | None = None  # This job wrote the dataset.
+    state: Literal["failed", "passed", "unchecked"] = "unchecked"  # This is what related checks said.
 
 
 class Candidate(Struct, kw_only=True):
     dataset: Ref | None
     column: str | None = None
     job: Ref | None = None
-    run_id: str | None = None  # as it was sent
+    run_id: str | None = None  # This is the id that was sent. It is None where the evidence singles out no run.
     cause: Cause
     confidence: Confidence
-    summary: str  # the answer in one sentence; here and in `evidence`, names stand between backticks
+    summary: str  # This is the answer in one sentence. Here and in `evidence`, names stand between backticks.
     evidence: list[str]
-    path: list[Hop] = []  # from the origin to the failure
-    share: float = 1.0  # of the weight of all candidates
-    whole_rows: bool = False  # rows are lost or repeated, so every column is affected
-    sql_diff: str | None = None  # unified
+    path: list[Hop] = []  # The path runs from the origin to the failure.
+    share: float = 1.0  # The shares of a trace's candidates add up to one.
+    whole_rows: bool = False  # Rows may be lost or repeated, so every column is affected.
+    sql_diff: str | None = None  # This is a unified diff.
     schema_diff: list[ColumnChange] = []
-    suggestion: str | None = None  # the one check that would have settled it
-    good_at: datetime | None = None  # the origin was last known to be good here,
-    bad_at: datetime | None = None  # and was bad by here
+    suggestion: str | None = None  # This names the one check that would have settled it.
+    good_at: datetime | None = None  # The origin was last known to be good at this time.
+    bad_at: datetime | None = None  # It was bad by this time.
+    maybe_bad_at: datetime | None = None  # This is the time of the first write that can have brought the bad data.
 
 
 class Trace(Struct):
-    at: datetime | None = None  # of the failure
+    at: datetime | None = None  # This is the time of the failure.
     candidates: list[Candidate] = []

@@ -1,48 +1,63 @@
-"""What sort of defect a check would catch, and what sort a failed one has found."""
+"""Works out what sort of defect a check would catch, and what sort a failed one has found."""
 
 import re
-from typing import Any
 
-from observe.quality.values import bounds, breach, number
-from observe.tracing.leads import Defect
+from observe.quality.values import bounds, breach, counts_offending_rows, number
+from observe.tracing.hypotheses import Defect
+from observe.tracing.rows import CheckRow, ResultRow
 
 CATCHES: dict[str, tuple[Defect, ...]] = {
     "nulls": ("nulls",),
     "uniqueness": ("duplicates",),
     "volume": ("lost", "extra"),
     "freshness": ("stale",),
-    "range": ("low", "high", "values"),
+    "range": ("low", "high", "out_of_range", "values"),
     "accepted_values": ("values",),
     "pattern": ("values",),
     "schema": ("broken",),
 }
 FLOOR = re.compile(r">|(?<![a-z])min(?![a-z])")
 CEILING = re.compile(r"<|(?<![a-z])max(?![a-z])")
+FINDS_GAPS = re.compile(r"data_for_every|sequential_values|(?<![a-z])(gaps?|missing_(days|dates|periods))(?![a-z])")
 
 
-def defects_found(check: Any, result: Any) -> tuple[Defect, ...]:
-    """More than one where the result does not say which way it failed."""
+def defects_found(check: CheckRow, result: ResultRow) -> tuple[Defect, ...]:
+    """Gives more than one defect where the result does not say which way the check failed."""
+    if finds_gaps(check):
+        return ("lost",)
     if check.category not in ("volume", "range"):
         return CATCHES.get(check.category, ("unknown",))
     value, is_ratio = number(result.actual), check.name.startswith("interval_")
-    side = None if value is None or is_ratio else breach(value, bounds(result.expected, result.actual))
+    measures = value is not None and not is_ratio and not counts_bad_rows(check, result)
+    side = breach(value, bounds(result.expected)) if measures and value is not None else None
     sides = (side,) if side else ("low", "high") if is_ratio else guarded_sides(check, result)
     if check.category == "volume":
         return tuple("lost" if side == "low" else "extra" for side in sides)
-    return sides if len(sides) == 1 else ("values",)
+    return sides if len(sides) == 1 else ("out_of_range",)
 
 
-def guarded_sides(check: Any, result: Any) -> tuple[Defect, ...]:
-    """Whether a range or volume check has a floor, a ceiling or both."""
+def finds_gaps(check: CheckRow) -> bool:
+    return bool(FINDS_GAPS.search(f"{check.kind} {check.name.replace(check.column, '')}".lower()))
+
+
+def counts_bad_rows(check: CheckRow, result: ResultRow) -> bool:
+    """Tells whether the result's value is a count of failing rows, which says nothing of how they are wrong."""
+    return counts_offending_rows(result.actual) or (check.tool == "dbt" and number(result.expected) == 0)
+
+
+def guarded_sides(check: CheckRow, result: ResultRow) -> tuple[Defect, ...]:
+    """Tells whether a range or volume check has a floor, a ceiling or both."""
     if check.category == "range":
         # The least value of a column says nothing of its greatest, whatever bounds it is held to.
         measure = f"{check.kind} {check.name.replace(check.column, '')} {check.content[:4]}".lower()
         found = _sides(re.sub("[<>]", "", measure))
         if len(found) == 1:
             return found
+    # Where the expected value is a count of failing rows, the signs in it or in the SQL are not those of the range.
+    if number(result.expected) == 0:
+        return ("low", "high")
     signs = "".join(sign for sign, _ in bounds(result.expected))
-    counts_rows = number(result.expected) == 0 and check.category == "range"
-    return (not counts_rows and _sides(signs or check.content[:200])) or ("low", "high")
+    return _sides(signs or check.content[:200]) or ("low", "high")
 
 
 def _sides(text: str) -> tuple[Defect, ...]:

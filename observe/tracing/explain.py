@@ -1,66 +1,82 @@
-"""Puts a ranked option into words: its summary, evidence, path and confidence."""
+"""Turns a scored origin into a candidate: its run, confidence, path, evidence and summary."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, cast
 
-from lineage.sql.diff import text_diff
+from observe.common.wording import stamp
 from observe.tracing import weights as w
 from observe.tracing.answer import Candidate, Cause, Confidence, Hop, Ref
-from observe.tracing.history import History, Version
-from observe.tracing.leads import ROW_DEFECTS, Finding, Lead
+from observe.tracing.cross_checks import CrossCheck
+from observe.tracing.history import History
+from observe.tracing.hypotheses import ROW_DEFECTS, Evidence, Hypothesis
+from observe.tracing.questions import Question
+from observe.tracing.rows import Write
+from observe.tracing.state import TableState
 from observe.tracing.walk import Reached, Walk
-from observe.tracing.witnesses import Testimony
-from observe.tracing.wording import DEFECT_PHRASES, SETTLING_CHECKS, listed
+from observe.tracing.wording import SETTLING_CHECKS, hedged, listed, summary
 
 
 @dataclass(slots=True)
-class Option:
-    """One dataset's best case for being the origin; or a ready candidate, such as an edited check."""
+class ScoredOrigin:
+    """One dataset's best case for being the origin. A `ready` candidate, such as an edited check, needs no walk."""
 
     score: float
     cause: Cause
     reached: Reached | None = None
-    reasons: list[Finding] = field(default_factory=list)
-    testimony: Testimony | None = None
+    reasons: list[Evidence] = field(default_factory=list)
+    alternatives: list[Hypothesis] = field(default_factory=list)  # These defects in the same table are about as likely.
+    cross_check: CrossCheck | None = None
     ready: Candidate | None = None
 
 
-def explain(option: Option, share: float, walk: Walk, others: list[Option]) -> Candidate:
-    """`share` is of the odds of all options, and `others` are its closest rivals."""
-    if option.ready:
-        option.ready.share = round(share, 4)
-        option.ready.confidence = _confidence(share, option.ready.confidence == "high")
-        return option.ready
-    assert option.reached
-    history, lead = walk.history, option.reached.lead
-    version, path = history.versions[lead.place], option.reached.path()
-    output = next((found.output for found in option.reasons if found.output), version.write)
-    run = history.run(output.run_id) if output and option.cause != "stale" else None
+def explain(
+    origin: ScoredOrigin, share: float, question: Question, walk: Walk, rivals: list[ScoredOrigin]
+) -> Candidate:
+    """`share` is the origin's part of all the odds, and `rivals` are the closest others."""
+    if origin.ready:
+        origin.ready.confidence = _confidence(share, origin.ready.confidence == "high")
+        return origin.ready
+    assert origin.reached
+    history, sought, path = walk.history, origin.reached.hypothesis, origin.reached.path()
+    examined = walk.examined[sought]
+    state, reason = examined.state, next(iter(origin.reasons), None)
 
-    supported = bool(option.reasons) or walk.signs[lead] > 0 or _inputs_cleared(lead, walk)
-    confidence = _confidence(share, supported or len(path) == 1 or share >= w.SOLE)
+    # The defect was seen in this table if a check or a count there shows it. Otherwise it is only inferred.
+    seen = examined.sign > 0 or len(path) == 1
+    is_source = not any(branch.lineage.inputs for branch in state.branches)
+    supported = (reason is not None and reason.weight > 0) or _inputs_cleared(sought, walk) or (seen and is_source)
+    confidence = _confidence(share, supported)
+    write = _culprit(reason, state, question)
+    run = history.run(write.run_id) if write and origin.cause != "stale" else None
+    good_at, bad_at = (
+        reason.between if reason and reason.between else (state.good_at, write.at if write else state.bad_at)
+    )
+    defects = [sought] if examined.sign > 0 else [sought, *origin.alternatives]
+    first = write or next(iter(state.suspects), None)
     candidate = Candidate(
-        dataset=history.dataset(lead.place.dataset_id),
-        column=lead.column,
-        job=_job(version, output, history),
+        dataset=history.dataset(state.dataset_id),
+        column=sought.column,
+        job=_job(state, write, history),
         run_id=run.sent_id if run else None,
-        cause=option.cause,
+        cause=origin.cause,
         confidence=confidence,
         summary="",
-        evidence=_evidence(option, path, walk),
-        path=[_hop(step.lead, walk) for step in path],
-        share=round(share, 4),
-        whole_rows=lead.defect in ROW_DEFECTS,
-        sql_diff=next((text_diff(*found.sql) for found in option.reasons if found.sql), None),
-        schema_diff=next((list(found.columns) for found in option.reasons if found.columns), []),
-        suggestion=None if supported and confidence == "high" else _suggestion([option, *others], walk),
-        good_at=version.good_since,
-        bad_at=_bad_at(option.cause, version, output),
+        evidence=_evidence(origin, path, write, walk),
+        path=[_hop(step.hypothesis, walk) for step in path],
+        whole_rows=any(one.defect in ROW_DEFECTS or (one.column is None and not one.vague) for one in defects),
+        sql_diff=next((found.sql_diff for found in origin.reasons if found.sql_diff), None),
+        schema_diff=next((list(found.columns) for found in origin.reasons if found.columns), []),
+        suggestion=None if confidence == "high" else _suggestion([origin, *rivals], walk),
+        good_at=good_at if question.has_passed else None,
+        bad_at=bad_at,
+        maybe_bad_at=first.at if first and origin.cause != "stale" and not (state.live and write is None) else None,
     )
-    candidate.summary = _summary(candidate, lead, version)
-    if confidence != "high" and share >= w.PLAUSIBLE:
-        candidate.evidence.append(_thinness(others, history))
+    candidate.summary = summary(
+        candidate, defects, reason.act if reason else "", 0 if state.live else len(state.suspects)
+    )
+    if confidence != "high":
+        candidate.summary = hedged(candidate.summary, confidence)
+        if w.PLAUSIBLE <= share < w.HIGH:
+            candidate.evidence.append(_thinness(rivals, history))
     return candidate
 
 
@@ -68,117 +84,131 @@ def _confidence(share: float, supported: bool) -> Confidence:
     return "high" if share >= w.HIGH and supported else "medium" if share >= w.MEDIUM else "low"
 
 
-def _bad_at(cause: Cause, version: Version, output: Any) -> datetime:
-    if cause in ("job_failure", "code_change") and output:
-        return cast(datetime, output.at)
-    return version.place.read.start if version.unchanged else version.since
+def _culprit(reason: Evidence | None, state: TableState, question: Question) -> Write | None:
+    """Finds the one write or failed attempt that the evidence singles out, if there is one."""
+    if reason:
+        return reason.write
+    if state.live or len(state.suspects) != 1:
+        return None
+    (write,) = state.suspects
+    # A check that has never passed says nothing of the rows that earlier writes may have left.
+    return write if question.has_passed or not state.good_writes or state.log.mode(write) == "replace" else None
 
 
-def _job(version: Version, output: Any, history: History) -> Ref | None:
-    maker = output or next(iter(version.declared), None)
+def _job(state: TableState, write: Write | None, history: History) -> Ref | None:
+    jobs = {one.job_id for one in state.suspects}
+    if write is None and len(jobs) > 1:
+        return None
+    maker = write or next(iter(state.suspects), None) or state.write or next(iter(state.declared), None)
     return history.job(maker.job_id) if maker else None
 
 
-def _hop(lead: Lead, walk: Walk) -> Hop:
-    history, version = walk.history, walk.history.versions[lead.place]
-    weights = [found.weight for found in walk.findings[lead] if found.by_check]
-    failed = w.CHECK_NEWLY_FAILS in weights or lead.place.dataset_id in history.failed_tables
+def _hop(sought: Hypothesis, walk: Walk) -> Hop:
+    history, examined = walk.history, walk.examined[sought]
+    weights = [found.weight for found in examined.evidence if found.source == "check"]
+    failed = w.CHECK_NEWLY_FAILS in weights or sought.table.dataset_id in history.failed_tables
+    passed = any(not found.narrows_to for found in examined.evidence if found.source == "check")
     return Hop(
-        history.dataset(lead.place.dataset_id),
-        lead.column,
-        _job(version, version.write, history),
-        "failed" if failed else "passed" if weights else "unchecked",
+        history.dataset(sought.table.dataset_id),
+        sought.column,
+        _job(examined.state, examined.state.write, history),
+        "failed" if failed else "passed" if passed else "unchecked",
     )
 
 
-def _inputs_cleared(lead: Lead, walk: Walk) -> bool:
-    likely = [found for found, weight in walk.next[lead].items() if weight > w.THROUGH_KEY and found in walk.signs]
-    return bool(likely) and all(walk.signs[found] < w.CHECK_PASSED_LOOSELY for found in likely)
+def _inputs_cleared(sought: Hypothesis, walk: Walk) -> bool:
+    steps = walk.examined[sought].next.items()
+    likely = [walk.examined[step] for step, weight in steps if weight > w.THROUGH_KEY and step in walk.examined]
+    return bool(likely) and all(examined.sign < w.CHECK_PASSED_LOOSELY for examined in likely)
 
 
-def _evidence(option: Option, path: list[Reached], walk: Walk) -> list[str]:
-    history, lead = walk.history, path[0].lead
-    sentences = [found.sentence for found in option.reasons]
-    signs = [found for step in path for found in walk.findings[step.lead] if found.cause is None and found.sentence]
+def _evidence(origin: ScoredOrigin, path: list[Reached], write: Write | None, walk: Walk) -> list[str]:
+    sought = path[0].hypothesis
+    examined, sentences = walk.examined[sought], [found.sentence for found in origin.reasons]
+    signs = [
+        found
+        for step in path
+        for found in walk.examined[step.hypothesis].evidence
+        if not found.cause and found.sentence
+    ]
     sentences += [found.sentence for found in signs if found.weight > 0][:4]
-    inputs = sorted(
-        (found for found in walk.next[lead] if found.place != lead.place and walk.signs.get(found, 0) < 0),
-        key=lambda found: -walk.next[lead][found],
-    )
-    sentences += [min(walk.findings[source], key=lambda found: found.weight).sentence for source in inputs[:2]]
-    sentences += [f"Against it: {found.sentence}" for found in signs if found.weight < w.CHECK_PASSED_LOOSELY][:2]
-    if option.testimony and option.testimony.agreeing:
-        sentences.append(f"Other failed checks lead here too: {listed(option.testimony.agreeing)}.")
-    if option.testimony and option.testimony.passing:
-        sentences.append(f"Against it: {listed(option.testimony.passing)} would have caught this, and passed.")
-    if not option.reasons:
-        sentences += _by_elimination(option, path, history)
+    sentences += _where_rows_stay(path, write, walk)
+    if write is None and not origin.reasons:
+        sentences += _stretch(examined.state, walk.history)
+
+    cleared = [
+        step
+        for step in examined.next
+        if step.table != sought.table and step in walk.examined and walk.examined[step].sign < 0
+    ]
+    for step in sorted(cleared, key=lambda step: -examined.next[step])[:2]:
+        sentences.append(min(walk.examined[step].evidence, key=lambda found: found.weight).sentence)
+    # A usual count does not speak against a run that came twice or not at all.
+    by_run = any(found.source == "run" for found in origin.reasons)
+    against = [one for one in signs if one.weight < w.CHECK_PASSED_LOOSELY and not one.narrows_to]
+    sentences += [f"Against it: {one.sentence}" for one in against if not (by_run and one.source == "count")][:2]
+    if origin.cross_check and origin.cross_check.agreeing:
+        sentences.append(f"Other failed checks lead here too: {listed(origin.cross_check.agreeing)}.")
+    if origin.cross_check and origin.cross_check.passing:
+        sentences.append(f"Against it: {listed(origin.cross_check.passing)} would have caught this, and passed.")
+    if not origin.reasons:
+        sentences += _by_elimination(origin, [walk.examined[step.hypothesis].state for step in path], walk.history)
     return list(dict.fromkeys(filter(None, sentences)))
 
 
-def _by_elimination(option: Option, path: list[Reached], history: History) -> list[str]:
-    versions = [history.versions[step.lead.place] for step in path]
-    table, origin = history.dataset(path[0].lead.place.dataset_id).name, versions[0]
-    below = [history.dataset(version.place.dataset_id).name for version in versions[1:]]
-    sentences = []
-    if below and all(
-        version.earlier and all(lineage.recipe.sql_id for _, lineage in version.lineages) for version in versions[1:]
-    ):
-        sentences.append(f"No change of SQL in {listed([f'`{name}`' for name in below])} accounts for it.")
-    if origin.unchanged:
+def _where_rows_stay(path: list[Reached], write: Write | None, walk: Walk) -> list[str]:
+    """Says why a fault that is over at its origin still shows."""
+    states = [walk.history.states[step.hypothesis.table] for step in path]
+    if write is None or write == states[0].write:
+        return []
+    keeping = [f"`{walk.history.dataset(state.dataset_id).name}`" for state in states if state.keeps_rows]
+    return [f"The rows from that time are still in {listed(keeping)}, which later runs only add to."] if keeping else []
+
+
+def _stretch(state: TableState, history: History) -> list[str]:
+    writes = list(state.suspects)
+    if state.live or len(writes) < 2:
+        return []
+    times = f"between {stamp(writes[0].at)} and {stamp(writes[-1].at)}"
+    return [f"It came with one of {len(writes):,} loads {times}, and nothing says which."]
+
+
+def _by_elimination(origin: ScoredOrigin, states: list[TableState], history: History) -> list[str]:
+    first, *below = states
+    table, sentences = history.dataset(first.dataset_id).name, []
+    if below and all(one.good_writes and all(branch.lineage.recipe.sql_id for branch in one.branches) for one in below):
+        names = listed([f"`{history.dataset(state.dataset_id).name}`" for state in below])
+        sentences.append(f"No change of SQL in {names} accounts for it.")
+    if first.unchanged:
         sentences.append(f"No job has reported a write to `{table}` since the last pass, so it changed some other way.")
-    elif not any(lineage.inputs for _, lineage in origin.lineages):
+    elif not any(branch.lineage.inputs for branch in first.branches):
         sentences.append(f"`{table}` is where this data comes in: nothing known lies upstream of it.")
-    elif option.cause == "code_change":
+    elif origin.cause == "code_change":
         sentences.append(f"The job that writes `{table}` reports no SQL, so a change to its code would not show.")
     else:
         sentences.append(f"`{table}` lies on the way, and nothing is known to have changed there.")
     return sentences
 
 
-def _thinness(others: list[Option], history: History) -> str:
-    names = [history.dataset(other.reached.lead.place.dataset_id).name for other in others if other.reached]
+def _thinness(rivals: list[ScoredOrigin], history: History) -> str:
+    names = [f"`{history.dataset(one.reached.hypothesis.table.dataset_id).name}`" for one in rivals if one.reached]
     return (
-        f"The evidence is thin: it may instead have begun in {' or '.join(f'`{name}`' for name in names)}."
+        f"The evidence is thin: it may instead have begun in {' or '.join(names)}."
         if names
         else "The evidence is thin."
     )
 
 
-def _suggestion(options: list[Option], walk: Walk) -> str | None:
+def _suggestion(origins: list[ScoredOrigin], walk: Walk) -> str | None:
     """A check on the likeliest origin that has none would tell it from the rest."""
-    for option in options:
-        lead = option.reached and option.reached.lead
+    for sought in (origin.reached.hypothesis for origin in origins if origin.reached):
+        is_checked = any(found.source == "check" for found in walk.examined[sought].evidence)
         if (
-            lead
-            and not any(found.by_check for found in walk.findings[lead])
-            and lead.defect not in ("blocked", "broken")
+            not is_checked
+            and sought.table.dataset_id not in walk.history.failed_tables
+            and sought.defect not in ("blocked", "broken")
         ):
-            table = walk.history.dataset(lead.place.dataset_id).name
-            kind = SETTLING_CHECKS.get(lead.defect, "row-count" if lead.column is None else "not-null or range")
-            place = f"{table}.{lead.column}" if lead.column else table
-            return f"A {kind} check on `{place}` would settle it."
+            table = walk.history.dataset(sought.table.dataset_id).name
+            kind = SETTLING_CHECKS.get(sought.defect, "A row-count" if sought.column is None else "A not-null or range")
+            return f"{kind} check on `{table}{f'.{sought.column}' if sought.column else ''}` would settle it."
     return None
-
-
-def _summary(candidate: Candidate, lead: Lead, version: Version) -> str:
-    assert candidate.dataset
-    table, job = f"`{candidate.dataset.name}`", f"`{candidate.job.name}`" if candidate.job else None
-    place = f"`{candidate.dataset.name}.{lead.column}`" if lead.column else table
-    defect = DEFECT_PHRASES.get(lead.defect, "bad data")
-    match candidate.cause:
-        case "code_change":
-            return (
-                f"A change to {job} put {defect} in {place}."
-                if lead.defect in DEFECT_PHRASES
-                else f"A change to {job} broke {place}."
-            )
-        case "schema_change":
-            return f"The schema of {table} changed" + (f" at `{lead.column}`." if lead.column else ".")
-        case "job_failure":
-            return f"{job} failed, and left {table} without its new data."
-        case "stale":
-            return f"{job} did not run, so {table} is out of date." if job else f"{table} received no new data."
-    if job and not version.unchanged and not version.live:
-        return f"{place} arrived with {defect} in a run of {job}."
-    return f"{place} has {defect}."

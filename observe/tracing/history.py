@@ -1,241 +1,114 @@
-"""What was known of each table at the time that it was read. Loaded in bulk, a level of the graph at a time."""
+"""Loads what was known of each table when it was read. It loads in bulk, one level of the graph at a time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from functools import cached_property
-from itertools import pairwise
-from statistics import median
-from typing import Any
+from datetime import datetime
+from typing import TypeVar
 
+from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
-from lineage.graph.write_lineage import WriteLineage
-from lineage.store.bulk import latest, onward, select
-from lineage.store.models import Edge, Job, Observation, Output, Run
+from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
-from observe.quality.models import Check, CheckTable, Result
+from lineage.store.rows import EdgeRow, JobNameRow
+from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
 from observe.tracing.answer import Ref
-from observe.tracing.leads import Place
+from observe.tracing.hypotheses import TableRead, Window
+from observe.tracing.rows import CheckRow, ObservationRow, ResultRow, RunRow, Write
+from observe.tracing.state import HORIZON, INSTANT, TableState
+from observe.tracing.writes import WriteLog, time_of
 
-# Checks often run in a sweep after the loads, so evidence of a version can come this long after it was read.
-HORIZON = timedelta(hours=6)
-DEPTH = 8  # versions and results that make up what is usual
-INSTANT = timedelta(microseconds=1)
+DEPTH = 8  # This many earlier results or measurements make up what is usual.
+WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
+LONGEST_WINDOW = 2000  # Of more rows than this since the data was good, only the latest are weighed.
 
-OUTPUT_COLUMNS = "job_id run_id started_at at row_count schema_id recipe_id streaming"
-CHECK_COLUMNS = "id name column category kind content job_id"
-RESULT_COLUMNS = "at read_at root_id run_id outcome expected actual severity definition_id"
-
-
-@dataclass
-class Version:
-    """The state of a table when it was read, beside its state when it was read for the last pass."""
-
-    place: Place
-    writes: list[Any]  # up to the reading, newest first
-    earlier: list[Any]  # up to the good reading, newest first
-    failure: Any = None  # an attempt to write it that failed since, and was not made good before the reading
-    successor: Any = None  # the next write
-    declared: list[Any] = field(default_factory=list)  # edges, where no write was ever reported
-    lineages: list[tuple[Any, WriteLineage]] = field(default_factory=list)  # of each job that made this version
-
-    @cached_property
-    def write(self) -> Any:
-        return self.writes[0] if self.writes else None
-
-    @cached_property
-    def replaced_at(self) -> datetime | None:
-        return self.successor.at if self.successor else None
-
-    @cached_property
-    def is_view(self) -> bool:
-        return any(lineage.view for _, lineage in self.lineages)
-
-    @cached_property
-    def live(self) -> bool:
-        """Its content changes without a write: a view, or a table that no job is known to write."""
-        return self.write is None or self.is_view
-
-    @cached_property
-    def unchanged(self) -> bool:
-        return not self.live and self.place.good is not None and self.write.at <= self.place.good.start
-
-    @cached_property
-    def since(self) -> datetime:
-        """When the content that was read came to be."""
-        return self.place.read.start if self.live else self.write.at
-
-    @cached_property
-    def good_since(self) -> datetime | None:
-        if self.place.good is None:
-            return None
-        return self.earlier[0].at if self.earlier and not self.live else self.place.good.start
-
-    @cached_property
-    def until(self) -> datetime:
-        """The end of the time in which a check or a measurement can speak of this version."""
-        limit = self.place.read.end + HORIZON
-        return min(limit, self.replaced_at - INSTANT) if self.replaced_at and not self.live else limit
-
-    @cached_property
-    def usual_gap(self) -> timedelta | None:
-        """Between two writes by the job that wrote this version."""
-        job = self.write.job_id
-        times = [row.at for row in self.writes if row.job_id == job]
-        gaps = [(later - earlier).total_seconds() for later, earlier in pairwise(times)]
-        return timedelta(seconds=median(gaps)) if gaps else None
-
-    def before(self, write: Any) -> list[Any]:
-        """The same job's writes up to the good reading."""
-        return [row for row in self.earlier if row.job_id == write.job_id]
+R = TypeVar("R", bound=Write | ResultRow)
+Span = tuple[int, datetime | None, datetime]  # This is an id, the time when the data was good, and an end.
 
 
 class History:
-    """A cache too: traces that share one reuse each other's loads."""
+    """This is also a cache, so traces that share one reuse each other's loads."""
 
     def __init__(self) -> None:
         self.catalog = Catalog()
-        self.versions: dict[Place, Version] = {}
-        self.checks: dict[int, list[Any]] = {}  # by dataset
-        self.results: dict[tuple[int, datetime], list[Any]] = {}  # by check and time limit, oldest first
-        self.observations: dict[tuple[int, datetime], list[Any]] = {}  # newest first
-        self.metrics: dict[tuple[int, datetime], list[Any]] = {}
+        self.states: dict[TableRead, TableState] = {}
+        self.checks: dict[int, list[CheckRow]] = {}  # The keys are dataset ids.
+        self.results: dict[Span, list[ResultRow]] = {}  # These are oldest first.
+        self.schemas_seen: dict[tuple[int, datetime], list[ObservationRow]] = {}
+        self.metrics: dict[tuple[int, datetime], list[ObservationRow]] = {}  # These are newest first.
         self.jobs: dict[int, Ref] = {}
-        self._runs: dict[int, Any] = {}
-        # The check or job being traced with the time that it failed, which is no evidence for itself, and its tables.
-        self.subject: tuple[int, datetime] | None = None
+        self._runs: dict[int, RunRow | None] = {}
+        self._edges: dict[int, list[EdgeRow]] = {}
+        # These describe the failure that is being traced. Its own check is no evidence for it.
+        self.subject: int | None = None
         self.failed_tables: set[int] = set()
         self.failed_run: int | None = None
 
-    def load_versions(self, places: Iterable[Place]) -> None:
-        wanted = {place for place in places if place not in self.versions}
+    def load_states(self, tables: Iterable[TableRead]) -> None:
+        wanted = {table: _span(table.dataset_id, table.window) for table in tables if table not in self.states}
         if not wanted:
             return
-        reads = {(place.dataset_id, place.read.start) for place in wanted}
-        writes = latest(Output, OUTPUT_COLUMNS, "dataset_id", reads, DEPTH + 1, "written")
-        attempts = latest(Output, f"{OUTPUT_COLUMNS} state", "dataset_id", reads, 1, "state <> 'aborted'")
-        nexts = onward(Output, OUTPUT_COLUMNS, "dataset_id", {(key, at + INSTANT) for key, at in reads}, 1, "written")
+        attempts = _load_spans(Write, "dataset_id", wanted.values(), WRITE_DEPTH, "(written OR state = 'failed')")
+        afterwards = {(key, end + INSTANT) for key, _, end in wanted.values()}
+        successors = onward(Write, "dataset_id", afterwards, 1, "written")
+        states = {}
+        for table, (key, good_at, end) in wanted.items():
+            rows, successor = attempts[key, good_at, end], next(iter(successors[key, end + INSTANT]), None)
+            writes = [row for row in rows if row.written]
+            if successor and successor.streaming and successor.started_at <= end:
+                writes, successor = [*writes, successor._replace(at=end)], None
+            log, failures = WriteLog(key, writes, good_at, self.catalog), [row for row in rows if not row.written]
+            states[table] = TableState(key, table.window, log, failures, successor, [], table.window.last.end + HORIZON)
+        self._load_code(states.values())
+        for state in states.values():
+            if state.successor and not state.live:
+                state.until = min(state.until, state.successor.at - INSTANT)
+        self.states |= states
 
-        versions = []
-        for place in wanted:
-            key = (place.dataset_id, place.read.start)
-            version = Version(place, list(writes[key]), [])
-            for row in nexts[key[0], key[1] + INSTANT]:
-                if row.streaming and row.started_at <= place.read.start:
-                    version.writes.insert(0, row._replace(at=place.read.start))
-                else:
-                    version.successor = row
-            for row in attempts[key]:
-                if row.state == "failed" and (not version.write or row.at > version.write.at):
-                    version.failure = row
-            versions.append(version)
-        self._load_earlier(versions)
-        self._wire(versions)
-        self.versions |= {version.place: version for version in versions}
-
-    def _load_earlier(self, versions: list[Version]) -> None:
-        short = {}
-        for version in versions:
-            if good := version.place.good:
-                version.earlier = [row for row in version.writes if row.at <= good.start]
-                if len(version.earlier) < DEPTH - 2 and len(version.writes) > DEPTH:
-                    short[version.place] = (version.place.dataset_id, good.start)
-        found = latest(Output, OUTPUT_COLUMNS, "dataset_id", set(short.values()), DEPTH, "written")
-        for version in versions:
-            if version.place in short:
-                version.earlier = found[short[version.place]]
-
-    def _wire(self, versions: list[Version]) -> None:
-        unwritten = {version.place.dataset_id for version in versions if not version.writes}
-        edges = defaultdict(list)
-        # Only a declaration has the stamp of a write, and no write. A run that failed says nothing of the data.
-        for edge in sorted(
-            select(
-                Edge,
-                "dataset_id job_id recipe_id first_seen",
-                "dataset_id",
-                unwritten,
-                f"writes AND stamp >= {FINISHED}",
-            )
-        ):
-            edges[edge.dataset_id].append(edge)
-        makers = {}
-        for version in versions:
-            if not version.writes and not version.replaced_at:
-                version.declared = edges[version.place.dataset_id]
-            # Several jobs may share a table: each one that wrote to it since the last pass had a hand in this version.
-            since = version.earlier[0].at if version.earlier else version.write and version.write.at - INSTANT
-            makers[version.place] = list(
-                {row.job_id: row for row in reversed(version.writes) if row.at > since or row is version.write}.values()
-            )
-
-        catalog = self.catalog
-        rows = [
-            row
-            for version in versions
-            for write in makers[version.place]
-            for row in (write, *version.before(write)[:1])
-        ]
-        rows += [version.failure for version in versions if version.failure]
-        catalog.load_tables(version.place.dataset_id for version in versions)
-        catalog.load_recipes(
-            row.recipe_id for row in rows + [edge for version in versions for edge in version.declared]
-        )
-        catalog.load_schemas(
-            row.schema_id for row in rows + [row for version in versions for row in version.earlier[:1]]
-        )
-        for version in versions:
-            key = version.place.dataset_id
-            version.lineages = [
-                (row, catalog.lineage(key, row.recipe_id, row.schema_id)) for row in reversed(makers[version.place])
-            ]
-            version.lineages += [(None, catalog.lineage(key, edge.recipe_id)) for edge in version.declared]
+    def _load_code(self, states: Collection[TableState]) -> None:
+        unwritten = [state for state in states if not state.log.writes and not state.successor]
+        # An edge that is stamped as finished, where there is no write, comes from a declaration.
+        edges = select(EdgeRow, "dataset_id", {one.dataset_id for one in unwritten}, f"writes AND stamp >= {FINISHED}")
+        declared = defaultdict(list)
+        for edge in sorted(edges, key=lambda edge: edge.job_id):
+            declared[edge.dataset_id].append(edge)
+        for state in unwritten:
+            state.declared = declared[state.dataset_id]
+        writes = [write for state in states for own in state.log.recent.values() for write in own]
+        failures = [write for state in states for write in state.failures]
+        made: list[Write | EdgeRow] = [*writes, *failures, *edges]
+        self.catalog.load_writes((state.dataset_id for state in states), (row.recipe_id for row in made))
+        self.catalog.load_schemas(write.schema_id for write in writes)
+        self.load_jobs(row.job_id for row in made)
 
     def load_checks(self, dataset_ids: Collection[int]) -> None:
         wanted = set(dataset_ids) - self.checks.keys()
-        links = set(select(CheckTable, "dataset_id quality_check_id", "dataset_id", wanted))
-        checks = {row.id: row for row in select(Check, CHECK_COLUMNS, "id", {check for _, check in links})}
+        links = set(select_links(CheckTable, "quality_check_id", "dataset_id", wanted))
+        checks = {row.id: row for row in select(CheckRow, "id", {check for _, check in links})}
         self.checks |= {key: [] for key in wanted}
         for dataset, check in sorted(links):
             if check in checks:
                 self.checks[dataset].append(checks[check])
 
-    def load_results(self, keys: Iterable[tuple[int, datetime]]) -> None:
-        wanted = set(keys) - self.results.keys()
-        found = latest(Result, RESULT_COLUMNS, "quality_check_id", wanted, DEPTH + 2, "outcome IN ('passed', 'failed')")
-        self.results |= {key: in_order(rows) for key, rows in found.items()}
+    def load_results(self, spans: Iterable[Span]) -> None:
+        wanted = set(spans) - self.results.keys()
+        found = _load_spans(ResultRow, "quality_check_id", wanted, DEPTH, "outcome IN ('passed', 'failed')")
+        self.results |= {span: in_order(rows) for span, rows in found.items()}
 
-    def load_observations(self, versions: Collection[Version]) -> None:
-        """The schemas that readers saw, and the counts that checks measured."""
-        keys = {
-            (version.place.dataset_id, read.end)
-            for version in versions
-            for read in (version.place.read, version.place.good)
-            if read
-        }
-        found = latest(
-            Observation,
-            "subject at schema_id",
-            "dataset_id",
-            keys - self.observations.keys(),
-            1,
-            "schema_id IS NOT NULL",
-        )
-        self.observations |= found
-        self.catalog.load_schemas(row.schema_id for rows in found.values() for row in rows)
-        keys = {(version.place.dataset_id, version.until) for version in versions} - self.metrics.keys()
-        self.metrics |= latest(
-            Observation, "subject at row_count null_counts", "dataset_id", keys, DEPTH + 2, "measured"
-        )
+    def results_of(self, check: CheckRow, state: TableState) -> list[ResultRow]:
+        return self.results[results_span(check, state)]
 
-    def load_names(self, versions: Iterable[Version]) -> None:
-        rows = [row for version in versions for row in (*version.writes[:3], version.failure, *version.declared) if row]
-        self.load_jobs(row.job_id for row in rows)
+    def load_observations(self, states: Collection[TableState]) -> None:
+        """Loads the schemas that readers saw, and the counts that checks measured."""
+        keys = {(one.dataset_id, read.end) for one in states for read in (one.window.last, one.window.good) if read}
+        seen = latest(ObservationRow, "dataset_id", keys - self.schemas_seen.keys(), 1, "schema_id IS NOT NULL")
+        self.schemas_seen |= seen
+        self.catalog.load_schemas(row.schema_id for rows in seen.values() for row in rows)
+        keys = {(state.dataset_id, state.until) for state in states} - self.metrics.keys()
+        self.metrics |= latest(ObservationRow, "dataset_id", keys, WRITE_DEPTH, "measured")
 
     def load_jobs(self, ids: Iterable[int]) -> None:
-        rows = select(Job, "id namespace name", "id", set(ids) - self.jobs.keys())
+        rows = select(JobNameRow, "id", set(ids) - self.jobs.keys())
         self.jobs |= {row.id: Ref(str(row.id), row.namespace, row.name) for row in rows}
 
     def job(self, key: int) -> Ref:
@@ -249,20 +122,57 @@ class History:
         row = self.catalog.datasets.get(key)
         return Ref(str(key), row.namespace, row.name) if row else Ref(str(key), "", "a table that is no longer stored")
 
-    def run(self, key: int) -> Any:
+    def run(self, key: int) -> RunRow | None:
         if key not in self._runs:
-            self._runs[key] = next(iter(select(Run, "sent_id root_id error", "id", [key])), None)
+            self._runs[key] = next(iter(select(RunRow, "id", [key])), None)
         return self._runs[key]
 
-    def same_pipeline_run(self, run_id: int | None, result: Any) -> bool:
-        run = run_id and self.run(run_id)
-        return bool(run and run.root_id == result.root_id)
+    def first_wrote(self, dataset_id: int, job_id: int) -> datetime:
+        """Tells when a job was first seen to write a table, however long ago that was."""
+        if dataset_id not in self._edges:
+            self._edges[dataset_id] = select(EdgeRow, "dataset_id", [dataset_id], "writes")
+        return min((edge.first_seen for edge in self._edges[dataset_id] if edge.job_id == job_id), default=EARLIEST)
+
+    def same_pipeline_run(self, run_id: int | None, result: ResultRow) -> bool:
+        # A check that belongs to no pipeline is its own root, which spares a look-up for each reading.
+        if run_id is None or result.root_id == result.run_id:
+            return run_id == result.run_id
+        run = self.run(run_id)
+        return run is not None and run.root_id == result.root_id
 
     def subjects(self) -> set[int]:
-        """The runs, and the datasets of dataset events, that anything loaded came from."""
-        outputs = [
-            row for one in self.versions.values() for row in (*one.writes, *one.earlier, one.failure, one.successor)
-        ]
-        results = [row for rows in self.results.values() for row in rows]
-        seen = [row for rows in (*self.observations.values(), *self.metrics.values()) for row in rows]
-        return {row.run_id for row in outputs + results if row} | {row.subject for row in seen}
+        """Lists the runs, and the datasets of dataset events, that anything loaded came from."""
+        writes = [row for one in self.states.values() for row in (*one.log.writes, *one.failures, one.successor) if row]
+        seen = [row for rows in (*self.schemas_seen.values(), *self.metrics.values()) for row in rows]
+        results = {row.run_id for rows in self.results.values() for row in rows}
+        return {row.run_id for row in writes} | results | {row.subject for row in seen}
+
+
+def results_span(check: CheckRow, state: TableState) -> Span:
+    return check.id, state.window.good.start if state.window.good else None, state.until
+
+
+def _span(key: int, window: Window) -> Span:
+    return key, window.good.start if window.good else None, window.last.start
+
+
+def _load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, where: str) -> dict[Span, list[R]]:
+    """Reads the rows of each span, and `depth` rows from before it, oldest first.
+
+    Most spans hold a row or two, so it begins with few, and asks again for more where those do not reach back.
+    """
+    found: dict[Span, list[R]] = {}
+    short, count = set(spans), depth + 2
+    while short:
+        rows = latest(row, column, {(key, end) for key, _, end in short}, count, where)
+        found |= {(key, good_at, end): rows[key, end][::-1] for key, good_at, end in short}
+        short = {
+            span for span in short if len(found[span]) == count and span[1] and found[span][depth - 1].at > span[1]
+        }
+        if count == LONGEST_WINDOW:
+            earlier = latest(row, column, {(key, good_at) for key, good_at, _ in short if good_at}, depth, where)
+            return found | {
+                span: sorted({*earlier[span[0], span[1]], *found[span]}, key=time_of) for span in short if span[1]
+            }
+        count = min(count * 5, LONGEST_WINDOW)
+    return found

@@ -6,7 +6,7 @@ from observe.quality.values import Side
 
 
 def unusual(value: float, history: list[float]) -> Side | None:
-    """Outside the range of its history by more than that range is wide. A short history earns a wider margin."""
+    """A value is unusual if it is further outside its history's range than that is wide. A short history needs more."""
     low, high, middle = min(history), max(history), abs(median(history))
     margin = max(
         min(high - low, 0.35 * middle) if low > 0 else high - low, middle * (0.08 if len(history) > 2 else 0.25)
@@ -15,7 +15,7 @@ def unusual(value: float, history: list[float]) -> Side | None:
 
 
 def beyond(value: float, history: list[float]) -> Side | None:
-    """Clearly outside the range of its history, if perhaps not by enough to be unusual: no sign either way."""
+    """A value that is clearly outside its history's range, though not unusual, is no sign either way."""
     low, high = min(history), max(history)
     margin = (high - low) / 3
     return "low" if value < low - margin else "high" if value > high + margin else None
@@ -23,6 +23,10 @@ def beyond(value: float, history: list[float]) -> Side | None:
 
 def shown(value: float) -> str:
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def row_words(count: float) -> str:
+    return f"{shown(count)} row{'' if count == 1 else 's'}"
 
 
 def shown_range(history: list[float]) -> str:

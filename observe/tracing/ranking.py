@@ -1,64 +1,69 @@
-"""From the leads of a walk to one scored option for each dataset, best first."""
+"""Scores each dataset of a walk as the origin, and turns the best into candidates."""
 
 from math import exp, inf
 
 from observe.tracing.answer import Candidate
-from observe.tracing.explain import Option, explain
-from observe.tracing.history import History
-from observe.tracing.leads import Reading
-from observe.tracing.walk import Starts, Walk
-from observe.tracing.witnesses import testify
+from observe.tracing.cross_checks import cross_check
+from observe.tracing.explain import ScoredOrigin, explain
+from observe.tracing.questions import Question
+from observe.tracing.walk import Walk
 
 MAX_CANDIDATES = 8
 RIVALS = 5
 RIVAL_MARGIN = 4.0
+ALTERNATIVE_MARGIN = 2.0  # Another defect in the same table that scores this close cannot be ruled out.
 
 
-def rank(
-    starts: Starts, read: Reading, history: History, ready: list[tuple[float, Candidate]]
-) -> tuple[list[Candidate], set[int]]:
-    """The candidates, and every dataset that was looked at."""
-    walk = Walk(history)
-    walk.explore([lead for lead, _ in starts])
-    options: dict[int, Option] = {}
-
-    def offer(dataset_id: int, option: Option) -> None:
-        if dataset_id not in options or option.score > options[dataset_id].score:
-            options[dataset_id] = option
-
-    for reached in walk.best_paths(starts).values():
+def rank(question: Question, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]:
+    """Returns the candidates best first. Their shares add up to one."""
+    walk.explore([sought for sought, _ in question.starts])
+    by_dataset: dict[int, list[ScoredOrigin]] = {}
+    for reached in walk.best_paths(question.starts).values():
         weight, cause, reasons = walk.reason(reached)
-        offer(reached.lead.place.dataset_id, Option(reached.score + weight, cause, reached, reasons))
-    _hear_witnesses(options, read, walk, max((score for score, _ in ready), default=-inf))
-    for score, candidate in ready:
-        offer(int(candidate.dataset.id) if candidate.dataset else 0, Option(score, candidate.cause, ready=candidate))
+        scored = ScoredOrigin(reached.score + weight, cause, reached, reasons)
+        by_dataset.setdefault(reached.hypothesis.table.dataset_id, []).append(scored)
+    origins = {key: _best_of(own) for key, own in by_dataset.items()}
+    _add_cross_checks(origins, question, walk)
+    for score, candidate in question.ready:
+        key = int(candidate.dataset.id) if candidate.dataset else 0
+        if key not in origins or score > origins[key].score:
+            origins[key] = ScoredOrigin(score, candidate.cause, ready=candidate)
 
-    order = sorted(options, key=lambda key: (-round(options[key].score, 6), history.dataset(key).name, key))
-    ranked = [options[key] for key in order]
-    odds = [exp(option.score - ranked[0].score) for option in ranked]
-    candidates = [
-        explain(
-            option,
-            odds[index] / sum(odds),
-            walk,
-            [other for other in ranked[:3] if other is not option and _is_case(other)],
+    order = sorted(origins, key=lambda key: (-round(origins[key].score, 6), walk.history.dataset(key).name, key))
+    ranked = [origins[key] for index, key in enumerate(order) if index == 0 or _is_possible(origins[key])]
+    odds = [exp(origin.score - ranked[0].score) for origin in ranked]
+    found = [
+        (
+            origin,
+            explain(origin, odds[index] / sum(odds), question, walk, [one for one in ranked[:3] if one is not origin]),
         )
-        for index, option in enumerate(ranked[:MAX_CANDIDATES])
-        if index == 0 or _is_case(option)
+        for index, origin in enumerate(ranked[:MAX_CANDIDATES])
     ]
-    return candidates, walk.consulted
+    # Confidence rests on the odds of every origin. The shares that are shown are of those that are listed.
+    for (_, candidate), odd in list(zip(found, odds, strict=False))[1:]:
+        candidate.share = round(odd / sum(odds[:MAX_CANDIDATES]), 4)
+    for _, best in found[:1]:
+        best.share = round(1 - sum(candidate.share for _, candidate in found[1:]), 4)
+    return found
 
 
-def _is_case(option: Option) -> bool:
-    """A table that was searched for a blocked job or a missing column, in vain, is no candidate at all."""
-    return not option.reached or bool(option.reasons) or option.reached.lead.defect not in ("blocked", "broken")
+def _best_of(scored: list[ScoredOrigin]) -> ScoredOrigin:
+    best = max(scored, key=lambda origin: origin.score)
+    close = [one for one in scored if one.cause == best.cause and one.score > best.score - ALTERNATIVE_MARGIN]
+    best.alternatives = [one.reached.hypothesis for one in close if one.reached and one is not best]
+    return best
 
 
-def _hear_witnesses(options: dict[int, Option], read: Reading, walk: Walk, best_ready: float) -> None:
-    top = max([best_ready, *(option.score for option in options.values())])
-    close = sorted((-option.score, key) for key, option in options.items() if option.score > top - RIVAL_MARGIN)
-    rivals = {key: reached for _, key in close[:RIVALS] if (reached := options[key].reached)}
+def _is_possible(origin: ScoredOrigin) -> bool:
+    """A table that was searched in vain for a blocked job or a missing column is no candidate at all."""
+    return not origin.reached or bool(origin.reasons) or origin.reached.hypothesis.defect not in ("blocked", "broken")
+
+
+def _add_cross_checks(origins: dict[int, ScoredOrigin], question: Question, walk: Walk) -> None:
+    top = max([-inf, *(score for score, _ in question.ready), *(origin.score for origin in origins.values())])
+    close = sorted((-origin.score, key) for key, origin in origins.items() if origin.score > top - RIVAL_MARGIN)
+    rivals = {key: reached for _, key in close[:RIVALS] if (reached := origins[key].reached)}
     if len(rivals) > 1:
-        for key, testimony in testify(rivals, read, walk).items():
-            options[key].testimony = testimony
-            options[key].score += testimony.weight
+        for key, found in cross_check(rivals, question.read, walk).items():
+            origins[key].cross_check = found
+            origins[key].score += found.weight

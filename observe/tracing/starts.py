@@ -1,8 +1,7 @@
-"""Where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
+"""Finds where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
 
 import re
 from difflib import SequenceMatcher
-from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
@@ -14,13 +13,14 @@ from lineage.store.models import Dataset
 from observe.tracing import weights as w
 from observe.tracing.defects import defects_found
 from observe.tracing.history import History
-from observe.tracing.leads import Defect, Lead, Place
+from observe.tracing.hypotheses import Defect, Hypothesis, TableRead
+from observe.tracing.rows import CheckRow, ResultRow
 from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
 DBT_REFERENCE = re.compile(r"__(?:ref|source_[^_]+)_(\w+?)_?$")
 MAX_BREAKAGE_LEADS = 400
-# Errors by which a database refuses bad rows.
+# With these errors, a database refuses bad rows.
 REFUSED_DATA = re.compile(
     r"violat|constraint|duplicate key|null value|invalid input|out of range|division by zero|cannot cast|"
     r"could not convert|conversion|overflow|more than one row",
@@ -28,42 +28,46 @@ REFUSED_DATA = re.compile(
 )
 
 
-def check_starts(check: Any, definition: Definition, result: Any, places: list[Place], history: History) -> Starts:
+def check_starts(
+    check: CheckRow, definition: Definition, result: ResultRow, reads: list[TableRead], history: History
+) -> Starts:
     defects = defects_found(check, result)
     columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
     starts: Starts = []
     for defect in defects:
         if defect in ("lost", "extra"):
-            starts += [(Lead(place, None, defect), w.DIRECT) for place in places]
+            starts += [(Hypothesis(table, None, defect), w.DIRECT) for table in reads]
         elif columns:
             starts += [
-                (Lead(place, column, defect), w.DIRECT)
-                for place in _having(columns, places, history)
+                (Hypothesis(table, column, defect), w.DIRECT)
+                for table in _having(columns, reads, history)
                 for column in columns
             ]
         else:
-            starts += _from_content(definition.content, defect, places, history) or [
-                (Lead(place, None, defect), w.DIRECT) for place in places
+            starts += _from_content(definition.content, defect, reads, history) or [
+                (Hypothesis(table, None, defect), w.DIRECT) for table in reads
             ]
     if check.category == "referential":
         # An orphan comes from a wrong key here or, more often, from a row that the other table has lost.
-        others = _referenced(check, definition, places, history) or (places[1:] and places)
-        starts = [(lead, weight + w.WHOLE_TABLE) for lead, weight in starts]
-        starts += [(Lead(place, None, "lost"), w.DIRECT) for place in others]
+        others = _referenced(check, definition, reads, history) or (reads[1:] and reads)
+        starts = [(sought, weight + w.WHOLE_TABLE) for sought, weight in starts]
+        starts += [(Hypothesis(table, None, "lost"), w.DIRECT) for table in others]
     if "interval_" in check.name or (
         check.category == "range" and re.search(r"sum|count", f"{check.kind} {definition.content[:20]}".lower())
     ):
         starts += [
-            (Lead(place, None, row_defect), w.AGGREGATED) for place in places for row_defect in _row_defects(defects[0])
+            (Hypothesis(table, None, row_defect), w.AGGREGATED)
+            for table in reads
+            for row_defect in _row_defects(defects[0])
         ]
     return starts
 
 
-def _referenced(check: Any, definition: Definition, places: list[Place], history: History) -> list[Place]:
+def _referenced(check: CheckRow, definition: Definition, reads: list[TableRead], history: History) -> list[TableRead]:
     """dbt lists only the table that holds the key. The other is in the test's SQL, or else in its name."""
-    if not places:
+    if not reads:
         return []
-    own = history.dataset(places[0].dataset_id)
+    own = history.dataset(reads[0].dataset_id)
     in_name = DBT_REFERENCE.search(check.name)
     names = list(analyse(definition.content).reads) or ([in_name[1]] if in_name else [])
     found = []
@@ -74,87 +78,88 @@ def _referenced(check: Any, definition: Definition, places: list[Place], history
             alike, key=lambda row: (-SequenceMatcher(None, row.name[:200], own.name[:200]).ratio(), row.id)
         )
         found += [row for row in nearest if same_table(name, row.name)][:1]
-    return [places[0]._replace(dataset_id=row.id) for row in found if row.id != places[0].dataset_id]
+    return [reads[0]._replace(dataset_id=row.id) for row in found if row.id != reads[0].dataset_id]
 
 
 def _row_defects(defect: Defect) -> list[Defect]:
     return ["lost"] if defect in ("low", "lost") else ["extra"] if defect in ("high", "extra") else ["lost", "extra"]
 
 
-def _having(columns: list[str], places: list[Place], history: History) -> list[Place]:
+def _having(columns: list[str], reads: list[TableRead], history: History) -> list[TableRead]:
     tables = history.catalog.tables
-    return [place for place in places if set(columns) & set(tables[place.dataset_id].columns)] or places
+    return [table for table in reads if set(columns) & set(tables[table.dataset_id].columns)] or reads
 
 
-def _from_content(content: str, defect: Defect, places: list[Place], history: History) -> Starts:
+def _from_content(content: str, defect: Defect, reads: list[TableRead], history: History) -> Starts:
     """A table-level check's own SQL names its columns."""
-    by_id = {place.dataset_id: place for place in places}
-    lineage = _wire(content, places, history)
+    by_id = {table.dataset_id: table for table in reads}
+    lineage = _wire(content, reads, history)
     if lineage is None or lineage.flow is None:
         words = set(WORD.findall(content[:20_000].lower()))
         named = [
-            (place, column)
-            for place in places
-            for column in history.catalog.tables[place.dataset_id].columns
+            (table, column)
+            for table in reads
+            for column in history.catalog.tables[table.dataset_id].columns
             if column in words
         ]
-        return [(Lead(place, column, defect), w.DIRECT) for place, column in named] + [
-            (Lead(place, None, "unknown"), w.WHOLE_TABLE) for place in places if named
+        return [(Hypothesis(table, column, defect), w.DIRECT) for table, column in named] + [
+            (Hypothesis(table, None, "unknown"), w.WHOLE_TABLE) for table in reads if named
         ]
 
     values = [item for item in lineage.flow.items if item.value]
     measured = [feed for item in values for feed in lineage.feeds(item.name) or ()]
-    starts: Starts = [(Lead(by_id[feed.dataset_id], feed.column, defect), w.DIRECT) for feed in measured]
-    if defect in ("low", "values"):
+    starts: Starts = [(Hypothesis(by_id[feed.dataset_id], feed.column, defect), w.DIRECT) for feed in measured]
+    if defect in ("low", "out_of_range", "values"):
         starts += [
-            (Lead(by_id[feed.dataset_id], feed.column, "nulls"), w.INNER_JOINED)
+            (Hypothesis(by_id[feed.dataset_id], feed.column, "nulls"), w.INNER_JOINED)
             for feed in measured
             if feed.use in ("guarded", "summed")
         ]
     # A query that counts offending rows has its subject in the WHERE clause.
     key_weight = w.THROUGH_KEY if measured else w.COMPUTED
     starts += [
-        (Lead(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight)
+        (Hypothesis(by_id[key.dataset_id], key.column, defect if not measured else "unknown"), key_weight)
         for key in lineage.keys
     ]
-    if defect != "nulls" and (len(places) > 1 or any(item.value and item.value.over_rows for item in values)):
+    if defect != "nulls" and (len(reads) > 1 or any(item.value and item.value.over_rows for item in values)):
         counts_offenders = not measured and bool(lineage.keys)
-        for place in places:
-            loses = counts_offenders and lineage.roles.get(place.dataset_id) in ("outer", "consulted")
+        for table in reads:
+            loses = counts_offenders and lineage.roles.get(table.dataset_id) in ("outer", "consulted")
             for row_defect in _row_defects("unknown" if counts_offenders else defect):
                 unlikely = counts_offenders and not (loses and row_defect == "lost")
                 starts.append(
-                    (Lead(place, None, row_defect), w.THROUGH_KEY if unlikely else w.DIRECT if loses else w.AGGREGATED)
+                    (
+                        Hypothesis(table, None, row_defect),
+                        w.THROUGH_KEY if unlikely else w.DIRECT if loses else w.AGGREGATED,
+                    )
                 )
     return starts
 
 
-def _wire(content: str, places: list[Place], history: History) -> WriteLineage | None:
-    if not content.strip() or not places:
+def _wire(content: str, reads: list[TableRead], history: History) -> WriteLineage | None:
+    if not content.strip() or not reads:
         return None
     tables = history.catalog.tables
     analysis = analyse(content)
-    if not analysis.reads:  # a bare expression, over the check's table
-        alone = SqlTable(places[0].dataset_id, ["checked"], tables[places[0].dataset_id].columns)
+    if not analysis.reads:  # This is a bare expression over the check's table.
+        alone = SqlTable(reads[0].dataset_id, ["checked"], tables[reads[0].dataset_id].columns)
         analysis, tables = analyse(f"SELECT {content}\nFROM checked"), {alone.id: alone}
     flows = Analysis({"": flow} if (flow := analysis.flows.get("")) else {})
-    return WriteLineage(Recipe(inputs=tuple(place.dataset_id for place in places)), flows, SqlTable(0, [], []), tables)
+    return WriteLineage(Recipe(inputs=tuple(table.dataset_id for table in reads)), flows, SqlTable(0, [], []), tables)
 
 
-def breakage_starts(error: str, sql: str, columns: list[str], places: list[Place]) -> Starts:
-    """For a job that failed or a check that could not run: what it reads may have changed under it."""
+def breakage_starts(error: str, sql: str, columns: list[str], reads: list[TableRead]) -> Starts:
+    """A job may have failed, or a check been unable to run, because what it reads changed under it."""
     said = set(WORD.findall("\n".join(error[:2000].lower().splitlines()[:3])))
     flows = analyse(sql).flows.values()
     used = {found.column for flow in flows for item in flow.items if item.value for found in item.value.inputs}
     used |= {key.column for flow in flows for key in flow.keys} | set(map(column_key, columns))
     # Where there is an error and it names none of them, a change to a column is less likely to be the reason.
     sought = {column: w.DIRECT if column in said or not error else w.THROUGH_KEY for column in used or said}
-    likeliest = sorted(sought.items(), key=lambda item: (-item[1], item[0]))[
-        : MAX_BREAKAGE_LEADS // max(len(places), 1)
-    ]
+    likeliest = sorted(sought.items(), key=lambda item: (-item[1], item[0]))[: MAX_BREAKAGE_LEADS // max(len(reads), 1)]
 
-    starts: Starts = [(Lead(place, column, "broken"), weight) for place in places for column, weight in likeliest]
-    starts += [(Lead(place, None, "broken"), w.THROUGH_KEY if used else w.DIRECT) for place in places]
+    starts: Starts = [(Hypothesis(table, column, "broken"), weight) for table in reads for column, weight in likeliest]
+    starts += [(Hypothesis(table, None, "broken"), w.THROUGH_KEY if used else w.DIRECT) for table in reads]
     if REFUSED_DATA.search(error[:2000]):
-        starts += [(Lead(place, None, "unknown"), w.INNER_JOINED) for place in places]
+        starts += [(Hypothesis(table, None, "unknown"), w.INNER_JOINED) for table in reads]
     return starts

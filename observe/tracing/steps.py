@@ -1,12 +1,12 @@
-"""How a defect in a table can come from its inputs."""
+"""Lists the ways in which a defect in a table can come from its inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lineage.graph.write_lineage import Feed, WriteLineage
 from observe.tracing import weights as w
-from observe.tracing.leads import Defect
+from observe.tracing.hypotheses import RANGE_DEFECTS, Defect
 
-Step = tuple[int, str | None, Defect, float]  # an input, its column, the defect to seek there, and the step's weight
+Step = tuple[int, str | None, Defect, float]  # A step is an input, its column, the defect to seek there, and a weight.
 
 # How readily lost rows, or old data, in a table of each role show in the result. None is a role that is not known.
 LOSS = {"base": w.DIRECT, None: w.WHOLE_TABLE, "inner": w.INNER_JOINED, "consulted": w.THROUGH_KEY, "outer": w.UNLIKELY}
@@ -19,13 +19,16 @@ ANYTHING = {
 }
 
 
-def steps(lineage: WriteLineage, column: str | None, defect: Defect) -> Iterator[Step]:
+def steps(
+    lineage: WriteLineage, column: str | None, defect: Defect, checked: Callable[[int, str], bool]
+) -> Iterator[Step]:
+    """Lists what to seek in the inputs. `checked` tells whether a table has a check on a column."""
     if defect in ("lost", "extra"):
         yield from row_steps(lineage, defect, w.DIRECT)
     elif column is None:
         yield from _table_steps(lineage, defect)
     elif (feeds := lineage.feeds(column)) is None:
-        yield from _guessed_steps(lineage, column, defect)
+        yield from _guessed_steps(lineage, column, defect, checked)
     else:
         yield from _column_steps(lineage, column, defect, feeds)
 
@@ -34,6 +37,8 @@ def row_steps(lineage: WriteLineage, defect: Defect, weight: float) -> Iterator[
     for dataset, role in lineage.roles.items():
         if defect == "lost":
             yield dataset, None, "lost", weight + LOSS[role]
+            if role == "inner":
+                yield dataset, None, "stale", weight + LOSS[role] + w.LOOKUP_IS_STALE
         elif role in ("base", None):
             yield dataset, None, "extra", weight + LOSS[role]
     if defect == "extra":
@@ -59,12 +64,18 @@ def _table_steps(lineage: WriteLineage, defect: Defect) -> Iterator[Step]:
         yield dataset, None, defect, w.DIRECT if defect == "blocked" else ANYTHING[role]
 
 
-def _guessed_steps(lineage: WriteLineage, column: str, defect: Defect) -> Iterator[Step]:
+def _guessed_steps(
+    lineage: WriteLineage, column: str, defect: Defect, checked: Callable[[int, str], bool]
+) -> Iterator[Step]:
     """With neither SQL nor column lineage, an input that has a column of the same name is the likelier source."""
     having = {key for key, table in lineage.inputs.items() if column in table.columns}
+    # A check shows that its table has the column, and says nothing of what the other inputs have.
+    unsure = {key for key in lineage.inputs.keys() - having if checked(key, column)}
     for dataset, table in lineage.inputs.items():
         if dataset in having:
             yield dataset, column, defect, w.COMPUTED
+        elif dataset in unsure:
+            yield dataset, column, defect, w.WHOLE_TABLE
         elif defect != "broken":
             yield dataset, None, defect, w.THROUGH_KEY if having and table.columns else w.WHOLE_TABLE
 
@@ -78,7 +89,7 @@ def _column_steps(lineage: WriteLineage, column: str, defect: Defect, feeds: lis
         weight = w.UNLIKELY if is_group_key and len(grouped_by) == 1 else w.THROUGH_KEY
 
     for feed in feeds:
-        if defect != "broken" or feed.column == column:  # a missing column passes on only under SELECT *
+        if defect != "broken" or feed.column == column:  # A missing column passes on only under SELECT *.
             yield from _feed_steps(lineage, feed, defect, weight)
 
     if defect == "duplicates":
@@ -90,7 +101,7 @@ def _column_steps(lineage: WriteLineage, column: str, defect: Defect, feeds: lis
         for dataset, role in lineage.roles.items():
             if all(feed.dataset_id != dataset for feed in feeds) and (role != "outer" or not feeds):
                 yield dataset, None, "stale", w.THROUGH_KEY if feeds else ANYTHING[role]
-    elif value and value.over_rows and defect in ("low", "high", "values", "unknown"):
+    elif value and value.over_rows and defect in (*RANGE_DEFECTS, "values", "unknown"):
         row_defects: dict[str, list[Defect]] = {"low": ["lost"], "high": ["extra"]}
         for row_defect in row_defects.get(defect, ["lost", "extra"]):
             yield from row_steps(lineage, row_defect, w.AGGREGATED)
@@ -106,11 +117,12 @@ def _feed_steps(lineage: WriteLineage, feed: Feed, defect: Defect, weight: float
     joined = w.FROM_JOINED_TABLE if lineage.roles[dataset] in ("inner", "outer") else w.DIRECT
     yield dataset, column, defect, weight + joined + (w.DIRECT if feed.use == "copied" else w.COMPUTED)
 
-    if defect in ("low", "values") and feed.use in ("guarded", "summed"):
-        yield dataset, column, "nulls", weight + w.INNER_JOINED  # a null becomes a default, or drops out of a sum
+    if defect in ("low", "out_of_range", "values") and feed.use in ("guarded", "summed"):
+        yield dataset, column, "nulls", weight + w.INNER_JOINED  # A null becomes a default, or drops out of a sum.
     if defect == "nulls" and (role := lineage.roles[dataset]) in ("outer", None):
         weight += w.UNMATCHED_IN_OUTER_JOIN + (w.WHOLE_TABLE if role is None else 0)
         yield dataset, None, "lost", weight
+        yield dataset, None, "stale", weight + w.LOOKUP_IS_STALE  # A table that stopped lacks the newest keys.
         keys = [key for key in lineage.keys if key.use == "join"]
         own = {key.column for key in keys if key.dataset_id == dataset}
         others = [key for key in keys if key.dataset_id != dataset]

@@ -4,50 +4,91 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from lineage.events.values import EARLIEST, LATEST
-from lineage.store.bulk import onward
-from observe.quality.models import Check, Result
-from observe.tracing.answer import Trace
+from lineage.store.bulk import latest, onward
+from observe.quality.models import Check
+from observe.tracing import weights as w
+from observe.tracing.answer import Candidate, Trace
+from observe.tracing.explain import ScoredOrigin
 from observe.tracing.history import History
-from observe.tracing.inquiries import BAD, Inquiry, ask_of_result, last_row
+from observe.tracing.hypotheses import Reading, TableRead, Window
+from observe.tracing.questions import BAD, Question, ask_of_result
 from observe.tracing.ranking import rank
+from observe.tracing.rows import ResultRow
 from observe.tracing.walk import Walk
 
 
 def trace_check(check: Check, at: datetime | None = None) -> Trace:
-    """Of its latest failure, or its latest up to a time. Empty if it has never failed."""
-    failure = last_row(Result, "at outcome partition", "quality_check_id", check.id, at or LATEST, BAD)
-    if failure is None:
+    """Traces the check's latest failure, or its latest up to a time. The trace is empty if it has never failed.
+
+    The first failure since the last pass says most about when the data went bad. Its answer stands for the latest
+    failure too, unless the rows that it blames may be gone and the latest failure has a better explanation.
+    """
+    last = _last_result(check.id, at or LATEST, BAD)
+    if last is None:
         return Trace()
-    history = History()
-    trace, _ = answer(ask_of_result(check.id, failure.at, failure.partition, history), history)
-    if trace.candidates and trace.candidates[0].confidence != "high":
-        # Bad rows can stay in a table long after their source was repaired. The first failure still shows the way.
-        last_pass = last_row(Result, "at", "quality_check_id", check.id, failure.at, "outcome = 'passed'")
-        key = (check.id, last_pass.at if last_pass else EARLIEST)
-        first = onward(Result, "at partition", "quality_check_id", [key], 1, f"outcome = '{failure.outcome}'")[key][0]
-        if first.at < failure.at and not failure.partition:
-            earlier, _ = answer(ask_of_result(check.id, first.at, first.partition, history), history)
-            if earlier.candidates[0].share > trace.candidates[0].share:
-                return Trace(trace.at, earlier.candidates)
-    return trace
+    history, first = History(), _first_of_stretch(check.id, last)
+    walk = Walk(history)
+    ranked = _rank(ask_of_result(check.id, first.at, first.partition, history), walk)
+    earlier = [candidate for _, candidate in ranked]
+    if first == last or (ranked and _rows_are_kept(ranked[0][0], last, walk)):
+        return Trace(last.at, earlier)
+    later = answer(ask_of_result(check.id, last.at, last.partition, history), history)[0].candidates
+    if earlier and later:
+        agrees = (later[0].dataset, later[0].cause) == (earlier[0].dataset, earlier[0].cause)
+        if agrees or later[0].share < min(earlier[0].share, w.HIGH):
+            return Trace(last.at, earlier)
+    return Trace(last.at, later)
 
 
-def answer(inquiry: Inquiry | None, history: History) -> tuple[Trace, set[int]]:
-    """The trace, and the datasets and jobs whose events could change it."""
-    if inquiry is None:
+def answer(question: Question | None, history: History) -> tuple[Trace, set[int]]:
+    """Returns the trace, and the datasets and jobs whose events could change it."""
+    if question is None:
         return Trace(), set()
-    history.subject, history.failed_tables = (inquiry.subject, inquiry.read.end), set(inquiry.tables)
-    history.failed_run = inquiry.read.run_id
-    candidates, seen = rank(inquiry.starts, inquiry.read, history, inquiry.ready)
-    for candidate in candidates:
-        if not inquiry.has_passed:
-            candidate.good_at = None
-        if inquiry.subject == inquiry.job_id and candidate is not (own := inquiry.ready[0][1]):
+    walk = Walk(history)
+    candidates = [candidate for _, candidate in _rank(question, walk)]
+    return Trace(question.read.end, candidates), walk.consulted | {question.job_id, *question.tables}
+
+
+def load_together(questions: Iterable[Question | None], history: History) -> None:
+    """Walks for many failures at once, so that the history is loaded in a few statements and not in a few for each."""
+    Walk(history).explore([sought for question in questions if question for sought, _ in question.starts])
+
+
+def _rank(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]:
+    if question is None:
+        return []
+    history = walk.history
+    history.subject, history.failed_tables, history.failed_run = (
+        question.subject,
+        set(question.tables),
+        question.read.run_id,
+    )
+    ranked = rank(question, walk)
+    for _, candidate in ranked if question.subject == question.job_id else ():
+        if candidate is not (own := question.ready[0][1]):
             candidate.evidence.append(own.evidence[0])
             candidate.path += own.path
-    return Trace(inquiry.read.end, candidates), seen | {inquiry.job_id, *inquiry.tables}
+    return ranked
 
 
-def load_together(inquiries: Iterable[Inquiry | None], history: History) -> None:
-    """Walks for many at once, so that the history is loaded in a few statements and not in a few for each."""
-    Walk(history).explore([lead for inquiry in inquiries if inquiry for lead, _ in inquiry.starts])
+def _last_result(check_id: int, at: datetime, where: str) -> ResultRow | None:
+    return next(iter(latest(ResultRow, "quality_check_id", [(check_id, at)], 1, where)[check_id, at]), None)
+
+
+def _first_of_stretch(check_id: int, failure: ResultRow) -> ResultRow:
+    if failure.partition:
+        return failure
+    last_pass = _last_result(check_id, failure.at, "outcome = 'passed'")
+    key = (check_id, last_pass.at if last_pass else EARLIEST)
+    first = onward(ResultRow, "quality_check_id", [key], 1, f"outcome = '{failure.outcome}'")[key][0]
+    return first if first.at < failure.at else failure
+
+
+def _rows_are_kept(origin: ScoredOrigin, last: ResultRow, walk: Walk) -> bool:
+    """Tells whether some table on the path has only been added to, from before the first failure until the last."""
+    if origin.reached is None or origin.reached.hypothesis.defect in ("stale", "blocked", "broken"):
+        return False
+    goods = {step.hypothesis.table: step.hypothesis.table.window.good for step in origin.reached.path()}
+    tables = [TableRead(table.dataset_id, Window((Reading.by_check(last),), good)) for table, good in goods.items()]
+    walk.history.load_states(tables)
+    return any(walk.history.states[table].keeps_rows for table in tables)

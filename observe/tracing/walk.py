@@ -1,32 +1,50 @@
-"""Follows leads upstream through the versions that were really read, and gathers the evidence at each."""
+"""Follows hypotheses upstream through the versions that were really read, and gathers the evidence on each."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lineage.events.datasets import column_key
 from lineage.graph.order import postorder
 from observe.tracing import weights as w
 from observe.tracing.answer import Cause
-from observe.tracing.evidence import KINDS, checks, counts, runs
-from observe.tracing.history import History, Version
-from observe.tracing.leads import Finding, Lead, Place, Reading
+from observe.tracing.evidence import KINDS, checks, counts, delays
+from observe.tracing.history import History, results_span
+from observe.tracing.hypotheses import Evidence, Hypothesis, TableRead, Window
+from observe.tracing.state import TableState
 from observe.tracing.steps import steps
 
-MAX_LEADS = 6000  # nearest first; past this a trace goes no further upstream
+MAX_HYPOTHESES = 6000  # The nearest are examined first, and past this many a trace goes no further upstream.
 
-Starts = list[tuple[Lead, float]]
+Starts = list[tuple[Hypothesis, float]]
+
+
+class Examined(NamedTuple):
+    state: TableState  # This is narrowed to the writes that the evidence leaves under suspicion.
+    evidence: list[Evidence]
+    sign: float  # This weighs whether the data was already bad here.
+    next: dict[Hypothesis, float]  # These follow from it, each with the weight of that step.
+
+    @property
+    def usual_count(self) -> float:
+        """The part of the sign that rests on nothing but a usual count."""
+        strongest = min((one for one in self.evidence if not one.cause), key=lambda one: one.weight, default=None)
+        return self.sign if self.sign < 0 and strongest and strongest.source == "count" else 0.0
 
 
 class Reached(NamedTuple):
-    lead: Lead
-    score: float  # of the best path to it, with the signs on that path
-    path_weight: float  # without them
+    """The best path from the failure to a hypothesis."""
+
+    hypothesis: Hypothesis
+    score: float  # This adds the weights of the steps and the signs on the path.
+    path_weight: float  # This adds only the steps.
+    usual_count: float  # This is the part of the score that usual counts have given.
     via: "Reached | None"
 
     def path(self) -> list["Reached"]:
-        """From here to the failure, one step for each table."""
+        """Lists one step for each table, from here to the failure."""
         steps, step = [self], self.via
         while step:
-            if step.lead.place != steps[-1].lead.place:
+            if step.hypothesis.table != steps[-1].hypothesis.table:
                 steps.append(step)
             step = step.via
         return steps
@@ -35,125 +53,140 @@ class Reached(NamedTuple):
 class Walk:
     def __init__(self, history: History) -> None:
         self.history = history
-        self.findings: dict[Lead, list[Finding]] = {}
-        self.next: dict[Lead, dict[Lead, float]] = {}
-        self.signs: dict[Lead, float] = {}
-        self.consulted: set[int] = set()  # datasets whose events could change the outcome
+        self.examined: dict[Hypothesis, Examined] = {}
+        self.consulted: set[int] = set()  # Events about these datasets could change the outcome.
 
-    def explore(self, starts: list[Lead], limit: int = MAX_LEADS) -> None:
-        # Each lead comes with the tables that led to it, so that a cycle is walked once and not through all history.
-        level: dict[Lead, frozenset[int]] = {lead: frozenset() for lead in starts if lead not in self.next}
-        limit += len(self.next)
-        while level := dict(list(level.items())[: max(limit - len(self.next), 0)]):
+    def explore(self, starts: list[Hypothesis], limit: int = MAX_HYPOTHESES) -> None:
+        # Each comes with the tables that led to it, so that a cycle is walked once and not through all history.
+        level = {sought: frozenset[int]() for sought in starts if sought not in self.examined}
+        limit += len(self.examined)
+        while level := dict(list(level.items())[: max(limit - len(self.examined), 0)]):
             self._load(list(level))
-            following: dict[Lead, frozenset[int]] = {}
-            for lead, trail in level.items():
-                self._examine(lead)
-                longer = trail | {lead.place.dataset_id}
-                for found in self.next[lead]:
-                    if found.place == lead.place or found.place.dataset_id not in longer:
-                        following.setdefault(found, trail if found.place == lead.place else longer)
-            level = {lead: trail for lead, trail in following.items() if lead not in self.next}
+            following: dict[Hypothesis, frozenset[int]] = {}
+            for sought, trail in level.items():
+                self.examined[sought] = examined = self._examine(sought)
+                longer = trail | {sought.table.dataset_id}
+                for found in examined.next:
+                    if found.table == sought.table or found.table.dataset_id not in longer:
+                        following.setdefault(found, trail if found.table == sought.table else longer)
+            level = {sought: trail for sought, trail in following.items() if sought not in self.examined}
 
-    def _load(self, leads: list[Lead]) -> None:
+    def _load(self, level: list[Hypothesis]) -> None:
         history = self.history
-        history.load_versions(lead.place for lead in leads)
-        versions = [history.versions[place] for place in {lead.place for lead in leads}]
-        self.consulted |= (tables := {lead.place.dataset_id for lead in leads})
-        history.load_checks(tables)
+        history.load_states(tables := {sought.table for sought in level})
+        states = [history.states[table] for table in tables]
+        self.consulted |= (ids := {table.dataset_id for table in tables})
+        history.load_checks(ids | {key for one in states for branch in one.branches for key in branch.lineage.inputs})
         history.load_results(
-            (check.id, history.versions[lead.place].until)
-            for lead in leads
-            for check in checks.bearing_on(lead, history)
+            results_span(check, history.states[sought.table])
+            for sought in level
+            for check in checks.bearing_on(sought, history)
         )
-        history.load_observations(versions)
-        history.load_names(versions)
+        history.load_observations(states)
 
-    def _examine(self, lead: Lead) -> None:
-        history, version = self.history, self.history.versions[lead.place]
-        self.findings[lead] = findings = [finding for kind in KINDS for finding in kind(lead, version, history)]
+    def _examine(self, sought: Hypothesis) -> Examined:
+        history, evidence = self.history, list[Evidence]()
+        state = whole = history.states[sought.table]
+        for kind in KINDS:
+            for found in list(kind(sought, state, history)):
+                evidence.append(found)
+                state = state.within(found.narrows_to) if found.narrows_to else state
+        if any(found.cause and found.source == "run" and found.weight > 0 for found in evidence):
+            # A run that came twice, or not at all, leaves each write with its usual count.
+            evidence = [found for found in evidence if found.source != "count" or found.weight > 0]
         # A count and a check of that count are one observation, so signs that agree do not add up.
-        signs = [finding.weight for finding in findings if finding.cause is None]
-        self.signs[lead] = max(signs) if signs and max(signs) > 0 else min(signs, default=0.0)
-        following = self.next.setdefault(lead, {})
-        for found, weight in (
-            *_upstream(lead, version),
-            *checks.narrowings(lead, version, history),
-            *counts.narrowings(lead, version, history),
+        signs = [found.weight for found in evidence if found.cause is None]
+        sign = max(signs) if signs and max(signs) > 0 else min(signs, default=0.0)
+        following: dict[Hypothesis, float] = {}
+        for step, weight in (
+            *self._upstream(sought, state),
+            *checks.narrowings(sought, whole, history),
+            *counts.narrowings(sought, whole, history),
         ):
-            following[found] = max(weight, following.get(found, weight))
+            following[step] = max(weight, following.get(step, weight))
+        return Examined(state, evidence, sign, following)
 
-    def best_paths(self, starts: Starts) -> dict[Lead, Reached]:
-        order = self._topological([lead for lead, _ in starts])
-        position = {lead: index for index, lead in enumerate(order)}
-        best: dict[Lead, Reached] = {}
+    def _upstream(self, sought: Hypothesis, state: TableState) -> Iterator[tuple[Hypothesis, float]]:
+        if late := delays.late_reading(sought, state):
+            # What kept its job from running is sought among the inputs as they were when it should have run.
+            window, weight = (
+                Window((late[0],), state.window.good),
+                w.MISSED_RUN[sought.defect] - w.MISSED_RUN["blocked"],
+            )
+            for key in state.log.lineage(late[1]).inputs:
+                yield Hypothesis(TableRead(key, window), None, "blocked"), weight
+        if state.unchanged or sought.defect == "blocked":
+            return
+        for lineage, window in state.branches:
+            if sought.defect == "stale" and not state.live:
+                # A table is as fresh as its last write, so only the writes that were current when it was read count.
+                current = {one.run_id for read in state.window.readings if (one := state.log.current(read.start))}
+                window = Window(tuple(one for one in window.readings if one.run_id in current), window.good)
+            for key, column, defect, weight in steps(lineage, sought.column, sought.defect, self._has_check):
+                if window.readings:
+                    yield Hypothesis(TableRead(key, window), column, defect), weight
 
-        def offer(lead: Lead, weight: float, via: Reached | None) -> None:
-            score = (via.score if via else 0.0) + weight + self.signs[lead]
-            if via and via.lead.place == lead.place:
-                score -= max(self.signs[via.lead], 0.0)  # the same table's sign, seen again more narrowly
-            if lead not in best or score > best[lead].score:
-                best[lead] = Reached(lead, score, (via.path_weight if via else 0.0) + weight, via)
+    def _has_check(self, dataset_id: int, column: str) -> bool:
+        return any(column_key(check.column) == column for check in self.history.checks.get(dataset_id, ()))
 
-        for lead, weight in starts:
-            if lead in position:
-                offer(lead, weight, None)
-        for index, lead in enumerate(order):
-            for found, weight in self.next[lead].items():
+    def best_paths(self, starts: Starts) -> dict[Hypothesis, Reached]:
+        known = self.examined.__contains__
+        roots = filter(known, (sought for sought, _ in starts))
+        # Each comes before those that follow from it. A step that closes a cycle points backwards, and is not taken.
+        order = postorder(roots, lambda sought: filter(known, self.examined[sought].next))[::-1]
+        position = {sought: index for index, sought in enumerate(order)}
+        best: dict[Hypothesis, Reached] = {}
+
+        def offer(sought: Hypothesis, weight: float, via: Reached | None) -> None:
+            examined = self.examined[sought]
+            score, path_weight, counted = (via.score, via.path_weight, via.usual_count) if via else (0.0, 0.0, 0.0)
+            # The same rows are counted again in each table that they pass through, so usual counts do not add up.
+            usual = examined.usual_count
+            score += weight + examined.sign - max(usual, counted)
+            if via and via.hypothesis.table == sought.table:
+                score -= max(self.examined[via.hypothesis].sign, 0.0)  # It is the same sign, seen more narrowly.
+            if sought not in best or score > best[sought].score:
+                best[sought] = Reached(sought, score, path_weight + weight, min(usual, counted), via)
+
+        for sought, weight in starts:
+            if sought in position:
+                offer(sought, weight, None)
+        for index, sought in enumerate(order):
+            for found, weight in self.examined[sought].next.items():
                 if position.get(found, -1) > index:
-                    offer(found, weight, best[lead])
+                    offer(found, weight, best[sought])
         return best
 
-    def _topological(self, starts: list[Lead]) -> list[Lead]:
-        """Each lead before those that follow from it. An edge that closes a cycle comes out pointing backwards."""
-        examined = self.next.__contains__
-        return postorder(filter(examined, starts), lambda lead: filter(examined, self.next[lead]))[::-1]
-
-    def reason(self, reached: Reached) -> tuple[float, Cause, list[Finding]]:
-        """The weight of this table itself being the origin, the cause, and the findings that say so."""
-        lead = reached.lead
-        version = self.history.versions[lead.place]
-        reasons = sorted((found for found in self.findings[lead] if found.cause), key=lambda found: -found.weight)
-        weight, cause = _default_reason(reached, version)
-        if reasons and reasons[0].cause and reasons[0].weight > weight:
-            further = sum(max(found.weight, 0.0) for found in reasons[1:])
-            return reasons[0].weight + w.SECOND_REASON * further, reasons[0].cause, reasons
+    def reason(self, reached: Reached) -> tuple[float, Cause, list[Evidence]]:
+        """Returns the weight of this table itself being the origin, the cause, and the evidence that says so."""
+        examined = self.examined[reached.hypothesis]
+        reasons = sorted((found for found in examined.evidence if found.cause), key=lambda found: -found.weight)
+        weight, cause = _default_reason(reached, examined.state)
+        if reasons and reasons[0].weight > weight:
+            cause = reasons[0].cause or cause
+            reasons = [reasons[0], *(found for found in reasons[1:] if found.weight > 0)]
+            return (
+                reasons[0].weight + w.SECOND_REASON * sum(one.weight for one in reasons[1:]),
+                cause,
+                reasons,
+            )
         return weight, cause, []
 
 
-def _default_reason(reached: Reached, version: Version) -> tuple[float, Cause]:
-    lead = reached.lead
-    if lead.defect in ("blocked", "broken"):
-        return w.NOT_A_CAUSE, "schema_change" if lead.defect == "broken" else "stale"
-    makers = [lineage for _, lineage in version.lineages if lineage.inputs]
-    if version.unchanged:
-        checked_here = reached.via is None or reached.via.lead.place == lead.place
-        return w.SOURCE if checked_here else w.NOT_REWRITTEN, "stale" if lead.defect == "stale" else "bad_data"
-    if not makers:
-        return w.SOURCE, "stale" if lead.defect == "stale" and version.write is None else "bad_data"
-    if len(makers) < len(version.lineages):
-        return w.SOURCE, "bad_data"  # one of its writers loads it from outside
-    if all(lineage.recipe.sql_id for lineage in makers):
+def _default_reason(reached: Reached, state: TableState) -> tuple[float, Cause]:
+    """Weighs a table as the origin where nothing is known to have changed there."""
+    sought = reached.hypothesis
+    if sought.defect in ("blocked", "broken"):
+        return w.NOT_A_CAUSE, "schema_change" if sought.defect == "broken" else "stale"
+    if state.unchanged:
+        checked_here = reached.via is None or reached.via.hypothesis.table == sought.table
+        return w.SOURCE if checked_here else w.NOT_REWRITTEN, "stale" if sought.defect == "stale" else "bad_data"
+    derived = [branch.lineage for branch in state.branches if branch.lineage.inputs]
+    if not derived:
+        return w.SOURCE, "stale" if sought.defect == "stale" and state.write is None else "bad_data"
+    if len(derived) < len(state.branches):
+        return w.SOURCE, "bad_data"  # One of its writers loads it from outside.
+    if all(lineage.recipe.sql_id for lineage in derived):
         return w.CODE_UNCHANGED, "bad_data"
     # If its inputs were good and it is not, what is left is code that nobody reports.
     return w.CODE_NOT_REPORTED, "code_change"
-
-
-def _upstream(lead: Lead, version: Version) -> Iterator[tuple[Lead, float]]:
-    _, read, good = lead.place
-    if lead.defect in w.MISSED_RUN and not version.failure and runs.overdue(version, lead.defect == "stale"):
-        # What kept its job from running is sought among the inputs as they were when it should have run.
-        weight = w.MISSED_RUN[lead.defect] - w.MISSED_RUN["blocked"]
-        for _, lineage in version.lineages:
-            yield from ((Lead(Place(key, read, good), None, "blocked"), weight) for key in lineage.inputs)
-    if version.unchanged or lead.defect == "blocked":
-        return
-    for write, lineage in version.lineages:
-        if write and not lineage.view:  # a view passes on whatever its inputs hold when it is read
-            previous = (version.before(write) or version.earlier)[:1]
-            read = Reading(write.at if write.streaming else write.started_at, write.at, write.run_id)
-            good = next((Reading(row.started_at, row.at, row.run_id) for row in previous), lead.place.good)
-        else:
-            _, read, good = lead.place
-        for dataset, column, defect, weight in steps(lineage, lead.column, lead.defect):
-            yield Lead(Place(dataset, read, good), column, defect), weight

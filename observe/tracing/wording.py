@@ -1,31 +1,83 @@
-"""Small pieces of a trace's sentences."""
+"""Puts a trace's answer into words."""
 
-from observe.tracing.leads import Defect
+from observe.tracing.answer import Candidate, Confidence
+from observe.tracing.hypotheses import Defect, Hypothesis
 
 DEFECT_PHRASES: dict[Defect, str] = {
     "nulls": "nulls",
     "duplicates": "duplicates",
     "low": "values that are too low",
     "high": "values that are too high",
+    "out_of_range": "values that are out of range",
     "values": "wrong values",
-    "lost": "too few rows",
+    "lost": "missing rows",
     "extra": "too many rows",
     "stale": "old data",
 }
 SETTLING_CHECKS: dict[Defect, str] = {
-    "nulls": "not-null",
-    "duplicates": "uniqueness",
-    "low": "minimum",
-    "high": "maximum",
-    "values": "accepted-values",
-    "lost": "row-count",
-    "extra": "row-count",
-    "stale": "freshness",
+    "nulls": "A not-null",
+    "duplicates": "A uniqueness",
+    "low": "A minimum",
+    "high": "A maximum",
+    "values": "An accepted-values",
+    "lost": "A row-count",
+    "extra": "A row-count",
+    "stale": "A freshness",
+    "out_of_range": "A range",
 }
 
 
+def summary(candidate: Candidate, defects: list[Hypothesis], act: str, loads: int) -> str:
+    """Gives the answer in one sentence.
+
+    `defects` are those that the origin may have, the likeliest first. `act` is what its job did, where that is known,
+    and `loads` counts the writes that can have brought the bad data.
+    """
+    assert candidate.dataset
+    table, job = f"`{candidate.dataset.name}`", f"`{candidate.job.name}`" if candidate.job else None
+    column = candidate.column
+    place = f"`{candidate.dataset.name}.{column}`" if column else table
+    known = {one.defect: one for one in reversed(defects) if one.defect in DEFECT_PHRASES}
+    if defects[0].defect not in DEFECT_PHRASES:
+        defect = "bad data"
+    elif len(known) == 1:
+        defect = DEFECT_PHRASES[defects[0].defect]
+    else:
+        either = [one for one in defects if known.get(one.defect) is one][:2]
+        place = table
+        defect = " or ".join(
+            DEFECT_PHRASES[one.defect] + (f" in `{one.column}`" if one.column else "") for one in either
+        )
+    match candidate.cause:
+        case "code_change" | "bad_data" if act or candidate.cause == "code_change":
+            actor = f"{act or 'A change to'} {job or 'one of its jobs'}"
+            if len(known) != 1 or defect == "bad data":
+                return f"{actor} broke {place}."
+            if defects[0].defect in ("lost", "stale"):
+                return f"{actor} left {place} with {defect}."
+            return f"{actor} put {defect} in {place}."
+        case "schema_change":
+            return f"The schema of {table} changed" + (f" at `{column}`." if column else ".")
+        case "job_failure":
+            return f"{job} failed, and left {table} without its new data."
+        case "stale":
+            return (
+                f"{job} did not run in time, so {table} lacked its new data."
+                if job
+                else f"{table} received no new data."
+            )
+    if job and loads:
+        return f"{place} arrived with {defect} in {'a run' if loads == 1 else f'one of {loads:,} runs'} of {job}."
+    return f"{place} has {defect}."
+
+
+def hedged(sentence: str, confidence: Confidence) -> str:
+    """Words an origin that is inferred as likely, and not as fact."""
+    return f"{'Most likely' if confidence == 'medium' else 'Possibly'}, {sentence[0].lower()}{sentence[1:]}"
+
+
 def first_line(text: str) -> str:
-    """Of an error. dbt's first line only names the model, so the next comes with it."""
+    """Gives the first line of an error. dbt's first line only names the model, so the next comes with it."""
     lines = [line.strip() for line in text[:1000].splitlines() if line.strip()]
     line = (
         ": ".join(lines[:2])

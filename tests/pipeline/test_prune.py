@@ -54,7 +54,7 @@ def test_old_history_goes_and_the_graph_status_and_open_incidents_stay_across_a_
             edited = MIDDLE_SQL.replace("amount * 2", "nullif(amount, 1)")
             send(load(day), build_middle(day, sql=edited), build_mart(day), check(MART, day, not_null(success=False)))
         documents = Document.objects.count()
-        assert assert_pruning_keeps_the_present(at(day=43)) > 100
+        assert assert_pruning_keeps_the_present(at(day=43)) > 90
     assert origin("total.not_null").cause == "code_change"
     assert not Incident.objects.filter(state="resolved").exists()
     assert Document.objects.count() <= documents

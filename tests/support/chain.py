@@ -6,6 +6,9 @@ SOURCE, MIDDLE, MART = "db.a.source", "db.b.middle", "db.c.mart"
 COLUMNS = {"id": "int", "amount": "numeric", "note": "text"}
 MIDDLE_SQL = "INSERT INTO b.middle (id, total, note) SELECT id, amount * 2, note FROM a.source WHERE day = '{day}'"
 MART_SQL = "INSERT INTO c.mart (id, total, note) SELECT id, total, note FROM b.middle"
+# These two rebuild their tables, where the two above append.
+REBUILT_MIDDLE_SQL = "CREATE TABLE b.middle AS SELECT id, amount * 2 AS total, note FROM a.source"
+REBUILT_MART_SQL = "CREATE TABLE c.mart AS SELECT id, total, note FROM b.middle"
 
 
 def not_null(column="total", success=True, **fields):

@@ -7,6 +7,8 @@ from tests.support.chain import (
     MART,
     MIDDLE,
     MIDDLE_SQL,
+    REBUILT_MART_SQL,
+    REBUILT_MIDDLE_SQL,
     SOURCE,
     build_mart,
     build_middle,
@@ -77,9 +79,13 @@ def test_a_date_that_was_fixed_is_code_when_it_changes():
 
 
 def test_a_dropped_column_is_a_schema_change_and_a_new_one_is_nothing():
-    send(*days(True, True), load(2, columns=COLUMNS | {"extra": "int"}), *builds(2)[1:], FAILS)
+    def day(number, columns, passes):
+        rebuilds = build_middle(number, sql=REBUILT_MIDDLE_SQL), build_mart(number, sql=REBUILT_MART_SQL)
+        return load(number, columns=columns), *rebuilds, check(MART, number, not_null(success=passes))
+
+    send(*day(0, COLUMNS, True), *day(1, COLUMNS, True), *day(2, COLUMNS | {"extra": "int"}, False))
     assert blamed() == (SOURCE, "bad_data")
-    send(load(3, columns={"id": "integer", "note": "text"}), *builds(3)[1:], check(MART, 3, not_null(success=False)))
+    send(*day(3, {"id": "integer", "note": "text"}, False))
     assert blamed() == (SOURCE, "schema_change")
     assert [(one.name, one.after) for one in origin("total.not_null").schema_diff] == [("amount", None)]
 

@@ -26,6 +26,10 @@ def test_story(story):
             causes = {found.dataset.name: found.cause for found in leading}
             assert one["origin"] in causes, step["what"]
             assert causes[one["origin"]] == one.get("cause", causes[one["origin"]]), step["what"]
+        for one in (one for one in step["failed"] if one.keys() & {"runs", "never_says"}):
+            first = trace_check(failed[one["name"]]).candidates[0]
+            assert first.run_id in one.get("runs", [first.run_id]), step["what"]
+            assert not [words for words in one.get("never_says", ()) if words in repr(first)], step["what"]
         assert set(step.get("errored", ())) <= set(Check.objects.filter(status="error").values_list("name", flat=True))
         low, high = step.get("open_incidents", (0, 100))
         assert low <= len(open_incidents()) <= high, step["what"]

@@ -45,16 +45,16 @@ def test_a_code_change_shows_its_diff(read, sign_in):
 
 
 def test_the_page_the_api_and_the_command_trace_the_latest_failure_of_a_stretch(read, api, capsys):
-    def day(number, source_passes, mart_passes, sql=chain.MIDDLE_SQL):
+    def day(number, source_passes, mart_passes, sql=chain.REBUILT_MIDDLE_SQL):
         return [
             chain.load(number),
             chain.check(chain.SOURCE, number, chain.not_null("amount", source_passes), minute=5),
             chain.build_middle(number, sql=sql),
-            chain.build_mart(number),
+            chain.build_mart(number, sql=chain.REBUILT_MART_SQL),
             chain.check(chain.MART, number, chain.not_null(success=mart_passes)),
         ]
 
-    edited = chain.MIDDLE_SQL.replace("amount * 2", "NULLIF(amount, 0)")
+    edited = chain.REBUILT_MIDDLE_SQL.replace("amount * 2", "NULLIF(amount, 0)")
     send(*day(0, True, True), *day(1, False, False), *day(2, True, False, edited))
     check = Check.objects.get(status="failed")
     first = Failure.objects.get(subject=check.id).trace.candidates[0]

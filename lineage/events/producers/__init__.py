@@ -5,6 +5,7 @@ from typing import Protocol
 from lineage.events.attempts import Attempt
 from lineage.events.facts import RunFact
 from lineage.events.producers import airflow, dbt
+from lineage.events.producers.reruns import Rerun
 
 
 class Producer(Protocol):
@@ -12,5 +13,8 @@ class Producer(Protocol):
 
     def adjust(self, attempt: Attempt, run: RunFact) -> None: ...
 
+    def rerun_command(self, rerun: Rerun) -> str | None: ...
 
-PRODUCERS: list[Producer] = [airflow, dbt]
+
+# The keys are the names that jobs have in `integration`.
+PRODUCERS: dict[str, Producer] = {"airflow": airflow, "dbt": dbt}

@@ -1,4 +1,4 @@
-"""Airflow: tries, mapped tasks, schedules, the DAG run's last word on its tasks, and the check operators."""
+"""Reads what is particular to Airflow: tries, mapped tasks, schedules, final task states and the check operators."""
 
 import re
 
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lineage.events.attempts import Attempt
 from lineage.events.facts import RunFact
 from lineage.events.producers.airflow_errors import results_from_error
+from lineage.events.producers.reruns import Rerun, shell_command
 from lineage.events.values import Json, count, mapping, string, strings
 
 CHECK_OPERATOR = re.compile(r"Check(Async)?Operator(Async)?$|^GXValidate|^GreatExpectations")
@@ -59,3 +60,17 @@ def _schedule(timetable: Json) -> Json | None:
         return {"crons": crons, "zone": string(timetable.get("timezone")) or "UTC"}
     seconds = count(timetable.get("delta"), SMALL)
     return {"seconds": seconds} if seconds else None
+
+
+def rerun_command(rerun: Rerun) -> str | None:
+    """Clears a task's runs, which Airflow lists for confirmation first, or else triggers its DAG."""
+    dag = rerun.parent if rerun.job.startswith(f"{rerun.parent}.") else rerun.job
+    task = rerun.job.removeprefix(dag).removeprefix(".")
+    if not task and rerun.kind != "dag":
+        dag, _, task = rerun.job.partition(".")
+    if rerun.periods is None:  # With no dates, `tasks clear` would clear every run that there has ever been.
+        return shell_command("airflow", "dags", "trigger", dag, names=(dag,))
+    # Airflow 2 takes -t as a regular expression and Airflow 3 as a substring. A plain task id suits both.
+    chosen = ("-t", task) if task else ()
+    dates = ("-s", rerun.periods[0].isoformat(), "-e", rerun.periods[1].isoformat())
+    return shell_command("airflow", "tasks", "clear", dag, *chosen, *dates, names=(dag, *chosen[1:]))

@@ -1,4 +1,4 @@
-"""Results for a check task that failed and sent none: as much as its error text gives."""
+"""Infers results from the error text of a check task that failed and sent none."""
 
 import re
 
@@ -18,12 +18,12 @@ VALUES = (
     re.compile(r"^Results:\n(?P<actual>\(.*)(?P<expected>)", re.MULTILINE),
     re.compile(r"'(?P<actual>unsuccessful_expectations': \d+)(?P<expected>)"),
 )
-READ_LIMIT = 20_000  # characters; the verdict of a longer text is in its first line
+READ_LIMIT = 20_000  # This is in characters. The verdict of a longer text is in its first line.
 
 
 def results_from_error(run: RunFact, task: str, operator: str, is_check: bool) -> list[ResultFact]:
     error = run.error[:READ_LIMIT]
-    # Airflow 2.6 lists a table's checks with no verdicts and no error text; that it can means that they ran.
+    # Airflow 2.6 lists a table's checks with no verdicts and no error text, and only once they have run.
     bad_data = bool(BAD_DATA.match(error)) or (bool(run.results) and not error)
     if not (is_check or bad_data):
         return []

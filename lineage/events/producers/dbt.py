@@ -1,4 +1,4 @@
-"""dbt, in its default mode and with structured logs: which tests really failed, and what a model really reads."""
+"""Reads what is particular to dbt: which tests really failed, what a model really reads, and how it is written."""
 
 import re
 
@@ -8,13 +8,24 @@ from lineage.core.names import DatasetName, normalise
 from lineage.events.attempts import Attempt
 from lineage.events.event import EventDataset, ParsedEvent
 from lineage.events.facts import ResultFact, RunFact, Synonym
+from lineage.events.producers.reruns import Rerun, shell_command
 from lineage.events.values import mapping, mappings, string
 from lineage.sql.analysis import analyse
+from lineage.sql.flow import WriteMode
 
 QUERY_COMMENT = re.compile(r'/\* \{"app": "dbt"[^\n]{0,2000}?\} \*/\s*')
 TEMPORARY = re.compile(r"__dbt_(tmp|backup)")
 EPHEMERAL = re.compile(r"__dbt__cte__(\w+)")
 GENERIC_TESTS = "not_null|unique|accepted_values|relationships"
+MATERIALISATIONS: dict[str, WriteMode] = {
+    "view": "view",
+    "table": "replace",
+    "seed": "replace",
+    "materialized_view": "replace",
+    "snapshot": "merge",
+}
+COMMAND_SUFFIX = re.compile(r"(\.build)?\.(run|snapshot|seed)$")
+NODE_NAME = re.compile(r"\.(\w+(?:\.v\d+)?)$")
 BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
 
 
@@ -54,7 +65,7 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     run.integration, run.partial_schemas = "dbt", True
     run.sql = BLANK_LINES.sub("\n", QUERY_COMMENT.sub("", run.sql))
     for output in run.outputs.values():
-        output.view |= _materialised(output.mention) == "view"
+        output.mode = _write_mode(output.mention, attempt) or output.mode
     if run.outputs:
         _correct_inputs(run)
     _adjust_results(attempt, run)
@@ -64,6 +75,20 @@ def _materialised(mention: EventDataset) -> str:
     return string(mapping(mention.facet("dbt_model"), "config").get("materialized"))
 
 
+def _write_mode(output: EventDataset, attempt: Attempt) -> WriteMode:
+    """dbt sends a model's SELECT whatever its materialisation, so only its configuration says how it is written."""
+    materialised = _materialised(output)
+    if materialised != "incremental":
+        return MATERIALISATIONS.get(materialised, "")
+    config = mapping(output.facet("dbt_model"), "config", "incremental")
+    if attempt.run_facet("dbt_run").get("full_refresh") is True and config.get("full_refresh") is not False:
+        return "replace"
+    if config.get("strategy") in ("insert_overwrite", "microbatch", "replace_where"):
+        return "replace_part"
+    # Without a unique key, every other strategy only adds rows.
+    return "merge" if config.get("unique_key") and config.get("strategy") != "append" else "append"
+
+
 def _correct_inputs(run: RunFact) -> None:
     """dbt lists a model's parent nodes, which leaves out what lies behind an ephemeral one, or a source's real name."""
     words = set(re.findall(r"[\w$-]+", run.sql.lower()))
@@ -71,7 +96,7 @@ def _correct_inputs(run: RunFact) -> None:
     unlisted = [name for name in read if name.id not in run.inputs]
     unread = [mention.name for mention in run.inputs.values() if read and _parts(mention.name)[-1] not in words]
     for name in unlisted:
-        # The one listed source of this schema that the SQL never names is the one table there that it names instead.
+        # If the SQL names one unlisted table in a schema, and never names one listed source there, they are the same.
         schema = _parts(name)[:-1]
         nicknames = [
             other for other in unread if _parts(other)[:-1] == schema and not _materialised(run.inputs[other.id])
@@ -82,7 +107,7 @@ def _correct_inputs(run: RunFact) -> None:
 
 
 def _tables_read(run: RunFact) -> list[DatasetName]:
-    """From the SQL, or else from column lineage. dbt writes every real table with its full name; a CTE has none."""
+    """Finds them in the SQL, or else in column lineage. dbt gives every real table its full name, and a CTE none."""
     target = next(iter(run.outputs.values())).mention
     tables = analyse(run.sql, run.dialect).reads
     names = [DatasetName(target.name.namespace, table) for table in tables] or [
@@ -101,7 +126,7 @@ def _parts(name: DatasetName) -> list[str]:
 
 def _adjust_results(attempt: Attempt, run: RunFact) -> None:
     if run.state == "running":
-        run.results = []  # START repeats them, and cannot yet say what a false means
+        run.results = []  # START repeats the results, and cannot yet say what `success: false` means.
     singular: dict[str, ResultFact] = {}
     results = []
     for result in run.results:
@@ -133,7 +158,7 @@ def _adjust_results(attempt: Attempt, run: RunFact) -> None:
 
 
 def _read_generated_name(run: RunFact, result: ResultFact) -> None:
-    """Where the name is all that was sent: dbt makes it from the test's type, its table and its column."""
+    """Finds the type and column where only a name was sent. dbt makes it from the type, table and column."""
     if result.definition.kind == result.name and not result.column and result.tables and result.tables[0] in run.inputs:
         table = re.escape(_parts(run.inputs[result.tables[0]].name)[-1])
         if found := re.fullmatch(
@@ -143,7 +168,7 @@ def _read_generated_name(run: RunFact, result: ResultFact) -> None:
 
 
 def _identify_singular(run: RunFact, result: ResultFact) -> None:
-    """It arrives once for each of its tables and once on its own, so no table can be part of its identity."""
+    """A singular test arrives once for each of its tables and once alone, so no table is part of its identity."""
     table = normalise(*run.inputs[result.tables[0]].name) if result.tables and result.tables[0] in run.inputs else None
     store = (table.namespace, table.name.partition(".")[0]) if table else None
     result.identity = ("dbt", run.job.namespace, store, result.name)
@@ -171,3 +196,12 @@ def _sends_actual(attempt: Attempt, run: RunFact) -> bool:
         for entry in mappings(mention.facet("dataQualityAssertions").get("assertions"))
     ]
     return run.state == "failed" and (not assertions or any("name" in entry for entry in assertions))
+
+
+def rerun_command(rerun: Rerun) -> str | None:
+    # A selector gives "+", "*", ":" and spaces a meaning, so a name that has any of them gets no command.
+    if not (node := NODE_NAME.search(COMMAND_SUFFIX.sub("", rerun.job[-300:]))) or rerun.kind == "test":
+        return None
+    # A snapshot holds history that cannot be built again.
+    refresh = ("--full-refresh",) if rerun.from_scratch and rerun.kind != "snapshot" else ()
+    return shell_command("dbt", "build", "-s", node[1], *refresh, names=(node[1],))

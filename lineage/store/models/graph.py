@@ -11,7 +11,7 @@ class Dataset(models.Model):
     id = models.BigIntegerField(primary_key=True)
     namespace = models.TextField()
     name = models.TextField()
-    namespace_id = models.BigIntegerField(db_index=True, help_text="See `lineage.names.namespace_id`.")
+    namespace_id = models.BigIntegerField(db_index=True, help_text="See `lineage.core.names.namespace_id`.")
     sort_name = models.CharField(max_length=200, db_index=True, help_text="The start of the name, in lower case.")
     first_seen = models.DateTimeField(null=True)
     last_seen = models.DateTimeField(null=True)
@@ -55,7 +55,7 @@ class Symlink(models.Model):
 
 
 class Alias(models.Model):
-    """A person's statement that two names are one dataset. Change these through `lineage.aliases`."""
+    """A person's statement that two names are one dataset. Change these through `lineage.fold.aliases`."""
 
     id = models.BigIntegerField(primary_key=True)
     name_id = models.BigIntegerField(db_index=True)
@@ -126,7 +126,8 @@ class Facet(models.Model):
     value = models.JSONField(null=True, help_text="Null once deleted.")
 
 
-# Added to a spelling's time, these rank names: sent as a dataset, only in a symlink, only in an alias.
+# These are added to `Name.spelled`, so that a name which an event lists is shown before one that only a symlink or SQL
+# implies, and that before one which only an alias gives.
 IMPLIED, UNSEEN = 2**60, 2**62
 
-FINISHED = 2**60  # in the stamp of an edge
+FINISHED = 2**60  # This is added to `Edge.stamp` once the run has written its output.

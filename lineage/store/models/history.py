@@ -13,7 +13,7 @@ class Run(models.Model):
         FAILED = "failed"
         ABORTED = "aborted"
 
-    id = models.BigIntegerField(primary_key=True, help_text="`lineage.ids.run_key` of the id that was sent.")
+    id = models.BigIntegerField(primary_key=True, help_text="`lineage.core.ids.run_key` of the id that was sent.")
     sent_id = models.TextField()
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="runs", **LOOSE)
     step = models.TextField(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")
@@ -36,7 +36,7 @@ class Run(models.Model):
     sql_id = models.BigIntegerField(null=True, help_text="The document that holds its SQL text.")
     inputs = models.JSONField(help_text="Name ids.")
     outputs = models.JSONField(help_text="Name ids.")
-    task_states = models.JSONField(null=True, help_text="The scheduler's last word on each child, by job name.")
+    task_states = models.JSONField(null=True, help_text="The scheduler's final state for each child, by job name.")
 
     class Meta:
         get_latest_by = ["at", "id"]
@@ -47,7 +47,7 @@ class Run(models.Model):
 
 
 class Output(models.Model):
-    """A run's attempt to write a dataset. Only where `written` is it a write: a new version of the table."""
+    """A run's attempt to write a dataset. Only a row with `written` set is a new version of the table."""
 
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, related_name="outputs", **LOOSE)
     name_id = models.BigIntegerField()
@@ -98,7 +98,7 @@ class Observation(models.Model):
 
 
 class Document(models.Model):
-    """A schema, recipe or SQL text, stored once under the hash of its content. See `lineage.documents`."""
+    """A schema, recipe or SQL text, stored once under the hash of its content. See `lineage.store.documents`."""
 
     id = models.BigIntegerField(primary_key=True)
     body = models.TextField(help_text="JSON.")

@@ -39,7 +39,7 @@ class Event(models.Model):
 
 
 class Rejection(models.Model):
-    """Something that was posted and is not an event. Only the latest are kept; `LogCount` counts them all."""
+    """Something that was posted and is not an event. Only the latest are kept, and a `LogCount` counts them all."""
 
     received_at = models.DateTimeField()
     sender = models.TextField(help_text="The name of the token.")
@@ -48,7 +48,7 @@ class Rejection(models.Model):
 
 
 class LogCount(models.Model):
-    """A count that would otherwise need a scan. Shards keep workers from waiting on one row."""
+    """A count that would otherwise need a scan. It is spread over several rows, so that workers do not wait on one."""
 
     id = models.BigIntegerField(primary_key=True)
     name = models.TextField()

@@ -16,7 +16,7 @@ class RefreshRequest(models.Model):
 
 
 class DeferredRefresh(models.Model):
-    """A mark that is asked for by a transaction which already holds others. Writing it waits for nobody."""
+    """A refresh that is asked for by a transaction which already holds others. Writing it takes no lock."""
 
     subject = models.BigIntegerField()
     since = models.DateTimeField()
@@ -24,6 +24,6 @@ class DeferredRefresh(models.Model):
 
 
 class Lock(models.Model):
-    """Always empty outside a transaction; see `lineage.storage.lock`."""
+    """This table is always empty outside a transaction. See `lineage.store.bulk.lock`."""
 
     id = models.BigIntegerField(primary_key=True)

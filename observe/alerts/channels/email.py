@@ -22,6 +22,7 @@ COLOURS = {
 
 def plain_text(content: AlertContent) -> str:
     lines = [content.title, "", content.summary, "", f"{content.action}: {content.url}"]
+    code = set()  # Backticks only mark names, except on these lines.
     if content.facts:
         lines += ["", *(f"{label}: {value}" for label, value in content.facts)]
     for section in content.sections:
@@ -29,9 +30,12 @@ def plain_text(content: AlertContent) -> str:
         for line in section.lines:
             lines.append(f"- {line.text}")
             lines += [f"  {more}" for more in (line.detail, content.kind == Message.Kind.DIGEST and line.url) if more]
+            for text in line.code.splitlines():
+                code.add(len(lines))
+                lines.append(f"    {text}")
         if section.more:
             lines.append(f"- and {section.more:,} more")
-    return "\n".join(lines).replace("`", "") + "\n"
+    return "".join(f"{text if index in code else text.replace('`', '')}\n" for index, text in enumerate(lines))
 
 
 def render(content: AlertContent) -> str:

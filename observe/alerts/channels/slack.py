@@ -19,7 +19,8 @@ def _plain(text: str) -> dict[str, Any]:
 
 def _bullets(section: Section) -> str:
     lines = [
-        f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" for line in section.lines[:MOST_LINES]
+        f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" + (f"\n{line.code}" if line.code else "")
+        for line in section.lines[:MOST_LINES]
     ]
     more = section.more + len(section.lines) - len(lines)
     return "\n".join([section.heading, *lines, *([f"and {more:,} more"] if more else [])])

@@ -9,9 +9,10 @@ from lineage.fold.fold import Folded
 from lineage.store.bulk import latest, row_of, select, select_ids
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
 from observe.incidents.models import Failure
+from observe.incidents.traces import question_of
 from observe.quality.rows import BadPartitionRow, CheckStatusRow, ResultKeyRow
 from observe.tracing.history import DEPTH, History
-from observe.tracing.inquiries import BAD, ask_of_job, ask_of_result
+from observe.tracing.questions import BAD
 from observe.tracing.trace import answer
 
 K = TypeVar("K", bound=Hashable)
@@ -123,12 +124,11 @@ def needed_by_open_incidents() -> set[int]:
     for failure in Failure.objects.filter(incident__state="open").exclude(kind=Failure.Kind.SLA).defer("answer"):
         history, times = History(), {failure.started_at, failure.traced_at, failure.last_at, failure.ended_at} - {None}
         keys = [(failure.subject, at) for at in times if at]
+        answer(question_of(failure, history), history)
         if failure.kind == Failure.Kind.JOB:
-            answer(ask_of_job(failure.subject, failure.traced_at, history), history)
             for where in ("step = ''", "step = '' AND state = 'completed'"):
-                needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, 3, where).values() for row in rows}
+                needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, DEPTH, where).values() for row in rows}
         else:
-            answer(ask_of_result(failure.subject, failure.traced_at, failure.partition, history), history)
             for where in ("TRUE", "outcome = 'passed'"):
                 found = latest(ResultKeyRow, "quality_check_id", keys, DEPTH, where)
                 needed |= {row.run_id for rows in found.values() for row in rows}

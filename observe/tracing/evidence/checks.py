@@ -1,166 +1,239 @@
-"""Other checks on the way: one that newly fails shows the data was already bad, and a related pass that it was not."""
+"""Other checks on the way. One that newly fails shows that the data was already bad, and a pass that it was not."""
 
 from collections.abc import Iterator
-from typing import Any
+from math import log
 
 from lineage.events.datasets import column_key
 from observe.quality.values import number
 from observe.tracing import weights as w
-from observe.tracing.defects import CATCHES, defects_found, guarded_sides
-from observe.tracing.history import History, Version
-from observe.tracing.leads import ROW_DEFECTS, Defect, Finding, Lead
+from observe.tracing.defects import CATCHES, counts_bad_rows, defects_found, guarded_sides
+from observe.tracing.history import History
+from observe.tracing.hypotheses import RANGE_DEFECTS, ROW_DEFECTS, Defect, Evidence, Hypothesis, Reading, Window
 from observe.tracing.measures import beyond, shown, shown_range, unusual
+from observe.tracing.rows import CheckRow, ResultRow
+from observe.tracing.state import HORIZON, TableState
 
 SIDES = {"low": "low", "lost": "low", "high": "high", "extra": "high", "nulls": "high", "duplicates": "high"}
 
 
-def bearing_on(lead: Lead, history: History) -> list[Any]:
-    """The checks whose results could say something of this lead."""
-    checks = history.checks[lead.place.dataset_id]
-    if lead.column is None and lead.defect in ("unknown", "blocked"):
+def bearing_on(sought: Hypothesis, history: History) -> list[CheckRow]:
+    """Lists the checks whose results could say something about this hypothesis."""
+    checks = history.checks[sought.table.dataset_id]
+    if sought.column is None and sought.defect in ("unknown", "blocked"):
         return checks
     return [
-        check for check in checks if _related(check, lead) or (lead.column and column_key(check.column) == lead.column)
+        one for one in checks if _related(one, sought) or (sought.column and column_key(one.column) == sought.column)
     ]
 
 
-def _related(check: Any, lead: Lead) -> bool:
-    if lead.defect in ("extra", "duplicates") and check.category in ("uniqueness", "volume"):
-        return True  # repeated rows show in any key, and in the count
-    if lead.defect not in CATCHES.get(check.category, ()):
-        return False
-    if lead.column is None or lead.defect == "stale":
-        return True
-    return column_key(check.column) == lead.column or (not check.column and lead.column in check.content.lower())
-
-
-def verdicts(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    found = [
-        finding
-        for check in bearing_on(lead, history)
-        if _related(check, lead) and (finding := _verdict(check, lead, version, history))
+def verdicts(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    related = [
+        check for check in bearing_on(sought, history) if _related(check, sought) and check.id != history.subject
     ]
-    # Checks on one table are no independent witnesses. A failure proves more than any pass.
+    found = [evidence for check in related if (evidence := _verdict(check, sought, state, history))]
+    # Checks on one table are not independent, so only the strongest counts. A failure proves more than any pass.
     if found:
-        yield max(found, key=lambda finding: (finding.weight > 0, abs(finding.weight)))
+        yield max(found, key=lambda evidence: (evidence.weight > 0, abs(evidence.weight)))
 
 
-def narrowings(lead: Lead, version: Version, history: History) -> Iterator[tuple[Lead, float]]:
-    """Where another check newly fails, the trouble sought may be that one."""
-    for check in bearing_on(lead, history):
+def narrowings(sought: Hypothesis, state: TableState, history: History) -> Iterator[tuple[Hypothesis, float]]:
+    """Where another check newly fails, the trouble that is sought may be that one."""
+    for check in bearing_on(sought, history):
         column = column_key(check.column) or None
-        if (lead.vague or column == lead.column) and (result := new_failure(check, version, history)):
-            # A warning holds no job back, and nor does a check that is part of no pipeline.
-            if lead.defect == "blocked" and (result.severity in ("info", "warning") or result.root_id == result.run_id):
-                continue
-            for defect in defects_found(check, result):
-                narrower = Lead(lead.place, None if defect in ("lost", "extra") else column, defect)
-                if narrower != lead and not narrower.vague:
-                    yield narrower, w.NARROWED if column == lead.column and column else w.NARROWED_FROM_VAGUE
+        if check.id == history.subject or not (sought.vague or column == sought.column):
+            continue
+        if not (result := _new_failure(_results_read(check, state, history), history.results_of(check, state), state)):
+            continue
+        # A warning holds no job back, and nor does a check that is part of no pipeline.
+        if sought.defect == "blocked" and (result.severity in ("info", "warning") or result.root_id == result.run_id):
+            continue
+        for defect in defects_found(check, result):
+            narrower = Hypothesis(sought.table, None if defect in ("lost", "extra") else column, defect)
+            if narrower != sought and not narrower.vague:
+                yield narrower, w.NARROWED if column == sought.column and column else w.NARROWED_FROM_VAGUE
 
 
-def result_on(check: Any, version: Version, history: History) -> Any:
-    """The check's verdict on this very version: the one nearest to the reading."""
-    read, good = version.place.read, version.place.good
-    results = [row for row in history.results[check.id, version.until] if (check.id, row.at) != history.subject]
-    if not version.live:
-        results = [row for row in results if row.read_at >= version.write.at]
-    else:
-        # Nothing says when such a table changed, so a pass at another time may have been of other data.
-        results = [
-            row
-            for row in results
-            if any(history.same_pipeline_run(run, row) for run in (read.run_id, history.failed_run))
-            or (row.outcome == "failed" and (good is None or row.read_at > good.end))
-        ]
-    return min(results, key=lambda row: abs(row.read_at - read.start), default=None)
+def clearance(check: CheckRow, result: ResultRow, sought: Hypothesis, measures: bool) -> float:
+    """Gives the weight with which this pass shows that the defect was absent."""
+    if not _guards(check, result, sought):
+        return 0.0
+    if check.category == "volume":
+        return 0.0 if sought.defect == "duplicates" else w.CHECK_PASSED if measures else w.CHECK_PASSED_LOOSELY
+    if check.category == "freshness" and (sought.column is None or not check.column):
+        return w.CHECK_PASSED / 2
+    if sought.column is None or column_key(check.column) != sought.column:
+        # With no column lineage, it is not known whether this check looks at the column that matters.
+        return w.CHECK_PASSED_LOOSELY if sought.column is None or sought.defect in ROW_DEFECTS else 0.0
+    if check.category == "range":
+        return w.CHECK_PASSED if sought.defect in ("low", "high") and measures else w.CHECK_PASSED_LOOSELY
+    return w.CHECK_PASSED if check.category != "pattern" else w.CHECK_PASSED_LOOSELY
 
 
-def new_failure(check: Any, version: Version, history: History) -> Any:
-    """Its failure on this version, unless it was failing already when the data was good."""
-    result = result_on(check, version, history)
-    if result is None or result.outcome != "failed":
-        return None
-    if version.place.good is None:
-        return result
-    if version.unchanged and result.read_at <= version.place.good.end:
-        return None
-    results = history.results[check.id, version.until]
-    last_pass = max((row.at for row in results if row.outcome == "passed" and row.at < result.at), default=None)
-    first = next(row for row in results if last_pass is None or row.at > last_pass)
-    # The good version lasted until the first write after it.
-    later = [row.at for row in version.writes if row.at > version.place.good.start] if not version.live else []
-    began = min(later) if later else version.place.good.end
-    return result if first.read_at >= began else None
+def _related(check: CheckRow, sought: Hypothesis) -> bool:
+    """Tells whether the check would have caught this defect."""
+    if sought.defect in ("extra", "duplicates") and check.category in ("uniqueness", "volume"):
+        return True  # Repeated rows show in any key, and in the count.
+    if sought.defect not in CATCHES.get(check.category, ()):
+        return False
+    if sought.column is None or sought.defect == "stale":
+        return True
+    return column_key(check.column) == sought.column or (not check.column and sought.column in check.content.lower())
 
 
-def _verdict(check: Any, lead: Lead, version: Version, history: History) -> Finding | None:
-    table = history.dataset(lead.place.dataset_id).name
-    result = result_on(check, version, history)
-    if result is None:
-        return None
-    if result.outcome == "failed":
-        if not new_failure(check, version, history) or not _same_defect(lead.defect, defects_found(check, result)):
-            return None
-        measured = f" (expected {result.expected}, found {result.actual})" if result.expected and result.actual else ""
-        return Finding(w.CHECK_NEWLY_FAILS, f"`{check.name}` has begun to fail on `{table}`{measured}.", by_check=True)
+def _verdict(check: CheckRow, sought: Hypothesis, state: TableState, history: History) -> Evidence | None:
+    results, read = history.results_of(check, state), _results_read(check, state, history)
+    table = history.dataset(state.dataset_id).name
+    failure = _new_failure(read, results, state)
+    if failure and _same_defect(sought.defect, defects_found(check, failure)):
+        values = (
+            f" (expected {failure.expected}, found {failure.actual})" if failure.expected and failure.actual else ""
+        )
+        window = None if sought.defect == "stale" else _window_of(failure, read, results, state)
+        sentence = f"`{check.name}` has begun to fail on `{table}`{values}."
+        return Evidence(w.CHECK_NEWLY_FAILS, sentence, source="check", narrows_to=window)
 
-    value = number(result.actual)
-    earlier = [
-        row for row in history.results[check.id, version.until] if row.read_at < version.since and row.at < result.at
+    passes = {
+        reading: evidence
+        for reading, result in read.items()
+        if result.outcome == "passed" and (evidence := _pass(check, result, reading, sought, state, history))
+    }
+    if moved := next((evidence for evidence in passes.values() if evidence.weight > 0), None):
+        return moved
+    readings = state.window.readings
+    if passes.keys() >= set(readings):
+        return max(passes.values(), key=lambda evidence: evidence.weight)
+    if readings[-1] in passes and not state.live and all(state.log.mode(one) != "replace" for one in state.new_writes):
+        # The last version held the earlier rows too, unless somebody mended them in between.
+        return passes[readings[-1]]._replace(weight=max(passes[readings[-1]].weight, w.CHECK_PASSED_LATER))
+
+    cleared = {reading for reading, evidence in passes.items() if evidence.weight <= w.CHECK_PASSED_LATER}
+    left = tuple(reading for reading in readings if reading not in cleared)
+    # A pass between two loads clears the loads before it, even if no reading fell there.
+    strong = [
+        one for one in results if one.outcome == "passed" and clearance(check, one, sought, False) == w.CHECK_PASSED
     ]
-    usual = [found for row in earlier if row.outcome == "passed" and (found := number(row.actual)) is not None]
+    good = state.window.good if state.live else _later(state.window.good, strong, left[0], state)
+    if not cleared and good == state.window.good:
+        return None
+    sentence = f"`{check.name}` passed on some versions of `{table}`, which rules those out."
+    return Evidence(log(len(left) / len(readings)), sentence, source="check", narrows_to=Window(left, good))
+
+
+def _later(good: Reading | None, passes: list[ResultRow], before: Reading, state: TableState) -> Reading | None:
+    """Moves the good reading on to the last of these passes that was on a newer version, before the one read."""
+    read = state.log.current(before.start)
+    later = [one for one in passes if read and state.new_writes and state.new_writes[0].at <= one.read_at < read.at]
+    return Reading.by_check(later[-1]) if later else good
+
+
+def _results_read(check: CheckRow, state: TableState, history: History) -> dict[Reading, ResultRow]:
+    """Finds the check's verdict on what each reading saw, where it gave one."""
+    results, found = history.results_of(check, state), {}
+    on_version: dict[object, list[ResultRow]] = {}
+    for result in () if state.live else results:
+        on_version.setdefault(state.log.current(result.read_at), []).append(result)
+    for reading in state.window.readings if results else ():
+        if state.live:
+            bearing = _on_live_table(results, reading, state, history)
+        elif not (bearing := on_version.get(state.log.current(reading.start), [])):
+            # A failure on an earlier version stands for as long as the rows of that version are still there.
+            last = next((result for result in reversed(results) if result.read_at <= reading.start), None)
+            if last and last.outcome == "failed" and state.log.current(last.read_at) in state.suspects:
+                bearing = [last]
+        if bearing:
+            found[reading] = min(bearing, key=lambda result: abs(result.read_at - reading.start))
+    return found
+
+
+def _on_live_table(results: list[ResultRow], reading: Reading, state: TableState, history: History) -> list[ResultRow]:
+    """Nothing says when such a table changed, so a result from another time may have been about other data."""
+    good = state.window.good
+    near = [one for one in results if (good is None or one.read_at > good.end) and one.read_at <= reading.end + HORIZON]
+    runs = (reading.run_id, history.failed_run) if reading == state.window.last else (reading.run_id,)
+    together = [one for one in results[-3:] + near[-3:] if any(history.same_pipeline_run(run, one) for run in runs)]
+    return together + [one for one in near if one.outcome == "failed" or abs(one.read_at - reading.start) < HORIZON]
+
+
+def _new_failure(read: dict[Reading, ResultRow], results: list[ResultRow], state: TableState) -> ResultRow | None:
+    """Finds the first failure on data that was read, unless the check was already failing when the data was good."""
+    good = state.window.good
+    for result in (result for result in read.values() if result.outcome == "failed"):
+        if good is None:
+            return result
+        # The good version lasted until the first write after it.
+        began = state.new_writes[0].at if state.new_writes and not state.live else good.end
+        if _stretch(result, results)[1].read_at >= began:
+            return result
+    return None
+
+
+def _stretch(failure: ResultRow, results: list[ResultRow]) -> tuple[ResultRow | None, ResultRow]:
+    """Finds the last pass before a failure, and the first failure after that pass."""
+    passes = [index for index, result in enumerate(results) if result.outcome == "passed" and result.at < failure.at]
+    return (results[passes[-1]], results[passes[-1] + 1]) if passes else (None, results[0])
+
+
+def _window_of(
+    failure: ResultRow, read: dict[Reading, ResultRow], results: list[ResultRow], state: TableState
+) -> Window | None:
+    """The bad data came between this check's last pass and its first failure, which may be a shorter time."""
+    last_pass, first = _stretch(failure, results)
+    window, reading = state.window, next(reading for reading, result in read.items() if result == failure)
+    if state.live:
+        before = [one for one in window.readings if last_pass and one.start < min(last_pass.read_at, reading.start)]
+        during = tuple(one for one in window.readings[len(before) :] if one.start <= reading.start)
+        return Window(during, before[-1] if before else window.good) if len(window.readings) > 1 else None
+    if len(state.suspects) < 2:
+        return None
+    if state.log.current(first.read_at) in state.suspects:
+        reading = Reading.by_check(first)._replace(certain=reading.certain)
+    return Window((reading,), _later(window.good, [last_pass] if last_pass else [], reading, state))
+
+
+def _pass(
+    check: CheckRow, result: ResultRow, reading: Reading, sought: Hypothesis, state: TableState, history: History
+) -> Evidence | None:
+    table, value = history.dataset(state.dataset_id).name, number(result.actual)
+    version = None if state.live else state.log.current(reading.start)
+    since = min(version.at if version else reading.start, result.at)
+    passes = [
+        one
+        for one in history.results_of(check, state)
+        if one.outcome == "passed" and one.read_at < since and one != result
+    ]
+    usual = [found for one in passes[-9:] if (found := number(one.actual)) is not None]
     # A check that reports only 1 for "true" measures nothing.
-    measures = (
-        value is not None and bool(usual) and "truthy" not in result.expected and not check.name.startswith("interval_")
+    measures = value is not None and bool(usual) and "truthy" not in result.expected
+    measures &= not check.name.startswith("interval_") and not (
+        check.category == "volume" and counts_bad_rows(check, result)
     )
-    if measures and value is not None and lead.defect != "stale" and _guards(check, result, lead):
+    if measures and value is not None and sought.defect != "stale" and _guards(check, result, sought):
         side = unusual(value, usual)
-        if side and side == SIDES.get(lead.defect, side):
+        if side and side == SIDES.get(sought.defect, side):
             sentence = (
                 f"`{check.name}` still passes on `{table}`, but at {shown(value)}; it is usually {shown_range(usual)}."
             )
-            return Finding(w.MEASURE_MOVED, sentence, by_check=True)
-        if beyond(value, usual) == SIDES.get(lead.defect):
+            return Evidence(w.MEASURE_MOVED, sentence, source="check")
+        if beyond(value, usual) == SIDES.get(sought.defect, "neither"):
             return None
-    weight = clearance(check, result, lead, measures)
-    if version.live and not history.same_pipeline_run(version.place.read.run_id, result):
-        weight = max(weight, w.CHECK_PASSED_LATER)
-    return (
-        Finding(weight, f"`{check.name}` passed on the version of `{table}` that was read.", by_check=True)
-        if weight
-        else None
-    )
+    weight = clearance(check, result, sought, measures)
+    if state.live and not history.same_pipeline_run(reading.run_id, result):
+        same_run = history.same_pipeline_run(history.failed_run, result)
+        weight = max(weight, w.CHECK_PASSED_LATER if same_run else w.CHECK_PASSED_LOOSELY)
+        sentence = f"`{check.name}` passed on `{table}` close to the time that it was read."
+    else:
+        sentence = f"`{check.name}` passed on the version of `{table}` that was read."
+    return Evidence(weight, sentence, source="check") if weight else None
 
 
-def clearance(check: Any, result: Any, lead: Lead, measures: bool) -> float:
-    """How surely this pass shows that the defect was absent."""
-    if not _guards(check, result, lead):
-        return 0.0
-    same_column = lead.column is not None and column_key(check.column) == lead.column
-    if check.category == "volume":
-        if lead.defect == "duplicates":
-            return 0.0
-        return w.CHECK_PASSED if measures else w.CHECK_PASSED_LOOSELY
-    if check.category == "range":
-        return (
-            w.CHECK_PASSED
-            if same_column and lead.defect != "values" and measures
-            else w.CHECK_PASSED_LOOSELY * same_column
-        )
-    if check.category == "freshness" and (lead.column is None or not check.column):
-        return w.CHECK_PASSED / 2
-    if same_column:
-        return w.CHECK_PASSED if check.category != "pattern" else w.CHECK_PASSED_LOOSELY
-    return w.CHECK_PASSED_LOOSELY if lead.defect in ROW_DEFECTS else 0.0
-
-
-def _guards(check: Any, result: Any, lead: Lead) -> bool:
-    if check.category == "range" and lead.defect in ("low", "high"):
-        return lead.defect in guarded_sides(check, result)
+def _guards(check: CheckRow, result: ResultRow, sought: Hypothesis) -> bool:
+    if check.category == "range" and sought.defect in ("low", "high"):
+        return sought.defect in guarded_sides(check, result)
     return True
 
 
 def _same_defect(sought: Defect, found: tuple[Defect, ...]) -> bool:
-    alike = [{"extra", "duplicates"}, {"values", "low"}, {"values", "high"}]
-    return any(sought == defect or {sought, defect} in alike for defect in found)
+    def alike(pair: set[Defect]) -> bool:
+        return pair == {"extra", "duplicates"} or (pair <= {*RANGE_DEFECTS, "values"} and pair != {"low", "high"})
+
+    return any(sought == defect or alike({sought, defect}) for defect in found)

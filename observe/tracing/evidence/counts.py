@@ -1,89 +1,161 @@
 """Row and null counts, against their own history."""
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
+from observe.common.wording import stamp
 from observe.tracing import weights as w
-from observe.tracing.history import History, Version
-from observe.tracing.leads import ROW_DEFECTS, Finding, Lead
-from observe.tracing.measures import beyond, shown, shown_range, unusual
+from observe.tracing.history import History
+from observe.tracing.hypotheses import ROW_DEFECTS, Evidence, Hypothesis, Reading, Window
+from observe.tracing.measures import beyond, row_words, shown, shown_range, unusual
+from observe.tracing.rows import ObservationRow, Write
+from observe.tracing.state import TableState
+
+GROWING = 6  # A count that has hardly ever fallen over this many versions is the size of a table that grows.
 
 
-def row_count(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    if lead.defect in ROW_DEFECTS and (counted := _rows(version, history)):
-        (count, usual, sentence), side = counted, "low" if lead.defect == "lost" else "high"
-        if unusual(count, usual) == side:
-            yield Finding(w.ROWS_UNUSUAL, sentence)
-        elif len(usual) > 1 and beyond(count, usual) != side:
-            yield Finding(w.ROWS_USUAL[lead.defect], sentence)
+class RowCount(NamedTuple):
+    value: float
+    usual: list[float]
+    sentence: str
+    write: Write | None = None
 
 
-def null_count(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    if lead.defect == "nulls" and lead.column and (counted := _nulls(lead.column, version, history)):
-        risen, sentence = counted
-        yield Finding(w.NULLS_UNUSUAL if risen else w.NULLS_USUAL, sentence)
-
-
-def narrowings(lead: Lead, version: Version, history: History) -> Iterator[tuple[Lead, float]]:
-    """An unusual count may be the trouble that a vague lead is after."""
-    if not lead.vague or lead.defect == "blocked":
+def row_count(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    if sought.defect not in ROW_DEFECTS or not (counts := _row_counts(state, history)):
         return
-    if (
-        lead.defect == "unknown"
-        and lead.column is None
-        and (counted := _rows(version, history))
-        and (side := unusual(*counted[:2]))
-    ):
-        yield Lead(lead.place, None, "lost" if side == "low" else "extra"), w.NARROWED_FROM_VAGUE
-    now, _ = _measurements(version, history)
-    if now and lead.defect in ("unknown", "nulls"):
-        for column in [lead.column] if lead.column else now.null_counts or ():
-            if (nulls := _nulls(column, version, history)) and nulls[0]:
-                yield Lead(lead.place, column, "nulls"), w.NARROWED if lead.column else w.NARROWED_FROM_VAGUE
+    side = "low" if sought.defect == "lost" else "high"
+    if odd := [count for count in counts if unusual(count.value, count.usual) == side]:
+        writes = [count.write for count in odd if count.write in state.suspects and count.write]
+        window = _around(writes, state) if writes and len(state.suspects) > 1 else None
+        yield Evidence(w.ROWS_UNUSUAL, odd[0].sentence, source="count", narrows_to=window)
+    elif all(len(count.usual) > 1 and beyond(count.value, count.usual) != side for count in counts):
+        yield Evidence(w.ROWS_USUAL[sought.defect], counts[-1].sentence, source="count")
 
 
-def _rows(version: Version, history: History) -> tuple[float, list[float], str] | None:
-    """The count, the counts from when the data was good, and a sentence."""
-    write = version.write
-    if write and not version.unchanged and write.row_count is not None:
-        usual = [float(row.row_count) for row in version.before(write) if row.row_count is not None]
-        if usual:
-            job = history.job(write.job_id).name
-            sentence = f"`{job}` wrote {shown(write.row_count)} rows; it usually writes {shown_range(usual)}."
-            return write.row_count, usual, sentence
-    now, earlier = _measurements(version, history)
-    usual = [float(row.row_count) for row in earlier if row.row_count is not None]
-    if now and now.row_count is not None and usual:
-        table = history.dataset(version.place.dataset_id).name
-        sentence = f"`{table}` had {shown(now.row_count)} rows; it usually has {shown_range(usual)}."
-        return now.row_count, usual, sentence
-    return None
+def null_count(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    if sought.defect == "nulls" and sought.column and (counted := _nulls(sought.column, state, history)):
+        risen, sentence = counted
+        if risen or _last_version_shows_all(state):
+            yield Evidence(w.NULLS_UNUSUAL if risen else w.NULLS_USUAL, sentence, source="count")
 
 
-def _nulls(column: str, version: Version, history: History) -> tuple[bool, str] | None:
-    now, earlier = _measurements(version, history)
-    if not now or column not in (now.null_counts or ()):
+def narrowings(sought: Hypothesis, state: TableState, history: History) -> Iterator[tuple[Hypothesis, float]]:
+    """An unusual count may be the trouble that a vague hypothesis is after."""
+    if not sought.vague or sought.defect == "blocked":
+        return
+    if sought.defect == "unknown" and sought.column is None:
+        for side in sorted({unusual(count.value, count.usual) or "" for count in _row_counts(state, history)} - {""}):
+            yield Hypothesis(sought.table, None, "lost" if side == "low" else "extra"), w.NARROWED_FROM_VAGUE
+    now, _ = _measurements(state, history)
+    if now and sought.defect in ("unknown", "nulls"):
+        for column in [sought.column] if sought.column else now.null_counts or ():
+            if (nulls := _nulls(column, state, history)) and nulls[0]:
+                yield Hypothesis(sought.table, column, "nulls"), w.NARROWED if sought.column else w.NARROWED_FROM_VAGUE
+
+
+def _around(writes: list[Write], state: TableState) -> Window:
+    """Gives the window that holds just these writes and any between them."""
+    before = state.log.between(None, writes[0].at)[-2:-1]
+    good = Reading(before[0].at, before[0].at) if before else state.window.good
+    return Window(tuple(Reading(write.at, write.at, certain=state.suspects[write]) for write in writes), good)
+
+
+def _row_counts(state: TableState, history: History) -> list[RowCount]:
+    """Lists the counts that the suspect writes reported, or else the one that a check measured."""
+    counts = [count for write in state.suspects for count in _written(write, state, history)]
+    if counts or not _last_version_shows_all(state):
+        return counts
+    now, earlier = _measurements(state, history)
+    usual = [float(row.row_count) for row in reversed(earlier) if row.row_count is not None]
+    if now is None or now.row_count is None or not usual:
+        return []
+    table = history.dataset(state.dataset_id).name
+    if len(usual) >= GROWING and _grows(usual):
+        growth, steps = now.row_count - usual[-1], _steps(usual)
+        # Over more measurements than one, the growth is that of all of them together.
+        since = [row for row in history.metrics[state.dataset_id, state.until] if earlier[0].at < row.at <= now.at]
+        steps = [step * len(since) for step in steps]
+        return [
+            RowCount(growth, steps, f"`{table}` grew by {row_words(growth)}; it usually grows by {shown_range(steps)}.")
+        ]
+    return [
+        RowCount(
+            now.row_count, usual, f"`{table}` had {row_words(now.row_count)}; it usually has {shown_range(usual)}."
+        )
+    ]
+
+
+def _written(write: Write, state: TableState, history: History) -> list[RowCount]:
+    # A full refresh writes far more rows than an ordinary run, so only writes of one mode are compared.
+    log, mode = state.log, state.log.mode(write)
+    recent = set(log.recent[write.job_id])
+    good = [one for one in state.baseline(write) if one not in recent or log.mode(one) == mode]
+    usual = [float(one.row_count) for one in good if one.row_count is not None]
+    if write.row_count is None or not usual or not any(one in recent for one in good):
+        return []
+    job = history.job(write.job_id).name
+    if mode in ("replace", "") and len(usual) >= GROWING and _grows(usual):
+        steps, table = _steps(usual), history.dataset(state.dataset_id).name
+        later = [one for one in state.new_writes if one.job_id == write.job_id and one.at <= write.at]
+        sizes = [(one, one.row_count) for one in later if one.row_count is not None]
+        return [
+            RowCount(
+                growth,
+                steps,
+                f"`{table}` grew by {row_words(growth)} on {stamp(one.at)}; it usually grows by {shown_range(steps)}.",
+                one,
+            )
+            for (one, _), growth in zip(sizes, _steps([usual[-1], *(size for _, size in sizes)]), strict=True)
+        ]
+    when = f" on {stamp(write.at)}" if len(state.suspects) > 1 else ""
+    sentence = f"`{job}` wrote {row_words(write.row_count)}{when}; it usually writes {shown_range(usual)}."
+    return [RowCount(write.row_count, usual, sentence, write)]
+
+
+def _grows(sizes: list[float]) -> bool:
+    steps = _steps(sizes)
+    return 10 * sum(step < 0 for step in steps) < len(steps) < 2 * sum(step > 0 for step in steps)
+
+
+def _steps(sizes: list[float]) -> list[float]:
+    return [later - earlier for earlier, later in pairwise(sizes)]
+
+
+def _last_version_shows_all(state: TableState) -> bool:
+    """Tells whether a measurement of the last version covers everything that the readings saw."""
+    return len(state.window.readings) == 1 or state.keeps_rows
+
+
+def _nulls(column: str, state: TableState, history: History) -> tuple[bool, str] | None:
+    """Tells whether the column's nulls have risen, with a sentence."""
+    now, earlier = _measurements(state, history)
+    counted = [
+        (row.null_counts[column], row.row_count)
+        for row in (now, *earlier)
+        if row and row.null_counts and column in row.null_counts
+    ]
+    if not now or column not in (now.null_counts or ()) or (counted[0][0] and len(counted) == 1):
         return None
-    count = now.null_counts[column]
-    earlier = [row for row in earlier if column in (row.null_counts or ())]
-    if count and not earlier:
-        return None
-    # As shares where every row count is known, so that a table that merely grew does not stand out.
-    by_share = all(row.row_count for row in (now, *earlier))
-    shares = [row.null_counts[column] / (row.row_count if by_share else 1) for row in (now, *earlier)]
-    usual = f"; it usually has {shown_range([row.null_counts[column] for row in earlier])}" if earlier else ""
-    table = history.dataset(version.place.dataset_id).name
+    # Shares are compared where every row count is known, so that a table that merely grew does not stand out.
+    by_share = all(rows for _, rows in counted)
+    shares = [nulls / ((by_share and rows) or 1) for nulls, rows in counted]
+    count, *others = (float(nulls) for nulls, _ in counted)
+    usual = f"; it usually has {shown_range(others)}" if others else ""
     risen = count > 0 and unusual(shares[0], shares[1:]) == "high"
-    return risen, f"`{table}.{column}` had {shown(count)} nulls{usual}."
+    return risen, f"`{history.dataset(state.dataset_id).name}.{column}` had {shown(count)} nulls{usual}."
 
 
-def _measurements(version: Version, history: History) -> tuple[Any, list[Any]]:
-    """The one of this version, and those from when the data was good."""
-    rows, (_, read, good) = history.metrics[version.place.dataset_id, version.until], version.place
+def _measurements(state: TableState, history: History) -> tuple[ObservationRow | None, list[ObservationRow]]:
+    """Finds the measurement of the last version that was read, and those from when the data was good."""
+    rows, read, good = history.metrics[state.dataset_id, state.until], state.window.last, state.window.good
     if not rows:
         return None, []
-    began = (good.end if good else read.start) if version.live else version.write.at
-    current = [row for row in rows if row.at >= began and not (version.live and good and row.at <= good.end)]
-    later = [row.at for row in version.writes if good and row.at > good.start and not version.live]
-    earlier = [row for row in rows if good and (row.at < min(later) if later else row.at <= good.end)]
+    if state.live or state.write is None:
+        current = [row for row in rows if (row.at > good.end if good else row.at >= read.start)]
+    else:
+        current = [row for row in rows if row.at >= state.write.at and state.log.current(row.at) == state.write]
+    changed_at = state.new_writes[0].at if state.new_writes and not state.live else None
+    earlier = [row for row in rows if good and (row.at < changed_at if changed_at else row.at <= good.end)]
     return min(current, key=lambda row: abs(row.at - read.start), default=None), earlier

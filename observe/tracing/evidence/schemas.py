@@ -1,52 +1,51 @@
 """A column that was dropped, or that changed its type. A new column harms nothing."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Schema
 from lineage.events.schemas import ColumnChange, compare
 from observe.tracing import weights as w
-from observe.tracing.history import History, Version
-from observe.tracing.leads import Finding, Lead, Reading
+from observe.tracing.history import History
+from observe.tracing.hypotheses import Evidence, Hypothesis, Reading
+from observe.tracing.rows import Write
+from observe.tracing.state import TableState
 
 
-def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
+def changes(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    good = sought.table.window.good
     if (
-        version.place.good is None
-        or lead.defect == "blocked"
-        or (lead.column is None and lead.defect in ("lost", "extra", "stale"))
+        good is None
+        or sought.defect == "blocked"
+        or (sought.column is None and sought.defect in ("lost", "extra", "stale"))
     ):
         return
-    before = _schema(version, version.earlier[:1], version.place.good, history)
-    after = _schema(version, version.writes[:1], version.place.read, history)
-    if before is None or after is None or before is after:
-        return
-    differences = compare(before, after)
-    harmful = [change for change in differences if change.before is not None]
-    named = [change for change in harmful if lead.column in (None, column_key(change.name))]
-    if named:
-        table = history.dataset(lead.place.dataset_id).name
-        sentence = f"In `{table}`, " + "; ".join(map(_described, named[:3])) + "."
-        weight = w.SCHEMA_CHANGED_COLUMN if lead.column else w.SCHEMA_CHANGED_NEARBY
-        yield Finding(weight, sentence, "schema_change", columns=tuple(differences))
-        if lead.column:
-            yield Finding(w.SCHEMA_ALREADY_CHANGED, "")
+    before = _schema(state, state.log.current(good.start), good, history)
+    last = _schema(state, state.write, sought.table.window.last, history)
+    # A change that was undone since may have left its mark downstream, so every version that was read is compared.
+    versions = [(history.catalog.schemas.get(write.schema_id or 0), write) for write in state.suspects]
+    for after, write in [*versions, (last, None)]:
+        if before is None or after is None or after is before or not (differences := compare(before, after)):
+            continue
+        named = [one for one in differences if one.before is not None and sought.column in (None, column_key(one.name))]
+        if named:
+            # The run that changed it is the first with the new schema, even if later runs replaced its rows.
+            first = write and next(one for one in state.new_writes if one.schema_id == write.schema_id)
+            sentence = f"In `{history.dataset(state.dataset_id).name}`, " + "; ".join(map(_described, named[:3])) + "."
+            weight = w.SCHEMA_CHANGED_COLUMN if sought.column else w.SCHEMA_CHANGED_NEARBY
+            yield Evidence(weight, sentence, "schema_change", write=first, columns=tuple(differences))
+            if sought.column:
+                yield Evidence(w.SCHEMA_ALREADY_CHANGED, "")
+            return
 
 
-def _schema(version: Version, writes: list[Any], reading: Reading, history: History) -> Schema | None:
-    """The last that was reported, by the writer or by a reader. A whole one is better than a partial one."""
-    seen = [
-        row
-        for row in history.observations[version.place.dataset_id, reading.end]
-        if not version.replaced_at or row.at < version.replaced_at
-    ]
+def _schema(state: TableState, write: Write | None, reading: Reading, history: History) -> Schema | None:
+    """Finds the last schema that the writer or a reader reported. A whole one is better than a partial one."""
+    seen = history.schemas_seen[state.dataset_id, reading.end]
+    rows = [(row.at, row.schema_id) for row in seen if not state.successor or row.at < state.successor.at]
+    rows += [(write.at, write.schema_id)] if write else []
     schemas = history.catalog.schemas
-    reports = [
-        (not schemas[row.schema_id].partial, row.at, row.schema_id)
-        for row in (*writes, *seen)
-        if row.schema_id in schemas
-    ]
+    reports = [(not schemas[key].partial, at, key) for at, key in rows if key and key in schemas]
     return schemas[max(reports)[2]] if reports else None
 
 

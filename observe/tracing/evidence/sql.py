@@ -1,140 +1,123 @@
-"""A change of SQL, compared as syntax trees, and only where it touches the column or the rows in question."""
+"""A job whose code changed, or a job that had never written the table, among the writes whose rows were read."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from lineage.events.facts import Recipe
 from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
-from lineage.sql.diff import sql_diff
-from lineage.sql.flow import Flow
+from observe.common.wording import stamp
 from observe.tracing import weights as w
-from observe.tracing.history import History, Version
-from observe.tracing.leads import ROW_DEFECTS, Finding, Lead
+from observe.tracing.evidence.code_changes import weigh_change
+from observe.tracing.history import History
+from observe.tracing.hypotheses import Evidence, Hypothesis
+from observe.tracing.rows import Write
+from observe.tracing.state import TableState
 
-ROW_PARTS = {"joins": "joins", "outer_joins": "joins", "filters": "filters", "grouping": "grouping"}
-
-
-def changes(lead: Lead, version: Version, history: History) -> Iterator[Finding]:
-    if lead.defect == "blocked":
-        return
-    catalog, table = history.catalog, lead.place.dataset_id
-    for write, after in version.lineages:
-        if write is None or not version.earlier or write.at <= version.earlier[0].at:
-            continue
-        job, previous = history.job(write.job_id).name, version.before(write)
-        if not previous:
-            # Unless it only took the place of the old writer, under another name.
-            previous = [row for row in version.earlier[:1] if len(version.lineages) == 1]
-            catalog.load_recipes(row.recipe_id for row in previous)
-            if not previous:
-                yield Finding(
-                    w.SQL_CHANGED_NEARBY,
-                    f"`{job}` wrote to this table for the first time.",
-                    "code_change",
-                    output=write,
-                )
-                continue
-        if previous[0].recipe_id == write.recipe_id:
-            continue
-        before = catalog.lineage(table, previous[0].recipe_id, previous[0].schema_id)
-        texts = (catalog.sql.get(before.recipe.sql_id or 0, ""), catalog.sql.get(after.recipe.sql_id or 0, ""))
-        if _dates_were_fixed(previous):
-            before, after = (
-                _with_dates(lineage, text, history) for lineage, text in zip((before, after), texts, strict=True)
-            )
-        if found := _compare(lead, before, after, texts):
-            weight, what = found
-            source = "SQL" if all(texts) else "column lineage"
-            yield Finding(
-                weight,
-                f"The {source} of `{job}` changed{what}.",
-                "code_change",
-                output=write,
-                sql=texts if all(texts) else None,
-            )
+ONE_OFF = "A one-off run of"
 
 
-def _dates_were_fixed(previous: list[Any]) -> bool:
-    """Dates that stayed the same from one day to another are not templated, so a change to them is an edit."""
-    same = [row for row in previous if row.recipe_id == previous[0].recipe_id]
-    return len(same) == len(previous) and (same[0].at - same[-1].at).days >= 2
-
-
-def _with_dates(lineage: WriteLineage, sql: str, history: History) -> WriteLineage:
-    return WriteLineage(lineage.recipe, analyse(sql, lineage.recipe.dialect), lineage.target, history.catalog.tables)
-
-
-def _compare(lead: Lead, before: WriteLineage, after: WriteLineage, texts: tuple[str, str]) -> tuple[float, str] | None:
-    if not (before.flow and after.flow):
-        if all(texts) and sql_diff(*texts, after.recipe.dialect):
-            return w.SQL_CHANGED_UNPARSED, ""
-        return _compare_facets(lead, before.recipe, after.recipe)
-
-    column = lead.column
-    if lead.defect == "broken":
-        gone = [
-            name for name in ([column] if column else before.columns()) if before.value(name) and not after.value(name)
+def edits(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    log, found = state.log, []
+    for write in _each_version(state) if sought.defect != "blocked" else ():
+        # A job under a new name is compared with the one whose place it took.
+        good = state.baseline(write) or ([] if _is_second_writer(write, state) else state.good_writes[-1:])
+        # An incremental model's SQL differs between a full refresh and an ordinary run, which is no edit.
+        stated = log.catalog.recipe(write.recipe_id).mode
+        alike = [
+            one for one in good if one in log.recent[one.job_id] and log.catalog.recipe(one.recipe_id).mode == stated
         ]
-        return (
-            (w.SQL_CHANGED_COLUMN if column else w.SQL_CHANGED_NEARBY, f": it no longer makes `{gone[0]}`")
-            if gone
-            else None
+        if not good or log.example(before := (alike or good)[-1]) == log.example(write):
+            continue
+        if not (change := _weigh(sought, before, write, state)):
+            continue
+        weight, what, diff = change
+        if log.catalog.recipe(before.recipe_id).mode != stated and weight == w.SQL_CHANGED_ROWS and "filters" in what:
+            continue
+        first, previous, undone = _deployment(write, state)
+        source = "SQL" if log.sql(before) and log.sql(write) else "column lineage"
+        sentence = f"The {source} of `{history.job(write.job_id).name}` changed{what}."
+        if undone:
+            sentence += f" That version first ran on {stamp(first.at)}, and was replaced on {stamp(undone.at)}."
+        weight += w.MAY_BE_REPLACED * (not _reached_the_failure(write, state))
+        found.append(
+            Evidence(
+                weight, sentence, "code_change", write=first, between=((previous or before).at, first.at), sql_diff=diff
+            )
         )
-    if column and _column_changed(column, before, after):
-        return w.SQL_CHANGED_COLUMN, f" where it computes `{column}`"
-    parts = [part for part in ROW_PARTS if getattr(before.flow, part) != getattr(after.flow, part)]
-    if parts and (weight := _row_weight(lead, parts, before.flow, after)) is not None:
-        return weight, " in its " + " and ".join(dict.fromkeys(ROW_PARTS[part] for part in parts))
-    if lead.vague and column is None and lead.defect != "duplicates":
-        changed = next((name for name in before.columns() if _column_changed(name, before, after)), None)
-        return (w.SQL_CHANGED_NEARBY, f" where it computes `{changed}`") if changed else None
-    return None
+    if found:
+        yield max(found, key=lambda evidence: evidence.weight)
 
 
-def _column_changed(column: str, before: WriteLineage, after: WriteLineage) -> bool:
-    old, new = before.value(column), after.value(column)
-    if old is None or new is None:
-        return old is not new
-    # The same expression may read its column from another table. Adding a table's alias only narrows the choice.
-    sources = [{feed[:2] for feed in lineage.feeds(column) or ()} for lineage in (before, after)]
-    return old.shape != new.shape or not (sources[0] <= sources[1] or sources[1] <= sources[0])
+def new_writers(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
+    """A backfill or a fix by hand writes rows that the table's usual job would not have written."""
+    if sought.defect in ("blocked", "stale") or not state.good_writes:
+        return
+    for write in _each_version(state):
+        if state.baseline(write) or not _is_second_writer(write, state):
+            continue
+        if history.first_wrote(state.dataset_id, write.job_id) <= state.good_writes[-1].at:
+            continue  # It is a regular writer that runs less often than the others.
+        job, table = history.job(write.job_id).name, history.dataset(state.dataset_id).name
+        sentence = f"`{job}` wrote to `{table}` on {stamp(write.at)}, and had never written to it before."
+        usual, lineage = state.good_writes[-1], state.log.lineage(write)
+        doubt = w.MAY_BE_REPLACED * (not state.suspects.get(write, True))
+        change = _weigh(sought, usual, write, state) if lineage.flow and not lineage.flow.in_place else None
+        if sought.defect in ("duplicates", "extra") and lineage.mode in ("append", ""):
+            yield Evidence(w.NEW_WRITER_APPENDS + doubt, sentence, "bad_data", "run", write, act=ONE_OFF)
+        elif change and change[0] == w.SQL_CHANGED_COLUMN:
+            sentence += f" Its SQL differs from that of `{history.job(usual.job_id).name}`{change[1]}."
+            yield Evidence(change[0] + doubt, sentence, "code_change", "run", write, act=ONE_OFF, sql_diff=change[2])
+        else:
+            yield Evidence(_new_writer_weight(sought, lineage) + doubt, sentence, "bad_data", "run", write, act=ONE_OFF)
 
 
-def _row_weight(lead: Lead, parts: list[str], before: Flow, after: WriteLineage) -> float | None:
-    assert after.flow
-    only_outer = parts == ["outer_joins"]
-    only_tighter = parts == ["filters"] and before.filters < after.flow.filters
-    only_looser = parts == ["filters"] and before.filters > after.flow.filters
-    value = after.value(lead.column) if lead.column else None
-    from_outer = (
-        any(after.roles[feed.dataset_id] == "outer" for feed in after.feeds(lead.column or "") or ())
-        if lead.column
-        else True
+def _new_writer_weight(sought: Hypothesis, lineage: WriteLineage) -> float:
+    flow = lineage.flow
+    if flow is None or sought.column is None:
+        return w.NEW_WRITER
+    if flow.in_place:
+        return w.SQL_CHANGED_COLUMN if lineage.value(sought.column) else w.CODE_UNCHANGED
+    return w.NEW_WRITER_ALIKE if lineage.inputs else w.NEW_WRITER
+
+
+def _each_version(state: TableState) -> list[Write]:
+    """Picks the last suspect write of each version of each job's code."""
+    return list({state.log.example(write): write for write in state.suspects}.values())
+
+
+def _is_second_writer(write: Write, state: TableState) -> bool:
+    """Tells whether the table's usual job has gone on writing it, or was not yet due to."""
+    others = [one for one in state.new_writes if one.job_id != write.job_id]
+    return (
+        bool(others) or state.log.mode(write) != state.log.mode(state.good_writes[-1]) if state.good_writes else False
     )
 
-    if lead.defect in ("lost", "stale"):
-        return None if only_outer or only_looser else w.SQL_CHANGED_ROWS
-    if lead.defect in ROW_DEFECTS:
-        return None if only_tighter else w.SQL_CHANGED_ROWS
-    if (value and value.over_rows) or lead.defect == "unknown":
-        return w.SQL_CHANGED_ROWS if value and value.over_rows else w.SQL_CHANGED_NEARBY
-    if from_outer and "outer_joins" in parts:
-        return w.SQL_CHANGED_ROWS
-    # Taking rows away, or joining another column on, cannot put a wrong value in this one.
-    return None if only_tighter or only_outer else w.SQL_CHANGED_NEARBY
+
+def _reached_the_failure(write: Write, state: TableState) -> bool:
+    example = state.log.example(write)
+    return any(certain for one, certain in state.suspects.items() if state.log.example(one) == example)
 
 
-def _compare_facets(lead: Lead, before: Recipe, after: Recipe) -> tuple[float, str] | None:
-    if lead.column and before.columns and after.columns:
-        old, new = (set(recipe.columns.get(lead.column, ())) for recipe in (before, after))
-        if old and old != new:
-            return w.SQL_CHANGED_UNPARSED, f" for `{lead.column}`"
-    if (
-        before.inputs
-        and after.inputs
-        and before.inputs != after.inputs
-        and (lead.column is None or lead.defect == "duplicates")
-    ):
-        return w.SQL_CHANGED_NEARBY, ": it reads other tables than before"
-    return None
+def _deployment(write: Write, state: TableState) -> tuple[Write, Write | None, Write | None]:
+    """Finds the first run of this write's code, the run before that, and the first later run of other code."""
+    log, example = state.log, state.log.example(write)
+    own = [one for one in state.new_writes if one.job_id == write.job_id]
+    first = next(one for one in own if log.example(one) == example)
+    later = (one for one in log.by_job[write.job_id] if one.at > write.at and log.example(one) != example)
+    return first, next(reversed(log.before(first)), None), next(later, None)
+
+
+def _weigh(sought: Hypothesis, before: Write, after: Write, state: TableState) -> tuple[float, str, str | None] | None:
+    """Compares the code of two writes, with a stand-in for each parameter. It returns a weight, words and a diff."""
+    log, parameters = state.log, state.log.parameters(after.job_id)
+    old, new = log.lineage(before), log.lineage(after)
+    diff = None
+    if log.sql(before) and log.sql(after):
+        diff = parameters.diff(log.sql(before), log.sql(after), new.recipe.dialect)
+        old, new = (
+            WriteLineage(
+                one.recipe, analyse(parameters.code(log.sql(write)), one.recipe.dialect), one.target, log.catalog.tables
+            )
+            for one, write in ((old, before), (new, after))
+        )
+    change = weigh_change(sought, old, new, diff is not None)
+    return change and (*change, diff)

@@ -9,8 +9,10 @@ from django.views.decorators.http import require_POST
 from lineage.core.ids import run_key
 from lineage.store.models import Run
 from observe.accounts.models import Role, User
+from observe.common.urls import page_path
 from observe.incidents import actions, queries
 from observe.incidents.models import Incident
+from observe.incidents.repair.plan import RepairPlan, repair_plan
 from observe.products.queries import products_of
 from observe.quality.models import Check
 from observe.web.common import params
@@ -24,6 +26,7 @@ from observe.web.search.queries import containing
 
 ORDERS = {"opened": "opened_at", "severity": "severity_rank", "impact": "impact_count"}
 MOST_DRAWN = 60  # the most failures whose paths are drawn
+MOST_REPAIRED = 40  # The page shows the repair of this many tables, and the API that of more.
 
 
 def incident_list(request: HttpRequest) -> HttpResponse:
@@ -65,16 +68,17 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     drawn = list(failures[:MOST_DRAWN])
     page = paginate(request, failures.defer("answer"), 25, "failures")
     checks = Check.objects.in_bulk([failure.subject for failure in page])
-    others = queries.other_candidates(origin, drawn)[:3]
-    impacts = queries.downstream_of(found)
+    others = queries.other_candidates(found, drawn)[:3]
+    impacts, repair = queries.downstream_of(found), repair_plan(found, MOST_REPAIRED)
     context = {
         "incident": found,
         "what_broke": queries.with_what_broke([found])[0][1],
         "origin": origin,
         "run": Run.objects.filter(id=run_key(origin.run_id)).first() if origin.run_id else None,
-        "links": links_by_name([origin, *others], drawn),
+        "links": _repair_links(repair) | links_by_name([origin, *others], drawn),
         "drawing": draw_paths(origin, drawn),
         "others": others,
+        "repair": repair,
         "page": page,
         "failures": [(failure, checks.get(failure.subject)) for failure in page],
         "impacts": paginate(request, impacts.order_by("-has_read", "depth", "dataset__sort_name", "id"), 15, "impact"),
@@ -86,6 +90,11 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "mutes": forms.MUTE_HOURS,
     }
     return render(request, "incidents/incident.html", context)
+
+
+def _repair_links(repair: RepairPlan) -> dict[str, str]:
+    named = [(page, ref) for step in repair.steps for page, ref in (("job", step.job), ("dataset", step.dataset))]
+    return {ref.name: page_path(page, ref.id) for page, ref in named if ref}
 
 
 @require_POST

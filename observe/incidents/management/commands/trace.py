@@ -10,8 +10,10 @@ from rich.text import Text
 from lineage.events.values import moment
 from lineage.graph.lookup import find_by_partial_name
 from lineage.store.models import Dataset
+from observe.incidents.models import Failure, Incident
 from observe.incidents.queries import failing_checks, incidents_reaching
-from observe.incidents.traces import check_trace
+from observe.incidents.repair.plan import repair_plan
+from observe.incidents.traces import check_trace, failure_at
 from observe.tracing.answer import Candidate
 
 # Control characters in text from events could otherwise send escape sequences to the terminal.
@@ -30,20 +32,38 @@ class Command(BaseCommand):
     def handle(self, *args: Any, dataset: str, namespace: str | None, at: datetime | None, **options: Any) -> None:
         table = find_one(dataset, namespace)
         self.console = Console(highlight=False, soft_wrap=True)
-        checks = failing_checks(table, at)
+        checks, incidents = failing_checks(table, at), dict[int, Incident]()
         for check in checks:
+            trace = check_trace(check, at)
+            failure = failure_at(check.id, trace.at) if trace.at else None
+            if failure and failure.incident:
+                incidents[failure.incident.id] = failure.incident
+            could_not_run = failure.kind == Failure.Kind.CHECK_ERROR if at and failure else check.status == "error"
             values = f": expected {check.expected}, found {check.actual}" if check.actual and not at else ""
             self.say(
-                f"{check.name} {'could not run' if check.status == 'error' else 'failed'} on {table.name}{values}",
+                f"{check.name} {'could not run' if could_not_run else 'failed'} on {table.name}{values}",
                 "bold red",
             )
-            self.explain(check_trace(check, at).candidates)
+            self.explain(trace.candidates)
         if not checks:
             self.say(f"No check {'was' if at else 'is'} failing on {table.name}.")
         if not checks and not at:
             for incident in incidents_reaching(table):
                 self.say(f"An open incident reaches it: {incident.title}", "bold yellow")
                 self.explain([incident.origin])
+                incidents[incident.id] = incident
+        for incident in incidents.values():
+            self.show_repair(incident)
+
+    def show_repair(self, incident: Incident) -> None:
+        plan = repair_plan(incident)
+        self.say(f"To repair: {incident.title}", "bold")
+        for number, step in enumerate(plan.steps, 1):
+            self.say(f"  {number}. {'[done] ' * step.done}{step.action}", "dim" if step.done else "")
+            if step.command and not step.done:
+                self.say(f"       {step.command}")
+        if plan.more_tables:
+            self.say(f"  {plan.more_tables:,} more tables lie further downstream.")
 
     def explain(self, candidates: list[Candidate]) -> None:
         for best in candidates[:1]:

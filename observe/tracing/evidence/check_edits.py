@@ -1,19 +1,18 @@
-"""The failed check itself was edited."""
-
-from typing import Any
+"""An edit to the failed check itself."""
 
 from lineage.events.facts import Definition
 from lineage.sql.dates import without_dates
-from lineage.sql.diff import sql_diff
+from lineage.sql.parameters import Parameters
 from lineage.store import documents
 from observe.quality.values import bounds, breach, number
 from observe.tracing import weights as w
-from observe.tracing.leads import Finding
+from observe.tracing.hypotheses import Evidence
 from observe.tracing.measures import shown_range, unusual
+from observe.tracing.rows import CheckRow, ResultRow
 
 
-def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
-    """`passes` are those before the failure, newest first."""
+def edit(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Evidence | None:
+    """Weighs an edit of the check as the cause. `passes` are those before the failure, newest first."""
     if not passes:
         return None
     last, value = passes[0], number(failure.actual)
@@ -31,17 +30,17 @@ def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
         sentence = f"`{check.name}` was edited: it expected {last.expected}, and now expects {failure.expected}."
         limits = bounds(last.expected, failure.actual)
         if value is None or not limits:
-            return Finding(
+            return Evidence(
                 w.EDIT_EXPLAINS if steady or failure.actual == last.actual != "" else w.EDIT_UNCLEAR,
                 sentence,
                 "check_change",
             )
         if breach(value, limits):
-            return Finding(
+            return Evidence(
                 w.EDIT_DOES_NOT_EXPLAIN, f"{sentence} It would have failed before the edit too.", "check_change"
             )
         usually = f", and is usually {shown_range(usual)}" if usual else ""
-        return Finding(
+        return Evidence(
             w.EDIT_EXPLAINS,
             f"{sentence} The value, {failure.actual}, would have passed before{usually}.",
             "check_change",
@@ -54,8 +53,15 @@ def edit(check: Any, failure: Any, passes: list[Any]) -> Finding | None:
             before.content
             and after.content
             and not (before.inferred or after.inferred)
-            and sql_diff(before.content, after.content)
+            and (diff := _diff(failure, passes))
         ):
             sentence = f"The SQL of `{check.name}` was edited since it last passed."
-            return Finding(w.EDIT_UNCLEAR, sentence, "check_change", sql=(before.content, after.content))
+            return Evidence(w.EDIT_UNCLEAR, sentence, "check_change", sql_diff=diff)
     return None
+
+
+def _diff(failure: ResultRow, passes: list[ResultRow]) -> str | None:
+    results = [*passes[::-1], failure]
+    definitions = documents.load(Definition, (result.definition_id for result in results))
+    runs = [(result.at, definitions.get(result.definition_id, Definition()).content) for result in results]
+    return Parameters(runs).diff(runs[-2][1], runs[-1][1])

@@ -1,0 +1,90 @@
+"""Tells the parameters in a job's SQL from its code.
+
+A scheduler templates watermarks, batch ids and dates into SQL, so the text differs on every run although nobody has
+edited it. A literal that differs on most runs of a job is a parameter, whatever its type.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from lineage.sql.dates import DATE, without_dates
+from lineage.sql.diff import sql_diff
+
+_VALUE = r"(?:'(?:[^']|'')*+'|(?<![\w$.])\d++(?:\.\d++)?(?![\w.]))"
+# Comments and quoted names are matched only to pass over them. The list of an IN counts as one literal.
+TOKEN = re.compile(
+    rf"""--[^\n]*+|/\*(?:[^*]|\*(?!/))*+|"[^"]*+"|`[^`]*+`"""
+    rf"|\bin\s*+\(\s*+(?P<list>{_VALUE}(?:\s*+,\s*+{_VALUE})*+)|(?P<value>{_VALUE})",
+    re.IGNORECASE,
+)
+WORD = re.compile(r"\w+|[<>=]+")
+ALIAS = re.compile(r"\s+as\s+(\w+)", re.IGNORECASE)
+FEWEST_VALUES = 3  # With only two, it may as well be an edit and its reversal.
+FIXED_FOR = timedelta(days=2)  # A date that stayed the same for this long is code.
+
+# A literal is known by the words beside it, so that it is recognised after an edit elsewhere in the SQL.
+Position = tuple[str, int]
+
+
+class Literal(NamedTuple):
+    code_before: str
+    position: Position
+    text: str
+
+
+class Parameters:
+    def __init__(self, runs: Sequence[tuple[datetime, str]]) -> None:
+        """Takes the time and the SQL of a job's recent runs, oldest first."""
+        seen: dict[Position, list[tuple[datetime, str]]] = defaultdict(list)
+        for at, sql in runs:
+            for literal in _split(sql)[0]:
+                seen[literal.position].append((at, literal.text))
+        self._positions = {position for position, values in seen.items() if _is_parameter(values)}
+
+    def code(self, sql: str) -> str:
+        """Returns the SQL with a fixed stand-in for each parameter. It is equal for runs that had the same code."""
+        literals, rest = _split(sql)
+        parts = [(one.code_before, "'0'" if one.position in self._positions else one.text) for one in literals]
+        return "".join(without_dates(code) + value for code, value in parts) + without_dates(rest)
+
+    def values(self, sql: str) -> tuple[str, ...]:
+        return tuple(literal.text for literal in _split(sql)[0] if literal.position in self._positions)
+
+    def diff(self, before: str, after: str, dialect: str = "") -> str | None:
+        """Returns a unified diff of the edit alone, or None where only parameters, layout or comments differ."""
+        current = {one.position: one.text for one in _split(after)[0] if one.position in self._positions}
+        literals, rest = _split(before)
+        aligned = "".join(one.code_before + current.get(one.position, one.text) for one in literals) + rest
+        return sql_diff(aligned, after, dialect, self.code)
+
+
+def _is_parameter(values: list[tuple[datetime, str]]) -> bool:
+    texts = [text for _, text in values]
+    changes = sum(earlier != later for earlier, later in pairwise(texts))
+    if len(set(texts)) >= FEWEST_VALUES and 2 * changes >= len(texts) - 1:
+        return True
+    # Dates and run ids are taken for parameters even before they have been seen to change that often.
+    if not any(without_dates(text) != text for text in texts):
+        return False
+    first: dict[str, datetime] = {}
+    was_fixed = any(at - first.setdefault(text, at) >= FIXED_FOR and DATE.search(text) for at, text in values)
+    return len(set(map(without_dates, texts))) == 1 and (not was_fixed or len(first) >= FEWEST_VALUES)
+
+
+@lru_cache(maxsize=2048)
+def _split(sql: str) -> tuple[tuple[Literal, ...], str]:
+    """Returns the literals, and the code that follows the last of them."""
+    literals, end, counts = [], 0, Counter[str]()
+    for token in TOKEN.finditer(sql):
+        if kind := token.lastgroup:
+            code, alias = sql[end : token.start(kind)], ALIAS.match(sql, token.end())
+            words = f"as {alias[1]}" if alias else " ".join(WORD.findall(without_dates(code[-80:]))[-2:])
+            counts[words := words.lower()] += 1
+            literals.append(Literal(code, (words, counts[words]), token[kind]))
+            end = token.end()
+    return tuple(literals), sql[end:]

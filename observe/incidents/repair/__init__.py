@@ -1,0 +1,1 @@
+"""Works out how to mend an incident. The product runs nothing itself."""

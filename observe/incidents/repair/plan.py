@@ -1,0 +1,167 @@
+"""Lists the jobs to run again for an incident, in order, and ticks each off as its events arrive."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from lineage.events.producers import PRODUCERS
+from lineage.events.producers.reruns import Rerun
+from lineage.events.values import LATEST
+from lineage.graph.order import postorder
+from lineage.store.models import Job
+from observe.common.wording import stamp
+from observe.incidents.models import Failure, Incident
+from observe.incidents.repair.progress import tick_off
+from observe.incidents.repair.tables import DELAYS, AffectedTable
+from observe.tracing.answer import Candidate, Ref
+from observe.tracing.history import History
+from observe.tracing.hypotheses import Reading, TableRead, Window
+from observe.tracing.state import INSTANT
+
+MOST_TABLES = 1000
+WATCHED_FOR = timedelta(days=31)  # Runs later than this after an incident was resolved tick nothing off.
+
+
+@dataclass
+class RepairStep:
+    dataset: Ref | None
+    job: Ref | None
+    since: datetime | None  # This is the first period to run again, or else the start of the first bad run.
+    keeps_bad_rows: bool | None  # The next ordinary run will not mend it. This is None where no event says.
+    action: str  # This is a sentence, with names between backticks.
+    command: str | None
+    done_at: datetime | None
+
+    @property
+    def done(self) -> bool:
+        return self.done_at is not None
+
+
+@dataclass
+class RepairPlan:
+    steps: list[RepairStep]
+    more_tables: int = 0  # This many affected tables lie further downstream than the plan goes.
+
+
+def repair_plan(incident: Incident, most_tables: int = MOST_TABLES) -> RepairPlan:
+    origin, history = incident.origin, History()
+    failures = list(incident.failures.filter(retracted=False).order_by("started_at", "id")[:200])
+    impacts = incident.impacts.order_by("depth", "dataset_id")
+    if origin.cause not in DELAYS:
+        impacts = impacts.filter(has_read=True)  # A table that has yet to read the bad data needs no repair.
+    jobs = dict(impacts.values_list("dataset_id", "job_id")[:most_tables])
+    if not origin.dataset or int(origin.dataset.id) not in jobs:
+        return RepairPlan(_without_tables(incident, failures))
+
+    began = origin.maybe_bad_at or origin.bad_at or incident.opened_at
+    end = incident.resolved_at + WATCHED_FOR if incident.resolved_at else LATEST
+    tables = _affected_tables(
+        origin, jobs, Window((Reading(end, end),), Reading(began - INSTANT, began - INSTANT)), history
+    )
+    for table in tables:
+        table.expose(origin, began)
+    tick_off(tables, origin, began, failures)
+    listed = [table for table in tables if table.is_origin or table.mode != "view"]
+    known = Job.objects.select_related("parent").in_bulk({table.job_id for table in listed})
+    steps = []
+    for table in listed:
+        job = known.get(table.job_id or 0)
+        since = table.period or (table.first_bad.started_at if table.first_bad else None)
+        steps.append(
+            RepairStep(
+                dataset=history.dataset(table.state.dataset_id),
+                job=history.job(job.id) if job else None,
+                since=since or (began if table.is_origin else None),
+                keeps_bad_rows=table.keeps_bad_rows,
+                action=_action(table, origin, since or began, history),
+                command=_command(job, _periods(table), bool(table.keeps_bad_rows)),
+                done_at=table.done_at,
+            )
+        )
+    return RepairPlan(steps, impacts.count() - len(jobs))
+
+
+def _affected_tables(
+    origin: Candidate, jobs: Mapping[int, int | None], window: Window, history: History
+) -> list[AffectedTable]:
+    """Loads the tables, and orders them so that each comes after its inputs."""
+    history.load_states(TableRead(key, window) for key in jobs)
+    tables: dict[int, AffectedTable] = {}
+    for key, job_id in jobs.items():
+        state, is_origin = history.states[TableRead(key, window)], not tables
+        if is_origin:
+            # Bad rows from a one-off job are mended by the job that usually writes the table.
+            usual = [write.job_id for write in state.good_writes]
+            blamed = int(origin.job.id) if origin.job else None
+            job_id = blamed if blamed in usual or not usual else max(usual, key=usual.count)
+        tables[key] = AffectedTable(state, job_id, is_origin, origin.cause in DELAYS)
+    inputs = {
+        key: sorted(tables.keys() & table.state.log.lineage(table.writes[-1]).inputs) if table.writes else []
+        for key, table in tables.items()
+    }
+    first = next(iter(tables))
+    inputs = {key: [] if key == first else own or [first] for key, own in inputs.items()}
+    order = {key: place for place, key in enumerate(postorder(tables, inputs.__getitem__))}
+    for key, table in tables.items():
+        table.inputs = [tables[source] for source in inputs[key] if order[source] < order[key]]  # This cuts any cycle.
+    return [tables[key] for key in order]
+
+
+def _periods(table: AffectedTable) -> tuple[datetime, datetime] | None:
+    """Gives the first and last period to run again. A table that is rebuilt needs only its latest."""
+    attempts = [*table.writes, *(one for one in table.state.failures if one.job_id == table.job_id)]
+    periods = [attempt.nominal_start for attempt in attempts if attempt.nominal_start]
+    if table.keeps_bad_rows is not False and table.period:
+        return table.period, max([table.period, *([] if table.is_origin and table.is_delay else periods)])
+    return (max(periods), max(periods)) if periods else None
+
+
+def _command(job: Job | None, periods: tuple[datetime, datetime] | None, from_scratch: bool) -> str | None:
+    if job is None or job.integration not in PRODUCERS:
+        return None
+    rerun = Rerun(job.name, job.parent.name if job.parent else "", job.kind, periods, from_scratch)
+    return PRODUCERS[job.integration].rerun_command(rerun)
+
+
+def _action(table: AffectedTable, origin: Candidate, since: datetime, history: History) -> str:
+    name, when = f"`{history.dataset(table.state.dataset_id).name}`", stamp(since)
+    job = f"`{history.job(table.job_id).name}`" if table.job_id else None
+    fix = ""
+    if table.is_origin:
+        own_edit = origin.job is not None and int(origin.job.id) == table.job_id
+        fix = {
+            "code_change": f"Undo or correct the change to {job}. " if own_edit else "",
+            "schema_change": f"Restore the schema of {name}, or adapt its readers to the new one. ",
+            "job_failure": f"Remove what made {job} fail. ",
+            "bad_data": ""
+            if origin.run_id and any(branch.lineage.inputs for branch in table.state.branches)
+            else f"Correct the data that goes into {name}. ",
+        }.get(origin.cause, "")
+    if job is None:
+        return f"{fix}No job is known to write {name}, so mend it where it is loaded."
+    if table.keeps_bad_rows is False:
+        return f"{fix}Run {job} to " + (f"redefine {name}." if table.mode == "view" else f"bring {name} up to date.")
+    if table.is_delay:
+        lacks = "lacks" if table.keeps_bad_rows else "may lack"
+        return f"{fix}{name} {lacks} rows from {when} on. Backfill it from then with {job}."
+    if table.keeps_bad_rows is None:
+        return f"{fix}Run {job} again. If it does not replace {name}, first delete the rows written from {when} on."
+    how = "Delete them and backfill" if table.mode == "append" else "Backfill"
+    return f"{fix}{name} keeps the bad rows that it got from {when} on. {how} with {job}, or refresh it in full."
+
+
+def _without_tables(incident: Incident, failures: list[Failure]) -> list[RepairStep]:
+    """Gives the one step of an incident that has made no table wrong."""
+    origin, done_at = incident.origin, None if any(one.ended_at is None for one in failures) else incident.resolved_at
+    job = Job.objects.filter(id=int(origin.job.id)).first() if origin.job else None
+    name = f"`{job.name}`" if job else "it"
+    if origin.cause == "check_change":
+        action = f"Undo the edit to the check, or make the data meet it. Then run {name} again."
+    elif origin.cause == "stale":
+        action = f"Start {name}, or find what holds it up."
+    else:
+        action = f"Remove what made {name} fail, and run it again."
+    runs = job.runs.filter(step="").order_by("-at") if job else None
+    period = runs.values_list("nominal_start", flat=True).first() if runs is not None else None
+    command = _command(job, (period, period) if period else None, from_scratch=False)
+    return [RepairStep(origin.dataset, origin.job, period or origin.bad_at, False, action, command, done_at)]

@@ -1,0 +1,111 @@
+"""Finds which writes of each affected table hold the bad data, and which later write has mended it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from lineage.sql.flow import WriteMode
+from observe.tracing.answer import Candidate
+from observe.tracing.rows import Write
+from observe.tracing.state import TableState
+from observe.tracing.writes import catches_up
+
+DELAYS = ("job_failure", "stale")
+
+
+@dataclass
+class AffectedTable:
+    state: TableState  # Its window runs from before the fault until now.
+    job_id: int | None
+    is_origin: bool
+    is_delay: bool  # Rows are missing because a run failed or came late. None are wrong.
+    inputs: list["AffectedTable"] = field(default_factory=list)
+    bad_at: datetime | None = None  # From this time on, whatever read the table got bad data.
+    first_bad: Write | None = None  # This is its first write from bad data, or the attempt that failed.
+    done_at: datetime | None = None
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        """Its usual job's writes since the fault, or else that job's last write before it."""
+        own = [write for write in self.state.new_writes if write.job_id == self.job_id]
+        return own or self.state.log.recent.get(self.job_id or 0, [])[-1:]
+
+    @cached_property
+    def mode(self) -> WriteMode:
+        """How an ordinary run writes the table. A full refresh among those runs does not change that."""
+        log = self.state.log
+        modes = [log.mode(write) for write in reversed(log.recent.get(self.job_id or 0, []))]
+        partial = (mode for mode in modes[:5] if mode in ("append", "merge", "replace_part"))
+        return next(partial, modes[0] if modes else "")
+
+    @cached_property
+    def keeps_bad_rows(self) -> bool | None:
+        """Tells whether the next ordinary run will leave the table wrong. It is None where no event says."""
+        if self.mode in ("replace", "view") or (self.first_bad is None and not self.is_origin):
+            return False
+        if self.is_delay and self.is_origin and self.writes and catches_up(self.state.log.lineage(self.writes[-1])):
+            return False
+        return True if self.mode else None
+
+    @property
+    def period(self) -> datetime | None:
+        """The first period that must be run again, where the runs say which period they are for."""
+        return self.first_bad.nominal_start if self.first_bad else None
+
+    def expose(self, origin: Candidate, began: datetime) -> None:
+        """Finds the first bad write. The table's inputs must have been exposed before."""
+        state = self.state
+        if self.is_origin:
+            self.bad_at = began
+            attempts = state.failures if origin.cause == "job_failure" else [] if self.is_delay else state.new_writes
+            self.first_bad = next((write for write in attempts if write.at >= began), None)
+            if origin.cause == "stale":
+                self.first_bad = _missing_write(state.good_writes, began)
+        elif since := min((table.bad_at for table in self.inputs if table.bad_at), default=None):
+            self.first_bad = next(
+                (one for one in state.new_writes if one.job_id == self.job_id and one.started_at >= since), None
+            )
+            self.bad_at = since if self.mode == "view" else self.first_bad and self.first_bad.at
+
+    def mended_at(self, ready: datetime, origin: Candidate) -> datetime | None:
+        """Finds the end of the run that mended the table, among those that began once its inputs were good."""
+        log = self.state.log
+        if self.mode == "view" and not (self.is_origin and origin.cause == "code_change"):
+            return ready
+        runs = [one for one in self.state.new_writes if one.started_at >= ready and one != self.first_bad]
+        if self.is_origin and origin.cause in ("code_change", "schema_change") and (bad := self.first_bad):
+            runs = [one for one in runs if (log.example(one), one.schema_id) != (log.example(bad), bad.schema_id)]
+        # An outside load that says nothing of how it writes has most likely left the bad rows where they were.
+        unproven = self.keeps_bad_rows is None and self.is_origin and (not self.is_delay or self.period is not None)
+        if not (self.keeps_bad_rows or unproven):
+            return runs[0].at if runs else None
+        periods = self.bad_periods(runs[0].started_at) if runs else set()
+        for write in runs:
+            # Appending a period again fills a gap, but it does not remove bad rows.
+            if periods and (self.is_delay or log.mode(write) != "append"):
+                periods.discard(write.nominal_start)
+                if not periods:
+                    return write.at
+            if log.mode(write) == "replace":
+                return write.at
+        return None
+
+    def bad_periods(self, until: datetime) -> set[datetime | None]:
+        """Lists the periods that were written from bad data before this time. It is empty if they are not known."""
+        if self.first_bad is None or self.period is None:
+            return set()
+        if self.is_origin and self.is_delay:
+            return {self.period}
+        return {
+            self.period,
+            *(one.nominal_start for one in self.writes if self.first_bad.at <= one.at and one.started_at < until),
+        }
+
+
+def _missing_write(earlier: list[Write], due: datetime) -> Write | None:
+    """Imagines the write that did not come, for the period after the last one that did."""
+    periods = sorted({write.nominal_start for write in earlier if write.nominal_start})
+    if not earlier:
+        return None
+    period = periods[-1] + (periods[-1] - periods[-2]) if len(periods) > 1 else None
+    return earlier[-1]._replace(at=due, started_at=due, nominal_start=period, written=False)

@@ -1,0 +1,217 @@
+"""Turns a failed check or a failed job into a question that a walk can answer."""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from lineage.events.facts import Definition
+from lineage.events.values import EARLIEST
+from lineage.sql.parameters import Parameters
+from lineage.store import documents
+from lineage.store.bulk import latest, onward, select, select_ids
+from lineage.store.models import Dependency, Edge, Job
+from observe.quality.models import CheckTable
+from observe.quality.rows import in_order
+from observe.tracing import weights as w
+from observe.tracing.answer import Candidate, Hop
+from observe.tracing.defects import finds_gaps
+from observe.tracing.evidence.check_edits import edit
+from observe.tracing.history import DEPTH, History
+from observe.tracing.hypotheses import Evidence, Reading, TableRead, Window
+from observe.tracing.rows import CheckRow, ResultRow, RunRow, Write
+from observe.tracing.starts import breakage_starts, check_starts
+from observe.tracing.state import INSTANT
+from observe.tracing.walk import Starts
+from observe.tracing.wording import first_line
+
+BAD = "outcome IN ('failed', 'error')"
+UNSEEN_GAP = timedelta(hours=36)
+COMPLETED = "step = '' AND state = 'completed'"
+
+
+class Question(NamedTuple):
+    subject: int  # This is the id of the check or job.
+    read: Reading
+    starts: Starts
+    ready: list[tuple[float, Candidate]]  # These candidates need no walk. Each has its weight.
+    tables: list[int]  # The check reads these tables, or the job writes them.
+    job_id: int
+    has_passed: bool
+
+
+def ask_of_result(check_id: int, at: datetime, partition: str, history: History) -> Question | None:
+    checks = select(CheckRow, "id", [check_id])
+    found = latest(ResultRow, "quality_check_id", [(check_id, at)], 50, BAD)[check_id, at]
+    failure = next((row for row in in_order(found)[::-1] if row.partition == partition), None)
+    if not checks or failure is None:
+        return None
+    check, key = checks[0], (check_id, failure.at - INSTANT)
+    passes = latest(ResultRow, "quality_check_id", [key], DEPTH, "outcome = 'passed'")[key]
+    definition = documents.load(Definition, [failure.definition_id]).get(failure.definition_id, Definition())
+    links = CheckTable.objects.filter(quality_check=check_id).order_by("name_id").values_list("dataset_id", flat=True)
+    tables, read = list(dict.fromkeys(links)), Reading.by_check(failure)
+    good = Reading.by_check(passes[0]) if passes else _stand_in_pass(check, definition, failure, tables)
+    if passes and finds_gaps(check):
+        # A missing day is no gap until a later day arrives, so the last pass says nothing of the days just before it.
+        key = (check_id, passes[0].at - UNSEEN_GAP)
+        earlier = latest(ResultRow, "quality_check_id", [key], 1, "outcome = 'passed'")[key]
+        good = Reading.by_check((earlier or passes)[-1])
+    guessed = not tables and failure.outcome == "failed"
+    reads = _reads(_awaited_tables(check.job_id) if guessed else tables, read, good, history)
+
+    ready = []
+    if change := edit(check, failure, passes):
+        ready.append((change.weight, _edited(check, failure, passes[0], change, tables, history)))
+    if failure.outcome == "error":
+        starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], reads)
+        ready.append((w.SOURCE, _unexplained(check, failure, tables, history)))
+    else:
+        starts = check_starts(check, definition, failure, reads, history)
+        if not tables:
+            starts = [(sought, weight + w.GUESSED_TABLE) for sought, weight in starts]
+            ready.append((w.SOURCE, _unexplained(check, failure, tables, history)))
+    has_passed = bool(passes) or definition.inferred
+    return Question(check_id, read, starts, ready, tables, check.job_id, has_passed)
+
+
+def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
+    run = next(iter(_runs(job_id, at, "step = '' AND state = 'failed'")), None)
+    if run is None:
+        return None
+    completed = _runs(job_id, run.started_at, COMPLETED, DEPTH)
+    last_good = next(iter(completed), None)
+    history.catalog.load_tables([*run.inputs, *run.outputs])
+    inputs, outputs = (
+        [table.id for key in names if (table := history.catalog.tables.get(key))] for names in (run.inputs, run.outputs)
+    )
+    outputs = outputs or sorted(select_ids(Edge, "dataset_id", "job_id", [job_id], "writes"))
+
+    job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
+    dataset = min(map(history.dataset, outputs), key=lambda ref: ref.name, default=None)
+    error = (
+        f"`{job.name}` failed: {first_line(run.error)}" if run.error else f"`{job.name}` failed, and sent no error text"
+    )
+    own = Candidate(
+        dataset=dataset,
+        job=job,
+        run_id=run.sent_id,
+        cause="job_failure",
+        confidence="high",
+        summary=f"`{job.name}` failed" + (f", and left `{dataset.name}` without its new data." if dataset else "."),
+        evidence=[error.removesuffix(".") + "."],
+        path=[Hop(dataset, None, job)] if dataset else [],
+        good_at=last_good.at if last_good else None,
+        bad_at=run.at,
+    )
+    weight = w.SOURCE
+    if diff := _edit_before(run, completed):
+        weight, own.cause, own.sql_diff = w.SQL_CHANGED_COLUMN, "code_change", diff
+        own.summary = f"`{job.name}` failed after a change to its SQL."
+        own.evidence.append(f"The SQL of `{job.name}` changed since its last successful run.")
+
+    good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
+    reads = _reads([key for key in inputs if key not in outputs], read, good, history)
+    starts = breakage_starts(run.error, documents.sql_text(run.sql_id), [], reads)
+    return Question(job_id, read, starts, [(weight, own)], outputs, job_id, has_passed=True)
+
+
+def _edit_before(failed: RunRow, completed: list[RunRow]) -> str | None:
+    """Gives the diff between the SQL of a failed run and that of the last completed one, if it was edited."""
+    if not (completed and completed[0].sql_id and failed.sql_id):
+        return None
+    texts = documents.load(str, (run.sql_id for run in (*completed, failed)))
+    # A script that failed midway has reported only its first statements, so only the first is compared.
+    runs = [(run.at, texts[run.sql_id].partition("\n;\n")[0]) for run in (*completed[::-1], failed) if run.sql_id]
+    (_, before), (_, after) = runs[-2:]
+    return None if before.startswith(after) else Parameters(runs).diff(before, after)
+
+
+def _runs(job_id: int, at: datetime, where: str, count: int = 1) -> list[RunRow]:
+    return latest(RunRow, "job_id", [(job_id, at)], count, where)[job_id, at]
+
+
+def _reads(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[TableRead]:
+    history.catalog.load_tables(tables)
+    known = history.catalog.tables
+    return [
+        TableRead(key, Window((read,), good)) for key in dict.fromkeys(known[key].id for key in tables if key in known)
+    ]
+
+
+def _stand_in_pass(check: CheckRow, definition: Definition, failure: ResultRow, tables: list[int]) -> Reading | None:
+    """Where a check has never passed, this gives its task's last success, or else the time before the last write."""
+    run = next(iter(_runs(check.job_id, failure.read_at, COMPLETED)), None)
+    if definition.inferred and run:
+        return Reading(run.started_at, run.at, run.id)
+    first = onward(ResultRow, "quality_check_id", [(check.id, EARLIEST)], 1, BAD)[check.id, EARLIEST][0]
+    writes = latest(Write, "dataset_id", [(table, first.read_at) for table in tables], 2, "written")
+    earlier = [rows[0].at - INSTANT for rows in writes.values() if len(rows) == 2]
+    return Reading(min(earlier), min(earlier)) if earlier else None
+
+
+def _awaited_tables(job_id: int) -> list[int]:
+    """A check that names no table most likely read what the jobs before it wrote."""
+    jobs = {job_id, *select_ids(Job, "parent_id", "id", [job_id])}
+    upstream = select_ids(Dependency, "upstream_id", "job_id", jobs)
+    return sorted(select_ids(Edge, "dataset_id", "job_id", upstream, "writes"))[:20]
+
+
+def _about_check(check: CheckRow, failure: ResultRow, tables: list[int], history: History, **fields: Any) -> Candidate:
+    run, dataset = history.run(failure.run_id), history.dataset(tables[0]) if tables else None
+    return Candidate(
+        dataset=dataset,
+        column=check.column or None,
+        job=history.job(check.job_id),
+        run_id=run.sent_id if run else None,
+        path=[Hop(dataset, check.column or None, None, "failed")] if dataset else [],
+        bad_at=failure.at,
+        **fields,
+    )
+
+
+def _edited(
+    check: CheckRow, failure: ResultRow, last_pass: ResultRow, change: Evidence, tables: list[int], history: History
+) -> Candidate:
+    return _about_check(
+        check,
+        failure,
+        tables,
+        history,
+        cause="check_change",
+        confidence="high",
+        summary=f"`{check.name}` fails because it was edited"
+        + ("; the data has not changed." if change.weight == w.EDIT_EXPLAINS else "."),
+        evidence=[change.sentence],
+        sql_diff=change.sql_diff,
+        good_at=last_pass.at,
+    )
+
+
+def _unexplained(check: CheckRow, failure: ResultRow, tables: list[int], history: History) -> Candidate:
+    if failure.outcome == "error":
+        summary = f"`{check.name}` could not run."
+        reason = (
+            f"`{check.name}` could not run: {first_line(failure.message)}"
+            if failure.message
+            else f"`{check.name}` could not run, and its tool sent no reason"
+        )
+        return _about_check(
+            check,
+            failure,
+            tables,
+            history,
+            cause="job_failure",
+            confidence="high",
+            summary=summary,
+            evidence=[reason.removesuffix(".") + "."],
+        )
+    return _about_check(
+        check,
+        failure,
+        tables,
+        history,
+        cause="bad_data",
+        confidence="low",
+        summary=f"`{check.name}` failed, and its events do not say which table it read.",
+        evidence=["The evidence is thin: with no table, there is no path to follow."],
+        suggestion="Have the task report its table, through `inlets` or the client package.",
+    )

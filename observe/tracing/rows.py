@@ -1,0 +1,73 @@
+"""The rows that a trace reads."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.store.bulk import row_of
+from lineage.store.models import Observation, Output, Run
+from observe.quality.models import Check, Result
+
+
+@row_of(Output)
+class Write(NamedTuple):
+    """A run's write to a table or, where `written` is not set, its failed attempt at one."""
+
+    at: datetime
+    started_at: datetime
+    job_id: int
+    run_id: int
+    written: bool
+    streaming: bool
+    nominal_start: datetime | None
+    row_count: int | None
+    schema_id: int | None
+    recipe_id: int
+
+
+@row_of(Check)
+class CheckRow(NamedTuple):
+    id: int
+    name: str
+    column: str
+    category: str
+    kind: str
+    content: str
+    tool: str
+    job_id: int
+
+
+@row_of(Result)
+class ResultRow(NamedTuple):
+    at: datetime
+    read_at: datetime
+    root_id: int
+    run_id: int
+    outcome: str
+    expected: str
+    actual: str
+    message: str
+    severity: str
+    partition: str
+    definition_id: int
+
+
+@row_of(Observation)
+class ObservationRow(NamedTuple):
+    subject: int
+    at: datetime
+    schema_id: int | None
+    row_count: int | None
+    null_counts: dict[str, int] | None
+
+
+@row_of(Run)
+class RunRow(NamedTuple):
+    id: int
+    sent_id: str
+    root_id: int
+    started_at: datetime
+    at: datetime
+    error: str
+    sql_id: int | None
+    inputs: list[int]
+    outputs: list[int]

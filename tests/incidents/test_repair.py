@@ -1,0 +1,158 @@
+"""The steps that mend an incident, and how they are ticked off."""
+
+import shlex
+
+import pytest
+from django.core.management import call_command
+
+from lineage.events.producers import airflow, dbt
+from lineage.events.producers.reruns import Rerun
+from observe.incidents.models import Incident
+from observe.incidents.repair.plan import repair_plan
+from tests.support.chain import MART, MIDDLE, MIDDLE_SQL, REBUILT_MART_SQL, SOURCE, check, not_null
+from tests.support.derived import open_incidents
+from tests.support.events import DATA, at, event, parent, recording, send
+from tests.support.world import world  # noqa: F401
+
+pytestmark = pytest.mark.django_db
+
+GOOD = "DELETE FROM b.middle WHERE day = '{day}'; " + MIDDLE_SQL
+BAD = GOOD.replace("amount * 2", "nullif(`amount`, 0)")
+
+
+def task(name, when, period, inputs, outputs, sql=None, state="COMPLETE"):
+    facets = {"nominalTime": {"nominalStartTime": at(day=period).isoformat()}, "airflow": {"task": {}}}
+    sql = sql and sql.format(day=at(day=period).date())
+    return event(
+        f"shop.{name}", when, state, inputs, outputs, sql=sql, parent=parent("shop", f"run {period}"), **facets
+    )
+
+
+def middle(day, sql=GOOD, period=None, minute=10, state="COMPLETE"):
+    return task("middle", at(minute, day), day if period is None else period, [SOURCE], [MIDDLE], sql, state)
+
+
+def mart(day, minute=20):
+    return task("mart", at(minute, day), day, [MIDDLE], [MART], REBUILT_MART_SQL)
+
+
+def whole_day(day, sql=GOOD):
+    return [task("load", at(0, day), day, [], [SOURCE]), middle(day, sql), mart(day)]
+
+
+def reverted_deploy():
+    """The bad SQL runs on days 3 and 4, and the check finds its rows on day 6."""
+    builds = [one for day in range(7) for one in whole_day(day, BAD if day in (3, 4) else GOOD)]
+    return [*builds, check(MART, 2, not_null()), check(MART, 6, not_null(success=False))]
+
+
+def done():
+    return [step.done for step in repair_plan(Incident.objects.get()).steps]
+
+
+def test_the_api_gives_the_steps_in_order_with_their_periods_and_commands(api):
+    send(*reverted_deploy())
+    steps = api("read").get(f"/api/v1/incidents/{open_incidents()[0].id}/repair").json()["steps"]
+    assert [(one["job"]["name"], one["dataset"]["name"], one["since"], one["keeps_bad_rows"]) for one in steps] == [
+        ("shop.middle", MIDDLE, "2026-09-04T00:00:00Z", True),
+        ("shop.mart", MART, "2026-09-04T00:00:00Z", False),
+    ]
+    assert [one["command"] for one in steps] == [
+        "airflow tasks clear shop -t middle -s 2026-09-04T00:00:00+00:00 -e 2026-09-07T00:00:00+00:00",
+        "airflow tasks clear shop -t mart -s 2026-09-07T00:00:00+00:00 -e 2026-09-07T00:00:00+00:00",
+    ]
+
+
+def test_steps_are_ticked_off_in_order_and_only_once_every_bad_period_has_run_again():
+    send(*reverted_deploy())
+    assert done() == [False, False]
+    send(middle(6, period=3, minute=40), mart(6, 45))
+    assert done() == [False, False]
+    send(middle(6, period=4, minute=50))
+    assert done() == [True, False]
+    send(mart(6, 55))
+    assert done() == [True, True]
+    send(check(MART, 6, not_null(), minute=60))
+    assert (done(), open_incidents()) == ([True, True], [])
+
+
+def test_a_check_that_fails_again_takes_the_ticks_back():
+    send(*reverted_deploy(), middle(6, period=3, minute=40), middle(6, period=4, minute=50), mart(6, 55))
+    send(check(MART, 6, not_null(success=False), minute=60))
+    assert done() == [False, False]
+
+
+def test_running_the_bad_code_again_ticks_nothing():
+    send(*reverted_deploy(), middle(6, BAD, period=3, minute=40), middle(6, BAD, period=4, minute=50))
+    assert done() == [False, False]
+
+
+def test_the_gap_of_a_failed_run_stays_to_be_filled_after_the_job_has_recovered():
+    send(*whole_day(0), *whole_day(1), whole_day(2)[0], middle(2, state="FAIL"), *whole_day(3))
+    first = repair_plan(Incident.objects.get()).steps[0]
+    assert (first.keeps_bad_rows, first.since, first.done) == (True, at(day=2), False)
+    assert first.command.endswith("-s 2026-09-03T00:00:00+00:00 -e 2026-09-03T00:00:00+00:00")
+    send(middle(3, period=2, minute=40), mart(3, 50))
+    assert done() == [True, True]
+
+
+def test_a_reverted_dbt_macro_needs_a_full_refresh_of_each_incremental_model_that_it_reached():
+    def replay(*numbers):
+        for path in sorted((DATA / "dbt-incremental").iterdir()):
+            if int(path.name[:2]) in numbers:
+                send(*recording(f"dbt-incremental/{path.name.removesuffix('.jsonl.xz')}"))
+
+    replay(10, 12, 13, 14)
+    (incident,) = open_incidents()
+    steps = [(step.command, step.keeps_bad_rows, step.done) for step in repair_plan(incident).steps]
+    assert steps == [
+        ("dbt build -s stg_payments", False, True),
+        ("dbt build -s fct_payments --full-refresh", True, False),
+        ("dbt build -s fct_orders --full-refresh", True, False),
+    ]
+    replay(15)
+    assert all(step.done for step in repair_plan(Incident.objects.get(id=incident.id)).steps)
+
+
+def test_an_edited_check_is_mended_in_the_check():
+    def rows(day, floor):
+        result = {"assertion": "row_count", "name": "rows", "success": floor < 500, "expected": f">={floor}"}
+        return check(MART, day, result | {"actual": "500"})
+
+    send(*whole_day(0), rows(0, 400), *whole_day(1), rows(1, 900))
+    (step,) = repair_plan(open_incidents()[0]).steps
+    assert (step.action.startswith("Undo the edit to the check"), step.done) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["a b", "x; rm -rf ~", "$(id)", "it's", "`id`", "a\\b", "*"])
+def test_a_name_from_an_event_stays_one_word_of_a_command(name):
+    command = airflow.rerun_command(Rerun(f"{name}.{name}", name, "task", (at(), at()), False))
+    assert shlex.split(command)[3:6] == [name, "-t", name]
+    assert dbt.rerun_command(Rerun(f"db.schema.project.{name}.build.run", "", "model", None, True)) is None
+
+
+@pytest.mark.parametrize("name", ["--yes", "a\nb", "a\x1b[2J"])
+def test_a_name_that_could_pass_for_an_option_or_a_new_line_gets_no_command(name):
+    assert airflow.rerun_command(Rerun(f"{name}.task", name, "task", (at(), at()), False)) is None
+
+
+def test_airflow_is_never_told_to_clear_without_dates():
+    assert airflow.rerun_command(Rerun("shop.load", "", "task", None, False)) == "airflow dags trigger shop"
+
+
+def test_the_page_and_the_command_show_the_repair(sign_in, capsys):
+    send(*reverted_deploy())
+    page = sign_in().get(open_incidents()[0].get_absolute_url()).text
+    call_command("trace", MART)
+    for text in (page, capsys.readouterr().out):
+        assert "keeps the bad rows that it got from 4 Sep 2026" in text
+        assert "airflow tasks clear shop -t middle" in text
+
+
+def test_the_email_has_the_repair_and_the_diff_as_it_was_written(world):  # noqa: F811
+    world.jump(at(day=7))
+    world.send(*reverted_deploy())
+    world.wait()
+    assert "\n    airflow tasks clear shop -t middle -s 2026-09-04" in world.text()
+    assert "nullif(`amount`, 0)" in world.text().partition("What changed")[2]
+    assert "nullif(`amount`, 0)" in world.mail()[-1].get_body(["html"]).get_content()
