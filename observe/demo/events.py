@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from textwrap import dedent
 from typing import Any
 
 from openlineage.client import facet_v2 as facet
@@ -72,7 +71,7 @@ def _task_events(run: DagRun, task: TaskRun) -> Iterator[RunEvent]:
     copies = task.inputs[0].table in SOURCES
     job_facets = _job_facets(run, "TASK", f"{'Checks' if task.suite else 'Builds'} {build.table}.")
     if not (task.suite or copies):
-        job_facets["sql"] = facet.sql_job.SQLJobFacet(f"CREATE TABLE {build.table} AS{dedent(build.sql)}")
+        job_facets["sql"] = facet.sql_job.SQLJobFacet(";\n".join(build.statements(run.day)))
     parent = facet.parent_run.ParentRunFacet(
         facet.parent_run.Run(_run_id(run)), facet.parent_run.Job(NAMESPACE, run.dag.name)
     )
@@ -109,7 +108,7 @@ def _written(run: DagRun, task: TaskRun) -> OutputDataset:
             [facet.tags_dataset.TagsDatasetFacetFields(tag, tag) for tag in build.tags]
         ),
     }
-    rows = facet.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rowCount=profile.rows)
+    rows = facet.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rowCount=task.rows_written)
     return OutputDataset(**_name(build.table), facets=facets, outputFacets={"outputStatistics": rows})
 
 

@@ -1,6 +1,7 @@
 """The types that describe the shop's pipeline."""
 
 from dataclasses import dataclass
+from textwrap import dedent
 from typing import Literal
 
 Tool = Literal["airflow", "dbt", "great_expectations", "soda"]
@@ -8,7 +9,7 @@ Tool = Literal["airflow", "dbt", "great_expectations", "soda"]
 
 @dataclass(frozen=True)
 class Build:
-    """A task that replaces a table with the result of a query."""
+    """A task that fills a table from a query, in which `{day}` stands for the run's date."""
 
     name: str
     table: str
@@ -17,6 +18,13 @@ class Build:
     minutes: float = 2
     tags: tuple[str, ...] = ()
     retries: int = 0
+    incremental_by: str = ""  # If set, a run replaces only the rows whose value in this column is its date.
+
+    def statements(self, day: str) -> list[str]:
+        query = dedent(self.sql).format(day=day)
+        if not self.incremental_by:
+            return [f"CREATE TABLE {self.table} AS{query}"]
+        return [f"DELETE FROM {self.table} WHERE {self.incremental_by} = '{day}'", f"INSERT INTO {self.table}{query}"]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class TaskRun:
     inputs: list[TableProfile]
     try_number: int = 1
     output: TableProfile | None = None
+    rows_written: int = 0
     suite: Suite | None = None
     results: list[tuple[SqlCheck, float | None]] = field(default_factory=list)
     error: str = ""
@@ -102,7 +103,11 @@ class SimulatedDay:
             task = TaskRun(build.name, build, start, start + self.jittered(build.minutes), inputs, number)
             tries.append(task)
             try:
-                self.warehouse.build(build.table, build.sql)
+                if build.incremental_by:
+                    task.rows_written = self.warehouse.extend(build, self.date.isoformat())
+                else:
+                    self.warehouse.build(build.table, build.sql)
+                    task.rows_written = profiles[build.table].rows
             except sqlite3.Error as error:
                 task.error, task.end = str(error), start + self.jittered(0.3)
                 if STOCK_FILE in task.error:

@@ -7,6 +7,7 @@ from functools import cache
 import sqlglot
 from sqlglot import exp
 
+from observe.demo.plan import Build
 from observe.demo.shop.sources import Row
 
 TYPES = {int: "bigint", float: "numeric", str: "text"}
@@ -45,6 +46,13 @@ class Warehouse:
         self.drop(table)
         self.db.execute(f"ALTER TABLE {table}_next RENAME TO {table.partition('.')[2]}")
         self._measure(table)
+
+    def extend(self, build: Build, day: str) -> int:
+        """Runs an incremental build, and returns how many rows it wrote."""
+        self.db.execute(f"CREATE TABLE IF NOT EXISTS {build.table} AS {build.sql} LIMIT 0")
+        counts = [self.db.execute(statement).rowcount for statement in build.statements(day)]
+        self._measure(build.table)
+        return counts[-1]
 
     def value(self, table: str, expression: str) -> float | None:
         value: float | None = self.db.execute(f"SELECT {expression} FROM {table}").fetchone()[0]

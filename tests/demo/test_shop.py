@@ -22,6 +22,7 @@ def test_each_fault_is_traced_to_where_it_was_put():
         ("open", "storefront.customers", "bad_data"),
         ("open", "shop.raw.stock", "job_failure"),
         ("open", "shop.staging.shipments", "code_change"),
+        ("open", "shop.staging.units_sold", "code_change"),
         ("resolved", "storefront.orders", "bad_data"),
         ("resolved", "carriers/parcels", "bad_data"),
         ("resolved", "payments/settlements", "schema_change"),

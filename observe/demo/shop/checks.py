@@ -6,7 +6,12 @@ from observe.demo.shop import faults
 
 def suites(ago: int) -> dict[str, Suite]:
     least_revenue = 9000 if ago in faults.TIGHTER_THRESHOLD else 50
-    return {
+    weekly = {
+        "marts.sales_history": Suite(
+            "airflow", [SqlCheck("units.max", "accepted_range", "units", "MAX(units)", None, 100)]
+        )
+    }
+    return (weekly if ago % 7 == 1 else {}) | {
         "raw.orders": Suite(
             "airflow", [unique("order_id.unique_check", "order_id"), not_null("customer_id.null_check", "customer_id")]
         ),

@@ -11,6 +11,7 @@ def dags(ago: int) -> list[Dag]:
         Dag("logistics", "logistics", "Delivery times and stock cover.", 60, _logistics(ago)),
         Dag("finance", "finance-data", "The daily close.", 90, _finance()),
         Dag("growth", "growth", "Scores customers for the retention campaign.", 120, _growth(ago)),
+        Dag("buying", "buying", "Keeps the history of units sold, for the buyers' forecasts.", 45, _buying(ago)),
     ]
 
 
@@ -174,6 +175,47 @@ def _finance() -> list[Build]:
             GROUP BY r.order_date""",
             5,
             ("report", "finance", "tier-1"),
+        ),
+    ]
+
+
+def _buying(ago: int) -> list[Build]:
+    units = "o.quantity * 100" if ago in faults.UNITS_IN_HUNDREDTHS else "o.quantity"
+    return [
+        Build(
+            "stage_units_sold",
+            "staging.units_sold",
+            "The units of each product that were sold in the day.",
+            f"""
+            SELECT o.order_date, o.product_id,
+                   SUM({units}) AS units
+            FROM raw.orders AS o
+            GROUP BY o.order_date, o.product_id""",
+            3,
+            ("staging",),
+        ),
+        Build(
+            "extend_sales_history",
+            "marts.sales_history",
+            "Units sold by day and product. Each run adds one day.",
+            """
+            SELECT u.order_date, u.product_id, u.units
+            FROM staging.units_sold AS u
+            WHERE u.order_date = '{day}'""",
+            4,
+            ("mart",),
+            incremental_by="order_date",
+        ),
+        Build(
+            "build_demand_forecast",
+            "reports.demand_forecast",
+            "How many units of each product a day is expected to sell.",
+            """
+            SELECT h.product_id, ROUND(AVG(h.units), 1) AS daily_units
+            FROM marts.sales_history AS h
+            GROUP BY h.product_id""",
+            5,
+            ("report",),
         ),
     ]
 

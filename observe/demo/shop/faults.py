@@ -4,6 +4,7 @@
 NULL_AMOUNTS = {0}  # A release of the mobile app leaves order totals empty.
 STOCK_FILE_MISSING = {0}
 HOURS_FOR_DAYS = {0, 1}  # A refactoring drops a unit conversion.
+UNITS_IN_HUNDREDTHS = {4}  # The deploy was reverted a day later, but its rows stay in the incremental table.
 GUEST_CHECKOUT = set(range(12))  # Some customers have no email address.
 
 # These faults have an incident that is resolved.
