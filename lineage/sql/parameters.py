@@ -31,7 +31,7 @@ FIXED_FOR = timedelta(days=2)  # A date that stayed the same for this long is co
 Position = tuple[str, int]
 
 
-class Literal(NamedTuple):
+class SqlLiteral(NamedTuple):
     code_before: str
     position: Position
     text: str
@@ -77,7 +77,7 @@ def _is_parameter(values: list[tuple[datetime, str]]) -> bool:
 
 
 @lru_cache(maxsize=2048)
-def _split(sql: str) -> tuple[tuple[Literal, ...], str]:
+def _split(sql: str) -> tuple[tuple[SqlLiteral, ...], str]:
     """Returns the literals, and the code that follows the last of them."""
     literals, end, counts = [], 0, Counter[str]()
     for token in TOKEN.finditer(sql):
@@ -85,6 +85,6 @@ def _split(sql: str) -> tuple[tuple[Literal, ...], str]:
             code, alias = sql[end : token.start(kind)], ALIAS.match(sql, token.end())
             words = f"as {alias[1]}" if alias else " ".join(WORD.findall(without_dates(code[-80:]))[-2:])
             counts[words := words.lower()] += 1
-            literals.append(Literal(code, (words, counts[words]), token[kind]))
+            literals.append(SqlLiteral(code, (words, counts[words]), token[kind]))
             end = token.end()
     return tuple(literals), sql[end:]

@@ -14,6 +14,7 @@ from observe.api.shapes import IdText
 from observe.products import changes
 from observe.products.models import Product
 from observe.products.specs import read_product
+from observe.slas.changes import restart_slas_of
 
 router = Router(tags=["SLAs"])
 
@@ -45,14 +46,14 @@ def products(request: HttpRequest) -> QuerySet[Product]:
 @router.post("products", response={201: ProductOut}, auth=admin)
 def create_product(request: HttpRequest, body: ProductIn) -> Status[ProductOut]:
     with refusing_bad_input():
-        return Status(201, _product(changes.save_product(read_product(body.model_dump()))[0]))
+        return Status(201, _product(changes.save_product(read_product(body.model_dump()), None, restart_slas_of)[0]))
 
 
 @router.put("products/{id}", response=ProductOut, auth=admin)
 def update_product(request: HttpRequest, id: Id, body: ProductIn) -> ProductOut:
     old = get_object_or_404(Product, id=id)
     with refusing_bad_input():
-        return _product(changes.save_product(read_product(body.model_dump()), old.id)[0])
+        return _product(changes.save_product(read_product(body.model_dump()), old.id, restart_slas_of)[0])
 
 
 @router.delete("products/{id}", response={204: None}, auth=admin)

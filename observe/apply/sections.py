@@ -15,7 +15,7 @@ from observe.common.inputs import Fields, InputError, Place, read_reference
 from observe.products.changes import save_product
 from observe.products.models import Product
 from observe.products.specs import read_product
-from observe.slas.changes import save_sla
+from observe.slas.changes import restart_slas_of, save_sla
 from observe.slas.models import Sla
 from observe.slas.specs import read_sla
 
@@ -60,7 +60,7 @@ def apply(data: object, dry_run: bool = False) -> ApplyReport:
 def _apply_product(item: object, place: Place, report: ApplyReport) -> None:
     spec = read_product(item, place)
     id = Product.objects.filter(name=spec.name).values_list("id", flat=True).first()
-    report.add("product", spec.name, place, id is not None, save_product(spec, id)[1])
+    report.add("product", spec.name, place, id is not None, save_product(spec, id, restart_slas_of)[1])
     seen = set(Name.objects.filter(id__in=[name.id for name in spec.datasets]).values_list("id", flat=True))
     report.unseen += [f"the dataset {name.name} in {name.namespace}" for name in spec.datasets if name.id not in seen]
 

@@ -10,7 +10,7 @@ FLAP_WINDOW = timedelta(days=3)
 FIRST_RUN_WINDOW = timedelta(days=1)
 
 
-class Member(NamedTuple):
+class TracedFailure(NamedTuple):
     id: int
     subject: int
     is_miss: bool
@@ -24,11 +24,11 @@ class Member(NamedTuple):
     by_job: bool  # The origin is a job that failed or did not run.
 
 
-def group(members: list[Member]) -> list[list[int]]:
+def group(members: list[TracedFailure]) -> list[list[int]]:
     """Returns the ids in each group, earliest first."""
     members = sorted(members, key=lambda member: (member.started_at, member.id))
     groups = _connect([member for member in members if not member.is_miss])
-    lone: list[Member] = []
+    lone: list[TracedFailure] = []
     for miss in (member for member in members if member.is_miss):
         # A missed SLA joins the newest group that it overlaps, and never ties two groups together.
         hosts = [found for found in groups if any(_overlap(miss, member) for member in found if not member.is_miss)]
@@ -36,8 +36,8 @@ def group(members: list[Member]) -> list[list[int]]:
     return [[member.id for member in found] for found in groups + _connect(lone)]
 
 
-def _connect(members: list[Member]) -> list[list[Member]]:
-    groups: dict[int, list[Member]] = defaultdict(list)
+def _connect(members: list[TracedFailure]) -> list[list[TracedFailure]]:
+    groups: dict[int, list[TracedFailure]] = defaultdict(list)
     for member in members:
         linked = [key for key, found in groups.items() if any(same_cause(other, member) for other in reversed(found))]
         for key in linked[1:]:
@@ -46,7 +46,7 @@ def _connect(members: list[Member]) -> list[list[Member]]:
     return list(groups.values())
 
 
-def same_cause(earlier: Member, later: Member) -> bool:
+def same_cause(earlier: TracedFailure, later: TracedFailure) -> bool:
     is_repeat = (earlier.subject, earlier.cause) == (later.subject, later.cause)
     if is_repeat and later.started_at - earlier.ended_at <= FLAP_WINDOW:
         return True
@@ -72,5 +72,5 @@ def same_cause(earlier: Member, later: Member) -> bool:
     return earlier.good_at is not None and (earlier.cause, earlier.column) == (later.cause, later.column)
 
 
-def _overlap(one: Member, other: Member) -> bool:
+def _overlap(one: TracedFailure, other: TracedFailure) -> bool:
     return one.started_at <= other.ended_at and other.started_at <= one.ended_at

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from lineage.store.models import Dataset, Job
 from lineage.store.models.options import LOOSE
+from observe.common.urls import page_path
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
 
@@ -51,7 +52,7 @@ class Incident(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
-        return f"/incidents/{self.id}/"
+        return page_path("incident", self.id)
 
     @property
     def origin(self) -> Candidate:

@@ -36,6 +36,13 @@ def open_incidents() -> QuerySet[Incident]:
     return rows.order_by("-severity_rank", "-impact_count", "-opened_at", "id")
 
 
+def open_incidents_affecting(dataset_ids: Collection[int]) -> QuerySet[Incident]:
+    """Lists the open incidents that began in one of these datasets, or upstream of one."""
+    return open_at(None).filter(
+        id__in=Impact.objects.filter(dataset_id__in=dataset_ids, active=True).values("incident")
+    )
+
+
 def open_at(at: datetime | None) -> QuerySet[Incident]:
     """Lists the incidents that are open now, or that were open at a past time."""
     if not at:

@@ -12,7 +12,7 @@ from lineage.core.ids import make_id
 from lineage.events.values import LATEST
 from lineage.store.bulk import delete, insert, lock
 from observe.incidents.failures import LOCK
-from observe.incidents.grouping import FLAP_WINDOW, Member, group
+from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.lifecycle import assign_incidents
 from observe.incidents.models import Failure, TraceDependency
 from observe.incidents.traces import question_of
@@ -156,10 +156,10 @@ def _origin(failure: Failure) -> Candidate | None:
     return next(iter(failure.trace.candidates), None)
 
 
-def _member(failure: Failure) -> Member:
+def _member(failure: Failure) -> TracedFailure:
     origin = _origin(failure)
     bad_at: datetime = (origin and origin.bad_at) or failure.started_at
-    return Member(
+    return TracedFailure(
         id=failure.id,
         subject=failure.subject,
         is_miss=failure.kind == Failure.Kind.SLA,

@@ -31,7 +31,7 @@ class Header(msgspec.Struct, tag="lineage-observe-backup"):
     derivation_version: int = 1
 
 
-class Batch(msgspec.Struct, tag="rows"):
+class RowBatch(msgspec.Struct, tag="rows"):
     model: str
     fields: list[str]
     rows: list[list[Any]]
@@ -41,7 +41,7 @@ class End(msgspec.Struct, tag="end"):
     rows: int
 
 
-Part = Header | Batch | End
+Part = Header | RowBatch | End
 
 
 def is_ours(app_label: str) -> bool:
@@ -61,7 +61,7 @@ def write(file: IO[bytes]) -> int:
             fields = [field.attname for field in model._meta.concrete_fields]
             rows = model._base_manager.order_by().values_list(*fields).iterator(BATCH)
             while batch := [list(row) for row in islice(rows, BATCH)]:
-                packed.write(_line(Batch(model._meta.label, fields, batch)))
+                packed.write(_line(RowBatch(model._meta.label, fields, batch)))
                 count += len(batch)
         packed.write(_line(End(count)))
     return count

@@ -13,7 +13,7 @@ from django.db import DataError, IntegrityError, connection
 from django.db.models import Model
 
 from observe.operations import schema
-from observe.operations.backup import BackupError, Batch, End, Header, Part, is_ours, read
+from observe.operations.backup import BackupError, End, Header, Part, RowBatch, is_ours, read
 from observe.operations.models import SharedKey
 from observe.pipeline.rebuild import DERIVATION_VERSION, rebuild_if_outdated
 
@@ -88,7 +88,7 @@ def _load(parts: Iterator[Part], models: list[type[Model]]) -> int:
     by_label, count, last = {model._meta.label: model for model in models}, 0, None
     try:
         for last in parts:
-            if isinstance(last, Batch):
+            if isinstance(last, RowBatch):
                 _insert(by_label[last.model], last)
                 count += len(last.rows)
         if last != End(count):
@@ -101,7 +101,7 @@ def _load(parts: Iterator[Part], models: list[type[Model]]) -> int:
     return count
 
 
-def _insert(model: type[Model], batch: Batch) -> None:
+def _insert(model: type[Model], batch: RowBatch) -> None:
     """Uses plain SQL, because saving through the model would give its automatic time fields new values."""
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields, quote = [by_name[name] for name in batch.fields], connection.ops.quote_name

@@ -1,14 +1,12 @@
 """Creates, changes and deletes data products."""
 
+from collections.abc import Callable
+
 from django.db import transaction
-from django.dispatch import Signal
 
 from observe.common.inputs import InputError
 from observe.products.models import Member, Product
 from observe.products.specs import ProductSpec
-
-# Sent with `product`, inside the transaction that gives it other datasets.
-members_changed = Signal()
 
 
 @transaction.atomic
@@ -22,8 +20,11 @@ def delete_product(product: Product) -> None:
 
 
 @transaction.atomic
-def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, bool]:
-    """Creates a product, or updates the one with that id. Also returns whether anything changed."""
+def save_product(spec: ProductSpec, id: int | None, on_new_members: Callable[[Product], None]) -> tuple[Product, bool]:
+    """Creates a product, or updates the one with that id. Also returns whether anything changed.
+
+    `on_new_members` runs in the same transaction if the product's datasets changed. It restarts the product's SLAs.
+    """
     if Product.objects.filter(name=spec.name).exclude(id=id or 0).exists():
         raise InputError(("name",), f"Another data product is named '{spec.name}'.")
     product = Product.objects.select_for_update().get(id=id) if id else Product()
@@ -34,5 +35,5 @@ def save_product(spec: ProductSpec, id: int | None = None) -> tuple[Product, boo
         return product, changed
     product.members.all().delete()
     Member.objects.bulk_create(Member(product=product, name_id=name.id, **name._asdict()) for name in spec.datasets)
-    members_changed.send(Product, product=product)
+    on_new_members(product)
     return product, True

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.dispatch import receiver
 from django.utils import timezone
 
 from observe.common.inputs import InputError
 from observe.incidents.misses import end_miss
-from observe.products.changes import members_changed
 from observe.products.models import Product
 from observe.slas.dependencies import set_dependencies, subjects
 from observe.slas.models import Sla
@@ -62,8 +60,7 @@ def delete_sla(id: int) -> None:
         sla.delete()
 
 
-@receiver(members_changed)
-def _restart_slas_of(product: Product, **_: object) -> None:
+def restart_slas_of(product: Product) -> None:
     """An SLA on a product promises something new once the product has other datasets."""
     for sla in product.slas.select_for_update():
         _restart(sla)

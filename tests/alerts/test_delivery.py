@@ -13,6 +13,8 @@ from aiosmtpd.smtp import AuthResult
 from django.utils import timezone
 
 from observe.alerts import sender
+from observe.alerts.channels import slack
+from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.messages import send_test
 from observe.alerts.models import Message, Route
 from observe.alerts.routing import mailboxes
@@ -170,6 +172,17 @@ def test_mail_goes_over_starttls_and_tls_to_a_trusted_server_only(
         server.stop()
     assert world.labels() == ["Error"] * trusted
     assert ("certificate" in Message.objects.get().error) != trusted
+
+
+def test_slack_shows_a_command_whole_or_not_at_all():
+    commands = [f"airflow tasks clear '`{letter * 800}`' -s 2026-01-01 -e 2026-01-02" for letter in "abc"]
+    steps = Section("How to repair it", [Line("Run `load` again.", code=command) for command in commands])
+    content = AlertContent(
+        kind="opened", label="Error", tone="bad", title="t", summary="s", url="u", action="a", sections=[steps]
+    )
+    text = json.loads(slack.render(content))["blocks"][2]["text"]["text"]
+    step = "• Run load again."
+    assert text.splitlines() == ["How to repair it", step, commands[0], step, commands[1], step]
 
 
 def test_slack_gets_one_message_in_which_names_stay_text(world, receiver):

@@ -10,18 +10,27 @@ from observe.alerts.models import Message, Route
 from observe.common.wording import shorten
 
 MOST_LINES = 10
+LONGEST_TEXT = 2000  # Slack refuses a longer field.
+
+
+def _verbatim(text: str) -> dict[str, Any]:
+    """In a plain_text block, nothing that an event says can become a mention, a link or a format."""
+    return {"type": "plain_text", "text": text, "emoji": False}
 
 
 def _plain(text: str) -> dict[str, Any]:
-    """In a plain_text block, nothing that an event says can become a mention, a link or a format."""
-    return {"type": "plain_text", "text": text.replace("`", "")[:2000], "emoji": False}
+    return _verbatim(text.replace("`", "")[:LONGEST_TEXT])
 
 
 def _bullets(section: Section) -> str:
-    lines = [
-        f"• {shorten(': '.join(filter(None, [line.text, line.detail])), 180)}" + (f"\n{line.code}" if line.code else "")
-        for line in section.lines[:MOST_LINES]
-    ]
+    """Leaves out the lines that do not fit. A command that was cut short could do something else when it is run."""
+    lines, room = [], LONGEST_TEXT - len(section.heading) - 30
+    for line in section.lines[:MOST_LINES]:
+        words = shorten(": ".join(filter(None, [line.text, line.detail])).replace("`", ""), 400 if line.code else 180)
+        text = f"• {words}\n{line.code}" if 0 < len(line.code) < room - len(words) - 3 else f"• {words}"
+        if (room := room - len(text) - 1) < 0:
+            break
+        lines.append(text)
     more = section.more + len(section.lines) - len(lines)
     return "\n".join([section.heading, *lines, *([f"and {more:,} more"] if more else [])])
 
@@ -31,7 +40,7 @@ def render(content: AlertContent) -> str:
     blocks = [
         {"type": "header", "text": _plain(shorten(content.subject, 150))},
         {"type": "section", "text": _plain(content.summary)} | ({"fields": facts} if facts else {}),
-        *({"type": "section", "text": _plain(_bullets(section))} for section in content.sections),
+        *({"type": "section", "text": _verbatim(_bullets(section))} for section in content.sections),
         {"type": "section", "text": {"type": "mrkdwn", "text": f"<{content.url}|{content.action}>"}},
     ]
     return json.dumps({"text": escape(content.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)

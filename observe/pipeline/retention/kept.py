@@ -19,7 +19,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 @row_of(Name)
-class SpellingRow(NamedTuple):
+class NameSpelledRow(NamedTuple):
     id: int
     spelled: int
 
@@ -72,7 +72,7 @@ class RunIdRow(NamedTuple):
 
 
 GRAPH_ROWS: list[type[tuple[object, ...]]] = [
-    SpellingRow, EdgeStampRow, LastSeenRow, SymlinkLastSeenRow, DependencyLastSeenRow, FacetTimeRow,
+    NameSpelledRow, EdgeStampRow, LastSeenRow, SymlinkLastSeenRow, DependencyLastSeenRow, FacetTimeRow,
 ]  # fmt: skip
 
 

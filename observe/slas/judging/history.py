@@ -12,7 +12,7 @@ from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
 from observe.slas.judging.runs import JobRun
-from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Write, versions
+from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Delivery, versions
 from observe.slas.models import Sla
 
 WHOLE_RUN = "step = ''"
@@ -131,12 +131,12 @@ def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[
     return found
 
 
-def writes_since(sla: Sla, ids: Collection[int], start: datetime, context: int = CONTEXT) -> dict[int, list[Write]]:
+def writes_since(sla: Sla, ids: Collection[int], start: datetime, context: int = CONTEXT) -> dict[int, list[Delivery]]:
     if sla.on == Sla.On.JOB:
         runs = _since(CompletedRunRow, "job_id", ids, start, COMPLETED, context)
-        return {key: [Write(row.at, row.at, _nominal(row)) for row in rows] for key, rows in runs.items()}
+        return {key: [Delivery(row.at, row.at, _nominal(row)) for row in rows] for key, rows in runs.items()}
     return {
-        key: [Write(row.started_at if row.streaming else row.at, row.at, _nominal(row)) for row in rows]
+        key: [Delivery(row.started_at if row.streaming else row.at, row.at, _nominal(row)) for row in rows]
         for key, rows in _since(DeliveryRow, "dataset_id", ids, start, "written", context).items()
     }
 

@@ -18,7 +18,7 @@ class Span(NamedTuple):
         return self.start <= moment < self.end
 
 
-class Write(NamedTuple):
+class Delivery(NamedTuple):
     since: datetime  # Earlier than `at` only for a stream, which writes for as long as it runs.
     at: datetime
     nominal: datetime | None = None  # The end of the period that it is for.
@@ -33,7 +33,7 @@ class CheckVerdict(NamedTuple):
 class CheckedWrite(NamedTuple):
     """One version of a table: a write, and what checks said of it."""
 
-    write: Write
+    write: Delivery
     good: list[Span]  # When no check on it was failing.
     rejected: bool  # A check has failed on this write, and not only on an earlier one.
 
@@ -41,7 +41,7 @@ class CheckedWrite(NamedTuple):
         return any(span.holds(moment) for span in self.good)
 
 
-def versions(writes: Iterable[Write], verdicts: Iterable[CheckVerdict]) -> list[CheckedWrite]:
+def versions(writes: Iterable[Delivery], verdicts: Iterable[CheckVerdict]) -> list[CheckedWrite]:
     """Pairs each write with the times at which its checks passed.
 
     A check's first verdict on a write holds from the write itself. A check that has not run since keeps its last one.

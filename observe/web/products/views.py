@@ -9,11 +9,11 @@ from django.views.decorators.http import require_POST
 
 from lineage.store.models import Dataset
 from observe.common.inputs import InputError
-from observe.incidents.models import Impact
-from observe.incidents.queries import open_at
+from observe.incidents.queries import open_incidents_affecting
 from observe.products import changes, queries
 from observe.products.models import Product
 from observe.quality.terms import worst
+from observe.slas.changes import restart_slas_of
 from observe.slas.models import Period, hit_rate
 from observe.slas.queries import worst_first
 from observe.web.common import params
@@ -48,7 +48,7 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
     tables = list(queries.datasets_named(product.dataset_names().values()).values())
     ids = queries.known_ids(tables)
     slas = list(worst_first().defer(None).filter(product=product))
-    incidents = open_at(None).filter(id__in=Impact.objects.filter(dataset_id__in=ids, active=True).values("incident"))
+    incidents = open_incidents_affecting(ids)
     awaited = next((sla for sla in slas if sla.forecast and sla.forecast.path), None)
     upstream = queries.upstream_ids(ids)
     context = {
@@ -73,7 +73,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
     form = ProductForm(request.POST or None, initial=ProductForm.initial_for(product) if product else None)
     if form.is_valid():
         with reporting(form):
-            return redirect(changes.save_product(form.spec(), id)[0])
+            return redirect(changes.save_product(form.spec(), id, restart_slas_of)[0])
     return render(request, "products/form.html", {"form": form, "product": product})
 
 
