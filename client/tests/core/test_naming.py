@@ -2,7 +2,7 @@ import pytest
 
 from lineage_observe_client.errors import InputError, scrub
 from lineage_observe_client.naming import file_dataset
-from lineage_observe_client.soda.common import database_of
+from lineage_observe_client.soda.common import connection_of
 
 
 @pytest.mark.parametrize(
@@ -24,13 +24,13 @@ from lineage_observe_client.soda.common import database_of
     ],
 )
 def test_names_tables(settings, table, expected):
-    assert " ".join(database_of(settings).table(table)) == expected
+    assert " ".join(connection_of(settings).table(table)) == expected
 
 
 @pytest.mark.parametrize("host", ["${NOT_SET_ANYWHERE}", "${env.NOT_SET_ANYWHERE}", "${var.NOT_SET_ANYWHERE}"])
 def test_a_variable_without_a_value_is_named(host):
     with pytest.raises(InputError, match="NOT_SET_ANYWHERE"):
-        database_of({"type": "postgres", "host": host})
+        connection_of({"type": "postgres", "host": host})
 
 
 @pytest.mark.parametrize(
