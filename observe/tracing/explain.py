@@ -141,7 +141,10 @@ def _evidence(origin: ScoredOrigin, path: list[Reached], write: Write | None, wa
         for step in examined.next
         if step.table != sought.table and step in walk.examined and walk.examined[step].sign < 0
     ]
-    for step in sorted(cleared, key=lambda step: -examined.next[step])[:2]:
+    # Each input gets one sentence, about the version that the blamed run read if there is such a run.
+    cleared.sort(key=lambda step: (-examined.next[step], not _was_read_by(step, write)))
+    by_input = {step.table.dataset_id: step for step in reversed(cleared)}
+    for step in [step for step in cleared if step in by_input.values()][:2]:
         sentences.append(min(walk.examined[step].evidence, key=lambda found: found.weight).sentence)
     # A usual count does not speak against a run that came twice or not at all.
     by_run = any(found.source == "run" for found in origin.reasons)
@@ -154,6 +157,10 @@ def _evidence(origin: ScoredOrigin, path: list[Reached], write: Write | None, wa
     if not origin.reasons:
         sentences += _by_elimination(origin, [walk.examined[step.hypothesis].state for step in path], walk.history)
     return list(dict.fromkeys(filter(None, sentences)))
+
+
+def _was_read_by(sought: Hypothesis, write: Write | None) -> bool:
+    return write is not None and any(reading.run_id == write.run_id for reading in sought.table.window.readings)
 
 
 def _where_rows_stay(path: list[Reached], write: Write | None, walk: Walk) -> list[str]:

@@ -82,6 +82,13 @@ def test_a_check_that_fails_again_takes_the_ticks_back():
     assert done() == [False, False]
 
 
+def test_an_old_period_that_was_backfilled_with_the_bad_code_must_run_again_too():
+    send(*reverted_deploy(), middle(3, BAD, period=1, minute=40))
+    first = repair_plan(Incident.objects.get()).steps[0]
+    assert first.since == at(day=1)
+    assert "-s 2026-09-02T00:00:00+00:00 -e 2026-09-07T00:00:00+00:00" in first.command
+
+
 def test_running_the_bad_code_again_ticks_nothing():
     send(*reverted_deploy(), middle(6, BAD, period=3, minute=40), middle(6, BAD, period=4, minute=50))
     assert done() == [False, False]
@@ -145,7 +152,7 @@ def test_the_page_and_the_command_show_the_repair(sign_in, capsys):
     page = sign_in().get(open_incidents()[0].get_absolute_url()).text
     call_command("trace", MART)
     for text in (page, capsys.readouterr().out):
-        assert "keeps the bad rows that it got from 4 Sep 2026" in text
+        assert "keeps the bad rows that it got for the periods from 4 Sep 2026" in text
         assert "airflow tasks clear shop -t middle" in text
 
 

@@ -124,7 +124,9 @@ def _command(job: Job | None, periods: tuple[datetime, datetime] | None, from_sc
 
 
 def _action(table: AffectedTable, origin: Candidate, since: datetime, history: History) -> str:
-    name, when = f"`{history.dataset(table.state.dataset_id).name}`", stamp(since)
+    name = f"`{history.dataset(table.state.dataset_id).name}`"
+    # A period begins well before its run, so rows that were written since its start may be good ones.
+    when = f"for the periods from {stamp(since)} on" if table.period else f"from {stamp(since)} on"
     job = f"`{history.job(table.job_id).name}`" if table.job_id else None
     fix = ""
     if table.is_origin:
@@ -143,11 +145,11 @@ def _action(table: AffectedTable, origin: Candidate, since: datetime, history: H
         return f"{fix}Run {job} to " + (f"redefine {name}." if table.mode == "view" else f"bring {name} up to date.")
     if table.is_delay:
         lacks = "lacks" if table.keeps_bad_rows else "may lack"
-        return f"{fix}{name} {lacks} rows from {when} on. Backfill it from then with {job}."
+        return f"{fix}{name} {lacks} rows {when}. Backfill it with {job}."
     if table.keeps_bad_rows is None:
-        return f"{fix}Run {job} again. If it does not replace {name}, first delete the rows written from {when} on."
+        return f"{fix}Run {job} again. If it does not replace {name}, first delete the rows written {when}."
     how = "Delete them and backfill" if table.mode == "append" else "Backfill"
-    return f"{fix}{name} keeps the bad rows that it got from {when} on. {how} with {job}, or refresh it in full."
+    return f"{fix}{name} keeps the bad rows that it got {when}. {how} with {job}, or refresh it in full."
 
 
 def _without_tables(incident: Incident, failures: list[Failure]) -> list[RepairStep]:

@@ -19,6 +19,7 @@ def tick_off(tables: list[AffectedTable], origin: Candidate, began: datetime, fa
         for key, table in by_id.items():
             waits = [ready[source.state.dataset_id] for source in table.inputs]
             inputs_good = max([start, *filter(None, waits)]) if all(waits) else None
+            table.find_good_runs(inputs_good, origin)
             ready[key] = table.done_at = inputs_good and table.mended_at(inputs_good, origin)
             if table.done_at is None and key in proven:
                 ready[key], table.done_at = proven[key]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from lineage.events.values import LATEST
 from lineage.sql.flow import WriteMode
 from observe.tracing.answer import Candidate
 from observe.tracing.rows import Write
@@ -22,6 +23,7 @@ class AffectedTable:
     inputs: list["AffectedTable"] = field(default_factory=list)
     bad_at: datetime | None = None  # From this time on, whatever read the table got bad data.
     first_bad: Write | None = None  # This is its first write from bad data, or the attempt that failed.
+    good_runs: list[Write] = field(default_factory=list)  # These writes had good inputs and good code.
     done_at: datetime | None = None
 
     @cached_property
@@ -50,7 +52,7 @@ class AffectedTable:
     @property
     def period(self) -> datetime | None:
         """The first period that must be run again, where the runs say which period they are for."""
-        return self.first_bad.nominal_start if self.first_bad else None
+        return min(self.bad_periods(), default=None)
 
     def expose(self, origin: Candidate, began: datetime) -> None:
         """Finds the first bad write. The table's inputs must have been exposed before."""
@@ -67,39 +69,41 @@ class AffectedTable:
             )
             self.bad_at = since if self.mode == "view" else self.first_bad and self.first_bad.at
 
-    def mended_at(self, ready: datetime, origin: Candidate) -> datetime | None:
-        """Finds the end of the run that mended the table, among those that began once its inputs were good."""
+    def find_good_runs(self, ready: datetime | None, origin: Candidate) -> None:
+        """`ready` is the time from which its inputs were good, if they are."""
         log = self.state.log
-        if self.mode == "view" and not (self.is_origin and origin.cause == "code_change"):
-            return ready
-        runs = [one for one in self.state.new_writes if one.started_at >= ready and one != self.first_bad]
+        runs = [one for one in self.state.new_writes if ready and one.started_at >= ready and one != self.first_bad]
         if self.is_origin and origin.cause in ("code_change", "schema_change") and (bad := self.first_bad):
             runs = [one for one in runs if (log.example(one), one.schema_id) != (log.example(bad), bad.schema_id)]
+        self.good_runs = runs
+
+    def mended_at(self, ready: datetime, origin: Candidate) -> datetime | None:
+        """Finds the end of the good run that mended the table."""
+        log, runs = self.state.log, self.good_runs
+        if self.mode == "view" and not (self.is_origin and origin.cause == "code_change"):
+            return ready
         # An outside load that says nothing of how it writes has most likely left the bad rows where they were.
         unproven = self.keeps_bad_rows is None and self.is_origin and (not self.is_delay or self.period is not None)
         if not (self.keeps_bad_rows or unproven):
             return runs[0].at if runs else None
-        periods = self.bad_periods(runs[0].started_at) if runs else set()
+        periods = self.bad_periods()
         for write in runs:
             # Appending a period again fills a gap, but it does not remove bad rows.
             if periods and (self.is_delay or log.mode(write) != "append"):
-                periods.discard(write.nominal_start)
+                periods -= {write.nominal_start}
                 if not periods:
                     return write.at
             if log.mode(write) == "replace":
                 return write.at
         return None
 
-    def bad_periods(self, until: datetime) -> set[datetime | None]:
-        """Lists the periods that were written from bad data before this time. It is empty if they are not known."""
-        if self.first_bad is None or self.period is None:
+    def bad_periods(self) -> set[datetime]:
+        """Lists the periods that were written before the first good run. It is empty if they are not known."""
+        if (first := self.first_bad) is None or first.nominal_start is None:
             return set()
-        if self.is_origin and self.is_delay:
-            return {self.period}
-        return {
-            self.period,
-            *(one.nominal_start for one in self.writes if self.first_bad.at <= one.at and one.started_at < until),
-        }
+        until = self.good_runs[0].started_at if self.good_runs else LATEST
+        later = [] if self.is_origin and self.is_delay else [one for one in self.writes if one.at >= first.at]
+        return {first.nominal_start, *filter(None, (one.nominal_start for one in later if one.started_at < until))}
 
 
 def _missing_write(earlier: list[Write], due: datetime) -> Write | None:
