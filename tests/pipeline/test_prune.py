@@ -8,6 +8,7 @@ from observe.incidents.models import Incident
 from observe.pipeline.retention.prune import prune
 from observe.pipeline.tasks import prune_history
 from observe.quality.models import Check, Result, TableDay
+from observe.tracing.history import WRITE_DEPTH
 from tests.support.chain import MART, MIDDLE_SQL, build_mart, build_middle, check, days, load, not_null
 from tests.support.derived import open_incidents, origin
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, recording, send
@@ -58,7 +59,8 @@ def test_old_history_goes_and_the_graph_status_and_open_incidents_stay_across_a_
     assert origin("total.not_null").cause == "code_change"
     assert not Incident.objects.filter(state="resolved").exists()
     assert Document.objects.count() <= documents
-    assert not Run.objects.filter(at__range=(at(day=1), at(day=15))).exists()
+    # The open incident keeps the writes that its trace reads, which end at the last pass on day 29.
+    assert not Run.objects.filter(at__gte=at(day=1), at__lt=at(day=30 - WRITE_DEPTH)).exists()
 
 
 @pytest.mark.parametrize("tool", ["airflow-3.3", "dbt-build"])
