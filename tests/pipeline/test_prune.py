@@ -60,7 +60,7 @@ def test_old_history_goes_and_the_graph_status_and_open_incidents_stay_across_a_
     assert not Incident.objects.filter(state="resolved").exists()
     assert Document.objects.count() <= documents
     # The open incident keeps the writes that its trace reads, which end at the last pass on day 29.
-    assert not Run.objects.filter(at__gte=at(day=1), at__lt=at(day=30 - WRITE_DEPTH)).exists()
+    assert not Run.objects.filter(at__gte=at(day=1), at__lt=at(day=29 - WRITE_DEPTH)).exists()
 
 
 @pytest.mark.parametrize("tool", ["airflow-3.3", "dbt-build"])
