@@ -1,5 +1,6 @@
 """How often a job writes a table, and whether a silence was longer than usual."""
 
+from bisect import bisect_left, bisect_right
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -11,15 +12,15 @@ class Rhythm:
         """Takes the times of at least two earlier writes, oldest first."""
         self.times = times
         self.gaps = sorted(later - earlier for earlier, later in pairwise(times))
-        self.gap = self.gaps[len(self.gaps) // 2]
+        self.gap = gap = self.gaps[len(self.gaps) // 2]
+        self._longest_silence = gap * 1.5
+        regular = self.gaps[bisect_left(self.gaps, gap / 1.5) : bisect_right(self.gaps, self._longest_silence)]
+        if len(regular) >= 3:  # A job that has always been punctual is late sooner.
+            self._longest_silence = min(self._longest_silence, regular[-1] + max(regular[-1] - regular[0], gap / 50))
 
     def overdue(self, last: datetime, moment: datetime) -> bool:
         """Tells whether, after a write at `last`, another should have come by this moment."""
-        regular = [gap for gap in self.gaps if self.gap / 1.5 <= gap <= self.gap * 1.5]
-        limit = self.gap * 1.5
-        if len(regular) >= 3:  # A job that has always been punctual is late sooner.
-            limit = min(limit, regular[-1] + max(regular[-1] - regular[0], self.gap / 50))
-        return moment - last > limit and not self.rests(last, moment)
+        return moment - last > self._longest_silence and not self.rests(last, moment)
 
     def rests(self, last: datetime, moment: datetime) -> bool:
         """Tells whether the job was just as silent a week earlier, or a day earlier for a frequent job.

@@ -1,5 +1,6 @@
 """What a table held when it was read on the way to a failure, beside what it held when the data was good."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,7 +11,7 @@ from lineage.graph.write_lineage import WriteLineage
 from lineage.store.rows import EdgeRow
 from observe.tracing.hypotheses import Reading, Window
 from observe.tracing.rows import Write
-from observe.tracing.writes import KEEPS_ROWS, WriteLog
+from observe.tracing.writes import KEEPS_ROWS, WriteLog, time_of
 
 # Checks often run in a sweep after the loads, so evidence about a version can come this long after it was read.
 HORIZON = timedelta(hours=6)
@@ -96,7 +97,14 @@ class TableState:
 
     def baseline(self, write: Write) -> list[Write]:
         """Lists the same job's writes up to the good reading, oldest first."""
-        return [good for good in self.good_writes if good.job_id == write.job_id]
+        own, good = self.log.by_job[write.job_id], self.window.good
+        return own[: bisect_right(own, good.start, key=time_of)] if good else []
+
+    @cached_property
+    def new_code(self) -> list[Write]:
+        """The last suspect write of each version of each job's code, unless that job has run no other code lately."""
+        versions = {self.log.example(write): write for write in self.suspects}.values()
+        return [write for write in versions if write.job_id in self.log.varied or not self.baseline(write)]
 
     @cached_property
     def branches(self) -> list[Branch]:

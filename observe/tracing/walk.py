@@ -99,15 +99,15 @@ class Walk:
         sign = max(signs) if signs and max(signs) > 0 else min(signs, default=0.0)
         following: dict[Hypothesis, float] = {}
         for step, weight in (
-            *self._upstream(sought, state),
+            *self._upstream(sought, state, any(found.cause == "stale" for found in evidence)),
             *checks.narrowings(sought, whole, history),
             *counts.narrowings(sought, whole, history),
         ):
             following[step] = max(weight, following.get(step, weight))
         return Examined(state, evidence, sign, following)
 
-    def _upstream(self, sought: Hypothesis, state: TableState) -> Iterator[tuple[Hypothesis, float]]:
-        if late := delays.late_reading(sought, state):
+    def _upstream(self, sought: Hypothesis, state: TableState, is_late: bool) -> Iterator[tuple[Hypothesis, float]]:
+        if is_late and (late := delays.late_reading(sought, state)):
             # What kept its job from running is sought among the inputs as they were when it should have run.
             window, weight = (
                 Window((late[0],), state.window.good),

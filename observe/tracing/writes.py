@@ -1,6 +1,6 @@
 """The recent writes of one table: how each changed it, and whose rows it held at any time."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable
 from datetime import datetime
@@ -10,11 +10,13 @@ from lineage.graph.catalog import Catalog
 from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.flow import WriteMode, same_table
 from lineage.sql.parameters import Parameters
+from observe.tracing.rhythm import Rhythm
 from observe.tracing.rows import Write
 
 # After a write of one of these modes, the table is certain to have kept the rows of other periods.
 KEEPS_ROWS = ("append", "merge", "replace_part", "alter")
 COMPARED = 6  # This many of each job's good writes are enough to tell its parameters from its code.
+RHYTHM_WRITES = 400  # These cover two weeks of an hourly job.
 time_of = attrgetter("at")
 
 
@@ -31,7 +33,11 @@ class WriteLog:
             job: own[max(bisect_right(own, good_at, key=time_of) - COMPARED, 0) if good_at else 0 :]
             for job, own in self.by_job.items()
         }
+        # These jobs ran more than one recipe, whether through an edit or through a parameter.
+        self.varied = {job for job, own in self.recent.items() if len({write.recipe_id for write in own}) > 1}
         self._parameters: dict[int, Parameters] = {}
+        self._rhythms: dict[tuple[int, datetime], Rhythm | None] = {}
+        self._lineages: dict[tuple[int, int | None], WriteLineage] = {}
         self._examples: dict[int, Write] = {}
         self._by_code: dict[Hashable, Write] = {}
 
@@ -47,7 +53,15 @@ class WriteLog:
     def before(self, write: Write) -> list[Write]:
         """Lists the same job's earlier writes, oldest first."""
         own = self.by_job[write.job_id]
-        return own[: own.index(write)]
+        return own[: own.index(write, bisect_left(own, write.at, key=time_of))]
+
+    def rhythm(self, last: Write) -> Rhythm | None:
+        """Tells how often the job had written the table, up to and including this write."""
+        key = (last.job_id, last.at)
+        if key not in self._rhythms:
+            times = [write.at for write in (*self.before(last)[-RHYTHM_WRITES:], last)]
+            self._rhythms[key] = Rhythm(times) if len(times) > 1 else None
+        return self._rhythms[key]
 
     def held(self, after: datetime | None, moment: datetime) -> dict[Write, bool]:
         """Lists the writes since `after` whose rows the table held at a moment, newest first.
@@ -71,13 +85,19 @@ class WriteLog:
     def part(self, write: Write) -> Hashable:
         """Names the part of the table that a write was for. It is empty where nothing does."""
         partition = self.catalog.recipe(write.recipe_id).partition
-        return partition or self.parameters(write.job_id).values(self.sql(write)) or write.nominal_start
+        return partition or (write.job_id in self.varied and self._values(write)) or write.nominal_start
+
+    def _values(self, write: Write) -> tuple[str, ...]:
+        return self.parameters(write.job_id).values(self.sql(write))
 
     def mode(self, write: Write) -> WriteMode:
         return self.lineage(write).mode
 
     def lineage(self, write: Write) -> WriteLineage:
-        return self.catalog.lineage(self.dataset_id, self.example(write).recipe_id, write.schema_id)
+        key = (write.recipe_id, write.schema_id)
+        if key not in self._lineages:
+            self._lineages[key] = self.catalog.lineage(self.dataset_id, self.example(write).recipe_id, write.schema_id)
+        return self._lineages[key]
 
     def sql(self, write: Write) -> str:
         return self.catalog.sql_of(write.recipe_id)
@@ -85,8 +105,8 @@ class WriteLog:
     def example(self, write: Write) -> Write:
         """Gives one write for all those that ran the same code, so that its SQL is parsed once."""
         if write.recipe_id not in self._examples:
-            recipe, own = self.catalog.recipe(write.recipe_id), self.recent[write.job_id]
-            varies = any(other.recipe_id != write.recipe_id for other in own)
+            recipe = self.catalog.recipe(write.recipe_id)
+            varies = write.job_id in self.varied or write.recipe_id != self.recent[write.job_id][0].recipe_id
             code = self.parameters(write.job_id).code(self.sql(write)) if varies else write.recipe_id
             key = (write.job_id, code, recipe.inputs, recipe.mode, tuple(recipe.columns.items()), recipe.rows)
             self._examples[write.recipe_id] = self._by_code.setdefault(key, write)
@@ -94,7 +114,8 @@ class WriteLog:
 
     def parameters(self, job_id: int) -> Parameters:
         if job_id not in self._parameters:
-            runs = [(write.at, sql) for write in self.recent[job_id] if (sql := self.sql(write))]
+            writes = self.recent[job_id] if job_id in self.varied else []
+            runs = [(write.at, sql) for write in writes if (sql := self.sql(write))]
             self._parameters[job_id] = Parameters(runs if len({sql for _, sql in runs}) > 1 else [])
         return self._parameters[job_id]
 

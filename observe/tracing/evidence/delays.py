@@ -35,7 +35,7 @@ def late_run(sought: Hypothesis, state: TableState, history: History) -> Iterato
     if not (late := late_reading(sought, state)):
         return
     reading, last = late
-    rhythm = _rhythm(state, last)
+    rhythm = state.log.rhythm(last)
     usually = f"; it usually does so every {roughly(rhythm.gap)}" if rhythm else ""
     job, table = history.job(last.job_id).name, history.dataset(state.dataset_id).name
     sentence = f"`{job}` had not written `{table}` for {roughly(reading.start - last.at)} when it was read{usually}."
@@ -107,14 +107,9 @@ def _unmended(state: TableState, reading: Reading) -> Write | None:
     return failed[-1] if failed else None
 
 
-def _rhythm(state: TableState, last: Write) -> Rhythm | None:
-    times = [write.at for write in (*state.log.before(last)[-400:], last)]
-    return Rhythm(times) if len(times) > 1 else None
-
-
 def _is_overdue(sought: Hypothesis, state: TableState, last: Write, reading: Reading, previous: Reading | None) -> bool:
     seen_before = previous is not None and last.at <= previous.start
-    if (rhythm := _rhythm(state, last)) is None:
+    if (rhythm := state.log.rhythm(last)) is None:
         return sought.defect == "stale" and (seen_before or previous is None)
     if rhythm.overdue(last.at, reading.start):
         return True
@@ -128,7 +123,7 @@ def _is_overdue(sought: Hypothesis, state: TableState, last: Write, reading: Rea
 
 
 def _skips_a_period(state: TableState, last: Write, write: Write) -> bool:
-    rhythm = _rhythm(state, last)
+    rhythm = state.log.rhythm(last)
     if rhythm is None or not rhythm.overdue(last.at, write.at - rhythm.gap / 2):
         return False
     if not (last.nominal_start and write.nominal_start):

@@ -9,7 +9,6 @@ from observe.tracing import weights as w
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Evidence, Hypothesis
 from observe.tracing.measures import shown
-from observe.tracing.rhythm import Rhythm
 from observe.tracing.rows import Write
 from observe.tracing.state import TableState
 
@@ -55,8 +54,8 @@ def _repeat(write: Write, state: TableState) -> tuple[float, str] | None:
     last, part = earlier[-1], log.part(write)
     same_count = bool(write.row_count) and write.row_count == last.row_count
     rows = f", with {shown(write.row_count or 0)} rows each time" if same_count else ""
-    if len(earlier) > 1:
-        usual = Rhythm([one.at for one in earlier[-40:]]).gaps
+    if rhythm := log.rhythm(last):
+        usual = rhythm.gaps
         # Runs for different periods may follow each other closely, as when a job catches up.
         same_rows = part == log.part(last) if part else same_count or write.row_count is None
         if same_rows and write.at - last.at < usual[len(usual) // 4] / 10:

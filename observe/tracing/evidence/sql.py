@@ -17,7 +17,7 @@ ONE_OFF = "A one-off run of"
 
 def edits(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
     log, found = state.log, []
-    for write in _each_version(state) if sought.defect != "blocked" else ():
+    for write in state.new_code if sought.defect != "blocked" else ():
         # A job under a new name is compared with the one whose place it took.
         good = state.baseline(write) or ([] if _is_second_writer(write, state) else state.good_writes[-1:])
         # An incremental model's SQL differs between a full refresh and an ordinary run, which is no edit.
@@ -51,7 +51,7 @@ def new_writers(sought: Hypothesis, state: TableState, history: History) -> Iter
     """A backfill or a fix by hand writes rows that the table's usual job would not have written."""
     if sought.defect in ("blocked", "stale") or not state.good_writes:
         return
-    for write in _each_version(state):
+    for write in state.new_code:
         if state.baseline(write) or not _is_second_writer(write, state):
             continue
         if history.first_wrote(state.dataset_id, write.job_id) <= state.good_writes[-1].at:
@@ -77,11 +77,6 @@ def _new_writer_weight(sought: Hypothesis, lineage: WriteLineage) -> float:
     if flow.in_place:
         return w.SQL_CHANGED_COLUMN if lineage.value(sought.column) else w.CODE_UNCHANGED
     return w.NEW_WRITER_ALIKE if lineage.inputs else w.NEW_WRITER
-
-
-def _each_version(state: TableState) -> list[Write]:
-    """Picks the last suspect write of each version of each job's code."""
-    return list({state.log.example(write): write for write in state.suspects}.values())
 
 
 def _is_second_writer(write: Write, state: TableState) -> bool:
