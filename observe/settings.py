@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "lineage.store",
     "observe.common",
     "observe.quality",
+    "observe.monitors",
     "observe.outbox",
     "observe.incidents",
     "observe.products",

@@ -100,11 +100,13 @@ def lock(ids: Iterable[int]) -> None:
         delete(Lock, "id", keys)
 
 
-def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE") -> None:
+def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> None:
     if ids:
         among, listed = _among(ids)
         with connection.cursor() as cursor:
-            cursor.execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed])
+            cursor.execute(
+                f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', _bound([listed, *params])
+            )
 
 
 def row_of(model: Model) -> Callable[[type[R]], type[R]]:
@@ -220,10 +222,13 @@ def _listed(model: Model, names: tuple[str, ...], vendor: str) -> str:
 
 
 def _fetch(query: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
-    is_sqlite = connection.vendor == "sqlite"
     with connection.cursor() as cursor:
-        cursor.execute(query, [_sqlite_time(p) if type(p) is datetime and is_sqlite else p for p in params])
+        cursor.execute(query, _bound(params))
         return list(cursor.fetchall())
+
+
+def _bound(params: Sequence[Any]) -> list[Any]:
+    return [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params]
 
 
 def _decoded(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:

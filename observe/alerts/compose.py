@@ -17,8 +17,9 @@ from observe.alerts.content import AlertContent
 from observe.alerts.decisions import alert_kind_for, settles_at
 from observe.alerts.messages import build_message
 from observe.alerts.models import Message, RecipientState
-from observe.alerts.routing import AlertScope, Audience, Recipient
+from observe.alerts.routing import AlertScope, Audience, Recipient, default_recipients
 from observe.alerts.scopes import incident_scopes, sla_scopes
+from observe.alerts.summary import summary_content, summary_notice
 from observe.incidents.models import Failure, Incident
 from observe.outbox.models import Notice
 from observe.outbox.notices import alert_delay
@@ -72,8 +73,9 @@ def compose() -> None:
         return
     plan = AlertPlan(Audience())
     _plan_incidents(plan, {notice.subject for notice in notices if notice.topic == Topic.INCIDENT})
-    _plan_slas(plan, [notice for notice in notices if notice.topic != Topic.INCIDENT])
+    _plan_slas(plan, [notice for notice in notices if notice.topic in (Topic.RISK, Topic.DOWNTIME)])
     messages = [message for recipient in plan.alerts for message in _messages(plan, recipient)]
+    messages += _summary(plan, {notice.subject for notice in notices if notice.topic == Topic.SUMMARY})
 
     # The work above only reads, so it holds up no writer. If two workers planned the same notices, only the one
     # that deletes them all stores its plan. A plan for an incident that was deleted meanwhile is dropped too.
@@ -180,6 +182,8 @@ def _plan_resolved(
 
 def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, states: dict[Recipient, RecipientState]) -> None:
     write = cache(lambda kind: writing.incident_content(incident, kind, scope))
+    if plan.audience.waits_for_summary(scope):
+        plan.later.append(summary_notice(incident, timezone.now()))
     for recipient in plan.audience.of(scope) | {recipient for recipient, last in states.items() if last.open}:
         if kind := alert_kind_for(states.get(recipient), scope):
             last = states.get(recipient) or RecipientState(
@@ -193,6 +197,22 @@ def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, states: d
             plan.alerts[recipient].append(
                 PendingAlert(writing.headline(incident, kind, scope), partial(write, kind), last)
             )
+
+
+def _summary(plan: AlertPlan, ids: set[int]) -> list[Message]:
+    """Leaves out what has been muted since, and what a recipient has by now had an alert about."""
+    found = Incident.objects.select_related("merged_into").in_bulk(ids).values()
+    incidents = {incident.merged_into or incident for incident in found}
+    messages = []
+    for recipient in sorted(default_recipients()) if incidents else ():
+        heard = set(
+            RecipientState.objects.filter(incident__in=incidents, **recipient._asdict()).values_list(
+                "incident", flat=True
+            )
+        )
+        if news := [incident for incident in incidents if incident.id not in heard and not incident.muted]:
+            messages.append(build_message(summary_content(news), recipient, plan.audience.label(recipient)))
+    return messages
 
 
 def _plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:

@@ -13,6 +13,7 @@ from django.core.validators import validate_email
 from lineage.core.names import normalise_namespace
 from lineage.store.rows import datasets_of
 from observe.alerts.models import Channel, Route, Watch
+from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank
 
@@ -39,6 +40,7 @@ class AlertScope:
     dataset_ids: set[int] = field(default_factory=set)  # Includes those downstream.
     products: set[Product] = field(default_factory=set)
     contacts: set[str] = field(default_factory=set)  # The owners that people gave to its products and SLAs.
+    has_sla: bool = False  # One of its datasets, or one downstream, has an SLA or is written by a job that has.
 
     def at_least(self, severity: str) -> bool:
         return severity_rank(self.severity) >= severity_rank(severity)
@@ -61,8 +63,10 @@ def matches(route: Route, scope: AlertScope) -> bool:
         (set(route.kinds), scope.kinds),
     ]
     patterns = _lower(route.datasets)
+    # An anomaly is a warning, so a route that asks for anomalies would get none at the default severity.
+    asked_for = Failure.Kind.ANOMALY in scope.kinds & set(route.kinds) and route.severity == Severity.ERROR
     return (
-        scope.at_least(route.severity)
+        (asked_for or scope.at_least(route.severity))
         and all(wanted & present for wanted, present in conditions if wanted)
         and (not patterns or any(fnmatchcase(name, pattern) for name in _lower(scope.names) for pattern in patterns))
     )
@@ -78,6 +82,15 @@ def is_email(text: str) -> bool:
 
 def mailboxes(addresses: Iterable[str]) -> set[Recipient]:
     return {Recipient(Channel.EMAIL, address) for address in _lower(addresses)}
+
+
+def default_recipients() -> set[Recipient]:
+    return mailboxes(settings.ALERT_EMAILS) or {NOBODY}
+
+
+def _is_urgent(scope: AlertScope) -> bool:
+    promised = scope.has_sla or bool(scope.products)
+    return scope.at_least(Severity.ERROR) or (Failure.Kind.ANOMALY in scope.kinds and promised)
 
 
 class Audience:
@@ -102,12 +115,19 @@ class Audience:
             found |= mailboxes(email for each in scope.products for email in self.product_watchers.get(each.id, ()))
         if scope.at_least(Severity.ERROR):
             found |= mailboxes(filter(is_email, scope.contacts))
-            # A route that matches only the owner of an affected product must not silence the default recipients,
-            # who are the ones to fix the origin.
-            if not any(matches(route, replace(scope, contacts=set())) for route in routes):
-                found |= mailboxes(settings.ALERT_EMAILS)
+        if _is_urgent(scope):
+            found |= set() if self._is_claimed(scope) else mailboxes(settings.ALERT_EMAILS)
             return found or {NOBODY}
         return found
+
+    def waits_for_summary(self, scope: AlertScope) -> bool:
+        """Tells whether the default recipients hear of this in the daily summary, and not at once."""
+        return Failure.Kind.ANOMALY in scope.kinds and not _is_urgent(scope) and not self._is_claimed(scope)
+
+    def _is_claimed(self, scope: AlertScope) -> bool:
+        # A route that matches only the owner of an affected product must not silence the default recipients, who are
+        # the ones to fix the origin.
+        return any(matches(route, replace(scope, contacts=set())) for route in self.routes.values())
 
     def of_route(self, route: Route) -> set[Recipient]:
         """Routes that share a URL share one recipient, named after the first of them."""

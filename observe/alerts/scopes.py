@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from lineage.store.models import Dataset, Job
+from lineage.store.bulk import select_ids
+from lineage.store.models import Dataset, Edge, Job
 from lineage.store.rows import datasets_of
 from observe.alerts.routing import AlertScope
 from observe.incidents.models import Failure, Impact, Incident
@@ -25,7 +26,7 @@ def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
     for id, kind, subject, dataset_id in failures.values_list("incident_id", "kind", "subject", "dataset_id"):
         scopes[id].kinds.add(kind)
         datasets[id].add(dataset_id)
-        if kind != Failure.Kind.CHECK and not scopes[id].at_least(Severity.ERROR):
+        if kind not in (Failure.Kind.CHECK, Failure.Kind.ANOMALY) and not scopes[id].at_least(Severity.ERROR):
             scopes[id].severity = Severity.ERROR
         if kind == Failure.Kind.SLA:
             slas[id].add(subject)
@@ -34,7 +35,18 @@ def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
     for id, dataset_id in Impact.objects.filter(incident_id__in=scopes).values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)
     _fill(scopes, datasets, jobs, slas)
+    if with_anomalies := [id for id, scope in scopes.items() if Failure.Kind.ANOMALY in scope.kinds]:
+        promised = _with_slas()
+        for id in with_anomalies:
+            scopes[id].has_sla = not promised.isdisjoint(scopes[id].dataset_ids | jobs[id])
     return scopes
+
+
+def _with_slas() -> set[int]:
+    """Lists the datasets and jobs that have an SLA, and the datasets that those jobs or their tasks write."""
+    subjects = set(filter(None, Sla.objects.filter(paused=False).values_list("subject", flat=True)))
+    jobs = subjects | select_ids(Job, "id", "parent_id", subjects)
+    return {*jobs, *datasets_of(subjects).values(), *select_ids(Edge, "dataset_id", "job_id", jobs, "writes")}
 
 
 def sla_scopes(sla_ids: Collection[int]) -> dict[int, AlertScope]:

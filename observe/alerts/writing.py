@@ -14,6 +14,9 @@ from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.plan import repair_plan
+from observe.incidents.timeline import ending_sentence
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import Ending
 from observe.quality.models import Check
 from observe.slas.forecast import Forecast
 from observe.slas.models import Sla
@@ -28,6 +31,7 @@ HEADINGS = {
     Failure.Kind.CHECK_ERROR: "Checks that could not run",
     Failure.Kind.JOB: "Failed jobs",
     Failure.Kind.SLA: "Missed SLAs",
+    Failure.Kind.ANOMALY: "Anomalies",
 }
 TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
 
@@ -65,7 +69,11 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         "Resolved": kind == Kind.RESOLVED and incident.resolved_at and stamp(incident.resolved_at),
     }
     if kind == Kind.RESOLVED:
-        sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
+        happened, endings = (
+            Section("What had happened", [Line(shorten(origin.summary, 1000))]),
+            _other_endings(incident),
+        )
+        sections = [happened, endings if endings.lines else _left_to_repair(incident)]
     else:
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
@@ -88,6 +96,16 @@ def _section(heading: str, lines: list[Line], most: int = MOST_LINES) -> Section
     return Section(heading, lines[:most], max(0, len(lines) - most))
 
 
+def _other_endings(incident: Incident) -> Section:
+    """An anomaly can end without its values being back to usual, and the message must not suggest that they are."""
+    failures = incident.failures.exclude(ending__in=["", Ending.RECOVERED]).select_related("dataset").defer("answer")
+    lines = [
+        Line(shorten(ending_sentence(one, f" on `{one.dataset.name}`" if one.dataset else ""), 600))
+        for one in failures.order_by("started_at", "id")
+    ]
+    return _section("How it ended", lines)
+
+
 def _sql_change(origin: Candidate) -> Section:
     """Shows the lines that changed. The page has the whole diff."""
     changed = [line for line in (origin.sql_diff or "").splitlines()[2:] if line.startswith(("+", "-"))]
@@ -104,6 +122,14 @@ def _repair(incident: Incident) -> Section:
     return Section("How to repair it", steps[:MOST_STEPS], len(steps[MOST_STEPS:]) + plan.more_tables)
 
 
+def _left_to_repair(incident: Incident) -> Section:
+    """The next load can be usual, and so end the incident, while a table still lacks the rows of the bad one."""
+    steps = [step for step in repair_plan(incident, MOST_LONG_LINES).steps if step.keeps_bad_rows and not step.done]
+    return _section(
+        "Still to repair", [Line(shorten(step.action, 600), code=step.command or "") for step in steps], MOST_STEPS
+    )
+
+
 def _failures(incident: Incident) -> list[Section]:
     """Lists what still fails, in one section for each kind of failure."""
     current = incident.failures.filter(ended_at=None, retracted=False).defer("answer").order_by("started_at", "name")
@@ -114,6 +140,9 @@ def _failures(incident: Incident) -> list[Section]:
         if kind == Failure.Kind.SLA:
             page, slas = "sla", Sla.objects.filter(id__in=ids).select_related("product")
             details = {sla.id: f"{sla.promise}. {sla.reason}" for sla in slas}
+        elif kind == Failure.Kind.ANOMALY:
+            anomalies = Anomaly.objects.filter(id__in=[failure.anomaly_id for failure in failures])
+            page, details = "monitor", dict(anomalies.values_list("monitor_id", "sentence"))
         elif kind == Failure.Kind.JOB:
             page, details = "job", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
         else:

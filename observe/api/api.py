@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
-from observe.api import checks, incidents, lineage, products, quality, slas
+from observe.api import checks, incidents, lineage, monitors, products, quality, slas
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
 
@@ -35,6 +35,7 @@ api.add_router("", lineage.router)
 api.add_router("", checks.router)
 api.add_router("", quality.router)
 api.add_router("", incidents.router)
+api.add_router("", monitors.router)
 api.add_router("", slas.router)
 api.add_router("", products.router)
 

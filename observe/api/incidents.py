@@ -24,7 +24,7 @@ from observe.tracing.answer import Cause
 router = Router(tags=["Incidents"])
 
 # `IncidentOut` lists what failed. This loads it for many incidents at once, and leaves out the stored traces.
-FAILURES = Prefetch("failures", Failure.objects.only("incident", "kind", "subject"))
+FAILURES = Prefetch("failures", Failure.objects.only("incident", "kind", "subject", "anomaly"))
 
 
 class IncidentOut(shapes.IncidentBrief):
@@ -34,6 +34,7 @@ class IncidentOut(shapes.IncidentBrief):
     slas: list[str]
     owners: list[str]
     impact_count: int
+    anomalies: list[str]
     opened_at: datetime
     resolved_at: datetime | None
     acknowledged_by: shapes.TextOrNull
@@ -51,6 +52,10 @@ class IncidentOut(shapes.IncidentBrief):
     @staticmethod
     def resolve_slas(incident: Incident) -> list[str]:
         return _subjects(incident, Failure.Kind.SLA)
+
+    @staticmethod
+    def resolve_anomalies(incident: Incident) -> list[str]:
+        return sorted(str(failure.anomaly_id) for failure in incident.failures.all() if failure.anomaly_id)
 
     @staticmethod
     def resolve_assignee(incident: Incident) -> str | None:

@@ -96,6 +96,7 @@ class QualityOut(SummaryOut):
     columns: list[ColumnQualityOut]
     suspect: bool
     upstream_incidents: list[shapes.IncidentBrief] = Field(description="Open incidents whose bad data it has read.")
+    anomalies: list[shapes.AnomalyOut] = Field(description="Those that go on, and whose severity a person has raised.")
 
     @staticmethod
     def resolve_url(answer: GateAnswer) -> str:

@@ -8,12 +8,14 @@ from pydantic import BeforeValidator
 
 from observe.common.urls import page_url
 from observe.incidents.models import Incident
+from observe.monitors.models import Anomaly
 from observe.quality.models import Check
 from observe.tracing.answer import Cause, Confidence
 
 IdText = Annotated[str, BeforeValidator(str)]  # JavaScript cannot hold a 63-bit id as a number
 TextOrNull = Annotated[str | None, BeforeValidator(lambda text: text or None)]  # the models store "" for no value
 
+MonitorKind = Literal["freshness", "volume", "schema", "nulls", "value", "duration"]
 Severity = Literal["info", "warning", "error", "fatal"]
 CheckStatus = Literal["passed", "failed", "error", "unknown", "retired"]
 TableStatus = Literal["unchecked", "valid", "warning", "execution_error", "error", "fatal"]
@@ -42,6 +44,7 @@ class CandidateOut(Schema):
     dataset: RefOut | None
     column: str | None
     job: RefOut | None
+    producer: str | None = Field(description="The job namespace that has stopped sending events, if that is the cause.")
     run_id: str | None
     cause: Cause
     confidence: Confidence
@@ -89,3 +92,26 @@ class IncidentBrief(Schema):
     @staticmethod
     def resolve_url(incident: Incident) -> str:
         return page_url("incident", incident.id)
+
+
+class AnomalyOut(Schema):
+    id: IdText
+    kind: MonitorKind
+    name: str = Field(description="Of its monitor.")
+    dataset: RefOut | None
+    job: RefOut | None
+    column: TextOrNull
+    severity: Severity
+    sentence: str
+    at: datetime = Field(description="Of its first unusual value. For freshness, when the write became overdue.")
+    ended_at: datetime | None
+    ending: TextOrNull = Field(description='"recovered", "new_normal", "expected", "dormant" or "switched_off".')
+    actual: float | None = Field(description="Rows, growth in rows, a share, seconds, or a check's value.")
+    low: float | None
+    high: float | None
+    incident: IdText | None
+    url: str
+
+    @staticmethod
+    def resolve_url(anomaly: Anomaly) -> str:
+        return page_url("monitor", anomaly.monitor_id)

@@ -12,6 +12,9 @@ from lineage.store.models import Alias, Job, Name
 from observe.alerts.models import Route
 from observe.alerts.specs import read_route, save_route
 from observe.common.inputs import Fields, InputError, Place, read_reference
+from observe.monitors.models import MonitorRule
+from observe.monitors.rules import read_rule
+from observe.pipeline.monitor_changes import save_rule
 from observe.products.changes import save_product
 from observe.products.models import Product
 from observe.products.specs import read_product
@@ -44,7 +47,13 @@ class ApplyReport:
 
 def apply(data: object, dry_run: bool = False) -> ApplyReport:
     # Products come first, since the others refer to them.
-    sections = {"products": _apply_product, "slas": _apply_sla, "routes": _apply_route, "aliases": _apply_alias}
+    sections = {
+        "products": _apply_product,
+        "slas": _apply_sla,
+        "routes": _apply_route,
+        "monitors": _apply_monitor_rule,
+        "aliases": _apply_alias,
+    }
     report, fields = ApplyReport(), Fields(data, (), sections)
     with transaction.atomic():
         for key, save in sections.items():
@@ -69,8 +78,19 @@ def _apply_sla(item: object, place: Place, report: ApplyReport) -> None:
     old = Sla.objects.filter(name=read_sla(item, place).name).first()
     sla, changed = save_sla(read_sla(item, place, paused=bool(old and old.paused)), old.id if old else None)
     report.add("SLA", sla.name, place, old is not None, changed)
-    if sla.subject and not (Job if sla.on == Sla.On.JOB else Name).objects.filter(id=sla.subject).exists():
-        report.unseen.append(f"the {sla.on} {sla.subject_name} in {sla.subject_namespace}")
+    _note_if_unseen(sla, report)
+
+
+def _apply_monitor_rule(item: object, place: Place, report: ApplyReport) -> None:
+    wanted = read_rule(item, place)
+    id = MonitorRule.objects.filter(name=wanted.name).values_list("id", flat=True).first()
+    report.add("monitor rule", wanted.name, place, id is not None, save_rule(wanted, id)[1])
+    _note_if_unseen(wanted, report)
+
+
+def _note_if_unseen(entry: Sla | MonitorRule, report: ApplyReport) -> None:
+    if entry.subject and not (Job if entry.on == "job" else Name).objects.filter(id=entry.subject).exists():
+        report.unseen.append(f"the {entry.on} {entry.subject_name} in {entry.subject_namespace}")
 
 
 def _apply_route(item: object, place: Place, report: ApplyReport) -> None:

@@ -1,6 +1,7 @@
 """What people do to an incident. Each action is a line of its timeline."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import cast, get_args
@@ -11,16 +12,18 @@ from django.utils import timezone
 
 from lineage.graph.catalog import Catalog
 from lineage.ingest.redaction import UNSTORABLE
-from lineage.store.bulk import lock
+from lineage.store.bulk import lock, select_links
 from lineage.store.models import Dataset
 from observe.accounts.models import User
 from observe.incidents.failures import LOCK
 from observe.incidents.impact import refresh_impact
 from observe.incidents.lifecycle import update
-from observe.incidents.models import Incident, TimelineEntry
+from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.incidents.notices import notice
 from observe.incidents.titles import origin_phrase
 from observe.incidents.traces import question_of
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import Ending
 from observe.tracing.answer import Candidate, Cause
 from observe.tracing.history import History
 from observe.tracing.stated import candidate_at
@@ -79,6 +82,20 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
         if members := list(incident.failures.order_by("started_at", "id")):
             update(incident, members)
         refresh_impact(incident, Catalog())
+
+
+def note_feedback(anomalies: Collection[Anomaly], ending: str | None, by: str) -> None:
+    """Records on their incidents' timelines that a person marked these anomalies, or took that back."""
+    by_id, by_incident = {anomaly.id: anomaly for anomaly in anomalies}, defaultdict(list)
+    for key, incident_id in select_links(Failure, "incident_id", "anomaly_id", by_id):
+        by_incident[incident_id].append(by_id[key])
+    for incident in Incident.objects.in_bulk(by_incident).values():
+        first, *others = by_incident[incident.id]
+        table = f" on `{first.dataset.name}`" if first.dataset else ""
+        what = f"{len(others) + 1:,} anomalies" if others else f"the `{first.name}` anomaly{table}"
+        mark = "as expected" if ending == Ending.EXPECTED else "as the new normal"
+        text = f"Marked {what} {mark}." if ending else f"Took back the mark on {what}."
+        _record(incident, TimelineEntry.Kind.MARKED, by, text)
 
 
 def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:

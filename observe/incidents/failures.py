@@ -14,6 +14,7 @@ from lineage.store.models import Edge, Job, RefreshRequest, Run
 from lineage.store.rows import JobNameRow
 from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
+from observe.monitors.models import Anomaly
 from observe.quality.models import Check
 from observe.quality.refresh import CheckHistory
 from observe.quality.rows import VerdictRow, in_order
@@ -205,8 +206,9 @@ def _spreading(changed: Collection[int]) -> set[int]:
 
 
 def withdraw_orphans() -> None:
-    """Retracts, after a rebuild, the failures of checks and jobs that the same events no longer give."""
+    """Retracts, after a rebuild, the failures of checks, jobs and monitors that the same events no longer give."""
     gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
+    gone = gone.exclude(kind=Failure.Kind.ANOMALY, anomaly__in=Anomaly.objects.values("id"))
     make_due(
         list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True
     )

@@ -9,6 +9,9 @@ from lineage.events.datasets import column_key
 from lineage.store.models import Dataset
 from observe.incidents.models import Incident
 from observe.incidents.queries import open_incidents_of, upstream_incidents
+from observe.monitors.anomalies import COUNTING
+from observe.monitors.models import Anomaly
+from observe.monitors.queries import all_anomalies
 from observe.quality.models import Check
 from observe.quality.report import CheckFilter, report_checks
 from observe.quality.terms import CheckStatus, TableStatus, severity_rank, table_status, worst
@@ -56,6 +59,16 @@ class GateAnswer(CheckSummary):
     columns: list[ColumnSummary]
     failed_checks: list[tuple[Check, Incident | None]]  # includes those that could not run
     upstream_incidents: list[Incident]
+    anomalies: list[Anomaly]  # Only those that go on, and whose severity a person has raised, are listed.
+
+    @property
+    def status(self) -> str:
+        return worst([super().status, *(anomaly.severity for anomaly in self.anomalies)])
+
+    @property
+    def highest_severity(self) -> str | None:
+        severities = [super().highest_severity, *(anomaly.severity for anomaly in self.anomalies)]
+        return max(filter(None, severities), key=severity_rank, default=None)
 
     @property
     def suspect(self) -> bool:
@@ -63,10 +76,11 @@ class GateAnswer(CheckSummary):
 
 
 def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
-    """The checks are those that the filter selects. The incidents are those open now, whatever its window."""
+    """The filter selects the checks. The incidents and anomalies are those of now, whatever its window."""
     checks = report_checks(dataset, check_filter)
     failed = [check for check in checks if check.status in (CheckStatus.FAILED, CheckStatus.ERROR)]
     incidents = open_incidents_of({check.id for check in failed})
+    anomalies = all_anomalies().filter(COUNTING, subject=dataset.id, ended_at=None)
     by_column = defaultdict(list)
     for check in checks:
         by_column[column_key(check.column)].append(check)
@@ -76,4 +90,5 @@ def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
         columns=[ColumnSummary(own, name) for name, own in by_column.items() if name],
         failed_checks=[(check, incidents.get(check.id)) for check in failed],
         upstream_incidents=list(upstream_incidents(dataset)),
+        anomalies=[one for one in anomalies if check_filter.covers_anomaly(one.column)],
     )

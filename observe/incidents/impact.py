@@ -29,16 +29,18 @@ def refresh_impact(incident: Incident, catalog: Catalog) -> None:
     if not is_open and incident.impacts.exists():
         incident.impacts.update(active=False)  # What it reached while it was open stays on record.
     else:
-        reached = _reached(incident, catalog)
+        failures = list(incident.failures.only("kind", "severity", "ended_at"))
+        ongoing = [one for one in failures if one.ended_at is None and one.id not in incident.dismissed]
+        flags = {"active": is_open, "advisory": all(one.is_advisory for one in ongoing or failures)}
+        reached = _reached(incident, {failure.kind for failure in failures}, catalog)
         incident.impacts.all().delete()
-        insert(Impact, [{"incident_id": incident.id, "active": is_open, **affected._asdict()} for affected in reached])
+        insert(Impact, [{"incident_id": incident.id, **flags, **affected._asdict()} for affected in reached])
         incident.impact_count = sum(affected.has_read and affected.depth > 0 for affected in reached)
     incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count"])
 
 
-def _reached(incident: Incident, catalog: Catalog) -> list[Affected]:
+def _reached(incident: Incident, kinds: set[str], catalog: Catalog) -> list[Affected]:
     origin = incident.origin
-    kinds = set(incident.failures.values_list("kind", flat=True))
     # A check that was edited, or that could not run, says nothing against the data.
     only_checks = origin.cause == "check_change" or (
         kinds == {Failure.Kind.CHECK_ERROR} and origin.cause == "job_failure"

@@ -108,6 +108,7 @@ def _best_answer(members: list[Failure]) -> Candidate:
             not follows,
             ("low", "medium", "high").index(origin.confidence),
             origin.run_id is not None,
+            failure.kind != Failure.Kind.ANOMALY,
             len(origin.path),
             origin.share,
             -failure.id,

@@ -6,6 +6,8 @@ from django.utils import timezone
 from lineage.store.models import Dataset, Job
 from lineage.store.models.options import LOOSE
 from observe.common.urls import page_path
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import Ending
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
 
@@ -64,25 +66,28 @@ class Incident(models.Model):
 
 
 class Failure(models.Model):
-    """An unbroken stretch of time in which a check, a job or an SLA was failing."""
+    """An unbroken stretch of time in which a check, a job or an SLA was failing, or a monitor's values were unusual."""
 
     class Kind(models.TextChoices):
         CHECK = "check", "Failed check"
         CHECK_ERROR = "check_error", "Check could not run"
         JOB = "job", "Failed job"
         SLA = "sla", "Missed SLA"
+        ANOMALY = "anomaly", "Anomaly"
 
     id = models.BigIntegerField(primary_key=True)
     kind = models.TextField(choices=Kind)
-    subject = models.BigIntegerField(help_text="The id of the check, job or SLA.")
+    subject = models.BigIntegerField(help_text="The id of the check, job, SLA or monitor.")
+    anomaly = models.ForeignKey(Anomaly, models.DO_NOTHING, null=True, related_name="failures", **LOOSE)
     partition = models.TextField(default="", help_text="Of a check; for a mapped task, its index.")
-    name = models.TextField(help_text="Of the check, job or SLA.")
+    name = models.TextField(help_text="Of the check, job, SLA or monitor.")
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
     severity = models.TextField(choices=Severity)
     started_at = models.DateTimeField()
     traced_at = models.DateTimeField(help_text="The time of the result or run that is traced.")
     last_at = models.DateTimeField(help_text="When it last failed.")
     ended_at = models.DateTimeField(null=True)
+    ending = models.TextField(choices=Ending, db_default="", help_text="How an anomaly ended.")
     answer = models.JSONField(null=True, help_text="See `trace`.")
     key = models.BigIntegerField(null=True, help_text="Of its origin: only failures with one key can share a cause.")
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
@@ -98,7 +103,13 @@ class Failure(models.Model):
             models.Index(fields=["subject", "ended_at"], name="failure_subject"),
             models.Index(fields=["key", "ended_at"], name="failure_key"),
             models.Index(fields=["id"], condition=models.Q(due=True), name="failure_due"),
+            models.Index(fields=["anomaly"], condition=models.Q(anomaly__isnull=False), name="failure_anomaly"),
         ]
+
+    @property
+    def is_advisory(self) -> bool:
+        """An anomaly makes no table suspect, unless a person has raised its monitor's severity."""
+        return self.kind == Failure.Kind.ANOMALY and self.severity == Severity.WARNING
 
     @property
     def trace(self) -> Trace:
@@ -126,6 +137,7 @@ class Impact(models.Model):
     depth = models.IntegerField(help_text="0 is the origin itself.")
     has_read = models.BooleanField(help_text="Otherwise it will read the bad data on its next run.")
     active = models.BooleanField(default=True, help_text="The incident is open.")
+    advisory = models.BooleanField(db_default=False, help_text="Only anomalies show it, so it makes nothing suspect.")
 
     class Meta:
         indexes = [models.Index(fields=["dataset"], condition=models.Q(active=True), name="impact_active")]
@@ -145,6 +157,7 @@ class TimelineEntry(models.Model):
         ACKNOWLEDGED = "acknowledged"
         ASSIGNED = "assigned"
         MUTED = "muted"
+        MARKED = "marked"
         COMMENT = "comment"
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="entries")

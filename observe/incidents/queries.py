@@ -52,9 +52,9 @@ def open_at(at: datetime | None) -> QuerySet[Incident]:
 
 
 def suspects(at: datetime | None = None) -> QuerySet[Impact]:
-    """A dataset is suspect when it lies downstream of an open incident's origin and has read the bad data."""
+    """A dataset is suspect when it has read the bad data of an open incident that is more than an anomaly."""
     is_open = Q(incident__in=open_at(at)) if at else Q(active=True)
-    return Impact.objects.filter(is_open, has_read=True, depth__gt=0)
+    return Impact.objects.filter(is_open, has_read=True, depth__gt=0, advisory=False)
 
 
 def datasets_with_status() -> QuerySet[Dataset]:

@@ -123,6 +123,8 @@ def _key(failure: Failure) -> int:
     origin = _origin(failure)
     if origin is None:
         return make_id("untraced", failure.subject)
+    if origin.producer:
+        return make_id("producer", origin.producer)
     if failure.kind != Failure.Kind.JOB and (leader := _leader(failure, origin)):
         return leader
     own_job = failure.kind == Failure.Kind.JOB and origin.job and int(origin.job.id) == failure.subject

@@ -5,6 +5,7 @@ from datetime import datetime
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow
 from observe.incidents.models import Failure, Incident, TimelineEntry
+from observe.monitors.terms import Ending
 
 DERIVED = [
     TimelineEntry.Kind.OPENED,
@@ -18,6 +19,7 @@ STARTS = {
     Failure.Kind.CHECK_ERROR: "Check `{}` could not run",
     Failure.Kind.JOB: "Job `{}` failed",
     Failure.Kind.SLA: "SLA `{}` was missed",
+    Failure.Kind.ANOMALY: "Monitor `{}` found an anomaly",
 }
 
 
@@ -36,6 +38,12 @@ def sync_timeline(incident: Incident, members: list[Failure]) -> None:
     )
 
 
+def ending_sentence(failure: Failure, place: str) -> str:
+    if failure.ending in ("", Ending.RECOVERED):
+        return f"`{failure.name}` recovered{place}."
+    return f"The `{failure.name}` anomaly{place} {Ending(failure.ending).label}."
+
+
 def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[datetime, str, str]]:
     changes = [(failure.started_at, False, failure) for failure in members]
     changes += [(failure.ended_at, True, failure) for failure in members if failure.ended_at]
@@ -50,7 +58,7 @@ def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[
             )
         ongoing += -1 if ends else 1
         if ends:
-            lines.append((at, TimelineEntry.Kind.RECOVERED, f"`{failure.name}` recovered{place}."))
+            lines.append((at, TimelineEntry.Kind.RECOVERED, ending_sentence(failure, place)))
         else:
             lines.append(
                 (at, TimelineEntry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}.")

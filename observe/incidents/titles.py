@@ -9,6 +9,7 @@ WHAT_BROKE = {
     Failure.Kind.CHECK: ("{} failed", "{} checks failed"),
     Failure.Kind.CHECK_ERROR: ("{} could not run", "{} checks could not run"),
     Failure.Kind.SLA: ("SLA {} missed", "{} SLAs missed"),
+    Failure.Kind.ANOMALY: ("{} anomaly", "{} anomalies"),
 }
 
 
@@ -25,6 +26,8 @@ def title(members: list[Failure], origin: Candidate) -> str:
         and any(int(origin.job.id) == failure.subject for failure in members)
     ):
         return broke  # which already names the job
+    if origin.dataset is None and origin.cause == "stale" and members[0].kind == Failure.Kind.ANOMALY:
+        return f"{broke}: {origin.summary[0].lower()}{origin.summary[1:-1]}".replace("`", "")
     where = (
         where
         if origin.confidence == "high"
@@ -35,7 +38,7 @@ def title(members: list[Failure], origin: Candidate) -> str:
 
 def origin_phrase(origin: Candidate) -> str:
     place = origin.dataset or origin.job
-    table = place.name if place else "an unknown place"
+    table = place.name if place else origin.producer or "an unknown place"
     job = origin.job.name if origin.job else table
     column = f"{table}.{origin.column}" if origin.column and origin.dataset else table
     return {

@@ -5,7 +5,9 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from observe.incidents.models import Failure
+from observe.monitors.models import Anomaly
 from observe.quality.models import Check
+from observe.tracing.anomaly_questions import ask_of_anomaly
 from observe.tracing.answer import Trace
 from observe.tracing.history import History
 from observe.tracing.questions import Question, ask_of_job, ask_of_result
@@ -25,6 +27,9 @@ def check_trace(check: Check, at: datetime | None = None) -> Trace:
 
 def question_of(failure: Failure, history: History) -> Question | None:
     """Gives the question that a trace of this failure answers. A missed SLA has none, since it names its blocker."""
+    if failure.kind == Failure.Kind.ANOMALY:
+        anomaly = Anomaly.objects.filter(id=failure.anomaly_id or 0).first()
+        return ask_of_anomaly(anomaly, history) if anomaly else None
     if failure.kind == Failure.Kind.JOB:
         return ask_of_job(failure.subject, failure.traced_at, history)
     return ask_of_result(failure.subject, failure.traced_at, failure.partition, history)

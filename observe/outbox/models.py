@@ -8,6 +8,7 @@ class Notice(models.Model):
         INCIDENT = "incident"
         RISK = "risk"
         DOWNTIME = "downtime"
+        SUMMARY = "summary"
 
     topic = models.TextField(choices=Topic)
     subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")

@@ -1,4 +1,4 @@
-"""The path that every event takes: event log → facts → current state → trace → incident → outbox.
+"""The path that every event takes: event log → facts → checks and monitors → trace → incident → outbox.
 
 Each step takes a batch from a queue in the database, and commits its work together with the next step's queue.
 Any number of workers may run `process` at once, and any of them may die at any point.
@@ -24,9 +24,12 @@ from lineage.store.bulk import delete, taking_turns
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
 from observe.incidents import failures
+from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import pending
 from observe.incidents.impact import refresh_impacts
 from observe.incidents.review import review
+from observe.monitors import clock
+from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.rebuild import complete_since, finish_rebuild
 from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
@@ -42,6 +45,7 @@ def process() -> bool:
     found = _run_step(lambda: queue.fold_next(fold))
     if event_queue.waiting(Event.State.REPLAY):  # Half a history would close incidents that are still open.
         return found
+    found |= _run_step(clock.request_due)
     found |= _run_step(_refresh_next)
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
     loading = refresh_queue.loading()
@@ -67,9 +71,12 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     refresh_jobs(changed)
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
+    since = {request.id: request.since for request in claimed}
+    anomalies = refresh_monitors(since, clock.folded_until(), complete_since())
     for request in claimed:
         request.since = max(request.since, not_before)
     failures.track(troubled + failures.failing_job_series(changed))
+    track_anomalies(anomalies, {request.id: request.live_at for request in claimed})
     # In a rebuild, a live event's request reaches back over its subject's whole history. Only the event is news.
     news = {request.id: _from_arrival(request) for request in claimed if request.live_at} if in_rebuild else changed
     failures.requeue_affected(news)

@@ -33,16 +33,17 @@ from lineage.store.models import (
 )
 from observe.incidents.failures import LOCK, withdraw_orphans
 from observe.incidents.models import Failure, Incident
+from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.pipeline.models import FirstSeen, HistoryState
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
-DERIVATION_VERSION = 2
+DERIVATION_VERSION = 3
 
 # A rebuild empties these tables.
 DERIVED = [
     Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run,
-    Check, CheckTable, Result, TableQuality,
+    Check, CheckTable, Result, TableQuality, Monitor, Measurement,
 ]  # fmt: skip
 
 
@@ -110,6 +111,9 @@ def finish_rebuild() -> bool:
     if refresh_queue.waiting(_state().replayed_at):
         return False
     _restore_first_seen()
+    Anomaly.objects.exclude(subject__in=Dataset.objects.values("id")).exclude(
+        subject__in=Job.objects.values("id")
+    ).delete()
     withdraw_orphans()
     LogCount.objects.filter(id=REBUILD).delete()
     return True

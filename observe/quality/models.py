@@ -109,7 +109,7 @@ class Override(models.Model):
 
 
 class TableQuality(models.Model):
-    """A table's status. Only datasets that have checks have a row, and the rest are `unchecked`."""
+    """A table's status. A dataset with no check and no anomaly that counts has no row, and is `unchecked`."""
 
     dataset = models.OneToOneField(
         Dataset, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="quality"
@@ -119,6 +119,7 @@ class TableQuality(models.Model):
     failed = models.IntegerField()
     errored = models.IntegerField()
     checked_at = models.DateTimeField(null=True)
+    monitor_status = models.TextField(db_default="", help_text="What its anomalies give it, if any of them counts.")
 
     class Meta:
         indexes = [models.Index(fields=["status"], name="table_status")]

@@ -41,6 +41,11 @@ class CheckFilter:
             for field, some in zip(fields, wanted, strict=True)
         )
 
+    def covers_anomaly(self, column: str) -> bool:
+        """A filter on checks leaves anomalies out. A filter on columns keeps those on its columns."""
+        picks_checks = self.names or self.categories or self.dimensions or self.tools
+        return not picks_checks and (not self.columns or column in map(column_key, self.columns))
+
 
 def report_checks(dataset: Dataset, check_filter: CheckFilter) -> list[Check]:
     """Lists each check once for each of its partitions, with that partition's latest verdict in the window."""

@@ -1,28 +1,48 @@
-"""Derives a table's status, which is the worst status among its checks."""
+"""Derives a table's status, which is the worst among its checks and any anomalies that count."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import delete, latest, lock, save, select, select_links
+from lineage.store.bulk import delete, latest, lock, row_of, save, select, select_links
 from observe.quality.models import CheckTable, TableQuality
 from observe.quality.rows import VERDICTS, CheckStatusRow, VerdictRow, severity_overrides
 from observe.quality.terms import CheckStatus, table_status, worst
 
 
-def refresh_tables(ids: Collection[int]) -> None:
+@row_of(TableQuality)
+class MonitorStatusRow(NamedTuple):
+    dataset_id: int
+    monitor_status: str
+
+
+def set_monitor_statuses(statuses: Mapping[int, str]) -> None:
+    """Records the status that each table's anomalies give it, which is empty where none counts."""
+    stored = dict(select(MonitorStatusRow, "dataset_id", statuses))
+    if changed := {key: status for key, status in statuses.items() if status != stored.get(key, "")}:
+        refresh_tables(changed, changed)
+
+
+def refresh_tables(ids: Collection[int], monitor_statuses: Mapping[int, str] | None = None) -> None:
     # A check over several tables is refreshed under its first table's lock alone, so two workers can both get here
     # for one of the other tables.
     lock(make_id("quality", key) for key in ids)
     checks = _checks_by_table(ids)
+    by_monitors = dict(select(MonitorStatusRow, "dataset_id", ids)) | dict(monitor_statuses or {})
+    checks |= {key: [] for key, status in by_monitors.items() if status and key not in checks}
     rows = []
     for key, own in checks.items():
+        monitor_status = by_monitors.get(key, "")
         statuses = [check.status for check in own]
         rows.append(
             {
                 "dataset_id": key,
-                "status": worst([table_status(check.status, check.severity) for check in own]),
+                "status": worst(
+                    [*(table_status(one.status, one.severity) for one in own), *filter(None, [monitor_status])]
+                ),
+                "monitor_status": monitor_status,
                 "passed": statuses.count(CheckStatus.PASSED),
                 "failed": statuses.count(CheckStatus.FAILED),
                 "errored": statuses.count(CheckStatus.ERROR),

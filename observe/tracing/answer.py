@@ -30,6 +30,7 @@ class Candidate(Struct, kw_only=True):
     dataset: Ref | None
     column: str | None = None
     job: Ref | None = None
+    producer: str | None = None  # This job namespace has stopped sending events. There is then no dataset or job.
     run_id: str | None = None  # This is the id that was sent. It is None where the evidence singles out no run.
     cause: Cause
     confidence: Confidence

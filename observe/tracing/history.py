@@ -14,7 +14,16 @@ from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
 from observe.tracing.answer import Ref
 from observe.tracing.hypotheses import TableRead, Window
-from observe.tracing.rows import CheckRow, ObservationRow, ResultRow, RunRow, Write
+from observe.tracing.rows import (
+    AnomalySentenceRow,
+    CheckRow,
+    MeasurementRow,
+    MonitorRow,
+    ObservationRow,
+    ResultRow,
+    RunRow,
+    Write,
+)
 from observe.tracing.state import HORIZON, INSTANT, TableState
 from observe.tracing.writes import WriteLog, time_of
 
@@ -22,7 +31,7 @@ DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
 LONGEST_WINDOW = 2000  # Of more rows than this since the data was good, only the latest are weighed.
 
-R = TypeVar("R", bound=Write | ResultRow)
+R = TypeVar("R", bound=Write | ResultRow | MeasurementRow)
 Span = tuple[int, datetime | None, datetime]  # This is an id, the time when the data was good, and an end.
 
 
@@ -36,6 +45,9 @@ class History:
         self.results: dict[Span, list[ResultRow]] = {}  # These are oldest first.
         self.schemas_seen: dict[tuple[int, datetime], list[ObservationRow]] = {}
         self.metrics: dict[tuple[int, datetime], list[ObservationRow]] = {}  # These are newest first.
+        self.monitors: dict[int, list[MonitorRow]] = {}  # The keys are dataset ids.
+        self._measurements: dict[Span, dict[datetime, MeasurementRow]] = {}
+        self._anomalies: dict[int, list[AnomalySentenceRow]] = {}
         self.jobs: dict[int, Ref] = {}
         self._runs: dict[int, RunRow | None] = {}
         self._edges: dict[int, list[EdgeRow]] = {}
@@ -106,6 +118,29 @@ class History:
         self.catalog.load_schemas(row.schema_id for rows in seen.values() for row in rows)
         keys = {(state.dataset_id, state.until) for state in states} - self.metrics.keys()
         self.metrics |= latest(ObservationRow, "dataset_id", keys, WRITE_DEPTH, "measured")
+
+    def load_measurements(self, states: Collection[TableState]) -> None:
+        """Loads how the monitors of these tables judged the values since the data was good."""
+        wanted = {state.dataset_id for state in states} - self.monitors.keys()
+        self.monitors |= {key: [] for key in wanted}
+        for monitor in sorted(select(MonitorRow, "subject", wanted, "kind IN ('volume', 'nulls', 'value')")):
+            self.monitors[monitor.subject].append(monitor)
+        spans = {
+            (monitor.id, state.log.good_at, state.until)
+            for state in states
+            for monitor in self.monitors[state.dataset_id]
+        }
+        found = _load_spans(MeasurementRow, "monitor_id", spans - self._measurements.keys(), 1, "TRUE")
+        self._measurements |= {span: {row.at: row for row in rows} for span, rows in found.items()}
+
+    def measurements_of(self, monitor: MonitorRow, state: TableState) -> dict[datetime, MeasurementRow]:
+        return self._measurements[monitor.id, state.log.good_at, state.until]
+
+    def anomaly_sentence(self, monitor: MonitorRow, at: datetime) -> str:
+        """Gives the sentence of the anomaly that began with this value, if one did."""
+        if monitor.subject not in self._anomalies:
+            self._anomalies[monitor.subject] = select(AnomalySentenceRow, "subject", [monitor.subject])
+        return next((row.sentence for row in self._anomalies[monitor.subject] if row[:2] == (monitor.id, at)), "")
 
     def load_jobs(self, ids: Iterable[int]) -> None:
         rows = select(JobNameRow, "id", set(ids) - self.jobs.keys())

@@ -19,16 +19,3 @@ def beyond(value: float, history: list[float]) -> Side | None:
     low, high = min(history), max(history)
     margin = (high - low) / 3
     return "low" if value < low - margin else "high" if value > high + margin else None
-
-
-def shown(value: float) -> str:
-    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
-
-
-def row_words(count: float) -> str:
-    return f"{shown(count)} row{'' if count == 1 else 's'}"
-
-
-def shown_range(history: list[float]) -> str:
-    low, high = shown(min(history)), shown(max(history))
-    return low if low == high else f"{low} to {high}"

@@ -13,7 +13,7 @@ from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
 from observe.tracing import weights as w
 from observe.tracing.answer import Candidate, Hop
-from observe.tracing.defects import finds_gaps
+from observe.tracing.defects import defects_found, finds_gaps
 from observe.tracing.evidence.check_edits import edit
 from observe.tracing.history import DEPTH, History
 from observe.tracing.hypotheses import Evidence, Reading, TableRead, Window
@@ -29,13 +29,14 @@ COMPLETED = "step = '' AND state = 'completed'"
 
 
 class Question(NamedTuple):
-    subject: int  # This is the id of the check or job.
+    subject: int  # This is the id of the check, job or monitor.
     read: Reading
     starts: Starts
     ready: list[tuple[float, Candidate]]  # These candidates need no walk. Each has its weight.
     tables: list[int]  # The check reads these tables, or the job writes them.
     job_id: int
     has_passed: bool
+    finding: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
 
 
 def ask_of_result(check_id: int, at: datetime, partition: str, history: History) -> Question | None:
@@ -56,7 +57,7 @@ def ask_of_result(check_id: int, at: datetime, partition: str, history: History)
         earlier = latest(ResultRow, "quality_check_id", [key], 1, "outcome = 'passed'")[key]
         good = Reading.by_check((earlier or passes)[-1])
     guessed = not tables and failure.outcome == "failed"
-    reads = _reads(_awaited_tables(check.job_id) if guessed else tables, read, good, history)
+    reads = table_reads(_awaited_tables(check.job_id) if guessed else tables, read, good, history)
 
     ready = []
     if change := edit(check, failure, passes):
@@ -65,7 +66,7 @@ def ask_of_result(check_id: int, at: datetime, partition: str, history: History)
         starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], reads)
         ready.append((w.SOURCE, _unexplained(check, failure, tables, history)))
     else:
-        starts = check_starts(check, definition, failure, reads, history)
+        starts = check_starts(check, definition, defects_found(check, failure), reads, history)
         if not tables:
             starts = [(sought, weight + w.GUESSED_TABLE) for sought, weight in starts]
             ready.append((w.SOURCE, _unexplained(check, failure, tables, history)))
@@ -109,7 +110,7 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
         own.evidence.append(f"The SQL of `{job.name}` changed since its last successful run.")
 
     good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
-    reads = _reads([key for key in inputs if key not in outputs], read, good, history)
+    reads = table_reads([key for key in inputs if key not in outputs], read, good, history)
     starts = breakage_starts(run.error, documents.sql_text(run.sql_id), [], reads)
     return Question(job_id, read, starts, [(weight, own)], outputs, job_id, has_passed=True)
 
@@ -129,7 +130,7 @@ def _runs(job_id: int, at: datetime, where: str, count: int = 1) -> list[RunRow]
     return latest(RunRow, "job_id", [(job_id, at)], count, where)[job_id, at]
 
 
-def _reads(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[TableRead]:
+def table_reads(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[TableRead]:
     history.catalog.load_tables(tables)
     known = history.catalog.tables
     return [

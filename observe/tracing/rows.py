@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lineage.store.bulk import row_of
 from lineage.store.models import Observation, Output, Run
+from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.quality.models import Check, Result
 
 
@@ -71,3 +72,31 @@ class RunRow(NamedTuple):
     sql_id: int | None
     inputs: list[int]
     outputs: list[int]
+
+
+@row_of(Monitor)
+class MonitorRow(NamedTuple):
+    id: int
+    subject: int
+    kind: str
+    job_id: int | None
+    check_id: int | None
+    column: str
+
+
+@row_of(Measurement)
+class MeasurementRow(NamedTuple):
+    at: datetime
+    value: float
+    low: float
+    high: float
+    usual_low: float
+    usual_high: float
+    unit: str
+
+
+@row_of(Anomaly)
+class AnomalySentenceRow(NamedTuple):
+    monitor_id: int
+    at: datetime
+    sentence: str

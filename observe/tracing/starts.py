@@ -11,10 +11,9 @@ from lineage.sql.analysis import analyse
 from lineage.sql.flow import Analysis, same_table
 from lineage.store.models import Dataset
 from observe.tracing import weights as w
-from observe.tracing.defects import defects_found
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Defect, Hypothesis, TableRead
-from observe.tracing.rows import CheckRow, ResultRow
+from observe.tracing.rows import CheckRow
 from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
@@ -29,9 +28,8 @@ REFUSED_DATA = re.compile(
 
 
 def check_starts(
-    check: CheckRow, definition: Definition, result: ResultRow, reads: list[TableRead], history: History
+    check: CheckRow, definition: Definition, defects: tuple[Defect, ...], reads: list[TableRead], history: History
 ) -> Starts:
-    defects = defects_found(check, result)
     columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
     starts: Starts = []
     for defect in defects:

@@ -68,6 +68,9 @@ def _rank(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Can
         if candidate is not (own := question.ready[0][1]):
             candidate.evidence.append(own.evidence[0])
             candidate.path += own.path
+    for _, candidate in ranked:
+        if question.finding and question.finding not in candidate.evidence:
+            candidate.evidence.append(question.finding)
     return ranked
 
 

@@ -83,6 +83,7 @@ class Walk:
             for check in checks.bearing_on(sought, history)
         )
         history.load_observations(states)
+        history.load_measurements(states)
 
     def _examine(self, sought: Hypothesis) -> Examined:
         history, evidence = self.history, list[Evidence]()

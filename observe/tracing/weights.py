@@ -42,6 +42,7 @@ DEFECT_NOT_KNOWN = -2.0
 
 # Signs that the data was already bad here, or still good.
 CHECK_NEWLY_FAILS = 4.0
+ANOMALY = 3.5  # A check still passes, with a value that its monitor found unusual.
 MEASURE_MOVED = 2.0  # A check still passes, with a value far from its usual one.
 CHECK_PASSED = -5.0
 CHECK_PASSED_LATER = -2.5  # This is `dbt test` after `dbt run`, on a table that may have been mended between them.

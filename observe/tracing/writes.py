@@ -24,6 +24,7 @@ class WriteLog:
     def __init__(self, dataset_id: int, writes: list[Write], good_at: datetime | None, catalog: Catalog) -> None:
         self.dataset_id = dataset_id
         self.writes = writes  # These are oldest first.
+        self.good_at = good_at
         self.catalog = catalog
         self.by_job: dict[int, list[Write]] = defaultdict(list)
         for write in writes:

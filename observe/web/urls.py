@@ -14,6 +14,8 @@ from observe.web.datasets import views as datasets
 from observe.web.explorer import views as explorer
 from observe.web.incidents import views as incidents
 from observe.web.jobs import views as jobs
+from observe.web.monitors import rules as monitor_rules
+from observe.web.monitors import views as monitors
 from observe.web.overview import views as overview
 from observe.web.products import views as products
 from observe.web.quality import views as quality
@@ -50,6 +52,16 @@ urlpatterns = [
     path("checks/", checks.check_list, name="checks"),
     path("checks/<key:id>/", checks.check, name="check"),
     path("checks/<key:id>/<slug:action>/", checks.act, name="check-action"),
+    path("monitors/", monitors.anomaly_list, name="anomalies"),
+    path("monitors/tables/", monitors.coverage, name="monitor-coverage"),
+    path("monitors/<key:id>/", monitors.monitor, name="monitor"),
+    path("monitors/<key:id>/settings/", monitor_rules.set_own_rule, name="monitor-settings"),
+    path("monitors/anomalies/<key:id>/mark/", monitors.mark, name="mark-anomaly"),
+    path("monitors/incidents/<key:id>/mark/", monitors.mark_incident, name="mark-anomalies"),
+    path("monitors/rules/", monitor_rules.rule_list, name="monitor-rules"),
+    path("monitors/rules/new/", monitor_rules.edit, name="new-monitor-rule"),
+    path("monitors/rules/<key:id>/", monitor_rules.edit, name="edit-monitor-rule"),
+    path("monitors/rules/<key:id>/delete/", monitor_rules.delete, name="delete-monitor-rule"),
     path("jobs/", jobs.job_list, name="jobs"),
     path("jobs/<key:id>/", jobs.job, name="job"),
     path("runs/<str:key>/", runs.run, name="run"),

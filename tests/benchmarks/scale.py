@@ -42,6 +42,8 @@ ROUTES = [
     "/lineage/?dataset={dataset}",
     "/lineage/panel/{dataset}/",
     "/quality/",
+    "/monitors/",
+    "/monitors/tables/",
     "/search/?q=table_{number}",
     "/connect/",
     "/connect/problems/",

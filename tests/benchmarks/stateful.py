@@ -23,7 +23,7 @@ def main():
     options = parser.parse_args()
     set_up()
     if not options.small_only:
-        report("Four-week warehouses in which a check fails", months(), options.misses)
+        report("Four-week warehouses", months(), options.misses)
     report("Small warehouses", small(range(options.seeds[0], options.seeds[1] + 1)), options.misses)
 
 
@@ -31,7 +31,7 @@ def months():
     from django.core.management import call_command
 
     call_command("import", MONTHS / "events.jsonl.xz")
-    truths = [truth for truth in json.loads((MONTHS / "truth.json").read_text()) if truth["failed_checks"]]
+    truths = json.loads((MONTHS / "truth.json").read_text())
     # Where nothing in the events singles the run out, naming none is right.
     return [truth | {"runs": truth["runs"] and truth["runs"] + [None] * (not truth["run_shows"])} for truth in truths]
 

@@ -20,6 +20,7 @@ def test_each_fault_is_traced_to_where_it_was_put():
     assert {(each.state, each.origin.dataset.name, each.origin.cause) for each in Incident.objects.all()} == {
         ("open", "storefront.orders", "bad_data"),
         ("open", "storefront.customers", "bad_data"),
+        ("open", "carriers/parcels", "bad_data"),
         ("open", "shop.raw.stock", "job_failure"),
         ("open", "shop.staging.shipments", "code_change"),
         ("open", "shop.staging.units_sold", "code_change"),
@@ -29,5 +30,7 @@ def test_each_fault_is_traced_to_where_it_was_put():
         ("resolved", "shop.staging.customers", "code_change"),
         ("resolved", "shop.marts.daily_revenue", "check_change"),
     }
+    unchecked = Incident.objects.get(state="open", dataset__name="carriers/parcels")
+    assert set(unchecked.failures.values_list("kind", flat=True)) == {"anomaly"}
     assert {check.dimension for check in Check.objects.all()} == set(Dimension.values)
     assert {check.tool for check in Check.objects.all()} == {"airflow", "dbt", "great_expectations", "soda"}

@@ -4,19 +4,24 @@ from lineage.graph.lookup import find_dataset
 from lineage.graph.walk import walk
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from observe.incidents.models import Failure, Incident
+from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 from observe.tracing.trace import trace_check
 from tests.support.events import NAMESPACE
 
 FACTS = [Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run]
-FACTS += [BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality]
+FACTS += [BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality, Anomaly, Measurement, Monitor]
 
 
 def facts():
     """Every derived row, without the ids that the database numbers itself."""
     found = {}
     for model in FACTS:
-        columns = [field.attname for field in model._meta.concrete_fields if not field.auto_created]
+        columns = [
+            field.attname
+            for field in model._meta.concrete_fields
+            if not field.auto_created and field.name != "checkpoints"
+        ]
         found[model.__name__] = sorted(map(repr, model.objects.values_list(*columns)))
     found["Failure"] = sorted(
         map(repr, Failure.objects.values_list("subject", "kind", "partition", "started_at", "ended_at"))

@@ -13,6 +13,7 @@ from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
 from observe.apply.sections import apply
 from observe.incidents.backlog import pending
+from observe.monitors.clock import request_due
 from observe.outbox.models import Notice
 from observe.pipeline import flow
 from observe.slas.forecasting.risk import forecast_due
@@ -62,7 +63,7 @@ class World:
         # A server also judges each SLA every hour. One judgement here stands for all those since the last tick.
         routine = F("judged_until") + REJUDGE_EVERY
         Sla.objects.filter(judged_until__lte=timezone.now() - REJUDGE_EVERY, due_at__gt=routine).update(due_at=routine)
-        if pending():
+        if pending() or request_due():
             flow.drain()
         judge_due()
         forecast_due()

@@ -143,7 +143,7 @@ def test_an_unusual_row_count_is_told_with_its_numbers():
     for day, rows in enumerate([480, 560, 500, 62]):
         send(load(day, rows=rows), *builds(day)[1:], row_count(day, rows))
     found = origin("row_count")
-    assert "`load` wrote 62 rows; it usually writes 480 to 560." in found.evidence
+    assert "`load` wrote 62 rows to `db.a.source`; it usually writes 480 to 560." in found.evidence
     assert found.confidence == "high"
 
 

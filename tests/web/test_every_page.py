@@ -99,7 +99,7 @@ def test_markup_from_events_and_people_stays_text_on_every_page(admin, fill):
     assert [address for address, text in pages.items() if "<img src=x" in text or "<script>alert" in text] == []
     showing = {shape(address)[0].split("/")[1] for address, text in pages.items() if "&lt;img src=x" in text}
     assert showing >= {"", "incidents", "lineage", "quality", "datasets", "checks", "jobs", "runs", "search", "connect",
-                       "slas", "products", "alerts", "settings"}  # fmt: skip
+                       "slas", "products", "alerts", "settings", "monitors"}  # fmt: skip
 
 
 def test_every_page_opens_before_there_is_any_data(admin):
@@ -123,8 +123,10 @@ def test_a_mangled_address_never_breaks_a_page(admin, junk):
         "datasets",
         "checks",
         "jobs",
+        "monitors",
+        "monitors/tables",
         "search",
     ):
         text_at(admin, f"/{path}/?{urlencode(dict.fromkeys(keys.split(), junk))}")
-    for folder in ("incidents", "datasets", "checks", "jobs", "runs", "events", "lineage/panel"):
+    for folder in ("incidents", "datasets", "checks", "jobs", "runs", "events", "monitors", "lineage/panel"):
         assert admin.get(f"/{folder}/{quote(junk)}/").status_code == 404

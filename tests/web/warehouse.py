@@ -31,7 +31,15 @@ class Warehouse:
 
     def events(self, size):
         """A larger size repeats these events, and adds marts, checks, failed jobs and earlier days."""
-        return [one for days_ago in range(size, -1, -1) for one in self.day(days_ago, size)]
+        days = [one for days_ago in range(size, -1, -1) for one in self.day(days_ago, size)]
+        return days + [self.feed(n, days_ago) for n in range(size) for days_ago in range(8, -1, -1)]
+
+    def feed(self, n, days_ago):
+        """A table with no check, whose load today is thin."""
+        written = self.table(f"feed_{n}", rows=500 if days_ago else 20)
+        return event(
+            self.text(f"feed_{n}"), self.today - timedelta(days=days_ago), outputs=[written], run=f"feed-{n}-{days_ago}"
+        )
 
     def day(self, days_ago, size):
         start, bad = self.today - timedelta(days=days_ago), days_ago == 0
@@ -105,4 +113,7 @@ class Warehouse:
             }.items()
         ]
         routes = [{"name": self.text(f"route {n}"), "emails": [f"team{n}@example.com"]} for n in range(size)]
-        return {"products": products, "slas": slas, "routes": routes}
+        monitors = [
+            {"name": self.text(f"rule {n}"), "datasets": [self.text("*")], "sensitivity": "low"} for n in range(size)
+        ]
+        return {"products": products, "slas": slas, "routes": routes, "monitors": monitors}

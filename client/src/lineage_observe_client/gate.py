@@ -149,8 +149,10 @@ def _error_text(response: requests.Response) -> str | None:
 def _reasons_to_close(quality: Mapping[str, Any], policy: Policy) -> Iterator[tuple[str | None, str]]:
     """Yields each reason to close the gate, as a pair of the allowance that waives it (if any) and the reason."""
     worst = quality["highest_severity"]
+    by_monitor = any(anomaly["severity"] == worst for anomaly in quality.get("anomalies", ()))
+    failed = "a monitor found an anomaly" if by_monitor else "a check failed"
     if worst and SEVERITIES.index(worst) >= SEVERITIES.index(policy.fail_at):
-        yield None, f"a check failed at severity {worst}"
+        yield None, f"{failed} at severity {worst}"
     if broken := quality["counts"]["execution_error"]:
         yield "execution-error", f"{broken} of its checks could not run"
     if quality["status"] == "unchecked":
@@ -177,6 +179,8 @@ def _details(quality: Mapping[str, Any]) -> Iterator[str]:
         yield f"{outcome}: {'; '.join(filter(None, [check['name'], *facts, check.get('message')]))}"
         if incident := check.get("incident"):
             incidents[incident["id"]] = incident
+    for anomaly in quality.get("anomalies", ()):
+        yield f"Anomaly ({anomaly['severity']}): {anomaly['sentence'].replace('`', '')} {anomaly['url']}"
     incidents.update({incident["id"]: incident for incident in quality["upstream_incidents"]})
     for incident in incidents.values():
         yield f"Incident: {incident['title']} {incident['url']}"

@@ -22,7 +22,7 @@ def suites(ago: int) -> dict[str, Suite]:
         "raw.shipments": Suite(
             "soda",
             [
-                row_count("enough_parcels", 300),
+                row_count("any_parcels", 1),
                 one_of("known_carrier", "carrier", ["post", "express", "freight"], "warn"),
             ],
         ),

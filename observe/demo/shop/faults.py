@@ -15,5 +15,6 @@ JOIN_FANS_OUT = {22, 23}
 UNKNOWN_CARRIER = {4, 8, 10, 19}  # The check flaps.
 
 # These faults fail no check.
+CARRIER_FEEDS_MISSING = {0}  # Only one carrier's parcels arrive. A volume monitor notices.
 STOCK_FILE_LATE = {15, 26}  # The retry finds the file.
 SLOW_FEATURES = {0: 3.2, 9: 2.3}  # Each value multiplies the usual duration.

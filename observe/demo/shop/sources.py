@@ -23,6 +23,8 @@ def generate(day: date, ago: int) -> dict[str, list[Row]]:
         "source.parcels": [_parcel(random, order, ago) for order in orders if random.random() < 0.9],
         "source.stock_counts": _stock(random, day),
     }
+    if ago in faults.CARRIER_FEEDS_MISSING:
+        tables["source.parcels"] = [parcel for parcel in tables["source.parcels"] if parcel["carrier"] == "post"]
     if ago in faults.NULL_AMOUNTS:
         orders = [order | {"amount": None} if order["channel"] == "app" else order for order in orders]
     return tables | {"source.orders": orders[:62] if ago in faults.PARTIAL_EXPORT else orders}

@@ -159,6 +159,10 @@ def _without_tables(incident: Incident, failures: list[Failure]) -> list[RepairS
     name = f"`{job.name}`" if job else "it"
     if origin.cause == "check_change":
         action = f"Undo the edit to the check, or make the data meet it. Then run {name} again."
+    elif origin.producer:
+        action = f"Find out whether the jobs in `{origin.producer}` still run, and can reach this server."
+    elif origin.cause == "stale" and origin.run_id and failures and failures[0].kind == Failure.Kind.ANOMALY:
+        return [RepairStep(None, origin.job, origin.bad_at, False, f"Find what slowed {name} down.", None, done_at)]
     elif origin.cause == "stale":
         action = f"Start {name}, or find what holds it up."
     else:

@@ -128,7 +128,7 @@ def needed_by_open_incidents() -> set[int]:
         if failure.kind == Failure.Kind.JOB:
             for where in ("step = ''", "step = '' AND state = 'completed'"):
                 needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, DEPTH, where).values() for row in rows}
-        else:
+        elif failure.kind != Failure.Kind.ANOMALY:
             for where in ("TRUE", "outcome = 'passed'"):
                 found = latest(ResultKeyRow, "quality_check_id", keys, DEPTH, where)
                 needed |= {row.run_id for rows in found.values() for row in rows}

@@ -16,6 +16,7 @@ from lineage.store.models import Document, Event, Observation, Output, Run
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident
+from observe.monitors.models import Anomaly, Feedback, Measurement
 from observe.pipeline.rebuild import record_prune
 from observe.pipeline.retention.kept import needed_by_graph, needed_by_open_incidents, needed_by_status
 from observe.quality.days import TableDayRow, replace_days
@@ -59,7 +60,7 @@ def prune(cutoff: datetime, stopped: Callable[[], bool] = lambda: False) -> int:
                 if stopped() or rebuilding():
                     return pruned
                 pruned += _prune_subjects(subjects, cutoff, needed)
-    for step in (_prune_incidents, _prune_days, _prune_documents):
+    for step in (_prune_incidents, _prune_anomalies, _prune_measurements, _prune_days, _prune_documents):
         while not stopped():
             with taking_turns(), transaction.atomic():
                 if not step(cutoff):
@@ -167,6 +168,19 @@ def _prune_incidents(cutoff: datetime) -> bool:
     forget(ids)
     Failure.objects.filter(incident__in=ids).delete()
     Incident.objects.filter(id__in=ids).delete()
+    return bool(ids)
+
+
+def _prune_anomalies(cutoff: datetime) -> bool:
+    ids = list(Anomaly.objects.filter(ended_at__lt=cutoff, failures=None).values_list("id", flat=True)[:STEP])
+    delete(Feedback, "id", ids)
+    delete(Anomaly, "id", ids)
+    return bool(ids)
+
+
+def _prune_measurements(cutoff: datetime) -> bool:
+    ids = list(Measurement.objects.filter(at__lt=cutoff).values_list("id", flat=True)[: STEP * 10])
+    delete(Measurement, "id", ids)
     return bool(ids)
 
 

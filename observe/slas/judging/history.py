@@ -1,13 +1,14 @@
 """Reads the facts that an SLA is judged on, and no further back than the judgement needs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from datetime import datetime
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from lineage.store.bulk import R, latest, onward, row_of, select, select_ids
 from lineage.store.models import Edge, Output, Run
 from lineage.store.rows import datasets_of
+from observe.monitors.queries import counting_anomalies
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
@@ -147,9 +148,7 @@ def _checks(sla: Sla, ids: Collection[int]) -> dict[int, dict[int, int]]:
     for key in ids if sla.on == Sla.On.JOB else ():
         own = Check.objects.filter(job_id=key).exclude(status=CheckStatus.RETIRED)
         found[key] = {check: table or key for check, table in own.values_list("id", "dataset_id")}
-    tables = (
-        {table: job for job in ids for table in outputs(job)} if sla.on == Sla.On.JOB else {key: key for key in ids}
-    )
+    tables = _tables(sla, ids)
     links = CheckTable.objects.filter(dataset_id__in=tables).exclude(quality_check__status=CheckStatus.RETIRED)
     for check, table in links.values_list("quality_check_id", "dataset_id"):
         found[tables[table]][check] = table
@@ -161,10 +160,24 @@ def versions_since(sla: Sla, start: datetime) -> dict[int, list[CheckedWrite]]:
     writes = writes_since(sla, ids, start)
     checks = _checks(sla, ids) if sla.require_checks else {}
     verdicts = _verdicts({check for own in checks.values() for check in own}, start)
-    return {
-        key: versions(writes[key], (each for check in checks.get(key, ()) for each in verdicts.get(check, ())))
-        for key in ids
-    }
+    of_target = {key: [each for check in checks.get(key, ()) for each in verdicts.get(check, ())] for key in ids}
+    for key, verdict in _anomaly_verdicts(sla, ids, start) if sla.require_checks else ():
+        of_target[key].append(verdict)
+    return {key: versions(writes[key], of_target[key]) for key in ids}
+
+
+def _anomaly_verdicts(sla: Sla, ids: Collection[int], start: datetime) -> Iterator[tuple[int, CheckVerdict]]:
+    """An anomaly whose severity a person has raised holds a write back as a failed check does."""
+    tables = _tables(sla, ids)
+    for anomaly in counting_anomalies(tables).exclude(ended_at__lt=start - (sla.limit or timedelta())):
+        yield tables[anomaly.subject], CheckVerdict(anomaly.at, anomaly.id, True)
+        if anomaly.ended_at:
+            yield tables[anomaly.subject], CheckVerdict(anomaly.ended_at, anomaly.id, False)
+
+
+def _tables(sla: Sla, ids: Collection[int]) -> dict[int, int]:
+    """Maps each table that the targets are, or that they write, to its target."""
+    return {table: job for job in ids for table in outputs(job)} if sla.on == Sla.On.JOB else {key: key for key in ids}
 
 
 def _verdicts(check_ids: set[int], start: datetime) -> dict[int, list[CheckVerdict]]:

@@ -4,10 +4,11 @@ from lineage.events.facts import Definition
 from lineage.sql.dates import without_dates
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
+from observe.monitors.wording import between
 from observe.quality.values import bounds, breach, number
 from observe.tracing import weights as w
 from observe.tracing.hypotheses import Evidence
-from observe.tracing.measures import shown_range, unusual
+from observe.tracing.measures import unusual
 from observe.tracing.rows import CheckRow, ResultRow
 
 
@@ -39,7 +40,7 @@ def edit(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Eviden
             return Evidence(
                 w.EDIT_DOES_NOT_EXPLAIN, f"{sentence} It would have failed before the edit too.", "check_change"
             )
-        usually = f", and is usually {shown_range(usual)}" if usual else ""
+        usually = f", and is usually {between(min(usual), max(usual))}" if usual else ""
         return Evidence(
             w.EDIT_EXPLAINS,
             f"{sentence} The value, {failure.actual}, would have passed before{usually}.",

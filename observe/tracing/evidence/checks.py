@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from math import log
 
 from lineage.events.datasets import column_key
+from observe.monitors.wording import amount, between
 from observe.quality.values import number
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, counts_bad_rows, defects_found, guarded_sides
 from observe.tracing.history import History
 from observe.tracing.hypotheses import RANGE_DEFECTS, ROW_DEFECTS, Defect, Evidence, Hypothesis, Reading, Window
-from observe.tracing.measures import beyond, shown, shown_range, unusual
+from observe.tracing.judged import Judged, better_of, by_monitor, count_sentence
 from observe.tracing.rows import CheckRow, ResultRow
 from observe.tracing.state import HORIZON, TableState
 
@@ -208,13 +209,16 @@ def _pass(
         check.category == "volume" and counts_bad_rows(check, result)
     )
     if measures and value is not None and sought.defect != "stale" and _guards(check, result, sought):
-        side = unusual(value, usual)
-        if side and side == SIDES.get(sought.defect, side):
-            sentence = (
-                f"`{check.name}` still passes on `{table}`, but at {shown(value)}; it is usually {shown_range(usual)}."
+        judged = better_of(by_monitor(state, history, result.at, "value", check_id=check.id), Judged(value, usual))
+        if judged.side and judged.side == SIDES.get(sought.defect, judged.side):
+            moved = f"but at {amount(value)}; it is usually {between(min(judged.usual), max(judged.usual))}"
+            sentence = judged.sentence or f"`{check.name}` still passes on `{table}`, {moved}."
+            return Evidence(
+                w.ANOMALY if judged.anomaly else w.MEASURE_MOVED,
+                count_sentence(judged, table) if judged.unit == "growth" else sentence,
+                source="check",
             )
-            return Evidence(w.MEASURE_MOVED, sentence, source="check")
-        if beyond(value, usual) == SIDES.get(sought.defect, "neither"):
+        if judged.beyond == SIDES.get(sought.defect, "neither"):
             return None
     weight = clearance(check, result, sought, measures)
     if state.live and not history.same_pipeline_run(reading.run_id, result):

@@ -1,14 +1,15 @@
-"""Row and null counts, against their own history."""
+"""Row and null counts, against what is usual for them."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from observe.common.wording import stamp
+from observe.monitors.wording import amount, between
 from observe.tracing import weights as w
 from observe.tracing.history import History
 from observe.tracing.hypotheses import ROW_DEFECTS, Evidence, Hypothesis, Reading, Window
-from observe.tracing.measures import beyond, row_words, shown, shown_range, unusual
+from observe.tracing.judged import Judged, better_of, by_monitor, count_sentence
+from observe.tracing.measures import unusual
 from observe.tracing.rows import ObservationRow, Write
 from observe.tracing.state import TableState
 
@@ -16,8 +17,7 @@ GROWING = 6  # A count that has hardly ever fallen over this many versions is th
 
 
 class RowCount(NamedTuple):
-    value: float
-    usual: list[float]
+    judged: Judged
     sentence: str
     write: Write | None = None
 
@@ -26,11 +26,11 @@ def row_count(sought: Hypothesis, state: TableState, history: History) -> Iterat
     if sought.defect not in ROW_DEFECTS or not (counts := _row_counts(state, history)):
         return
     side = "low" if sought.defect == "lost" else "high"
-    if odd := [count for count in counts if unusual(count.value, count.usual) == side]:
+    if odd := [count for count in counts if count.judged.side == side]:
         writes = [count.write for count in odd if count.write in state.suspects and count.write]
         window = _around(writes, state) if writes and len(state.suspects) > 1 else None
         yield Evidence(w.ROWS_UNUSUAL, odd[0].sentence, source="count", narrows_to=window)
-    elif all(len(count.usual) > 1 and beyond(count.value, count.usual) != side for count in counts):
+    elif all(len(count.judged.usual) > 1 and count.judged.beyond != side for count in counts):
         yield Evidence(w.ROWS_USUAL[sought.defect], counts[-1].sentence, source="count")
 
 
@@ -46,7 +46,7 @@ def narrowings(sought: Hypothesis, state: TableState, history: History) -> Itera
     if not sought.vague or sought.defect == "blocked":
         return
     if sought.defect == "unknown" and sought.column is None:
-        for side in sorted({unusual(count.value, count.usual) or "" for count in _row_counts(state, history)} - {""}):
+        for side in sorted({count.judged.side or "" for count in _row_counts(state, history)} - {""}):
             yield Hypothesis(sought.table, None, "lost" if side == "low" else "extra"), w.NARROWED_FROM_VAGUE
     now, _ = _measurements(state, history)
     if now and sought.defect in ("unknown", "nulls"):
@@ -68,55 +68,58 @@ def _row_counts(state: TableState, history: History) -> list[RowCount]:
     if counts or not _last_version_shows_all(state):
         return counts
     now, earlier = _measurements(state, history)
-    usual = [float(row.row_count) for row in reversed(earlier) if row.row_count is not None]
-    if now is None or now.row_count is None or not usual:
+    if now is None or now.row_count is None:
         return []
-    table = history.dataset(state.dataset_id).name
-    if len(usual) >= GROWING and _grows(usual):
-        growth, steps = now.row_count - usual[-1], _steps(usual)
-        # Over more measurements than one, the growth is that of all of them together.
-        since = [row for row in history.metrics[state.dataset_id, state.until] if earlier[0].at < row.at <= now.at]
-        steps = [step * len(since) for step in steps]
-        return [
-            RowCount(growth, steps, f"`{table}` grew by {row_words(growth)}; it usually grows by {shown_range(steps)}.")
-        ]
-    return [
-        RowCount(
-            now.row_count, usual, f"`{table}` had {row_words(now.row_count)}; it usually has {shown_range(usual)}."
-        )
-    ]
+    # A monitor judges the growth from each measurement to the next, so all of those since the data was good count.
+    rows = history.metrics[state.dataset_id, state.until]
+    since = [row for row in reversed(rows) if earlier[0].at < row.at <= now.at] if earlier else [now]
+    judged = [found for row in since if (found := by_monitor(state, history, row.at, "volume"))]
+    judged = [found for found in judged if found.unit == "growth"] or judged[-1:]
+    if usual := [float(row.row_count) for row in reversed(earlier) if row.row_count is not None]:
+        steps = [step * len(since) for step in _steps(usual)]
+        plain = Judged(now.row_count - usual[-1], steps, "growth") if _grows(usual) else Judged(now.row_count, usual)
+        judged = [better_of(found, plain) for found in judged] or [plain]
+    return [RowCount(found, count_sentence(found, history.dataset(state.dataset_id).name)) for found in judged]
 
 
 def _written(write: Write, state: TableState, history: History) -> list[RowCount]:
+    if write.row_count is None:
+        return []
+    plain = _against_earlier_writes(write, state)
+    monitored = {one: by_monitor(state, history, one.at, "volume", one.job_id) for one in plain or [write]}
+    found = {
+        one: judged for one, own in monitored.items() if (judged := better_of(own, plain[one]) if one in plain else own)
+    }
+    table, job = history.dataset(state.dataset_id).name, history.job(write.job_id).name
+    is_dated = len(state.suspects) > 1 or len(found) > 1
+    return [
+        RowCount(judged, count_sentence(judged, table, job, one.at if is_dated else None), one)
+        for one, judged in found.items()
+    ]
+
+
+def _against_earlier_writes(write: Write, state: TableState) -> dict[Write, Judged]:
     # A full refresh writes far more rows than an ordinary run, so only writes of one mode are compared.
     log, mode = state.log, state.log.mode(write)
     recent = set(log.recent[write.job_id])
     good = [one for one in state.baseline(write) if one not in recent or log.mode(one) == mode]
     usual = [float(one.row_count) for one in good if one.row_count is not None]
     if write.row_count is None or not usual or not any(one in recent for one in good):
-        return []
-    job = history.job(write.job_id).name
-    if mode in ("replace", "") and len(usual) >= GROWING and _grows(usual):
-        steps, table = _steps(usual), history.dataset(state.dataset_id).name
-        later = [one for one in state.new_writes if one.job_id == write.job_id and one.at <= write.at]
-        sizes = [(one, one.row_count) for one in later if one.row_count is not None]
-        return [
-            RowCount(
-                growth,
-                steps,
-                f"`{table}` grew by {row_words(growth)} on {stamp(one.at)}; it usually grows by {shown_range(steps)}.",
-                one,
-            )
-            for (one, _), growth in zip(sizes, _steps([usual[-1], *(size for _, size in sizes)]), strict=True)
-        ]
-    when = f" on {stamp(write.at)}" if len(state.suspects) > 1 else ""
-    sentence = f"`{job}` wrote {row_words(write.row_count)}{when}; it usually writes {shown_range(usual)}."
-    return [RowCount(write.row_count, usual, sentence, write)]
+        return {}
+    if mode not in ("replace", "") or not _grows(usual):
+        return {write: Judged(write.row_count, usual)}
+    # The growth of a table that is rebuilt shows in each version, also in those that have been replaced since.
+    versions = [one for one in state.new_writes if one.job_id == write.job_id and one.at <= write.at]
+    sizes = {one: float(one.row_count) for one in versions if one.row_count is not None}
+    growths = zip(sizes, _steps([usual[-1], *sizes.values()]), strict=True)
+    return {one: Judged(growth, _steps(usual), "growth") for one, growth in growths}
 
 
 def _grows(sizes: list[float]) -> bool:
     steps = _steps(sizes)
-    return 10 * sum(step < 0 for step in steps) < len(steps) < 2 * sum(step > 0 for step in steps)
+    return len(sizes) >= GROWING and 10 * sum(step < 0 for step in steps) < len(steps) < 2 * sum(
+        step > 0 for step in steps
+    )
 
 
 def _steps(sizes: list[float]) -> list[float]:
@@ -131,20 +134,26 @@ def _last_version_shows_all(state: TableState) -> bool:
 def _nulls(column: str, state: TableState, history: History) -> tuple[bool, str] | None:
     """Tells whether the column's nulls have risen, with a sentence."""
     now, earlier = _measurements(state, history)
+    if not now or column not in (now.null_counts or ()):
+        return None
+    place = f"`{history.dataset(state.dataset_id).name}.{column}`"
+    if judged := by_monitor(state, history, now.at, "nulls", column=column):
+        usual = between(judged.usual[0], judged.usual[-1], judged.unit)
+        sentence = judged.sentence or f"{place} had {amount(judged.value, judged.unit)} nulls; it usually has {usual}."
+        return judged.value > 0 and judged.side == "high", sentence
     counted = [
         (row.null_counts[column], row.row_count)
         for row in (now, *earlier)
-        if row and row.null_counts and column in row.null_counts
+        if row.null_counts and column in row.null_counts
     ]
-    if not now or column not in (now.null_counts or ()) or (counted[0][0] and len(counted) == 1):
+    if counted[0][0] and len(counted) == 1:
         return None
     # Shares are compared where every row count is known, so that a table that merely grew does not stand out.
     by_share = all(rows for _, rows in counted)
     shares = [nulls / ((by_share and rows) or 1) for nulls, rows in counted]
     count, *others = (float(nulls) for nulls, _ in counted)
-    usual = f"; it usually has {shown_range(others)}" if others else ""
-    risen = count > 0 and unusual(shares[0], shares[1:]) == "high"
-    return risen, f"`{history.dataset(state.dataset_id).name}.{column}` had {shown(count)} nulls{usual}."
+    usual = f"; it usually has {between(min(others), max(others))}" if others else ""
+    return count > 0 and unusual(shares[0], shares[1:]) == "high", f"{place} had {amount(count)} nulls{usual}."
 
 
 def _measurements(state: TableState, history: History) -> tuple[ObservationRow | None, list[ObservationRow]]:

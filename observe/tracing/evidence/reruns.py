@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from observe.common.durations import roughly
 from observe.common.wording import stamp
+from observe.monitors.wording import amount
 from observe.tracing import weights as w
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Evidence, Hypothesis
-from observe.tracing.measures import shown
 from observe.tracing.rows import Write
 from observe.tracing.state import TableState
 
@@ -53,7 +53,7 @@ def _repeat(write: Write, state: TableState) -> tuple[float, str] | None:
         return None
     last, part = earlier[-1], log.part(write)
     same_count = bool(write.row_count) and write.row_count == last.row_count
-    rows = f", with {shown(write.row_count or 0)} rows each time" if same_count else ""
+    rows = f", with {amount(write.row_count or 0)} rows each time" if same_count else ""
     if rhythm := log.rhythm(last):
         usual = rhythm.gaps
         # Runs for different periods may follow each other closely, as when a job catches up.

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Schema
-from lineage.events.schemas import ColumnChange, compare
+from lineage.events.schemas import compare
+from observe.monitors.wording import column_change
 from observe.tracing import weights as w
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Evidence, Hypothesis, Reading
@@ -31,7 +32,9 @@ def changes(sought: Hypothesis, state: TableState, history: History) -> Iterator
         if named:
             # The run that changed it is the first with the new schema, even if later runs replaced its rows.
             first = write and next(one for one in state.new_writes if one.schema_id == write.schema_id)
-            sentence = f"In `{history.dataset(state.dataset_id).name}`, " + "; ".join(map(_described, named[:3])) + "."
+            sentence = (
+                f"In `{history.dataset(state.dataset_id).name}`, " + "; ".join(map(column_change, named[:3])) + "."
+            )
             weight = w.SCHEMA_CHANGED_COLUMN if sought.column else w.SCHEMA_CHANGED_NEARBY
             yield Evidence(weight, sentence, "schema_change", write=first, columns=tuple(differences))
             if sought.column:
@@ -47,9 +50,3 @@ def _schema(state: TableState, write: Write | None, reading: Reading, history: H
     schemas = history.catalog.schemas
     reports = [(not schemas[key].partial, at, key) for at, key in rows if key and key in schemas]
     return schemas[max(reports)[2]] if reports else None
-
-
-def _described(change: ColumnChange) -> str:
-    if change.after is None:
-        return f"the column `{change.name}` is gone"
-    return f"`{change.name}` changed from {change.before[:60] if change.before else ''} to {change.after[:60]}"

@@ -9,27 +9,24 @@ from observe.alerts.specs import TEXT_CONDITIONS, RouteSpec, read_route
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity
+from observe.web.common.forms import lines_field
 
 KINDS = dict(Failure.Kind.choices) | {Failure.Kind.SLA.value: "SLA missed or at risk"}
 
 
-def _lines(label: str, help: str) -> forms.CharField:
-    return forms.CharField(label=label, help_text=help, required=False, widget=forms.Textarea({"rows": 2}))
-
-
 class RouteForm(forms.Form):
     name = forms.CharField(max_length=200)
-    emails = _lines("Email addresses", "One a line.")
+    emails = lines_field("Email addresses", "One a line.")
     slack = forms.CharField(label="Slack incoming webhook", required=False)
     webhook = forms.CharField(
         label="Webhook", required=False, help_text="Gets signed JSON. Redirects are not followed."
     )
     severity = forms.ChoiceField(label="From severity", choices=Severity, initial=Severity.ERROR)
     kinds = forms.MultipleChoiceField(choices=KINDS, required=False, widget=forms.CheckboxSelectMultiple)
-    owners = _lines("Owners", "One a line. finance also matches team:finance.")
-    tags = _lines("Tags", "A key, or key:value.")
-    namespaces = _lines("Namespaces", "Of a dataset or a job.")
-    datasets = _lines("Dataset patterns", "Such as shop.marts.*")
+    owners = lines_field("Owners", "One a line. finance also matches team:finance.")
+    tags = lines_field("Tags", "A key, or key:value.")
+    namespaces = lines_field("Namespaces", "Of a dataset or a job.")
+    datasets = lines_field("Dataset patterns", "Such as shop.marts.*")
     products = forms.ModelMultipleChoiceField(
         Product.objects.order_by("name"),
         to_field_name="name",

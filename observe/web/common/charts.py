@@ -22,7 +22,7 @@ class Series:
     name: str
     x: Sequence[Value]
     y: Sequence[Value]
-    kind: Literal["line", "area", "step", "limit", "dots", "bar"] = "line"
+    kind: Literal["line", "area", "step", "limit", "band", "dots", "bar"] = "line"
     tone: str = "accent"  # a colour token of the stylesheet
     hover: Sequence[str] = ()  # one text for each point
     links: Sequence[str] = ()  # where a click on each point leads
@@ -43,6 +43,8 @@ class Series:
         }
         if self.kind == "bar":
             return trace
+        if self.kind == "band":  # Its points go along the upper edge, and back along the lower one.
+            return trace | {"mode": "none", "fill": "toself", "fillcolor": "var(--accent-wash)", "hoverinfo": "skip"}
         trace["cliponaxis"] = False
         if self.kind == "dots":
             marker = {"color": colour, "size": 8, "symbol": SYMBOLS.get(self.tone, "circle")}

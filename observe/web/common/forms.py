@@ -8,6 +8,10 @@ from django import forms
 from observe.common.inputs import InputError
 
 
+def lines_field(label: str, help: str) -> forms.CharField:
+    return forms.CharField(label=label, help_text=help, required=False, widget=forms.Textarea({"rows": 2}))
+
+
 @contextmanager
 def reporting(form: forms.Form) -> Iterator[None]:
     """Shows an input error beside the field that it is about."""

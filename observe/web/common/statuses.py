@@ -54,6 +54,20 @@ LOOKS: dict[str, dict[str, Look]] = {
         "passed": Look("ok", "Passed"),
         "unchecked": Look("idle", "No related check"),
     },
+    "monitor": {
+        "learning": Look("idle", "Learning"),
+        "watching": Look("ok", "Watching"),
+        "unusual": Look("warn", "Unusual"),
+        "dormant": Look("idle", "Dormant"),
+        "off": Look("idle", "Off"),
+    },
+    "ending": {
+        "recovered": Look("ok", "Recovered"),
+        "new_normal": Look("idle", "New normal"),
+        "expected": Look("idle", "Expected"),
+        "dormant": Look("idle", "Dormant"),
+        "switched_off": Look("idle", "Off"),
+    },
     "incident": {"open": Look("bad", "Open"), "resolved": Look("ok", "Resolved")},
     "sla": {
         "pending": Look("idle", "Pending"),

@@ -11,8 +11,9 @@ from lineage.graph.queries import jobs_using, namespaces, recent_measurements, r
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
+from observe.monitors.queries import anomalies_at, coverage, monitors_of
 from observe.quality.models import Check, TableQuality
-from observe.quality.queries import TABLE_STATUS_RANK, checks_of
+from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension
 from observe.slas.queries import for_dataset
 from observe.web.common import params
@@ -21,6 +22,7 @@ from observe.web.common.paging import paginate, sort
 from observe.web.common.shortcuts import dataset_or_404
 from observe.web.common.statuses import options
 from observe.web.datasets.charts import freshness, row_counts
+from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.search import queries
 
 ORDERS = {"name": "sort_name", "status": "status_rank", "written": "last_written_at", "readers": "reader_count"}
@@ -66,8 +68,14 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     slas = list(for_dataset(dataset.id)[:20])
     limit = min((sla.limit for sla in slas if sla.kind == "freshness" and sla.limit), default=None)
     writes = recent_writes(dataset, HISTORY)
-    checks = checks_of(dataset)
+    checks, kinds = checks_of(dataset), coverage([dataset])[dataset.id]
+    volume = next((one for kind in kinds for one in kind.monitors if one.unit in ("rows", "growth")), None)
     return {
+        "anomaly": anomalies_at(dataset.id, None).order_by(SEVERITY_RANK.desc(), "at", "id").first(),
+        "kinds": kinds,
+        "volume_monitor": volume,
+        "volume": volume and against_band(volume),
+        "volume_measures": volume and what_it_measures(volume),
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
         "slas": slas,
         "began": open_incidents().filter(dataset=dataset).first(),
@@ -95,6 +103,10 @@ def _grid(dataset: Dataset, checks: list[Check]) -> list[tuple[str, list[list[Ch
     return [(names[key], [cells[key, dimension] for dimension in Dimension.values]) for key in rows]
 
 
+def _monitors(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
+    return {"page": paginate(request, monitors_of(dataset.id))}
+
+
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     versions = schema_versions(dataset, SCHEMA_HISTORY)
     return {
@@ -108,4 +120,4 @@ def _facets(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     return {"facets": facets_of(dataset.names.values_list("id", flat=True))}
 
 
-TABS = {"overview": _overview, "schema": _schema, "facets": _facets}
+TABS = {"overview": _overview, "monitors": _monitors, "schema": _schema, "facets": _facets}

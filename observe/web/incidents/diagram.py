@@ -61,6 +61,14 @@ def _list_failures(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
             continue
         if failure.dataset and str(failure.dataset.id) not in cards:
             cards[str(failure.dataset.id)] = dataset_card(failure.dataset, failure_look(failure))
+        card = cards.get(str(failure.dataset_id))
+        if (
+            card
+            and card.look != look("hop", "failed")
+            and failure.kind == Failure.Kind.ANOMALY
+            and not failure.ended_at
+        ):
+            card.look = failure_look(failure)
         row = CardRow(failure.name, look=failure_look(failure), href=failure_path(failure))
         rows.setdefault(str(failure.dataset_id), {}).setdefault(failure.subject, row)
     for key in rows.keys() & cards.keys():

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from observe.common.urls import page_path
 from observe.incidents.models import Failure
+from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Ref
 from observe.web.common.shortcuts import column_path
-from observe.web.common.statuses import Look
+from observe.web.common.statuses import Look, look
 
 CAUSES = {
     "bad_data": "Bad data",
@@ -18,7 +19,15 @@ CAUSES = {
 }
 
 
+def anomaly_look(anomaly: Anomaly | Failure) -> Look:
+    return (
+        look("ending", anomaly.ending) if anomaly.ended_at else Look(look("severity", anomaly.severity).tone, "Anomaly")
+    )
+
+
 def failure_look(failure: Failure) -> Look:
+    if failure.kind == Failure.Kind.ANOMALY:
+        return anomaly_look(failure)
     if failure.ended_at:
         return Look("ok", "Recovered")
     if failure.kind == Failure.Kind.CHECK_ERROR:
@@ -29,8 +38,8 @@ def failure_look(failure: Failure) -> Look:
 
 
 def failure_path(failure: Failure) -> str:
-    """Gives the address of the check, job or SLA that failed."""
-    return page_path({"job": "job", "sla": "sla"}.get(failure.kind, "check"), failure.subject)
+    """Gives the address of the check, job, SLA or monitor that failed."""
+    return page_path({"job": "job", "sla": "sla", "anomaly": "monitor"}.get(failure.kind, "check"), failure.subject)
 
 
 def links_by_name(candidates: Sequence[Candidate], failures: Iterable[Failure] = ()) -> dict[str, str]:
@@ -49,6 +58,6 @@ def links_by_name(candidates: Sequence[Candidate], failures: Iterable[Failure] =
         add(candidate.dataset, candidate.column, candidate.job)
         for hop in candidate.path:
             add(hop.dataset, hop.column, hop.job)
-    for failure in failures:
+    for failure in (one for one in failures if one.kind != Failure.Kind.ANOMALY):  # Many monitors share one name.
         links.setdefault(failure.name, failure_path(failure))
     return links

@@ -11,8 +11,9 @@ from lineage.store.models import Run
 from observe.accounts.models import Role, User
 from observe.common.urls import page_path
 from observe.incidents import actions, queries
-from observe.incidents.models import Incident
+from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
+from observe.monitors.models import Feedback
 from observe.products.queries import products_of
 from observe.quality.models import Check
 from observe.web.common import params
@@ -66,7 +67,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     origin = found.origin
     failures = queries.failures_of(found)
     drawn = list(failures[:MOST_DRAWN])
-    page = paginate(request, failures.defer("answer"), 25, "failures")
+    page = paginate(request, failures.select_related("anomaly").defer("answer"), 25, "failures")
     checks = Check.objects.in_bulk([failure.subject for failure in page])
     others = queries.other_candidates(found, drawn)[:3]
     impacts, repair = queries.downstream_of(found), repair_plan(found, MOST_REPAIRED)
@@ -79,6 +80,10 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "drawing": draw_paths(origin, drawn),
         "others": others,
         "repair": repair,
+        "anomalies": found.failures.filter(kind=Failure.Kind.ANOMALY).aggregate(
+            ongoing=Count("id", filter=Q(ended_at=None)),
+            marked=Count("id", filter=Q(anomaly__in=Feedback.objects.values("id"))),
+        ),
         "page": page,
         "failures": [(failure, checks.get(failure.subject)) for failure in page],
         "impacts": paginate(request, impacts.order_by("-has_read", "depth", "dataset__sort_name", "id"), 15, "impact"),

@@ -10,6 +10,7 @@ from lineage.graph.versions import sql_changes, sql_versions
 from lineage.store.models import Dataset, Job, Run
 from observe.common.ordering import rank_by
 from observe.incidents.queries import datasets_with_status, incidents_of_job
+from observe.monitors.queries import monitors_of, reason
 from observe.quality.queries import worst_first
 from observe.slas.queries import for_job
 from observe.web.common import params
@@ -75,6 +76,8 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
         "checks": paginate(request, worst_first(job.checks.select_related("dataset")), 10, "checks"),
         "incidents": incidents_of_job(job)[:5],
         "slas": for_job(job.id)[:20],
+        "monitor": (monitor := monitors_of(job.id).first()),
+        "unwatched": reason(monitor, None) if monitor else "",
     }
 
 

@@ -68,7 +68,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "long_failing": totals.longest_failing(selection)[:8],
         "unchecked": coverage.unchecked(selection.chosen.get("namespace", ""), selection.chosen.get("owner", ""), 8),
         "tables": Dataset.objects.count(),
-        "checked": TableQuality.objects.exclude(status="unchecked").count(),
+        "checked": TableQuality.objects.exclude(status="unchecked").exclude(checked_at=None).count(),
     }
     return render(request, "quality/dashboard.html", context)
 

@@ -19,6 +19,7 @@ from observe.web.incidents import failures
 from observe.web.templatetags.ui import pill, status_icon
 
 register = template.Library()
+register.filter("anomaly_look", failures.anomaly_look)
 register.filter("failure_look", failures.failure_look)
 register.filter("failure_path", failures.failure_path)
 register.filter("column_path", column_path)

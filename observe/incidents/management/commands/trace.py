@@ -14,6 +14,7 @@ from observe.incidents.models import Failure, Incident
 from observe.incidents.queries import failing_checks, incidents_reaching
 from observe.incidents.repair.plan import repair_plan
 from observe.incidents.traces import check_trace, failure_at
+from observe.monitors.queries import anomalies_at
 from observe.tracing.answer import Candidate
 
 # Control characters in text from events could otherwise send escape sequences to the terminal.
@@ -47,8 +48,13 @@ class Command(BaseCommand):
             self.explain(trace.candidates)
         if not checks:
             self.say(f"No check {'was' if at else 'is'} failing on {table.name}.")
+        for anomaly in anomalies_at(table.id, at):
+            self.say(f"Anomaly: {anomaly.sentence}", "bold yellow")
+            for found in Incident.objects.filter(failures__anomaly=anomaly.id).exclude(id__in=incidents):
+                self.explain([found.origin])
+                incidents[found.id] = found
         if not checks and not at:
-            for incident in incidents_reaching(table):
+            for incident in incidents_reaching(table).exclude(id__in=incidents):
                 self.say(f"An open incident reaches it: {incident.title}", "bold yellow")
                 self.explain([incident.origin])
                 incidents[incident.id] = incident

@@ -1,0 +1,150 @@
+"""Routes for anomalies, monitors and their rules."""
+
+from datetime import datetime
+from typing import Literal
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+from ninja.errors import HttpError
+from ninja.pagination import paginate
+
+from lineage.graph.lookup import in_namespace
+from observe.api import shapes
+from observe.api.auth import actor, admin
+from observe.api.bodies import Reference, Strict, refusing_bad_input
+from observe.api.lineage import dataset_or_404
+from observe.api.paging import KeyPagination
+from observe.api.params import Id, Text
+from observe.common.urls import page_url
+from observe.monitors import queries
+from observe.monitors.models import Anomaly, Monitor, MonitorRule
+from observe.monitors.rules import read_rule, write_rule
+from observe.pipeline import monitor_changes
+
+router = Router(tags=["Monitors"])
+
+State = Literal["learning", "watching", "unusual", "dormant", "off"]
+Sensitivity = Literal["low", "normal", "high"]
+
+
+class MonitorOut(Schema):
+    id: shapes.IdText
+    kind: shapes.MonitorKind
+    name: str
+    dataset: shapes.RefOut | None
+    job: shapes.RefOut | None
+    column: shapes.TextOrNull
+    state: State
+    reason: shapes.TextOrNull = Field(description="Why it judges nothing at present.")
+    sensitivity: Sensitivity
+    severity: shapes.Severity
+    last_at: datetime = Field(description="Of its latest value.")
+    url: str
+
+    @staticmethod
+    def resolve_reason(monitor: Monitor) -> str:
+        return queries.reason(monitor, monitor.dataset)
+
+    @staticmethod
+    def resolve_url(monitor: Monitor) -> str:
+        return page_url("monitor", monitor.id)
+
+
+class Marking(Strict):
+    ending: Literal["expected", "new_normal"] | None = Field(description="Null takes the mark back.")
+
+
+class RuleIn(Strict):
+    """Give one dataset, one job, or patterns, or none of them for every monitor. Give at least one setting."""
+
+    name: str
+    dataset: Reference | None = None
+    job: Reference | None = None
+    datasets: list[str] = []
+    jobs: list[str] = []
+    namespaces: list[str] = []
+    kinds: list[shapes.MonitorKind] = []
+    enabled: bool | None = None
+    sensitivity: Sensitivity | None = None
+    severity: Literal["warning", "error", "fatal"] | None = None
+
+
+class RuleOut(RuleIn):
+    id: shapes.IdText
+
+
+def _rule(rule: MonitorRule) -> RuleOut:
+    return RuleOut.model_validate(write_rule(rule) | {"id": rule.id})
+
+
+def _of_tables(namespace: str | None, name: str | None) -> Q:
+    if name is not None and namespace is None:
+        raise HttpError(400, "name needs namespace")
+    if namespace is None:
+        return Q()
+    return Q(subject__in=in_namespace(namespace)) if name is None else Q(subject=dataset_or_404(namespace, name).id)
+
+
+@router.get("anomalies", response=list[shapes.AnomalyOut])
+@paginate(KeyPagination)
+def anomalies(
+    request: HttpRequest,
+    namespace: Text | None = None,
+    name: Text | None = None,
+    kind: shapes.MonitorKind | None = None,
+    open: bool | None = None,
+) -> QuerySet[Anomaly]:
+    """Lists past anomalies too, unless `open` is given."""
+    found = queries.all_anomalies().filter(_of_tables(namespace, name))
+    found = found if open is None else found.filter(ended_at__isnull=open)
+    return found.filter(kind=kind) if kind else found
+
+
+@router.post("anomalies/{id}/mark", response=shapes.AnomalyOut, auth=admin)
+def mark(request: HttpRequest, id: Id, body: Marking) -> Anomaly:
+    """Marks an anomaly as expected, or as the new normal."""
+    try:
+        monitor_changes.mark_anomalies([get_object_or_404(Anomaly, id=id)], body.ending, actor(request))
+    except ValueError as error:
+        raise HttpError(400, str(error)) from None
+    return get_object_or_404(queries.all_anomalies(), id=id)
+
+
+@router.get("monitors", response=list[MonitorOut])
+@paginate(KeyPagination)
+def monitors(
+    request: HttpRequest,
+    namespace: Text | None = None,
+    name: Text | None = None,
+    kind: shapes.MonitorKind | None = None,
+    state: State | None = None,
+) -> QuerySet[Monitor]:
+    chosen = {key: value for key, value in (("kind", kind), ("state", state)) if value}
+    return queries.all_monitors().filter(_of_tables(namespace, name), **chosen)
+
+
+@router.get("monitor-rules", response=list[RuleOut])
+@paginate(KeyPagination, convert=_rule)
+def rules(request: HttpRequest) -> QuerySet[MonitorRule]:
+    return MonitorRule.objects.all()
+
+
+@router.post("monitor-rules", response={201: RuleOut}, auth=admin)
+def create_rule(request: HttpRequest, body: RuleIn) -> Status[RuleOut]:
+    with refusing_bad_input():
+        return Status(201, _rule(monitor_changes.save_rule(read_rule(body.model_dump()))[0]))
+
+
+@router.put("monitor-rules/{id}", response=RuleOut, auth=admin)
+def update_rule(request: HttpRequest, id: Id, body: RuleIn) -> RuleOut:
+    old = get_object_or_404(MonitorRule, id=id)
+    with refusing_bad_input():
+        return _rule(monitor_changes.save_rule(read_rule(body.model_dump()), old.id)[0])
+
+
+@router.delete("monitor-rules/{id}", response={204: None}, auth=admin)
+def delete_rule(request: HttpRequest, id: Id) -> Status[None]:
+    monitor_changes.delete_rule(get_object_or_404(MonitorRule, id=id))
+    return Status(204, None)

@@ -1,0 +1,66 @@
+"""Anomalies, as failures that incidents gather."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from lineage.events.values import LATEST
+from lineage.store.bulk import lock
+from observe.incidents.failures import LOCK, make_due, unused_id
+from observe.incidents.models import Failure
+from observe.monitors.anomalies import AnomalyChanges
+from observe.monitors.models import Anomaly
+
+
+def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | None]) -> None:
+    """`live_at` is that of the refresh of each dataset or job."""
+    if not (changes.changed or changes.removed):
+        return
+    lock([LOCK])
+    ids = [anomaly.id for anomaly in (*changes.changed, *changes.removed)]
+    known: dict[int | None, Failure] = {}
+    for start in range(0, len(ids), 500):
+        known |= {
+            one.anomaly_id: one for one in Failure.objects.filter(anomaly__in=ids[start : start + 500]).defer("answer")
+        }
+    spare = [anomaly for anomaly in changes.removed if anomaly.id in known]
+    for anomaly in changes.changed:
+        values = _values(anomaly)
+        # A late event can move the start of an anomaly, which then has another id. It stays in the same incident.
+        if anomaly.id not in known and (moved := next((one for one in spare if _overlap(one, anomaly)), None)):
+            spare.remove(moved)
+            known[anomaly.id] = known[moved.id]
+        if failure := known.get(anomaly.id):
+            retrace = failure.retrace or (failure.traced_at, failure.dataset_id) != (anomaly.at, anomaly.dataset_id)
+            make_due([failure.id], live_at[anomaly.subject], retrace=retrace, **values)
+        else:
+            Failure.objects.create(id=unused_id(Failure, anomaly.id), live_at=live_at[anomaly.subject], **values)
+    for anomaly in spare:
+        make_due([known[anomaly.id].id], live_at[anomaly.subject], retracted=True)
+    for start in range(0, len(changes.retrace), 500):
+        joined = Failure.objects.filter(anomaly__in=changes.retrace[start : start + 500]).values_list("id", flat=True)
+        make_due(list(joined), min(filter(None, live_at.values()), default=None), retrace=True)
+
+
+def _values(anomaly: Anomaly) -> dict[str, object]:
+    return {
+        "kind": Failure.Kind.ANOMALY,
+        "anomaly_id": anomaly.id,
+        "subject": anomaly.monitor_id,
+        "name": anomaly.name,
+        "dataset_id": anomaly.dataset_id,
+        "severity": anomaly.severity,
+        "started_at": anomaly.at,
+        "traced_at": anomaly.at,
+        "last_at": anomaly.last_at,
+        "ended_at": anomaly.ended_at,
+        "ending": anomaly.ending,
+        "retracted": False,
+    }
+
+
+def _overlap(one: Anomaly, other: Anomaly) -> bool:
+    return (
+        one.monitor_id == other.monitor_id
+        and one.at <= (other.ended_at or LATEST)
+        and other.at <= (one.ended_at or LATEST)
+    )

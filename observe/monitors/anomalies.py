@@ -1,0 +1,159 @@
+"""Keeps the stored anomalies in step with the stretches that the monitors find."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from lineage.events.datasets import column_key
+from lineage.events.values import EARLIEST
+from lineage.store.bulk import row_of, select, select_ids
+from lineage.store.models import Dataset, Run
+from lineage.store.rows import JobNameRow
+from observe.monitors.models import Anomaly, Feedback
+from observe.monitors.outages import note_outages
+from observe.monitors.replay import Replay
+from observe.monitors.rules import MonitorSettings, Watched
+from observe.monitors.series import LEARNING_TIME, GivenFeedback, Judging, UnusualStretch
+from observe.monitors.sources import MonitorKey
+from observe.monitors.terms import Ending, MonitorKind
+from observe.monitors.wording import sentence
+from observe.quality.status import set_monitor_statuses
+from observe.quality.terms import Severity, worst
+
+DERIVED_FIELDS = [field.attname for field in Anomaly._meta.concrete_fields if not field.name.startswith("silent_")]
+COUNTING = Q(severity__in=[Severity.ERROR, Severity.FATAL])  # These count towards status, gates and SLAs.
+
+
+@row_of(Anomaly)
+class AnomalyRow(NamedTuple):
+    id: int
+    monitor_id: int
+    at: datetime
+    ended_at: datetime | None
+
+
+@row_of(Feedback)
+class FeedbackRow(NamedTuple):
+    id: int
+    ending: str
+    last_at: datetime
+    ended_at: datetime
+    ongoing: bool
+
+
+@dataclass
+class AnomalyChanges:
+    changed: list[Anomaly] = field(default_factory=list)
+    removed: list[Anomaly] = field(default_factory=list)  # Later events showed that these never happened.
+    retrace: list[int] = field(default_factory=list)  # These older anomalies have turned out to be part of an outage.
+
+
+class AnomalyStore:
+    """The anomalies of the datasets and jobs that are being refreshed."""
+
+    def __init__(self, since: Mapping[int, datetime], now: datetime, complete_since: datetime) -> None:
+        self.now, self.complete_since, self._subjects = now, complete_since, list(since)
+        # Without the values before it, an anomaly close to a prune's cutoff cannot be found again, so it is kept.
+        self._final_before = EARLIEST if complete_since == EARLIEST else complete_since + 2 * LEARNING_TIME
+        self._by_monitor: dict[int, list[AnomalyRow]] = defaultdict(list)
+        for anomaly in select(AnomalyRow, "subject", since):
+            self._by_monitor[anomaly.monitor_id].append(anomaly)
+        self.known = {anomaly.id for own in self._by_monitor.values() for anomaly in own}
+        rows = select(FeedbackRow, "id", self.known)
+        self.feedback = {
+            row.id: GivenFeedback(row.ending, row.last_at, row.ended_at, bool(row.ongoing)) for row in rows
+        }
+        self._changed: dict[int, Anomaly] = {}
+        self._unconfirmed: dict[int, Anomaly] = {}
+
+    def reconcile(
+        self,
+        monitor_id: int,
+        key: MonitorKey,
+        watched: Watched,
+        settings: MonitorSettings,
+        replay: Replay,
+        judging: Judging,
+        idle: bool,
+    ) -> None:
+        """Compares what a monitor has found since its checkpoint with what is stored."""
+        judged = [row.id for row in self._by_monitor.pop(monitor_id, ()) if row.at > replay.after or not row.ended_at]
+        if not judged and not judging.stretches:
+            return
+        stored = Anomaly.objects.in_bulk({*judged, *judging.stretches})
+        if idle or not settings.enabled:
+            for anomaly in (anomaly for anomaly in stored.values() if anomaly.ended_at is None):
+                self._end(anomaly, Ending.DORMANT if idle else Ending.SWITCHED_OFF)
+            return
+        for stretch in judging.stretches.values():
+            old, new = stored.pop(stretch.id, None), _anomaly(monitor_id, key, watched, stretch)
+            new.severity = old.severity if old and old.ended_at and new.ended_at else settings.severity
+            if old:
+                new.silent_job_id, new.silent_namespace = old.silent_job_id, old.silent_namespace
+            if not old or any(getattr(old, name) != getattr(new, name) for name in DERIVED_FIELDS):
+                self._changed[new.id] = new
+        self._unconfirmed |= stored
+
+    def save(self) -> AnomalyChanges:
+        # A monitor that was never reconciled has no values any more.
+        orphans = [row.id for own in self._by_monitor.values() for row in own]
+        self._unconfirmed |= Anomaly.objects.in_bulk(orphans)
+        removed = []
+        for anomaly in (one for one in self._unconfirmed.values() if one.id not in self._changed):
+            if anomaly.at >= self._final_before:
+                removed.append(anomaly)
+            elif anomaly.ended_at is None:
+                self._end(anomaly, Ending.NEW_NORMAL)
+        changed = list(self._changed.values())
+        for anomaly in removed:
+            Anomaly.objects.filter(id=anomaly.id).delete()
+        Anomaly.objects.bulk_create(
+            changed, 200, update_conflicts=True, unique_fields=["id"], update_fields=DERIVED_FIELDS[1:]
+        )
+        if self.known or changed:
+            self._update_statuses()
+        overdue = [one for one in changed if one.kind == MonitorKind.FRESHNESS and one.ended_at is None]
+        return AnomalyChanges(changed, removed, note_outages(overdue))
+
+    def _end(self, anomaly: Anomaly, ending: Ending) -> None:
+        anomaly.ended_at, anomaly.ending = max(self.now, anomaly.last_at), ending.value
+        self._changed[anomaly.id] = anomaly
+
+    def _update_statuses(self) -> None:
+        severities = defaultdict(list)
+        for key, severity in Anomaly.objects.filter(COUNTING, ended_at=None).values_list("subject", "severity"):
+            severities[key].append(severity)
+        tables = select_ids(Dataset, "id", "id", self._subjects)
+        set_monitor_statuses({key: worst(severities[key]) if key in severities else "" for key in tables})
+
+
+def _anomaly(monitor_id: int, key: MonitorKey, watched: Watched, stretch: UnusualStretch) -> Anomaly:
+    job_id = key.job_id
+    if key.kind == MonitorKind.FRESHNESS:
+        job_id = next(iter(select_ids(Run, "job_id", "id", [stretch.run_id or 0])), None)
+    job = next((row.name for row in select(JobNameRow, "id", [job_id] if job_id else [])), "")
+    return Anomaly(
+        id=stretch.id,
+        monitor_id=monitor_id,
+        subject=key.subject,
+        kind=key.kind,
+        name=key.name,
+        dataset_id=None if key.kind == MonitorKind.DURATION else key.subject,
+        job_id=job_id,
+        check_id=key.check_id,
+        column=column_key(stretch.columns[0].name) if stretch.columns else key.column,
+        run_id=stretch.run_id,
+        good_at=stretch.good_at,
+        at=stretch.at,
+        last_at=stretch.last_at,
+        ended_at=stretch.ended_at,
+        ending=stretch.ending,
+        actual=stretch.value,
+        low=stretch.band and (max(stretch.band.low, 0) if stretch.unit == "rows" else stretch.band.low),
+        high=stretch.band and stretch.band.high,
+        sentence=sentence(key, stretch, watched.name, job),
+    )

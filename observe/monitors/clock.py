@@ -1,0 +1,30 @@
+"""Asks for a refresh of the monitors that the clock alone can change, such as one whose table has become overdue."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.store import event_queue, refresh_queue
+from lineage.store.models import Event
+from observe.monitors.models import Monitor
+
+BATCH = 500
+
+
+def folded_until() -> datetime:
+    """Tells up to when every live event has been folded. A write that only waits in our queue is not late."""
+    now = timezone.now()
+    return event_queue.queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first() or now
+
+
+def request_due() -> bool:
+    """Returns whether any monitor was due. An index finds them, so the others cost nothing."""
+    due = Monitor.objects.filter(due_at__lte=timezone.now())
+    if not due.exists() or refresh_queue.loading():  # An import may still bring the write.
+        return False
+    now = folded_until()
+    subjects = set(due.filter(due_at__lte=now).order_by("due_at").values_list("subject", flat=True)[:BATCH])
+    with transaction.atomic():
+        refresh_queue.request_refresh(dict.fromkeys(subjects, now), live_at=now)
+    return bool(subjects)

@@ -1,0 +1,84 @@
+"""Judges the gaps between a table's writes. Only a write that has not come yet needs the clock, which is passed in."""
+
+from collections.abc import Container
+from datetime import datetime, timedelta
+
+from observe.monitors.baselines.arrivals import Arrivals
+from observe.monitors.baselines.band import Band
+from observe.monitors.series import LEARNING_TIME, Judging, Point, Series, UnusualStretch
+from observe.monitors.terms import Ending
+
+BURST = timedelta(minutes=30)  # Writes that follow each other this closely are one arrival.
+TOO_LATE_TO_TELL = timedelta(days=7)  # A table that is first found this far overdue is dormant, and opens nothing.
+NEW_RHYTHM = 3  # After this many unusual gaps in a row, the rhythm is learned again.
+
+
+def add_write(series: Series, point: Point, judging: Judging) -> Series:
+    """Returns the series, or a new one where it must learn again from the start."""
+    if series.is_backfill(point):
+        return series
+    if not isinstance(arrivals := series.baseline, Arrivals):
+        series.baseline, series.count = Arrivals(), 1
+        return series
+    if point.at - series.good_at < BURST:
+        series.last = point
+        return series
+    last, at = series.last.at.timestamp(), point.at.timestamp()
+    stretch = None
+    if series.learned:
+        band = _band(series, arrivals, point.at, judging)
+        judging.measurements.append((point.at, at - last, band, "seconds"))
+        stretch = None if band.holds(at - last) else _overdue(series, band, point.at, judging)
+    if stretch is None:
+        arrivals.learn(last, at, series.learned or series.last.at - series.first_at >= LEARNING_TIME)
+        series.unusual_gaps = 0
+    else:
+        stretch.value, series.unusual_gaps = at - last, series.unusual_gaps + 1
+        if not stretch.ended_at:
+            judging.end(stretch, point.at, Ending.RECOVERED)
+        if stretch.ending in (Ending.DORMANT, Ending.NEW_NORMAL) or series.unusual_gaps >= NEW_RHYTHM:
+            return add_write(Series.begin(point), point, judging)
+        arrivals.note_unusual(last, at)
+    series.count, series.last, series.good_at = series.count + 1, point, point.at
+    series.learned = series.learned or series.has_learned_by(point.at)
+    return series
+
+
+def await_write(series: Series, now: datetime, known: Container[int], judging: Judging) -> datetime | None:
+    """Judges the silence since the last write. Returns when to look again, or None once the table is dormant.
+
+    `known` holds the ids of the anomalies that are already stored.
+    """
+    assert isinstance(series.baseline, Arrivals)
+    band = _band(series, series.baseline, now, judging)
+    overdue_at = series.last.at + timedelta(seconds=band.high)
+    if now < overdue_at:
+        return overdue_at
+    if now - overdue_at > TOO_LATE_TO_TELL and judging.anomaly_id(series.last) not in known:
+        return None
+    stretch = _overdue(series, band, now, judging)
+    dormant_at = series.dormant_at(overdue_at)
+    return dormant_at if now < dormant_at and stretch.ending != Ending.NEW_NORMAL else None
+
+
+def _band(series: Series, arrivals: Arrivals, now: datetime, judging: Judging) -> Band:
+    """Gives the lengths that the gap after the last write may have."""
+    last = series.last.at.timestamp()
+    expected, overdue = arrivals.expect(last, judging.tolerance)
+    # A schedule only ever allows more time, because a task need not write on every run of its DAG.
+    if now.timestamp() >= overdue and (scheduled := judging.scheduled_after(series.last)):
+        wait = max(0.0, scheduled.timestamp() - expected)
+        expected, overdue = expected + wait, overdue + wait
+    return Band(0, round(overdue - last), expected - last, expected - last)
+
+
+def _overdue(series: Series, band: Band, now: datetime, judging: Judging) -> UnusualStretch:
+    last = series.last
+    at = last.at + timedelta(seconds=band.high)
+    stretch = UnusualStretch(judging.anomaly_id(last), last.at, at, at, last.run_id, None, band, "seconds")
+    judging.stretches[stretch.id] = stretch
+    if feedback := judging.feedback.get(stretch.id):
+        judging.end(stretch, max(at, min(feedback.ended_at, now)), feedback.ending)
+    elif now >= series.dormant_at(at):
+        judging.end(stretch, series.dormant_at(at), Ending.DORMANT)
+    return stretch

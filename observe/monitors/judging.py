@@ -1,0 +1,156 @@
+"""Judges the values of a volume, schema, nulls, value or duration monitor. Nothing here reads the database."""
+
+from datetime import datetime, timedelta
+from math import inf
+from typing import NamedTuple
+
+from lineage.events.schemas import ColumnChange, compare
+from observe.monitors.baselines.band import Band
+from observe.monitors.baselines.ranges import DailyRange, Durations, Nulls, Values
+from observe.monitors.baselines.volume import Volume
+from observe.monitors.series import LEARNING_VALUES, Judging, Point, Series, UnusualStretch
+from observe.monitors.terms import Ending
+
+RANGES: dict[str, type[Values | Nulls | Durations]] = {"value": Values, "nulls": Nulls, "duration": Durations}
+# A change has become the new normal once it has lasted for this many values and this long.
+LASTING = ((7, timedelta(days=3)), (3, timedelta(days=14)))
+
+
+class Finding(NamedTuple):
+    """A value that is unusual."""
+
+    value: float | None
+    band: Band | None
+    unit: str = ""
+    columns: tuple[ColumnChange, ...] = ()
+
+
+def add_value(series: Series, point: Point, judging: Judging) -> Series:
+    """Returns the series, or a new one where it must learn again from the start."""
+    same_version = (
+        series.count and point.version and (point.version, point.value) == (series.last.version, series.last.value)
+    )
+    if same_version or series.is_backfill(point):
+        return series
+    if end_if_dormant(series, point.at, judging) or _has_outgrown(series, point):
+        series = Series.begin(point)
+    series.learned = series.learned or series.has_learned_by(point.at)
+    kind = judging.key[0]
+    judge = _judge_volume if kind == "volume" else _judge_schema if kind == "schema" else _judge_range
+    if finding := judge(series, point, judging):
+        _extend(series, point, finding, judging)
+    else:
+        if stretch := series.stretch:
+            judging.end(stretch, point.at, Ending.RECOVERED)
+            if isinstance(series.baseline, Volume) and stretch.last_at - stretch.at < timedelta(days=2):
+                for at, value in stretch.latest:
+                    series.baseline.seasonal.note_lone_anomaly(at, value)
+        series.stretch, series.good_at = None, point.at
+    series.count, series.last = series.count + 1, point
+    return series
+
+
+def end_if_dormant(series: Series, now: datetime, judging: Judging) -> bool:
+    """Ends an anomaly that no value has followed for a long time. Returns whether it did."""
+    if series.stretch is None or now < (dormant_at := series.dormant_at(series.last.at)):
+        return False
+    judging.end(series.stretch, dormant_at, Ending.DORMANT)
+    return True
+
+
+def _has_outgrown(series: Series, point: Point) -> bool:
+    """Tells whether the values have become another sort of thing than the baseline was learned from."""
+    if series.stretch:
+        return False
+    if isinstance(series.baseline, Volume):
+        return series.baseline.has_begun_to_grow
+    return isinstance(series.baseline, Nulls) and bool(point.detail) != bool(series.last.detail)
+
+
+def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | None:
+    at = point.at.timestamp()
+    if not series.learned:
+        series.early.append((at, point.value))
+        return None
+    if not isinstance(series.baseline, Volume):
+        series.baseline, series.early = Volume.learned_from(series.early), []
+    value, band = series.baseline.judge(at, point.value, judging.tolerance)
+    return _record(point, value, band, "growth" if series.baseline.grows else "rows", judging)
+
+
+def _judge_range(series: Series, point: Point, judging: Judging) -> Finding | None:
+    if not isinstance(series.baseline, DailyRange):
+        series.baseline = RANGES[judging.key[0]]()
+    value, finding = point.value / point.detail if point.detail else point.value, None
+    if series.learned and (band := series.baseline.band(point.detail, judging.tolerance)).high < inf:
+        unit = "share" if point.detail else "seconds" if isinstance(series.baseline, Durations) else ""
+        finding = _record(point, value, band, unit, judging)
+    if finding is None:
+        series.baseline.add(point.at.timestamp(), value)
+    return finding
+
+
+def _judge_schema(series: Series, point: Point, judging: Judging) -> Finding | None:
+    if point.detail == series.schema_id:
+        return None
+    before, after = judging.schemas.get(series.schema_id), judging.schemas.get(point.detail)
+    changes = compare(before, after) if before and after and series.learned else []
+    if broken := tuple(change for change in changes if change.before is not None):
+        return Finding(None, None, columns=broken)
+    if not (before and after and after.partial and not before.partial):  # A whole schema says more than a partial one.
+        series.schema_id = point.detail
+    return None
+
+
+def _record(point: Point, value: float, band: Band, unit: str, judging: Judging) -> Finding | None:
+    judging.measurements.append((point.at, value, band, unit))
+    return None if band.holds(value) else Finding(value, band, unit)
+
+
+def _extend(series: Series, point: Point, finding: Finding, judging: Judging) -> None:
+    at, baseline = point.at.timestamp(), series.baseline
+    stretch = series.stretch = series.stretch or UnusualStretch(
+        judging.anomaly_id(point),
+        series.good_at,
+        point.at,
+        point.at,
+        point.run_id,
+        finding.value,
+        finding.band,
+        finding.unit,
+        baseline.seasonal.when(at) if isinstance(baseline, Volume) else "",
+        list(finding.columns),
+    )
+    stretch.count, stretch.last_at = stretch.count + 1, point.at
+    stretch.latest = [*stretch.latest[1 - LEARNING_VALUES :], (at, finding.value or 0.0)]
+    judging.stretches[stretch.id] = stretch
+
+    feedback = judging.feedback.get(stretch.id)
+    if feedback and point.at >= feedback.last_at:
+        judging.end(stretch, max(feedback.ended_at, point.at), feedback.ending)
+    elif _has_lasted(stretch, series):
+        judging.end(stretch, point.at, Ending.NEW_NORMAL)
+    else:
+        return
+    # A change of schema that was expected is there to stay.
+    if stretch.ending == Ending.NEW_NORMAL or (finding.columns and feedback and feedback.ongoing):
+        _adopt(series, stretch, point)
+    series.stretch = None
+
+
+def _has_lasted(stretch: UnusualStretch, series: Series) -> bool:
+    if isinstance(series.baseline, Volume) and not any(value for _, value in stretch.latest):
+        return False  # Loads that stay empty never become normal by themselves.
+    return any(stretch.count >= count and stretch.last_at - stretch.at >= time for count, time in LASTING)
+
+
+def _adopt(series: Series, stretch: UnusualStretch, point: Point) -> None:
+    series.good_at = point.at
+    if isinstance(series.baseline, Volume):
+        series.baseline.adopt(stretch.latest)
+    elif isinstance(series.baseline, DailyRange):
+        series.baseline = type(series.baseline)()
+        for at, value in stretch.latest:
+            series.baseline.add(at, value)
+    else:
+        series.schema_id = point.detail

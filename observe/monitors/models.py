@@ -1,0 +1,124 @@
+from django.db import models
+
+from lineage.store.models import Dataset, Job
+from lineage.store.models.options import LOOSE
+from observe.common.urls import page_path
+from observe.monitors.terms import Ending, MonitorKind, MonitorState, Sensitivity
+from observe.quality.terms import Severity
+
+
+class Monitor(models.Model):
+    """One measure of one table or job, with what has been learned of it."""
+
+    id = models.BigIntegerField(primary_key=True)
+    subject = models.BigIntegerField(db_index=True, help_text="The id of the dataset or, for a duration, the job.")
+    kind = models.TextField(choices=MonitorKind)
+    measure = models.TextField(help_text="Tells it from the subject's other monitors of its kind.")
+    name = models.TextField()
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    job = models.ForeignKey(Job, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    check_id = models.BigIntegerField(null=True, help_text="The check that gives its values, if one does.")
+    column = models.TextField()
+    unit = models.TextField(help_text='"rows", "growth", "share", "seconds", or empty for a plain number.')
+
+    state = models.TextField(choices=MonitorState)
+    sensitivity = models.TextField(choices=Sensitivity, help_text="After any rules.")
+    severity = models.TextField(choices=Severity, help_text="After any rules.")
+    values = models.IntegerField(help_text="How many it has seen since `first_at`.")
+    first_at = models.DateTimeField(help_text="When it began to learn.")
+    last_at = models.DateTimeField(help_text="Of its latest value.")
+    due_at = models.DateTimeField(null=True, help_text="When the clock alone can next change it.")
+    checkpoints = models.BinaryField(help_text="See `observe.monitors.replay`.")
+
+    class Meta:
+        indexes = [models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="monitor_due")]
+
+    def get_absolute_url(self) -> str:
+        return page_path("monitor", self.id)
+
+
+class Measurement(models.Model):
+    """A value that a monitor judged, and its band. Charts and traces read these."""
+
+    monitor = models.ForeignKey(Monitor, models.DO_NOTHING, related_name="measurements", **LOOSE)
+    at = models.DateTimeField()
+    value = models.FloatField()
+    low = models.FloatField()
+    high = models.FloatField()
+    usual_low = models.FloatField()
+    usual_high = models.FloatField()
+    unit = models.TextField()
+
+    class Meta:
+        get_latest_by = ["at", "id"]
+        indexes = [models.Index(fields=["monitor", "at", "id"], name="measurement_monitor")]
+
+
+class Anomaly(models.Model):
+    """One stretch of unusual values. Its id outlives a rebuild and a merge of dataset names."""
+
+    id = models.BigIntegerField(primary_key=True)
+    monitor = models.ForeignKey(Monitor, models.DO_NOTHING, related_name="anomalies", **LOOSE)
+    subject = models.BigIntegerField(db_index=True)
+    kind = models.TextField(choices=MonitorKind)
+    name = models.TextField(help_text="Of its monitor.")
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, related_name="anomalies", **LOOSE)
+    job = models.ForeignKey(Job, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
+    check_id = models.BigIntegerField(null=True)
+    column = models.TextField()
+    severity = models.TextField(choices=Severity)
+    run_id = models.BigIntegerField(null=True, help_text="The run that gave its first value.")
+    good_at = models.DateTimeField(help_text="Of the last usual value before it.")
+    at = models.DateTimeField(help_text="Of its first unusual value. For freshness, when the write became overdue.")
+    last_at = models.DateTimeField(help_text="Of its latest unusual value.")
+    ended_at = models.DateTimeField(null=True)
+    ending = models.TextField(choices=Ending)
+    actual = models.FloatField(null=True)
+    low = models.FloatField(null=True)
+    high = models.FloatField(null=True)
+    sentence = models.TextField(help_text="Names stand between backticks.")
+    silent_job_id = models.BigIntegerField(null=True, help_text="This DAG had stopped sending events.")
+    silent_namespace = models.TextField(db_default="", help_text="Every job in this namespace had.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["at"], name="anomaly_at"),
+            models.Index(fields=["kind"], condition=models.Q(ended_at=None), name="anomaly_open"),
+        ]
+
+
+class Feedback(models.Model):
+    """What a person said of an anomaly. Change these through `observe.pipeline.monitor_changes`."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="Of the anomaly.")
+    ending = models.TextField(choices=Ending, help_text='"expected" or "new_normal".')
+    last_at = models.DateTimeField(help_text="It covers the values up to this time.")
+    ended_at = models.DateTimeField()
+    ongoing = models.BooleanField(help_text="The anomaly had not ended by itself.")
+    given_by = models.TextField()
+    given_at = models.DateTimeField()
+
+
+class MonitorRule(models.Model):
+    """Settings for the monitors that it matches. Change these through `observe.pipeline.monitor_changes`."""
+
+    class On(models.TextChoices):
+        DATASET = "dataset"
+        JOB = "job"
+
+    name = models.CharField(max_length=200, unique=True)
+    on = models.TextField(choices=On, help_text="Empty unless it names one dataset or job.")
+    subject = models.BigIntegerField(null=True, help_text="The id of that dataset's name, or of that job.")
+    subject_namespace = models.TextField()
+    subject_name = models.TextField()
+    datasets = models.JSONField(default=list, help_text="Patterns of names.")
+    jobs = models.JSONField(default=list, help_text="Patterns of names.")
+    namespaces = models.JSONField(default=list)
+    kinds = models.JSONField(default=list)
+
+    enabled = models.BooleanField(null=True)
+    sensitivity = models.TextField(choices=Sensitivity, help_text="Each setting is left to other rules if it is empty.")
+    severity = models.TextField(choices=Severity)
+
+    def __str__(self) -> str:
+        return self.name

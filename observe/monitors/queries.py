@@ -1,0 +1,127 @@
+"""What pages, the API and other packages ask about monitors and anomalies."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import F, Q, QuerySet
+
+from lineage.store.bulk import select
+from lineage.store.models import Dataset, Name
+from lineage.store.rows import DatasetNameRow, JobNameRow
+from observe.common.ordering import rank_by
+from observe.monitors.anomalies import COUNTING
+from observe.monitors.models import Anomaly, Measurement, Monitor, MonitorRule
+from observe.monitors.rules import MonitorSettings, Rules, Watched
+from observe.monitors.terms import MonitorKind, MonitorState
+
+URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
+TABLE_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.DURATION]
+# These say why a table has no monitor of a kind.
+MISSING = {
+    MonitorKind.FRESHNESS: "No batch job has reported a write to it.",
+    MonitorKind.VOLUME: "No event has given a row count for it.",
+    MonitorKind.SCHEMA: "No write has come with its schema.",
+    MonitorKind.NULLS: "No event has given null counts for its columns.",
+    MonitorKind.VALUE: "None of its checks reports a measured value, such as a sum or a maximum.",
+}
+
+
+def all_anomalies() -> QuerySet[Anomaly]:
+    """Lists anomalies with the id of their `incident`. Those that go on come first, and then the newest."""
+    rows = Anomaly.objects.select_related("dataset", "job").defer("dataset__columns", "dataset__column_names")
+    return rows.annotate(incident=F("failures__incident")).order_by(F("ended_at").desc(nulls_first=True), "-at", "id")
+
+
+def anomalies_at(subject: int, at: datetime | None) -> QuerySet[Anomaly]:
+    """Lists the anomalies of a dataset or a job that go on now, or that went on at a past time."""
+    rows = Anomaly.objects.filter(subject=subject).order_by("at", "id")
+    return rows.filter(at__lte=at).exclude(ended_at__lte=at) if at else rows.filter(ended_at=None)
+
+
+def counting_anomalies(dataset_ids: Collection[int]) -> QuerySet[Anomaly]:
+    """Lists the anomalies whose severity a person has raised, so that they count as failed checks do."""
+    return Anomaly.objects.filter(COUNTING, subject__in=dataset_ids)
+
+
+def all_monitors() -> QuerySet[Monitor]:
+    return Monitor.objects.select_related("dataset", "job").defer(
+        "checkpoints", "dataset__columns", "dataset__column_names"
+    )
+
+
+def monitors_of(subject: int) -> QuerySet[Monitor]:
+    """Lists the monitors of a dataset or a job, those that need attention first."""
+    return all_monitors().filter(subject=subject).order_by(rank_by("state", URGENCY).desc(), "kind", "name", "-last_at")
+
+
+def recent_measurements(monitor: Monitor, count: int) -> list[Measurement]:
+    """Lists the latest values that are in the monitor's present unit, oldest first."""
+    return [row for row in monitor.measurements.order_by("-at", "-id")[:count] if row.unit == monitor.unit][::-1]
+
+
+class KindCoverage(NamedTuple):
+    kind: MonitorKind
+    monitors: list[Monitor]  # These are in the order of `monitors_of`.
+    reason: str  # This says why the kind is not watched, or is empty if it is.
+
+
+def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
+    """Says for each table which kinds are watched, and why the others are not."""
+    found = defaultdict(list)
+    rows = Monitor.objects.defer("checkpoints").filter(subject__in=[dataset.id for dataset in datasets])
+    for monitor in rows.order_by(rank_by("state", URGENCY).desc(), "name", "-last_at"):
+        found[monitor.subject, monitor.kind].append(monitor)
+    return {
+        dataset.id: [
+            KindCoverage(kind, own := found[dataset.id, kind], reason(own[0], dataset) if own else MISSING[kind])
+            for kind in TABLE_KINDS
+        ]
+        for dataset in datasets
+    }
+
+
+def reason(monitor: Monitor, dataset: Dataset | None) -> str:
+    """Says why a monitor judges nothing at present. It is empty for one that does."""
+    match monitor.state:
+        case MonitorState.OFF:
+            return "A rule has switched it off."
+        case MonitorState.LEARNING:
+            days, values = (monitor.last_at - monitor.first_at).days, monitor.values
+            return f"It is learning. It needs 7 days and 7 values, and has {min(days, 7)} and {min(values, 7)}."
+        case MonitorState.DORMANT if dataset and dataset.dropped:
+            return "The table was dropped."
+        case MonitorState.DORMANT if dataset and dataset.is_view and monitor.kind == MonitorKind.FRESHNESS:
+            return "It is a view, and so as fresh as the tables that it reads."
+        case MonitorState.DORMANT:
+            return "Its values stopped coming. It starts again with the next one."
+    return ""
+
+
+def own_rule(monitor: Monitor) -> MonitorRule | None:
+    """Finds the rule for just this monitor's kind on its table or job."""
+    names = Name.objects.filter(dataset=monitor.subject).values("id")
+    rules = MonitorRule.objects.filter(Q(subject=monitor.subject) | Q(subject__in=names)).order_by("-name")
+    return next((rule for rule in rules if rule.kinds == [monitor.kind]), None)
+
+
+def rules_of(monitor: Monitor) -> list[MonitorRule]:
+    """Lists the rules that match a monitor, the strongest first."""
+    subject = monitor.dataset or monitor.job
+    rules = Rules(list(MonitorRule.objects.all()))
+    return rules.matching(Watched(subject.id, subject.namespace, subject.name), monitor.kind)[::-1] if subject else []
+
+
+def subjects_with_other_settings() -> set[int]:
+    """Finds the datasets and jobs with a monitor whose settings are no longer those that the rules give."""
+    rules = Rules(list(MonitorRule.objects.all()))
+    rows = set(Monitor.objects.values_list("subject", "kind", "state", "sensitivity", "severity").distinct())
+    ids = {row[0] for row in rows}
+    named = {row[0]: Watched(*row) for row in (*select(DatasetNameRow, "id", ids), *select(JobNameRow, "id", ids))}
+    return {
+        subject
+        for subject, kind, state, sensitivity, severity in rows
+        if subject in named
+        and rules.settings(named[subject], kind) != MonitorSettings(state != MonitorState.OFF, sensitivity, severity)
+    }

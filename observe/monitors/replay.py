@@ -1,0 +1,59 @@
+"""Brings one monitor up to date from a checkpoint. Nothing here reads the database.
+
+A checkpoint is a `Series` as it stood after some value. A monitor keeps its latest, and those from the ends of the two
+days before. A new value costs one step, a late one costs a day or two of steps, and only a value that is still later
+makes the monitor start again from its first.
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from lineage.events.values import EARLIEST
+from observe.monitors.freshness import add_write
+from observe.monitors.judging import add_value
+from observe.monitors.series import Judging, Point, Series
+
+EARLIER_CHECKPOINTS = 2
+
+
+class Checkpoint(NamedTuple):
+    at: datetime  # It has seen every value up to this time, and none after it.
+    series: msgspec.Raw
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_series = msgspec.msgpack.Decoder(Series).decode
+_decode_checkpoints = msgspec.msgpack.Decoder(list[Checkpoint]).decode
+
+
+class Replay:
+    def __init__(self, stored: bytes | None, changed_since: datetime) -> None:
+        checkpoints = _decode_checkpoints(stored) if stored else []
+        self._checkpoints = [checkpoint for checkpoint in checkpoints if checkpoint.at < changed_since]
+        self.rewound = len(self._checkpoints) < len(checkpoints)
+        self.after = self._checkpoints[-1].at if self._checkpoints else EARLIEST  # Later values are judged anew.
+        self.series = _decode_series(self._checkpoints[-1].series) if self._checkpoints else None
+        self.carried = self.series.stretch if self.series else None
+
+    def run(self, points: list[Point], judging: Judging) -> None:
+        if self.carried:
+            judging.stretches[self.carried.id] = self.carried
+        points = [point for point in points if point.at > self.after] if self._checkpoints else points
+        if not points:
+            return
+        add = add_write if judging.key[0] == "freshness" else add_value
+        days = [point.at.date() for point in points]
+        if self._checkpoints and self.after.date() == days[0]:
+            self._checkpoints.pop()  # It was from the middle of a day.
+        kept_from = sorted(set(days))[-1 - EARLIER_CHECKPOINTS :][0]
+        series = self.series or Series.begin(points[0])
+        for point, day, next_day in zip(points, days, [*days[1:], None], strict=True):
+            series = add(series, point, judging)
+            if day != next_day and day >= kept_from:
+                self._checkpoints.append(Checkpoint(point.at, msgspec.Raw(_encode(series))))
+        self.series = series
+
+    def stored(self) -> bytes:
+        return _encode(self._checkpoints[-1 - EARLIER_CHECKPOINTS :])

@@ -1,0 +1,60 @@
+"""Reads from a job's schedule when its next write should come."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from lineage.store.bulk import row_of, select
+from lineage.store.models import Job
+from observe.monitors.series import Point
+
+
+@row_of(Job)
+class ScheduleRow(NamedTuple):
+    id: int
+    parent_id: int | None
+    schedule: dict[str, Any] | None
+
+
+class Schedules:
+    """The schedules of some jobs. They are loaded together, and only once a table seems to be overdue."""
+
+    def __init__(self, job_ids: set[int]) -> None:
+        self._job_ids = job_ids
+
+    @cached_property
+    def _by_job(self) -> dict[int, dict[str, Any] | None]:
+        jobs = select(ScheduleRow, "id", self._job_ids)
+        parents = select(ScheduleRow, "id", {job.parent_id for job in jobs if job.parent_id})
+        of_parent = {parent.id: parent.schedule for parent in parents}
+        return {job.id: job.schedule or of_parent.get(job.parent_id or 0) for job in jobs}
+
+    def after(self, write: Point) -> datetime | None:
+        """Uses the schedule of the job that made this write, or of that job's DAG."""
+        schedule = self._by_job.get(write.detail)
+        return next_write(schedule, write.at) if schedule else None
+
+
+def next_write(schedule: dict[str, Any], written_at: datetime) -> datetime | None:
+    """The next write should follow its start by as much as this one did. An unreadable schedule gives None."""
+    try:
+        if schedule.get("seconds"):
+            return written_at + timedelta(seconds=schedule["seconds"])
+        local, crons = written_at.astimezone(ZoneInfo(schedule.get("zone") or "UTC")), schedule.get("crons") or []
+        began = max(next(CronSim(str(cron), local, reverse=True)).timestamp() for cron in crons)
+        begins = min(next(CronSim(str(cron), local)).timestamp() for cron in crons)
+        return written_at + timedelta(seconds=begins - began)
+    except (
+        CronSimError,
+        StopIteration,
+        RuntimeError,
+        ValueError,
+        TypeError,
+        OverflowError,
+        ZoneInfoNotFoundError,
+        OSError,
+    ):
+        return None

@@ -1,0 +1,118 @@
+"""One monitor's values in event time: it learns, judges each value by those before it, and finds the unusual stretches.
+
+Nothing here reads the database or the clock.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from lineage.core.ids import make_id
+from lineage.events.facts import Schema
+from lineage.events.schemas import ColumnChange
+from observe.monitors.baselines.arrivals import Arrivals
+from observe.monitors.baselines.band import Band
+from observe.monitors.baselines.ranges import Durations, Nulls, Values
+from observe.monitors.baselines.volume import Volume
+from observe.monitors.terms import Ending
+
+LEARNING_VALUES = 7
+LEARNING_TIME = timedelta(days=7)
+START_JITTER = timedelta(hours=1)  # A daily job's eighth run has completed its week, even if it comes a little early.
+DORMANT_AFTER = timedelta(days=30)
+
+
+class Point(NamedTuple):
+    """One value of a series."""
+
+    at: datetime
+    value: float
+    source: int  # This is the id of the dataset's name, or of the job or check. No merge of datasets changes it.
+    run_id: int | None = None
+    detail: int = 0  # This is the number of rows beside a count of nulls, the id of a schema, or a writing job.
+    period: datetime | None = None  # This is the start of the period that a write is for.
+    version: datetime | None = None  # This is the time of the write that a measurement saw.
+
+
+class UnusualStretch(Struct, array_like=True):
+    """An anomaly, as the series knows it. The numbers are those of its first value."""
+
+    id: int
+    good_at: datetime
+    at: datetime
+    last_at: datetime
+    run_id: int | None
+    value: float | None
+    band: Band | None
+    unit: str = ""
+    when: str = ""  # This words what the value was compared with, such as "on a Tuesday".
+    columns: list[ColumnChange] = []
+    count: int = 0
+    latest: list[tuple[float, float]] = []  # These are its latest values, from which a new normal is learned.
+    ended_at: datetime | None = None
+    ending: str = ""
+
+
+class Series(Struct, array_like=True):
+    """All that a monitor remembers. Its size does not grow with the history."""
+
+    first_at: datetime
+    last: Point
+    good_at: datetime
+    count: int = 0
+    learned: bool = False
+    newest_period: datetime | None = None
+    early: list[tuple[float, float]] = []  # These wait until there are enough to learn a volume from.
+    baseline: Volume | Values | Nulls | Durations | Arrivals | None = None
+    schema_id: int = 0
+    stretch: UnusualStretch | None = None
+    unusual_gaps: int = 0  # This counts the unusual gaps between writes that have come in a row.
+
+    @classmethod
+    def begin(cls, point: Point) -> "Series":
+        return cls(point.at, point, point.at)
+
+    def has_learned_by(self, at: datetime) -> bool:
+        return self.count >= LEARNING_VALUES and at - self.first_at >= LEARNING_TIME - START_JITTER
+
+    def dormant_at(self, since: datetime) -> datetime:
+        """Tells when a series that has been silent since this time is given up."""
+        return since + max(DORMANT_AFTER, 3 * (self.last.at - self.first_at) / max(self.count, 1))
+
+    def is_backfill(self, point: Point) -> bool:
+        """A write for an older period follows no rhythm, and makes the table no fresher."""
+        if point.period and self.newest_period and point.period < self.newest_period:
+            return True
+        # A period that lies ahead of its run would make every later write look like a backfill.
+        self.newest_period = point.period if point.period and point.period <= point.at else self.newest_period
+        return False
+
+
+class GivenFeedback(NamedTuple):
+    ending: str
+    last_at: datetime
+    ended_at: datetime
+    ongoing: bool  # The anomaly had not ended by itself when the person spoke.
+
+
+@dataclass
+class Judging:
+    """What the judging of one series needs from outside, and what it finds."""
+
+    key: tuple[str, str]  # These are the monitor's kind and measure.
+    tolerance: float
+    feedback: Mapping[int, GivenFeedback]
+    schemas: Mapping[int, Schema]
+    scheduled_after: Callable[[Point], datetime | None]  # This gives the next write that the job's schedule implies.
+    stretches: dict[int, UnusualStretch] = field(default_factory=dict)
+    measurements: list[tuple[datetime, float, Band, str]] = field(default_factory=list)
+
+    def anomaly_id(self, point: Point) -> int:
+        return make_id("anomaly", *self.key, point.source, point.at)
+
+    def end(self, stretch: UnusualStretch, at: datetime, ending: Ending | str) -> None:
+        stretch.ended_at, stretch.ending = at, str(ending)
+        self.stretches[stretch.id] = stretch

@@ -1,0 +1,184 @@
+"""Reads the values that monitors judge from writes, measurements, check results and runs."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.core.ids import make_id
+from lineage.events.datasets import column_key
+from lineage.events.facts import Recipe
+from lineage.store import documents
+from lineage.store.bulk import latest, onward, row_of, select, select_ids
+from lineage.store.models import Job, Observation, Output, Run
+from observe.monitors.series import Point
+from observe.quality.models import Check, Result
+from observe.quality.values import counts_offending_rows, number
+
+MOST_NULL_COLUMNS = 200  # Of a measurement with more columns, the first in alphabetical order are watched.
+LARGEST = 1e100  # Arithmetic on a larger value could overflow.
+MEASURING_CHECKS = "category IN ('range', 'volume', 'custom_sql')"
+MEASURED_PASSES = "outcome = 'passed' AND actual <> '' AND expected <> '0'"
+
+
+class MonitorKey(NamedTuple):
+    """What one monitor watches."""
+
+    subject: int
+    kind: str
+    measure: str
+    name: str
+    column: str = ""
+    job_id: int | None = None
+    check_id: int | None = None
+
+    @property
+    def id(self) -> int:
+        return make_id("monitor", self.subject, self.kind, self.measure)
+
+
+Points = dict[MonitorKey, list[Point]]
+
+
+@row_of(Output)
+class WrittenRow(NamedTuple):
+    at: datetime
+    name_id: int
+    job_id: int
+    run_id: int
+    streaming: bool
+    nominal_start: datetime | None
+    row_count: int | None
+    schema_id: int | None
+    recipe_id: int
+
+
+@row_of(Observation)
+class MeasuredRow(NamedTuple):
+    at: datetime
+    name_id: int
+    subject: int
+    row_count: int | None
+    null_counts: dict[str, int] | None
+
+
+@row_of(Check)
+class MeasuringCheckRow(NamedTuple):
+    id: int
+    dataset_id: int | None
+    name: str
+    column: str
+    category: str
+
+
+@row_of(Result)
+class MeasuredResultRow(NamedTuple):
+    at: datetime
+    run_id: int
+    expected: str
+    actual: str
+
+
+@row_of(Run)
+class EndedRunRow(NamedTuple):
+    id: int
+    started_at: datetime
+    at: datetime
+
+
+def dataset_points(since: Mapping[int, datetime]) -> Points:
+    """Lists each series' points from its dataset's time on, oldest first."""
+    points: Points = defaultdict(list)
+    found = onward(WrittenRow, "dataset_id", list(since.items()), where="written")
+    writes = {key: rows for (key, _), rows in found.items()}
+    _add_writes(points, writes)
+    _add_check_values(points, since)
+    for (key, _), rows in onward(MeasuredRow, "dataset_id", list(since.items()), where="measured").items():
+        for row in rows:
+            _add_measurement(points, key, row)
+    _add_versions(points, since, writes)
+    return points
+
+
+def job_points(since: Mapping[int, datetime]) -> Points:
+    """A job that has tasks is slow because one of them is, so only the tasks are watched."""
+    parents = select_ids(Job, "parent_id", "parent_id", since)
+    keys = [(key, at) for key, at in since.items() if key not in parents]
+    runs = onward(EndedRunRow, "job_id", keys, where="step = '' AND state = 'completed' AND at > started_at")
+    return {
+        MonitorKey(key, "duration", "", "duration", job_id=key): [
+            Point(run.at, (run.at - run.started_at).total_seconds(), key, run.id) for run in own
+        ]
+        for (key, _), own in runs.items()
+        if own
+    }
+
+
+def _add_writes(points: Points, writes: Mapping[int, list[WrittenRow]]) -> None:
+    recipes = documents.load(
+        Recipe, {row.recipe_id for rows in writes.values() for row in rows if row.row_count is not None}
+    )
+    for key, rows in writes.items():
+        counts, schemas, arrivals = defaultdict(list), defaultdict(list), []
+        for row in (row for row in rows if not row.streaming):
+            arrivals.append(Point(row.at, 0, row.name_id, row.run_id, row.job_id, row.nominal_start))
+            if row.row_count is not None and row.row_count >= 0:
+                # A full refresh writes far more rows than an ordinary run, so each way of writing is its own series.
+                mode = recipe.mode if (recipe := recipes.get(row.recipe_id)) else ""
+                counts[row.job_id, mode].append(
+                    Point(row.at, row.row_count, row.name_id, row.run_id, 0, row.nominal_start)
+                )
+            if row.schema_id:
+                schemas[row.job_id].append(Point(row.at, 0, row.name_id, row.run_id, row.schema_id))
+        if arrivals:
+            points[MonitorKey(key, "freshness", "", "freshness")] = arrivals
+        for (job, mode), own in counts.items():
+            if mode != "view":
+                points[MonitorKey(key, "volume", f"job {job} {mode}", "rows written", job_id=job)] = own
+        for job, own in schemas.items():
+            points[MonitorKey(key, "schema", f"job {job}", "schema", job_id=job)] = own
+
+
+def _add_measurement(points: Points, key: int, row: MeasuredRow) -> None:
+    rows = max(row.row_count or 0, 0)
+    if row.row_count is not None:
+        points[MonitorKey(key, "volume", "size", "table size")].append(Point(row.at, rows, row.name_id, row.subject))
+    if row.row_count == 0:
+        return  # An empty table has no share of nulls.
+    for column, nulls in sorted((row.null_counts or {}).items())[:MOST_NULL_COLUMNS]:
+        point = Point(row.at, max(0, min(nulls, rows or nulls)), row.name_id, row.subject, rows)
+        points[MonitorKey(key, "nulls", column, f"{column}.nulls", column)].append(point)
+
+
+def _add_check_values(points: Points, since: Mapping[int, datetime]) -> None:
+    monitors = {}
+    for check in select(MeasuringCheckRow, "dataset_id", since, MEASURING_CHECKS):
+        if check.dataset_id and not check.name.startswith("interval_"):  # Such a check reports a ratio.
+            kind = "volume" if check.category == "volume" else "value"
+            monitors[check.id, since[check.dataset_id]] = MonitorKey(
+                check.dataset_id, kind, f"check {check.id}", check.name, column_key(check.column), None, check.id
+            )
+    for key, results in onward(MeasuredResultRow, "quality_check_id", monitors, where=MEASURED_PASSES).items():
+        for result in results:
+            value = number(result.actual)
+            if value is not None and abs(value) < LARGEST and _measures(result):
+                points[monitors[key]].append(Point(result.at, value, key[0], result.run_id))
+
+
+def _add_versions(points: Points, since: Mapping[int, datetime], writes: Mapping[int, list[WrittenRow]]) -> None:
+    """Notes which write each measured size saw, so that a second look at the same rows is not taken for no growth."""
+    sizes = [key for key in points if key.kind == "volume" and key.job_id is None]
+    earlier = latest(WrittenRow, "dataset_id", {(key.subject, since[key.subject]) for key in sizes}, 1, "written")
+    for key in sizes:
+        times = [row.at for row in (*earlier[key.subject, since[key.subject]], *writes[key.subject])]
+        seen = (bisect_right(times, point.at) for point in points[key])
+        points[key] = [
+            Point(*point[:-1], times[count - 1] if count else None)
+            for point, count in zip(points[key], seen, strict=True)
+        ]
+
+
+def _measures(result: MeasuredResultRow) -> bool:
+    """A count of failing rows, or a 1 that stands for "true", measures nothing."""
+    return not counts_offending_rows(result.actual) and "truthy" not in result.expected

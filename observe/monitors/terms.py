@@ -1,0 +1,40 @@
+"""The terms for monitors and anomalies."""
+
+from django.db import models
+
+
+class MonitorKind(models.TextChoices):
+    FRESHNESS = "freshness"
+    VOLUME = "volume"
+    SCHEMA = "schema"
+    NULLS = "nulls"
+    VALUE = "value"
+    DURATION = "duration"
+
+
+class MonitorState(models.TextChoices):
+    LEARNING = "learning"
+    WATCHING = "watching"
+    UNUSUAL = "unusual"
+    DORMANT = "dormant"
+    OFF = "off"
+
+
+class Sensitivity(models.TextChoices):
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+class Ending(models.TextChoices):
+    """How an anomaly ended. Each label completes a sentence about it."""
+
+    RECOVERED = "recovered", "is back to usual"
+    NEW_NORMAL = "new_normal", "became the new normal"
+    EXPECTED = "expected", "was marked as expected"
+    DORMANT = "dormant", "ended because nothing more was reported"
+    SWITCHED_OFF = "switched_off", "ended because its monitor was switched off"
+
+
+# The margin that a monitor allows is multiplied by this.
+TOLERANCES = {Sensitivity.LOW.value: 1.6, Sensitivity.NORMAL.value: 1.0, Sensitivity.HIGH.value: 0.7}

@@ -1,0 +1,96 @@
+"""Stores what people say of anomalies and monitors, and applies it at once."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.store.bulk import delete
+from lineage.store.counts import rebuilding
+from lineage.store.models import RefreshRequest
+from lineage.store.refresh_queue import request_refresh
+from observe.common.inputs import InputError
+from observe.common.wording import shorten
+from observe.incidents.actions import note_feedback
+from observe.monitors.models import Anomaly, Feedback, Monitor, MonitorRule
+from observe.monitors.queries import own_rule, subjects_with_other_settings
+from observe.monitors.rules import read_rule, write_rule
+from observe.monitors.terms import Ending
+from observe.pipeline import flow
+from observe.pipeline.tasks import wake
+
+AT_ONCE = 20  # The next page must already show a change to this many tables. Workers apply a larger one.
+
+
+@transaction.atomic
+def mark_anomalies(anomalies: Collection[Anomaly], ending: str | None, by: str) -> None:
+    """Marks anomalies as expected or as the new normal. With no `ending`, it takes their marks back."""
+    now, earlier = timezone.now(), Feedback.objects.in_bulk([anomaly.id for anomaly in anomalies])
+    changed = [one for one in anomalies if (earlier[one.id].ending if one.id in earlier else None) != ending]
+    ongoing = {one.id: earlier[one.id].ongoing if one.id in earlier else one.ended_at is None for one in changed}
+    if ending == Ending.NEW_NORMAL and not all(ongoing.values()):
+        raise ValueError("this anomaly has already ended, so it cannot be the new normal")
+    since = {one.subject: one.last_at for one in sorted(changed, key=lambda one: one.last_at, reverse=True)}
+    request_refresh(since, live_at=now)  # This takes the subjects' locks before anything else is written.
+    delete(Feedback, "id", ongoing)
+    Feedback.objects.bulk_create(
+        Feedback(
+            id=one.id,
+            ending=ending,
+            last_at=one.last_at,
+            ended_at=one.ended_at or now,
+            ongoing=ongoing[one.id],
+            given_by=by,
+            given_at=now,
+        )
+        for one in changed
+        if ending
+    )
+    _refresh(since)
+    note_feedback(changed, ending, by)
+
+
+@transaction.atomic
+def save_rule(wanted: MonitorRule, id: int | None = None) -> tuple[MonitorRule, bool]:
+    """Creates a rule, or gives the one with that id these values. Also returns whether anything changed."""
+    if MonitorRule.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
+        raise InputError(("name",), f"Another monitor rule is named '{wanted.name}'.")
+    if id and write_rule(old := MonitorRule.objects.get(id=id)) == write_rule(wanted):
+        return old, False
+    wanted.pk = id
+    wanted.save()
+    _apply_rules()
+    return wanted, True
+
+
+@transaction.atomic
+def delete_rule(rule: MonitorRule) -> None:
+    rule.delete()
+    _apply_rules()
+
+
+@transaction.atomic
+def set_own_rule(monitor: Monitor, settings: Mapping[str, str]) -> None:
+    """Gives these settings to this kind of monitor on its table or job. With none, it deletes that rule."""
+    rule, subject = own_rule(monitor), monitor.dataset or monitor.job
+    if subject and any(settings.values()):
+        name = f"{monitor.kind.capitalize()} of {shorten(subject.name, 150)}"
+        if MonitorRule.objects.filter(name=name).exists():
+            name = f"{name} ({subject.id})"
+        on = {"dataset" if monitor.dataset else "job": {"namespace": subject.namespace, "name": subject.name}}
+        data = {"name": rule.name if rule else name, "kinds": [monitor.kind], **on, **settings}
+        save_rule(read_rule(data), rule.id if rule else None)
+    elif rule:
+        delete_rule(rule)
+
+
+def _apply_rules() -> None:
+    _refresh(dict.fromkeys(subjects_with_other_settings(), timezone.now()))
+
+
+def _refresh(since: Mapping[int, datetime]) -> None:
+    request_refresh(since, live_at=timezone.now())
+    if len(since) <= AT_ONCE and not rebuilding():
+        flow.refresh(list(RefreshRequest.objects.filter(id__in=since)))
+    transaction.on_commit(wake)

@@ -1,0 +1,79 @@
+"""Turns an anomaly into a question that a walk can answer."""
+
+from lineage.events.facts import Definition
+from lineage.store.bulk import select
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import MonitorKind
+from observe.tracing import weights as w
+from observe.tracing.answer import Candidate
+from observe.tracing.history import History
+from observe.tracing.hypotheses import Defect, Hypothesis, Reading, TableRead
+from observe.tracing.questions import Question, table_reads
+from observe.tracing.rows import CheckRow
+from observe.tracing.starts import check_starts
+from observe.tracing.walk import Starts
+
+
+def ask_of_anomaly(anomaly: Anomaly, history: History) -> Question:
+    run_id = None if anomaly.kind == MonitorKind.FRESHNESS else anomaly.run_id
+    read, good = Reading(anomaly.at, anomaly.at, run_id), Reading(anomaly.good_at, anomaly.good_at)
+    starts: Starts = []
+    ready = []
+    if anomaly.silent_namespace or anomaly.silent_job_id:
+        ready.append((w.SOURCE, _outage(anomaly, history)))
+    elif anomaly.dataset_id is None:
+        ready.append((w.SOURCE, _slow_run(anomaly, history)))
+    else:
+        starts = _starts(anomaly, table_reads([anomaly.dataset_id], read, good, history), history)
+    subject = anomaly.check_id or anomaly.monitor_id
+    return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, finding=anomaly.sentence)
+
+
+def _starts(anomaly: Anomaly, reads: list[TableRead], history: History) -> Starts:
+    is_low = anomaly.actual is not None and anomaly.low is not None and anomaly.actual < anomaly.low
+    defects: dict[str, Defect] = {
+        MonitorKind.FRESHNESS: "stale",
+        MonitorKind.VOLUME: "lost" if is_low else "extra",
+        MonitorKind.SCHEMA: "unknown",
+        MonitorKind.NULLS: "nulls",
+        MonitorKind.VALUE: "low" if is_low else "high",
+    }
+    defect = defects[anomaly.kind]
+    if anomaly.kind == MonitorKind.VALUE and (checks := select(CheckRow, "id", [anomaly.check_id or 0])):
+        return check_starts(checks[0], Definition(content=checks[0].content), (defect,), reads, history)
+    column = None if anomaly.kind == MonitorKind.VOLUME else anomaly.column or None
+    return [(Hypothesis(table, column, defect), w.DIRECT) for table in reads]
+
+
+def _outage(anomaly: Anomaly, history: History) -> Candidate:
+    dag = history.job(anomaly.silent_job_id) if anomaly.silent_job_id else None
+    who = f"`{dag.name}`" if dag else f"any job in the namespace `{anomaly.silent_namespace}`"
+    return Candidate(
+        dataset=None,
+        job=dag,
+        producer=None if dag else anomaly.silent_namespace,
+        cause="stale",
+        confidence="high",
+        summary=f"No events are arriving from {who}.",
+        evidence=[
+            f"Tables that do not depend on each other are overdue, and nothing has come from {who} meanwhile.",
+            "Either its runs have stopped, or they go on and their events do not reach this server.",
+        ],
+        good_at=anomaly.good_at,
+        bad_at=anomaly.at,
+    )
+
+
+def _slow_run(anomaly: Anomaly, history: History) -> Candidate:
+    job, run = history.job(anomaly.subject), history.run(anomaly.run_id or 0)
+    return Candidate(
+        dataset=None,
+        job=job,
+        run_id=run.sent_id if run else None,
+        cause="stale",
+        confidence="high",
+        summary=f"`{job.name}` ran far longer than usual.",
+        evidence=[],
+        good_at=anomaly.good_at,
+        bad_at=anomaly.at,
+    )

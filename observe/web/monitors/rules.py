@@ -1,0 +1,52 @@
+"""The pages that list and edit monitor rules."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from observe.accounts.models import Role
+from observe.monitors import queries
+from observe.monitors.models import MonitorRule
+from observe.pipeline import monitor_changes
+from observe.web.common.forms import reporting
+from observe.web.common.paging import paginate
+from observe.web.common.roles import role_required
+from observe.web.monitors.forms import RuleForm, SettingsForm
+
+
+def rule_list(request: HttpRequest) -> HttpResponse:
+    return render(request, "monitors/rules.html", {"page": paginate(request, MonitorRule.objects.order_by("name"))})
+
+
+@role_required(Role.EDITOR)
+def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    rule = get_object_or_404(MonitorRule, id=id) if id is not None else None
+    form = RuleForm(
+        request.POST if request.method == "POST" else None, initial=RuleForm.initial_for(rule) if rule else None
+    )
+    if form.is_valid():
+        with reporting(form):
+            saved, _ = monitor_changes.save_rule(form.rule(), id)
+            messages.success(request, f"The rule {saved.name} is saved.")
+            return redirect("monitor-rules")
+    return render(request, "monitors/rule.html", {"form": form, "rule": rule})
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def delete(request: HttpRequest, id: int) -> HttpResponse:
+    rule = get_object_or_404(MonitorRule, id=id)
+    monitor_changes.delete_rule(rule)
+    messages.success(request, f"The rule {rule.name} is deleted.")
+    return redirect("monitor-rules")
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def set_own_rule(request: HttpRequest, id: int) -> HttpResponse:
+    monitor, form = get_object_or_404(queries.all_monitors(), id=id), SettingsForm(request.POST)
+    if not form.is_valid():
+        return HttpResponseBadRequest("Choose each setting from its list.")
+    monitor_changes.set_own_rule(monitor, form.cleaned_data)
+    return redirect(monitor)

@@ -1,0 +1,123 @@
+"""The list of anomalies, what is watched on each table, and the page of one monitor."""
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from lineage.events.schemas import schema_changes
+from lineage.graph.versions import schema_versions
+from lineage.store.models import Dataset
+from observe.accounts.models import Role
+from observe.incidents.models import Incident
+from observe.monitors import queries
+from observe.monitors.models import Anomaly, Feedback, Monitor
+from observe.monitors.terms import Ending, MonitorKind, MonitorState
+from observe.pipeline.monitor_changes import mark_anomalies
+from observe.web.common import params
+from observe.web.common.paging import paginate
+from observe.web.common.roles import role_required
+from observe.web.monitors.charts import against_band, what_it_measures
+from observe.web.monitors.forms import SettingsForm
+from observe.web.search.queries import containing, named_datasets
+
+ACTIVE = [MonitorState.WATCHING, MonitorState.UNUSUAL]
+SCHEMA_HISTORY = 200  # the number of writes whose schemas are compared
+
+
+def anomaly_list(request: HttpRequest) -> HttpResponse:
+    rows = queries.all_anomalies().filter(containing(params.text(request, "q"), "sentence"))
+    if kind := params.choice(request, "kind", MonitorKind.values):
+        rows = rows.filter(kind=kind)
+    if state := params.choice(request, "state", ("open", "ended")):
+        rows = rows.filter(ended_at__isnull=state == "open")
+    context = {
+        "kinds": MonitorKind.choices,
+        "states": [("open", "Going on"), ("ended", "Ended")],
+        "counts": _counts(),
+    }
+    return render(request, "monitors/anomalies.html", context | _anomaly_page(request, rows))
+
+
+def coverage(request: HttpRequest) -> HttpResponse:
+    rows = Dataset.objects.defer("columns", "column_names", "description").order_by("-reader_count", "sort_name", "id")
+    if words := params.text(request, "q"):
+        rows = rows.filter(named_datasets(words))
+    own = Monitor.objects.filter(subject=OuterRef("id"))
+    if (state := params.choice(request, "state", [*MonitorState.values, "none"])) == "none":
+        rows = rows.filter(~Exists(own.filter(state__in=ACTIVE)))
+    elif state:
+        rows = rows.filter(Exists(own.filter(state=state)))
+    page = paginate(request, rows, 25)
+    found = queries.coverage(list(page))
+    context = {
+        "page": page,
+        "rows": [(dataset, found[dataset.id]) for dataset in page],
+        "states": [("none", "Nothing watched"), *MonitorState.choices],
+        "counts": _counts(),
+    }
+    return render(request, "monitors/coverage.html", context)
+
+
+def monitor(request: HttpRequest, id: int) -> HttpResponse:
+    found = get_object_or_404(queries.all_monitors(), id=id)
+    anomalies, own_rule = queries.all_anomalies().filter(subject=found.subject, monitor=found), queries.own_rule(found)
+    versions = (
+        schema_versions(found.dataset, SCHEMA_HISTORY) if found.dataset and found.kind == MonitorKind.SCHEMA else []
+    )
+    context = {
+        "monitor": found,
+        "reason": queries.reason(found, found.dataset),
+        "current": anomalies.filter(ended_at=None).first(),
+        "measures": what_it_measures(found),
+        "chart": against_band(found, 260),
+        "added": [
+            (change.at, column)
+            for change in schema_changes(versions)
+            for column in change.columns
+            if column.before is None
+        ][:10],
+        "rules": queries.rules_of(found),
+        "form": SettingsForm(initial=SettingsForm.initial_for(own_rule) if own_rule else None),
+    }
+    return render(request, "monitors/monitor.html", context | _anomaly_page(request, anomalies))
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def mark(request: HttpRequest, id: int) -> HttpResponse:
+    anomaly = get_object_or_404(Anomaly, id=id)
+    _mark(request, [anomaly])
+    return redirect(Monitor.objects.filter(id=anomaly.monitor_id).only("id").first() or "anomalies")
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def mark_incident(request: HttpRequest, id: int) -> HttpResponse:
+    """Marks all of an incident's anomalies that go on, or takes back all of their marks."""
+    incident = get_object_or_404(Incident, id=id)
+    own = Anomaly.objects.filter(failures__incident=incident)
+    _mark(request, list(own.filter(ended_at=None) if request.POST.get("ending") else own))
+    return redirect(incident)
+
+
+def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> None:
+    if (ending := request.POST.get("ending", "")) not in ("", Ending.EXPECTED, Ending.NEW_NORMAL):
+        raise BadRequest("The ending must be empty, expected or new_normal.")
+    try:
+        mark_anomalies(anomalies, ending or None, str(request.user))
+    except ValueError as error:
+        messages.error(request, f"{str(error).capitalize()}.")
+
+
+def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, object]:
+    page = paginate(request, rows, 25)
+    feedback = Feedback.objects.in_bulk([anomaly.id for anomaly in page])
+    return {"page": page, "anomalies": [(anomaly, feedback.get(anomaly.id)) for anomaly in page]}
+
+
+def _counts() -> dict[str, int]:
+    counts = dict(Monitor.objects.values_list("state").annotate(Count("id")))
+    return dict.fromkeys(MonitorState.values, 0) | counts | {"active": sum(counts.get(state, 0) for state in ACTIVE)}
