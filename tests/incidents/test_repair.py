@@ -103,6 +103,17 @@ def test_the_gap_of_a_failed_run_stays_to_be_filled_after_the_job_has_recovered(
     assert done() == [True, True]
 
 
+def test_a_job_that_names_no_period_is_not_said_to_lack_rows_once_it_has_run_again():
+    def run(day, minute=0, state="COMPLETE"):
+        return event("middle", at(minute, day), state, [SOURCE], [MIDDLE], sql=MIDDLE_SQL)
+
+    send(run(0), run(1), run(2, state="FAIL"))
+    (step,) = repair_plan(Incident.objects.get()).steps
+    assert (step.keeps_bad_rows, "may lack rows" in step.action, step.done) == (None, True, False)
+    send(run(2, 30))
+    assert done() == [True]
+
+
 def test_a_reverted_dbt_macro_needs_a_full_refresh_of_each_incremental_model_that_it_reached():
     def replay(*numbers):
         for path in sorted((DATA / "dbt-incremental").iterdir()):

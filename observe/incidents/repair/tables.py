@@ -47,6 +47,8 @@ class AffectedTable:
             return False
         if self.is_delay and self.is_origin and self.writes and catches_up(self.state.log.lineage(self.writes[-1])):
             return False
+        if self.is_delay and not (self.first_bad and self.first_bad.nominal_start):
+            return None  # Runs that name no period do not show whether a later one made up for the missing one.
         return True if self.mode else None
 
     @property
