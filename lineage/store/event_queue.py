@@ -1,5 +1,7 @@
 """The events in the log that wait to be folded."""
 
+from datetime import datetime
+
 from django.db.models import QuerySet
 
 from lineage.store.models import Event
@@ -12,3 +14,8 @@ def queued(state: Event.State) -> QuerySet[Event]:
 
 def waiting(*states: Event.State) -> bool:
     return any(queued(state).exists() for state in states or (Event.State.LIVE, Event.State.REPLAY))
+
+
+def oldest_live_at() -> datetime | None:
+    """Tells when the oldest live event that still waits was accepted."""
+    return queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first()

@@ -47,7 +47,7 @@ class Backlog(NamedTuple):
 
 def measure_backlog() -> Backlog:
     events, waiting, set_aside, rejected = counts()
-    oldest = event_queue.queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first()
+    oldest = event_queue.oldest_live_at()
     marked = (
         RefreshRequest.objects.filter(live_at__isnull=False)
         .order_by("live_at")

@@ -13,6 +13,7 @@ from lineage.events.values import EARLIEST
 from lineage.store.bulk import row_of, select, select_ids
 from lineage.store.models import Dataset, Run
 from lineage.store.rows import JobNameRow
+from observe.monitors.baselines.band import lower_edge
 from observe.monitors.models import Anomaly, Feedback
 from observe.monitors.outages import note_outages
 from observe.monitors.replay import Replay
@@ -153,7 +154,7 @@ def _anomaly(monitor_id: int, key: MonitorKey, watched: Watched, stretch: Unusua
         ended_at=stretch.ended_at,
         ending=stretch.ending,
         actual=stretch.value,
-        low=stretch.band and (max(stretch.band.low, 0) if stretch.unit == "rows" else stretch.band.low),
+        low=stretch.band and lower_edge(stretch.band.low, stretch.unit),
         high=stretch.band and stretch.band.high,
         sentence=sentence(key, stretch, watched.name, job),
     )

@@ -6,7 +6,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage.store import event_queue, refresh_queue
-from lineage.store.models import Event
 from observe.monitors.models import Monitor
 
 BATCH = 500
@@ -15,7 +14,7 @@ BATCH = 500
 def folded_until() -> datetime:
     """Tells up to when every live event has been folded. A write that only waits in our queue is not late."""
     now = timezone.now()
-    return event_queue.queued(Event.State.LIVE).order_by("id").values_list("received_at", flat=True).first() or now
+    return event_queue.oldest_live_at() or now
 
 
 def request_due() -> bool:

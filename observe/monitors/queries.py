@@ -109,13 +109,13 @@ def own_rule(monitor: Monitor) -> MonitorRule | None:
 def rules_of(monitor: Monitor) -> list[MonitorRule]:
     """Lists the rules that match a monitor, the strongest first."""
     subject = monitor.dataset or monitor.job
-    rules = Rules(list(MonitorRule.objects.all()))
+    rules = Rules()
     return rules.matching(Watched(subject.id, subject.namespace, subject.name), monitor.kind)[::-1] if subject else []
 
 
 def subjects_with_other_settings() -> set[int]:
     """Finds the datasets and jobs with a monitor whose settings are no longer those that the rules give."""
-    rules = Rules(list(MonitorRule.objects.all()))
+    rules = Rules()
     rows = set(Monitor.objects.values_list("subject", "kind", "state", "sensitivity", "severity").distinct())
     ids = {row[0] for row in rows}
     named = {row[0]: Watched(*row) for row in (*select(DatasetNameRow, "id", ids), *select(JobNameRow, "id", ids))}

@@ -15,7 +15,7 @@ from lineage.store.rows import JobNameRow
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
 from observe.monitors.freshness import await_write
 from observe.monitors.judging import end_if_dormant
-from observe.monitors.models import Measurement, Monitor, MonitorRule
+from observe.monitors.models import Measurement, Monitor
 from observe.monitors.replay import Replay
 from observe.monitors.rules import MonitorSettings, Rules, Watched
 from observe.monitors.schedules import Schedules
@@ -65,7 +65,7 @@ def refresh_monitors(since: Mapping[int, datetime], now: datetime, complete_sinc
 
     Every live event up to `now` has been folded. History from before `complete_since` may have been pruned.
     """
-    rules, store, ids = Rules(list(MonitorRule.objects.all())), AnomalyStore(since, now, complete_since), sorted(since)
+    rules, store, ids = Rules(), AnomalyStore(since, now, complete_since), sorted(since)
     for start in range(0, len(ids), CHUNK):
         _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store)
     return store.save()

@@ -63,9 +63,9 @@ def write_rule(rule: MonitorRule) -> dict[str, object]:
 class Rules:
     """For each setting, a rule for one table beats a pattern, and one that names kinds beats one that does not."""
 
-    def __init__(self, rules: list[MonitorRule]) -> None:
+    def __init__(self) -> None:
         self._rules = sorted(
-            rules,
+            MonitorRule.objects.all(),
             key=lambda rule: (
                 bool(rule.on),
                 bool(rule.datasets or rule.jobs),
@@ -74,7 +74,7 @@ class Rules:
                 rule.name,
             ),
         )
-        self._datasets = datasets_of([rule.subject for rule in rules if rule.subject])
+        self._datasets = datasets_of([rule.subject for rule in self._rules if rule.subject])
 
     def matching(self, watched: Watched, kind: str) -> list[MonitorRule]:
         """Lists the rules for this monitor, the weakest first."""

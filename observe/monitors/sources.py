@@ -14,7 +14,7 @@ from lineage.store.bulk import latest, onward, row_of, select, select_ids
 from lineage.store.models import Job, Observation, Output, Run
 from observe.monitors.series import Point
 from observe.quality.models import Check, Result
-from observe.quality.values import counts_offending_rows, number
+from observe.quality.values import counts_offending_rows, is_true_or_false, number, reports_ratio
 
 MOST_NULL_COLUMNS = 200  # Of a measurement with more columns, the first in alphabetical order are watched.
 LARGEST = 1e100  # Arithmetic on a larger value could overflow.
@@ -154,7 +154,7 @@ def _add_measurement(points: Points, key: int, row: MeasuredRow) -> None:
 def _add_check_values(points: Points, since: Mapping[int, datetime]) -> None:
     monitors = {}
     for check in select(MeasuringCheckRow, "dataset_id", since, MEASURING_CHECKS):
-        if check.dataset_id and not check.name.startswith("interval_"):  # Such a check reports a ratio.
+        if check.dataset_id and not reports_ratio(check.name):
             kind = "volume" if check.category == "volume" else "value"
             monitors[check.id, since[check.dataset_id]] = MonitorKey(
                 check.dataset_id, kind, f"check {check.id}", check.name, column_key(check.column), None, check.id
@@ -181,4 +181,4 @@ def _add_versions(points: Points, since: Mapping[int, datetime], writes: Mapping
 
 def _measures(result: MeasuredResultRow) -> bool:
     """A count of failing rows, or a 1 that stands for "true", measures nothing."""
-    return not counts_offending_rows(result.actual) and "truthy" not in result.expected
+    return not counts_offending_rows(result.actual) and not is_true_or_false(result.expected)

@@ -5,6 +5,7 @@ from datetime import timedelta
 from lineage.events.schemas import ColumnChange
 from observe.common.durations import roughly
 from observe.common.wording import shorten, stamp
+from observe.monitors.baselines.band import lower_edge
 from observe.monitors.series import UnusualStretch
 from observe.monitors.sources import MonitorKey
 
@@ -18,7 +19,7 @@ def amount(value: float, unit: str = "") -> str:
 
 
 def between(low: float, high: float, unit: str = "") -> str:
-    lowest, highest = amount(max(low, 0) if unit == "rows" else low, unit), amount(high, unit)
+    lowest, highest = amount(lower_edge(low, unit), unit), amount(high, unit)
     return lowest if lowest == highest else f"{lowest} to {highest}"
 
 

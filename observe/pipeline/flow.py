@@ -65,14 +65,14 @@ def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: 
 def refresh(claimed: list[RefreshRequest]) -> None:
     changed = {request.id: request for request in claimed}
     delete(RefreshRequest, "id", changed)  # This comes first, so that a request that the steps below make is kept.
-    in_rebuild = rebuilding()
-    not_before = complete_since() if in_rebuild else EARLIEST
+    in_rebuild, complete_from = rebuilding(), complete_since()
+    not_before = complete_from if in_rebuild else EARLIEST
     refresh_datasets(changed)
     refresh_jobs(changed)
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}
-    anomalies = refresh_monitors(since, clock.folded_until(), complete_since())
+    anomalies = refresh_monitors(since, clock.folded_until(), complete_from)
     for request in claimed:
         request.since = max(request.since, not_before)
     failures.track(troubled + failures.failing_job_series(changed))

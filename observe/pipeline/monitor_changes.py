@@ -1,14 +1,11 @@
 """Stores what people say of anomalies and monitors, and applies it at once."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
 from lineage.store.bulk import delete
-from lineage.store.counts import rebuilding
-from lineage.store.models import RefreshRequest
 from lineage.store.refresh_queue import request_refresh
 from observe.common.inputs import InputError
 from observe.common.wording import shorten
@@ -17,10 +14,7 @@ from observe.monitors.models import Anomaly, Feedback, Monitor, MonitorRule
 from observe.monitors.queries import own_rule, subjects_with_other_settings
 from observe.monitors.rules import read_rule, write_rule
 from observe.monitors.terms import Ending
-from observe.pipeline import flow
-from observe.pipeline.tasks import wake
-
-AT_ONCE = 20  # The next page must already show a change to this many tables. Workers apply a larger one.
+from observe.pipeline.at_once import refresh_at_once
 
 
 @transaction.atomic
@@ -47,7 +41,7 @@ def mark_anomalies(anomalies: Collection[Anomaly], ending: str | None, by: str) 
         for one in changed
         if ending
     )
-    _refresh(since)
+    refresh_at_once(since)
     note_feedback(changed, ending, by)
 
 
@@ -86,11 +80,6 @@ def set_own_rule(monitor: Monitor, settings: Mapping[str, str]) -> None:
 
 
 def _apply_rules() -> None:
-    _refresh(dict.fromkeys(subjects_with_other_settings(), timezone.now()))
-
-
-def _refresh(since: Mapping[int, datetime]) -> None:
-    request_refresh(since, live_at=timezone.now())
-    if len(since) <= AT_ONCE and not rebuilding():
-        flow.refresh(list(RefreshRequest.objects.filter(id__in=since)))
-    transaction.on_commit(wake)
+    subjects, now = subjects_with_other_settings(), timezone.now()
+    request_refresh(dict.fromkeys(subjects, now), live_at=now)
+    refresh_at_once(subjects)

@@ -4,11 +4,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage.events.values import EARLIEST
-from lineage.store.counts import rebuilding
-from lineage.store.models import RefreshRequest
 from lineage.store.refresh_queue import request_refresh
-from observe.pipeline import flow
-from observe.pipeline.tasks import wake
+from observe.pipeline.at_once import refresh_at_once
 from observe.quality.models import Check, Override
 from observe.quality.terms import Severity
 
@@ -29,6 +26,4 @@ def _override(check: Check, by: str, **decision: object) -> None:
     now, subject = timezone.now(), check.dataset_id or check.job_id
     request_refresh({subject: EARLIEST}, live_at=now)
     Override.objects.update_or_create(id=check.id, defaults={**decision, "changed_by": by, "changed_at": now})
-    if not rebuilding():
-        flow.refresh([RefreshRequest.objects.get(id=subject)])  # The next page must already show the change.
-    transaction.on_commit(wake)
+    refresh_at_once([subject])

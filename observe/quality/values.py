@@ -52,6 +52,16 @@ def counts_offending_rows(actual: str) -> bool:
     return bool(OFFENDING_ROWS.fullmatch(actual))
 
 
+def is_true_or_false(expected: str) -> bool:
+    """Tells whether the check reports only a 1 for "true", which measures nothing."""
+    return "truthy" in expected
+
+
+def reports_ratio(check_name: str) -> bool:
+    """Airflow's interval check reports the ratio of a measure to its earlier value, and not the measure."""
+    return check_name.startswith("interval_")
+
+
 def bounds(expected: str, actual: str = "") -> list[Bound]:
     """Lists the bounds on `actual`. The list is empty where the text cannot be read as such."""
     if counts_offending_rows(actual) and not counts_offending_rows(expected):

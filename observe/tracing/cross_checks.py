@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lineage.events.datasets import column_key
 from lineage.graph.walk import walk as walk_graph
+from observe.quality.values import is_true_or_false
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, defects_found
 from observe.tracing.evidence.checks import clearance
@@ -121,7 +122,7 @@ def _other_checks(tables: list[int], rivals: dict[int, Reached], read: Reading, 
             for one in kinds
         ]
         if not failed:
-            measures = "truthy" not in result.expected
+            measures = not is_true_or_false(result.expected)
             starts = [sought for sought in starts if clearance(check, result, sought, measures) == w.CHECK_PASSED]
         if starts and (good or not failed):  # A check that has always failed says nothing.
             found.append(OtherCheck(check, failed, starts))

@@ -2,7 +2,7 @@
 
 import re
 
-from observe.quality.values import bounds, breach, counts_offending_rows, number
+from observe.quality.values import bounds, breach, counts_offending_rows, number, reports_ratio
 from observe.tracing.hypotheses import Defect
 from observe.tracing.rows import CheckRow, ResultRow
 
@@ -27,7 +27,7 @@ def defects_found(check: CheckRow, result: ResultRow) -> tuple[Defect, ...]:
         return ("lost",)
     if check.category not in ("volume", "range"):
         return CATCHES.get(check.category, ("unknown",))
-    value, is_ratio = number(result.actual), check.name.startswith("interval_")
+    value, is_ratio = number(result.actual), reports_ratio(check.name)
     measures = value is not None and not is_ratio and not counts_bad_rows(check, result)
     side = breach(value, bounds(result.expected)) if measures and value is not None else None
     sides = (side,) if side else ("low", "high") if is_ratio else guarded_sides(check, result)

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from observe.common.wording import stamp
+from observe.monitors.baselines.band import lower_edge
 from observe.monitors.wording import volume_sentence
 from observe.quality.values import Side
 from observe.tracing.history import History
@@ -64,7 +65,7 @@ def count_sentence(judged: Judged, table: str, job: str = "", at: datetime | Non
 def _judged(monitor: MonitorRow, row: MeasurementRow, history: History) -> Judged:
     anomaly: Side | None = "low" if row.value < row.low else "high" if row.value > row.high else None
     usual = [
-        max(row.usual_low, 0) if row.unit == "rows" else row.usual_low,
+        lower_edge(row.usual_low, row.unit),
         (row.usual_low + row.usual_high) / 2,
         row.usual_high,
     ]

@@ -19,3 +19,8 @@ def middle(values: list[float]) -> float:
     """Gives the median. For a few floats, this is three times as fast as `statistics.median`."""
     ordered, half = sorted(values), len(values) // 2
     return (ordered[half] + ordered[~half]) / 2
+
+
+def lower_edge(low: float, unit: str) -> float:
+    """A band can reach below zero, but a number of rows cannot."""
+    return max(low, 0) if unit == "rows" else low

@@ -5,7 +5,7 @@ from math import log
 
 from lineage.events.datasets import column_key
 from observe.monitors.wording import amount, between
-from observe.quality.values import number
+from observe.quality.values import is_true_or_false, number, reports_ratio
 from observe.tracing import weights as w
 from observe.tracing.defects import CATCHES, counts_bad_rows, defects_found, guarded_sides
 from observe.tracing.history import History
@@ -203,11 +203,8 @@ def _pass(
         if one.outcome == "passed" and one.read_at < since and one != result
     ]
     usual = [found for one in passes[-9:] if (found := number(one.actual)) is not None]
-    # A check that reports only 1 for "true" measures nothing.
-    measures = value is not None and bool(usual) and "truthy" not in result.expected
-    measures &= not check.name.startswith("interval_") and not (
-        check.category == "volume" and counts_bad_rows(check, result)
-    )
+    measures = value is not None and bool(usual) and not is_true_or_false(result.expected)
+    measures &= not reports_ratio(check.name) and not (check.category == "volume" and counts_bad_rows(check, result))
     if measures and value is not None and sought.defect != "stale" and _guards(check, result, sought):
         judged = better_of(by_monitor(state, history, result.at, "value", check_id=check.id), Judged(value, usual))
         if judged.side and judged.side == SIDES.get(sought.defect, judged.side):

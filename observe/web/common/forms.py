@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 from django import forms
 
+from lineage.core.names import DatasetName
+from lineage.graph.lookup import find_by_name, qualified_name
+from lineage.store.models import Dataset, Job
 from observe.common.inputs import InputError
 
 
@@ -20,3 +23,21 @@ def reporting(form: forms.Form) -> Iterator[None]:
     except InputError as error:
         key = str(error.place[0]) if error.place else ""
         form.add_error(key if key in form.fields else None, str(error).replace(f"'{key}' is", "This is"))
+
+
+def spell(namespace: str, name: str) -> str:
+    """Writes a name in the form that `look_up` reads."""
+    return f"{name} in {namespace}"
+
+
+def look_up(model: type[Dataset | Job], text: str, key: str) -> DatasetName:
+    """Reads a name that was typed. With a namespace, it is kept as it was spelled and need not exist yet."""
+    found = [DatasetName(row.namespace, row.name) for row in find_by_name(model, text)[:5]]
+    if (typed := qualified_name(text)) and all(each.name.lower() != text.lower() for each in found):
+        return typed
+    if len(found) > 1:
+        raise InputError((key,), f"Several have this name. Write {' or '.join(repr(spell(*each)) for each in found)}.")
+    if not found:
+        advice = f"No event has named '{text}'. For one that is still to come, write '{text} in NAMESPACE'."
+        raise InputError((key,), advice if text else "This is missing.")
+    return found[0]

@@ -12,6 +12,7 @@ from lineage.core.ids import job_id
 from lineage.core.names import DatasetName, name_id
 from lineage.events.values import mapping, string
 from lineage.fold import aliases
+from lineage.store.event_queue import queued
 from lineage.store.models import Alias, Event, Job, Rejection
 from observe.accounts import tokens
 from observe.accounts.models import Role
@@ -66,8 +67,7 @@ def _arrivals() -> dict[str, Any]:
 
 
 def problems(request: HttpRequest) -> HttpResponse:
-    # The condition `state > 0` lets the database use the partial index on the state.
-    set_aside = Event.objects.filter(state__gt=0, state=Event.State.SET_ASIDE).defer("body").order_by("-id")
+    set_aside = queued(Event.State.SET_ASIDE).defer("body").order_by("-id")
     context = {
         "backlog": measure_backlog(),
         "rejections": paginate(request, Rejection.objects.order_by("-id"), 20),

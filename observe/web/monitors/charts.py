@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from observe.monitors.baselines.band import lower_edge
 from observe.monitors.models import Measurement, Monitor
 from observe.monitors.queries import recent_measurements
 from observe.monitors.terms import MonitorKind
@@ -26,7 +27,7 @@ def against_band(monitor: Monitor, height: int = 200) -> Chart | None:
     if monitor.unit == "seconds":
         size, suffix = time_unit([row.value for row in rows])
     times, unusual = [row.at for row in rows], [row for row in rows if not row.low <= row.value <= row.high]
-    lows = [(max(row.low, 0) if monitor.unit == "rows" else row.low) / size for row in rows]
+    lows = [lower_edge(row.low, monitor.unit) / size for row in rows]
     series = [
         Series("Expected", times + times[::-1], [row.high / size for row in rows] + lows[::-1], "band"),
         Series(what_it_measures(monitor), times, [row.value / size for row in rows], hover=_hovers(rows)),

@@ -8,8 +8,7 @@ from lineage.store.models import Dataset, Job
 from observe.monitors.models import MonitorRule
 from observe.monitors.rules import LISTS, read_rule
 from observe.monitors.terms import MonitorKind, Sensitivity
-from observe.web.common.forms import lines_field
-from observe.web.slas.forms import look_up, spell
+from observe.web.common.forms import lines_field, look_up, spell
 
 UNSET = ("", "As other rules say")
 

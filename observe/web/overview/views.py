@@ -10,8 +10,7 @@ from observe.incidents.queries import datasets_with_status, open_incidents, susp
 from observe.quality import totals
 from observe.quality.models import Check
 from observe.quality.queries import failing_tables
-from observe.slas.models import Sla
-from observe.slas.queries import worst_first
+from observe.slas.queries import count_by_state, worst_first
 from observe.web.quality.charts import pass_rate
 
 BEHIND = timedelta(minutes=2)  # processing is behind once an event has waited this long
@@ -22,7 +21,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     backlog, now = measure_backlog(), timezone.now()
     incidents = list(open_incidents()[:8])
     checks = dict(Check.objects.values_list("status").annotate(Count("id")))
-    slas = dict(Sla.objects.values_list("state").annotate(Count("id")))
+    slas = count_by_state()
     context = {
         "backlog": backlog,
         "quiet": backlog.last_received_at and now - backlog.last_received_at > QUIET,

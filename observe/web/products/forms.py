@@ -8,7 +8,7 @@ from lineage.store.models import Dataset
 from observe.products.models import Product
 from observe.products.specs import MOST_MEMBERS, ProductSpec, read_product
 from observe.slas.specs import OWNER_HELP
-from observe.web.slas.forms import look_up, spell
+from observe.web.common.forms import look_up, spell
 
 
 class ProductForm(forms.Form):

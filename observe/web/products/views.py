@@ -17,12 +17,11 @@ from observe.slas.changes import restart_slas_of
 from observe.slas.models import Period, hit_rate
 from observe.slas.queries import worst_first
 from observe.web.common import params
-from observe.web.common.forms import reporting
+from observe.web.common.forms import look_up, reporting, spell
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.products.forms import ProductForm
 from observe.web.slas import figures
-from observe.web.slas.forms import look_up, spell
 
 LISTED = 15
 

@@ -5,32 +5,13 @@ from typing import Any
 from django import forms
 from django.urls import reverse_lazy
 
-from lineage.core.names import DatasetName
-from lineage.graph.lookup import find_by_name, qualified_name
 from lineage.store.models import Dataset, Job
 from observe.common.inputs import InputError, parse_flag
 from observe.products.models import Product
 from observe.slas.models import Sla
 from observe.slas.schedule import parse_zone, zones
 from observe.slas.specs import KINDS, KINDS_WITH_WINDOW, OPTIONS, SlaField, read_sla, write_sla
-
-
-def spell(namespace: str, name: str) -> str:
-    """Writes a name in the form that `look_up` reads."""
-    return f"{name} in {namespace}"
-
-
-def look_up(model: type[Dataset | Job], text: str, key: str) -> DatasetName:
-    """Reads a name that was typed. With a namespace, it is kept as it was spelled and need not exist yet."""
-    found = [DatasetName(row.namespace, row.name) for row in find_by_name(model, text)[:5]]
-    if (typed := qualified_name(text)) and all(each.name.lower() != text.lower() for each in found):
-        return typed
-    if len(found) > 1:
-        raise InputError((key,), f"Several have this name. Write {' or '.join(repr(spell(*each)) for each in found)}.")
-    if not found:
-        advice = f"No event has named '{text}'. For one that is still to come, write '{text} in NAMESPACE'."
-        raise InputError((key,), advice if text else "This is missing.")
-    return found[0]
+from observe.web.common.forms import look_up, spell
 
 
 def _name_field(key: str) -> forms.CharField:

@@ -18,11 +18,11 @@ from observe.slas.models import Sla
 from observe.slas.preview import preview
 from observe.slas.suggestions import suggest
 from observe.web.common import params
-from observe.web.common.forms import reporting
+from observe.web.common.forms import reporting, spell
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
 from observe.web.slas import figures
-from observe.web.slas.forms import SlaForm, spell
+from observe.web.slas.forms import SlaForm
 
 
 def index(request: HttpRequest) -> HttpResponse:
