@@ -67,6 +67,7 @@ class ParsedEvent:
     outputs: list[EventDataset]
     dataset: EventDataset | None
     task: Parent | None  # This is set on a step, which is one query that a task ran and sent as a child job.
+    flaws: list[str]  # Each is a sentence about a part of the event that was left out or not understood.
 
     @property
     def subject(self) -> int:
@@ -93,8 +94,8 @@ def parse_event(content: object, digest: int = 0) -> ParsedEvent:
     about_dataset = run is None and job is None and dataset is not None
     job_name = None if about_dataset else JobName(*_names(job, "job"))
     run_facets = mapping(run, "facets")
-    kind = string(content.get("eventType")).upper()
-    kind = kind if kind in TYPE_RANKS else "OTHER"
+    flaws: list[str] = []
+    kind = _event_type(content.get("eventType"), flaws)
     return ParsedEvent(
         at=at,
         type=kind,
@@ -104,11 +105,19 @@ def parse_event(content: object, digest: int = 0) -> ParsedEvent:
         run_facets=run_facets,
         job=job_name,
         job_facets=mapping(job, "facets"),
-        inputs=_mentions(content, "inputs", at),
-        outputs=_mentions(content, "outputs", at),
+        inputs=_mentions(content, "inputs", at, flaws),
+        outputs=_mentions(content, "outputs", at, flaws),
         dataset=_mention(dataset, "dataset", at) if about_dataset else None,
         task=_task_of(job_name, run_facets) if job_name else None,
+        flaws=flaws,
     )
+
+
+def _event_type(sent: object, flaws: list[str]) -> str:
+    kind = text(sent).strip().upper()
+    if kind and kind not in TYPE_RANKS:
+        flaws.append(f"eventType {text(sent)[:60]!r} is not an OpenLineage event type, so it did not end its run")
+    return kind if kind in TYPE_RANKS else "OTHER"
 
 
 def parent_of(run_facets: Json) -> Parent | None:
@@ -153,13 +162,19 @@ def _names(value: object, field: str) -> tuple[str, str]:
     return value["namespace"], value["name"]
 
 
-def _mentions(content: Json, field: str, at: datetime) -> list[EventDataset]:
+def _mentions(content: Json, field: str, at: datetime, flaws: list[str]) -> list[EventDataset]:
     listed = content.get(field)
     if listed is None:
         return []
     if type(listed) is not list:
         raise NotAnEventError(f"{field} must be an array")
-    return [_mention(value, f"{field}[{index}]", at) for index, value in enumerate(listed)]
+    mentions = []
+    for index, value in enumerate(listed):
+        try:
+            mentions.append(_mention(value, f"{field}[{index}]", at))
+        except NotAnEventError as error:
+            flaws.append(f"{error}, so that dataset was left out")
+    return mentions
 
 
 def _mention(value: object, field: str, at: datetime) -> EventDataset:

@@ -120,6 +120,7 @@ class RunFact:
     partial_schemas: bool = False  # In this producer's events, a schema without types lists only some columns.
     task_states: dict[str, str] | None = None
     schedule: Json | None = None
+    tags: list[str] | None = None  # A producer that sends its job's tags with the run gives them to its outputs too.
     # Each pair is a job and a job that it waits for.
     dependencies: list[tuple[JobName, JobName]] = field(default_factory=list)
     synonyms: list[Synonym] = field(default_factory=list)

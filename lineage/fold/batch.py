@@ -103,6 +103,9 @@ class Batch:
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
                 self._derive(job, name, run.at, value)
+        if run.tags is not None:
+            for key in (job, *run.outputs):
+                self._derive(key, "tags", run.at, sorted(run.tags))
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}

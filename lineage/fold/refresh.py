@@ -20,8 +20,9 @@ from lineage.store.models.graph import IMPLIED, UNSEEN
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import EdgeRow, JobNameRow
 
-DATASET_FACETS = "'schema', '~documented', 'documentation', 'ownership', 'tags', 'datasetType', '~dropped', '~writer'"
-JOB_FACETS = "'documentation', 'ownership', 'tags', 'jobType', '~parent', '~schedule', '~integration'"
+DESCRIBING_FACETS = "'documentation', 'ownership', 'tags', '~tags'"
+DATASET_FACETS = f"{DESCRIBING_FACETS}, 'schema', '~documented', 'datasetType', '~dropped', '~writer'"
+JOB_FACETS = f"{DESCRIBING_FACETS}, 'jobType', '~parent', '~schedule', '~integration'"
 
 
 @row_of(Name)
@@ -165,7 +166,7 @@ def _described(facets: dict[str, FacetRow]) -> dict[str, object]:
     return {
         "description": string(_value(facets, "documentation").get("description")),
         "owners": read_owners(_value(facets, "ownership")),
-        "tags": read_tags(_value(facets, "tags")),
+        "tags": sorted({*read_tags(_value(facets, "tags")), *(facets["~tags"].value if "~tags" in facets else ())}),
     }
 
 

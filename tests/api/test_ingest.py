@@ -55,7 +55,7 @@ def test_loose_events_are_taken(post, change):
         (event("job") | {"job": {"name": "a"}}, "job.namespace"),
         (event("job") | {"run": {}}, "run.runId"),
         (event("job") | {"inputs": {}}, "inputs must be an array"),
-        (event("job", outputs=["a", {"namespace": "n"}]), "outputs[1].name"),
+        (event("job") | {"outputs": "a"}, "outputs must be an array"),
     ],
 )
 def test_what_is_no_event_is_refused_by_field_and_listed(post, api, body, reason):
