@@ -20,13 +20,13 @@ from observe.monitors.replay import Replay
 from observe.monitors.rules import MonitorSettings, Watched
 from observe.monitors.series import LEARNING_TIME, GivenFeedback, Judging, UnusualStretch
 from observe.monitors.sources import MonitorKey
-from observe.monitors.terms import Ending, MonitorKind
+from observe.monitors.terms import COUNTING_SEVERITIES, Ending, MonitorKind
 from observe.monitors.wording import sentence
 from observe.quality.status import set_monitor_statuses
-from observe.quality.terms import Severity, worst
+from observe.quality.terms import worst
 
 DERIVED_FIELDS = [field.attname for field in Anomaly._meta.concrete_fields if not field.name.startswith("silent_")]
-COUNTING = Q(severity__in=[Severity.ERROR, Severity.FATAL])  # These count towards status, gates and SLAs.
+COUNTING = Q(severity__in=COUNTING_SEVERITIES)  # Of the anomalies that go on, these set a table's status and its gate.
 
 
 @row_of(Anomaly)

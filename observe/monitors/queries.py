@@ -11,7 +11,6 @@ from lineage.store.bulk import select
 from lineage.store.models import Dataset, Name
 from lineage.store.rows import DatasetNameRow, JobNameRow
 from observe.common.ordering import rank_by
-from observe.monitors.anomalies import COUNTING
 from observe.monitors.models import Anomaly, Measurement, Monitor, MonitorRule
 from observe.monitors.rules import MonitorSettings, Rules, Watched
 from observe.monitors.terms import MonitorKind, MonitorState
@@ -38,11 +37,6 @@ def anomalies_at(subject: int, at: datetime | None) -> QuerySet[Anomaly]:
     """Lists the anomalies of a dataset or a job that go on now, or that went on at a past time."""
     rows = Anomaly.objects.filter(subject=subject).order_by("at", "id")
     return rows.filter(at__lte=at).exclude(ended_at__lte=at) if at else rows.filter(ended_at=None)
-
-
-def counting_anomalies(dataset_ids: Collection[int]) -> QuerySet[Anomaly]:
-    """Lists the anomalies whose severity a person has raised, so that they count as failed checks do."""
-    return Anomaly.objects.filter(COUNTING, subject__in=dataset_ids)
 
 
 def all_monitors() -> QuerySet[Monitor]:

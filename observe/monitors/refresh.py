@@ -13,6 +13,7 @@ from lineage.store.bulk import delete, insert, row_of, save, select
 from lineage.store.models import Dataset
 from lineage.store.rows import JobNameRow
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
+from observe.monitors.counting import count_days, counts
 from observe.monitors.freshness import await_write
 from observe.monitors.judging import end_if_dormant
 from observe.monitors.models import Measurement, Monitor
@@ -60,18 +61,27 @@ class _Progress:
     stored: StoredMonitorRow | None = None
 
 
-def refresh_monitors(since: Mapping[int, datetime], now: datetime, complete_since: datetime) -> AnomalyChanges:
+def refresh_monitors(
+    since: Mapping[int, datetime], now: datetime, complete_since: datetime, not_before: datetime
+) -> AnomalyChanges:
     """`since` gives each dataset or job the earliest event time that changed.
 
     Every live event up to `now` has been folded. History from before `complete_since` may have been pruned.
+    Daily counts from before the day of `not_before` are left as they are.
     """
     rules, store, ids = Rules(), AnomalyStore(since, now, complete_since), sorted(since)
+    recount: dict[int, datetime] = {}
     for start in range(0, len(ids), CHUNK):
-        _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store)
-    return store.save()
+        recount |= _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store)
+    changes = store.save()
+    for anomaly in (one for one in (*changes.changed, *changes.removed) if one.subject in recount):
+        recount[anomaly.subject] = min(recount[anomaly.subject], anomaly.good_at)
+    count_days(recount, not_before.date())
+    return changes
 
 
-def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> None:
+def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> dict[int, datetime]:
+    """Returns the datasets and jobs with a monitor that counts or did so, each with the time to count again from."""
     datasets = {row.id: row for row in select(WatchedDatasetRow, "id", since)}
     jobs = {row.id: row for row in select(JobNameRow, "id", since.keys() - datasets.keys())}
     monitors, read_from = {}, dict(since)
@@ -92,6 +102,8 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> N
     schedules = Schedules(_details("freshness", monitors, points))
 
     rows, measurements, gone, rewound = [], [], [], defaultdict(list)
+    counted = {key for key, one in monitors.items() if one.stored and counts(one.stored.state, one.stored.severity)}
+    counting = set()
     for monitor_id, progress in monitors.items():
         key, replay, dataset = progress.key, progress.replay, datasets.get(progress.key.subject)
         named = dataset or jobs.get(key.subject)
@@ -128,6 +140,8 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> N
             "due_at": due_at if settings.enabled else None,
         }
         row["checkpoints"] = checkpoints
+        if counts(row["state"], settings.severity):
+            counting.add(monitor_id)
         if progress.stored is None or any(row[name] != value for name, value in progress.stored._asdict().items()):
             rows.append(row)
 
@@ -136,6 +150,8 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> N
     delete(Monitor, "id", gone)
     insert(Measurement, measurements)
     save(Monitor, rows)
+    recount = {monitors[key].key.subject: since[monitors[key].key.subject] for key in counting}
+    return recount | {monitors[key].key.subject: EARLIEST for key in counting ^ counted}
 
 
 def _details(kind: str, monitors: Mapping[int, _Progress], points: Mapping[int, list[Point]]) -> set[int]:

@@ -2,6 +2,13 @@
 
 from django.db import models
 
+from observe.quality.terms import Severity
+
+COUNTING_SEVERITIES = [
+    Severity.ERROR.value,
+    Severity.FATAL.value,
+]  # A monitor with one of these counts as a check does.
+
 
 class MonitorKind(models.TextChoices):
     FRESHNESS = "freshness"

@@ -72,7 +72,7 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}
-    anomalies = refresh_monitors(since, clock.folded_until(), complete_from)
+    anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before)
     for request in claimed:
         request.since = max(request.since, not_before)
     failures.track(troubled + failures.failing_job_series(changed))

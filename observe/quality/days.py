@@ -14,6 +14,7 @@ from observe.quality.state import CheckState
 
 COUNTS = ("passed", "failed", "errored")
 LABELS = ("day", "namespace", "owner", "dimension", "tool")
+MONITOR_TOOL = "monitor"  # The results of monitors are counted under this tool.
 
 
 @row_of(TableDay)
@@ -45,11 +46,13 @@ class JobOwnersRow(DatasetOwnersRow):
 class DayCounter:
     """Counts each refreshed subject's results again from the day that changed, and updates the totals to match."""
 
-    def __init__(self, requests: Mapping[int, RefreshRequest], first_day: date) -> None:
+    def __init__(self, requests: Mapping[int, RefreshRequest], first_day: date, of_monitors: bool = False) -> None:
+        """A counter replaces either the rows of checks or those of monitors, and leaves the others alone."""
+        self._own_rows = f"tool {'=' if of_monitors else '<>'} '{MONITOR_TOOL}'"
         subjects = [*select(JobOwnersRow, "id", requests), *select(DatasetOwnersRow, "id", requests)]
         self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
         self.since = {key: max(request.since.date(), first_day) for key, request in requests.items()}
-        for key, rows in latest(TableDayRow, "subject", list(requests)).items():
+        for key, rows in latest(TableDayRow, "subject", list(requests), where=self._own_rows).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
                 self.since[key] = first_day  # A table's history moves with it to its new owner.
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)
@@ -69,7 +72,7 @@ class DayCounter:
         old = {
             row._replace(id=None): row
             for day, subjects in by_day.items()
-            for row in select(TableDayRow, "subject", subjects, "day >= %s", day.isoformat())
+            for row in select(TableDayRow, "subject", subjects, f"day >= %s AND {self._own_rows}", day.isoformat())
         }
         replace_days([old[row] for row in old.keys() - new], new - old.keys())
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lineage.store.bulk import R, latest, onward, row_of, select, select_ids
 from lineage.store.models import Edge, Output, Run
 from lineage.store.rows import datasets_of
-from observe.monitors.queries import counting_anomalies
+from observe.monitors.counting import counting_anomalies, monitor_results
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
@@ -199,7 +199,10 @@ def _verdicts(check_ids: set[int], start: datetime) -> dict[int, list[CheckVerdi
 
 
 def results_since(sla: Sla, start: datetime) -> list[tuple[datetime, int, bool]]:
-    """Returns the time and the table of each result, and whether the check failed."""
-    tables = {check: table for own in _checks(sla, targets(sla)).values() for check, table in own.items()}
+    """Returns the time and the table of each result, and whether the check or the monitor failed."""
+    ids = targets(sla)
+    tables = {check: table for own in _checks(sla, ids).values() for check, table in own.items()}
     found = onward(OutcomeRow, "quality_check_id", [(key, start) for key in tables], where=DECIDED)
-    return [(row.at, tables[check], row.outcome == "failed") for (check, _), rows in found.items() for row in rows]
+    results = [(row.at, tables[check], row.outcome == "failed") for (check, _), rows in found.items() for row in rows]
+    of_monitors = monitor_results(dict.fromkeys([*ids, *_tables(sla, ids)], start))
+    return results + [(result.at, result.subject, result.failed) for result in of_monitors]
