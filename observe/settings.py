@@ -35,6 +35,7 @@ INSTALLED_APPS = [
     "observe.incidents",
     "observe.products",
     "observe.slas",
+    "observe.environments",
     "observe.alerts",
     "observe.pipeline",
     "observe.apply",

@@ -1,0 +1,1 @@
+"""Environments, which set development and staging apart from production by patterns of names."""
