@@ -27,6 +27,22 @@ def insert(model: Model, rows: Sequence[Row]) -> None:
     _write(model, rows, "")
 
 
+def insert_rows(rows: Sequence[R]) -> None:
+    """Inserts `row_of` rows whose columns are plain values. PostgreSQL takes them by COPY, which is much faster."""
+    if not rows:
+        return
+    model, names = _columns(type(rows[0]))
+    if connection.vendor == "sqlite":
+        insert(model, [dict(zip(names, row, strict=True)) for row in rows])
+        return
+    listed = ", ".join(f'"{name}"' for name in names)
+    statement = f"COPY {model._meta.db_table} ({listed}) FROM STDIN (FORMAT BINARY)"
+    with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
+        copy.set_types([_field(model, name).cast_db_type(connection) for name in names])
+        for row in rows:
+            copy.write_row(row)
+
+
 def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
     """Inserts the rows whose unique `key` is not yet there, and returns those keys."""
     found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", returns=True)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from lineage.core.ids import make_id
 from lineage.events.values import LATEST
-from lineage.store.bulk import lock
+from lineage.store.bulk import lock, select_ids
 from observe.incidents.failures import LOCK, make_due, unused_id
 from observe.incidents.models import Failure
 from observe.monitors.anomalies import AnomalyChanges
@@ -23,6 +24,7 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
             one.anomaly_id: one for one in Failure.objects.filter(anomaly__in=ids[start : start + 500]).defer("answer")
         }
     spare = [anomaly for anomaly in changes.removed if anomaly.id in known]
+    new = []
     for anomaly in changes.changed:
         values = _values(anomaly)
         # A late event can move the start of an anomaly, which then has another id. It stays in the same incident.
@@ -33,7 +35,11 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
             retrace = failure.retrace or (failure.traced_at, failure.dataset_id) != (anomaly.at, anomaly.dataset_id)
             make_due([failure.id], live_at[anomaly.subject], retrace=retrace, **values)
         else:
-            Failure.objects.create(id=unused_id(Failure, anomaly.id), live_at=live_at[anomaly.subject], **values)
+            new.append(Failure(id=make_id(Failure.__name__, anomaly.id), live_at=live_at[anomaly.subject], **values))
+    taken = select_ids(Failure, "id", "id", [failure.id for failure in new])
+    for failure in (failure for failure in new if failure.id in taken):
+        failure.id = unused_id(Failure, failure.anomaly_id)
+    Failure.objects.bulk_create(new, 200)
     for anomaly in spare:
         make_due([known[anomaly.id].id], live_at[anomaly.subject], retracted=True)
     for start in range(0, len(changes.retrace), 500):

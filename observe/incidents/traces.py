@@ -1,5 +1,6 @@
 """The one answer to "where did this check's failure begin?", for pages, the API and the command line."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -27,8 +28,18 @@ def check_trace(check: Check, at: datetime | None = None) -> Trace:
 
 def question_of(failure: Failure, history: History) -> Question | None:
     """Gives the question that a trace of this failure answers. A missed SLA has none, since it names its blocker."""
+    return questions_of([failure], history)[failure.id]
+
+
+def questions_of(failures: Collection[Failure], history: History) -> dict[int, Question | None]:
+    """As `question_of`, by each failure's id. Their anomalies, and the tables of those, are loaded together."""
+    anomalies = Anomaly.objects.in_bulk([failure.anomaly_id for failure in failures if failure.anomaly_id])
+    history.catalog.load_tables([anomaly.dataset_id for anomaly in anomalies.values() if anomaly.dataset_id])
+    return {failure.id: _ask(failure, anomalies.get(failure.anomaly_id), history) for failure in failures}
+
+
+def _ask(failure: Failure, anomaly: Anomaly | None, history: History) -> Question | None:
     if failure.kind == Failure.Kind.ANOMALY:
-        anomaly = Anomaly.objects.filter(id=failure.anomaly_id or 0).first()
         return ask_of_anomaly(anomaly, history) if anomaly else None
     if failure.kind == Failure.Kind.JOB:
         return ask_of_job(failure.subject, failure.traced_at, history)

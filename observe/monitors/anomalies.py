@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from django.db.models import Q
 
 from lineage.events.datasets import column_key
 from lineage.events.values import EARLIEST
-from lineage.store.bulk import row_of, select, select_ids
+from lineage.store.bulk import delete, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Run
 from lineage.store.rows import JobNameRow
 from observe.monitors.baselines.band import lower_edge
@@ -53,6 +54,18 @@ class AnomalyChanges:
     retrace: list[int] = field(default_factory=list)  # These older anomalies have turned out to be part of an outage.
 
 
+class _Found(NamedTuple):
+    """What one monitor has found since its checkpoint."""
+
+    monitor_id: int
+    key: MonitorKey
+    watched: Watched
+    settings: MonitorSettings
+    idle: bool
+    stretches: list[UnusualStretch]
+    ids: set[int]  # These are the ids of the stretches, and of the stored anomalies that have been judged again.
+
+
 class AnomalyStore:
     """The anomalies of the datasets and jobs that are being refreshed."""
 
@@ -68,10 +81,11 @@ class AnomalyStore:
         self.feedback = {
             row.id: GivenFeedback(row.ending, row.last_at, row.ended_at, bool(row.ongoing)) for row in rows
         }
+        self._found: list[_Found] = []
         self._changed: dict[int, Anomaly] = {}
         self._unconfirmed: dict[int, Anomaly] = {}
 
-    def reconcile(
+    def note(
         self,
         monitor_id: int,
         key: MonitorKey,
@@ -81,28 +95,20 @@ class AnomalyStore:
         judging: Judging,
         idle: bool,
     ) -> None:
-        """Compares what a monitor has found since its checkpoint with what is stored."""
-        judged = [row.id for row in self._by_monitor.pop(monitor_id, ()) if row.at > replay.after or not row.ended_at]
-        if not judged and not judging.stretches:
-            return
-        stored = Anomaly.objects.in_bulk({*judged, *judging.stretches})
-        if idle or not settings.enabled:
-            for anomaly in (anomaly for anomaly in stored.values() if anomaly.ended_at is None):
-                self._end(anomaly, Ending.DORMANT if idle else Ending.SWITCHED_OFF)
-            return
-        for stretch in judging.stretches.values():
-            old, new = stored.pop(stretch.id, None), _anomaly(monitor_id, key, watched, stretch)
-            new.severity = old.severity if old and old.ended_at and new.ended_at else settings.severity
-            if old:
-                new.silent_job_id, new.silent_namespace = old.silent_job_id, old.silent_namespace
-            if not old or any(getattr(old, name) != getattr(new, name) for name in DERIVED_FIELDS):
-                self._changed[new.id] = new
-        self._unconfirmed |= stored
+        """Notes what a monitor has found since its checkpoint, for `save` to compare with what is stored."""
+        if monitor_id in self._by_monitor or judging.stretches:
+            own = self._by_monitor.pop(monitor_id, ())
+            ids = {row.id for row in own if row.at > replay.after or not row.ended_at} | judging.stretches.keys()
+            self._found.append(_Found(monitor_id, key, watched, settings, idle, [*judging.stretches.values()], ids))
 
     def save(self) -> AnomalyChanges:
-        # A monitor that was never reconciled has no values any more.
-        orphans = [row.id for own in self._by_monitor.values() for row in own]
-        self._unconfirmed |= Anomaly.objects.in_bulk(orphans)
+        # A monitor that was never noted has no values any more.
+        orphans = {row.id for own in self._by_monitor.values() for row in own}
+        stored = Anomaly.objects.in_bulk(orphans.union(*(found.ids for found in self._found)))
+        jobs = _jobs(self._found)
+        for found in self._found:
+            self._reconcile(found, {key: copy(stored[key]) for key in sorted(found.ids) if key in stored}, jobs)
+        self._unconfirmed |= {key: stored[key] for key in sorted(orphans) if key in stored}
         removed = []
         for anomaly in (one for one in self._unconfirmed.values() if one.id not in self._changed):
             if anomaly.at >= self._final_before:
@@ -110,8 +116,7 @@ class AnomalyStore:
             elif anomaly.ended_at is None:
                 self._end(anomaly, Ending.NEW_NORMAL)
         changed = list(self._changed.values())
-        for anomaly in removed:
-            Anomaly.objects.filter(id=anomaly.id).delete()
+        delete(Anomaly, "id", [anomaly.id for anomaly in removed])
         Anomaly.objects.bulk_create(
             changed, 200, update_conflicts=True, unique_fields=["id"], update_fields=DERIVED_FIELDS[1:]
         )
@@ -119,6 +124,20 @@ class AnomalyStore:
             self._update_statuses()
         overdue = [one for one in changed if one.kind == MonitorKind.FRESHNESS and one.ended_at is None]
         return AnomalyChanges(changed, removed, note_outages(overdue))
+
+    def _reconcile(self, found: _Found, stored: dict[int, Anomaly], jobs: Mapping[int, JobNameRow]) -> None:
+        if found.idle or not found.settings.enabled:
+            for anomaly in (anomaly for anomaly in stored.values() if anomaly.ended_at is None):
+                self._end(anomaly, Ending.DORMANT if found.idle else Ending.SWITCHED_OFF)
+            return
+        for stretch in found.stretches:
+            old, new = stored.pop(stretch.id, None), _anomaly(found, stretch, jobs.get(stretch.id))
+            new.severity = old.severity if old and old.ended_at and new.ended_at else found.settings.severity
+            if old:
+                new.silent_job_id, new.silent_namespace = old.silent_job_id, old.silent_namespace
+            if not old or any(getattr(old, name) != getattr(new, name) for name in DERIVED_FIELDS):
+                self._changed[new.id] = new
+        self._unconfirmed |= stored
 
     def _end(self, anomaly: Anomaly, ending: Ending) -> None:
         anomaly.ended_at, anomaly.ending = max(self.now, anomaly.last_at), ending.value
@@ -132,19 +151,29 @@ class AnomalyStore:
         set_monitor_statuses({key: worst(severities[key]) if key in severities else "" for key in tables})
 
 
-def _anomaly(monitor_id: int, key: MonitorKey, watched: Watched, stretch: UnusualStretch) -> Anomaly:
-    job_id = key.job_id
-    if key.kind == MonitorKind.FRESHNESS:
-        job_id = next(iter(select_ids(Run, "job_id", "id", [stretch.run_id or 0])), None)
-    job = next((row.name for row in select(JobNameRow, "id", [job_id] if job_id else [])), "")
+def _jobs(found: list[_Found]) -> dict[int, JobNameRow]:
+    """Finds each stretch's job, by the stretch's id. An overdue write belongs to the job that made the last one."""
+    stretches = [(one.key, stretch) for one in found for stretch in one.stretches]
+    runs = {stretch.run_id for key, stretch in stretches if key.kind == MonitorKind.FRESHNESS and stretch.run_id}
+    of_run = dict(select_links(Run, "job_id", "id", runs))
+    ids = {
+        stretch.id: of_run.get(stretch.run_id or 0) if key.kind == MonitorKind.FRESHNESS else key.job_id
+        for key, stretch in stretches
+    }
+    jobs = {row.id: row for row in select(JobNameRow, "id", set(filter(None, ids.values())))}
+    return {key: jobs[job_id] for key, job_id in ids.items() if job_id in jobs}
+
+
+def _anomaly(found: _Found, stretch: UnusualStretch, job: JobNameRow | None) -> Anomaly:
+    key = found.key
     return Anomaly(
         id=stretch.id,
-        monitor_id=monitor_id,
+        monitor_id=found.monitor_id,
         subject=key.subject,
         kind=key.kind,
         name=key.name,
         dataset_id=None if key.kind == MonitorKind.DURATION else key.subject,
-        job_id=job_id,
+        job_id=job.id if job else key.job_id,
         check_id=key.check_id,
         column=column_key(stretch.columns[0].name) if stretch.columns else key.column,
         run_id=stretch.run_id,
@@ -156,5 +185,5 @@ def _anomaly(monitor_id: int, key: MonitorKey, watched: Watched, stretch: Unusua
         actual=stretch.value,
         low=stretch.band and lower_edge(stretch.band.low, stretch.unit),
         high=stretch.band and stretch.band.high,
-        sentence=sentence(key, stretch, watched.name, job),
+        sentence=sentence(key, stretch, found.watched.name, job.name if job else ""),
     )

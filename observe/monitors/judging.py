@@ -27,15 +27,15 @@ class Finding(NamedTuple):
 
 def add_value(series: Series, point: Point, judging: Judging) -> Series:
     """Returns the series, or a new one where it must learn again from the start."""
-    same_version = (
-        series.count and point.version and (point.version, point.value) == (series.last.version, series.last.value)
-    )
-    if same_version or series.is_backfill(point):
+    if point.version and series.count and (point.version, point.value) == (series.last.version, series.last.value):
         return series
-    if end_if_dormant(series, point.at, judging) or _has_outgrown(series, point):
-        series = Series.begin(point)
-    series.learned = series.learned or series.has_learned_by(point.at)
+    if point.period and series.is_backfill(point):
+        return series
     kind = judging.key[0]
+    if end_if_dormant(series, point.at, judging) if series.stretch else _has_outgrown(series, point, kind):
+        series = Series.begin(point)
+    if not series.learned:
+        series.learned = series.has_learned_by(point.at)
     judge = _judge_volume if kind == "volume" else _judge_schema if kind == "schema" else _judge_range
     if finding := judge(series, point, judging):
         _extend(series, point, finding, judging)
@@ -58,13 +58,11 @@ def end_if_dormant(series: Series, now: datetime, judging: Judging) -> bool:
     return True
 
 
-def _has_outgrown(series: Series, point: Point) -> bool:
+def _has_outgrown(series: Series, point: Point, kind: str) -> bool:
     """Tells whether the values have become another sort of thing than the baseline was learned from."""
-    if series.stretch:
-        return False
-    if isinstance(series.baseline, Volume):
-        return series.baseline.has_begun_to_grow
-    return isinstance(series.baseline, Nulls) and bool(point.detail) != bool(series.last.detail)
+    if kind == "nulls":
+        return series.baseline is not None and bool(point.detail) != bool(series.last.detail)
+    return kind == "volume" and isinstance(series.baseline, Volume) and series.baseline.has_begun_to_grow
 
 
 def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | None:

@@ -1,15 +1,15 @@
 """Brings the monitors of the datasets and jobs that changed up to date."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lineage.events.facts import Schema
 from lineage.events.values import EARLIEST
 from lineage.store import documents
-from lineage.store.bulk import delete, insert, row_of, save, select
+from lineage.store.bulk import delete, insert_rows, row_of, save, select
 from lineage.store.models import Dataset
 from lineage.store.rows import JobNameRow
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
@@ -18,7 +18,7 @@ from observe.monitors.freshness import await_write
 from observe.monitors.judging import end_if_dormant
 from observe.monitors.models import Measurement, Monitor
 from observe.monitors.replay import Replay
-from observe.monitors.rules import MonitorSettings, Rules, Watched
+from observe.monitors.rules import Rules, Watched
 from observe.monitors.schedules import Schedules
 from observe.monitors.series import Judging, Point, Series
 from observe.monitors.sources import MonitorKey, dataset_points, job_points
@@ -28,7 +28,7 @@ CHUNK = 100  # The values of this many datasets and jobs are in memory at once.
 
 
 @row_of(Monitor)
-class StoredMonitorRow(NamedTuple):
+class MonitorRow(NamedTuple):
     id: int
     subject: int
     kind: str
@@ -37,12 +37,28 @@ class StoredMonitorRow(NamedTuple):
     column: str
     job_id: int | None
     check_id: int | None
+    dataset_id: int | None
     unit: str
     state: str
     sensitivity: str
     severity: str
+    values: int
+    first_at: datetime
+    last_at: datetime
     due_at: datetime | None
     checkpoints: bytes
+
+
+@row_of(Measurement)
+class MeasurementRow(NamedTuple):
+    monitor_id: int
+    at: datetime
+    value: float
+    low: float
+    high: float
+    usual_low: float
+    usual_high: float
+    unit: str
 
 
 @row_of(Dataset)
@@ -54,11 +70,12 @@ class WatchedDatasetRow(NamedTuple):
     dropped: bool
 
 
-@dataclass
+@dataclass(slots=True)
 class _Progress:
     key: MonitorKey
     replay: Replay
-    stored: StoredMonitorRow | None = None
+    stored: MonitorRow | None = None
+    points: list[Point] = field(default_factory=list)
 
 
 def refresh_monitors(
@@ -83,89 +100,100 @@ def refresh_monitors(
 def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> dict[int, datetime]:
     """Returns the datasets and jobs with a monitor that counts or did so, each with the time to count again from."""
     datasets = {row.id: row for row in select(WatchedDatasetRow, "id", since)}
-    jobs = {row.id: row for row in select(JobNameRow, "id", since.keys() - datasets.keys())}
-    monitors, read_from = {}, dict(since)
-    for stored in select(StoredMonitorRow, "subject", since):
-        replay = Replay(bytes(stored.checkpoints), since[stored.subject])
-        monitors[stored.id] = _Progress(MonitorKey(*stored[1:8]), replay, stored)
-        if replay.rewound:
-            read_from[stored.subject] = min(read_from[stored.subject], replay.after)
-    read_from = {key: max(at, store.complete_since) for key, at in read_from.items()}
-    found = dataset_points({key: read_from[key] for key in datasets}) | job_points(
-        {key: read_from[key] for key in jobs}
-    )
-    points = {}
-    for key, own in found.items():
-        points[monitor_id := key.id] = own
-        monitors.setdefault(monitor_id, _Progress(key, Replay(None, EARLIEST))).key = key
-    schemas = documents.load(Schema, _details("schema", monitors, points))
-    schedules = Schedules(_details("freshness", monitors, points))
+    jobs = select(JobNameRow, "id", since.keys() - datasets.keys())
+    subjects = {row.id: Watched(*row) for row in jobs} | {row.id: Watched(*row[:3]) for row in datasets.values()}
+    monitors = _load(since, datasets.keys(), subjects.keys() - datasets.keys(), store.complete_since)
+    schemas = documents.load(Schema, _details("schema", monitors.values()))
+    schedules = Schedules(_details("freshness", monitors.values()))
 
-    rows, measurements, gone, rewound = [], [], [], defaultdict(list)
-    counted = {key for key, one in monitors.items() if one.stored and counts(one.stored.state, one.stored.severity)}
-    counting = set()
+    rows, measurements = {}, []
     for monitor_id, progress in monitors.items():
-        key, replay, dataset = progress.key, progress.replay, datasets.get(progress.key.subject)
-        named = dataset or jobs.get(key.subject)
-        watched = Watched(key.subject, named.namespace, named.name) if named else Watched(key.subject, "", "")
+        key, replay = progress.key, progress.replay
+        if (watched := subjects.get(key.subject)) is None:
+            continue
         settings = rules.settings(watched, key.kind)
         judging = Judging(key[1:3], TOLERANCES[settings.sensitivity], store.feedback, schemas, schedules.after)
-        replay.run(points.get(monitor_id, []), judging)
-        if replay.rewound:
-            rewound[replay.after].append(monitor_id)
-        # Nothing is expected of a table that was dropped, and a view is as fresh as its inputs.
-        idle = dataset is not None and (dataset.dropped or (dataset.is_view and key.kind == "freshness"))
-        if replay.series is None or named is None:
-            gone.append(monitor_id)
+        replay.run(progress.points, judging)
+        if (series := replay.series) is None:
             continue
+        # Nothing is expected of a table that was dropped, and a view is as fresh as its inputs.
+        dataset = datasets.get(key.subject)
+        idle = dataset is not None and (dataset.dropped or (dataset.is_view and key.kind == "freshness"))
         checkpoints = replay.stored()  # The clock's verdict is never part of a checkpoint.
-        state, due_at = _by_the_clock(replay.series, judging, store, idle)
-        store.reconcile(monitor_id, key, watched, settings, replay, judging, idle)
-        measurements += [
-            {
-                "monitor_id": monitor_id,
-                "at": at,
-                "value": value,
-                "low": low,
-                "high": high,
-                "usual_low": usual_low,
-                "usual_high": usual_high,
-                "unit": unit,
-            }
-            for at, value, (low, high, usual_low, usual_high), unit in judging.measurements
-        ]
-        row = _row(monitor_id, progress, replay.series, settings, judging, dataset is not None)
-        row |= {
-            "state": state if settings.enabled else MonitorState.OFF.value,
-            "due_at": due_at if settings.enabled else None,
-        }
-        row["checkpoints"] = checkpoints
-        if counts(row["state"], settings.severity):
-            counting.add(monitor_id)
-        if progress.stored is None or any(row[name] != value for name, value in progress.stored._asdict().items()):
-            rows.append(row)
+        state, due_at = _by_the_clock(series, judging, store, idle)
+        store.note(monitor_id, key, watched, settings, replay, judging, idle)
+        unit = progress.stored.unit if progress.stored else ""
+        for at, value, band, unit in judging.measurements:  # The monitor's unit is that of its latest value.
+            measurements.append(MeasurementRow(monitor_id, at, value, *band, unit))
+        rows[monitor_id] = MonitorRow(
+            monitor_id,
+            *key,
+            dataset.id if dataset else None,
+            unit,
+            state if settings.enabled else MonitorState.OFF,
+            settings.sensitivity,
+            settings.severity,
+            series.count,
+            series.first_at,
+            series.last.at,
+            due_at if settings.enabled else None,
+            checkpoints,
+        )
+    _save(monitors, rows, measurements)
 
-    for after, ids in rewound.items():
-        delete(Measurement, "monitor_id", ids, "at > %s", after)
-    delete(Monitor, "id", gone)
-    insert(Measurement, measurements)
-    save(Monitor, rows)
-    recount = {monitors[key].key.subject: since[monitors[key].key.subject] for key in counting}
+    counted = {key for key, one in monitors.items() if one.stored and counts(one.stored.state, one.stored.severity)}
+    counting = {key for key, row in rows.items() if counts(row.state, row.severity)}
+    recount = {rows[key].subject: since[rows[key].subject] for key in counting}
     return recount | {monitors[key].key.subject: EARLIEST for key in counting ^ counted}
 
 
-def _details(kind: str, monitors: Mapping[int, _Progress], points: Mapping[int, list[Point]]) -> set[int]:
+def _load(
+    since: Mapping[int, datetime], datasets: Iterable[int], jobs: Iterable[int], complete_since: datetime
+) -> dict[int, _Progress]:
+    """Takes each monitor back to its last checkpoint before the change, and reads its values from there on."""
+    monitors, read_from = {}, dict(since)
+    for stored in select(MonitorRow, "subject", since):
+        replay = Replay(stored.checkpoints, since[stored.subject])
+        monitors[stored.id] = _Progress(MonitorKey(*stored[1:8]), replay, stored)
+        if replay.rewound:
+            read_from[stored.subject] = min(read_from[stored.subject], replay.after)
+    read_from = {key: max(at, complete_since) for key, at in read_from.items()}
+    found = dataset_points({key: read_from[key] for key in datasets})
+    found |= job_points({key: read_from[key] for key in jobs})
+    for key, points in found.items():
+        if known := monitors.get(monitor_id := key.id):
+            known.key, known.points = key, points
+        else:
+            monitors[monitor_id] = _Progress(key, Replay(None, EARLIEST), None, points)
+    return monitors
+
+
+def _save(monitors: Mapping[int, _Progress], rows: Mapping[int, MonitorRow], measured: list[MeasurementRow]) -> None:
+    """A monitor with no row has lost its values or its subject, and is deleted."""
+    rewound = defaultdict(list)
+    for monitor_id, progress in monitors.items():
+        if progress.replay.rewound:
+            rewound[progress.replay.after].append(monitor_id)
+    for after, ids in rewound.items():
+        delete(Measurement, "monitor_id", ids, "at > %s", after)
+    delete(Monitor, "id", monitors.keys() - rows.keys())
+    insert_rows(measured)
+    insert_rows([row for key, row in rows.items() if monitors[key].stored is None])
+    save(Monitor, [row._asdict() for key, row in rows.items() if monitors[key].stored not in (None, row)])
+
+
+def _details(kind: str, monitors: Iterable[_Progress]) -> set[int]:
     """Gathers the ids that the values of one kind refer to, which are those of schemas or of jobs."""
-    own = {key: progress.replay.series for key, progress in monitors.items() if progress.key.kind == kind}
-    ids = {point.detail for key in own for point in points.get(key, ())}
-    return ids | {series.schema_id or series.last.detail for series in own.values() if series}
+    own = [progress for progress in monitors if progress.key.kind == kind]
+    ids = {point.detail for progress in own for point in progress.points}
+    return ids | {series.schema_id or series.last.detail for progress in own if (series := progress.replay.series)}
 
 
 def _by_the_clock(series: Series, judging: Judging, store: AnomalyStore, idle: bool) -> tuple[str, datetime | None]:
     """Returns the monitor's state now, and when the clock alone can next change it."""
     due_at: datetime | None
     if idle:
-        return MonitorState.DORMANT.value, None
+        return MonitorState.DORMANT, None
     if judging.key[0] == "freshness" and series.learned:
         due_at = await_write(series, store.now, store.known, judging)
         overdue = any(stretch.ended_at is None for stretch in judging.stretches.values())
@@ -176,23 +204,4 @@ def _by_the_clock(series: Series, judging: Judging, store: AnomalyStore, idle: b
         state, due_at = MonitorState.UNUSUAL, series.dormant_at(series.last.at)
     else:
         state, due_at = MonitorState.WATCHING if series.learned else MonitorState.LEARNING, None
-    return state.value, due_at
-
-
-def _row(
-    monitor_id: int, progress: _Progress, series: Series, settings: MonitorSettings, judging: Judging, on_dataset: bool
-) -> dict[str, Any]:
-    return progress.key._asdict() | {
-        "id": monitor_id,
-        "dataset_id": progress.key.subject if on_dataset else None,
-        "unit": judging.measurements[-1][3]
-        if judging.measurements
-        else progress.stored.unit
-        if progress.stored
-        else "",
-        "sensitivity": settings.sensitivity,
-        "severity": settings.severity,
-        "values": series.count,
-        "first_at": series.first_at,
-        "last_at": series.last.at,
-    }
+    return state, due_at

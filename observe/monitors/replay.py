@@ -6,7 +6,6 @@ makes the monitor start again from its first.
 """
 
 from datetime import datetime
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,7 +17,7 @@ from observe.monitors.series import Judging, Point, Series
 EARLIER_CHECKPOINTS = 2
 
 
-class Checkpoint(NamedTuple):
+class Checkpoint(msgspec.Struct, array_like=True):
     at: datetime  # It has seen every value up to this time, and none after it.
     series: msgspec.Raw
 
@@ -44,16 +43,27 @@ class Replay:
         if not points:
             return
         add = add_write if judging.key[0] == "freshness" else add_value
-        days = [point.at.date() for point in points]
-        if self._checkpoints and self.after.date() == days[0]:
+        if self._checkpoints and self.after.date() == points[0].at.date():
             self._checkpoints.pop()  # It was from the middle of a day.
-        kept_from = sorted(set(days))[-1 - EARLIER_CHECKPOINTS :][0]
-        series = self.series or Series.begin(points[0])
-        for point, day, next_day in zip(points, days, [*days[1:], None], strict=True):
-            series = add(series, point, judging)
-            if day != next_day and day >= kept_from:
-                self._checkpoints.append(Checkpoint(point.at, msgspec.Raw(_encode(series))))
+        series, start = self.series or Series.begin(points[0]), 0
+        for end in _ends_of_last_days(points):
+            for point in points[start:end]:
+                series = add(series, point, judging)
+            self._checkpoints.append(Checkpoint(points[end - 1].at, msgspec.Raw(_encode(series))))
+            start = end
         self.series = series
 
     def stored(self) -> bytes:
         return _encode(self._checkpoints[-1 - EARLIER_CHECKPOINTS :])
+
+
+def _ends_of_last_days(points: list[Point]) -> list[int]:
+    """Gives the index after the last point of each day that gets a checkpoint, in order."""
+    ends, later_day = [], None
+    for index in reversed(range(len(points))):
+        if (day := points[index].at.date()) != later_day:
+            ends.append(index + 1)
+            if len(ends) > EARLIER_CHECKPOINTS:
+                break
+        later_day = day
+    return ends[::-1]

@@ -23,6 +23,9 @@ class MonitorSettings(NamedTuple):
     severity: str = Severity.WARNING.value
 
 
+DEFAULTS = MonitorSettings()
+
+
 class Watched(NamedTuple):
     """The dataset or the job that a monitor is on."""
 
@@ -83,8 +86,8 @@ class Rules:
         ]
 
     def settings(self, watched: Watched, kind: str) -> MonitorSettings:
-        found = MonitorSettings()
-        for rule in self.matching(watched, kind):
+        found = DEFAULTS
+        for rule in self.matching(watched, kind) if self._rules else ():
             found = MonitorSettings(
                 found.enabled if rule.enabled is None else rule.enabled,
                 rule.sensitivity or found.sensitivity,

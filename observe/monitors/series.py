@@ -25,7 +25,7 @@ START_JITTER = timedelta(hours=1)  # A daily job's eighth run has completed its 
 DORMANT_AFTER = timedelta(days=30)
 
 
-class Point(NamedTuple):
+class Point(Struct, array_like=True, gc=False):
     """One value of a series."""
 
     at: datetime
@@ -98,7 +98,7 @@ class GivenFeedback(NamedTuple):
     ongoing: bool  # The anomaly had not ended by itself when the person spoke.
 
 
-@dataclass
+@dataclass(slots=True)
 class Judging:
     """What the judging of one series needs from outside, and what it finds."""
 

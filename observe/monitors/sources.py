@@ -89,14 +89,13 @@ class EndedRunRow(NamedTuple):
 
 def dataset_points(since: Mapping[int, datetime]) -> Points:
     """Lists each series' points from its dataset's time on, oldest first."""
-    points: Points = defaultdict(list)
+    points: Points = {}
     found = onward(WrittenRow, "dataset_id", list(since.items()), where="written")
     writes = {key: rows for (key, _), rows in found.items()}
     _add_writes(points, writes)
     _add_check_values(points, since)
     for (key, _), rows in onward(MeasuredRow, "dataset_id", list(since.items()), where="measured").items():
-        for row in rows:
-            _add_measurement(points, key, row)
+        _add_measurements(points, key, rows)
     _add_versions(points, since, writes)
     return points
 
@@ -140,15 +139,21 @@ def _add_writes(points: Points, writes: Mapping[int, list[WrittenRow]]) -> None:
             points[MonitorKey(key, "schema", f"job {job}", "schema", job_id=job)] = own
 
 
-def _add_measurement(points: Points, key: int, row: MeasuredRow) -> None:
-    rows = max(row.row_count or 0, 0)
-    if row.row_count is not None:
-        points[MonitorKey(key, "volume", "size", "table size")].append(Point(row.at, rows, row.name_id, row.subject))
-    if row.row_count == 0:
-        return  # An empty table has no share of nulls.
-    for column, nulls in sorted((row.null_counts or {}).items())[:MOST_NULL_COLUMNS]:
-        point = Point(row.at, max(0, min(nulls, rows or nulls)), row.name_id, row.subject, rows)
-        points[MonitorKey(key, "nulls", column, f"{column}.nulls", column)].append(point)
+def _add_measurements(points: Points, key: int, measured: list[MeasuredRow]) -> None:
+    sizes, by_column = [], defaultdict(list)
+    for row in measured:
+        rows = max(row.row_count or 0, 0)
+        if row.row_count is not None:
+            sizes.append(Point(row.at, rows, row.name_id, row.subject))
+        if row.null_counts and row.row_count != 0:  # An empty table has no share of nulls.
+            for column, nulls in sorted(row.null_counts.items())[:MOST_NULL_COLUMNS]:
+                by_column[column].append(
+                    Point(row.at, max(0, min(nulls, rows or nulls)), row.name_id, row.subject, rows)
+                )
+    if sizes:
+        points[MonitorKey(key, "volume", "size", "table size")] = sizes
+    for column, own in by_column.items():
+        points[MonitorKey(key, "nulls", column, f"{column}.nulls", column)] = own
 
 
 def _add_check_values(points: Points, since: Mapping[int, datetime]) -> None:
@@ -160,10 +165,9 @@ def _add_check_values(points: Points, since: Mapping[int, datetime]) -> None:
                 check.dataset_id, kind, f"check {check.id}", check.name, column_key(check.column), None, check.id
             )
     for key, results in onward(MeasuredResultRow, "quality_check_id", monitors, where=MEASURED_PASSES).items():
-        for result in results:
-            value = number(result.actual)
-            if value is not None and abs(value) < LARGEST and _measures(result):
-                points[monitors[key]].append(Point(result.at, value, key[0], result.run_id))
+        own = [Point(row.at, value, key[0], row.run_id) for row in results if (value := _measured(row)) is not None]
+        if own:
+            points[monitors[key]] = own
 
 
 def _add_versions(points: Points, since: Mapping[int, datetime], writes: Mapping[int, list[WrittenRow]]) -> None:
@@ -172,13 +176,14 @@ def _add_versions(points: Points, since: Mapping[int, datetime], writes: Mapping
     earlier = latest(WrittenRow, "dataset_id", {(key.subject, since[key.subject]) for key in sizes}, 1, "written")
     for key in sizes:
         times = [row.at for row in (*earlier[key.subject, since[key.subject]], *writes[key.subject])]
-        seen = (bisect_right(times, point.at) for point in points[key])
-        points[key] = [
-            Point(*point[:-1], times[count - 1] if count else None)
-            for point, count in zip(points[key], seen, strict=True)
-        ]
+        for point in points[key]:
+            seen = bisect_right(times, point.at)
+            point.version = times[seen - 1] if seen else None
 
 
-def _measures(result: MeasuredResultRow) -> bool:
+def _measured(result: MeasuredResultRow) -> float | None:
     """A count of failing rows, or a 1 that stands for "true", measures nothing."""
-    return not counts_offending_rows(result.actual) and not is_true_or_false(result.expected)
+    if counts_offending_rows(result.actual) or is_true_or_false(result.expected):
+        return None
+    value = number(result.actual)
+    return value if value is not None and abs(value) < LARGEST else None

@@ -6,6 +6,7 @@ from math import isfinite
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from lineage.events.facts import Column, Schema
 from lineage.events.values import EARLIEST, LATEST
@@ -97,13 +98,13 @@ def test_a_small_table_may_lose_the_rows_that_it_has_just_gained_but_not_others(
 
 def test_a_rerun_that_finds_nothing_new_and_a_run_that_catches_up_are_usual():
     points = points_of(steady(30))
-    rerun = points[20]._replace(at=points[20].at + timedelta(hours=1), value=0)
-    assert judged("volume", [*points[:21], rerun, *points[21:25], points[27]._replace(value=600)]) == []
+    rerun = replace(points[20], at=points[20].at + timedelta(hours=1), value=0)
+    assert judged("volume", [*points[:21], rerun, *points[21:25], replace(points[27], value=600)]) == []
 
 
 def test_a_backfill_of_an_old_period_is_not_judged():
-    points = [point._replace(period=point.at - timedelta(days=1)) for point in points_of(steady(20))]
-    backfill = points[-1]._replace(at=points[-1].at + timedelta(hours=20), value=9000, period=FIRST)
+    points = [replace(point, period=point.at - timedelta(days=1)) for point in points_of(steady(20))]
+    backfill = replace(points[-1], at=points[-1].at + timedelta(hours=20), value=9000, period=FIRST)
     assert judged("volume", [*points, backfill]) == []
 
 
@@ -120,7 +121,7 @@ def test_a_value_that_has_always_been_zero_has_no_band():
     ("usual", "now", "found"), [(0, 2, False), (0, 75, True), (100, 130, False), (100, 400, True), (100, 0, False)]
 )
 def test_nulls_are_unusual_when_their_share_rises_well_past_its_range(usual, now, found):
-    points = [point._replace(detail=1000) for point in points_of([*[usual] * 20, now])]
+    points = [replace(point, detail=1000) for point in points_of([*[usual] * 20, now])]
     assert bool(judged("nulls", points)) == found
 
 
@@ -156,7 +157,7 @@ def test_a_dropped_or_retyped_column_is_unusual_and_an_added_or_respelled_one_is
     schemas = {key: Schema(tuple(Column(*item) for item in shape.items())) for key, shape in enumerate(shapes, 1)}
     ids = [*[1] * 10, 2, 3, 2, 4]
     found = judged(
-        "schema", [point._replace(detail=key) for point, key in zip(points_of(ids), ids, strict=True)], schemas=schemas
+        "schema", [replace(point, detail=key) for point, key in zip(points_of(ids), ids, strict=True)], schemas=schemas
     )
     assert [([(one.name, one.after) for one in each.columns], each.ending) for each in found] == [
         ([("tax", "text")], "recovered"),

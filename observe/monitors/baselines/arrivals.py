@@ -37,7 +37,8 @@ class Arrivals(Struct, array_like=True, tag=True):
         if self.gaps:
             gap = middle(self.gaps)
             expected = [last + gap, *self._in_past_weeks(last, gap)]
-            self.punctual = [*self.punctual[1 - GAPS :], any(abs(at - one) <= _near(gap) for one in expected[:2])]
+            near, second = _near(gap), expected[:2][-1]
+            self.punctual = [*self.punctual[1 - GAPS :], abs(at - expected[0]) <= near or abs(at - second) <= near]
             if has_week:
                 self.lateness.add(at, at - max(expected))
         self.gaps = [*self.gaps[1 - GAPS :], at - last]
@@ -55,9 +56,11 @@ class Arrivals(Struct, array_like=True, tag=True):
 
     def _in_past_weeks(self, last: float, gap: float) -> list[float]:
         """Lists when the next write came after this time in each past week, moved on to this week."""
-        found = []
+        found, near = [], _near(gap)
         for shift in range(WEEK, (WEEKS + 1) * WEEK, WEEK):
-            moment = last - shift + _near(gap)
+            moment = last - shift + near
+            if not self.silences or moment < self.silences[0][1]:
+                break  # Nothing is known of this week, or of those before it.
             index = bisect_left(self.silences, (moment,))
             if index < len(self.silences) and self.silences[index][1] <= moment:
                 found.append(self.silences[index][0] + shift)

@@ -22,11 +22,11 @@ class DailyRange(Struct, array_like=True):
         if self.lows and at // DAY == self.day:
             self.lows[-1], self.highs[-1] = min(self.lows[-1], value), max(self.highs[-1], value)
         else:
-            self.day, self.lows, self.highs = (
-                int(at // DAY),
-                [*self.lows[1 - DAYS :], value],
-                [*self.highs[1 - DAYS :], value],
-            )
+            self.day = int(at // DAY)
+            self.lows.append(value)
+            self.highs.append(value)
+            if len(self.lows) > DAYS:
+                del self.lows[0], self.highs[0]
 
 
 class Values(DailyRange, tag=True):
