@@ -10,7 +10,8 @@ import msgspec
 
 from lineage.events.event import NotAnEventError, ParsedEvent
 from lineage.events.reading import read_event
-from lineage.ingest.redaction import may_hold_secrets, redact
+from lineage.ingest.redaction import redact
+from lineage.ingest.secrets.hints import may_hold_secrets
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 100

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from lineage.ingest.acceptance import Accepted
-from lineage.ingest.redaction import redact_text
+from lineage.ingest.redaction import redact_body, redact_text
 from lineage.store.bulk import insert_new
 from lineage.store.counts import add_to_count
 from lineage.store.models import Event, Rejection
@@ -51,8 +51,8 @@ def reject(sender: str, refusals: list[tuple[str, str]]) -> None:
 
 
 def _excerpt(body: str) -> str:
-    # A secret that is cut short matches no pattern, so any open quote is closed and the text redacted before the cut.
-    return redact_text(body[:20_000] + "'\"").removesuffix('"').removesuffix("'")[:2000]
+    # A secret that is cut short may not be recognised, so far more is redacted than is kept.
+    return redact_body(body[:20_000])[:2000]
 
 
 def last_received_at() -> datetime | None:

@@ -1,86 +1,108 @@
 """Takes secrets out of an event before it is stored. Redacting twice gives the same result as redacting once."""
 
+import json
 import re
+from functools import lru_cache
 from typing import Any
 
-MASK = "[redacted]"
+from lineage.ingest.secrets.commands import redact_arguments, redact_commands
+from lineage.ingest.secrets.hints import may_hold_secrets
+from lineage.ingest.secrets.names import Secrecy, secrecy_of
+from lineage.ingest.secrets.settings import redact_settings
+from lineage.ingest.secrets.shapes import redact_shapes
+from lineage.ingest.secrets.sql import is_sql, redact_sql
+from lineage.ingest.secrets.values import MASK, is_secret
 
-# A key is secret if its last words are one of these, in any case and with any separator: db_password, apiKey.
-SECRET_KEYS = (
-    "password", "passwd", "pwd", "passphrase", "secret", "token", "api_key", "access_key", "secret_key", "private_key",
-    "account_key", "credential", "credentials", "authorization",
-)  # fmt: skip
-_KEY = "|".join(key.replace("_", "[-_. ]?") for key in SECRET_KEYS)
-SECRET_KEY = re.compile(rf"(?:^|[^a-z0-9])(?:{_KEY}|pgpassword)$")
-CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-
-_PREFIX = r"(?<![\w-])(?:[\w-]{0,40}[_-]|pg)?"
-# These names mark a secret in `password=…`, but not in a join such as `a.password=b.password`.
-_ASSIGNED = "password|passwd|pwd|secret|secret_access_key|api_key"
-_QUOTED = r"'(?:[^']|'')*+'"
-# In each pattern, group 1 is kept and the rest of the match is the secret.
-BARE_SECRETS = [
-    re.compile(r"(://[^\s/:@'\"]*+:)[^\s/'\"]{1,500}(?=@)"),
-    re.compile(rf"([?&;](?:[\w-]{{0,40}}[_-])?(?:{_KEY}|sig|signature)=)[^\s&;'\"]++", re.IGNORECASE),
-    re.compile(rf"({_PREFIX}(?:{_ASSIGNED})=)(?!\w+\.\w*(?:{_ASSIGNED})\b)[^\s&;'\"),]++", re.IGNORECASE),
-    re.compile(r"(\bBearer |\bAuthorization: Basic )[\w.~+/=-]{8,}+"),
-    re.compile(r"()observe_[A-Za-z0-9]{40}"),
-]
-QUOTED_SECRETS = [
-    re.compile(
-        rf"(\b(?:password|identified\s++by|credentials|secret|secret_access_key|session_token)\s++){_QUOTED}", re.I
-    ),
-    re.compile(rf"({_PREFIX}(?:{_KEY})['\"]?\s*+(?:=>?|:)\s*+){_QUOTED}", re.IGNORECASE),
-]
-DOUBLE_QUOTED_SECRET = re.compile(rf"({_PREFIX}(?:{_KEY})(?:\"\s*+:\s*+|=))\"(?:[^\"\\]|\\.)*+\"", re.IGNORECASE)
-
-# No pattern above can match without one of these hints. Most events have none, and so skip the patterns.
-HINTS = (
-    b"passw", b"pwd", b"passphrase", b"secret", b"token", b"credential", b"authorization", b"identified", b"bearer ",
-    b"observe_", b"sig=", b"signature=", b"\\u0000",
-)  # fmt: skip
-KEY_OR_USER_HINT = re.compile(rb"(?:api|access|private|account)[-_. ]?key|://[^\s/:@\"]*+:[^\s/\"]{1,500}@")
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
+
+SQL_FIELDS = {"query", "sql", "statement", "compiled_code", "compiled_sql", "raw_code"}
+PROSE_FIELDS = {"message", "stackTrace", "sourceCode"}
+# What stands under these keys identifies something, so it changes only where it plainly holds a secret.
+NAME_FIELDS = {"name", "column", "field", "assertion", "runId"}
+PAIR_NAMES = ("name", "key", "Name", "Key", "ParameterKey")
+PAIR_VALUES = {"value", "Value", "ParameterValue"}
+# One secret can hide the form of the next, so a text that changed is searched again.
+PASSES = 5
+
+# Keys and the addresses of schemas recur in every event.
+_short_text_has_hints = lru_cache(maxsize=4096)(may_hold_secrets)
 
 
-def may_hold_secrets(encoded: bytes) -> bool:
-    lowered = encoded.lower()
-    if any(hint in lowered for hint in HINTS):
-        return True
-    keys = lowered.count(b"key") > lowered.count(b'"key"')
-    return (keys or b"@" in lowered) and bool(KEY_OR_USER_HINT.search(lowered))
-
-
-def redact(value: Any) -> Any:
+def redact(value: Any, field: str = "") -> Any:
+    """Redacts any JSON value. `field` is the key that it stands under."""
     if type(value) is str:
-        return redact_text(value)
+        return redact_text(value, field)
     if type(value) is list:
-        return [redact(item) for item in value]
+        return _redact_list(value, field)
     if type(value) is dict:
-        # The environmentVariables facet gives each variable as {"name": …, "value": …}.
-        variable = value.keys() == {"name", "value"} and type(value["name"]) is str and is_secret_key(value["name"])
-        return {
-            redact_text(key): MASK if _is_secret(key, item, variable) else redact(item) for key, item in value.items()
-        }
+        return {redact_text(key, "name"): _redact_member(value, key, field) for key in value}
     return value
 
 
-def _is_secret(key: str, item: object, variable: bool) -> bool:
-    return type(item) is str and item != "" and (key == "value" if variable else is_secret_key(key))
+def _redact_member(holder: dict[str, Any], key: str, field: str) -> Any:
+    value = holder[key]
+    if type(value) is not str:
+        return redact(value, key)
+    secrecy = secrecy_of(key)
+    if key in PAIR_VALUES:
+        # The environmentVariables facet gives each variable as {"name": …, "value": …}. A tag has that form too.
+        names = [name for label in PAIR_NAMES if type(name := holder.get(label)) is str]
+        secrecy = max(map(secrecy_of, names), default=min(secrecy_of(field), Secrecy.POSSIBLE))
+        secrecy = min(secrecy, Secrecy.POSSIBLE) if field == "tags" else secrecy
+        key = names[0] if names else key
+    is_folder = key.endswith("PWD") and value.startswith("/")
+    return MASK if is_secret(secrecy, value) and not is_folder else redact_text(value, key)
 
 
-def is_secret_key(key: str) -> bool:
-    return bool(SECRET_KEY.search(CAMEL_CASE.sub("_", key[-60:]).lower()))
+def _redact_list(items: list[Any], field: str) -> list[Any]:
+    found = [redact(item, field) for item in items]
+    for item in found:
+        # Spark lists its settings as pairs. A pair of columns or of tasks has the same form, but not the dots.
+        if type(item) is list and len(item) == 2 and type(item[0]) is type(item[1]) is str:
+            at_most = Secrecy.CERTAIN if item[0].count(".") > 2 else Secrecy.POSSIBLE
+            item[1] = MASK if is_secret(min(secrecy_of(item[0]), at_most), item[1]) else item[1]
+    places = [index for index, item in enumerate(found) if type(item) is str]
+    texts = [found[index] for index in places]
+    if secrecy_of(field) == Secrecy.CERTAIN:
+        texts = [MASK if is_secret(Secrecy.POSSIBLE, text) else text for text in texts]
+    if len(texts) > 1:
+        texts = redact_arguments(texts)
+    for index, text in zip(places, texts, strict=True):
+        found[index] = text
+    return found
 
 
-def redact_text(text: str) -> str:
+def redact_text(text: str, field: str = "") -> str:
     # PostgreSQL cannot hold a NUL in text, and UTF-8 cannot encode half of a surrogate pair.
     text = UNSTORABLE.sub("\ufffd", text)
-    if len(text) < 6 or not may_hold_secrets(text.encode()):
+    if len(text) < 6 or not (_short_text_has_hints if len(text) <= 200 else may_hold_secrets)(text.encode()):
         return text
-    for pattern in QUOTED_SECRETS:
-        text = pattern.sub(rf"\1'{MASK}'", text)
-    text = DOUBLE_QUOTED_SECRET.sub(rf'\1"{MASK}"', text)
-    for pattern in BARE_SECRETS:
-        text = pattern.sub(rf"\1{MASK}", text)
+    as_sql = field not in PROSE_FIELDS and is_sql(text, expected=field in SQL_FIELDS)
+    at_most = Secrecy.POSSIBLE if field in NAME_FIELDS else Secrecy.CERTAIN
+
+    def redact_plain(part: str) -> str:
+        return redact_settings(redact_commands(part), at_most)
+
+    for _ in range(PASSES):
+        before, text = text, redact_shapes(text)
+        text = redact_sql(text, redact_plain) if as_sql else redact_plain(text)
+        if text == before:
+            break
     return text
+
+
+def redact_body(body: str) -> str:
+    """Redacts text that is meant to be JSON, but may be broken or cut short."""
+    return redact_text(JSON_STRING.sub(_redact_string, body), "message")
+
+
+def _redact_string(found: re.Match[str]) -> str:
+    for closing in ("", '"'):
+        try:
+            text = json.loads(found[0] + closing, strict=False)
+        except ValueError:
+            continue
+        redacted = redact_text(text, "query")
+        return found[0] if redacted == text else json.dumps(redacted, ensure_ascii=False).removesuffix(closing)
+    return found[0]

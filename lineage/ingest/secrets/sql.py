@@ -1,0 +1,97 @@
+"""Finds secrets in SQL. Only literals and comments change, so a query still parses and reads the same columns."""
+
+import re
+from collections.abc import Callable
+
+from lineage.ingest.secrets.names import Secrecy, is_ordinary_word, secrecy_of
+from lineage.ingest.secrets.values import MASK, Span, is_secret, replaced
+
+_COMMENTS = r"(?:\s|\(|--[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
+# Text in a field that is meant for SQL need only start like it. Other text must be plainly a query.
+STATEMENT = re.compile(
+    rf"{_COMMENTS}(?:\{{[{{%]|(?:select|with|insert|update|delete|merge|create|alter|drop|truncate|copy|unload|set|use"
+    r"|begin|start|declare|call|exec|execute|grant|from|replace|load|refresh|attach|install|explain|do|if)\s|begin;)",
+    re.IGNORECASE,
+)
+QUERY = re.compile(
+    rf"{_COMMENTS}(?:select\s.{{0,5000}}?\sfrom\s|with\s++\w++\s++as\s*+\(|(?:insert|merge)\s++into\s++\S++\s*+[(suvaw]"
+    r"|update\s++\S++\s++set\s|delete\s++from\s++\S++\s++where|create\s++(?:or\s++replace\s++)?(?:table|view)\s++\S++\s*+(?:\(|as\s))",
+    re.IGNORECASE | re.DOTALL,
+)
+TOKEN = re.compile(
+    r"""--(?P<line>[^\n]*+) | /\*(?P<block>(?:[^*]|\*(?!/))*+)(?:\*/)?
+      | [EN]?'(?P<single>\\(?='(?:[\s,);]|$))|(?:[^'\\]|\\.|'')*+)'? | "(?P<double>[^"]*+)"? | `(?P<name>[^`]*+)`?
+      | \$\$(?P<dollars>[^\s$]{1,200}+)\$\$ | (?P<word>\w++(?:[.-]\w++)*+) | (?P<sign>=>|:=|\S)""",
+    re.VERBOSE | re.DOTALL,
+)
+# MySQL and SQL Server set a variable to an expression, which is code.
+SET_VALUE = re.compile(r"(?!\w{0,60}+\(|@)[^\s;]++")
+BARE_VALUE = re.compile(r"[^\s;,()'\"]{1,500}+(?!\()")
+QUOTE_OR_ESCAPE = re.compile(r"\\.|'", re.DOTALL)
+IDENTIFIER = re.compile(r"[A-Za-z_ ]*+")
+# From one of these words to the end of the statement, a name is a column and no longer an option.
+QUERY_WORDS = {"select", "where", "update", "merge", "check", "join", "case"}
+
+
+def is_sql(text: str, expected: bool) -> bool:
+    return bool((STATEMENT if expected else QUERY).match(text))
+
+
+def redact_sql(sql: str, redact_inner: Callable[[str], str]) -> str:
+    """`redact_inner` searches the text of a literal or a comment, which may be a connection string, say."""
+    changes: list[tuple[Span, str]] = []
+    verb, in_query, name, sign, done = "", False, "", "", 0
+    while token := TOKEN.search(sql, done):
+        kind, done = str(token.lastgroup), token.end()
+        text, span = token[kind], token.span(kind)
+        secrecy = _secrecy(name, sign, in_query) if name else Secrecy.NONE
+        if kind in ("line", "block"):
+            changes.append((span, redact_inner(text)))
+            continue
+        if kind in ("single", "double", "dollars"):
+            if kind == "double" and in_query:  # In most dialects, this is a column.
+                is_column = IDENTIFIER.fullmatch(text) or secrecy_of(text) or sql.startswith(".", done)
+                secrecy = Secrecy.NONE if is_column else min(secrecy, Secrecy.POSSIBLE)
+            if is_secret(secrecy, text):
+                changes.append((span, MASK))
+                text = ""
+            else:
+                changes.append((span, _redact_literal(text, redact_inner) if kind == "single" else redact_inner(text)))
+        elif secrecy and sign == "=" and not in_query and (value := _bare_value(sql, token.start(), verb)):
+            # Spark and Hive set options without quotes. Other statements may name a stored credential in this way.
+            if is_secret(secrecy if verb == "set" else min(secrecy, Secrecy.POSSIBLE), value[0]):
+                changes.append((value.span(), MASK if verb == "set" else f"'{MASK}'"))
+            name, sign, done = "", "", value.end()
+            continue
+        if kind == "sign":
+            if text == ";":
+                verb, in_query = "", False
+            sign = (sign + text)[:3]
+        else:
+            name, sign = text, ""
+            if kind == "word":
+                verb = verb or text.lower()
+                in_query = in_query or text.lower() in QUERY_WORDS
+    return replaced(sql, changes)
+
+
+def _secrecy(name: str, sign: str, in_query: bool) -> Secrecy:
+    secrecy = secrecy_of(name)
+    if sign == "," and "." in name and " " not in name:  # This is how a function sets an option.
+        return min(secrecy, Secrecy.POSSIBLE) if secrecy == Secrecy.CERTAIN and name.islower() else Secrecy.NONE
+    if sign not in ("=", "=>", ":=") and (in_query or sign not in ("", ":")):
+        return Secrecy.NONE
+    if in_query and secrecy != Secrecy.CERTAIN:
+        return Secrecy.NONE
+    return Secrecy.POSSIBLE if in_query and is_ordinary_word(name) else secrecy
+
+
+def _bare_value(sql: str, start: int, verb: str) -> re.Match[str] | None:
+    return (SET_VALUE if verb == "set" else BARE_VALUE).match(sql, start)
+
+
+def _redact_literal(text: str, redact_inner: Callable[[str], str]) -> str:
+    plain = text.replace("''", "'")
+    if (redacted := redact_inner(plain)) == plain:
+        return text
+    return QUOTE_OR_ESCAPE.sub(lambda found: "''" if found[0] == "'" else found[0], redacted)
