@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 from aiosmtpd.controller import Controller
 from servers import PASSWORD, Postgres, free_port
-from stack import WORK, Airflow, Observe, wait_for
+from stack import WORK, Observe, ShopAirflow, wait_for
 
 RAW, STAGING, MART = "shop.raw.orders", "shop.analytics.stg_orders", "shop.analytics.order_revenue"
 # This is the server's default delay. An email that is due has arrived once it has passed.
@@ -41,7 +41,7 @@ def story():
         postgres.sql((WORK / "pipeline/schema.sql").read_text())
         observe = stack.enter_context(Observe(postgres, smtp.port))
         observe.serve()
-        airflow = stack.enter_context(Airflow(postgres, observe))
+        airflow = stack.enter_context(ShopAirflow(postgres, observe))
         airflow.serve()
 
         def load(name, *, with_nulls=False, wait_for_email=True):

@@ -97,15 +97,12 @@ class Observe(Program):
 
 
 class Airflow(Program):
-    def __init__(self, postgres, observe):
+    def __init__(self, tool, postgres, transport, settings):
         self.postgres = postgres
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         postgres.sql("CREATE DATABASE airflow")
-        key = observe.tokens["ingest"]
-        transport = {"type": "http", "url": observe.url, "auth": {"type": "api_key", "apiKey": key}}
-        gate = {"conn_type": "http", "host": observe.url, "password": observe.tokens["read"]}
-        settings = {
+        common = {
             "AIRFLOW_HOME": str(WORK / "airflow"),
             "AIRFLOW__API__BASE_URL": self.url,
             "AIRFLOW__API__HOST": "127.0.0.1",
@@ -121,11 +118,38 @@ class Airflow(Program):
             "AIRFLOW__CORE__PARALLELISM": "2",
             "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"postgresql+psycopg2://shop@127.0.0.1:{postgres.port}/airflow",
             "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": "60",
-            "AIRFLOW__OPENLINEAGE__EXTRACTORS": "lineage_observe_client.airflow.extractor.GreatExpectationsExtractor",
             "AIRFLOW__OPENLINEAGE__NAMESPACE": "shop",
             "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(transport),
-            "AIRFLOW_CONN_LINEAGE_OBSERVE": json.dumps(gate),
             "AIRFLOW_CONN_SHOP": postgres.airflow_connection(),
+        }
+        super().__init__(TOOLS / tool / "bin/airflow", {**common, **settings})
+
+    def serve(self):
+        self.run("db", "migrate")
+        self.run("dags", "reserialize")
+        self.start("api-server")
+        wait_for("Airflow's API server", lambda: answers(f"{self.url}/api/v2/monitor/health"), 180)
+        self.start("scheduler", "--skip-serve-logs")
+
+    def trigger(self, dag, run_id):
+        """Has the scheduler run the DAG, and gives each task's state."""
+        self.run("dags", "trigger", dag, "--run-id", run_id, "--logical-date", datetime.now(UTC).isoformat())
+        ended = f"SELECT 1 FROM dag_run WHERE run_id = '{run_id}' AND state IN ('success', 'failed')"
+        wait_for(f"the run {run_id}", lambda: self.postgres.sql(ended, "airflow"), 900)
+        rows = self.postgres.sql(f"SELECT task_id, state FROM task_instance WHERE run_id = '{run_id}'", "airflow")
+        return dict(row.split("|") for row in rows.splitlines())
+
+
+class ShopAirflow(Airflow):
+    """Runs pipeline/dags/shop.py, and reports to Lineage Observe."""
+
+    def __init__(self, postgres, observe):
+        key = observe.tokens["ingest"]
+        transport = {"type": "http", "url": observe.url, "auth": {"type": "api_key", "apiKey": key}}
+        gate = {"conn_type": "http", "host": observe.url, "password": observe.tokens["read"]}
+        settings = {
+            "AIRFLOW__OPENLINEAGE__EXTRACTORS": "lineage_observe_client.airflow.extractor.GreatExpectationsExtractor",
+            "AIRFLOW_CONN_LINEAGE_OBSERVE": json.dumps(gate),
             "OPENLINEAGE_API_KEY": key,
             "OPENLINEAGE_NAMESPACE": "shop",
             "OPENLINEAGE_URL": observe.url,
@@ -134,23 +158,14 @@ class Airflow(Program):
             "SHOP_TOOLS": str(TOOLS),
             "SHOP_URL": postgres.url,
         }
-        super().__init__(TOOLS / "airflow3/bin/airflow", settings)
+        super().__init__("airflow3", postgres, transport, settings)
 
     def serve(self):
         # The dataframe operator reads its file whenever the DAG is parsed.
         deliver_orders(with_nulls=False)
-        self.run("db", "migrate")
-        self.run("dags", "reserialize")
-        self.start("api-server")
-        wait_for("Airflow's API server", lambda: answers(f"{self.url}/api/v2/monitor/health"), 180)
-        self.start("scheduler", "--skip-serve-logs")
+        super().serve()
 
     def load(self, run_id, *, with_nulls):
-        """Delivers 60 orders, has the scheduler run the DAG, and gives each task's state."""
+        """Delivers 60 orders, runs the DAG, and gives each task's state."""
         deliver_orders(with_nulls=with_nulls)
-        now = datetime.now(UTC)
-        self.run("dags", "trigger", "shop", "--run-id", run_id, "--logical-date", now.isoformat())
-        ended = f"SELECT 1 FROM dag_run WHERE run_id = '{run_id}' AND state IN ('success', 'failed')"
-        wait_for(f"the run {run_id}", lambda: self.postgres.sql(ended, "airflow"), 900)
-        rows = self.postgres.sql(f"SELECT task_id, state FROM task_instance WHERE run_id = '{run_id}'", "airflow")
-        return dict(row.split("|") for row in rows.splitlines())
+        return self.trigger("shop", run_id)

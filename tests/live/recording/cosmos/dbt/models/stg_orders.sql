@@ -1,0 +1,1 @@
+select id, code, amount, quantity from {{ source('raw', 'orders') }}
