@@ -16,10 +16,13 @@ from observe.alerts import writing
 from observe.alerts.content import AlertContent
 from observe.alerts.decisions import alert_kind_for, settles_at
 from observe.alerts.messages import build_message
-from observe.alerts.models import Message, RecipientState
+from observe.alerts.models import Message, RecipientState, WithheldAlert
 from observe.alerts.routing import AlertScope, Audience, Recipient, default_recipients
 from observe.alerts.scopes import incident_scopes, sla_scopes
 from observe.alerts.summary import summary_content, summary_notice
+from observe.alerts.withheld import release_withheld
+from observe.environments.models import PRODUCTION
+from observe.environments.queries import in_environment
 from observe.incidents.models import Failure, Incident
 from observe.outbox.models import Notice
 from observe.outbox.notices import alert_delay
@@ -60,13 +63,15 @@ class AlertPlan:
     recipient_states: list[RecipientState] = field(default_factory=list)
     later: list[Notice] = field(default_factory=list)  # New notices, for a later round.
     warned: list[Sla] = field(default_factory=list)
+    withheld: list[WithheldAlert] = field(default_factory=list)
 
 
 def compose() -> None:
+    if rebuilding():  # The datasets are gone until it ends, so routes would not match.
+        return
+    release_withheld()
     now = timezone.now()
     if not Notice.objects.filter(due_at__lte=now).exists() or _burst_is_growing(now):
-        return
-    if rebuilding():  # The datasets are gone until it ends, so routes would not match.
         return
     _follow_merges()
     if not (notices := _settled_notices(now)):
@@ -98,6 +103,7 @@ def compose() -> None:
         )
         Message.objects.bulk_create(messages)
         Notice.objects.bulk_create(plan.later)
+        WithheldAlert.objects.bulk_create(plan.withheld, ignore_conflicts=True)
         Sla.objects.bulk_update(plan.warned, ["warned_for"])
 
 
@@ -184,7 +190,12 @@ def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, states: d
     write = cache(lambda kind: writing.incident_content(incident, kind, scope))
     if plan.audience.waits_for_summary(scope):
         plan.later.append(summary_notice(incident, timezone.now()))
-    for recipient in plan.audience.of(scope) | {recipient for recipient, last in states.items() if last.open}:
+    recipients = plan.audience.of(scope)
+    if scope.in_production:
+        recipients |= {recipient for recipient, last in states.items() if last.open}
+    else:
+        plan.withheld.append(WithheldAlert(incident_id=incident.id))
+    for recipient in recipients:
         if kind := alert_kind_for(states.get(recipient), scope):
             last = states.get(recipient) or RecipientState(
                 incident=incident, channel=recipient.channel, address=recipient.address
@@ -200,9 +211,10 @@ def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, states: d
 
 
 def _summary(plan: AlertPlan, ids: set[int]) -> list[Message]:
-    """Leaves out what has been muted since, and what a recipient has by now had an alert about."""
-    found = Incident.objects.select_related("merged_into").in_bulk(ids).values()
-    incidents = {incident.merged_into or incident for incident in found}
+    """Leaves out what has since been muted or left production, and what a recipient has by now had an alert about."""
+    found = Incident.objects.only("merged_into").in_bulk(ids).values()
+    current = Incident.objects.filter(id__in={incident.merged_into_id or incident.id for incident in found})
+    incidents = set(in_environment(current, PRODUCTION))
     messages = []
     for recipient in sorted(default_recipients()) if incidents else ():
         heard = set(
@@ -224,7 +236,7 @@ def _plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
         own = [notice for notice in notices if notice.subject == sla.id]
         contents, forecast = [], sla.forecast
         if missed := sum(int(notice.state) for notice in own if notice.topic == Topic.DOWNTIME):
-            contents.append(writing.downtime_content(sla, missed))
+            contents.append(writing.downtime_content(sla, missed, scopes[sla.id]))
         at_risk = sla.state == Sla.State.AT_RISK and any(notice.topic == Topic.RISK for notice in own)
         if at_risk and forecast and sla.warned_for != forecast.deadline:
             contents.append(writing.risk_content(sla, forecast, scopes[sla.id]))

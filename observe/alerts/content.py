@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from observe.common.wording import shorten
+from observe.environments.models import PRODUCTION
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,17 @@ class AlertContent:
     summary: str
     url: str
     action: str  # The text of the link to `url`.
+    environment: str = PRODUCTION
     facts: list[tuple[str, str]] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)  # Further keys of the webhook's JSON.
 
     @property
+    def placed_title(self) -> str:
+        """Gives the title, after the name of its environment if that is not production."""
+        return self.title if self.environment == PRODUCTION else f"[{self.environment}] {self.title}"
+
+    @property
     def subject(self) -> str:
         # A mail program would decode "=?…?=" in a name as if it were our own encoding.
-        return shorten(f"[{self.label}] {self.title}", 200).replace("`", "").replace("=?", "= ?")
+        return shorten(f"[{self.label}] {self.placed_title}", 200).replace("`", "").replace("=?", "= ?")

@@ -23,6 +23,7 @@ class Route(models.Model):
     datasets = models.JSONField(default=list, help_text="Patterns of names.")
     products = models.ManyToManyField(Product, related_name="routes")
     kinds = models.JSONField(default=list)
+    environments = models.JSONField(default=list, db_default=[], help_text="Names. With none, it takes production.")
     severity = models.TextField(choices=Severity, default=Severity.ERROR, help_text="The lowest that it takes.")
 
     emails = models.JSONField(default=list)
@@ -39,9 +40,8 @@ class Route(models.Model):
 
     @property
     def conditions(self) -> list[tuple[str, list[str]]]:
-        found = {
-            key.removesuffix("s"): getattr(self, key) for key in ("kinds", "owners", "tags", "namespaces", "datasets")
-        }
+        keys = ("environments", "kinds", "owners", "tags", "namespaces", "datasets")
+        found = {key.removesuffix("s"): getattr(self, key) for key in keys}
         found["product"] = [product.name for product in self.products.all()]
         return [(label, values) for label, values in found.items() if values]
 
@@ -74,6 +74,12 @@ class RecipientState(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "channel", "address"], name="told_once")]
         indexes = [models.Index(fields=["incident"], condition=models.Q(open=True), name="told_open")]
+
+
+class WithheldAlert(models.Model):
+    """An open incident whose news did not go to production's recipients, because it is in another environment."""
+
+    incident_id = models.BigIntegerField(primary_key=True)
 
 
 class Message(models.Model):

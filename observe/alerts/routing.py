@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from lineage.core.names import normalise_namespace
 from lineage.store.rows import datasets_of
 from observe.alerts.models import Channel, Route, Watch
+from observe.common.patterns import name_matches, namespace_matches
+from observe.environments.models import PRODUCTION
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank
@@ -32,6 +32,8 @@ class AlertScope:
     """What an alert is about, which routes and watchers are matched against."""
 
     severity: str = Severity.ERROR
+    environment: str = PRODUCTION
+    failing_in: set[str] = field(default_factory=set)  # The environments of an incident's failures.
     kinds: set[str] = field(default_factory=set)
     owners: set[str] = field(default_factory=set)
     tags: set[str] = field(default_factory=set)
@@ -41,6 +43,10 @@ class AlertScope:
     products: set[Product] = field(default_factory=set)
     contacts: set[str] = field(default_factory=set)  # The owners that people gave to its products and SLAs.
     has_sla: bool = False  # One of its datasets, or one downstream, has an SLA or is written by a job that has.
+
+    @property
+    def in_production(self) -> bool:
+        return self.environment == PRODUCTION
 
     def at_least(self, severity: str) -> bool:
         return severity_rank(self.severity) >= severity_rank(severity)
@@ -54,21 +60,20 @@ def matches(route: Route, scope: AlertScope) -> bool:
     # Producers write an owner as "team:finance" and a tag as "tier:gold": "finance" and "tier" find those.
     owners = _lower(scope.owners | scope.contacts | {owner.partition(":")[2] for owner in scope.owners})
     tags = _lower(scope.tags | {tag.partition(":")[0] for tag in scope.tags})
-    namespaces = set(map(normalise_namespace, scope.namespaces))
     conditions = [
         (_lower(route.owners), owners),
         (_lower(route.tags), tags),
-        (set(map(normalise_namespace, route.namespaces)), namespaces),
+        (set(route.environments or [PRODUCTION]), {scope.environment, *scope.failing_in}),
         ({product.name for product in route.products.all()}, {product.name for product in scope.products}),
         (set(route.kinds), scope.kinds),
     ]
-    patterns = _lower(route.datasets)
     # An anomaly is a warning, so a route that asks for anomalies would get none at the default severity.
     asked_for = Failure.Kind.ANOMALY in scope.kinds & set(route.kinds) and route.severity == Severity.ERROR
     return (
         (asked_for or scope.at_least(route.severity))
         and all(wanted & present for wanted, present in conditions if wanted)
-        and (not patterns or any(fnmatchcase(name, pattern) for name in _lower(scope.names) for pattern in patterns))
+        and (not route.namespaces or any(namespace_matches(each, route.namespaces) for each in scope.namespaces))
+        and (not route.datasets or any(name_matches(name, route.datasets) for name in scope.names))
     )
 
 
@@ -115,19 +120,21 @@ class Audience:
             found |= mailboxes(email for each in scope.products for email in self.product_watchers.get(each.id, ()))
         if scope.at_least(Severity.ERROR):
             found |= mailboxes(filter(is_email, scope.contacts))
-        if _is_urgent(scope):
+        if scope.in_production and _is_urgent(scope):
             found |= set() if self._is_claimed(scope) else mailboxes(settings.ALERT_EMAILS)
             return found or {NOBODY}
         return found
 
     def waits_for_summary(self, scope: AlertScope) -> bool:
         """Tells whether the default recipients hear of this in the daily summary, and not at once."""
-        return Failure.Kind.ANOMALY in scope.kinds and not _is_urgent(scope) and not self._is_claimed(scope)
+        can_wait = Failure.Kind.ANOMALY in scope.kinds and not _is_urgent(scope)
+        return scope.in_production and can_wait and not self._is_claimed(scope)
 
     def _is_claimed(self, scope: AlertScope) -> bool:
         # A route that matches only the owner of an affected product must not silence the default recipients, who are
-        # the ones to fix the origin.
-        return any(matches(route, replace(scope, contacts=set())) for route in self.routes.values())
+        # the ones to fix the origin. Nor must a route that matches only a failure outside production.
+        narrowed = replace(scope, contacts=set(), failing_in=set())
+        return any(matches(route, narrowed) for route in self.routes.values())
 
     def of_route(self, route: Route) -> set[Recipient]:
         """Routes that share a URL share one recipient, named after the first of them."""

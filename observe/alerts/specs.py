@@ -9,13 +9,15 @@ from django.db import transaction
 from observe.alerts.models import Route
 from observe.alerts.routing import is_email
 from observe.common.inputs import Fields, InputError, Place, choice_of, parse_name
+from observe.environments.specs import known_environment
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.products.specs import find_product
 from observe.quality.terms import Severity
 
 TEXT_CONDITIONS = ["owners", "tags", "namespaces", "datasets"]
-ROUTE_KEYS = ["name", "emails", "slack", "webhook", "secret", *TEXT_CONDITIONS, "products", "kinds", "severity"]
+CONDITIONS = [*TEXT_CONDITIONS, "products", "environments", "kinds", "severity"]
+ROUTE_KEYS = ["name", "emails", "slack", "webhook", "secret", *CONDITIONS]
 
 
 class RouteSpec(NamedTuple):
@@ -48,6 +50,7 @@ def read_route(data: object, place: Place = ()) -> RouteSpec:
     values: dict[str, object] = {
         "name": fields.need("name", parse_name),
         **{key: fields.many(key, str) for key in TEXT_CONDITIONS},
+        "environments": fields.many("environments", known_environment),
         "kinds": fields.many("kinds", choice_of(Failure.Kind.values)),
         "severity": fields.get("severity", choice_of(Severity.values), Severity.ERROR.value),
         "emails": fields.many("emails", parse_email),

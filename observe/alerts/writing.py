@@ -12,6 +12,7 @@ from observe.alerts.routing import AlertScope
 from observe.common.durations import roughly
 from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
+from observe.environments.models import PRODUCTION
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.plan import repair_plan
 from observe.incidents.timeline import ending_sentence
@@ -43,6 +44,7 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     if resolved:
         lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
         summary = f"This incident is resolved{lasted}."
+    about = {"id": str(incident.id), "state": incident.state, "severity": scope.severity}
     return AlertContent(
         kind=kind,
         label=(scope.severity if kind == Kind.OPENED else kind).capitalize(),
@@ -51,7 +53,8 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
         summary=shorten(summary, 1000),
         url=page_url("incident", incident.id),
         action="Open the incident",
-        data={"incident": {"id": str(incident.id), "state": incident.state, "severity": scope.severity}},
+        environment=scope.environment,
+        data={"incident": about | {"environment": scope.environment}},
     )
 
 
@@ -60,6 +63,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
     facts = {
+        "Environment": not scope.in_production and scope.environment,
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
         "Job": origin.job and f"`{origin.job.name}`",
         "Cause": f"{origin.cause.replace('_', ' ').capitalize()} ({origin.confidence} confidence)",
@@ -187,8 +191,8 @@ def _impact(incident: Incident, scope: AlertScope) -> list[Section]:
     ]
 
 
-def _sla_data(sla: Sla) -> dict[str, object]:
-    return {"id": str(sla.id), "name": sla.name, "state": sla.state}
+def _sla_data(sla: Sla, scope: AlertScope) -> dict[str, object]:
+    return {"id": str(sla.id), "name": sla.name, "state": sla.state, "environment": scope.environment}
 
 
 def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertContent:
@@ -208,6 +212,7 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         for step in forecast.path
     ]
     facts = {
+        "Environment": not scope.in_production and scope.environment,
         "Promise": sla.promise,
         "About": f"`{shorten(sla.about, 200)}`",
         "Deadline": stamp(forecast.deadline, zone),
@@ -224,11 +229,12 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         action="Open the SLA",
         facts=[(label, value) for label, value in facts.items() if value],
         sections=[_section("Critical path", path, MOST_LONG_LINES)] if path else [],
-        data={"sla": _sla_data(sla) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
+        environment=scope.environment,
+        data={"sla": _sla_data(sla, scope) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
     )
 
 
-def downtime_content(sla: Sla, periods: int) -> AlertContent:
+def downtime_content(sla: Sla, periods: int, scope: AlertScope) -> AlertContent:
     """Says how often an SLA was missed while the server was down. It is only ever sent as a line of a digest."""
     return AlertContent(
         kind=Kind.DIGEST,
@@ -238,7 +244,8 @@ def downtime_content(sla: Sla, periods: int) -> AlertContent:
         summary=f"{sla.promise}. It is {sla.get_state_display().lower()} now.",
         url=page_url("sla", sla.id),
         action="Open the SLA",
-        data={"sla": _sla_data(sla) | {"missed": periods}},
+        environment=scope.environment,
+        data={"sla": _sla_data(sla, scope) | {"missed": periods}},
     )
 
 
@@ -254,10 +261,11 @@ def digest(contents: list[AlertContent]) -> AlertContent:
     sections, counts = [], []
     for kind, (heading, words) in groups.items():
         if found := sorted((each for each in contents if each.kind == kind), key=lambda each: each.tone != "bad"):
-            lines = [Line(each.title, shorten(each.summary, 240), each.url) for each in found[:MOST_LONG_LINES]]
+            lines = [Line(each.placed_title, shorten(each.summary, 240), each.url) for each in found[:MOST_LONG_LINES]]
             sections.append(Section(heading, lines, len(found) - len(lines)))
             counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
     incidents = any("incident" in each.data for each in contents)
+    environments = {each.environment for each in contents}
     return AlertContent(
         kind=Kind.DIGEST,
         label="Digest",
@@ -266,6 +274,7 @@ def digest(contents: list[AlertContent]) -> AlertContent:
         summary="This news came at one time, so it shares one message.",
         url=page_url("incidents" if incidents else "slas"),
         action="Open the incidents" if incidents else "Open the SLAs",
+        environment=PRODUCTION if PRODUCTION in environments else ", ".join(sorted(environments)),
         sections=sections,
         data={"items": [{"title": each.title, "url": each.url, "type": each.kind} | each.data for each in contents]},
     )

@@ -12,8 +12,12 @@ from lineage.store.models import Alias, Job, Name
 from observe.alerts.models import Route
 from observe.alerts.specs import read_route, save_route
 from observe.common.inputs import Fields, InputError, Place, read_reference
+from observe.environments.models import Environment
+from observe.environments.queries import contents
+from observe.environments.specs import read_environment
 from observe.monitors.models import MonitorRule
 from observe.monitors.rules import read_rule
+from observe.pipeline.environment_changes import save_environment
 from observe.pipeline.monitor_changes import save_rule
 from observe.products.changes import save_product
 from observe.products.models import Product
@@ -46,8 +50,9 @@ class ApplyReport:
 
 
 def apply(data: object, dry_run: bool = False) -> ApplyReport:
-    # Products come first, since the others refer to them.
+    # Environments and products come first, since the others refer to them.
     sections = {
+        "environments": _apply_environment,
         "products": _apply_product,
         "slas": _apply_sla,
         "routes": _apply_route,
@@ -64,6 +69,14 @@ def apply(data: object, dry_run: bool = False) -> ApplyReport:
                     report.errors.append(error)
         transaction.set_rollback(dry_run or bool(report.errors))
     return report
+
+
+def _apply_environment(item: object, place: Place, report: ApplyReport) -> None:
+    wanted = read_environment(item, place)
+    id = Environment.objects.filter(name=wanted.name).values_list("id", flat=True).first()
+    report.add("environment", wanted.name, place, id is not None, save_environment(wanted, id)[1])
+    if not any(contents()[wanted.name]):
+        report.unseen.append(f"anything in the environment {wanted.name}")
 
 
 def _apply_product(item: object, place: Place, report: ApplyReport) -> None:

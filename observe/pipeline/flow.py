@@ -23,6 +23,7 @@ from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import delete, taking_turns
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
+from observe.environments.refresh import refresh_environments
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import pending
@@ -73,6 +74,7 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}
     anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before)
+    refresh_environments(changed)
     for request in claimed:
         request.since = max(request.since, not_before)
     failures.track(troubled + failures.failing_job_series(changed))

@@ -1,0 +1,155 @@
+"""Works out the environment of datasets, jobs and checks, and stores it so that no page has to match patterns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from lineage.store.bulk import delete, row_of, save, select, select_ids, select_links
+from lineage.store.models import Dataset, Edge, Job, Name
+from observe.environments.models import PRODUCTION, Assignment, Environment
+from observe.environments.patterns import Matcher, shared_environment
+from observe.quality.models import Check, CheckTable
+
+MOST_LEVELS = 10  # Jobs nest no deeper than this, unless their events describe a cycle.
+
+
+@row_of(Assignment)
+class AssignmentRow(NamedTuple):
+    id: int
+    environment: str
+
+
+@row_of(Name)
+class SpellingRow(NamedTuple):
+    id: int
+    dataset_id: int
+    namespace: str
+    name: str
+
+
+@row_of(Job)
+class NestedJobRow(NamedTuple):
+    id: int
+    namespace: str
+    name: str
+    parent_id: int | None
+
+
+def stored_environments(ids: Collection[int]) -> dict[int, str]:
+    """Gives the environment of each of these datasets, jobs or checks."""
+    return dict.fromkeys(ids, PRODUCTION) | dict(select(AssignmentRow, "id", ids))
+
+
+def assign(ids: Collection[int]) -> set[int]:
+    """Assigns these datasets and jobs, and whatever takes its environment from them.
+
+    Returns the ids of the jobs whose environment changed.
+    """
+    environments = list(Environment.objects.all())
+    if not environments:
+        return set()
+    matcher = Matcher(environments)
+    names = select(SpellingRow, "dataset_id", ids)
+    tables = _match_datasets(matcher, names)
+    _store({row.id: tables[row.dataset_id] for row in names})
+
+    checks = select_ids(CheckTable, "quality_check_id", "dataset_id", tables)
+    jobs = {
+        *ids,
+        *select_ids(Edge, "job_id", "dataset_id", tables, "writes"),
+        *select_ids(Check, "job_id", "id", checks),
+    }
+    moved = _assign_jobs(matcher, jobs - tables.keys())
+    _assign_checks(matcher, checks | select_ids(Check, "id", "job_id", jobs | moved, "dataset_id IS NULL"))
+    return moved
+
+
+def assign_everything() -> set[int]:
+    """Assigns everything afresh. Returns the ids of the datasets and jobs whose environment changed."""
+    ids = {*Dataset.objects.values_list("id", flat=True), *Job.objects.values_list("id", flat=True)}
+    before = stored_environments(ids)
+    Assignment.objects.all().delete()
+    assign(ids)
+    return {key for key, environment in stored_environments(ids).items() if environment != before[key]}
+
+
+def _store(wanted: dict[int, str]) -> set[int]:
+    """Writes only what differs, and returns those ids."""
+    changed = {key for key, stored in stored_environments(wanted).items() if stored != wanted[key]}
+    delete(Assignment, "id", [key for key in changed if wanted[key] == PRODUCTION])
+    save(Assignment, [{"id": key, "environment": wanted[key]} for key in changed if wanted[key] != PRODUCTION])
+    return changed
+
+
+def _grouped(pairs: Iterable[tuple[int, int]]) -> defaultdict[int, set[int]]:
+    groups = defaultdict(set)
+    for key, member in pairs:
+        groups[key].add(member)
+    return groups
+
+
+def _match_datasets(matcher: Matcher, names: list[SpellingRow]) -> dict[int, str]:
+    spellings = defaultdict(list)
+    for row in names:
+        spellings[row.dataset_id].append((row.namespace, row.name))
+    return {key: matcher.match("datasets", own) or PRODUCTION for key, own in spellings.items()}
+
+
+def _table_environments(matcher: Matcher, tables: dict[int, set[int]]) -> defaultdict[int, set[str]]:
+    """Turns sets of tables into sets of environments. It matches them afresh, as they may still await their refresh."""
+    matched = _match_datasets(matcher, select(SpellingRow, "dataset_id", set().union(*tables.values())))
+    return defaultdict(set, {key: {matched.get(table, PRODUCTION) for table in own} for key, own in tables.items()})
+
+
+def _assign_checks(matcher: Matcher, ids: set[int]) -> None:
+    tables = _table_environments(matcher, _grouped(select_links(CheckTable, "dataset_id", "quality_check_id", ids)))
+    job_of = dict(select_links(Check, "job_id", "id", ids))
+    jobs = stored_environments(set(job_of.values()))
+    _store({check: shared_environment(tables[check]) or jobs[job] for check, job in job_of.items()})
+
+
+def _assign_jobs(matcher: Matcher, ids: set[int]) -> set[int]:
+    """Assigns these jobs, and then their parents level by level, since a parent follows its children."""
+    moved: set[int] = set()
+    for level in range(MOST_LEVELS):
+        if not (jobs := select(NestedJobRow, "id", ids)):
+            break
+        changed = _store(_decide_jobs(matcher, jobs))
+        moved |= changed
+        # A new child in production has no row to change, and yet it takes its parent into production.
+        ids = {job.parent_id for job in jobs if job.parent_id and (level == 0 or job.id in changed)}
+    return moved
+
+
+def _decide_jobs(matcher: Matcher, jobs: list[NestedJobRow]) -> dict[int, str]:
+    matched = {job.id: matcher.match("jobs", [(job.namespace, job.name)]) for job in jobs}
+    unmatched = [key for key, environment in matched.items() if not environment]
+
+    job_of = dict(select_links(Check, "job_id", "id", select_ids(Check, "id", "job_id", unmatched)))
+    checked = select_links(CheckTable, "dataset_id", "quality_check_id", job_of)
+    written = select_links(Edge, "dataset_id", "job_id", unmatched, "writes")
+    evidence = _table_environments(matcher, _grouped(written + [(job_of[check], table) for check, table in checked]))
+
+    children = select_links(Job, "id", "parent_id", unmatched)
+    assigned = stored_environments([child for _, child in children])
+    for parent, child in children:
+        evidence[parent].add(assigned[child])
+
+    inherited = _inherited(matcher, [job for job in jobs if not matched[job.id] and not evidence[job.id]])
+    return {key: own or shared_environment(evidence[key]) or inherited[key] for key, own in matched.items()}
+
+
+def _inherited(matcher: Matcher, jobs: list[NestedJobRow]) -> dict[int, str]:
+    """Gives each job the environment of its nearest ancestor that a pattern matches, or else production."""
+    found = {job.id: PRODUCTION for job in jobs}
+    above = {job.id: job.parent_id for job in jobs if job.parent_id}
+    for _ in range(MOST_LEVELS):
+        ancestors = {row.id: row for row in select(NestedJobRow, "id", set(above.values()))}
+        reached = {key: ancestors[ancestor] for key, ancestor in above.items() if ancestor in ancestors}
+        above = {}
+        for key, ancestor in reached.items():
+            if environment := matcher.match("jobs", [(ancestor.namespace, ancestor.name)]):
+                found[key] = environment
+            elif ancestor.parent_id:
+                above[key] = ancestor.parent_id
+    return found

@@ -1,0 +1,74 @@
+"""Decides which environment's patterns claim a dataset or a job. Nothing here reads the database."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from lineage.core.names import normalise
+from observe.common.patterns import name_matches, namespace_matches
+from observe.environments.models import PRODUCTION, Environment
+
+Kind = Literal["datasets", "jobs"]
+KINDS: tuple[Kind, ...] = ("datasets", "jobs")
+ANY = "*"
+
+
+class Pattern(NamedTuple):
+    """Both parts must match."""
+
+    namespace: str = ANY
+    name: str = ANY
+
+    def __str__(self) -> str:
+        needs_namespace = self.namespace != ANY or " in " in self.name or "://" in self.name
+        return f"{self.name} in {self.namespace}" if needs_namespace else self.name
+
+    @property
+    def precision(self) -> tuple[int, int]:
+        """Counts the characters that are not wildcards, in the name and then in the namespace."""
+        return _fixed_characters(self.name), _fixed_characters(self.namespace)
+
+    def matches(self, kind: Kind, namespace: str, name: str) -> bool:
+        if not namespace_matches(namespace, [self.namespace]):
+            return False
+        if name_matches(name, [self.name]):
+            return True
+        # A table's name may be quoted in the event or in the pattern.
+        return kind == "datasets" and name_matches(normalise(namespace, name).name, self._spellings(namespace))
+
+    def _spellings(self, namespace: str) -> list[str]:
+        return [self.name, normalise(namespace, self.name).name]
+
+
+def _fixed_characters(pattern: str) -> int:
+    return len(pattern) - pattern.count("*") - pattern.count("?")
+
+
+def patterns_of(environment: Environment, kind: Kind) -> list[Pattern]:
+    return [Pattern(**stored) for stored in getattr(environment, kind)]
+
+
+class Matcher:
+    """Settles overlaps: production's patterns win, then the most precise pattern, then the first name from A to Z."""
+
+    def __init__(self, environments: Iterable[Environment]) -> None:
+        by_name = sorted(environments, key=str)
+        self._ranked = {
+            kind: sorted(
+                ((each.name, pattern) for each in by_name for pattern in patterns_of(each, kind)),
+                key=lambda claim: (claim[0] == PRODUCTION, claim[1].precision),
+                reverse=True,
+            )
+            for kind in KINDS
+        }
+
+    def match(self, kind: Kind, names: list[tuple[str, str]]) -> str | None:
+        """Takes each namespace and name of one dataset or job. Returns None if no pattern matches any of them."""
+        for environment, pattern in self._ranked[kind]:
+            if any(pattern.matches(kind, namespace, name) for namespace, name in names):
+                return environment
+        return None
+
+
+def shared_environment(environments: Iterable[str]) -> str | None:
+    """Gives the environment of something that spans these: production if any is, and None if there are none."""
+    return min(environments, key=lambda name: (name != PRODUCTION, name), default=None)

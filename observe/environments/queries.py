@@ -1,0 +1,135 @@
+"""What pages, the API and alerts ask about environments. Every answer comes from stored assignments, in SQL."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple, TypeVar
+
+from django.db.models import Case, Count, Exists, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce
+
+from lineage.store.models import Dataset, Job
+from observe.environments.models import PRODUCTION, Assignment, Environment
+from observe.incidents.models import Failure, Impact, Incident
+from observe.monitors.models import Anomaly, Monitor
+from observe.products.models import Member
+from observe.slas.models import Sla
+
+M = TypeVar("M", bound=Model)
+
+
+def environment_names() -> list[str]:
+    """Lists the environments other than production. With none, pages say nothing of environments."""
+    return list(Environment.objects.exclude(name=PRODUCTION).order_by("name").values_list("name", flat=True))
+
+
+def with_environment(rows: QuerySet[M]) -> QuerySet[M]:
+    """Adds `environment` to datasets, jobs, checks, monitors, anomalies, SLAs, failures or incidents."""
+    return rows.annotate(environment=_environment(rows.model))
+
+
+def in_environment(rows: QuerySet[M], name: str | None) -> QuerySet[M]:
+    """Keeps the rows of one environment, or all of them if no name is given."""
+    if not name:
+        return rows
+    if rows.model in (Incident, Failure, Sla):
+        return rows.alias(own_environment=_environment(rows.model)).filter(own_environment=name)
+    key = _key(rows.model)
+    if name == PRODUCTION:
+        return rows.filter(~_is_assigned(key))
+    return rows.filter(**{f"{key}__in": Assignment.objects.filter(environment=name).values("id")})
+
+
+def environment_of(thing: Model) -> str:
+    """Gives the environment of one row. It costs a query, unless the row came from `with_environment`."""
+    if known := getattr(thing, "environment", None):
+        return str(known)
+    own: QuerySet[Any] = with_environment(type(thing)._default_manager.filter(pk=thing.pk))
+    return str(own.values_list("environment", flat=True).first() or PRODUCTION)
+
+
+def count_by_environment(rows: QuerySet[Any]) -> dict[str, int]:
+    counted = with_environment(rows.order_by()).values_list("environment").annotate(Count("pk"))
+    return dict(sorted(counted))
+
+
+def failing_environments(incident_ids: Collection[int]) -> dict[int, set[str]]:
+    """Gives, for each incident, the environments in which something still fails."""
+    failures: QuerySet[Any] = Failure.objects.filter(incident__in=incident_ids, ended_at=None, retracted=False)
+    found = defaultdict(set)
+    for key, environment in with_environment(failures).values_list("incident", "environment").distinct():
+        found[key].add(environment)
+    return found
+
+
+class Contents(NamedTuple):
+    """What an environment holds now."""
+
+    datasets: int
+    jobs: int
+
+
+def contents() -> defaultdict[str, Contents]:
+    datasets, jobs = count_by_environment(Dataset.objects.all()), count_by_environment(Job.objects.all())
+    found = {name: Contents(datasets.get(name, 0), jobs.get(name, 0)) for name in datasets | jobs}
+    return defaultdict(lambda: Contents(0, 0), found)
+
+
+def _key(model: type[Model]) -> str:
+    """Names the field that holds the id under which a row's environment is stored."""
+    return {Monitor: "subject", Anomaly: "subject", Impact: "dataset_id", Member: "name_id"}.get(model, "id")
+
+
+def _environment(model: type[Model]) -> Combinable:
+    if model is Incident:
+        return _incident_environment()
+    if model is Failure:
+        return _failure_environment()
+    return _sla_environment() if model is Sla else _assigned(_key(model))
+
+
+def _is_assigned(field: str) -> Exists:
+    return Exists(Assignment.objects.filter(id=OuterRef(field)))
+
+
+def _or_production(rows: QuerySet[Any]) -> Coalesce:
+    """Gives the `environment` of the first of these rows, or production if there is none."""
+    return Coalesce(Subquery(rows.values("environment")[:1]), Value(PRODUCTION), output_field=TextField())
+
+
+def _assigned(field: str) -> Coalesce:
+    return _or_production(Assignment.objects.filter(id=OuterRef(field)))
+
+
+def _shared(rows: QuerySet[Any]) -> Coalesce:
+    """Gives production if any of these rows is in production, and otherwise the first of their environments."""
+    production_first = Case(When(environment=PRODUCTION, then=Value("")), default="environment")
+    return _or_production(with_environment(rows).order_by(production_first))
+
+
+def _sla_environment() -> Case:
+    members = Member.objects.filter(product=OuterRef("product"))
+    return Case(When(product=None, then=_assigned("subject")), default=_shared(members))
+
+
+def _failure_environment() -> Case:
+    sla = with_environment(Sla.objects.filter(id=OuterRef("subject")))
+    anomaly = with_environment(Anomaly.objects.filter(id=OuterRef("anomaly")))
+    return Case(
+        # The miss of an SLA that has since been deleted still names its dataset.
+        When(~Exists(Sla.objects.filter(id=OuterRef("subject"))), kind=Failure.Kind.SLA, then=_assigned("dataset_id")),
+        When(kind=Failure.Kind.SLA, then=_or_production(sla)),
+        When(kind=Failure.Kind.ANOMALY, then=_or_production(anomaly)),
+        default=_assigned("subject"),
+    )
+
+
+def _incident_environment() -> Case:
+    """An incident is in production if its origin, anything that failed, or any table downstream is.
+
+    The job that wrote a bad table does not count unless it failed, because one job can write to several environments.
+    """
+    began = Q(~_is_assigned("dataset_id"), dataset__isnull=False)
+    reached = Exists(in_environment(Impact.objects.filter(incident=OuterRef("id")), PRODUCTION))
+    failures = Failure.objects.filter(incident=OuterRef("id"), retracted=False)
+    return Case(When(began | Q(reached), then=Value(PRODUCTION)), default=_shared(failures), output_field=TextField())

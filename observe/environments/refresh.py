@@ -1,0 +1,22 @@
+"""Keeps environments up to date as the pipeline refreshes datasets and jobs."""
+
+from collections.abc import Collection
+
+from django.utils import timezone
+
+from lineage.store.refresh_queue import defer_refresh
+from observe.environments.assigning import assign
+
+
+def refresh_environments(ids: Collection[int]) -> None:
+    """The caller holds the refresh requests of these datasets and jobs, and has refreshed their checks."""
+    revisit(assign(ids).difference(ids))
+
+
+def revisit(ids: Collection[int]) -> None:
+    """Asks for a refresh of datasets and jobs whose environment changed while their request was not held.
+
+    That refresh moves their daily counts, and corrects what another worker may have stored meanwhile. It is not live,
+    so it leads to no alert.
+    """
+    defer_refresh(dict.fromkeys(ids, timezone.now()))

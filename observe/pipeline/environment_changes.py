@@ -1,0 +1,56 @@
+"""Stores a change to the environments, and applies it at once. No such change sends an alert."""
+
+from django.db import transaction
+
+from lineage.core.ids import make_id
+from lineage.store.bulk import lock
+from observe.alerts.models import Route
+from observe.alerts.withheld import now_in_production
+from observe.common.inputs import InputError
+from observe.environments.assigning import assign_everything
+from observe.environments.models import PRODUCTION, Environment
+from observe.environments.refresh import revisit
+from observe.pipeline.tasks import wake
+
+LOCK = make_id("lock", "environments")
+
+
+@transaction.atomic
+def save_environment(wanted: Environment, id: int | None = None) -> tuple[Environment, bool]:
+    """Creates an environment, or gives the one with that id these values. Also returns whether anything changed."""
+    lock([LOCK])
+    if Environment.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
+        raise InputError(("name",), f"Another environment is named '{wanted.name}'.")
+    if old := Environment.objects.filter(id=id or 0).first():
+        if (old.name, old.datasets, old.jobs) == (wanted.name, wanted.datasets, wanted.jobs):
+            return old, False
+        _rename_in_routes(old.name, wanted.name)
+    wanted.pk = old.id if old else None
+    wanted.save()
+    _reassign()
+    return wanted, True
+
+
+@transaction.atomic
+def delete_environment(environment: Environment) -> None:
+    """A route keeps the name, and gets nothing for it. With the name taken out, it could get production's alerts."""
+    lock([LOCK])
+    environment.delete()
+    _reassign()
+
+
+def routes_naming(name: str) -> list[Route]:
+    return [route for route in Route.objects.order_by("name") if name in route.environments]
+
+
+def _rename_in_routes(old: str, new: str) -> None:
+    # Production exists whether or not it has patterns, so no route is moved into it or out of it.
+    for route in routes_naming(old) if PRODUCTION not in (old, new) else ():
+        route.environments = list(dict.fromkeys(new if name == old else name for name in route.environments))
+        route.save(update_fields=["environments"])
+
+
+def _reassign() -> None:
+    revisit(assign_everything())
+    now_in_production().delete()  # These incidents are old news, and no event has made them any worse.
+    transaction.on_commit(wake)
