@@ -21,7 +21,7 @@ from observe.alerts.routing import AlertScope, Audience, Recipient, default_reci
 from observe.alerts.scopes import incident_scopes, sla_scopes
 from observe.alerts.summary import summary_content, summary_notice
 from observe.alerts.withheld import release_withheld
-from observe.environments.models import PRODUCTION
+from observe.common.terms import PRODUCTION
 from observe.environments.queries import in_environment
 from observe.incidents.models import Failure, Incident
 from observe.outbox.models import Notice

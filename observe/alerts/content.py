@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from observe.common.terms import PRODUCTION
 from observe.common.wording import shorten
-from observe.environments.models import PRODUCTION
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from django.core.validators import validate_email
 from lineage.store.rows import datasets_of
 from observe.alerts.models import Channel, Route, Watch
 from observe.common.patterns import name_matches, namespace_matches
-from observe.environments.models import PRODUCTION
+from observe.common.terms import PRODUCTION
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank

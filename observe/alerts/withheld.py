@@ -1,6 +1,6 @@
 """Watches the incidents that production has not heard of, in case one spreads there.
 
-An incident can spread with no change to its failures, and so with no notice: a production job only has to read its table.
+It spreads as soon as a production job reads its table. That changes none of its failures, and so leaves no notice.
 """
 
 from django.db import transaction
@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from lineage.store.bulk import delete
 from observe.alerts.models import WithheldAlert
-from observe.environments.models import PRODUCTION
+from observe.common.terms import PRODUCTION
 from observe.environments.queries import in_environment
 from observe.incidents.models import Incident
 from observe.incidents.notices import notice

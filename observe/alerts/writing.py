@@ -10,9 +10,9 @@ from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
 from observe.common.durations import roughly
+from observe.common.terms import PRODUCTION
 from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
-from observe.environments.models import PRODUCTION
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.plan import repair_plan
 from observe.incidents.timeline import ending_sentence

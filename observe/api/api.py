@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
-from observe.api import checks, incidents, lineage, monitors, products, quality, slas
+from observe.api import checks, environments, incidents, lineage, monitors, products, quality, slas
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
 
@@ -38,6 +38,7 @@ api.add_router("", incidents.router)
 api.add_router("", monitors.router)
 api.add_router("", slas.router)
 api.add_router("", products.router)
+api.add_router("", environments.router)
 
 
 @api.get("openapi.json", include_in_schema=False)

@@ -12,6 +12,7 @@ from ninja.pagination import paginate
 from lineage.graph.lookup import in_namespace
 from observe.api import shapes
 from observe.api.auth import actor, admin
+from observe.api.environments import InEnvironment, filtered
 from observe.api.paging import KeyPagination, TimePagination
 from observe.api.params import Id, Moment, Text
 from observe.incidents.traces import check_trace
@@ -20,6 +21,10 @@ from observe.quality.models import Check, CheckTable, Result
 from observe.tracing.answer import Trace
 
 router = Router(tags=["Checks"])
+
+
+class PlacedCheckOut(shapes.CheckOut, InEnvironment):
+    pass
 
 
 class ResultOut(Schema):
@@ -46,24 +51,27 @@ class CheckChange(Schema):
     retired: bool | None = None
 
 
-@router.get("checks", response=list[shapes.CheckOut])
+@router.get("checks", response=list[PlacedCheckOut])
 @paginate(KeyPagination)
 def checks(
-    request: HttpRequest, namespace: Text | None = None, status: shapes.CheckStatus | None = None
+    request: HttpRequest,
+    namespace: Text | None = None,
+    status: shapes.CheckStatus | None = None,
+    environment: Text | None = None,
 ) -> QuerySet[Check]:
-    found = _checks()
+    found = filtered(_checks(), environment)
     if namespace is not None:
         links = CheckTable.objects.filter(dataset__in=in_namespace(namespace))
         found = found.filter(id__in=links.values("quality_check"))
     return found.filter(status=status) if status else found
 
 
-@router.get("checks/{id}", response=shapes.CheckOut)
+@router.get("checks/{id}", response=PlacedCheckOut)
 def check(request: HttpRequest, id: Id) -> Check:
     return get_object_or_404(_checks(), id=id)
 
 
-@router.patch("checks/{id}", response=shapes.CheckOut, auth=admin)
+@router.patch("checks/{id}", response=PlacedCheckOut, auth=admin)
 def change_check(request: HttpRequest, id: Id, change: CheckChange) -> Check:
     """Raises or lowers a check's severity, or retires it."""
     found = get_object_or_404(Check, id=id)

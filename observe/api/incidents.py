@@ -13,6 +13,7 @@ from ninja.pagination import paginate
 from observe.accounts.models import User
 from observe.api import shapes
 from observe.api.auth import actor, admin
+from observe.api.environments import InEnvironment, filtered
 from observe.api.lineage import dataset_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Moment, Text
@@ -27,7 +28,7 @@ router = Router(tags=["Incidents"])
 FAILURES = Prefetch("failures", Failure.objects.only("incident", "kind", "subject", "anomaly"))
 
 
-class IncidentOut(shapes.IncidentBrief):
+class IncidentOut(shapes.IncidentBrief, InEnvironment):
     state: Literal["open", "resolved"]
     checks: list[str]
     jobs: list[str]
@@ -136,10 +137,13 @@ class StatedOrigin(Schema):
 @router.get("incidents", response=list[IncidentOut])
 @paginate(KeyPagination)
 def incidents(
-    request: HttpRequest, namespace: Text | None = None, state: Literal["open", "resolved"] | None = None
+    request: HttpRequest,
+    namespace: Text | None = None,
+    state: Literal["open", "resolved"] | None = None,
+    environment: Text | None = None,
 ) -> QuerySet[Incident]:
     found = queries.all_incidents() if namespace is None else queries.incidents_in_namespace(namespace)
-    return (found.filter(state=state) if state else found).prefetch_related(FAILURES)
+    return filtered(found.filter(state=state) if state else found, environment).prefetch_related(FAILURES)
 
 
 @router.get("incidents/{id}", response=IncidentDetail)

@@ -19,6 +19,7 @@ from lineage.store.bulk import select
 from lineage.store.models import Dataset, Name, Run
 from lineage.store.rows import DatasetNameRow, JobNameRow
 from observe.api import shapes
+from observe.api.environments import InEnvironment, filtered
 from observe.api.paging import KeyPagination
 from observe.api.params import Text
 from observe.common.urls import page_url
@@ -37,7 +38,7 @@ class StatusOut(Schema):
     set_aside: int = Field(description="Stored events that could not be processed.")
 
 
-class DatasetOut(shapes.RefOut):
+class DatasetOut(shapes.RefOut, InEnvironment):
     status: shapes.TableStatus
     suspect: bool = Field(description="It has read the bad data of an open incident upstream.")
     owners: list[str]
@@ -98,8 +99,10 @@ def status(request: HttpRequest) -> Backlog:
 
 @router.get("datasets", response=list[DatasetOut])
 @paginate(KeyPagination)
-def datasets(request: HttpRequest, namespace: Text | None = None, q: Text = "") -> QuerySet[Dataset]:
-    found = datasets_with_status()
+def datasets(
+    request: HttpRequest, namespace: Text | None = None, q: Text = "", environment: Text | None = None
+) -> QuerySet[Dataset]:
+    found = filtered(datasets_with_status(), environment)
     if namespace is not None:
         found = found.filter(id__in=in_namespace(namespace))
     if q:

@@ -6,7 +6,7 @@ from typing import Literal
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Router, Status
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
@@ -14,6 +14,7 @@ from lineage.graph.lookup import in_namespace
 from observe.api import shapes
 from observe.api.auth import actor, admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
+from observe.api.environments import InEnvironment, filtered
 from observe.api.lineage import dataset_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Text
@@ -29,7 +30,11 @@ State = Literal["learning", "watching", "unusual", "dormant", "off"]
 Sensitivity = Literal["low", "normal", "high"]
 
 
-class MonitorOut(Schema):
+class PlacedAnomalyOut(shapes.AnomalyOut, InEnvironment):
+    pass
+
+
+class MonitorOut(InEnvironment):
     id: shapes.IdText
     kind: shapes.MonitorKind
     name: str
@@ -87,7 +92,7 @@ def _of_tables(namespace: str | None, name: str | None) -> Q:
     return Q(subject__in=in_namespace(namespace)) if name is None else Q(subject=dataset_or_404(namespace, name).id)
 
 
-@router.get("anomalies", response=list[shapes.AnomalyOut])
+@router.get("anomalies", response=list[PlacedAnomalyOut])
 @paginate(KeyPagination)
 def anomalies(
     request: HttpRequest,
@@ -95,14 +100,15 @@ def anomalies(
     name: Text | None = None,
     kind: shapes.MonitorKind | None = None,
     open: bool | None = None,
+    environment: Text | None = None,
 ) -> QuerySet[Anomaly]:
     """Lists past anomalies too, unless `open` is given."""
-    found = queries.all_anomalies().filter(_of_tables(namespace, name))
+    found = filtered(queries.all_anomalies(), environment).filter(_of_tables(namespace, name))
     found = found if open is None else found.filter(ended_at__isnull=open)
     return found.filter(kind=kind) if kind else found
 
 
-@router.post("anomalies/{id}/mark", response=shapes.AnomalyOut, auth=admin)
+@router.post("anomalies/{id}/mark", response=PlacedAnomalyOut, auth=admin)
 def mark(request: HttpRequest, id: Id, body: Marking) -> Anomaly:
     """Marks an anomaly as expected, or as the new normal."""
     try:
@@ -120,9 +126,10 @@ def monitors(
     name: Text | None = None,
     kind: shapes.MonitorKind | None = None,
     state: State | None = None,
+    environment: Text | None = None,
 ) -> QuerySet[Monitor]:
     chosen = {key: value for key, value in (("kind", kind), ("state", state)) if value}
-    return queries.all_monitors().filter(_of_tables(namespace, name), **chosen)
+    return filtered(queries.all_monitors(), environment).filter(_of_tables(namespace, name), **chosen)
 
 
 @router.get("monitor-rules", response=list[RuleOut])

@@ -12,8 +12,9 @@ from pydantic import create_model
 
 from observe.api.auth import admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
+from observe.api.environments import InEnvironment, filtered
 from observe.api.paging import KeyPagination
-from observe.api.params import Id
+from observe.api.params import Id, Text
 from observe.api.shapes import IdText, RefOut
 from observe.slas import changes
 from observe.slas.forecast import Progress
@@ -58,7 +59,7 @@ class ForecastOut(Schema):
     path: list[LegOut]
 
 
-class SlaOut(Schema):
+class SlaOut(InEnvironment):
     id: IdText
     name: str
     state: State
@@ -89,8 +90,8 @@ def _slas() -> QuerySet[Sla]:
 
 @router.get("slas", response=list[SlaOut])
 @paginate(KeyPagination)
-def slas(request: HttpRequest, state: State | None = None) -> QuerySet[Sla]:
-    return _slas().filter(state=state) if state else _slas()
+def slas(request: HttpRequest, state: State | None = None, environment: Text | None = None) -> QuerySet[Sla]:
+    return filtered(_slas().filter(state=state) if state else _slas(), environment)
 
 
 @router.post("slas", response={201: SlaOut}, auth=admin)

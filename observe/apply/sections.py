@@ -75,7 +75,7 @@ def _apply_environment(item: object, place: Place, report: ApplyReport) -> None:
     wanted = read_environment(item, place)
     id = Environment.objects.filter(name=wanted.name).values_list("id", flat=True).first()
     report.add("environment", wanted.name, place, id is not None, save_environment(wanted, id)[1])
-    if not any(contents()[wanted.name]):
+    if not any(contents(wanted.name)):
         report.unseen.append(f"anything in the environment {wanted.name}")
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from lineage.store.bulk import delete, row_of, save, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Job, Name
-from observe.environments.models import PRODUCTION, Assignment, Environment
+from observe.common.terms import PRODUCTION
+from observe.environments.models import Assignment, Environment
 from observe.environments.patterns import Matcher, shared_environment
 from observe.quality.models import Check, CheckTable
 

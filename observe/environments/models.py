@@ -1,7 +1,5 @@
 from django.db import models
 
-PRODUCTION = "production"
-
 
 class Environment(models.Model):
     """A name, and the patterns that claim datasets and jobs for it.

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from lineage.core.names import normalise
 from observe.common.patterns import name_matches, namespace_matches
-from observe.environments.models import PRODUCTION, Environment
+from observe.common.terms import PRODUCTION
+from observe.environments.models import Environment
 
 Kind = Literal["datasets", "jobs"]
 KINDS: tuple[Kind, ...] = ("datasets", "jobs")

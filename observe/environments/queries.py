@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from django.db.models import Case, Count, Exists, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.expressions import Combinable
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, NullIf
+from django.db.models.lookups import Exact
 
 from lineage.store.models import Dataset, Job
-from observe.environments.models import PRODUCTION, Assignment, Environment
+from observe.common.terms import PRODUCTION
+from observe.environments.models import Assignment, Environment
 from observe.incidents.models import Failure, Impact, Incident
 from observe.monitors.models import Anomaly, Monitor
 from observe.products.models import Member
@@ -25,7 +27,7 @@ def environment_names() -> list[str]:
 
 def with_environment(rows: QuerySet[M]) -> QuerySet[M]:
     """Adds `environment` to datasets, jobs, checks, monitors, anomalies, SLAs, failures or incidents."""
-    return rows.annotate(environment=_environment(rows.model))
+    return cast("QuerySet[M]", rows.annotate(environment=_environment(rows.model)))
 
 
 def in_environment(rows: QuerySet[M], name: str | None) -> QuerySet[M]:
@@ -33,7 +35,7 @@ def in_environment(rows: QuerySet[M], name: str | None) -> QuerySet[M]:
     if not name:
         return rows
     if rows.model in (Incident, Failure, Sla):
-        return rows.alias(own_environment=_environment(rows.model)).filter(own_environment=name)
+        return rows.filter(Exact(_environment(rows.model), name))
     key = _key(rows.model)
     if name == PRODUCTION:
         return rows.filter(~_is_assigned(key))
@@ -69,10 +71,10 @@ class Contents(NamedTuple):
     jobs: int
 
 
-def contents() -> defaultdict[str, Contents]:
-    datasets, jobs = count_by_environment(Dataset.objects.all()), count_by_environment(Job.objects.all())
-    found = {name: Contents(datasets.get(name, 0), jobs.get(name, 0)) for name in datasets | jobs}
-    return defaultdict(lambda: Contents(0, 0), found)
+def contents(name: str) -> Contents:
+    return Contents(
+        in_environment(Dataset.objects.all(), name).count(), in_environment(Job.objects.all(), name).count()
+    )
 
 
 def _key(model: type[Model]) -> str:
@@ -103,7 +105,7 @@ def _assigned(field: str) -> Coalesce:
 
 def _shared(rows: QuerySet[Any]) -> Coalesce:
     """Gives production if any of these rows is in production, and otherwise the first of their environments."""
-    production_first = Case(When(environment=PRODUCTION, then=Value("")), default="environment")
+    production_first = NullIf("environment", Value(PRODUCTION), output_field=TextField()).asc(nulls_first=True)
     return _or_production(with_environment(rows).order_by(production_first))
 
 
@@ -132,4 +134,9 @@ def _incident_environment() -> Case:
     began = Q(~_is_assigned("dataset_id"), dataset__isnull=False)
     reached = Exists(in_environment(Impact.objects.filter(incident=OuterRef("id")), PRODUCTION))
     failures = Failure.objects.filter(incident=OuterRef("id"), retracted=False)
-    return Case(When(began | Q(reached), then=Value(PRODUCTION)), default=_shared(failures), output_field=TextField())
+    return Case(
+        When(began | Q(reached), then=Value(PRODUCTION)),
+        When(Exists(failures), then=_shared(failures)),
+        default=_assigned("dataset_id"),  # Later events have taken back all its failures.
+        output_field=TextField(),
+    )

@@ -5,12 +5,14 @@ from collections.abc import Collection
 from django.utils import timezone
 
 from lineage.store.refresh_queue import defer_refresh
-from observe.environments.assigning import assign
+from observe.environments.assigning import assign, stored_environments
+from observe.quality.days import move_days
 
 
 def refresh_environments(ids: Collection[int]) -> None:
     """The caller holds the refresh requests of these datasets and jobs, and has refreshed their checks."""
     revisit(assign(ids).difference(ids))
+    move_days(stored_environments(ids))
 
 
 def revisit(ids: Collection[int]) -> None:

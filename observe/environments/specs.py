@@ -4,7 +4,8 @@ import re
 
 from lineage.graph.lookup import qualified_name
 from observe.common.inputs import Fields, InputError, Place, read
-from observe.environments.models import PRODUCTION, Environment
+from observe.common.terms import PRODUCTION
+from observe.environments.models import Environment
 from observe.environments.patterns import ANY, KINDS, Pattern
 from observe.environments.queries import environment_names
 

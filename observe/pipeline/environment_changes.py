@@ -7,8 +7,9 @@ from lineage.store.bulk import lock
 from observe.alerts.models import Route
 from observe.alerts.withheld import now_in_production
 from observe.common.inputs import InputError
+from observe.common.terms import PRODUCTION
 from observe.environments.assigning import assign_everything
-from observe.environments.models import PRODUCTION, Environment
+from observe.environments.models import Environment
 from observe.environments.refresh import revisit
 from observe.pipeline.tasks import wake
 

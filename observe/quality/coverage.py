@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 
 from lineage.graph.order import postorder
 from lineage.store.models import Dataset, Edge
@@ -39,9 +40,9 @@ def _dependants() -> dict[int, int]:
     return count_dependants(arrows, {dataset for dataset, _, _ in edges})
 
 
-def unchecked(namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
-    """Lists the unchecked tables that have the most tables downstream, each with that number."""
-    rows = Dataset.objects.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED, dropped=False)
+def unchecked(tables: QuerySet[Dataset], namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
+    """Lists those of `tables` that are unchecked and have the most tables downstream, each with that number."""
+    rows = tables.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED, dropped=False)
     if namespace:
         rows = rows.filter(namespace=namespace)
     if owner:
@@ -51,5 +52,5 @@ def unchecked(namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int
     # This reads the whole graph, so it is cached until the number of edges or datasets changes, or for an hour.
     counts = cache.get_or_set(f"dependants-{Edge.objects.count()}-{Dataset.objects.count()}", _dependants, 3600) or {}
     ids = sorted(candidates, key=lambda key: (-counts.get(key, 0), key))[:limit]
-    datasets = Dataset.objects.only("namespace", "name", "owners").in_bulk(ids)
+    datasets = tables.only("namespace", "name", "owners").in_bulk(ids)
     return [(datasets[key], counts[key]) for key in ids if counts.get(key) and key in datasets]

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from lineage.core.ids import make_id
 from lineage.store.bulk import add, delete, insert, latest, row_of, select
 from lineage.store.models import Dataset, Job, RefreshRequest
+from observe.common.terms import PRODUCTION
 from observe.quality.models import DayTotal, TableDay
 from observe.quality.rows import VerdictRow
 from observe.quality.state import CheckState
 
 COUNTS = ("passed", "failed", "errored")
-LABELS = ("day", "namespace", "owner", "dimension", "tool")
+LABELS = ("day", "namespace", "owner", "dimension", "tool", "environment")
 MONITOR_TOOL = "monitor"  # The results of monitors are counted under this tool.
 
 
@@ -25,6 +26,7 @@ class TableDayRow(NamedTuple):
     tool: str
     namespace: str
     owner: str
+    environment: str
     passed: int
     failed: int
     errored: int
@@ -55,6 +57,7 @@ class DayCounter:
         for key, rows in latest(TableDayRow, "subject", list(requests), where=self._own_rows).items():
             if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
                 self.since[key] = first_day  # A table's history moves with it to its new owner.
+        self._environments = _environments(requests)
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)
 
     def count(self, subject: int, check: CheckState, results: list[VerdictRow]) -> None:
@@ -63,7 +66,14 @@ class DayCounter:
 
     def store(self) -> None:
         new = {
-            TableDayRow(*key, *self.labels.get(key[0], ("", "")), counts["passed"], counts["failed"], counts["error"])
+            TableDayRow(
+                *key,
+                *self.labels.get(key[0], ("", "")),
+                self._environments.get(key[0], PRODUCTION),
+                counts["passed"],
+                counts["failed"],
+                counts["error"],
+            )
             for key, counts in self.counts.items()
         }
         by_day = defaultdict(list)
@@ -77,6 +87,18 @@ class DayCounter:
         replace_days([old[row] for row in old.keys() - new], new - old.keys())
 
 
+def _environments(subjects: Collection[int]) -> dict[int, str]:
+    """Gives the environment under which each subject is counted. All the days of one subject have the same."""
+    return {key: rows[0].environment for key, rows in latest(TableDayRow, "subject", list(subjects)).items() if rows}
+
+
+def move_days(environments: Mapping[int, str]) -> None:
+    """Counts all the days of each subject under this environment. The caller holds their refresh requests."""
+    moved = [key for key, counted in _environments(environments).items() if counted != environments[key]]
+    rows = select(TableDayRow, "subject", moved)
+    replace_days(rows, [row._replace(environment=environments[row.subject]) for row in rows])
+
+
 def replace_days(removed: Collection[TableDayRow], added: Collection[TableDayRow] = ()) -> None:
     """Deletes and inserts rows of `TableDay`, and applies the difference to `DayTotal`."""
     delete(TableDay, "id", [row.id for row in removed if row.id is not None])
@@ -88,7 +110,8 @@ def replace_days(removed: Collection[TableDayRow], added: Collection[TableDayRow
             counts = totals[tuple(getattr(row, name) for name in LABELS)]
             for name in COUNTS:
                 counts[name] += sign * getattr(row, name)
-    ids = {labels: make_id(*labels) for labels in totals}
+    # Production is left out of an id, so that the totals which were stored before there were environments keep theirs.
+    ids = {labels: make_id(*(labels[:-1] if labels[-1] == PRODUCTION else labels)) for labels in totals}
     changes = [{"id": key, **dict(zip(LABELS, labels, strict=True)), **totals[labels]} for labels, key in ids.items()]
     add(DayTotal, changes, COUNTS)
     delete(DayTotal, "id", ids.values(), "passed = 0 AND failed = 0 AND errored = 0")

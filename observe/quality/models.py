@@ -2,6 +2,7 @@ from django.db import models
 
 from lineage.store.models import Dataset, Job, Run
 from lineage.store.models.options import LOOSE
+from observe.common.terms import PRODUCTION
 from observe.quality.terms import CheckStatus, Dimension, Severity, TableStatus
 
 
@@ -133,6 +134,7 @@ class DayCounts(models.Model):
     owner = models.TextField()
     dimension = models.TextField(choices=Dimension)
     tool = models.TextField()
+    environment = models.TextField(db_default=PRODUCTION)
     passed = models.IntegerField()
     failed = models.IntegerField()
     errored = models.IntegerField()

@@ -48,14 +48,21 @@ class ResultFilter:
     first: date
     last: date
     chosen: dict[str, str] = field(default_factory=dict)
+    environment: str = ""  # With none, it selects every environment.
 
     @property
     def days(self) -> list[date]:
         return [self.first + timedelta(days) for days in range((self.last - self.first).days + 1)]
 
     @property
+    def extent(self) -> Q:
+        """Selects the days and the environment, whatever else is chosen."""
+        days = Q(day__range=(self.first, self.last))
+        return days & Q(environment=self.environment) if self.environment else days
+
+    @property
     def condition(self) -> Q:
-        return Q(day__range=(self.first, self.last), **self.chosen)
+        return self.extent & Q(**self.chosen)
 
     def before(self) -> Self:
         """Selects as many days, ending just before these."""
@@ -94,7 +101,7 @@ def by_grouping(selection: ResultFilter) -> tuple[dict[str, list[tuple[str, Resu
     """
     sums: dict[str, dict[str, ResultCounts]] = {grouping: defaultdict(ResultCounts) for grouping in GROUPINGS}
     seen = {grouping: {selection.chosen[grouping]} if grouping in selection.chosen else set() for grouping in GROUPINGS}
-    for values, counts in _sums(DayTotal.objects.filter(day__range=(selection.first, selection.last)), *GROUPINGS):
+    for values, counts in _sums(DayTotal.objects.filter(selection.extent), *GROUPINGS):
         row = dict(zip(GROUPINGS, values, strict=True))
         inside = counts.total and selection.chosen.items() <= row.items()
         for grouping, value in row.items():
@@ -107,8 +114,13 @@ def by_grouping(selection: ResultFilter) -> tuple[dict[str, list[tuple[str, Resu
     return ranked, seen
 
 
-def heat_map(selection: ResultFilter, days: list[date]) -> list[tuple[Dataset, list[tuple[date, ResultCounts]]]]:
-    """Gives daily counts for the tables with the most failures. Those that the most jobs read fill any spare rows."""
+def heat_map(
+    selection: ResultFilter, days: list[date], tables: QuerySet[Dataset]
+) -> list[tuple[Dataset, list[tuple[date, ResultCounts]]]]:
+    """Gives daily counts for the tables with the most failures.
+
+    Any spare rows are filled from `tables`, with those that the most jobs read.
+    """
     rows = TableDay.objects.filter(selection.condition)
     bad = (
         rows.filter(Q(failed__gt=0) | Q(errored__gt=0))
@@ -118,12 +130,12 @@ def heat_map(selection: ResultFilter, days: list[date]) -> list[tuple[Dataset, l
     # Some subjects are jobs, whose checks name no table, so twice as many are read as are needed.
     ids = [subject for subject, _ in bad.order_by("-n", "subject")[: HEAT_ROWS * 2]]
     if len(ids) < HEAT_ROWS * 2:
-        checked = Dataset.objects.filter(quality__isnull=False).alias(owner=first_owner("owners")).exclude(id__in=ids)
+        checked = tables.filter(quality__isnull=False).alias(owner=first_owner("owners")).exclude(id__in=ids)
         own = {grouping: value for grouping, value in selection.chosen.items() if grouping in ("namespace", "owner")}
         likely = checked.filter(**own).order_by("-reader_count", "id").values_list("id", flat=True)[: HEAT_ROWS * 10]
         tried = Dataset.objects.filter(Exists(rows.filter(subject=OuterRef("pk"))), id__in=list(likely))
         ids += tried.order_by("-reader_count", "id").values_list("id", flat=True)[:HEAT_ROWS]
-    datasets = Dataset.objects.only("namespace", "name").in_bulk(ids)
+    datasets = tables.only("namespace", "name").in_bulk(ids)
     ids = [subject for subject in ids if subject in datasets][:HEAT_ROWS]
     cells = {tuple(key): counts for key, counts in _sums(rows.filter(subject__in=ids), "subject", "day")}
     return [(datasets[subject], [(day, cells.get((subject, day), ResultCounts())) for day in days]) for subject in ids]

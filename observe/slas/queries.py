@@ -33,8 +33,8 @@ def for_job(job_id: int) -> QuerySet[Sla]:
     return worst_first().filter(subject=job_id)
 
 
-def count_by_state() -> dict[str, int]:
-    return dict(Sla.objects.values_list("state").annotate(Count("id")))
+def count_by_state(slas: QuerySet[Sla]) -> dict[str, int]:
+    return dict(slas.values_list("state").annotate(Count("id")))
 
 
 def latest_misses(sla: Sla, count: int) -> list[tuple[Miss, int | None]]:

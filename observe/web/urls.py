@@ -11,6 +11,7 @@ from observe.web.checks import views as checks
 from observe.web.common import assets, params
 from observe.web.connect import views as connect
 from observe.web.datasets import views as datasets
+from observe.web.environments import views as environments
 from observe.web.explorer import views as explorer
 from observe.web.incidents import views as incidents
 from observe.web.jobs import views as jobs
@@ -89,6 +90,10 @@ urlpatterns = [
     path("settings/routes/new/", alerts.edit_route, name="new-route"),
     path("settings/routes/<key:id>/", alerts.edit_route, name="edit-route"),
     path("settings/routes/<key:id>/delete/", alerts.delete_route, name="delete-route"),
+    path("settings/environments/", environments.environment_list, name="environments"),
+    path("settings/environments/new/", environments.edit, name="new-environment"),
+    path("settings/environments/<key:id>/", environments.edit, name="edit-environment"),
+    path("settings/environments/<key:id>/delete/", environments.delete, name="delete-environment"),
     path("connect/", connect.guide, name="connect"),
     path("connect/problems/", connect.problems, name="connect-problems"),
     path("connect/twins/", connect.twins, name="connect-twins"),

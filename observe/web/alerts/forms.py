@@ -1,11 +1,13 @@
 """The form for an alert route. It only gathers text, which `read_route` checks."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 
 from observe.alerts.models import Route
 from observe.alerts.specs import TEXT_CONDITIONS, RouteSpec, read_route
+from observe.common.terms import PRODUCTION
+from observe.environments.queries import environment_names
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity
@@ -22,6 +24,9 @@ class RouteForm(forms.Form):
         label="Webhook", required=False, help_text="Gets signed JSON. Redirects are not followed."
     )
     severity = forms.ChoiceField(label="From severity", choices=Severity, initial=Severity.ERROR)
+    environments = forms.MultipleChoiceField(
+        required=False, widget=forms.CheckboxSelectMultiple, help_text="With none, it takes production only."
+    )
     kinds = forms.MultipleChoiceField(choices=KINDS, required=False, widget=forms.CheckboxSelectMultiple)
     owners = lines_field("Owners", "One a line. finance also matches team:finance.")
     tags = lines_field("Tags", "A key, or key:value.")
@@ -34,6 +39,15 @@ class RouteForm(forms.Form):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The name of a deleted environment stays ticked, so that saving cannot turn the route to production unnoticed.
+        if names := [*environment_names(), *self.initial.get("environments", ())]:
+            field = cast(forms.MultipleChoiceField, self.fields["environments"])
+            field.choices = [(name, name) for name in dict.fromkeys([PRODUCTION, *names])]
+        else:
+            del self.fields["environments"]
 
     @staticmethod
     def initial_for(route: Route) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from observe.alerts.specs import save_route
 from observe.alerts.watching import set_watching, watched_datasets, watched_products
 from observe.products.models import Product
 from observe.web.alerts.forms import RouteForm
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.forms import reporting
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required, signed_in
@@ -85,7 +85,8 @@ def _watch(request: HttpRequest, thing: Dataset | Product) -> None:
 @role_required("admin")
 def routes(request: HttpRequest) -> HttpResponse:
     rows = Route.objects.prefetch_related("products").order_by("name")
-    return render(request, "alerts/routes.html", {"routes": rows, "defaults": settings.ALERT_EMAILS})
+    context = {"routes": rows, "defaults": settings.ALERT_EMAILS, "has_environments": environments.offered(request)}
+    return render(request, "alerts/routes.html", context)
 
 
 @role_required("admin")

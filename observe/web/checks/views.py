@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST
 from lineage.graph.queries import namespaces
 from lineage.store.models import Dataset
 from observe.accounts.models import Role
+from observe.environments.queries import in_environment
 from observe.incidents.queries import earlier_origin
 from observe.incidents.traces import check_trace, failure_at
 from observe.pipeline import overrides
@@ -14,7 +15,7 @@ from observe.quality.queries import CHECK_STATUS_RANK
 from observe.quality.terms import CheckStatus, Dimension, Severity
 from observe.web.checks.charts import actual_against_expected
 from observe.web.checks.forms import SeverityForm
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required
 from observe.web.common.statuses import TOOLS, options
@@ -32,10 +33,10 @@ def check_list(request: HttpRequest) -> HttpResponse:
     )
     if namespace := params.as_id(params.text(request, "namespace")):
         rows = rows.filter(dataset__in=Dataset.objects.filter(namespace_id=namespace))
-    rows = rows.alias(status_rank=CHECK_STATUS_RANK)
+    rows = in_environment(rows, environments.chosen(request)).alias(status_rank=CHECK_STATUS_RANK)
     # Sorting ids alone is several times quicker than sorting whole rows with their tables.
     page = paginate(request, sort(request, rows, ORDERS, "-status").values_list("id", flat=True))
-    found = Check.objects.select_related("dataset").in_bulk(list(page))
+    found = environments.labelled(request, Check.objects.select_related("dataset")).in_bulk(list(page))
     context = {
         "page": page,
         "checks": [found[key] for key in page if key in found],

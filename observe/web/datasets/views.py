@@ -16,7 +16,7 @@ from observe.quality.models import Check, TableQuality
 from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension
 from observe.slas.queries import for_dataset
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.shortcuts import dataset_or_404
@@ -32,7 +32,7 @@ GRID_CHECKS = 300  # the most checks in the grid of columns and dimensions
 
 
 def dataset_list(request: HttpRequest) -> HttpResponse:
-    rows = datasets_with_status().select_related("quality")
+    rows = environments.filtered(request, datasets_with_status().select_related("quality"))
     if words := params.text(request, "q"):
         rows = rows.filter(queries.named_datasets(words))
     if namespace := params.as_id(params.text(request, "namespace")):
@@ -84,9 +84,9 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
         "dimensions": Dimension.labels,
         "row_counts": row_counts(writes, recent_measurements(dataset, HISTORY)),
         "freshness": freshness([at for at, _ in writes], timezone.now().replace(second=0, microsecond=0), limit),
-        "incidents": incidents_of_dataset(dataset)[:6],
-        "writers": paginate(request, jobs_using(dataset, writes=True), 8, "writers"),
-        "readers": paginate(request, jobs_using(dataset, writes=False), 8, "readers"),
+        "incidents": environments.labelled(request, incidents_of_dataset(dataset))[:6],
+        "writers": paginate(request, environments.labelled(request, jobs_using(dataset, writes=True)), 8, "writers"),
+        "readers": paginate(request, environments.labelled(request, jobs_using(dataset, writes=False)), 8, "readers"),
     }
 
 

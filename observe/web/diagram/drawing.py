@@ -35,6 +35,7 @@ class Card:
     look: Look | None = None
     flag: Look | None = None
     namespace: str = ""
+    environment: str = ""
     rows: list[CardRow] = field(default_factory=list)
     focus: bool = False
     dim: bool = False

@@ -7,7 +7,7 @@ from typing import Literal, Self, cast
 
 from django.http import HttpRequest
 
-from observe.web.common import params
+from observe.web.common import environments, params
 
 Direction = Literal["both", "upstream", "downstream"]
 DEPTHS = (1, 2, 3, 4, 6, 10, 25)
@@ -22,6 +22,7 @@ class ExplorerOptions:
     depth: int = 3
     jobs: bool = False
     group: str = ""
+    environment: str = ""
     at: datetime | None = None
     opened: frozenset[str] = frozenset()  # cards that show their columns, and groups that show their members
     column: tuple[int, str] | None = None  # the column to follow, with its dataset's id
@@ -39,6 +40,7 @@ class ExplorerOptions:
             depth=min(params.as_id(params.text(request, "depth")) or cls.depth, DEPTHS[-1]),
             jobs=params.choice(request, "jobs", ("0", "1"), "1" if job_id else "0") == "1",
             group=params.choice(request, "group", ("dag", "namespace")),
+            environment=environments.chosen(request),
             at=params.moment(request, "at"),
             opened=frozenset(request.GET.getlist("open")),
             column=(owner_id, column.lower()) if owner_id is not None and column else None,

@@ -13,8 +13,9 @@ from lineage.graph.walk import Graph, walk
 from lineage.store.bulk import select, select_links
 from lineage.store.models import Job
 from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
+from observe.environments.assigning import stored_environments
 from observe.incidents.queries import InvolvedDatasets, involved_datasets
-from observe.quality.queries import table_statuses
+from observe.monitors.counting import table_statuses
 from observe.web.common.statuses import ORIGIN, SUSPECT, TONES, Look, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
@@ -43,7 +44,7 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
             graph = walk(frontier, side, 1, as_of=options.at)
             _add(whole, options, graph, involved)
             walked[side] |= frontier
-            frontiers[side] = graph.datasets.keys() - walked[side]
+            frontiers[side] = {key for key in graph.datasets if str(key) in whole.cards} - walked[side]
     if str(focus) in whole.cards:
         whole.cards[str(focus)].focus = True
     scene = _shape(options, whole)
@@ -56,6 +57,9 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
 
 def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets) -> None:
     tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
+    environment_of = stored_environments(tables | jobs)
+    if options.environment:
+        tables, jobs = _within(options.environment, scene, graph, environment_of)
     # A past status costs a look-up for each check. Among many tables, only those that were failing get one here,
     # and `build` gets it for the others that end up being shown.
     asked = tables & involved.failing if options.at and len(tables) > LIMIT else tables
@@ -65,10 +69,24 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
         card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in involved.suspects else None
     for job in select(JobNameRow, "id", jobs):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
+    for key in tables | jobs:
+        if str(key) in scene.cards:
+            scene.cards[str(key)].environment = environment_of[key]
     for edge in graph.edges:
         source, target = str(edge.source), str(edge.target)
         if source in scene.cards and target in scene.cards:
             scene.arrows[source, target] = edge.last_seen
+
+
+def _within(environment: str, scene: Scene, graph: Graph, new: dict[int, str]) -> tuple[set[int], set[int]]:
+    """Picks the new tables and jobs to show for one environment. `new` gives the environment of each.
+
+    The tables that the walk starts from stay. So does any job that writes a table which is shown, since one job can
+    write to several environments.
+    """
+    kept = {key for key, name in new.items() if name == environment or str(key) in scene.seeds}
+    writers = {edge.source for edge in graph.edges if edge.target in kept or str(edge.target) in scene.cards}
+    return kept & graph.datasets.keys(), (kept | writers) & graph.jobs.keys() & new.keys()
 
 
 def _shape(options: ExplorerOptions, whole: Scene) -> Scene:

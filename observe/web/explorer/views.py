@@ -5,9 +5,11 @@ from lineage.graph.lookup import dataset_by_id
 from lineage.graph.queries import job_datasets, job_states, jobs_using
 from lineage.store import documents
 from lineage.store.models import Dataset, Job
+from observe.environments.queries import in_environment
 from observe.incidents.queries import incidents_of_dataset, open_at, open_incidents
-from observe.quality.queries import checks_of, table_statuses
-from observe.web.common import params
+from observe.monitors.counting import table_statuses
+from observe.quality.queries import checks_of
+from observe.web.common import environments, params
 from observe.web.common.shortcuts import dataset_or_404
 from observe.web.explorer.draw import draw
 from observe.web.explorer.options import DEPTHS, ExplorerOptions
@@ -40,17 +42,22 @@ def _start(options: ExplorerOptions) -> tuple[Dataset | Job | None, list[int]]:
         job = get_object_or_404(Job, id=options.job_id)
         return job, job_datasets(job)
     existing = Dataset.objects.filter(first_seen__lte=options.at) if options.at else Dataset.objects.all()
+    existing = in_environment(existing, options.environment)
     everything = list(existing.values_list("id", flat=True)[: WHOLE_MAP + 1])
     if len(everything) <= WHOLE_MAP:
         return None, everything
-    urgent = open_incidents().exclude(dataset=None).values_list("dataset_id", flat=True).first()
+    urgent = open_incidents().filter(dataset__in=existing).values_list("dataset_id", flat=True).first()
     centre = (urgent and dataset_by_id(urgent)) or existing.order_by("-reader_count", "id")[0]
     return centre, [centre.id]
 
 
 def find(request: HttpRequest) -> HttpResponse:
-    words = params.text(request, "find")
-    context = {"words": words, "datasets": queries.datasets(words, 7), "jobs": queries.jobs(words, 4)}
+    words, environment = params.text(request, "find"), environments.chosen(request)
+    context = {
+        "words": words,
+        "datasets": queries.datasets(words, 7, environment),
+        "jobs": queries.jobs(words, 4, environment),
+    }
     return render(request, "explorer/hits.html", context)
 
 

@@ -16,7 +16,7 @@ from observe.incidents.repair.plan import RepairPlan, repair_plan
 from observe.monitors.models import Feedback
 from observe.products.queries import products_of
 from observe.quality.models import Check
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
 from observe.web.common.statuses import options
@@ -42,7 +42,7 @@ def incident_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(assignee=signed_in(request) if who == "me" else None)
     if request.GET.get("sort"):
         rows = sort(request, rows, ORDERS, "-opened")
-    page = paginate(request, rows, 30)
+    page = paginate(request, environments.filtered(request, rows), 30)
     context = {
         "page": page,
         "rows": queries.with_what_broke(list(page)),
@@ -86,7 +86,12 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         ),
         "page": page,
         "failures": [(failure, checks.get(failure.subject)) for failure in page],
-        "impacts": paginate(request, impacts.order_by("-has_read", "depth", "dataset__sort_name", "id"), 15, "impact"),
+        "impacts": paginate(
+            request,
+            environments.labelled(request, impacts).order_by("-has_read", "depth", "dataset__sort_name", "id"),
+            15,
+            "impact",
+        ),
         "reach": impacts.aggregate(read=Count("id", Q(has_read=True)), waiting=Count("id", Q(has_read=False))),
         "products": products_of(found.impacts.values_list("dataset_id", flat=True))[:20],
         "entries": paginate(request, found.entries.order_by("-at", "-id"), 20, "timeline"),

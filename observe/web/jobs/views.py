@@ -13,7 +13,7 @@ from observe.incidents.queries import datasets_with_status, incidents_of_job
 from observe.monitors.queries import monitors_of, reason
 from observe.quality.queries import worst_first
 from observe.slas.queries import for_job
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
@@ -33,7 +33,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
     rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)
-    rows = rows.alias(state_rank=rank_by("last_state", STATES))
+    rows = environments.filtered(request, rows).alias(state_rank=rank_by("last_state", STATES))
     kinds = set(Job.objects.values_list("namespace", "integration").distinct()[:1000])
     context = {
         "page": paginate(request, sort(request, rows, ORDERS, "-state", "sort_name")),
@@ -61,7 +61,12 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
 
     def tables(writes: bool) -> "Page[Dataset]":
         ends = datasets_with_status().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
-        return paginate(request, ends.order_by("sort_name", "id"), 8, "outputs" if writes else "inputs")
+        return paginate(
+            request,
+            environments.labelled(request, ends).order_by("sort_name", "id"),
+            8,
+            "outputs" if writes else "inputs",
+        )
 
     return {
         "last": recent[0] if recent else None,
@@ -70,11 +75,13 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
         "usual": median(completed) if completed else None,
         "chart": durations(sorted(recent, key=lambda run: run.started_at)),
         "page": paginate(request, runs, 15),
-        "children": paginate(request, job.children.order_by("sort_name", "id"), 15, "tasks"),
+        "children": paginate(
+            request, environments.labelled(request, job.children.all()).order_by("sort_name", "id"), 15, "tasks"
+        ),
         "inputs": tables(writes=False),
         "outputs": tables(writes=True),
         "checks": paginate(request, worst_first(job.checks.select_related("dataset")), 10, "checks"),
-        "incidents": incidents_of_job(job)[:5],
+        "incidents": environments.labelled(request, incidents_of_job(job))[:5],
         "slas": for_job(job.id)[:20],
         "monitor": (monitor := monitors_of(job.id).first()),
         "unwatched": reason(monitor, None) if monitor else "",

@@ -11,12 +11,13 @@ from lineage.events.schemas import schema_changes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.accounts.models import Role
+from observe.environments.queries import in_environment
 from observe.incidents.models import Incident
 from observe.monitors import queries
 from observe.monitors.models import Anomaly, Feedback, Monitor
 from observe.monitors.terms import Ending, MonitorKind, MonitorState
 from observe.pipeline.monitor_changes import mark_anomalies
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.monitors.charts import against_band, what_it_measures
@@ -36,9 +37,11 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
     context = {
         "kinds": MonitorKind.choices,
         "states": [("open", "Going on"), ("ended", "Ended")],
-        "counts": _counts(),
+        "counts": _counts(request),
     }
-    return render(request, "monitors/anomalies.html", context | _anomaly_page(request, rows))
+    return render(
+        request, "monitors/anomalies.html", context | _anomaly_page(request, environments.filtered(request, rows))
+    )
 
 
 def coverage(request: HttpRequest) -> HttpResponse:
@@ -50,13 +53,13 @@ def coverage(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(~Exists(own.filter(state__in=ACTIVE)))
     elif state:
         rows = rows.filter(Exists(own.filter(state=state)))
-    page = paginate(request, rows, 25)
+    page = paginate(request, environments.filtered(request, rows), 25)
     found = queries.coverage(list(page))
     context = {
         "page": page,
         "rows": [(dataset, found[dataset.id]) for dataset in page],
         "states": [("none", "Nothing watched"), *MonitorState.choices],
-        "counts": _counts(),
+        "counts": _counts(request),
     }
     return render(request, "monitors/coverage.html", context)
 
@@ -118,6 +121,7 @@ def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, ob
     return {"page": page, "anomalies": [(anomaly, feedback.get(anomaly.id)) for anomaly in page]}
 
 
-def _counts() -> dict[str, int]:
-    counts = dict(Monitor.objects.values_list("state").annotate(Count("id")))
+def _counts(request: HttpRequest) -> dict[str, int]:
+    monitors = in_environment(Monitor.objects.all(), environments.chosen(request))
+    counts = dict(monitors.values_list("state").annotate(Count("id")))
     return dict.fromkeys(MonitorState.values, 0) | counts | {"active": sum(counts.get(state, 0) for state in ACTIVE)}

@@ -5,12 +5,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from observe.common.terms import PRODUCTION
+from observe.environments.queries import count_by_environment, in_environment
 from observe.incidents.backlog import measure_backlog
 from observe.incidents.queries import datasets_with_status, open_incidents, suspects, with_what_broke
 from observe.quality import totals
 from observe.quality.models import Check
 from observe.quality.queries import failing_tables
+from observe.slas.models import Sla
 from observe.slas.queries import count_by_state, worst_first
+from observe.web.common import environments
 from observe.web.quality.charts import pass_rate
 
 BEHIND = timedelta(minutes=2)  # processing is behind once an event has waited this long
@@ -19,21 +23,27 @@ QUIET = timedelta(hours=26)  # longer than a daily pipeline ever waits
 
 def overview(request: HttpRequest) -> HttpResponse:
     backlog, now = measure_backlog(), timezone.now()
-    incidents = list(open_incidents()[:8])
-    checks = dict(Check.objects.values_list("status").annotate(Count("id")))
-    slas = count_by_state()
+    # The overview is always of one environment, so that a developer's failure is never counted as production's.
+    environment = environments.chosen(request) or (PRODUCTION if environments.offered(request) else "")
+    incidents = in_environment(open_incidents(), environment)
+    checks = dict(in_environment(Check.objects.all(), environment).values_list("status").annotate(Count("id")))
+    slas = count_by_state(in_environment(Sla.objects.all(), environment))
+    open_counts = count_by_environment(open_incidents()) if environment else {}
+    fortnight = totals.ResultFilter(now.date() - timedelta(13), now.date(), environment=environment)
     context = {
+        "environment": environment,
+        "elsewhere": [(name, count) for name, count in open_counts.items() if name != environment],
         "backlog": backlog,
         "quiet": backlog.last_received_at and now - backlog.last_received_at > QUIET,
         "behind": backlog.oldest_at and now - backlog.oldest_at > BEHIND,
-        "open": open_incidents().count(),
-        "rows": with_what_broke(incidents),
+        "open": incidents.count(),
+        "rows": with_what_broke(list(incidents[:8])),
         "counts": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
-        "suspects": suspects().values("dataset").distinct().count(),
+        "suspects": in_environment(suspects(), environment).values("dataset").distinct().count(),
         "sla_counts": slas,
         "sla_total": sum(slas.values()),
-        "slas": worst_first()[:8],
-        "pass_rate": pass_rate(totals.by_day(totals.ResultFilter(now.date() - timedelta(13), now.date())), 220),
-        "worst": failing_tables(datasets_with_status())[:6],
+        "slas": in_environment(worst_first(), environment)[:8],
+        "pass_rate": pass_rate(totals.by_day(fortnight), 220),
+        "worst": failing_tables(in_environment(datasets_with_status(), environment))[:6],
     }
     return render(request, "overview.html", context)

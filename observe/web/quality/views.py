@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from lineage.store.models import Dataset
 from observe.quality import coverage, totals
-from observe.quality.models import TableQuality
+from observe.quality.days import MONITOR_TOOL
 from observe.quality.totals import GROUPINGS, ResultCounts, ResultFilter
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.csv_export import csv_response
 from observe.web.common.statuses import TOOLS
 from observe.web.quality.charts import failures_by_day, pass_rate
@@ -26,11 +26,12 @@ def _selection(request: HttpRequest) -> ResultFilter:
     first = (None if days else params.day(request, "from")) or last - timedelta(int(days or 30) - 1)
     first, last = sorted((first, last))
     chosen = {grouping: value for grouping in GROUPINGS if (value := params.text(request, grouping))}
-    return ResultFilter(max(first, last - LONGEST_RANGE), last, chosen)
+    return ResultFilter(max(first, last - LONGEST_RANGE), last, chosen, environments.chosen(request))
 
 
 def _label(grouping: str, value: str) -> str:
-    return {"tool": TOOLS.get(value, value), "dimension": value.capitalize()}.get(grouping, value)
+    tools = TOOLS | {MONITOR_TOOL: "Monitors"}
+    return {"tool": tools.get(value, value), "dimension": value.capitalize()}.get(grouping, value)
 
 
 def _breakdown_row(
@@ -46,6 +47,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     ranked, seen = totals.by_grouping(selection)
     heat_days = selection.days[-HEAT_DAYS:]
     dated = not params.choice(request, "days", RANGES) and bool({"days", "from", "to"} & request.GET.keys())
+    tables = environments.filtered(request, Dataset.objects.all())
     context = {
         "selection": selection,
         "ranges": RANGES.items(),
@@ -63,12 +65,14 @@ def dashboard(request: HttpRequest) -> HttpResponse:
             for grouping in GROUPINGS
         ],
         "heat_days": heat_days,
-        "heat": totals.heat_map(selection, heat_days),
-        "flaky": totals.flaky_checks(selection)[:8],
-        "long_failing": totals.longest_failing(selection)[:8],
-        "unchecked": coverage.unchecked(selection.chosen.get("namespace", ""), selection.chosen.get("owner", ""), 8),
-        "tables": Dataset.objects.count(),
-        "checked": TableQuality.objects.exclude(status="unchecked").exclude(checked_at=None).count(),
+        "heat": totals.heat_map(selection, heat_days, tables),
+        "flaky": environments.filtered(request, totals.flaky_checks(selection))[:8],
+        "long_failing": environments.filtered(request, totals.longest_failing(selection))[:8],
+        "unchecked": coverage.unchecked(
+            tables, selection.chosen.get("namespace", ""), selection.chosen.get("owner", ""), 8
+        ),
+        "tables": tables.count(),
+        "checked": tables.filter(quality__checked_at__isnull=False).exclude(quality__status="unchecked").count(),
     }
     return render(request, "quality/dashboard.html", context)
 

@@ -1,13 +1,16 @@
 """Finds datasets, columns, jobs and checks by parts of their names."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from django.db.models import Case, Q, TextField, Value, When
+from django.db.models import Case, Model, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Concat, Length
 
 from lineage.store.models import Dataset, Job, Name
+from observe.environments.queries import in_environment, with_environment
 from observe.incidents.queries import datasets_with_status
 from observe.quality.models import Check
+
+M = TypeVar("M", bound=Model)
 
 
 class ColumnHit(NamedTuple):
@@ -33,25 +36,33 @@ def named_datasets(words: str) -> Q:
     return Q(id__in=others) | containing(words, "name", "owners", "tags")
 
 
-def datasets(words: str, limit: int) -> list[Dataset]:
+def _within(rows: QuerySet[M], environment: str) -> QuerySet[M]:
+    return with_environment(in_environment(rows, environment))
+
+
+def datasets(words: str, limit: int, environment: str) -> list[Dataset]:
     if not words:
         return []
-    return list(datasets_with_status().filter(named_datasets(words)).order_by(*_closest(words))[:limit])
+    return list(
+        _within(datasets_with_status(), environment).filter(named_datasets(words)).order_by(*_closest(words))[:limit]
+    )
 
 
-def jobs(words: str, limit: int) -> list[Job]:
-    return list(Job.objects.filter(containing(words, "name")).order_by(*_closest(words))[:limit]) if words else []
+def jobs(words: str, limit: int, environment: str) -> list[Job]:
+    rows = _within(Job.objects.filter(containing(words, "name")), environment)
+    return list(rows.order_by(*_closest(words))[:limit]) if words else []
 
 
-def checks(words: str, limit: int) -> list[Check]:
+def checks(words: str, limit: int, environment: str) -> list[Check]:
     if not words:
         return []
-    found = Check.objects.filter(containing(words, "name", "column")).order_by(Length("name"), "id").values("id")
-    rows = Check.objects.filter(id__in=found[:limit]).select_related("dataset")
+    named = in_environment(Check.objects.filter(containing(words, "name", "column")), environment)
+    found = named.order_by(Length("name"), "id").values("id")
+    rows = with_environment(Check.objects.filter(id__in=found[:limit])).select_related("dataset")
     return list(rows.order_by(*_closest(words)))
 
 
-def columns(words: str, limit: int) -> list[ColumnHit]:
+def columns(words: str, limit: int, environment: str) -> list[ColumnHit]:
     """Finds columns by "amount", "orders.amount" or "orders amount". The last word is part of the column's name."""
     *table, column = words.lower().replace(".", " ").split() or [""]
     if not column:
@@ -61,7 +72,9 @@ def columns(words: str, limit: int) -> list[ColumnHit]:
     exact_first = Case(When(lines__contains=f"\n{column}\n", then=0), default=1)
     hits = [
         ColumnHit(dataset, field["name"])
-        for dataset in rows.alias(lines=lines).order_by(exact_first, "-reader_count", "id")[:limit]
+        for dataset in _within(rows, environment)
+        .alias(lines=lines)
+        .order_by(exact_first, "-reader_count", "id")[:limit]
         for field in dataset.columns
         if column in field["name"].lower()
     ]

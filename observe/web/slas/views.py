@@ -11,13 +11,15 @@ from django.views.decorators.http import require_POST
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset, Job
+from observe.alerts.routing import is_email
 from observe.common.inputs import InputError
+from observe.environments.queries import in_environment
 from observe.products.models import Product
 from observe.slas import changes, queries
 from observe.slas.models import Sla
 from observe.slas.preview import preview
 from observe.slas.suggestions import suggest
-from observe.web.common import params
+from observe.web.common import environments, params
 from observe.web.common.forms import reporting, spell
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
@@ -30,11 +32,11 @@ def index(request: HttpRequest) -> HttpResponse:
     slas = slas.filter(**{key: value for key in ("state", "kind") if (value := params.text(request, key))})
     if "sort" in request.GET:
         slas = sort(request, slas, {"name": "name", "state": "urgency", "deadline": "deadline"}, "state")
-    counts = queries.count_by_state()
+    counts = queries.count_by_state(in_environment(Sla.objects.all(), environments.chosen(request)))
     context = {
-        "page": paginate(request, slas),
+        "page": paginate(request, environments.filtered(request, slas)),
         "states": [(state, state.label, counts.get(state, 0)) for state in queries.URGENCY],
-        "counts": counts,
+        "any_sla": bool(counts) or Sla.objects.exists(),
         "kinds": Sla.Kind.choices,
         "default_sort": "state",
     }
@@ -57,6 +59,7 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
         "day": day,
         "page": paginate(request, periods.filter(day=day) if day else periods, 10),
         "misses": misses,
+        "owner_is_mailed": is_email(sla.owner) or bool(sla.product and is_email(sla.product.owner)),
         "incident_id": next((incident for miss, incident in misses if not miss.ended_at), None),
     }
     return render(request, "slas/detail.html", context)

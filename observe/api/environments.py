@@ -1,0 +1,98 @@
+"""Routes for environments, and the `environment` parameter of lists."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema, Status
+from ninja.pagination import paginate
+
+from observe.api.auth import admin
+from observe.api.bodies import Strict, refusing_bad_input
+from observe.api.paging import KeyPagination
+from observe.api.params import Id
+from observe.api.shapes import IdText
+from observe.common.inputs import read
+from observe.environments import queries
+from observe.environments.models import Environment
+from observe.environments.patterns import ANY
+from observe.environments.specs import known_environment, read_environment
+from observe.pipeline import environment_changes
+
+M = TypeVar("M", bound=Model)
+
+router = Router(tags=["Environments"])
+
+
+class InEnvironment(Schema):
+    """Gives a reply the environment of its row. A list must come from `filtered`, or each row costs a query."""
+
+    environment: str
+
+    @staticmethod
+    def resolve_environment(row: Model) -> str:
+        return queries.environment_of(row)
+
+
+def filtered(rows: QuerySet[M], environment: str | None) -> QuerySet[M]:
+    """An unknown name is refused, because an empty list would pass for good news."""
+    with refusing_bad_input():
+        name = None if environment is None else read(environment, ("environment",), known_environment)
+    return queries.with_environment(queries.in_environment(rows, name))
+
+
+class NamePattern(Strict):
+    namespace: str = ANY
+    name: str = ANY
+
+
+class EnvironmentIn(Strict):
+    """Give at least one pattern. The patterns of the environment named production are exceptions to the others."""
+
+    name: str
+    datasets: list[NamePattern] = []
+    jobs: list[NamePattern] = []
+
+
+class EnvironmentOut(EnvironmentIn):
+    id: IdText
+    dataset_count: int = Field(description="How many datasets it holds now.")
+    job_count: int
+
+
+def _environment(row: Environment) -> EnvironmentOut:
+    held = queries.contents(row.name)
+    counts = {"dataset_count": held.datasets, "job_count": held.jobs}
+    return EnvironmentOut.model_validate(
+        {"id": row.id, "name": row.name, "datasets": row.datasets, "jobs": row.jobs} | counts
+    )
+
+
+@router.get("environments", response=list[EnvironmentOut])
+@paginate(KeyPagination, convert=_environment)
+def environments(request: HttpRequest) -> QuerySet[Environment]:
+    """Production always exists, but is listed only if it has patterns."""
+    return Environment.objects.all()
+
+
+@router.post("environments", response={201: EnvironmentOut}, auth=admin)
+def create_environment(request: HttpRequest, body: EnvironmentIn) -> Status[EnvironmentOut]:
+    return Status(201, _save(body, None))
+
+
+@router.put("environments/{id}", response=EnvironmentOut, auth=admin)
+def update_environment(request: HttpRequest, id: Id, body: EnvironmentIn) -> EnvironmentOut:
+    return _save(body, get_object_or_404(Environment, id=id).id)
+
+
+@router.delete("environments/{id}", response={204: None}, auth=admin)
+def delete_environment(request: HttpRequest, id: Id) -> Status[None]:
+    environment_changes.delete_environment(get_object_or_404(Environment, id=id))
+    return Status(204, None)
+
+
+def _save(body: EnvironmentIn, id: int | None) -> EnvironmentOut:
+    with refusing_bad_input():
+        wanted = read_environment(body.model_dump(exclude_unset=True))
+        return _environment(environment_changes.save_environment(wanted, id)[0])

@@ -1,0 +1,35 @@
+"""Reads `?environment=`, and applies it to the rows of a page."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from observe.common.terms import PRODUCTION
+from observe.environments.queries import environment_names, in_environment, with_environment
+from observe.web.common import params
+
+M = TypeVar("M", bound=Model)
+
+
+def offered(request: HttpRequest) -> list[str]:
+    """Lists the environments to choose from, which are none while there is only production. It reads them once."""
+    if "environments" not in vars(request):
+        names = environment_names()
+        vars(request)["environments"] = [PRODUCTION, *names] if names else []
+    return list(vars(request)["environments"])
+
+
+def chosen(request: HttpRequest) -> str:
+    """Gives the environment that the address names, or an empty string for all of them."""
+    return params.choice(request, "environment", offered(request))
+
+
+def labelled(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:
+    """Adds the `environment` that a row's label shows."""
+    return with_environment(rows) if offered(request) else rows
+
+
+def filtered(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:
+    """Keeps the rows of the chosen environment, and labels them."""
+    return labelled(request, in_environment(rows, chosen(request)))
