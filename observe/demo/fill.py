@@ -11,7 +11,7 @@ from rich.progress import track
 
 from observe.accounts import links, tokens
 from observe.accounts.models import Role, SignInLink, User
-from observe.demo import slas
+from observe.demo import sandbox, slas
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
@@ -31,6 +31,9 @@ def fill(url: str) -> str:
     for run in track(runs, "Running 30 days of the shop's pipeline", console=Console(stderr=True), transient=True):
         for event in events_of(run, until=now):
             transport.emit(event)
+    sandbox.create_environment()
+    for event in sandbox.trial_events():
+        transport.emit(event)
     transport.close()
     while measure_backlog().pending:
         time.sleep(0.1)

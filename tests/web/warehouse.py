@@ -116,4 +116,11 @@ class Warehouse:
         monitors = [
             {"name": self.text(f"rule {n}"), "datasets": [self.text("*")], "sensitivity": "low"} for n in range(size)
         ]
-        return {"products": products, "slas": slas, "routes": routes, "monitors": monitors}
+        environments = [{"name": "dev", "datasets": [self.text("shop.feed_*")]}]
+        return {
+            "environments": environments,
+            "products": products,
+            "slas": slas,
+            "routes": routes,
+            "monitors": monitors,
+        }
