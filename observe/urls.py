@@ -1,11 +1,13 @@
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from observe.api import probes
+from observe.api.ingest import no_such_route, read_only
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("api/v1/", include("observe.api.urls")),
-    path("healthz", probes.healthz, name="healthz"),
-    path("readyz", probes.readyz, name="readyz"),
-    path("metrics", probes.metrics, name="metrics"),
+    path("healthz", read_only(probes.healthz), name="healthz"),
+    path("readyz", read_only(probes.readyz), name="readyz"),
+    path("metrics", read_only(probes.metrics), name="metrics"),
+    re_path("^(?:healthz|readyz|metrics)", no_such_route),
     path("", include("observe.web.urls")),
 ]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 from uuid import UUID
@@ -10,11 +11,14 @@ import msgspec
 
 from lineage.events.event import NotAnEventError, ParsedEvent
 from lineage.events.reading import read_event
+from lineage.events.values import moment
 from lineage.ingest.redaction import redact
 from lineage.ingest.secrets.hints import may_hold_secrets
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 100
+# An event whose `eventTime` was corrected keeps the one that was sent under this key.
+SENT_TIME = "sentEventTime"
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -26,8 +30,9 @@ class TooLargeError(NotAnEventError):
 @dataclass(slots=True)
 class Accepted:
     text: bytes  # This is the redacted JSON. Its keys are sorted, so that a repeated event gives the same bytes.
-    digest: UUID
+    digest: UUID  # This is of the event as it was sent, so a repeat is known although it arrives at another time.
     event: ParsedEvent
+    sent_at: datetime | None  # This is set if the event's time was corrected.
 
 
 def decode(body: bytes | str) -> Any:
@@ -41,6 +46,10 @@ def decode(body: bytes | str) -> Any:
 
 
 def accept(content: object) -> Accepted:
+    return _read(stored_form(content))
+
+
+def stored_form(content: object) -> bytes:
     try:
         text = _encode(content)
     except (UnicodeEncodeError, RecursionError):
@@ -50,9 +59,30 @@ def accept(content: object) -> Accepted:
         _check_depth(content)
     if not text or may_hold_secrets(text):
         text = _encode(redact(content))
-    digest = UUID(bytes=blake2b(text, digest_size=16).digest())
+    return text
+
+
+def redated(one: Accepted, at: datetime) -> Accepted:
+    content = msgspec.json.decode(one.text)
+    sent = content[SENT_TIME if one.sent_at else "eventTime"]
+    return _read(_encode(content | {"eventTime": at.isoformat(), SENT_TIME: sent}))
+
+
+def digest_of(text: bytes, content: object) -> UUID:
+    """Takes an event's stored form, as text and decoded."""
+    if type(content) is dict and SENT_TIME in content and moment(content[SENT_TIME]):
+        as_sent = content | {"eventTime": content[SENT_TIME]}
+        del as_sent[SENT_TIME]
+        text = _encode(as_sent)
+    return UUID(bytes=blake2b(text, digest_size=16).digest())
+
+
+def _read(text: bytes) -> Accepted:
     # The stored form is what gets parsed, so that what is folded now equals what a rebuild folds later.
-    return Accepted(text, digest, read_event(msgspec.json.decode(text), digest.int))
+    content = msgspec.json.decode(text)
+    digest = digest_of(text, content)
+    event = read_event(content, digest.int)
+    return Accepted(text, digest, event, moment(content[SENT_TIME]) if SENT_TIME in content else None)
 
 
 def _check_depth(content: object) -> None:

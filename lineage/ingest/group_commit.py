@@ -18,7 +18,7 @@ def append_one(event: Accepted) -> bool:
         if not stored.done():
             group = [_waiting.pop(0) for _ in range(len(_waiting))]
             try:
-                new = {one.digest for one in log.append([one for one, _ in group])}
+                new = {one.digest for one in log.receive([one for one, _ in group])}
             except Exception as error:
                 for _, outcome in group:
                     outcome.set_exception(error)

@@ -1,4 +1,4 @@
-"""The OpenLineage endpoints. The caller has authenticated the sender."""
+"""The OpenLineage endpoints, whose caller has authenticated the sender, and the reply to a post that missed them."""
 
 import gzip
 import json
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable
 from typing import IO, cast
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
@@ -14,6 +15,7 @@ from lineage.events.event import NotAnEventError
 from lineage.ingest import log
 from lineage.ingest.acceptance import MAX_BYTES, TooLargeError, accept, decode
 from lineage.ingest.group_commit import append_one
+from lineage.ingest.warnings import refusals
 
 MAX_BATCH = 100_000
 
@@ -40,12 +42,24 @@ def post_batch(request: HttpRequest, sender: str) -> HttpResponse:
             except NotAnEventError as error:
                 reasons[index] = str(error)
         with transaction.atomic():
-            log.append(events)
+            log.receive(events)
             if reasons:
                 log.reject(sender, [(reason, _shown(content[index])) for index, reason in reasons.items()])
         return _batch_reply(len(content), reasons)
 
     return _receive(request, sender, store)
+
+
+def misdirected(request: HttpRequest, status: int) -> HttpResponse:
+    """Answers a post to an address that takes no events. A producer would take a redirect to a page for success."""
+    if "json" in (request.content_type or "") or "Authorization" in request.headers:
+        refusals.add("went to a wrong address")
+    reason = f"this address takes no such request; send OpenLineage events with POST to {address()}"
+    return JsonResponse({"error": reason}, status=status, headers={"Allow": "GET"} if status == 405 else {})
+
+
+def address() -> str:
+    return f"{settings.BASE_URL}/api/v1/lineage"
 
 
 def _receive(request: HttpRequest, sender: str, store: Callable[[object], HttpResponse]) -> HttpResponse:

@@ -8,6 +8,7 @@ import zstandard
 from django.db import connection, transaction
 from django.utils import timezone
 
+from lineage.ingest import clocks, warnings
 from lineage.ingest.acceptance import Accepted
 from lineage.ingest.redaction import redact_body, redact_text
 from lineage.store.bulk import insert_new
@@ -17,14 +18,23 @@ from lineage.store.models import Event, Rejection
 KEPT_REJECTIONS = 1000
 
 
+def receive(events: list[Accepted], state: Event.State = Event.State.LIVE) -> list[Accepted]:
+    """Stores events that have just arrived, with any time in the future corrected. Returns those that were new."""
+    new = append(clocks.correct(events, timezone.now()), state)
+    # The rows of warnings are shared by all senders, so a long transaction must not hold them.
+    transaction.on_commit(lambda: warnings.note_events(new))
+    return new
+
+
 def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> list[Accepted]:
-    """Stores the events and returns those that were new. Outside a transaction, they are then durable."""
+    """Stores the events as they are, and returns the new ones. Outside a transaction, they are then durable."""
     now, distinct = timezone.now(), {event.digest: event for event in events}
     rows = [
         {
             "digest": event.digest,
             "subject": event.event.subject,
             "at": event.event.at,
+            "sent_at": event.sent_at,
             "received_at": now,
             "state": state.value,
             "body": zstandard.compress(event.text, 1),

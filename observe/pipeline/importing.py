@@ -40,14 +40,14 @@ def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
 def _import_batch(batch: list[Accepted]) -> int:
     try:
         with transaction.atomic():
-            fresh = log.append(batch, Event.State.FOLDED)
+            fresh = log.receive(batch, Event.State.FOLDED)
             flow.fold({event.digest: event.event for event in fresh}, None, timezone.now() + HOLD)
             add_to_count("folded", len(fresh))
             return len(fresh)
     except Exception:
         # The queue tries again after a deadlock, and finds and sets aside an event that breaks the fold.
         logger.warning("%d events could not be imported in one step, and are queued", len(batch), exc_info=True)
-        return len(log.append(batch, Event.State.REPLAY))
+        return len(log.receive(batch, Event.State.REPLAY))
 
 
 def _read_ahead(batches: Iterator[list[Accepted]]) -> Iterator[list[Accepted]]:

@@ -20,7 +20,8 @@ PIECES = [
     "(password,", "<password>", "password: |\n ", "secret.", "api_key -> ", ";password=", "cookie: ", "value", "://",
     "a:", "a/", "@", "curl ", "curl -u ", "mysql -p", "sqlplus ", "'", '"', "\\", "\\\n", " ", "\n", "a", "A", "1", "-",
     ";", ",", "(", "{{", "$(", "/*", "--", "$$", ".", "-----BEGIN PRIVATE KEY-----", "identified by ", "user ",
-    "Bearer ", "password''", "eyJ", ".eyJ", "auth=(", "select ", "set ", "[redacted]", "token=1", "token=$A,", "token=a.token ",
+    "Bearer ", "password''", "eyJ", ".eyJ", "auth=(", "select ",
+    "set ", "[redacted]", "token=1", "token=$A,", "token=a.token ",
 ]  # fmt: skip
 WAYS = {
     "text": lambda text: redact(text + " token@ a:b@"),

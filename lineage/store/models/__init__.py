@@ -1,6 +1,6 @@
 from lineage.store.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Name, Symlink
 from lineage.store.models.history import Document, Observation, Output, Run
-from lineage.store.models.log import Event, LogCount, Rejection
+from lineage.store.models.log import Event, IngestWarning, LogCount, Rejection
 from lineage.store.models.work import DeferredRefresh, Lock, RefreshRequest
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Edge",
     "Event",
     "Facet",
+    "IngestWarning",
     "Job",
     "Lock",
     "LogCount",

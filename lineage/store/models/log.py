@@ -17,6 +17,7 @@ class Event(models.Model):
     digest = models.UUIDField(unique=True, help_text="Of the redacted content, so that a repeat is dropped.")
     subject = models.BigIntegerField(help_text="The run, job or dataset that it is about. A step's is its task's run.")
     at = models.DateTimeField(help_text="Its eventTime.")
+    sent_at = models.DateTimeField(null=True, help_text="The eventTime as it was sent, if that lay in the future.")
     received_at = models.DateTimeField()
     state = models.SmallIntegerField(choices=State)
     superseded = models.BooleanField(db_default=False, help_text="A progress event that later ones wholly replace.")
@@ -27,6 +28,7 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["subject", "superseded"], name="event_subject"),
             models.Index(fields=["state", "id"], condition=models.Q(state__gt=0), name="event_queue"),
+            models.Index(fields=["id"], condition=models.Q(sent_at__isnull=False), name="event_redated"),
         ]
 
     @property
@@ -53,3 +55,22 @@ class LogCount(models.Model):
     id = models.BigIntegerField(primary_key=True)
     name = models.TextField()
     count = models.BigIntegerField()
+
+
+class IngestWarning(models.Model):
+    """One thing that a producer keeps getting wrong, and how often. See `lineage.ingest.warnings`."""
+
+    class Kind(models.TextChoices):
+        CLOCK = "clock"
+        FLAW = "flaw"
+        REFUSAL = "refusal"
+
+    id = models.BigIntegerField(primary_key=True)
+    kind = models.TextField(choices=Kind)
+    text = models.TextField(help_text="The flaw, or the reason for the refusal.")
+    producer = models.TextField()
+    namespace = models.TextField(help_text="Of the events' jobs, or of their datasets if they have no job.")
+    name = models.TextField(help_text="Of the latest event's job or dataset.")
+    seconds_ahead = models.FloatField(help_text="How far the latest event was moved back.")
+    count = models.BigIntegerField()
+    last_at = models.DateTimeField()

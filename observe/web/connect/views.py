@@ -1,3 +1,5 @@
+from collections import defaultdict
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -5,17 +7,20 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from lineage.core.ids import job_id
 from lineage.core.names import DatasetName, name_id
-from lineage.events.values import mapping, string
+from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold import aliases
+from lineage.ingest.warnings import refusals
 from lineage.store.event_queue import queued
-from lineage.store.models import Alias, Event, Job, Rejection
+from lineage.store.models import Alias, Event, IngestWarning, Job, Rejection
 from observe.accounts import tokens
 from observe.accounts.models import Role
+from observe.common.durations import roughly
 from observe.incidents.backlog import measure_backlog
 from observe.pipeline.tasks import wake
 from observe.quality.twins import likely_twins
@@ -24,6 +29,8 @@ from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.connect.forms import AliasForm, IngestTokenForm
 from observe.web.connect.guides import guides
+
+RECENT = timedelta(days=1)
 
 
 def _guide(request: HttpRequest, token: str = "", form: IngestTokenForm | None = None) -> HttpResponse:
@@ -63,13 +70,24 @@ def _arrivals() -> dict[str, Any]:
         "job_name": name,
         "job": Job.objects.filter(id=job_id(string(job.get("namespace")), name)).first(),
         "rejection": rejection if rejection and (not event or rejection.received_at > event.received_at) else None,
+        "warnings": _warnings(timezone.now() - RECENT),
     }
+
+
+def _warnings(since: datetime = EARLIEST) -> dict[str, list[dict[str, Any]]]:
+    """Returns the warnings of each kind, latest first."""
+    refusals.write()
+    found = defaultdict(list)
+    for row in IngestWarning.objects.filter(last_at__gte=since).order_by("-last_at", "id").values():
+        found[row["kind"]].append({**row, "ahead": roughly(timedelta(seconds=row["seconds_ahead"]))})
+    return dict(found)
 
 
 def problems(request: HttpRequest) -> HttpResponse:
     set_aside = queued(Event.State.SET_ASIDE).defer("body").order_by("-id")
     context = {
         "backlog": measure_backlog(),
+        "warnings": _warnings(),
         "rejections": paginate(request, Rejection.objects.order_by("-id"), 20),
         "set_aside": paginate(request, set_aside, 20, "aside"),
     }

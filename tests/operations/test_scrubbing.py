@@ -1,0 +1,149 @@
+"""An upgrade treats what an earlier release stored as this one would have."""
+
+import gzip
+import io
+import json
+import lzma
+import sqlite3
+from contextlib import closing, contextmanager
+from datetime import timedelta
+
+import pytest
+from django.apps import apps
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.core.names import name_id
+from lineage.ingest import acceptance, log
+from lineage.ingest.acceptance import accept
+from lineage.store.models import Event, IngestWarning, Rejection
+from observe.alerts.models import Message
+from observe.incidents import actions
+from observe.incidents.backlog import measure_backlog
+from observe.incidents.models import Incident, TimelineEntry
+from observe.operations import backup, startup
+from observe.pipeline import flow
+from observe.pipeline.scrubbing.scrub import scrub
+from observe.slas.models import Sla
+from tests.support.derived import statuses
+from tests.support.events import DATA, at, dataset, event
+from tests.support.world import ON_CALL, World, check
+
+SECRET = "Hunter22x"
+ORACLE = f"jdbc:oracle:thin:etl/{SECRET}@db:1521"
+
+
+@pytest.fixture
+def world(transactional_db, settings, smtp, time_machine, tmp_path):
+    settings.ALERT_EMAILS, settings.ALERT_DELAY = [ON_CALL], 60
+    time_machine.move_to(at(day=1), tick=False)
+    startup.upgrade()
+    return World(time_machine, smtp, tmp_path)
+
+
+@contextmanager
+def without_redaction():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(acceptance, "redact", lambda content: content)
+        yield
+
+
+def upgrade():
+    with transaction.atomic():
+        scrub(apps, None)
+    assert startup.upgrade()
+    flow.drain()
+
+
+def everything():
+    file = io.BytesIO()
+    backup.write(file)
+    return gzip.decompress(file.getvalue()).decode() + b"".join(log.stored_texts()).decode()
+
+
+def failure(secret):
+    message = f"export failed: tool --password '{secret}' --user etl"
+    sql = f"SET fs.s3a.secret.key={secret}; INSERT INTO orders SELECT 1"
+    return event("export", 10, "FAIL", outputs=["orders"], run="r", sql=sql, errorMessage={"message": message})
+
+
+def test_secrets_go_from_events_and_from_every_copy_of_them(world):
+    with without_redaction():
+        world.sla(dataset={"namespace": ORACLE, "name": "stock"}, freshness="2d")
+        world.sla("orders", freshness="1h")
+        world.send(event("export", 5, outputs=["orders", dataset("stock", ORACLE)]))
+        world.send(failure(SECRET), failure("Another33y"))
+    incident = Incident.objects.get(failures__name="export")
+    actions.comment(incident, f"It says {SECRET} is wrong. Next token: Tuesday", "editor")
+    Rejection.objects.create(received_at=timezone.now(), excerpt=json.dumps({"a": f"x\ncurl -u etl:{SECRET}"}))
+    world.wait()
+    assert any(SECRET in message.body or "Another33y" in message.body for message in Message.objects.all())
+    mailed = len(world.mailbox.messages)
+
+    upgrade()
+    world.wait()
+
+    assert SECRET not in everything()
+    assert "Another33y" not in everything()
+    assert "--user etl" in Message.objects.filter(text__contains="--password").first().body
+    assert TimelineEntry.objects.get(author="editor").text == "It says [redacted] is wrong. Next token: Tuesday"
+    assert Incident.objects.get(failures__name="export") == incident
+    assert len(world.mailbox.messages) == mailed
+    # The two events that differed only in their secret are now one, and a producer's retry is known as a repeat.
+    assert measure_backlog().events == Event.objects.count() == 2
+    assert log.receive([accept(failure(SECRET))]) == []
+    sla = Sla.objects.get(name="orders-sla")
+    assert (sla.subject, sla.state) == (name_id(ORACLE.replace(SECRET, "[redacted]"), "stock"), "met")
+
+
+def test_times_in_the_future_are_corrected_and_incidents_stay(world):
+    now = timezone.now()
+    hiding = check("orders", now + timedelta(hours=2), True)
+    world.send(hiding)
+    world.send(check("stock", now + timedelta(hours=2), False, "sku"))
+    world.wait(600)
+    world.send(check("orders", timezone.now(), False))
+    world.send(check("stock", timezone.now() + timedelta(hours=2), True, "sku"))
+    incident = Incident.objects.get(failures__name="sku.not_null")
+    actions.comment(incident, "Asked the vendor", "editor")
+    assert statuses()["id.not_null"] == "passed"
+
+    upgrade()
+
+    assert statuses() == {"id.not_null": "failed", "sku.not_null": "passed"}
+    assert all(row.at <= row.received_at for row in Event.objects.all())
+    assert Incident.objects.get(failures__name="sku.not_null") == incident
+    assert Incident.objects.get(id=incident.id).opened_at == now
+    assert IngestWarning.objects.values_list("count", "seconds_ahead").get() == (3, 7200)
+    assert log.receive([accept(hiding)]) == []
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize("database_vendor", ["sqlite"])
+def test_no_old_bytes_stay_in_the_sqlite_file_after_an_upgrade_or_a_restore(install):
+    old, restored = install(), install()
+    excerpt = f"{'x ' * 500} export API_TOKEN={SECRET}"
+
+    def stored(app):
+        return b"".join(path.read_bytes() for path in (app.folder / "data").iterdir())
+
+    path = old.folder / "data/observe.sqlite3"
+    path.parent.mkdir()
+    path.write_bytes(lzma.decompress((DATA / "format-1/observe.sqlite3.xz").read_bytes()))
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript("PRAGMA journal_mode=WAL; PRAGMA secure_delete=OFF")
+        rows = [(number, excerpt) for number in range(100, 300)]
+        database.executemany("INSERT INTO lineage_rejection VALUES (?, '2026-09-01', 'a', 'b', ?)", rows)
+        database.execute("DELETE FROM lineage_rejection WHERE id >= 120")
+        assert SECRET.encode() in stored(old)
+        old.run("export")  # The open connection keeps SQLite from removing the write-ahead log at the end.
+        assert SECRET.encode() not in stored(old)
+
+    *parts, end = map(json.loads, gzip.decompress((DATA / "format-1/backup.gz").read_bytes()).splitlines())
+    fields, row = ["id", "received_at", "sender", "reason", "excerpt"], [100, at().isoformat(), "a", "b", excerpt]
+    parts += [{"type": "rows", "model": "lineage.Rejection", "fields": fields, "rows": [row]}]
+    lines = map(json.dumps, [*parts, end | {"rows": end["rows"] + 1}])
+    (old.folder / "backup.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    restored.run("restore", old.folder / "backup.gz")
+    assert SECRET.encode() not in stored(restored)
+    assert b"API_TOKEN=[redacted]" in stored(restored)
