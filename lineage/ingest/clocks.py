@@ -38,7 +38,7 @@ def correct(events: list[Accepted], arrived: datetime) -> list[Accepted]:
     if not ahead:
         return events
     stored = select(EventTimeRow, "subject", {event.subject for event in ahead if event.run_id}, "NOT superseded")
-    last_corrected = Event.objects.filter(sent_at__isnull=False).order_by("-id").values_list("at", flat=True).first()
+    last_corrected = Event.objects.filter(sent_at__isnull=False).order_by("-at").values_list("at", flat=True).first()
     return correct_among(events, arrived, stored, last_corrected or EARLIEST)
 
 

@@ -33,6 +33,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="event",
-            index=models.Index(condition=models.Q(("sent_at__isnull", False)), fields=["id"], name="event_redated"),
+            index=models.Index(condition=models.Q(("sent_at__isnull", False)), fields=["at"], name="event_redated"),
         ),
     ]

@@ -28,7 +28,7 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["subject", "superseded"], name="event_subject"),
             models.Index(fields=["state", "id"], condition=models.Q(state__gt=0), name="event_queue"),
-            models.Index(fields=["id"], condition=models.Q(sent_at__isnull=False), name="event_redated"),
+            models.Index(fields=["at"], condition=models.Q(sent_at__isnull=False), name="event_redated"),
         ]
 
     @property

@@ -74,7 +74,7 @@ def correct_events(apps: Any, wanted: Collection[datetime]) -> tuple[int, dict[d
         for (key, before), one in zip(sent.items(), corrected, strict=True):
             if one is not before:
                 events.filter(id=key).update(at=one.event.at, sent_at=one.sent_at, body=zstandard.compress(one.text, 1))
-                changed, not_before = changed + 1, one.event.at
+                changed, not_before = changed + 1, max(not_before, one.event.at)
                 moved |= {before.event.at: one.event.at} if before.event.at in wanted else {}
                 for row in (row for row in warnings_of(one, arrived) if row["kind"] == "clock"):
                     found[row["id"]] = row | {"count": found.pop(row["id"], {"count": 0})["count"] + 1}
