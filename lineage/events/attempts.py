@@ -1,14 +1,16 @@
-"""Accumulates a run's events. A run id that is used again after it closed has several attempts."""
+"""Accumulates a run's events. A run id that is used again, or by several jobs, has several attempts."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from lineage.events.event import CLOSING_TYPES, PROGRESS_TYPES, EventDataset, JobName, ParsedEvent
-from lineage.events.values import Json, mapping
+from lineage.events.values import LATEST, Json, mapping, mappings, string, text
 
-ASSERTION_FACETS = ("dataQualityAssertions", "greatExpectations_assertions")
+ASSERTIONS = "dataQualityAssertions"
+MOMENTS = timedelta(seconds=10)  # An event this soon after a run's end is still about that end.
+LARGEST_SKEW = timedelta(hours=26)  # No two time zones are further apart.
 STATES = {"COMPLETE": "completed", "FAIL": "failed", "ABORT": "aborted"}
 
 
@@ -20,8 +22,12 @@ class Attempt:
     at: datetime  # This is its end, or its latest event while it runs.
     state: str = "running"
     producer: str = ""
+    integration: str = ""
+    first_at: datetime = LATEST
     started: bool = False  # It sent a START.
-    progressed: bool = False  # It sent a progress event.
+    alive_at: datetime | None = None  # This is the time of its last progress event.
+    continues: bool = False  # It only adds results to the attempt before it.
+    job_names: set[JobName] = field(default_factory=set)  # These are all the job names that its events gave.
     event_count: int = 0
     run_facets: Json = field(default_factory=dict)
     job_facets: Json = field(default_factory=dict)
@@ -37,12 +43,21 @@ class Attempt:
     def job_facet(self, name: str, *path: str) -> Json:
         return _live(self.job_facets.get(name), path)
 
+    @property
+    def streaming(self) -> bool:
+        return string(self.job_facet("jobType").get("processingType")).upper() in ("STREAMING", "SERVICE")
+
     def add(self, event: ParsedEvent) -> None:
         assert event.job
         self.job = event.job
         self.producer = event.producer or self.producer
+        self.integration = event.integration or self.integration
+        self.job_names.add(event.job)
+        self.first_at = min(self.first_at, event.at)
+        if event.type == "START" and not self.started and self.state != "running":
+            self.started_at = self.at = event.at  # The end was stamped before the start.
         self.started |= event.type == "START"
-        self.progressed |= event.type in PROGRESS_TYPES
+        self.alive_at = event.at if event.type in PROGRESS_TYPES else self.alive_at
         self.event_count += 1
         self.run_facets |= event.run_facets
         self.job_facets |= event.job_facets
@@ -51,11 +66,11 @@ class Attempt:
         for mentions in (event.outputs, event.inputs):  # a table on both sides may carry the same facet twice
             checked = defaultdict(list)
             for mention in mentions:
-                if any(name in mention.facets or name in mention.run_facets for name in ASSERTION_FACETS):
+                if ASSERTIONS in mention.facets or ASSERTIONS in mention.run_facets:
                     checked[mention.id].append(mention)
             self.checked |= checked
         if event.type in CLOSING_TYPES:
-            # Spark can follow a FAIL with a COMPLETE for the same work. Only a new START clears a failure.
+            # Only a new attempt clears a failure.
             self.state = "failed" if self.state == "failed" else STATES[event.type]
             self.at = event.at
         elif self.state == "running":
@@ -81,6 +96,7 @@ def accumulate(events: list[ParsedEvent]) -> list[Attempt]:
         task = min(by_step.items())[1][0].task
         assert task
         attempts = [Attempt(task.run_id, task.job, steps[0].started_at, max(step.at for step in steps))]
+        attempts[0].first_at = steps[0].started_at
     starts = [attempt.started_at for attempt in attempts]
     for step in steps:
         attempt = attempts[max(bisect_right(starts, step.started_at) - 1, 0)]
@@ -114,40 +130,89 @@ def _slots(event: ParsedEvent) -> set[tuple[object, ...]]:
 
 def _split(events: list[ParsedEvent]) -> list[Attempt]:
     attempts: list[Attempt] = []
-    by_job: dict[JobName, Attempt] = {}
+    single = any(event.single_attempt for event in events)
+    for own in [events] if single and events else _by_job(events):
+        first = own[0]
+        assert first.job
+        attempts.append(attempt := Attempt(first.run_id, first.job, first.at, first.at))
+        skewed = _has_end_before_start(own)
+        for event in own:
+            if attempt.state != "running" and not (single or skewed):
+                following = _following(attempt, event)
+                attempts += [following] if following else []
+                attempt = following or attempt
+            attempt.add(event)
+    return sorted(attempts, key=lambda attempt: attempt.first_at)
+
+
+def _by_job(events: list[ParsedEvent]) -> list[list[ParsedEvent]]:
+    """Some producers give one run id to all the jobs of a pipeline, and some rename a job while it runs."""
+    by_job = defaultdict(list)
     for event in events:
-        assert event.job
-        # Some producers give two jobs one run id, and Spark may rename a job in the middle of its run.
-        attempt = by_job.get(event.job)
-        if attempt is None and attempts and attempts[-1].state == "running" and event.type != "START":
-            attempt = attempts[-1]
-        if attempt is None or (attempt.state != "running" and _begins_again(attempt, event)):
-            attempts.append(attempt := Attempt(event.run_id, event.job, event.at, event.at))
-        by_job[event.job] = attempt
-        attempt.add(event)
-    return attempts
+        by_job[event.job].append(event)
+    if len(by_job) == 2:
+        before, after = by_job.values()
+        known = {mention.id for event in before for mention in (*event.inputs, *event.outputs)}
+        named = {mention.id for event in after for mention in (*event.inputs, *event.outputs)}
+        never_ends = not any(event.type in CLOSING_TYPES for event in before)
+        never_starts = not any(event.type == "START" or _checks(event.inputs) for event in after)
+        if never_ends and never_starts and (known <= named or named <= known):
+            return [events]
+    return list(by_job.values())
 
 
-def _begins_again(closed: Attempt, event: ParsedEvent) -> bool:
-    # Within moments of the end, another closing event restates that end, and a first START is a skewed clock.
-    is_later = (event.at - closed.at).total_seconds() > 10
-    return (closed.started or is_later) if event.type == "START" else is_later and event.type in CLOSING_TYPES
+def _has_end_before_start(events: list[ParsedEvent]) -> bool:
+    """One end and one later start are one attempt, whose events were stamped by different clocks."""
+    marks = [event for event in events if event.type not in PROGRESS_TYPES]
+    if len(marks) < 2 or marks[-1].type != "START" or any(event.type == "START" for event in marks[:-1]):
+        return False
+    return marks[-2].at - marks[0].at <= MOMENTS and marks[-1].at - marks[0].at <= LARGEST_SKEW
+
+
+def _following(closed: Attempt, event: ParsedEvent) -> Attempt | None:
+    """Begins the next attempt, unless this event only adds to the one that has ended."""
+    attempt, is_later = Attempt(event.run_id, closed.job, event.at, event.at), event.at - closed.at > MOMENTS
+    if event.type == "START":
+        # Within moments of the end, a first START is a skewed clock.
+        return attempt if closed.started or is_later else None
+    if event.type in CLOSING_TYPES:
+        reported = _checks([mention for listed in closed.checked.values() for mention in listed])
+        more = _checks([*event.inputs, *event.outputs]) if reported else set()
+        attempt.continues = bool(more) and not more & reported
+        if attempt.continues and not is_later:
+            attempt.state = closed.state
+        return attempt if is_later or attempt.continues else None
+    if closed.state == "failed" and (event.resumes or (event.type == "RUNNING" and closed.streaming and is_later)):
+        # A stream that has restarted need not say again what it is.
+        attempt.job_facets = dict(closed.job_facets)
+        for known, mentions in ((attempt.inputs, closed.inputs), (attempt.outputs, closed.outputs)):
+            _merge(known, list(mentions.values()))
+        return attempt
+    return None
+
+
+def _checks(mentions: list[EventDataset]) -> set[tuple[object, ...]]:
+    return {
+        (mention.id, mention.partition, text(entry.get("name") or entry.get("assertion")), text(entry.get("column")))
+        for mention in mentions
+        for entry in mappings(mention.facet(ASSERTIONS).get("assertions"))
+    }
 
 
 def _merge(known: dict[int, EventDataset], mentions: list[EventDataset], replaces: bool = True) -> None:
+    copied = set()
     for mention in mentions:
-        earlier = known.get(mention.id)
-        if earlier is None:
-            known[mention.id] = mention
+        earlier = known.setdefault(mention.id, mention)
+        if earlier is mention:
             continue
+        if mention.id not in copied:  # An event may list thousands of partitions, so they are added in place.
+            copied.add(mention.id)
+            earlier = known[mention.id] = replace(earlier, parts=dict(earlier.parts))
         under, over = (earlier, mention) if replaces else (mention, earlier)
-        known[mention.id] = replace(
-            earlier,
-            facets=under.facets | over.facets,
-            run_facets=under.run_facets | over.run_facets,
-            first_at=min(earlier.first_at, mention.first_at),
-            last_at=max(earlier.last_at, mention.last_at),
-        )
+        earlier.facets, earlier.run_facets = under.facets | over.facets, under.run_facets | over.run_facets
+        earlier.first_at, earlier.last_at = min(under.first_at, over.first_at), max(under.last_at, over.last_at)
+        for part, statistics in mention.parts.items():
+            earlier.parts[part] = statistics or earlier.parts.get(part, {})
 
 
 def _live(facet: object, path: tuple[str, ...]) -> Json:

@@ -1,7 +1,9 @@
 """Reads the standard dataset facets."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from lineage.core.names import DatasetName, is_location, split_partition
 from lineage.events.event import EventDataset, dataset_name_in
 from lineage.events.facts import Column, OutputFact, Schema, Source, Synonym
 from lineage.events.partitions import read_partition
@@ -46,8 +48,28 @@ def read_symlinks(mention: EventDataset) -> list[Synonym]:
     return [Synonym(mention.name, name) for name in names if name and name.id != mention.id]
 
 
+class PreviousName(NamedTuple):
+    name: DatasetName
+    whole: bool  # The whole of one dataset became the whole of the other, and not a partition of either.
+
+
+def previous_name(mention: EventDataset) -> PreviousName | None:
+    """Gives the name that a renamed dataset had before."""
+    sent = mapping(mention.facet("lifecycleStateChange"), "previousIdentifier")
+    if read_lifecycle(mention) != "RENAME" or not string(sent.get("name")):
+        return None
+    name, part = split_partition(string(sent.get("namespace")), sent["name"])
+    return PreviousName(name, not part and not mention.partition) if name.id != mention.id else None
+
+
+def dropped_names(mention: EventDataset) -> list[DatasetName]:
+    """Lists what a DROP removes: the tables that the dataset goes by, or else its files. A partition is neither."""
+    names = [mention.name, *(link.other for link in read_symlinks(mention))]
+    return [] if mention.partition else [name for name in names if not is_location(name.namespace)] or names
+
+
 def read_lifecycle(mention: EventDataset) -> str:
-    return string(mention.facet("lifecycleStateChange").get("lifecycleStateChange")).upper()
+    return string(mention.facet("lifecycleStateChange").get("lifecycleStateChange")).strip().upper()
 
 
 def is_view(facet: Json) -> bool:
@@ -57,17 +79,25 @@ def is_view(facet: Json) -> bool:
 
 def read_output(mention: EventDataset) -> OutputFact:
     lineage, change = mention.facet("columnLineage"), read_lifecycle(mention)
-    partition = read_partition(subset, {}) if (subset := mention.facet("subset")) else ""
-    mode = "replace_part" if partition and change == "OVERWRITE" else LIFECYCLE_MODES.get(change, "")
+    partition = (read_partition(subset, {}) if (subset := mention.facet("subset")) else "") or mention.partition
+    mode = LIFECYCLE_MODES.get(change, "")
+    if partition and (mode == "replace" or (mention.partition and not mode)):
+        mode = "replace_part"
     return OutputFact(
         mention,
         columns=read_column_sources(lineage, "inputFields"),
         rows=read_sources(lineage.get("dataset")),
         mode="view" if is_view(mention.facet("datasetType")) else mode,
         partition=partition,
-        drops=change == "DROP",
-        row_count=count(mention.facet("outputStatistics").get("rowCount")),
+        row_count=_rows_written(mention),
     )
+
+
+def _rows_written(mention: EventDataset) -> int | None:
+    if len(mention.parts) < 2 or "" in mention.parts:
+        return count(mention.facet("outputStatistics").get("rowCount"))
+    counts = [count(statistics.get("rowCount")) for statistics in mention.parts.values()]
+    return None if None in counts else count(sum(filter(None, counts)))
 
 
 def read_column_sources(facet: Json, key: str) -> dict[str, tuple[Source, ...]]:
@@ -95,7 +125,7 @@ def read_owners(facet: Json) -> list[str]:
 
 
 def read_tags(facet: Json) -> list[str]:
-    """Reads the tags of the dataset or job as a whole. Airflow sends a plain tag with the same key and value."""
+    """Reads the tags of the dataset or job as a whole. A plain tag may come with its key or "true" as its value."""
     pairs = [
         (string(tag.get("key")), string(tag.get("value")))
         for tag in mappings(facet.get("tags"))

@@ -1,19 +1,21 @@
 """Parses one OpenLineage event, and checks only the few fields that it must have."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from lineage.core.ids import job_id, run_key
-from lineage.core.names import DatasetName
+from lineage.core.names import DatasetName, split_partition
 from lineage.events.values import Json, mapping, moment, string, text
 
 # This orders events of the same instant. A failure outranks a success that claims the same time.
 TYPE_RANKS = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
 CLOSING_TYPES = {"COMPLETE", "ABORT", "FAIL"}
 PROGRESS_TYPES = {"RUNNING", "OTHER"}
-STEP_SUFFIX = re.compile(r"\.(?:query|sql)\.\d+")
+STEP_SUFFIX = re.compile(r"\.(?:(?:manual_)?query|sql)\.\d+")
+PRODUCER_URL = re.compile(r"/integration/?([a-z]+)")
 
 
 class NotAnEventError(ValueError):
@@ -46,6 +48,14 @@ class EventDataset:
     first_at: datetime
     last_at: datetime
     implied: bool = False  # The event does not list it, but its SQL or a facet names it.
+    # These are the partitions that it was listed by, each with its outputStatistics. The whole dataset is under "".
+    parts: dict[str, Json] = field(default_factory=dict)
+
+    @property
+    def partition(self) -> str:
+        """The partitions that it was listed by, as one text. It is empty if it was listed as a whole."""
+        parts = [] if "" in self.parts else sorted(self.parts)
+        return "; ".join(parts) if len(parts) <= 5 else f"{len(parts)} partitions from {parts[0]} to {parts[-1]}"
 
     def facet(self, name: str) -> Json:
         """Looks in both places, since producers disagree on which of them a facet belongs in."""
@@ -68,6 +78,10 @@ class ParsedEvent:
     dataset: EventDataset | None
     task: Parent | None  # This is set on a step, which is one query that a task ran and sent as a child job.
     flaws: list[str]  # Each is a sentence about a part of the event that was left out or not understood.
+    integration: str  # This is the tool that sent it, in lower case, if the event says.
+    # A producer's module sets these two.
+    single_attempt: bool = False  # Its run id is never used again, so every event with that id is about one attempt.
+    resumes: bool = False  # If its run has failed, this event shows that it runs again.
 
     @property
     def subject(self) -> int:
@@ -93,24 +107,30 @@ def parse_event(content: object, digest: int = 0) -> ParsedEvent:
     run, job, dataset = content.get("run"), content.get("job"), content.get("dataset")
     about_dataset = run is None and job is None and dataset is not None
     job_name = None if about_dataset else JobName(*_names(job, "job"))
-    run_facets = mapping(run, "facets")
+    run_facets, job_facets, producer = mapping(run, "facets"), mapping(job, "facets"), string(content.get("producer"))
     flaws: list[str] = []
     kind = _event_type(content.get("eventType"), flaws)
     return ParsedEvent(
         at=at,
         type=kind,
         tie=TYPE_RANKS[kind] << 56 | digest % 2**56,
-        producer=string(content.get("producer")),
+        producer=producer,
         run_id="" if run is None else _run_id(run),
         run_facets=run_facets,
         job=job_name,
-        job_facets=mapping(job, "facets"),
+        job_facets=job_facets,
         inputs=_mentions(content, "inputs", at, flaws),
         outputs=_mentions(content, "outputs", at, flaws),
         dataset=_mention(dataset, "dataset", at) if about_dataset else None,
         task=_task_of(job_name, run_facets) if job_name else None,
         flaws=flaws,
+        integration=string(mapping(job_facets, "jobType").get("integration")).lower() or _integration_in(producer),
     )
+
+
+@lru_cache(maxsize=64)
+def _integration_in(producer: str) -> str:
+    return found[1] if (found := PRODUCER_URL.search(producer)) else ""
 
 
 def _event_type(sent: object, flaws: list[str]) -> str:
@@ -133,7 +153,8 @@ def job_name_in(value: Json) -> JobName | None:
 
 
 def dataset_name_in(value: Json) -> DatasetName | None:
-    return DatasetName(string(value.get("namespace")), value["name"]) if string(value.get("name")) else None
+    """Gives the dataset that this object names, or that it names a partition of."""
+    return split_partition(string(value.get("namespace")), value["name"])[0] if string(value.get("name")) else None
 
 
 def _task_of(job: JobName, run_facets: Json) -> Parent | None:
@@ -152,33 +173,34 @@ def _run_id(run: object) -> str:
     return str(value)
 
 
-def _names(value: object, field: str) -> tuple[str, str]:
+def _names(value: object, place: str) -> tuple[str, str]:
     if type(value) is not dict:
-        raise NotAnEventError(f"{field} is missing" if value is None else f"{field} must be an object")
+        raise NotAnEventError(f"{place} is missing" if value is None else f"{place} must be an object")
     if type(value.get("namespace")) is not str:
-        raise NotAnEventError(f"{field}.namespace must be a string")
+        raise NotAnEventError(f"{place}.namespace must be a string")
     if not string(value.get("name")):
-        raise NotAnEventError(f"{field}.name must be a string that is not empty")
+        raise NotAnEventError(f"{place}.name must be a string that is not empty")
     return value["namespace"], value["name"]
 
 
-def _mentions(content: Json, field: str, at: datetime, flaws: list[str]) -> list[EventDataset]:
-    listed = content.get(field)
+def _mentions(content: Json, place: str, at: datetime, flaws: list[str]) -> list[EventDataset]:
+    listed = content.get(place)
     if listed is None:
         return []
     if type(listed) is not list:
-        raise NotAnEventError(f"{field} must be an array")
+        raise NotAnEventError(f"{place} must be an array")
     mentions = []
     for index, value in enumerate(listed):
         try:
-            mentions.append(_mention(value, f"{field}[{index}]", at))
+            mentions.append(_mention(value, f"{place}[{index}]", at))
         except NotAnEventError as error:
             flaws.append(f"{error}, so that dataset was left out")
     return mentions
 
 
-def _mention(value: object, field: str, at: datetime) -> EventDataset:
-    name = DatasetName(*_names(value, field))
-    return EventDataset(
-        name, name.id, mapping(value, "facets"), mapping(value, "inputFacets") | mapping(value, "outputFacets"), at, at
-    )
+def _mention(value: object, place: str, at: datetime) -> EventDataset:
+    name, part = split_partition(*_names(value, place))
+    run_facets = mapping(value, "inputFacets") | mapping(value, "outputFacets")
+    mention = EventDataset(name, name.id, mapping(value, "facets"), run_facets, at, at)
+    mention.parts[part] = mention.facet("outputStatistics") if part else {}
+    return mention

@@ -40,7 +40,9 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     columns: dict[str, tuple[Source, ...]] = {}
     rows: tuple[Source, ...] = ()  # These columns decide which rows there are.
     mode: WriteMode = ""  # This is what the facets state. The SQL may say more.
-    partition: str = ""  # This is the part of the table that was written, where a facet names one.
+    partition: str = ""  # This is the part of the table that was written, where a facet or its name gives one.
+    partial_sql: bool = False  # A query that names no target may be only a part of the work.
+    renamed_from: int | None = None  # This is a name id.
 
 
 class Definition(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +54,9 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     columns: tuple[str, ...] = ()  # These are the columns of a check that covers several.
     dimension: str = ""  # This is set only where the check's tool states one.
     inferred: bool = False  # The check is known only from a task's error text.
+    also_reads: tuple[int, ...] = ()  # These are the name ids of tables that the check reads and does not mark.
+    marks: tuple[int, ...] = ()  # These are its tables, where an edit can change them.
+    other_model: tuple[str, ...] | None = None  # These are the possible names of a second model that it reads.
 
 
 class Synonym(NamedTuple):
@@ -70,6 +75,8 @@ class OutputFact:
     mode: WriteMode = ""
     partition: str = ""
     drops: bool = False
+    delivers: bool = True  # If not, the run only emptied the table, or created or changed its definition.
+    renamed_from: DatasetName | None = None
     row_count: int | None = None
 
 
@@ -90,6 +97,8 @@ class ResultFact:
     params: Json = field(default_factory=dict)
     ambiguous: bool = False  # The event does not say whether the check was skipped or could not run.
     shared: bool = False  # Sibling runs report this same result.
+    former_identity: tuple[object, ...] = ()  # An earlier release gave the check this identity.
+    misplaced: bool = False  # It is reported on a source, and belongs to the definition's `other_model`.
 
 
 @dataclass(slots=True)
@@ -103,6 +112,8 @@ class RunFact:
     at: datetime
     inputs: dict[int, EventDataset]
     outputs: dict[int, OutputFact]
+    first_at: datetime  # This is the time of its earliest event, which a wrong clock can put before its start.
+    alive_at: datetime | None = None  # This is the time of its last progress event.
     event_count: int = 1
     parent: Parent | None = None
     integration: str = ""
@@ -118,19 +129,27 @@ class RunFact:
     will_retry: bool = False
     explained: bool = False  # It failed only because something else did, which has its own incident.
     partial_schemas: bool = False  # In this producer's events, a schema without types lists only some columns.
+    partial_sql: bool = False  # See `Recipe`.
+    lists_ctes: bool = False  # In its column lineage, a name without a schema is that of a CTE.
+    # A reader's schemas are compared only with others from the same catalogue. By default each job has its own.
+    catalogue: str = ""
+    fails_with_children: bool = False  # It reports success even if a write of one of its child runs failed.
+    model: str = ""  # This is what it builds or tests, under a name that is the same in every target.
+    target: str = ""  # This is set where one job name builds each target's copy.
+    deferred: bool = False  # It read another target's tables in place of its own.
     task_states: dict[str, str] | None = None
     schedule: Json | None = None
     tags: list[str] | None = None  # A producer that sends its job's tags with the run gives them to its outputs too.
     # Each pair is a job and a job that it waits for.
     dependencies: list[tuple[JobName, JobName]] = field(default_factory=list)
     synonyms: list[Synonym] = field(default_factory=list)
-    renamed: list[DatasetName] = field(default_factory=list)
     results: list[ResultFact] = field(default_factory=list)
     steps: list["RunFact"] = field(default_factory=list)
 
     @property
     def written(self) -> bool:
-        return self.state == "completed" or (self.streaming and self.state == "running")
+        """A stream writes all the time, so one that was cancelled has written too."""
+        return self.state == "completed" or (self.streaming and self.state != "failed")
 
     def add_input(self, name: DatasetName) -> None:
         self.inputs.setdefault(name.id, self.mention(name))

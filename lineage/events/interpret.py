@@ -4,15 +4,16 @@ import re
 
 from lineage.core.names import scheme_of
 from lineage.events.attempts import Attempt
-from lineage.events.datasets import read_lifecycle, read_output
-from lineage.events.event import PROGRESS_TYPES, ParsedEvent, dataset_name_in, job_name_in, parent_of
+from lineage.events.datasets import read_output
+from lineage.events.event import PROGRESS_TYPES, ParsedEvent, job_name_in, parent_of
 from lineage.events.explicit import read_explicit_lineage
 from lineage.events.facts import RunFact
-from lineage.events.producers import PRODUCERS
+from lineage.events.lifecycle import read_lifecycle_changes
+from lineage.events.loose_names import match_loose_names
+from lineage.events.producers import CHECK_TOOLS, PRODUCERS
 from lineage.events.results import identify, read_results
 from lineage.events.values import mapping, mappings, moment, string
 
-PRODUCER_URL = re.compile(r"/(?:integration|providers-)/?([a-z]+)")
 TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)
 
 
@@ -26,13 +27,14 @@ def interpret(attempt: Attempt) -> RunFact:
         run.dialect = run.steps[0].dialect or run.dialect
     read_explicit_lineage(attempt, run)
     _read_dependencies(attempt, run)
-    _read_renames(run)
-    if attempt.state != "running" or not attempt.progressed:  # Otherwise each progress event gives its own results.
+    if attempt.state != "running" or not attempt.alive_at:  # Otherwise each progress event gives its own results.
         run.results = read_results(attempt)
     for producer in PRODUCERS.values():
         if producer.recognises(attempt, run):
             producer.adjust(attempt, run)
-    identify(run)
+    read_lifecycle_changes(run)
+    match_loose_names(run)
+    identify(run, CHECK_TOOLS)
     return run
 
 
@@ -42,13 +44,12 @@ def interpret_progress(event: ParsedEvent) -> RunFact | None:
         return None
     attempt = Attempt(event.run_id, event.job, event.at, event.at)
     attempt.add(event)
-    attempt.progressed = False
+    attempt.alive_at = None
     return interpret(attempt) if read_results(attempt) else None
 
 
 def _standard(attempt: Attempt) -> RunFact:
-    job_type, sql, nominal = attempt.job_facet("jobType"), attempt.job_facet("sql"), attempt.run_facet("nominalTime")
-    processing = string(job_type.get("processingType")).upper()
+    sql, nominal = attempt.job_facet("sql"), attempt.run_facet("nominalTime")
     parent = parent_of(attempt.run_facets)
     first = next(iter(attempt.outputs.values() or attempt.inputs.values()), None)
     return RunFact(
@@ -59,10 +60,12 @@ def _standard(attempt: Attempt) -> RunFact:
         at=attempt.at,
         inputs=dict(attempt.inputs),
         outputs={key: read_output(mention) for key, mention in attempt.outputs.items()},
+        first_at=attempt.first_at,
+        alive_at=attempt.alive_at,
         event_count=attempt.event_count,
         parent=parent if parent and parent.run_id != attempt.run_id else None,
-        integration=string(job_type.get("integration")).lower() or _integration_of(attempt.producer),
-        streaming=processing in ("STREAMING", "SERVICE"),
+        integration=string(attempt.job_facet("jobType").get("integration")).lower() or attempt.integration,
+        streaming=attempt.streaming,
         sql=string(sql.get("query")),
         dialect=string(sql.get("dialect")).lower() or (scheme_of(first.name.namespace)[:40] if first else ""),
         error=string(attempt.run_facet("errorMessage").get("message")),
@@ -71,23 +74,9 @@ def _standard(attempt: Attempt) -> RunFact:
     )
 
 
-def _integration_of(producer: str) -> str:
-    found = PRODUCER_URL.search(producer)
-    return "" if not found else "airflow" if found[1] == "openlineage" else found[1]
-
-
 def _read_dependencies(attempt: Attempt, run: RunFact) -> None:
     facet = attempt.run_facet("jobDependencies")
     for side in ("upstream", "downstream"):
         for entry in mappings(facet.get(side)):
             if job := job_name_in(mapping(entry, "job")):
                 run.dependencies.append((run.job, job) if side == "upstream" else (job, run.job))
-
-
-def _read_renames(run: RunFact) -> None:
-    for output in run.outputs.values():
-        if read_lifecycle(output.mention) == "RENAME":
-            facet = output.mention.facet("lifecycleStateChange")
-            if (previous := dataset_name_in(mapping(facet, "previousIdentifier"))) and previous.id != output.mention.id:
-                run.add_input(previous)
-                run.renamed.append(previous)

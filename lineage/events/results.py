@@ -1,8 +1,9 @@
 """Reads check results from each of the facets that carry them."""
 
 from collections import Counter
+from collections.abc import Collection
 
-from lineage.events.attempts import Attempt
+from lineage.events.attempts import ASSERTIONS, Attempt
 from lineage.events.datasets import column_key
 from lineage.events.event import EventDataset
 from lineage.events.facts import Definition, ResultFact, RunFact
@@ -16,7 +17,6 @@ OUTCOMES = {
     "skipped": ("skip", "skipped"),
 }
 SEVERITIES = {"info": "info", "warn": "warning", "warning": "warning", "fatal": "fatal"}
-TOOLS = ("airflow", "dbt", "great_expectations", "soda")
 _OUTCOME_OF = {word: outcome for outcome, words in OUTCOMES.items() for word in words}
 
 
@@ -26,18 +26,19 @@ def read_results(attempt: Attempt) -> list[ResultFact]:
         accumulated = attempt.inputs.get(key) or attempt.outputs[key]
         for mention in mentions:
             subset = (mention if len(mentions) > 1 else accumulated).facet("subset")
-            results += [_result(entry, (key,), subset) for entry in _entries(mention)]
+            entries = mappings(mention.facet(ASSERTIONS).get("assertions"))
+            results += [_result(entry, (key,), subset, mention.partition) for entry in entries]
     named = {result.name for result in results}
     for entry in mappings(attempt.run_facet("test").get("tests")):
         # Where both facets hold one test, the assertion is the one that knows its table.
         if string(entry.get("name")) and entry["name"] not in named:
             mentions = _tested(attempt, string(mapping(entry, "params").get("tested_table")))
-            subset = mentions[0].facet("subset") if mentions else {}
-            results.append(_result(entry, tuple(mention.id for mention in mentions), subset))
+            subset, part = (mentions[0].facet("subset"), mentions[0].partition) if mentions else ({}, "")
+            results.append(_result(entry, tuple(mention.id for mention in mentions), subset, part))
     return [result for result in results if result.name]
 
 
-def identify(run: RunFact) -> None:
+def identify(run: RunFact, tools: Collection[str]) -> None:
     """Gives an identity and a tool to each result whose producer has no rule of its own."""
     seen: Counter[tuple[str, str]] = Counter()
     for result in run.results:
@@ -46,15 +47,8 @@ def identify(run: RunFact) -> None:
         key = result.identity or (run.job.id, place, result.name, column_key(result.column))
         result.identity = (*key, seen[str(key), result.partition])
         seen[str(key), result.partition] += 1
-        if result.tool not in TOOLS:
-            expectation = result.definition.kind.startswith("expect_") and run.integration != "dbt"
-            tool = "great_expectations" if expectation else run.integration
-            result.tool = tool if tool in TOOLS else "other"
-
-
-def _entries(mention: EventDataset) -> list[Json]:
-    facet = mention.facet("dataQualityAssertions") or mention.facet("greatExpectations_assertions")
-    return mappings(facet.get("assertions"))
+        if result.tool not in tools:
+            result.tool = run.integration if run.integration in tools else "other"
 
 
 def _tested(attempt: Attempt, table: str) -> list[EventDataset]:
@@ -63,7 +57,7 @@ def _tested(attempt: Attempt, table: str) -> list[EventDataset]:
     return [mention for mention in mentions if f".{mention.name.name.lower()}".endswith(wanted)] or mentions
 
 
-def _result(entry: Json, tables: tuple[int, ...], subset: Json) -> ResultFact:
+def _result(entry: Json, tables: tuple[int, ...], subset: Json, part: str) -> ResultFact:
     params = mapping(entry, "params")
     kind = string(entry.get("assertion") or entry.get("type") or entry.get("expectationType"))
     status, success = string(entry.get("status")).lower(), entry.get("success")
@@ -83,7 +77,7 @@ def _result(entry: Json, tables: tuple[int, ...], subset: Json) -> ResultFact:
         expected=text(entry.get("expected")),
         actual=text(entry.get("actual")),
         message=string(params.get("error")),
-        partition=read_partition(subset, params) if subset or params else "",
+        partition=(read_partition(subset, params) if subset or params else "") or part,
         tool=string(params.get("tool")),
         params=params,
     )

@@ -1,16 +1,15 @@
-"""Records and undoes a person's statement that two names are one dataset."""
+"""Records and undoes a person's statement that two names are one dataset, or that they are two."""
 
 from collections.abc import Iterable
 
 from django.db import transaction
 from django.utils import timezone
 
-from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, namespace_id
 from lineage.events.values import EARLIEST, LATEST
-from lineage.fold.merging import regroup
+from lineage.fold.merging import pair_id, regroup
 from lineage.store.bulk import upsert
-from lineage.store.models import Alias, Name
+from lineage.store.models import Alias, Name, Separation
 from lineage.store.models.graph import UNSEEN
 
 
@@ -19,27 +18,28 @@ def confirm(one: DatasetName, other: DatasetName, by: str) -> Alias:
     """Makes the two names one dataset. Either may be a name that no event has used yet."""
     if one.id == other.id:
         raise ValueError(f"{one.name} and {other.name} are already spellings of one name")
-    alias, _ = Alias.objects.get_or_create(
-        id=make_id("alias", *sorted((one.id, other.id))),
-        defaults={
-            "name_id": one.id,
-            "namespace": one.namespace,
-            "name": one.name,
-            "other_id": other.id,
-            "other_namespace": other.namespace,
-            "other_name": other.name,
-            "created_by": by,
-            "created_at": timezone.now(),
-        },
-    )
+    alias, _ = Alias.objects.get_or_create(id=pair_id(one.id, other.id), defaults=statement(one, other, by))
     apply([alias])
     return alias
 
 
 @transaction.atomic
-def undo(alias: Alias) -> None:
-    ids = [alias.name_id, alias.other_id]
-    alias.delete()
+def separate(one: DatasetName, other: DatasetName, by: str) -> None:
+    """Undoes the merge that a producer's symlink or rename made, however often it is sent again."""
+    Separation.objects.get_or_create(id=pair_id(one.id, other.id), defaults=statement(one, other, by))
+    regroup([one.id, other.id])
+
+
+def statement(one: DatasetName, other: DatasetName, by: str) -> dict[str, object]:
+    names = {"name_id": one.id, **one._asdict(), "other_id": other.id}
+    names |= {"other_namespace": other.namespace, "other_name": other.name}
+    return names | {"created_by": by, "created_at": timezone.now()}
+
+
+@transaction.atomic
+def undo(stated: Alias | Separation) -> None:
+    ids = [stated.name_id, stated.other_id]
+    stated.delete()
     regroup(ids)
 
 

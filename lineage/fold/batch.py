@@ -7,23 +7,28 @@ from zlib import crc32
 
 from lineage.core.ids import make_id, run_key
 from lineage.core.names import DatasetName
-from lineage.events.datasets import read_lifecycle, read_metrics, read_schema, read_symlinks
+from lineage.events.attempts import ASSERTIONS
+from lineage.events.datasets import (
+    dropped_names,
+    previous_name,
+    read_lifecycle,
+    read_metrics,
+    read_schema,
+    read_symlinks,
+)
 from lineage.events.event import EventDataset, JobName, ParsedEvent
-from lineage.events.facts import OutputFact, Recipe, RunFact, Synonym
-from lineage.events.values import Json, microseconds
+from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
+from lineage.events.values import Json, mapping, microseconds
 from lineage.store.documents import DocumentBatch
-from lineage.store.models.graph import FINISHED, IMPLIED
+from lineage.store.models.graph import IMPLIED, edge_stamp
+from lineage.store.models.history import STATED
 
 Row = dict[str, Any]
 
+
 # These describe one run's use of a dataset, wherever a producer puts them.
-RUN_FACETS = {
-    "dataQualityAssertions",
-    "greatExpectations_assertions",
-    "dataQualityMetrics",
-    "outputStatistics",
-    "subset",
-}
+RUN_FACETS = {ASSERTIONS, "dataQualityMetrics", "outputStatistics", "subset"}
+READ: Row = {"sources": None, "recipe_id": None, "stamp": 0, "delivers": False}
 
 
 class Batch:
@@ -37,6 +42,7 @@ class Batch:
         self.facets: dict[tuple[int, str], tuple[datetime, int, Any]] = {}
         self.edges: dict[int, Row] = {}
         self.runs: dict[int, Row] = {}
+        self.subjects: set[int] = set()  # All the runs that were sent under these ids are replaced.
         self.outputs: list[Row] = []
         self.observations: list[Row] = []
 
@@ -44,17 +50,18 @@ class Batch:
         """Adds what one event says apart from the rest of its run: spellings, symlinks and the latest facets."""
         if event.job and not event.task:
             self._add_facets(self.add_job(event.job, event.at), event.job_facets, event)
-        partial = "dbt_version" in event.run_facets or "/integration/dbt" in event.producer
         for mention in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
             self.add_name(mention.name, event.at, event.at)
-            facets = mention.facets
-            if "symlinks" in facets:
+            # A table that is dropped may have lain over the files of another, so that says nothing of the files.
+            if "symlinks" in mention.facets and read_lifecycle(mention) != "DROP":
                 self._add_synonyms(read_symlinks(mention), event.at, event.at)
-            if partial and (schema := read_schema(mention.facet("schema"), True)) and schema.partial:
-                facets = {"~documented" if name == "schema" else name: value for name, value in facets.items()}
-            self._add_facets(mention.id, facets, event)
+            self._add_facets(mention.id, mention.facets, event)
+            if mapping(mention.facets, "schema").get("_deleted"):
+                self._derive(mention.id, "stated_schema", event.at, None)
+            if not event.run_id:
+                self._observe(mention, event.subject, event.at, read_schema(mention.facet("schema")), STATED)
         if event.dataset:
-            self._add_static(event.dataset, event)
+            self._add_static(event.dataset, event.at)
 
     def add_name(self, name: DatasetName, first: datetime, last: datetime, rank: int = 0) -> None:
         spelled = rank + microseconds(first) * 128 + crc32((name.namespace + name.name).encode()) % 128
@@ -77,135 +84,161 @@ class Batch:
         if key not in self.since or at < self.since[key]:
             self.since[key] = at
 
-    def add_run(self, run: RunFact, subject: int) -> None:
-        """Adds one attempt. A later attempt of the same run replaces its run row, and keeps its outputs and
-        observations.
-        """
-        job, recipes = run.job.id, self.add_lineage(run)
-        self.runs[subject] = self._run_row(run, subject, job)
+    def add_run(self, run: RunFact, key: int) -> None:
+        job, recipes, subject = run.job.id, self.add_lineage(run), run_key(run.run_id)
+        self.subjects.add(subject)
+        self.runs[key] = self._run_row(run, key, job) | {"shared_id": None if key == subject else subject}
         for step in run.steps:
             row = self._run_row(step, run_key(step.run_id), job)
             if row["id"] != subject:
                 self.runs[row["id"]] = row | {"step": step.job.name}
         if run.parent:
             self._derive(job, "parent", run.at, self.add_job(run.parent.job, run.started_at))
-        for key, output in run.outputs.items():
-            self._add_output(run, output, subject, job, recipes[key])
+        for name_id, output in run.outputs.items():
+            if not output.drops:
+                self._add_output(run, output, key, recipes[name_id])
+            elif run.state == "completed":
+                self._add_drop(output.mention, run.at)
+        catalogue = make_id("catalogue", run.catalogue) if run.catalogue else job
         for mention in run.inputs.values():
-            self._observe(mention, subject, run.at, run.partial_schemas)
-        if run.state == "completed":
-            for name in run.renamed:
-                self._derive(name.id, "dropped", run.at, True)
+            if mention.facets or mention.run_facets:
+                schema = read_schema(mention.facet("schema"), run.partial_schemas)
+                self._observe(mention, key, run.at, schema, catalogue, run.event_count)
 
     def add_lineage(self, run: RunFact) -> dict[int, int]:
         """Adds the edges of a run or of a job's declaration. Returns the recipe id of each output."""
-        job, sql_id = self.add_job(run.job, run.started_at), self.documents.put(run.sql) if run.sql else None
+        job, sql_id = self.add_job(run.job, run.first_at), self.documents.put(run.sql) if run.sql else None
         for name, value in (("schedule", run.schedule), ("integration", run.integration)):
             if value:
                 self._derive(job, name, run.at, value)
         if run.tags is not None:
             for key in (job, *run.outputs):
-                self._derive(key, "tags", run.at, sorted(run.tags))
+                self._derive(key, "tags", run.at, sorted(run.tags), run.event_count)
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
                 _seen(self.dependencies, ends, run.at)
         self._add_synonyms(run.synonyms, run.started_at, run.at)
         for mention in run.inputs.values():
-            self._add_edge(job, mention, run, False, None, None)
+            self._add_edge(run, mention)
 
         every_input = tuple(sorted(run.inputs))
-        plain: dict[tuple[str, str], int] = {}
+        stamp = edge_stamp(run.written or run.streaming, run.at, run.event_count)
+        # A bare query is about one table at most, and nothing says which.
+        partial_sql = sql_id is not None and (run.partial_sql or len(run.outputs) > 1)
+        plain: dict[tuple[object, ...], int] = {}
         recipes = {}
         for key, output in run.outputs.items():
+            if output.drops:
+                continue
             inputs = every_input if output.sources is None else output.sources
-            manner, dialect = (output.mode, output.partition), run.dialect if sql_id else ""
-            recipe = Recipe(inputs, sql_id, dialect, output.columns, output.rows, *manner)
+            manner = (
+                output.mode,
+                output.partition,
+                partial_sql,
+                output.renamed_from.id if output.renamed_from else None,
+            )
+            recipe = Recipe(inputs, sql_id, run.dialect if sql_id else "", output.columns, output.rows, *manner)
             if output.columns or output.rows or output.sources is not None:
                 recipes[key] = self.documents.put(recipe)
             else:  # Outputs that are made alike share one recipe, which matters where a job has a thousand of them.
                 recipes[key] = plain[manner] = plain.get(manner) or self.documents.put(recipe)
-            self._add_edge(job, output.mention, run, True, output.sources, recipes[key])
-            self._derive(key, "writer", output.mention.last_at, job)
+            made = {"sources": output.sources, "recipe_id": recipes[key], "stamp": stamp, "delivers": output.delivers}
+            self._add_edge(run, output.mention, made)
+            if output.delivers and not output.renamed_from:
+                self._derive(key, "writer", output.mention.last_at, job)
         return recipes
 
-    def _add_edge(
-        self,
-        job: int,
-        mention: EventDataset,
-        run: RunFact,
-        writes: bool,
-        sources: tuple[int, ...] | None,
-        recipe: int | None,
-    ) -> None:
+    def _add_edge(self, run: RunFact, mention: EventDataset, write: Row | None = None) -> None:
+        """A write comes with the columns that describe how it is made."""
         if mention.implied or mention.id not in self.names:
             self.add_name(mention.name, mention.first_at, mention.last_at, IMPLIED)
-        self.touch(mention.id, run.started_at)
-        # The recipe of a finished run outranks that of a later run which has only begun. Within one run, the recipe
-        # from more events wins.
-        stamp = (
-            run.written * FINISHED + microseconds(run.at) // 1000 * 4096 + min(run.event_count, 4095) if writes else 0
-        )
+        self.touch(mention.id, run.first_at)
+        job, made = run.job.id, write or READ
         row = self.edges.setdefault(
-            key := make_id("edge", job, mention.id, writes),
-            {"id": key, "job_id": job, "name_id": mention.id, "writes": writes, "sources": sources, "recipe_id": recipe}
-            | {"stamp": stamp, "first_seen": mention.first_at, "last_seen": mention.last_at},
+            key := make_id("edge", job, mention.id, write is not None),
+            {"id": key, "job_id": job, "name_id": mention.id, "writes": write is not None, **made}
+            | {"first_seen": mention.first_at, "last_seen": mention.last_at},
         )
-        if writes and (stamp, recipe) > (row["stamp"], row["recipe_id"]):
-            row.update(sources=sources, recipe_id=recipe, stamp=stamp)
-        row["first_seen"], row["last_seen"] = (
-            min(row["first_seen"], mention.first_at),
-            max(row["last_seen"], mention.last_at),
-        )
+        delivers = row["delivers"] or made["delivers"]
+        if write and (write["stamp"], write["recipe_id"]) > (row["stamp"], row["recipe_id"]):
+            row.update(write)
+        row["delivers"] = delivers
+        row["first_seen"] = min(row["first_seen"], mention.first_at)
+        row["last_seen"] = max(row["last_seen"], mention.last_at)
 
-    def _add_output(self, run: RunFact, output: OutputFact, subject: int, job: int, recipe: int) -> None:
+    def _add_output(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> None:
         mention = output.mention
-        if output.drops:
-            if run.state == "completed":
-                self._derive(mention.id, "dropped", run.at, True)
-            return
         schema = read_schema(mention.facet("schema"), run.partial_schemas)
-        self.outputs.append(
-            {
-                "name_id": mention.id,
-                "job_id": job,
-                "run_id": subject,
-                "state": run.state,
-                "written": run.written,
-                "streaming": run.streaming,
-                "started_at": run.started_at,
-                "at": run.at,
-                "nominal_start": run.nominal_start,
-                "nominal_end": run.nominal_end,
-                "row_count": output.row_count,
-                "schema_id": schema and self.documents.put(schema),
-                "recipe_id": recipe,
-            }
-        )
+        row = {
+            "name_id": mention.id,
+            "job_id": run.job.id,
+            "run_id": key,
+            "state": run.state,
+            "written": run.written,
+            "delivered": run.written and output.delivers,
+            "renamed": output.renamed_from is not None,
+            "streaming": run.streaming,
+            "started_at": run.started_at,
+            "at": run.at,
+            "nominal_start": run.nominal_start,
+            "nominal_end": run.nominal_end,
+            "row_count": output.row_count,
+            "schema_id": schema and self.documents.put(schema),
+            "whole_schema": schema is not None and not schema.partial,
+            "recipe_id": recipe,
+        }
+        self.outputs.append(row)
+        if run.streaming and run.state == "failed" and run.alive_at:
+            # What it wrote up to its last sign of life is still there.
+            self.outputs.append(row | {"state": "running", "written": True, "delivered": True, "at": run.alive_at})
+        if row["whole_schema"]:
+            self._derive(mention.id, "writes_schema", run.at, True)
+        elif schema and run.written:
+            self._derive(mention.id, _schema_facet(schema, run.job.id), run.at, row["schema_id"], run.event_count)
         if mention.facet("dataQualityMetrics"):
-            self._observe(mention, subject, run.at, run.partial_schemas)
+            self._observe(mention, key, run.at, None, STATED)
+        if output.renamed_from and run.state == "completed":
+            self._add_rename(mention.name, output.renamed_from, run.first_at, run.at)
 
-    def _observe(self, mention: EventDataset, subject: int, at: datetime, partial: bool = False) -> None:
-        if not (mention.facets or mention.run_facets):
-            return
-        schema = read_schema(mention.facet("schema"), partial)
+    def _observe(
+        self,
+        mention: EventDataset,
+        subject: int,
+        at: datetime,
+        schema: Schema | None,
+        catalogue: int,
+        event_count: int = 0,
+    ) -> None:
         rows, nulls = read_metrics(mention)
-        if schema or nulls or rows is not None:
-            self.touch(mention.id, at)
-            self.observations.append(
-                {
-                    "name_id": mention.id,
-                    "subject": subject,
-                    "at": at,
-                    "schema_id": schema and self.documents.put(schema),
-                }
-                | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
-            )
+        if not (schema or nulls or rows is not None):
+            return
+        self.touch(mention.id, at)
+        schema_id = schema and self.documents.put(schema)
+        self.observations.append(
+            {"name_id": mention.id, "subject": subject, "at": at, "schema_id": schema_id, "catalogue": catalogue}
+            | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
+        )
+        if schema:
+            self._derive(mention.id, _schema_facet(schema, catalogue), at, schema_id, event_count)
 
-    def _add_static(self, mention: EventDataset, event: ParsedEvent) -> None:
-        self._observe(mention, event.subject, event.at)
-        if change := read_lifecycle(mention):
-            self._derive(mention.id, "dropped", event.at, change == "DROP")
+    def _add_static(self, mention: EventDataset, at: datetime) -> None:
+        if (change := read_lifecycle(mention)) == "DROP":
+            self._add_drop(mention, at)
+        elif change:
+            self._derive(mention.id, "dropped", at, False)
+            if (previous := previous_name(mention)) and previous.whole:
+                self._add_rename(mention.name, previous.name, at, at)
+
+    def _add_drop(self, mention: EventDataset, at: datetime) -> None:
+        for name in dropped_names(mention):
+            self.add_name(name, at, at, IMPLIED)
+            self.touch(name.id, at)
+            self._derive(name.id, "dropped", at, True)
+
+    def _add_rename(self, name: DatasetName, previous: DatasetName, began: datetime, at: datetime) -> None:
+        self._derive(previous.id, "dropped", at, True)
+        self._add_synonyms([Synonym(name, previous, nickname=True)], began, at, renamed_at=began)
 
     def _add_facets(self, subject: int, facets: Json, event: ParsedEvent) -> None:
         self.touch(subject, event.at)
@@ -213,30 +246,35 @@ class Batch:
             if name not in RUN_FACETS and type(value) is dict:
                 self._offer(subject, name, event.at, event.tie, None if value.get("_deleted") else value)
 
-    def _derive(self, subject: int, name: str, at: datetime, value: object) -> None:
-        self._offer(subject, f"~{name}", at, crc32(repr(value).encode()), value)
+    def _derive(self, subject: int, name: str, at: datetime, value: object, event_count: int = 0) -> None:
+        """Of two values for one instant, the one that rests on more of its run's events wins."""
+        self._offer(subject, f"~{name}", at, event_count << 32 | crc32(repr(value).encode()), value)
 
     def _offer(self, subject: int, name: str, at: datetime, tie: int, value: object) -> None:
         known = self.facets.get((subject, name))
         if known is None or (at, tie) > known[:2]:
             self.facets[subject, name] = (at, tie, value)
 
-    def _add_synonyms(self, synonyms: Iterable[Synonym], first: datetime, last: datetime) -> None:
+    def _add_synonyms(
+        self, synonyms: Iterable[Synonym], first: datetime, last: datetime, renamed_at: datetime | None = None
+    ) -> None:
         for name, other, nickname in synonyms:
             for implied in (name, other):
                 self.add_name(implied, first, last, IMPLIED)
                 self.touch(implied.id, first)
-            _seen(self.links, {"name_id": name.id, "other_id": other.id, "nickname": nickname}, last)
+            link = _seen(self.links, {"name_id": name.id, "other_id": other.id, "nickname": nickname}, last)
+            link["renamed_at"] = max(filter(None, (link.get("renamed_at"), renamed_at)), default=None)
 
     def _run_row(self, run: RunFact, key: int, job: int) -> Row:
         verdicts = {result.outcome for result in run.results}
         return {
             "id": key,
             "sent_id": run.run_id,
+            "shared_id": None,
             "job_id": job,
             "step": "",
             "parent_id": run.parent and run_key(run.parent.run_id),
-            "root_id": run_key(run.parent.root_run_id) if run.parent else key,
+            "root_id": run_key(run.parent.root_run_id if run.parent else run.run_id),
             "state": run.state,
             "started_at": run.started_at,
             "ended_at": None if run.state == "running" else run.at,
@@ -249,6 +287,10 @@ class Batch:
             "has_results": bool(verdicts & {"passed", "failed"}),
             "explained": run.explained or bool(verdicts & {"failed", "error", "skipped"}),
             "child_failed": False,
+            "fails_with_children": run.fails_with_children,
+            "streamed": run.streaming and run.alive_at is not None,
+            "model": run.model,
+            "target": run.target,
             "error": run.error,
             "log_url": run.log_url,
             "sql_id": self.documents.put(run.sql) if run.sql else None,
@@ -258,7 +300,15 @@ class Batch:
         }
 
 
-def _seen(rows: dict[int, Row], row: Row, at: datetime) -> None:
+def _seen(rows: dict[int, Row], row: Row, at: datetime) -> Row:
     key = make_id(*row.values())
     known = rows.setdefault(key, row | {"id": key, "last_seen": at})
     known["last_seen"] = max(known["last_seen"], at)
+    return known
+
+
+def _schema_facet(schema: Schema, catalogue: int) -> str:
+    """Names the derived facet that keeps the latest schema of this kind. See `lineage.fold.columns`."""
+    if not schema.partial:
+        return "stated_schema" if catalogue == STATED else "read_schema"
+    return "documented_columns" if any(column.description for column in schema.columns) else "listed_columns"

@@ -5,19 +5,28 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.store.bulk import row_of, select
-from lineage.store.models import Output, Run
+from django.db.models import Exists, OuterRef
+
+from lineage.store.bulk import row_of, select, select_ids
+from lineage.store.models import Edge, Output, Run
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import JobNameRow
+
+DEPTH = 4  # A failure this many levels down still accounts for a parent's: a DAG, a task, an application, its write.
+AFFECTED_BY_CHILDREN = "state <> 'running' AND (state = 'failed' OR task_states IS NOT NULL OR fails_with_children)"
 
 
 @row_of(Run)
 class ParentRow(NamedTuple):
     id: int
+    shared_id: int | None
+    parent_id: int | None
     job_id: int
+    state: str
     started_at: datetime
     at: datetime
     child_failed: bool
+    fails_with_children: bool
     task_states: dict[str, str] | None
 
 
@@ -32,40 +41,90 @@ class ChildRow(NamedTuple):
     map_index: int | None
     will_retry: bool
     explained: bool
+    outputs: list[int]
 
 
 def settle_families(keys: Collection[int], live_at: datetime | None) -> list[int]:
-    """Corrects the children of these runs. Returns those that were to be retried, and turned out to be the last try."""
-    parents = select(ParentRow, "id", keys, "state <> 'running' AND (state = 'failed' OR task_states IS NOT NULL)")
-    families = defaultdict(list)
-    for child in select(ChildRow, "parent_id", [parent.id for parent in parents], "step = ''"):
-        families[child.parent_id].append(child)
+    """Corrects these runs and their children. Returns those that were to be retried, and proved to be the last try."""
+    keys = _with_ancestors(keys)
+    parents = [row for column in ("id", "shared_id") for row in select(ParentRow, column, keys, AFFECTED_BY_CHILDREN)]
+    families = _children({parent.shared_id or parent.id for parent in parents})
     jobs = select(JobNameRow, "id", {child.job_id for family in families.values() for child in family})
     names = {job.id: job.name for job in jobs}
 
     since: dict[int, datetime] = {}
     final: list[int] = []
+    for parent in sorted((parent for parent in parents if parent.task_states), key=lambda parent: parent.at):
+        key = parent.shared_id or parent.id
+        corrected = _corrected(parent, families[key], names)
+        for old, new in zip(families[key], corrected, strict=True):
+            if new != old:
+                final += [old.id] if old.will_retry else []
+                _store(new, since)
+        families[key] = corrected
+
+    failed_below = _failed_below(parents, families)
     for parent in parents:
-        children = families[parent.id]
-        if parent.task_states:
-            corrected = _corrected(parent, children, names)
-            for old, new in zip(children, corrected, strict=True):
-                if new != old:
-                    final += [old.id] if old.will_retry else []
-                    _store(new, since)
-            children = corrected
-        child_failed = any(child.explained or (child.state == "failed" and not child.will_retry) for child in children)
-        if child_failed != parent.child_failed:
-            Run.objects.filter(id=parent.id).update(child_failed=child_failed)
+        state, child_failed = parent.state, parent.id in failed_below
+        if parent.fails_with_children:
+            last_writes = {name: run.state for run in _in_order(_own(parent, families)) for name in run.outputs}
+            child_failed = "failed" in last_writes.values()
+            state = "failed" if child_failed else "completed"
+        if (state, child_failed) != (parent.state, parent.child_failed):
+            Run.objects.filter(id=parent.id).update(state=state, child_failed=child_failed)
             since[parent.job_id] = min(since.get(parent.job_id, parent.started_at), parent.started_at)
     defer_refresh(since, live_at)
     return final
 
 
+def _with_ancestors(keys: Collection[int]) -> set[int]:
+    found, level = set(keys), set(keys)
+    for _ in range(DEPTH - 1):
+        level = select_ids(Run, "parent_id", "id", level, "parent_id IS NOT NULL") - found
+        found |= level
+    return found
+
+
+def _children(keys: Collection[int]) -> dict[int | None, list[ChildRow]]:
+    families = defaultdict(list)
+    for child in select(ChildRow, "parent_id", keys, "step = ''"):
+        families[child.parent_id].append(child)
+    return families
+
+
+def _own(parent: ParentRow, families: dict[int | None, list[ChildRow]]) -> list[ChildRow]:
+    if parent.shared_id is None:
+        return families[parent.id]
+    if parent.shared_id == parent.parent_id:  # It shares the id of its pipeline, whose children are its siblings.
+        return []
+    return [child for child in families[parent.shared_id] if child.started_at <= parent.at]
+
+
+def _in_order(runs: list[ChildRow]) -> list[ChildRow]:
+    return sorted(runs, key=lambda run: (run.started_at, run.state == "failed", run.id))
+
+
+def _failed_below(parents: list[ParentRow], families: dict[int | None, list[ChildRow]]) -> set[int]:
+    """Finds the parents with a descendant that failed, and so has an incident of its own."""
+    found = set()
+    levels = {parent.id: _own(parent, families) for parent in parents if not parent.fails_with_children}
+    failed = {parent.id for parent in parents if parent.state == "failed"}
+    for _ in range(DEPTH):
+        found |= {key for key, runs in levels.items() if _has_failure(runs)}
+        levels = {key: runs for key, runs in levels.items() if key in failed and key not in found}
+        below = _children({run.id for runs in levels.values() for run in runs})
+        levels = {key: [child for run in runs for child in below[run.id]] for key, runs in levels.items()}
+    return found
+
+
+def _has_failure(runs: list[ChildRow]) -> bool:
+    last_tries = {(run.job_id, run.map_index): run for run in _in_order(runs)}.values()
+    return any(run.explained or (run.state == "failed" and not run.will_retry) for run in last_tries)
+
+
 def _corrected(parent: ParentRow, children: list[ChildRow], names: dict[int, str]) -> list[ChildRow]:
     """Returns each child as the scheduler's final state for its task says that it ended."""
-    tries = sorted(children, key=lambda child: (child.started_at, child.id))
-    last = {(child.job_id, child.map_index): child.id for child in tries if child.started_at <= parent.at}
+    last = {(child.job_id, child.map_index): child.id for child in _in_order(children) if child.started_at <= parent.at}
 
     def correct(child: ChildRow) -> ChildRow:
         state = (parent.task_states or {}).get(names.get(child.job_id, ""))
@@ -90,6 +149,8 @@ def _store(child: ChildRow, since: dict[int, datetime]) -> None:
         state=child.state, will_retry=child.will_retry, at=child.at, ended_at=child.at
     )
     outputs = Output.objects.filter(run=child.id, started_at=child.started_at)
-    outputs.update(state=child.state, written=child.state == "completed", at=child.at)
+    written = child.state == "completed"
+    delivers = Edge.objects.filter(job=child.job_id, name_id=OuterRef("name_id"), delivers=True)
+    outputs.update(state=child.state, written=written, delivered=Exists(delivers) if written else False, at=child.at)
     for key in (child.job_id, *outputs.values_list("dataset", flat=True)):
         since[key] = min(since.get(key, child.started_at), child.started_at)

@@ -1,6 +1,6 @@
 """Folds a batch of events into rows, inside the caller's transaction."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -9,18 +9,18 @@ from uuid import UUID
 import msgspec
 import zstandard
 
-from lineage.core.ids import run_key
-from lineage.events.attempts import accumulate, superseded
+from lineage.core.ids import make_id, run_key
+from lineage.events.attempts import Attempt, accumulate, superseded
 from lineage.events.declared import declaration
-from lineage.events.event import ParsedEvent, parent_of
+from lineage.events.event import JobName, Parent, ParsedEvent, parent_of
 from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_progress
 from lineage.events.reading import read_event
 from lineage.fold.batch import Batch
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
-from lineage.store.bulk import lock, row_of, select
-from lineage.store.models import Event
+from lineage.store.bulk import lock, row_of, select, select_ids
+from lineage.store.models import Event, Run
 
 
 @row_of(Event)
@@ -46,7 +46,8 @@ class Folded:
     attempts: list[tuple[int, RunFact]] = field(default_factory=list)  # Each comes with its run's key.
     # These are the new progress events that carry results.
     progress: list[tuple[int, RunFact]] = field(default_factory=list)
-    families: set[int] = field(default_factory=set)  # These are the keys of the batch's runs and of their parents.
+    families: set[int] = field(default_factory=set)  # These are the keys of the batch's runs and of their ancestors.
+    replaced: set[int] = field(default_factory=set)  # These are the keys of the runs that were stored before.
     # This maps name ids to dataset ids, once the batch is stored.
     dataset_of: dict[int, int] = field(default_factory=dict)
     last_tries: list[int] = field(default_factory=list)  # See `settle_families`.
@@ -88,7 +89,7 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
         if event.run_id:
             runs[event.subject][digest] = event
             if parent := parent_of(event.run_facets):
-                folded.families.add(run_key(parent.run_id))
+                folded.families |= {run_key(parent.run_id), run_key(parent.root_run_id)}
             if progress := interpret_progress(event):
                 folded.progress.append((event.subject, progress))
         elif declared := declaration(event):
@@ -97,16 +98,39 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
     return runs
 
 
-def _add_run(folded: Folded, key: int, events: list[ParsedEvent]) -> None:
-    for attempt in accumulate(events):
-        folded.attempts.append((key, run := interpret(attempt)))
+def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
+    attempts = accumulate(events)
+    runs = list(map(interpret, attempts))
+    first = runs[0]
+    for key, attempt, run in zip(_run_keys(subject, attempts), attempts, runs, strict=True):
+        # Where a pipeline shares its run id with its jobs, it is the one that begins first and has no datasets.
+        if run.job != first.job and not (run.parent or first.inputs or first.outputs):
+            run.parent = Parent(run.run_id, first.job, first.parent.root_run_id if first.parent else run.run_id)
+        for job in attempt.job_names - {run.job}:
+            folded.batch.add_job(job, run.first_at)
+        folded.attempts.append((key, run))
         folded.batch.add_run(run, key)
         if run.parent:
             folded.families.add(run_key(run.parent.run_id))
 
 
+def _run_keys(subject: int, attempts: list[Attempt]) -> list[int]:
+    """Gives each try of each job a run of its own. The id that was sent finds the last try of the first job."""
+    if len(attempts) == 1:
+        return [subject]
+    tries: Counter[JobName] = Counter()
+    places = []
+    for attempt in attempts:
+        tries[attempt.job] += not attempt.continues
+        places.append((attempt.job.id, tries[attempt.job]))
+    main = (attempts[0].job.id, tries[attempts[0].job])
+    return [subject if place == main else make_id("try", subject, *place) for place in places]
+
+
 def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:
-    folded.dataset_of = store(folded.batch, live_at, held_until)
+    batch = folded.batch
+    folded.replaced = select_ids(Run, "id", "id", batch.runs) | select_ids(Run, "id", "shared_id", batch.subjects)
+    folded.dataset_of = store(batch, folded.replaced, live_at, held_until)
     folded.last_tries = settle_families(folded.families, live_at)
 
 

@@ -1,17 +1,45 @@
-"""Keeps one dataset for each set of names that symlinks and aliases connect."""
+"""Keeps one dataset for each set of names that symlinks, renames and aliases connect."""
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import lock, select_links
-from lineage.store.models import Alias, Edge, Name, Observation, Output, Symlink
+from lineage.store.bulk import lock, row_of, select, select_ids, select_links
+from lineage.store.models import Alias, Edge, Name, Observation, Output, Separation, Symlink
+from lineage.store.models.graph import edge_stamp
 from lineage.store.refresh_queue import request_whole_refresh
 from lineage.store.rows import datasets_of
 
 LOCK = make_id("lock", "merging")
+
+
+@row_of(Symlink)
+class LinkRow(NamedTuple):
+    name_id: int
+    other_id: int
+    last_seen: datetime
+    renamed_at: datetime | None
+
+
+@row_of(Name)
+class FirstSeenRow(NamedTuple):
+    id: int
+    first_seen: datetime
+
+
+@row_of(Edge)
+class WriteStampRow(NamedTuple):
+    name_id: int
+    stamp: int
+
+
+def pair_id(one: int, other: int) -> int:
+    return make_id("alias", *sorted((one, other)))
 
 
 def misplaced(name_ids: Collection[int]) -> bool:
@@ -32,6 +60,8 @@ def regroup(name_ids: Collection[int]) -> None:
     for name, old, new in moves:
         Name.objects.filter(id=name).update(dataset=new)
         move_rows(name, old, new)
+    # The refresh takes this back for each rename whose two names are still one dataset.
+    Output.objects.filter(dataset__in=changed, renamed=True).update(delivered=F("written"))
 
 
 def move_rows(name: int, old: int, new: int) -> None:
@@ -41,18 +71,40 @@ def move_rows(name: int, old: int, new: int) -> None:
         rows.filter(dataset=old, name_id=name).update(dataset=new)
 
 
+def _holding(links: set[LinkRow]) -> list[tuple[int, int]]:
+    """Leaves out the links that a person has undone, and the renames that turned out to be about two tables."""
+    separated = select_ids(Separation, "id", "id", {pair_id(link.name_id, link.other_id) for link in links})
+    renames = [link for link in links if link.renamed_at]
+    first_seen = dict(select(FirstSeenRow, "id", [link.name_id for link in renames]))
+    last_writes: dict[int, int] = defaultdict(int)
+    old_datasets = set(datasets_of([link.other_id for link in renames]).values())
+    for name, stamp in select(WriteStampRow, "dataset_id", old_datasets, "writes"):
+        last_writes[name] = max(last_writes[name], stamp)
+
+    def is_swap(link: LinkRow) -> bool:
+        """The new name belonged to a table before, or the old one has been given to a table since."""
+        return link.renamed_at is not None and (
+            first_seen[link.name_id] < link.renamed_at or last_writes[link.other_id] >= edge_stamp(True, link.last_seen)
+        )
+
+    return [link[:2] for link in links if pair_id(*link[:2]) not in separated and not is_swap(link)]
+
+
 def _moves(name_ids: Collection[int]) -> list[tuple[int, int, int]]:
     neighbours: dict[int, set[int]] = defaultdict(set)
     seen: set[int] = set()
     frontier = set(name_ids)
     while frontier:
         seen |= frontier
-        for model in (Symlink, Alias):
-            for column, wanted in (("name_id", "other_id"), ("other_id", "name_id")):
-                for one, other in select_links(model, wanted, column, frontier):
-                    neighbours[one].add(other)
-                    neighbours[other].add(one)
-        frontier = neighbours.keys() - seen
+        links = {link for column in ("name_id", "other_id") for link in select(LinkRow, column, frontier)}
+        aliases = select_links(Alias, "other_id", "name_id", frontier) + select_links(
+            Alias, "name_id", "other_id", frontier
+        )
+        for one, other in [*aliases, *_holding(links)]:
+            neighbours[one].add(other)
+            neighbours[other].add(one)
+        # The names at both ends of a link that no longer holds may have to part.
+        frontier = {*neighbours, *(key for link in links for key in (link.name_id, link.other_id))} - seen
 
     names = datasets_of(seen)
     leader: dict[int, int] = {}

@@ -5,23 +5,23 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
-
-from lineage.core.names import sort_name
-from lineage.events.datasets import column_key, is_view, read_owners, read_schema, read_tags
-from lineage.events.facts import Schema
+from lineage.core.names import is_location, sort_name
+from lineage.events.datasets import is_view, read_owners, read_tags
 from lineage.events.values import EARLIEST, mapping, string
+from lineage.fold.columns import SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
 from lineage.fold.merging import move_rows
 from lineage.fold.rows import dataset_row
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import delete, latest, row_of, save, select, select_ids, select_links
-from lineage.store.models import Dataset, Edge, Facet, Job, Name, Output, Run, Symlink
+from lineage.store.models import Dataset, Edge, Job, Name, Output, Run, Symlink
 from lineage.store.models.graph import IMPLIED, UNSEEN
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import EdgeRow, JobNameRow
 
 DESCRIBING_FACETS = "'documentation', 'ownership', 'tags', '~tags'"
-DATASET_FACETS = f"{DESCRIBING_FACETS}, 'schema', '~documented', 'datasetType', '~dropped', '~writer'"
+DATASET_FACETS = ", ".join(
+    [DESCRIBING_FACETS, *map(repr, ("datasetType", "~dropped", "~writer", WRITES_SCHEMA, *SCHEMA_FACETS))]
+)
 JOB_FACETS = f"{DESCRIBING_FACETS}, 'jobType', '~parent', '~schedule', '~integration'"
 
 
@@ -36,13 +36,12 @@ class NameRow(NamedTuple):
     last_seen: datetime
 
 
-@row_of(Facet)
-class FacetRow(NamedTuple):
-    subject: int
-    name: str
-    at: datetime
-    tie: int
-    value: Any
+@row_of(Symlink)
+class NicknameRow(NamedTuple):
+    name_id: int
+    other_id: int
+    last_seen: datetime
+    renamed_at: datetime | None
 
 
 @row_of(Output)
@@ -66,11 +65,14 @@ def refresh_datasets(ids: Collection[int]) -> None:
     _remove_merged(set(ids) - names.keys())
 
     dataset_of = {row.id: key for key, rows in names.items() for row in rows}
-    nicknames = select_ids(Symlink, "other_id", "other_id", dataset_of, "nickname")
-    facets = _facets(dataset_of, DATASET_FACETS)
+    nicknames = _nicknames(dataset_of)
+    facet_rows = select(FacetRow, "subject", dataset_of, f"name IN ({DATASET_FACETS})")
+    facets = _latest_facets(facet_rows, dataset_of)
+    drops = {row.subject: row for row in facet_rows if row.name == "~dropped" and row.subject not in nicknames}
+    last_changes = latest(LastWriteRow, "dataset_id", {dataset_of[key] for key in drops}, 1, "written")
     writers = {facet.value for own in facets.values() if (facet := own.get("~writer"))}
-    writer_facets = _facets({key: key for key in writers}, "'ownership'")
-    writes = latest(LastWriteRow, "dataset_id", list(names), 1, "written")
+    writer_facets = _job_facets(writers, "'ownership'")
+    writes = latest(LastWriteRow, "dataset_id", list(names), 1, "delivered")
     edges = select(EdgeRow, "dataset_id", names)
     readers = _reader_counts(edges)
     writing: dict[int, list[EdgeRow]] = defaultdict(list)
@@ -79,24 +81,36 @@ def refresh_datasets(ids: Collection[int]) -> None:
     catalog = Catalog()
     catalog.load_recipes(edge.recipe_id for edge in edges if edge.writes)
     catalog.store_analyses()
+    columns = current_columns(
+        facets,
+        {
+            key: [
+                catalog.recipe(edge.recipe_id)
+                for edge in sorted(writing[key], key=lambda edge: (edge.job_id, edge.recipe_id))
+            ]
+            for key in names
+        },
+    )
 
     rows = []
     for key, spellings in names.items():
         own = facets[key]
         shown = min(spellings, key=lambda row: (row.id in nicknames, row.spelled >= IMPLIED, row.spelled, row.id))
         write = next(iter(writes[key]), None)
-        dropped = own.get("~dropped")
+        current = [row for row in spellings if row.id not in nicknames]
+        dropped_at = _dropped_at(current, drops, last_changes[key]) if key in last_changes else None
         writer = writer_facets[own["~writer"].value] if "~writer" in own else {}
         rows.append(
             dataset_row(key, shown.namespace, shown.name)
             | _described(own)
-            | _columns(own)
+            | columns[key]
             | {
                 "owners": read_owners(_value(own, "ownership")) or read_owners(_value(writer, "ownership")),
                 "first_seen": min(row.first_seen for row in spellings),
                 "last_seen": max(row.last_seen for row in spellings),
                 "is_view": _is_view(writing[key], spellings, own, catalog),
-                "dropped": bool(dropped and dropped.value and not (write and write.at > dropped.at)),
+                "dropped": dropped_at is not None,
+                "dropped_at": dropped_at,
                 "last_written_at": write and write.at,
                 "row_count": write and write.row_count,
                 "reader_count": readers[key],
@@ -108,7 +122,7 @@ def refresh_datasets(ids: Collection[int]) -> None:
 def refresh_jobs(ids: Collection[int]) -> None:
     """Refreshes the jobs among these ids, and passes over the ids of datasets."""
     jobs = select(JobNameRow, "id", ids)
-    facets = _facets({job.id: job.id for job in jobs}, JOB_FACETS)
+    facets = _job_facets([job.id for job in jobs], JOB_FACETS)
     runs = latest(LastRunRow, "job_id", [job.id for job in jobs], 1, "step = ''")
     rows = []
     for job in jobs:
@@ -143,9 +157,34 @@ def _remove_merged(ids: set[int]) -> None:
     delete(Dataset, "id", ids)
 
 
-def _facets(subject_of: dict[int, int], names: str) -> dict[int, dict[str, FacetRow]]:
+def _nicknames(dataset_of: dict[int, int]) -> set[int]:
+    """Finds the names that their dataset does not go by, or no longer does."""
+    links = select(NicknameRow, "other_id", dataset_of, "nickname")
+    links = [link for link in links if dataset_of.get(link.name_id) == dataset_of[link.other_id]]
+    for link in (link for link in links if link.renamed_at):
+        # A table that only got a new name is no fresher for it.
+        renames = Output.objects.filter(dataset=dataset_of[link.name_id], at=link.last_seen, renamed=True)
+        renames.filter(name_id=link.name_id, delivered=True).update(delivered=False)
+    return {link.other_id for link in links}
+
+
+def _dropped_at(names: list[NameRow], drops: dict[int, FacetRow], last_change: list[LastWriteRow]) -> datetime | None:
+    """Several tables can lie over the same files. Those are gone once they are deleted, or all their tables are."""
+    own = [drops[row.id] for row in names if row.id in drops]
+    existed_at = max([EARLIEST, *(row.at for row in last_change), *(drop.at for drop in own if not drop.value)])
+    gone = {drop.subject: drop.at for drop in own if drop.value and drop.at >= existed_at}
+    tables = {row.id for row in names if not is_location(row.namespace)}
+    if len(tables) < len(names) and gone.keys() < tables:
+        return None
+    return max(gone.values(), default=None)
+
+
+def _job_facets(ids: Collection[int], names: str) -> dict[int, dict[str, FacetRow]]:
+    return _latest_facets(select(FacetRow, "subject", ids, f"name IN ({names})"), {key: key for key in ids})
+
+
+def _latest_facets(rows: list[FacetRow], subject_of: dict[int, int]) -> dict[int, dict[str, FacetRow]]:
     found: dict[int, dict[str, FacetRow]] = defaultdict(dict)
-    rows = select(FacetRow, "subject", subject_of, f"name IN ({names})")
     for row in sorted(rows, key=lambda row: (row.at, row.tie, row.subject)):
         found[subject_of[row.subject]][row.name] = row
     return found
@@ -157,8 +196,9 @@ def _value(facets: dict[str, FacetRow], name: str) -> dict[str, Any]:
 
 def _is_view(writes: list[EdgeRow], names: list[NameRow], facets: dict[str, FacetRow], catalog: Catalog) -> bool:
     """A dataset is a view if its facet says so, or if the job that wrote it last made it one."""
-    last = max(writes, key=lambda edge: (edge.last_seen, edge.job_id), default=None)
-    made_as_view = last is not None and catalog.mode(last.recipe_id, [row.name for row in names]) == "view"
+    newest_first = sorted(writes, key=lambda edge: (edge.last_seen, edge.job_id), reverse=True)
+    modes = (catalog.mode(edge.recipe_id, [row.name for row in names]) for edge in newest_first)
+    made_as_view = next((mode for mode in modes if mode != "alter"), "") == "view"
     return made_as_view or is_view(_value(facets, "datasetType"))
 
 
@@ -167,22 +207,6 @@ def _described(facets: dict[str, FacetRow]) -> dict[str, object]:
         "description": string(_value(facets, "documentation").get("description")),
         "owners": read_owners(_value(facets, "ownership")),
         "tags": sorted({*read_tags(_value(facets, "tags")), *(facets["~tags"].value if "~tags" in facets else ())}),
-    }
-
-
-def _columns(facets: dict[str, FacetRow]) -> dict[str, object]:
-    """dbt lists only documented columns. They describe a whole schema from elsewhere, and never replace it."""
-    whole, documented = read_schema(_value(facets, "schema")), read_schema(_value(facets, "~documented"))
-    descriptions = {column_key(column.name): column.description for column in (documented or Schema(())).columns}
-    columns = [
-        msgspec.structs.asdict(column)
-        | {"description": column.description or descriptions.get(column_key(column.name), "")}
-        for column in (whole or documented or Schema(())).columns
-    ]
-    return {
-        "columns": columns,
-        "column_names": "\n".join(column_key(column["name"]).replace("\n", " ") for column in columns),
-        "complete_schema": whole is not None,
     }
 
 

@@ -6,14 +6,14 @@ from lineage.core.ids import make_id
 from lineage.core.names import namespace_id, sort_name
 from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
-from lineage.store.bulk import delete, insert, save, select_ids, upsert
+from lineage.store.bulk import delete, insert, save, upsert
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from lineage.store.refresh_queue import request_refresh
 from lineage.store.rows import datasets_of
 
 
-def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
-    """Returns the dataset of each name in the batch."""
+def store(batch: Batch, replaced: set[int], live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
+    """Stores the batch in place of the runs `replaced`. Returns the dataset of each name in the batch."""
     known = datasets_of(batch.names)
     dataset_of = {key: known.get(key, key) for key in batch.names}
     since: dict[int, datetime] = {}
@@ -31,7 +31,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
     spelling = ["namespace", "name", "spelled"]
     upsert(Name, names, take=spelling, when="new.spelled < old.spelled", least=["first_seen"], greatest=["last_seen"])
     upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
-    upsert(Symlink, batch.links.values(), greatest=["last_seen"])
+    upsert(Symlink, batch.links.values(), greatest=["last_seen", "renamed_at"])
     upsert(Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()])
     upsert(Dependency, batch.dependencies.values(), greatest=["last_seen"])
     upsert(
@@ -40,7 +40,7 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
         take=["sources", "recipe_id", "stamp"],
         when="(new.stamp, new.recipe_id) > (old.stamp, old.recipe_id)",
         least=["first_seen"],
-        greatest=["last_seen"],
+        greatest=["last_seen", "delivers"],
     )
     upsert(
         Facet,
@@ -59,9 +59,9 @@ def store(batch: Batch, live_at: datetime | None, held_until: datetime | None) -
         when="(new.at, new.tie) > (old.at, old.tie)",
     )
 
-    replaced = select_ids(Run, "id", "id", batch.runs)
     delete(Output, "run_id", replaced)
     delete(Observation, "subject", replaced)
+    delete(Run, "id", replaced - batch.runs.keys())
     save(Run, batch.runs.values())
     for model, rows in ((Output, batch.outputs), (Observation, batch.observations)):
         insert(model, [row | {"dataset_id": dataset_of[row["name_id"]]} for row in rows])

@@ -37,7 +37,7 @@ def jobs_using(dataset: Dataset, writes: bool) -> QuerySet[Job]:
 
 def recent_writes(dataset: Dataset, limit: int) -> list[RowCount]:
     """Lists a dataset's last writes, oldest first."""
-    writes = Output.objects.filter(dataset=dataset, written=True)
+    writes = Output.objects.filter(dataset=dataset, delivered=True)
     return list(writes.order_by("-at").values_list("at", "row_count")[:limit])[::-1]
 
 
@@ -63,6 +63,13 @@ def job_states(ids: Collection[int], at: datetime | None) -> dict[int, str]:
         return dict(select(JobStateRow, "id", ids))
     runs = latest(RunStateRow, "job_id", [(job_id, at) for job_id in ids], where="step = ''")
     return {job_id: rows[0].state for (job_id, _), rows in runs.items() if rows}
+
+
+def shared_state(run: Run) -> str:
+    """Gives the state of everything that was sent under this run's id, which several jobs may share."""
+    others = Run.objects.filter(shared_id=run.id).exclude(job=run.job_id).exclude(parent=run.id).order_by("at", "id")
+    states = {run.state, *dict(others.values_list("job", "state")).values()}
+    return min(states, key=("failed", "running", "aborted", "completed").index)
 
 
 def run_seconds(run: Run) -> float:

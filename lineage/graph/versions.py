@@ -11,6 +11,7 @@ from lineage.events.facts import Schema
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
 from lineage.store.models import Dataset, Job, Observation, Output, Run
+from lineage.store.models.history import STATED
 
 
 class SqlVersion(NamedTuple):
@@ -53,10 +54,18 @@ def sql_changes(versions: Iterable[SqlVersion]) -> list[SqlChange]:
 
 
 def schema_versions(dataset: Dataset, limit: int) -> list[tuple[datetime, Schema]]:
-    """Lists the schemas of a dataset's last writes and observations, oldest first, each from the time it appeared."""
+    """Lists the schemas of a dataset's last completed writes, oldest first, each from the time it appeared.
+
+    Where no write or dataset event has given a whole schema, the latest reader's catalogue stands in for them.
+    """
     written = Output.objects.filter(dataset=dataset, written=True).order_by("-at").values_list("at", "schema_id")
-    seen = Observation.objects.filter(dataset=dataset, schema_id__isnull=False).order_by("-at")
-    rows = [*written[:limit], *seen.values_list("at", "schema_id")[:limit]]
+    observations = Observation.objects.filter(dataset=dataset, schema_id__isnull=False).order_by("-at")
+    seen = list(observations.values_list("at", "schema_id", "catalogue")[:limit])
+    rows = [*written[:limit], *((at, key) for at, key, catalogue in seen if catalogue == STATED)]
+    schemas = documents.load(Schema, {key for _, key in rows} | {key for _, key, _ in seen})
+    whole = {key for key, schema in schemas.items() if not schema.partial}
+    if not any(key in whole for _, key in rows):
+        chosen = next((catalogue for _, key, catalogue in seen if key in whole), None)
+        rows += [(at, key) for at, key, catalogue in seen if catalogue == chosen]
     firsts = [next(same) for _, same in groupby(sorted((at, key) for at, key in rows if key), itemgetter(1))]
-    schemas = documents.load(Schema, [key for _, key in firsts])
     return [(at, schemas[key]) for at, key in firsts]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from lineage.core.partitions import ANY
 from lineage.events.facts import Recipe, Source
 from lineage.sql.analysis import flow_into, write_mode
 from lineage.sql.dates import without_dates
@@ -30,11 +31,13 @@ def mode_of(recipe: Recipe, analysis: Analysis, names: list[str]) -> WriteMode:
     """Tells how a write changed the table with these names: as its SQL says, or else as its facets do."""
     in_sql = write_mode(analysis, _spellings(names))
     # A tool can empty or define a table by itself, and report only the INSERT or the SELECT that fills it.
-    return recipe.mode if recipe.mode == "view" or (recipe.mode and in_sql in ("", "append")) else in_sql
+    mode = recipe.mode if recipe.mode == "view" or (recipe.mode and in_sql in ("", "append")) else in_sql
+    return "replace_part" if mode == "replace" and recipe.partition else mode
 
 
 def _spellings(names: list[str]) -> list[str]:
-    return [*map(without_dates, names), *names]
+    """Lists the ways in which analysed SQL can spell a table. It names a sharded one by one of its shards."""
+    return [*(without_dates(name.replace(ANY, "20000101")) for name in names), *names]
 
 
 class WriteLineage:
@@ -44,10 +47,23 @@ class WriteLineage:
         self.target = target
         self._by_name = tables
         self.inputs = {table.id: table for key in recipe.inputs if (table := tables.get(key)) and table.id != target.id}
-        self.flow = flow_into(analysis, _spellings(target.names))
-        self.mode = mode_of(recipe, analysis, target.names)
-        self.view = self.mode == "view"
+        self._analysis = analysis
         self._matches: dict[str, SqlTable | None] = {}
+        self.flow = flow_into(analysis, _spellings(target.names))
+        # A query that names no target cannot be all of the work if column lineage knows of other inputs.
+        if self.flow and self.flow is analysis.flows.get("") and (recipe.partial_sql or self._outside_sql):
+            self.flow = None
+        previous = tables.get(recipe.renamed_from or 0)
+        self.mode = "alter" if previous and previous.id == target.id else mode_of(recipe, analysis, target.names)
+        self.view = self.mode == "view"
+
+    @cached_property
+    def _outside_sql(self) -> set[int]:
+        """The inputs that column lineage names, and that the SQL never does."""
+        sources = [*self.recipe.rows, *(source for own in self.recipe.columns.values() for source in own)]
+        listed = {table.id for source in sources if (table := self._by_name.get(source.name_id))} & self.inputs.keys()
+        named = (*self._analysis.reads, *self._analysis.flows) if listed else ()
+        return listed - {table.id for written in named if (table := self._table(written))}
 
     def value(self, column: str) -> Value | None:
         """Finds the expression that the SQL gives this column. A field of a struct gets that of its struct."""
@@ -59,6 +75,7 @@ class WriteLineage:
         listed = self._listed(self.recipe.columns.get(column, ()), "computed", "condition")
         if value := self.value(column):
             found = self._resolve(value.inputs, {feed.dataset_id for feed in listed})
+            found += [feed for feed in listed if feed.dataset_id in self._outside_sql]
             if found or not value.inputs:
                 return found
         elif self.flow and self.flow.in_place:
@@ -117,7 +134,7 @@ class WriteLineage:
             fits = [
                 table
                 for table in self._by_last_part.get(written.lower().rpartition(".")[2], ())
-                if any(same_table(written, name) or same_table(written, without_dates(name)) for name in table.names)
+                if any(same_table(written, name) for name in _spellings(table.names))
             ]
             self._matches[written] = fits[0] if fits else None
         return self._matches[written]
@@ -126,7 +143,7 @@ class WriteLineage:
     def _by_last_part(self) -> dict[str, list[SqlTable]]:
         index: dict[str, list[SqlTable]] = {}
         for table in self.inputs.values():
-            for name in {*table.names, *map(without_dates, table.names)}:
+            for name in set(_spellings(table.names)):
                 index.setdefault(name.lower().rpartition(".")[2], []).append(table)
         return index
 

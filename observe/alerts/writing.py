@@ -201,6 +201,7 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         "done": "Ended",
         "running": "Running, should end",
         "failed": "Failed. Run again now, it should end",
+        "aborted": "Skipped or cancelled. Run again now, it should end",
         "waiting": "Not started, should end",
     }
     path = [

@@ -14,6 +14,7 @@ from ninja.pagination import paginate
 
 from lineage.core.ids import run_key
 from lineage.graph.lookup import find_dataset, in_namespace
+from lineage.graph.queries import shared_state
 from lineage.graph.walk import walk
 from lineage.store.bulk import select
 from lineage.store.models import Dataset, Name, Run
@@ -114,6 +115,7 @@ def datasets(
 def run(request: HttpRequest, runId: Text) -> Run:
     """Finds a run by the id that its producer sent."""
     found = get_object_or_404(Run.objects.select_related("job"), id=run_key(runId))
+    found.state = shared_state(found)
     found.sent_id = runId  # A UUID matches in either letter case, and the reply repeats the one that was asked for.
     return found
 

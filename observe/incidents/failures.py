@@ -9,9 +9,10 @@ from typing import NamedTuple
 from django.db.models import F, Q
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import lock, onward, row_of, select, select_ids, select_links
-from lineage.store.models import Edge, Job, RefreshRequest, Run
+from lineage.store.bulk import lock, row_of, select, select_ids, select_links
+from lineage.store.models import Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
+from observe.incidents.job_verdicts import job_verdicts
 from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
 from observe.monitors.models import Anomaly
@@ -22,18 +23,6 @@ from observe.quality.terms import CheckStatus, Severity
 
 # Whatever writes failures or incidents holds this lock, and takes it last. Folding never takes it.
 LOCK = make_id("lock", "incidents")
-
-
-@row_of(Run)
-class RunOutcomeRow(NamedTuple):
-    id: int
-    parent_id: int | None
-    at: datetime
-    state: str
-    map_index: int | None
-    will_retry: bool
-    explained: bool
-    child_failed: bool
 
 
 @row_of(TraceDependency)
@@ -84,42 +73,15 @@ def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSe
     jobs = select(JobNameRow, "id", requests)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
-        windows = onward(
-            RunOutcomeRow, "job_id", [(job.id, requests[job.id].since) for job in chunk], where="step = ''"
-        )
+        verdicts = job_verdicts({job.id: requests[job.id].since for job in chunk})
         found += _failing(
             [
-                VerdictSeries(job.id, job.name, None, since, _job_verdicts(job.id, runs), requests[job.id].live_at)
-                for job, ((_, since), runs) in zip(chunk, windows.items(), strict=True)
+                VerdictSeries(job.id, job.name, None, request.since, verdicts[job.id], request.live_at)
+                for job in chunk
+                for request in [requests[job.id]]
             ]
         )
     return found
-
-
-def _job_verdicts(job: int, runs: list[RunOutcomeRow]) -> list[Verdict]:
-    parents = {run.parent_id for run in runs if run.map_index is not None and run.parent_id}
-    known = {run.id for run in runs}
-    earlier = [
-        run
-        for run in select(RunOutcomeRow, "parent_id", parents, "step = '' AND job_id = %s", job)
-        if run.id not in known
-    ]
-    verdicts = []
-    failing: dict[int | None, set[int | None]] = defaultdict(set)
-    for run in sorted(earlier + runs, key=lambda run: (run.at, run.state == "failed", run.id)):
-        if run.state in ("running", "aborted") or run.will_retry:
-            continue
-        if run.state == "failed" and not (run.explained or run.child_failed):
-            failing[run.parent_id].add(run.map_index)
-            verdict = Verdict(run.at, Failure.Kind.JOB.value, Severity.ERROR.value)
-        else:
-            failing[run.parent_id].discard(run.map_index)
-            if failing[run.parent_id]:  # One mapped task's success does not mend another's failure.
-                continue
-            verdict = Verdict(run.at)
-        if run.id in known:
-            verdicts.append(verdict)
-    return verdicts
 
 
 def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:

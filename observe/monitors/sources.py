@@ -48,6 +48,7 @@ class WrittenRow(NamedTuple):
     job_id: int
     run_id: int
     streaming: bool
+    delivered: bool
     nominal_start: datetime | None
     row_count: int | None
     schema_id: int | None
@@ -121,8 +122,9 @@ def _add_writes(points: Points, writes: Mapping[int, list[WrittenRow]]) -> None:
     for key, rows in writes.items():
         counts, schemas, arrivals = defaultdict(list), defaultdict(list), []
         for row in (row for row in rows if not row.streaming):
-            arrivals.append(Point(row.at, 0, row.name_id, row.run_id, row.job_id, row.nominal_start))
-            if row.row_count is not None and row.row_count >= 0:
+            if row.delivered:
+                arrivals.append(Point(row.at, 0, row.name_id, row.run_id, row.job_id, row.nominal_start))
+            if row.delivered and row.row_count is not None and row.row_count >= 0:
                 # A full refresh writes far more rows than an ordinary run, so each way of writing is its own series.
                 mode = recipe.mode if (recipe := recipes.get(row.recipe_id)) else ""
                 counts[row.job_id, mode].append(

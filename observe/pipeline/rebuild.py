@@ -38,7 +38,7 @@ from observe.pipeline.models import FirstSeen, HistoryState
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
-DERIVATION_VERSION = 3
+DERIVATION_VERSION = 4
 
 # A rebuild empties these tables.
 DERIVED = [

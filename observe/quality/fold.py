@@ -35,7 +35,7 @@ class ResultBatch:
         folded = self.folded
         upsert(Check, self.checks.values(), greatest=["passes_silently"])
         upsert(CheckTable, self._table_rows())
-        delete(Result, "run_id", {key for key, _ in folded.attempts}, "NOT interim")
+        delete(Result, "run_id", folded.replaced, "NOT interim")
         insert(Result, self.rows)
 
         changed = [(row.quality_check_id, row.at) for row in select(ResultKeyRow, "run_id", folded.last_tries)]
@@ -55,7 +55,7 @@ class ResultBatch:
         return {
             "quality_check_id": check,
             "run_id": key,
-            "root_id": run_key(run.parent.root_run_id) if run.parent else key,
+            "root_id": run_key(run.parent.root_run_id if run.parent else run.run_id),
             # A run that checks what it has itself just written reads it at the end.
             "read_at": run.at if any(table in run.outputs for table in result.tables) or interim else run.started_at,
             "at": run.at,

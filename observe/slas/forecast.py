@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from observe.tracing.answer import Ref
 
-Progress = Literal["done", "running", "failed", "waiting"]
+Progress = Literal["done", "running", "failed", "aborted", "waiting"]
 
 
 class PathStep(Struct, frozen=True):
@@ -26,5 +26,5 @@ class Forecast(Struct, frozen=True, kw_only=True):
     at_risk: bool = False
     chance: float | None = None  # The chance of a miss, or None with too little history.
     estimate: datetime | None = None  # When the delivery is expected.
-    needs_rerun: bool = False  # A job has failed, and the estimate assumes that it is run again now.
+    needs_rerun: bool = False  # A job has failed or was aborted, and the estimate assumes that it is run again now.
     path: list[PathStep] = []

@@ -202,7 +202,7 @@ def test_two_jobs_that_share_a_run_id_keep_their_own_edges():
 
 def test_a_start_from_a_skewed_clock_does_not_reopen_a_run():
     send(event("job", 1, run="r"), event("job", 1.01, "START", outputs=["t"], run="r"))
-    assert (Run.objects.get().state, table("t").last_written_at) == ("completed", at(1))
+    assert (Run.objects.get().state, table("t").last_written_at) == ("completed", at(1.01))
 
 
 def test_a_dataset_event_can_carry_results():

@@ -6,7 +6,7 @@ from lineage.graph.catalog import Catalog
 from lineage.sql.analysis import analyse, write_mode
 from lineage.store.models import Output
 from tests.support.derived import table
-from tests.support.events import dataset, event, send
+from tests.support.events import dataset, event, lifecycle, send
 
 
 @pytest.mark.parametrize(
@@ -40,10 +40,6 @@ def test_the_sql_says_how_it_writes(sql, dialect, mode):
 
 def dbt_model(materialized, **incremental):
     return {"dbt_model": {"config": {"materialized": materialized, "incremental": incremental}}}
-
-
-def lifecycle(change):
-    return {"lifecycleStateChange": {"lifecycleStateChange": change}}
 
 
 PARTITION = {"subset": {"outputCondition": {"type": "partition", "partitions": [{"dimensions": {"d": "1"}}]}}}

@@ -72,3 +72,27 @@ def send(*events):
     log.append([accept(one) for one in events])
     flow.drain()
     assert measure_backlog().set_aside == 0
+
+
+def lifecycle(change, previous=None):
+    facet = {"lifecycleStateChange": change}
+    if previous:
+        facet["previousIdentifier"] = {"namespace": NAMESPACE, "name": previous}
+    return {"lifecycleStateChange": facet}
+
+
+def symlink(name, namespace=NAMESPACE):
+    return {"symlinks": {"identifiers": [{"namespace": namespace, "name": name, "type": "TABLE"}]}}
+
+
+def job_type(integration, kind="JOB", processing="BATCH"):
+    return {"jobType": {"integration": integration, "jobType": kind, "processingType": processing}}
+
+
+def column_lineage(namespace=NAMESPACE, **columns):
+    """Each column comes with the tables and columns that feed it."""
+    fields = {
+        column: {"inputFields": [{"namespace": namespace, "name": name, "field": field} for name, field in sources]}
+        for column, sources in columns.items()
+    }
+    return {"columnLineage": {"fields": fields}}

@@ -1,20 +1,35 @@
 """A module for each producer whose events need more than the standard to be read rightly."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 from lineage.events.attempts import Attempt
+from lineage.events.event import ParsedEvent
 from lineage.events.facts import RunFact
-from lineage.events.producers import airflow, dbt
+from lineage.events.producers import airflow, dbt, debezium, flink, great_expectations, spark, trino
 from lineage.events.producers.reruns import Rerun
 
 
-class Producer(Protocol):
-    def recognises(self, attempt: Attempt, run: RunFact) -> bool: ...
+class Producer(NamedTuple):
+    # This sees every event on its own, whoever sent it, before the events of a run are put together.
+    prepare: Callable[[ParsedEvent], None] | None = None
+    # If a producer recognises an attempt, it adjusts the facts that the standard facets gave.
+    recognises: Callable[[Attempt, RunFact], bool] = lambda attempt, run: False
+    adjust: Callable[[Attempt, RunFact], None] = lambda attempt, run: None
+    rerun_command: Callable[[Rerun], str | None] = lambda rerun: None
 
-    def adjust(self, attempt: Attempt, run: RunFact) -> None: ...
 
-    def rerun_command(self, rerun: Rerun) -> str | None: ...
-
-
-# The keys are the names that jobs have in `integration`.
-PRODUCERS: dict[str, Producer] = {"airflow": airflow, "dbt": dbt}
+# The keys are the names that jobs have in `integration`. The producers are applied in this order.
+PRODUCERS = {
+    "airflow": Producer(None, airflow.recognises, airflow.adjust, airflow.rerun_command),
+    "dbt": Producer(dbt.drop_phantoms, dbt.recognises, dbt.adjust, dbt.rerun_command),
+    "debezium": Producer(debezium.prepare, debezium.recognises, debezium.adjust),
+    "flink": Producer(flink.prepare),
+    "great_expectations": Producer(
+        great_expectations.prepare, great_expectations.recognises, great_expectations.adjust
+    ),
+    "spark": Producer(spark.prepare, spark.recognises, spark.adjust),
+    "trino": Producer(trino.prepare, trino.recognises, trino.adjust),
+}
+# A check belongs to one of these tools, or else to "other".
+CHECK_TOOLS = ("airflow", "dbt", "great_expectations", "soda")

@@ -12,17 +12,21 @@ from lineage.events.values import Json, count, mapping, string, strings
 
 CHECK_OPERATOR = re.compile(r"Check(Async)?Operator(Async)?$|^GXValidate|^GreatExpectations")
 TASK_STATES = {"success": "completed", "failed": "failed", "skipped": "aborted", "upstream_failed": "aborted"}
+FACETS = ("airflow", "airflowState", "airflow_mappedTask")
 SMALL = 2**31
 
 
 def recognises(attempt: Attempt, run: RunFact) -> bool:
-    return run.integration == "airflow" or "airflow" in attempt.run_facets or "airflowState" in attempt.run_facets
+    by_url = not run.integration and "/providers-openlineage" in attempt.producer
+    return run.integration == "airflow" or by_url or any(name in attempt.run_facets for name in FACETS)
 
 
 def adjust(attempt: Attempt, run: RunFact) -> None:
-    run.integration = "airflow"
+    run.integration, run.catalogue = "airflow", "airflow"
     task, instance = attempt.run_facet("airflow", "task"), attempt.run_facet("airflow", "taskInstance")
     run.try_number, run.map_index = count(instance.get("try_number"), SMALL), count(instance.get("map_index"), SMALL)
+    if run.map_index is None:  # Older versions give it only here.
+        run.map_index = count(attempt.run_facet("airflow_mappedTask").get("mapIndex"), SMALL)
     run.will_retry = run.state == "failed" and 0 < (run.try_number or 0) <= (count(task.get("retries")) or 0)
     if re.match(r"https?://", url := string(instance.get("log_url")), re.IGNORECASE):
         run.log_url = url

@@ -1,4 +1,4 @@
-from lineage.store.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Name, Symlink
+from lineage.store.models.graph import Alias, Dataset, Dependency, Edge, Facet, Job, Name, Separation, Symlink
 from lineage.store.models.history import Document, Observation, Output, Run
 from lineage.store.models.log import Event, IngestWarning, LogCount, Rejection
 from lineage.store.models.work import DeferredRefresh, Lock, RefreshRequest
@@ -22,5 +22,6 @@ __all__ = [
     "RefreshRequest",
     "Rejection",
     "Run",
+    "Separation",
     "Symlink",
 ]

@@ -1,7 +1,10 @@
 """Datasets, jobs and how they connect: current state, which never grows with history."""
 
+from datetime import datetime
+
 from django.db import models
 
+from lineage.events.values import microseconds
 from lineage.store.models.options import LOOSE
 
 
@@ -23,6 +26,7 @@ class Dataset(models.Model):
     complete_schema = models.BooleanField(db_default=False, help_text="Otherwise `columns` may leave some out.")
     is_view = models.BooleanField(db_default=False)
     dropped = models.BooleanField(db_default=False)
+    dropped_at = models.DateTimeField(null=True)
     last_written_at = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True, help_text="Of its last write.")
     reader_count = models.IntegerField(db_default=0, help_text="Jobs that read it and write something.")
@@ -52,6 +56,23 @@ class Symlink(models.Model):
     other_id = models.BigIntegerField(db_index=True)
     nickname = models.BooleanField(help_text="The other name does not exist in the store, so it is never shown.")
     last_seen = models.DateTimeField()
+    renamed_at = models.DateTimeField(
+        null=True, help_text="When the last run began that renamed the other name to this."
+    )
+
+
+class Separation(models.Model):
+    """A person's statement that a symlink is wrong. Change these through `lineage.fold.aliases`."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="`lineage.fold.merging.pair_id` of the two names.")
+    name_id = models.BigIntegerField()
+    namespace = models.TextField()
+    name = models.TextField()
+    other_id = models.BigIntegerField()
+    other_namespace = models.TextField()
+    other_name = models.TextField()
+    created_by = models.TextField()
+    created_at = models.DateTimeField()
 
 
 class Alias(models.Model):
@@ -96,6 +117,7 @@ class Edge(models.Model):
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, related_name="edges", **LOOSE)
     name_id = models.BigIntegerField()
     writes = models.BooleanField()
+    delivers = models.BooleanField(db_default=False, help_text="The job writes data, and does not only empty or alter.")
     sources = models.JSONField(null=True, help_text="Name ids, where explicit lineage says which inputs feed it.")
     recipe_id = models.BigIntegerField(null=True, help_text="The latest `Recipe` document of a write.")
     stamp = models.BigIntegerField(help_text="Orders recipes: the highest stands.")
@@ -131,3 +153,10 @@ class Facet(models.Model):
 IMPLIED, UNSEEN = 2**60, 2**62
 
 FINISHED = 2**60  # This is added to `Edge.stamp` once the run has written its output.
+
+
+def edge_stamp(finished: bool, at: datetime, event_count: int = 0) -> int:
+    """The recipe of a finished run outranks that of a later run which has only begun. Within one run, the recipe from
+    more events wins.
+    """
+    return finished * FINISHED + microseconds(at) // 1000 * 4096 + min(event_count, 4095)

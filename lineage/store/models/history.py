@@ -5,6 +5,8 @@ from django.db import models
 from lineage.store.models.graph import Dataset, Job
 from lineage.store.models.options import LOOSE
 
+STATED = 0  # This is the catalogue of a schema that no reader saw, and that a dataset or job event stated.
+
 
 class Run(models.Model):
     class State(models.TextChoices):
@@ -15,6 +17,10 @@ class Run(models.Model):
 
     id = models.BigIntegerField(primary_key=True, help_text="`lineage.core.ids.run_key` of the id that was sent.")
     sent_id = models.TextField()
+    shared_id = models.BigIntegerField(
+        null=True,
+        help_text="Set on an earlier try, or another job's run, with the same sent id: the row that has that id.",
+    )
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="runs", **LOOSE)
     step = models.TextField(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")
     parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", **LOOSE)
@@ -31,6 +37,10 @@ class Run(models.Model):
     has_results = models.BooleanField(help_text="It reported verdicts of checks.")
     explained = models.BooleanField(help_text="A check's result accounts for its failure.")
     child_failed = models.BooleanField(help_text="A child run accounts for its failure.")
+    fails_with_children = models.BooleanField(db_default=False, help_text="It reported success, whatever they did.")
+    streamed = models.BooleanField(db_default=False, help_text="It is a stream that has reported progress.")
+    model = models.TextField(db_default="", help_text="What it builds or tests, named alike in every target.")
+    target = models.TextField(db_default="", help_text="Set where one job name builds each target's copy.")
     error = models.TextField()
     log_url = models.TextField(help_text="http or https only.")
     sql_id = models.BigIntegerField(null=True, help_text="The document that holds its SQL text.")
@@ -43,6 +53,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["job", "at", "id"], condition=models.Q(step=""), name="run_job"),
             models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="run_parent"),
+            models.Index(fields=["shared_id"], condition=models.Q(shared_id__isnull=False), name="run_shared"),
         ]
 
 
@@ -55,6 +66,8 @@ class Output(models.Model):
     run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
     state = models.TextField(choices=Run.State)
     written = models.BooleanField()
+    delivered = models.BooleanField(db_default=False, help_text="It was written, and not only emptied or altered.")
+    renamed = models.BooleanField(db_default=False, help_text="The table got this name, and had another before.")
     streaming = models.BooleanField(help_text="Written all the time from `started_at` to `at`.")
     started_at = models.DateTimeField()
     at = models.DateTimeField()
@@ -62,6 +75,7 @@ class Output(models.Model):
     nominal_end = models.DateTimeField(null=True)
     row_count = models.BigIntegerField(null=True)
     schema_id = models.BigIntegerField(null=True)
+    whole_schema = models.BooleanField(db_default=False, help_text="It has a schema that leaves out no column.")
     recipe_id = models.BigIntegerField()
 
     class Meta:
@@ -77,6 +91,9 @@ class Observation(models.Model):
     subject = models.BigIntegerField(db_index=True, help_text="As on the events that it came from.")
     at = models.DateTimeField()
     schema_id = models.BigIntegerField(null=True)
+    catalogue = models.BigIntegerField(
+        db_default=STATED, help_text="Where a reader got the schema. Schemas from two catalogues are not compared."
+    )
     row_count = models.BigIntegerField(null=True)
     null_counts = models.JSONField(null=True, help_text="By column name in lower case.")
     measured = models.BooleanField(help_text="It has a count.")

@@ -33,7 +33,7 @@ class EstimatedStep(NamedTuple):
 class Estimate:
     chance: float  # The chance of a miss.
     path: list[EstimatedStep]  # The critical path. It assumes that a failed job is run again now.
-    failed: list[int]  # The jobs that failed with no retry to come.
+    stopped: list[EstimatedStep]  # The jobs that failed or were aborted, with no retry to come.
     next_turn: datetime  # When the target would deliver if it kept its usual gap from its last completed run.
 
     @property
@@ -60,11 +60,11 @@ def estimate(
     replays = [_Replay(timings, current, cycles.anchor, now, number) for number in range(len(cycles.past))]
     outcomes = [replay.steps(rerun=False) for replay in replays]
     chance = sum(steps[target].end > deadline for steps in outcomes) / len(replays)
-    if failed := [step.job for step in _path(outcomes[0], target) if step.progress == "failed"]:
+    if stopped := [step for step in _path(outcomes[0], target) if step.progress in ("failed", "aborted")]:
         outcomes = [replay.steps(rerun=True) for replay in replays]
     steps = sorted(outcomes, key=lambda steps: steps[target].end)[len(replays) // 2]
     next_turn = ended(graph.completed(target)[-1]) + _seconds(timings[target].gap)
-    return Estimate(chance, _path(steps, target), failed, next_turn)
+    return Estimate(chance, _path(steps, target), stopped, next_turn)
 
 
 def _path(steps: Mapping[int, EstimatedStep], target: int) -> list[EstimatedStep]:
@@ -142,7 +142,9 @@ class _Replay:
                 else:
                     turns = max(1, ceil((self.now - run.start).total_seconds() / timing.gap))
                     start = self.now if rerun else run.start + _seconds(turns * timing.gap)
-                    step = EstimatedStep(job, "failed", run.start, start + duration, usual, fed)
+                    step = EstimatedStep(
+                        job, "aborted" if run.aborted else "failed", run.start, start + duration, usual, fed
+                    )
             steps[job] = step
         return steps
 

@@ -113,7 +113,7 @@ def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: d
     if not found:
         return Forecast(deadline=deadline, summary=TOO_LITTLE_HISTORY)
 
-    names = job_names([step.job for step in found.path] + found.failed)
+    names = job_names([step.job for step in found.path + found.stopped])
     path = [
         PathStep(Ref(str(step.job), *names[step.job]), step.progress, step.start, step.end, step.usual_seconds)
         for step in found.path
@@ -122,8 +122,9 @@ def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: d
     when = f"{stamp(found.at, zone)}, {roughly(found.at - deadline)} {side} the deadline"
     step = next(step for step in found.path if step.progress != "done")
     job, expected = f"`{names[step.job][1]}`", f"Delivery is expected {when}."
-    if found.failed:
-        summary = f"`{names[found.failed[0]][1]}` failed. If it runs again now, delivery is expected {when}."
+    if found.stopped:
+        ended = "failed" if found.stopped[0].progress == "failed" else "was skipped or cancelled"
+        summary = f"`{names[found.stopped[0].job][1]}` {ended}. If it runs again now, delivery is expected {when}."
     elif step.progress == "running":
         usual = roughly(timedelta(seconds=step.usual_seconds))
         summary = f"{job} has been running for {roughly(now - step.start)}, and usually takes {usual}. {expected}"
@@ -135,6 +136,6 @@ def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: d
         at_risk=found.at_risk,
         chance=found.chance,
         estimate=found.at,
-        needs_rerun=bool(found.failed),
+        needs_rerun=bool(found.stopped),
         path=path,
     )

@@ -17,8 +17,8 @@ from observe.slas.judging.upstream import delivering_jobs, job_names, load_job_g
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
 
-BlockerState = Literal["failed", "running", "idle"]
-WORST_FIRST: list[BlockerState] = ["failed", "running", "idle"]
+BlockerState = Literal["failed", "aborted", "running", "idle"]
+WORST_FIRST: list[BlockerState] = ["failed", "aborted", "running", "idle"]
 
 
 class Blocker(NamedTuple):
@@ -41,6 +41,8 @@ def find_blocker(graph: JobGraph, target: int, after: datetime) -> Blocker:
         completed = graph.completed(chain[0])
         if run and not run.end:
             found.append(Blocker("running", chain, run))
+        elif run and run.aborted:
+            found.append(Blocker("aborted", chain, run))
         elif run and run.failed:
             found.append(Blocker("running" if run.will_retry else "failed", chain, run))
         elif chain == [target] or (not run and completed and (not before or ended(completed[-1]) > before)):
@@ -108,6 +110,8 @@ def _summary(sla: Sla, blocker: Blocker, job: str, late: str, zone: ZoneInfo) ->
         return f"`{job}` never started{so}"
     if not run.end:
         return f"`{job}` has been running since {stamp(run.start, zone)}{so}"
+    if run.aborted:
+        return f"`{job}` was skipped or cancelled on {stamp(run.end, zone)}{so}"
     return f"`{job}` failed on {stamp(run.end, zone)}{' and awaits a retry' if run.will_retry else ''}{so}"
 
 

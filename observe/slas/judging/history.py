@@ -54,6 +54,7 @@ class DeliveryRow(NamedTuple):
 class LastWriterRow(NamedTuple):
     dataset_id: int
     job_id: int
+    delivers: bool
     last_seen: datetime
 
 
@@ -76,10 +77,10 @@ def targets(sla: Sla) -> list[int]:
 
 
 def writers(dataset_ids: Collection[int]) -> dict[int, list[int]]:
-    """Returns the jobs that write each dataset, the most recent first."""
+    """Returns the jobs that write each dataset, the most recent first, and last those that only alter it."""
     found = defaultdict(list)
     edges = select(LastWriterRow, "dataset_id", dataset_ids, "writes")
-    for edge in sorted(edges, key=lambda edge: edge.last_seen, reverse=True):
+    for edge in sorted(edges, key=lambda edge: (edge.delivers, edge.last_seen), reverse=True):
         found[edge.dataset_id].append(edge.job_id)
     return found
 
@@ -105,9 +106,18 @@ def _since(
 
 
 def _job_runs(rows: Iterable[JobRunRow]) -> list[JobRun]:
-    failed = (Run.State.FAILED, Run.State.ABORTED)
+    unfinished, aborted = (Run.State.FAILED, Run.State.ABORTED), Run.State.ABORTED
     found = [
-        JobRun(row.id, row.started_at, row.ended_at, row.state in failed, row.will_retry, _nominal(row)) for row in rows
+        JobRun(
+            row.id,
+            row.started_at,
+            row.ended_at,
+            row.state in unfinished,
+            row.will_retry,
+            _nominal(row),
+            row.state == aborted,
+        )
+        for row in rows
     ]
     return sorted(found, key=lambda run: (run.start, run.id))
 
@@ -138,7 +148,7 @@ def writes_since(sla: Sla, ids: Collection[int], start: datetime, context: int =
         return {key: [Delivery(row.at, row.at, _nominal(row)) for row in rows] for key, rows in runs.items()}
     return {
         key: [Delivery(row.started_at if row.streaming else row.at, row.at, _nominal(row)) for row in rows]
-        for key, rows in _since(DeliveryRow, "dataset_id", ids, start, "written", context).items()
+        for key, rows in _since(DeliveryRow, "dataset_id", ids, start, "delivered", context).items()
     }
 
 

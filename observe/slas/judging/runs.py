@@ -12,9 +12,10 @@ class JobRun(NamedTuple):
     id: int
     start: datetime
     end: datetime | None
-    failed: bool = False
+    failed: bool = False  # It ended without completing.
     will_retry: bool = False
     nominal: datetime | None = None  # The end of the period that it processes.
+    aborted: bool = False  # It did not complete because it was skipped or cancelled.
 
 
 @dataclass(frozen=True)

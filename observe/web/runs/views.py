@@ -77,8 +77,8 @@ def _datasets(name_ids: list[int]) -> QuerySet[Dataset]:
 
 
 def _events_of(run: Run) -> QuerySet[Event]:
-    """The events of a step are stored under its parent run."""
-    return Event.objects.filter(subject=run.parent_id or 0 if run.step else run.id)
+    """The events of a step are stored under its parent run, and those of a try under the id that was sent."""
+    return Event.objects.filter(subject=run.parent_id or 0 if run.step else run.shared_id or run.id)
 
 
 def _events(request: HttpRequest, run: Run) -> dict[str, Any]:

@@ -17,6 +17,7 @@ PROGRESS_STYLES = {
     "done": ("ok", "Done"),
     "running": ("busy", "Running"),
     "failed": ("bad", "Failed"),
+    "aborted": ("warn", "Skipped or cancelled"),
     "waiting": ("idle", "To come"),
 }
 
