@@ -51,7 +51,7 @@ def split_path(path: str) -> tuple[str, str]:
     # A wildcard reads every partition, which is the whole dataset.
     named = [part for part in parts if not ONLY_WILDCARDS.fullmatch(part.rpartition("=")[2])]
     whole = "/".join(kept) or ROOT
-    return split_path(whole)[0] if len(kept) < len(segments) else whole, "/".join(named)
+    return whole if whole == path else split_path(whole)[0], "/".join(named)
 
 
 def _segments(path: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Accumulates a run's events. A run id that is used again, or by several jobs, has several attempts."""
 
+from lineage.core.ids import run_key
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ class Attempt:
     integration: str = ""
     first_at: datetime = LATEST
     started: bool = False  # It sent a START.
+    streaming: bool = False  # Any of its events said so, since a later jobType facet may leave it out.
     alive_at: datetime | None = None  # This is the time of its last progress event.
     continues: bool = False  # It only adds results to the attempt before it.
     job_names: set[JobName] = field(default_factory=set)  # These are all the job names that its events gave.
@@ -43,10 +45,6 @@ class Attempt:
     def job_facet(self, name: str, *path: str) -> Json:
         return _live(self.job_facets.get(name), path)
 
-    @property
-    def streaming(self) -> bool:
-        return string(self.job_facet("jobType").get("processingType")).upper() in ("STREAMING", "SERVICE")
-
     def add(self, event: ParsedEvent) -> None:
         assert event.job
         self.job = event.job
@@ -61,6 +59,7 @@ class Attempt:
         self.event_count += 1
         self.run_facets |= event.run_facets
         self.job_facets |= event.job_facets
+        self.streaming |= string(self.job_facet("jobType").get("processingType")).upper() in ("STREAMING", "SERVICE")
         _merge(self.inputs, event.inputs)
         _merge(self.outputs, event.outputs)
         for mentions in (event.outputs, event.inputs):  # a table on both sides may carry the same facet twice
@@ -149,14 +148,14 @@ def _by_job(events: list[ParsedEvent]) -> list[list[ParsedEvent]]:
     """Some producers give one run id to all the jobs of a pipeline, and some rename a job while it runs."""
     by_job = defaultdict(list)
     for event in events:
-        by_job[event.job].append(event)
+        by_job[event.job, run_key(event.run_id)].append(event)
     if len(by_job) == 2:
         before, after = by_job.values()
         known = {mention.id for event in before for mention in (*event.inputs, *event.outputs)}
         named = {mention.id for event in after for mention in (*event.inputs, *event.outputs)}
         never_ends = not any(event.type in CLOSING_TYPES for event in before)
         never_starts = not any(event.type == "START" or _checks(event.inputs) for event in after)
-        if never_ends and never_starts and (known <= named or named <= known):
+        if never_ends and never_starts and not after[0].folded_with and (known <= named or named <= known):
             return [events]
     return list(by_job.values())
 
@@ -181,10 +180,11 @@ def _following(closed: Attempt, event: ParsedEvent) -> Attempt | None:
         attempt.continues = bool(more) and not more & reported
         if attempt.continues and not is_later:
             attempt.state = closed.state
-        return attempt if is_later or attempt.continues else None
+        # A stream that is stopped after it failed has not run again.
+        return attempt if attempt.continues or (is_later and not closed.streaming) else None
     if closed.state == "failed" and (event.resumes or (event.type == "RUNNING" and closed.streaming and is_later)):
         # A stream that has restarted need not say again what it is.
-        attempt.job_facets = dict(closed.job_facets)
+        attempt.job_facets, attempt.streaming = dict(closed.job_facets), closed.streaming
         for known, mentions in ((attempt.inputs, closed.inputs), (attempt.outputs, closed.outputs)):
             _merge(known, list(mentions.values()))
         return attempt

@@ -17,4 +17,4 @@ def declaration(event: ParsedEvent) -> RunFact | None:
     else:
         return None
     attempt.state = "completed"
-    return interpret(attempt)
+    return interpret([attempt])[0]

@@ -79,7 +79,8 @@ class ParsedEvent:
     task: Parent | None  # This is set on a step, which is one query that a task ran and sent as a child job.
     flaws: list[str]  # Each is a sentence about a part of the event that was left out or not understood.
     integration: str  # This is the tool that sent it, in lower case, if the event says.
-    # A producer's module sets these two.
+    # A producer's module sets the rest.
+    folded_with: str = ""  # This is the id of another run, without whose events this one cannot be understood.
     single_attempt: bool = False  # Its run id is never used again, so every event with that id is about one attempt.
     resumes: bool = False  # If its run has failed, this event shows that it runs again.
 
@@ -87,7 +88,7 @@ class ParsedEvent:
     def subject(self) -> int:
         """Events with one subject are folded together."""
         if self.run_id:
-            return run_key(self.task.run_id if self.task else self.run_id)
+            return run_key(self.task.run_id if self.task else self.folded_with or self.run_id)
         if self.job:
             return self.job.id
         assert self.dataset

@@ -97,7 +97,6 @@ class ResultFact:
     params: Json = field(default_factory=dict)
     ambiguous: bool = False  # The event does not say whether the check was skipped or could not run.
     shared: bool = False  # Sibling runs report this same result.
-    former_identity: tuple[object, ...] = ()  # An earlier release gave the check this identity.
     misplaced: bool = False  # It is reported on a source, and belongs to the definition's `other_model`.
 
 

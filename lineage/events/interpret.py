@@ -17,7 +17,17 @@ from lineage.events.values import mapping, mappings, moment, string
 TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)
 
 
-def interpret(attempt: Attempt) -> RunFact:
+def interpret(attempts: list[Attempt]) -> list[RunFact]:
+    """Reads the attempts that were folded together, oldest first."""
+    runs = list(map(_interpret, attempts))
+    if len(runs) > 1 and (producer := PRODUCERS.get(runs[0].integration)):
+        producer.relate(runs)
+    for run in runs:
+        identify(run, CHECK_TOOLS)
+    return runs
+
+
+def _interpret(attempt: Attempt) -> RunFact:
     run = _standard(attempt)
     run.steps = [_standard(step) for step in attempt.steps]
     if not run.sql and run.steps:
@@ -34,7 +44,6 @@ def interpret(attempt: Attempt) -> RunFact:
             producer.adjust(attempt, run)
     read_lifecycle_changes(run)
     match_loose_names(run)
-    identify(run, CHECK_TOOLS)
     return run
 
 
@@ -45,7 +54,7 @@ def interpret_progress(event: ParsedEvent) -> RunFact | None:
     attempt = Attempt(event.run_id, event.job, event.at, event.at)
     attempt.add(event)
     attempt.alive_at = None
-    return interpret(attempt) if read_results(attempt) else None
+    return interpret([attempt])[0] if read_results(attempt) else None
 
 
 def _standard(attempt: Attempt) -> RunFact:
@@ -63,7 +72,7 @@ def _standard(attempt: Attempt) -> RunFact:
         first_at=attempt.first_at,
         alive_at=attempt.alive_at,
         event_count=attempt.event_count,
-        parent=parent if parent and parent.run_id != attempt.run_id else None,
+        parent=parent if parent and (parent.run_id, parent.job) != (attempt.run_id, attempt.job) else None,
         integration=string(attempt.job_facet("jobType").get("integration")).lower() or attempt.integration,
         streaming=attempt.streaming,
         sql=string(sql.get("query")),

@@ -23,7 +23,7 @@ def match_loose_names(run: RunFact) -> None:
         if not (unknown := listed - run.inputs.keys() - run.outputs.keys()):
             continue
         inputs = inputs or _Inputs(run)
-        matches = {name.id: key for name in set(_named(output)) if name.id in unknown and (key := inputs.match(name))}
+        matches = {name.id: key for name in set(named_in_lineage(output)) if name.id in unknown and (key := inputs.match(name))}
         output.columns = {column: _matched(sources, matches) for column, sources in output.columns.items()}
         output.rows = _matched(output.rows, matches)
 
@@ -32,7 +32,8 @@ def _matched(sources: tuple[Source, ...], matches: dict[int, int]) -> tuple[Sour
     return tuple(replace(source, name_id=matches.get(source.name_id, source.name_id)) for source in sources)
 
 
-def _named(output: OutputFact) -> Iterator[DatasetName]:
+def named_in_lineage(output: OutputFact) -> Iterator[DatasetName]:
+    """Yields the dataset of each source in an output's column lineage."""
     facet = output.mention.facet("columnLineage")
     for listed in (
         facet.get("dataset"),

@@ -84,8 +84,8 @@ class Batch:
         if key not in self.since or at < self.since[key]:
             self.since[key] = at
 
-    def add_run(self, run: RunFact, key: int) -> None:
-        job, recipes, subject = run.job.id, self.add_lineage(run), run_key(run.run_id)
+    def add_run(self, run: RunFact, key: int, subject: int) -> None:
+        job, recipes = run.job.id, self.add_lineage(run)
         self.subjects.add(subject)
         self.runs[key] = self._run_row(run, key, job) | {"shared_id": None if key == subject else subject}
         for step in run.steps:

@@ -98,33 +98,46 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
     return runs
 
 
+
+
+
+
 def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
     attempts = accumulate(events)
-    runs = list(map(interpret, attempts))
-    first = runs[0]
-    for key, attempt, run in zip(_run_keys(subject, attempts), attempts, runs, strict=True):
-        # Where a pipeline shares its run id with its jobs, it is the one that begins first and has no datasets.
-        if run.job != first.job and not (run.parent or first.inputs or first.outputs):
-            run.parent = Parent(run.run_id, first.job, first.parent.root_run_id if first.parent else run.run_id)
+    runs = interpret(attempts)
+    keys = _run_keys(subject, attempts, _find_pipeline(runs)) if len(runs) > 1 else [run_key(runs[0].run_id)]
+    for key, attempt, run in zip(keys, attempts, runs, strict=True):
+        if run.parent and run_key(run.parent.run_id) == key:
+            run.parent = None  # The pipeline whose id it shares has sent nothing yet.
         for job in attempt.job_names - {run.job}:
             folded.batch.add_job(job, run.first_at)
         folded.attempts.append((key, run))
-        folded.batch.add_run(run, key)
+        folded.batch.add_run(run, key, subject)
         if run.parent:
             folded.families.add(run_key(run.parent.run_id))
 
 
-def _run_keys(subject: int, attempts: list[Attempt]) -> list[int]:
-    """Gives each try of each job a run of its own. The id that was sent finds the last try of the first job."""
-    if len(attempts) == 1:
-        return [subject]
+def _find_pipeline(runs: list[RunFact]) -> JobName:
+    """Finds the job that a shared run id stands for. If it has no datasets, the other jobs are its children."""
+    parents = {run.parent.job for run in runs if run.parent}
+    first = next((run for run in runs if run.job in parents), runs[0])
+    for run in runs:
+        if run.job != first.job and not (run.parent or first.inputs or first.outputs):
+            run.parent = Parent(first.run_id, first.job, first.parent.root_run_id if first.parent else first.run_id)
+    return first.job
+
+
+def _run_keys(subject: int, attempts: list[Attempt], pipeline: JobName) -> list[int]:
+    """Gives each try of each job a run of its own. An id that was sent finds the last try of its pipeline or job."""
     tries: Counter[JobName] = Counter()
-    places = []
+    keys, last = [], {}
     for attempt in attempts:
         tries[attempt.job] += not attempt.continues
-        places.append((attempt.job.id, tries[attempt.job]))
-    main = (attempts[0].job.id, tries[attempts[0].job])
-    return [subject if place == main else make_id("try", subject, *place) for place in places]
+        keys.append(make_id("try", subject, attempt.job.id, tries[attempt.job]))
+        if (sent := run_key(attempt.run_id)) != subject or attempt.job == pipeline:
+            last[sent] = keys[-1]
+    sent_as = {key: sent for sent, key in last.items()}
+    return [sent_as.get(key, key) for key in keys]
 
 
 def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:

@@ -76,7 +76,7 @@ class Migration(migrations.Migration):
             model_name="run",
             name="shared_id",
             field=models.BigIntegerField(
-                help_text="Set on an earlier try, or another job's run, with the same sent id: the row that has that id.",
+                help_text="The subject of its events, where that is not its id: several tries or jobs can share one.",
                 null=True,
             ),
         ),

@@ -33,7 +33,7 @@ Category = Literal[
     "referential",
     "custom_sql",
 ]
-Tool = Literal["airflow", "dbt", "great_expectations", "soda", "other"]
+Tool = Literal["airflow", "dagster", "dbt", "great_expectations", "soda", "other"]
 
 # A wait holds a request thread. If many could be long, gates would take every thread while no worker runs, and so
 # stop ingest.

@@ -15,7 +15,7 @@ from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.lifecycle import assign_incidents
 from observe.incidents.models import Failure, TraceDependency
-from observe.incidents.traces import question_of
+from observe.incidents.traces import questions_of
 from observe.quality.queries import SEVERITY_RANK
 from observe.tracing.answer import Candidate, Trace
 from observe.tracing.history import History
@@ -59,7 +59,7 @@ def review(live_only: bool) -> bool:
 def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
     history = History()
     try:
-        questions = {failure.id: question_of(failure, history) for failure in failures}
+        questions = questions_of(failures, history)
         if len(failures) > 1:
             load_together(questions.values(), history)
         return {key: answer(question, history) for key, question in questions.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lineage.events.attempts import Attempt
 from lineage.events.event import ParsedEvent
 from lineage.events.facts import RunFact
-from lineage.events.producers import airflow, dbt, debezium, flink, great_expectations, spark, trino
+from lineage.events.producers import airflow, dagster, dbt, debezium, flink, great_expectations, spark, trino
 from lineage.events.producers.reruns import Rerun
 
 
@@ -16,13 +16,16 @@ class Producer(NamedTuple):
     # If a producer recognises an attempt, it adjusts the facts that the standard facets gave.
     recognises: Callable[[Attempt, RunFact], bool] = lambda attempt, run: False
     adjust: Callable[[Attempt, RunFact], None] = lambda attempt, run: None
+    # This sees the facts of all the attempts that were folded together, if the first is this producer's.
+    relate: Callable[[list[RunFact]], None] = lambda runs: None
     rerun_command: Callable[[Rerun], str | None] = lambda rerun: None
 
 
 # The keys are the names that jobs have in `integration`. The producers are applied in this order.
 PRODUCERS = {
-    "airflow": Producer(None, airflow.recognises, airflow.adjust, airflow.rerun_command),
-    "dbt": Producer(dbt.drop_phantoms, dbt.recognises, dbt.adjust, dbt.rerun_command),
+    "airflow": Producer(None, airflow.recognises, airflow.adjust, rerun_command=airflow.rerun_command),
+    "dagster": Producer(dagster.prepare, dagster.recognises, dagster.adjust, dagster.relate),
+    "dbt": Producer(dbt.drop_phantoms, dbt.recognises, dbt.adjust, rerun_command=dbt.rerun_command),
     "debezium": Producer(debezium.prepare, debezium.recognises, debezium.adjust),
     "flink": Producer(flink.prepare),
     "great_expectations": Producer(
@@ -32,4 +35,4 @@ PRODUCERS = {
     "trino": Producer(trino.prepare, trino.recognises, trino.adjust),
 }
 # A check belongs to one of these tools, or else to "other".
-CHECK_TOOLS = ("airflow", "dbt", "great_expectations", "soda")
+CHECK_TOOLS = ("airflow", "dagster", "dbt", "great_expectations", "soda")

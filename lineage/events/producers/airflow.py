@@ -1,5 +1,6 @@
 """Reads what is particular to Airflow: tries, mapped tasks, schedules, final task states and the check operators."""
 
+from datetime import timedelta, timezone
 import re
 
 from msgspec.structs import replace
@@ -61,9 +62,16 @@ def _adjust_results(run: RunFact, task: Json) -> None:
 def _schedule(timetable: Json) -> Json | None:
     timetable = mapping(timetable, "timetable", "__var") or timetable  # a schedule of assets or time wraps the latter
     if crons := strings(timetable.get("expressions")) or strings([timetable.get("expression")]):
-        return {"crons": crons, "zone": string(timetable.get("timezone")) or "UTC"}
+        return {"crons": crons, "zone": _zone(timetable.get("timezone"))}
     seconds = count(timetable.get("delta"), SMALL)
     return {"seconds": seconds} if seconds else None
+
+
+def _zone(sent: object) -> str:
+    """A zone with a fixed offset is sent as a number of seconds."""
+    if type(sent) is int and abs(sent) < 86400:
+        return str(timezone(timedelta(seconds=sent)))
+    return string(sent) or "UTC"
 
 
 def rerun_command(rerun: Rerun) -> str | None:

@@ -52,5 +52,6 @@ def _is_trino(integration: str, producer: str) -> bool:
 
 def adjust(attempt: Attempt, run: RunFact) -> None:
     run.integration, run.partial_schemas = "trino", True
+    run.nominal_start = run.nominal_end = None  # It gives the query's own start and end, and no period of data.
     # Somebody's mistyped SELECT breaks no data.
     run.explained |= run.job.name == OTHER_QUERIES

@@ -19,7 +19,7 @@ class Run(models.Model):
     sent_id = models.TextField()
     shared_id = models.BigIntegerField(
         null=True,
-        help_text="Set on an earlier try, or another job's run, with the same sent id: the row that has that id.",
+        help_text="The subject of its events, where that is not its id: several tries or jobs can share one.",
     )
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="runs", **LOOSE)
     step = models.TextField(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")

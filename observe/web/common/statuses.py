@@ -80,6 +80,7 @@ LOOKS: dict[str, dict[str, Look]] = {
 
 TOOLS = {
     "airflow": "Airflow",
+    "dagster": "Dagster",
     "dbt": "dbt",
     "great_expectations": "Great Expectations",
     "soda": "Soda",
