@@ -1,11 +1,11 @@
 """Accumulates a run's events. A run id that is used again, or by several jobs, has several attempts."""
 
-from lineage.core.ids import run_key
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from lineage.core.ids import run_key
 from lineage.events.event import CLOSING_TYPES, PROGRESS_TYPES, EventDataset, JobName, ParsedEvent
 from lineage.events.values import LATEST, Json, mapping, mappings, string, text
 

@@ -23,7 +23,9 @@ def match_loose_names(run: RunFact) -> None:
         if not (unknown := listed - run.inputs.keys() - run.outputs.keys()):
             continue
         inputs = inputs or _Inputs(run)
-        matches = {name.id: key for name in set(named_in_lineage(output)) if name.id in unknown and (key := inputs.match(name))}
+        matches = {
+            name.id: key for name in set(named_in_lineage(output)) if name.id in unknown and (key := inputs.match(name))
+        }
         output.columns = {column: _matched(sources, matches) for column, sources in output.columns.items()}
         output.rows = _matched(output.rows, matches)
 

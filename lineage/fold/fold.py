@@ -98,10 +98,6 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
     return runs
 
 
-
-
-
-
 def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
     attempts = accumulate(events)
     runs = interpret(attempts)

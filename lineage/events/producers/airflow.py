@@ -1,7 +1,7 @@
 """Reads what is particular to Airflow: tries, mapped tasks, schedules, final task states and the check operators."""
 
-from datetime import timedelta, timezone
 import re
+from datetime import timedelta, timezone
 
 from msgspec.structs import replace
 

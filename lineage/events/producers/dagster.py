@@ -31,7 +31,9 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     for output in run.outputs.values():
         for name in named_in_lineage(output):  # An asset lists no inputs.
             run.add_input(name)
-    details = {string(one.get("assertion")): one for one in mappings(attempt.run_facet("dagster_asset_check").get("checks"))}
+    details = {
+        string(one.get("assertion")): one for one in mappings(attempt.run_facet("dagster_asset_check").get("checks"))
+    }
     for result in run.results:
         detail = details.get(result.name, {})
         result.severity = "warning" if detail.get("severity") == "WARN" else result.severity
@@ -53,7 +55,7 @@ def relate(runs: list[RunFact]) -> None:
         if job and run.job != job.job:
             run.parent = run.parent or Parent(job.run_id, job.job, job.run_id)
             if run.state == "running" and job.state != "running":  # It was planned, and never ran.
-                run.state, run.at = "aborted", max(job.at, run.at)
+                run.state = "aborted"
 
 
 def _step_key(asset: str) -> str:
@@ -63,20 +65,17 @@ def _step_key(asset: str) -> str:
 def _take_step(asset: RunFact, step: RunFact) -> None:
     asset.started_at = min(step.started_at, asset.at) if asset.state != "running" else asset.started_at
     if step.state == "failed" and asset.state != "completed":
-        asset.state, asset.started_at, asset.at, step.explained = "failed", step.started_at, step.at, True
+        asset.state, asset.started_at, asset.at = "failed", step.started_at, max(asset.at, step.at)
+        step.explained = True
 
 
 def _read_check_step(key: str, step: RunFact, checks: list[RunFact]) -> None:
-    """A check's step is named after its asset. It fails if the check raises an error, or if a blocking check fails."""
-    names = {f"{_step_key(run.job.name.removesuffix(CHECKS))}_": run.job for run in checks}
-    if not (prefix := max(filter(key.startswith, names), key=len, default=None)):
-        return
-    own = [run for run in checks if run.job == names[prefix]]
-    verdicts = {result.name: result.outcome for run in own for result in run.results}
-    name = key.removeprefix(prefix)
-    # A step that runs several checks has the name of its function.
-    if verdicts.get(name, "failed" if name == "checks" and "failed" in verdicts.values() else "") == "failed":
+    """A check's step fails if a blocking check fails, or if it raises an error. Most are named after their asset."""
+    jobs = {f"{_step_key(run.job.name.removesuffix(CHECKS))}_": run.job for run in checks}
+    prefix = max(filter(key.startswith, jobs), key=len, default=None)
+    own = [run for run in checks if run.job == jobs[prefix]] if prefix else checks
+    during = [result for run in own if step.started_at <= run.at <= step.at for result in run.results]
+    if any(result.outcome == "failed" and result.severity == "error" for result in during):
         step.explained = True
-    else:
-        step.inputs = dict(own[0].inputs)
-        step.results = [ResultFact(key, "error", tuple(step.inputs), Definition(inferred=True))]
+    elif prefix:
+        step.results = [ResultFact(key, "error", tuple(own[0].inputs), Definition(inferred=True), tool="dagster")]

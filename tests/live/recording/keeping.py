@@ -6,7 +6,7 @@ import lzma
 import socket
 import sys
 
-from stack import ROOT, TOOLS, WORK
+from stack import ROOT, TOOLS
 
 
 def transport(file):
