@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("lineage", "0002_plain_names"),
+        ("lineage", "0003_clocks_and_warnings"),
     ]
 
     operations = [
