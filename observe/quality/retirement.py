@@ -1,7 +1,7 @@
 """Decides when a check that has gone quiet counts as deleted from its pipeline. Only event time is used."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import latest, row_of, select, select_ids
 from lineage.store.models import Dataset, Job
-from observe.quality.models import Override
+from observe.quality.models import Check, Override
 from observe.quality.rows import OutcomeRow
 from observe.quality.state import RECENT, CheckState
 from observe.quality.terms import CheckStatus
@@ -38,30 +38,21 @@ class JobActivityRow(NamedTuple):
     last_run_at: datetime | None
 
 
+@row_of(Check)
+class CheckPlaceRow(NamedTuple):
+    id: int
+    job_id: int
+    dataset_id: int | None
+    checked_at: datetime | None
+
+
 def retire_checks(states: Mapping[int, CheckState]) -> None:
     """Retires the checks that a person has retired, whose table was dropped, or that have gone quiet."""
     retired = select_ids(Override, "id", "id", states, "retired")
-    dataset_ids = {state.dataset_id for state in states.values() if state.dataset_id}
-    datasets = {row.id: row for row in select(DatasetActivityRow, "id", dataset_ids)}
-    jobs = select(JobActivityRow, "id", {state.job_id for state in states.values() if not state.dataset_id})
-    dag_of = {job.id: job.parent_id or job.id for job in jobs}
-    last_runs = {row.id: row.last_run_at for row in select(JobActivityRow, "id", set(dag_of.values()))}
-
-    freshest: dict[tuple[int, int | None], tuple[datetime, int]] = defaultdict(lambda: (EARLIEST, 0))
-    for key, state in states.items():
-        group = (state.job_id, state.dataset_id)
-        freshest[group] = max(freshest[group], (state.checked_at or EARLIEST, key))
-
-    quiet = {}
-    for key, state in states.items():
-        dataset = datasets.get(state.dataset_id) if state.dataset_id else None
-        active_at = dataset.last_seen if dataset else last_runs.get(dag_of.get(state.job_id, state.job_id))
-        newest, sibling = freshest[state.job_id, state.dataset_id]
-        checked_at = state.checked_at or EARLIEST
-        if key in retired or (dataset and dataset.dropped):
-            retired.add(key)
-        elif newest > checked_at or (active_at and (active_at - checked_at).days):
-            quiet[key] = (sibling, active_at)
+    datasets = _datasets_of(states)
+    dropped = {key for key, dataset in datasets.items() if dataset.dropped}
+    retired |= {key for key, state in states.items() if state.dataset_id in dropped}
+    quiet = {key: signs for key, signs in _quiet_checks(states, datasets).items() if key not in retired}
 
     # A skipped result changes no status, but it does show that the check is still in the pipeline.
     results = latest(OutcomeRow, "quality_check_id", {*quiet, *(sibling for sibling, _ in quiet.values())}, RECENT)
@@ -69,6 +60,43 @@ def retire_checks(states: Mapping[int, CheckState]) -> None:
     retired |= {key for key, (sibling, active_at) in quiet.items() if _is_gone(times[key], times[sibling], active_at)}
     for key in retired:
         states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
+
+
+def witnesses(check_ids: Collection[int]) -> set[int]:
+    """Returns those of these checks whose recent results decide whether they, or a check beside them, are retired."""
+    jobs = select_ids(Check, "job_id", "id", check_ids)
+    checks = {row.id: row for row in select(CheckPlaceRow, "job_id", jobs)}
+    quiet = _quiet_checks(checks, _datasets_of(checks))
+    return {*quiet, *(sibling for sibling, _ in quiet.values())}.intersection(check_ids)
+
+
+def _datasets_of(checks: Mapping[int, CheckState | CheckPlaceRow]) -> dict[int, DatasetActivityRow]:
+    ids = {check.dataset_id for check in checks.values() if check.dataset_id}
+    return {row.id: row for row in select(DatasetActivityRow, "id", ids)}
+
+
+def _quiet_checks(
+    checks: Mapping[int, CheckState | CheckPlaceRow], datasets: Mapping[int, DatasetActivityRow]
+) -> dict[int, tuple[int, datetime | None]]:
+    """Finds the checks that have fallen behind. Gives each its freshest sibling, and its table's last activity."""
+    jobs = select(JobActivityRow, "id", {check.job_id for check in checks.values() if not check.dataset_id})
+    dag_of = {job.id: job.parent_id or job.id for job in jobs}
+    last_runs = {row.id: row.last_run_at for row in select(JobActivityRow, "id", set(dag_of.values()))}
+
+    freshest: dict[tuple[int, int | None], tuple[datetime, int]] = defaultdict(lambda: (EARLIEST, 0))
+    for key, check in checks.items():
+        group = (check.job_id, check.dataset_id)
+        freshest[group] = max(freshest[group], (check.checked_at or EARLIEST, key))
+
+    quiet = {}
+    for key, check in checks.items():
+        dataset = datasets.get(check.dataset_id) if check.dataset_id else None
+        active_at = dataset.last_seen if dataset else last_runs.get(dag_of.get(check.job_id, check.job_id))
+        newest, sibling = freshest[check.job_id, check.dataset_id]
+        checked_at = check.checked_at or EARLIEST
+        if newest > checked_at or (active_at and (active_at - checked_at).days):
+            quiet[key] = (sibling, active_at)
+    return quiet
 
 
 def _is_gone(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> bool:

@@ -5,17 +5,23 @@ from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from lineage.core.ids import make_id
+from lineage.events.values import EARLIEST
 from lineage.fold.fold import Folded
-from lineage.store.bulk import latest, row_of, select, select_ids
+from lineage.store.bulk import latest, onward, row_of, select, select_ids
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
 from observe.incidents.models import Failure
 from observe.incidents.traces import question_of
+from observe.quality.retirement import witnesses
 from observe.quality.rows import BadPartitionRow, CheckStatusRow, ResultKeyRow
+from observe.quality.state import RECENT
+from observe.quality.terms import CheckStatus
 from observe.tracing.history import DEPTH, History
 from observe.tracing.questions import BAD
 from observe.tracing.trace import answer
 
 K = TypeVar("K", bound=Hashable)
+
+COMPLETED = "step = '' AND state = 'completed'"
 
 
 @row_of(Name)
@@ -38,6 +44,11 @@ class LastSeenRow(NamedTuple):
 
 @row_of(Symlink)
 class SymlinkLastSeenRow(LastSeenRow):
+    pass
+
+
+@row_of(Name)
+class NameLastSeenRow(LastSeenRow):
     pass
 
 
@@ -72,7 +83,7 @@ class RunIdRow(NamedTuple):
 
 
 GRAPH_ROWS: list[type[tuple[object, ...]]] = [
-    NameSpelledRow, EdgeStampRow, LastSeenRow, SymlinkLastSeenRow, DependencyLastSeenRow, FacetTimeRow,
+    NameSpelledRow, NameLastSeenRow, EdgeStampRow, LastSeenRow, SymlinkLastSeenRow, DependencyLastSeenRow, FacetTimeRow,
 ]  # fmt: skip
 
 
@@ -87,7 +98,7 @@ def needed_by_graph(folds: Mapping[K, Folded]) -> set[K]:
             | {(row["id"], row["stamp"]) for row in batch.edges.values() if row["writes"]}
             | {
                 (row["id"], row["last_seen"])
-                for rows in (batch.edges, batch.links, batch.dependencies)
+                for rows in (batch.names, batch.edges, batch.links, batch.dependencies)
                 for row in rows.values()
             }
             | {(make_id("facet", *place), at, tie) for place, (at, tie, _) in batch.facets.items()}
@@ -98,8 +109,10 @@ def needed_by_graph(folds: Mapping[K, Folded]) -> set[K]:
 
 
 def needed_by_status(runs: Collection[int]) -> set[int]:
-    """Returns the runs that are a job's last, a table's last write, or the latest result of a check or a partition."""
-    kept = select_ids(Job, "last_run_id", "id", select_ids(Run, "job_id", "id", runs))
+    """Returns the runs that are a job's last or its last success, a table's last write, or behind a check's state."""
+    jobs = select_ids(Run, "job_id", "id", runs)
+    kept = select_ids(Job, "last_run_id", "id", jobs)
+    kept |= {row.id for rows in latest(RunIdRow, "job_id", jobs, 1, COMPLETED).values() for row in rows}
 
     writes = select(OutputTimeRow, "run_id", runs, "written")
     last_writes = dict(select(LastWrittenRow, "id", {row.dataset_id for row in writes}))
@@ -115,7 +128,24 @@ def needed_by_status(runs: Collection[int]) -> set[int]:
     # A check that never had a verdict is known by its last result, and one that passes silently by its last failure.
     unknown = latest(ResultKeyRow, "quality_check_id", [check.id for check in checks if not check.checked_at])
     silent = latest(ResultKeyRow, "quality_check_id", [check.id for check in checks if check.passes_silently], 1, BAD)
-    return kept | {row.run_id for rows in (*unknown.values(), *silent.values()) for row in rows}
+    kept |= {row.run_id for rows in (*unknown.values(), *silent.values()) for row in rows}
+    return kept | _needed_by_retirement([check.id for check in checks]) | _needed_by_failing_since(checks)
+
+
+def _needed_by_retirement(checks: list[int]) -> set[int]:
+    """A check that is up to date keeps one interval, so that a monthly one is not retired while it waits its turn."""
+    found = latest(ResultKeyRow, "quality_check_id", checks, 2)
+    found |= latest(ResultKeyRow, "quality_check_id", witnesses(checks), RECENT)
+    return {row.run_id for rows in found.values() for row in rows}
+
+
+def _needed_by_failing_since(checks: list[CheckStatusRow]) -> set[int]:
+    """Returns the runs of each failing check's last pass, and of the failure that followed it."""
+    failing = [check.id for check in checks if check.status in (CheckStatus.FAILED, CheckStatus.ERROR)]
+    passes = latest(ResultKeyRow, "quality_check_id", failing, 1, "outcome = 'passed'")
+    keys = [(key, rows[0].at if rows else EARLIEST) for key, rows in passes.items()]
+    firsts = onward(ResultKeyRow, "quality_check_id", keys, 1, "outcome IN ('failed', 'error')")
+    return {row.run_id for rows in (*passes.values(), *firsts.values()) for row in rows}
 
 
 def needed_by_open_incidents() -> set[int]:
@@ -126,7 +156,7 @@ def needed_by_open_incidents() -> set[int]:
         keys = [(failure.subject, at) for at in times if at]
         answer(question_of(failure, history), history)
         if failure.kind == Failure.Kind.JOB:
-            for where in ("step = ''", "step = '' AND state = 'completed'"):
+            for where in ("step = ''", COMPLETED):
                 needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, DEPTH, where).values() for row in rows}
         elif failure.kind != Failure.Kind.ANOMALY:
             for where in ("TRUE", "outcome = 'passed'"):
