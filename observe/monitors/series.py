@@ -98,6 +98,10 @@ class GivenFeedback(NamedTuple):
     ongoing: bool  # The anomaly had not ended by itself when the person spoke.
 
 
+def anomaly_id(kind: str, measure: str, source: int, at: datetime) -> int:
+    return make_id("anomaly", kind, measure, source, at)
+
+
 @dataclass(slots=True)
 class Judging:
     """What the judging of one series needs from outside, and what it finds."""
@@ -111,7 +115,7 @@ class Judging:
     measurements: list[tuple[datetime, float, Band, str]] = field(default_factory=list)
 
     def anomaly_id(self, point: Point) -> int:
-        return make_id("anomaly", *self.key, point.source, point.at)
+        return anomaly_id(*self.key, point.source, point.at)
 
     def end(self, stretch: UnusualStretch, at: datetime, ending: Ending | str) -> None:
         stretch.ended_at, stretch.ending = at, str(ending)

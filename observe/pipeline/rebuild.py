@@ -35,6 +35,7 @@ from observe.incidents.failures import LOCK, withdraw_orphans
 from observe.incidents.models import Failure, Incident
 from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.pipeline.models import FirstSeen, HistoryState
+from observe.pipeline.renumbering import renumber
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
@@ -55,7 +56,9 @@ def rebuild_if_outdated() -> bool:
     """Begins a rebuild if an earlier release derived the history. The caller holds the migration lock."""
     outdated = _state().derivation_version < DERIVATION_VERSION
     if outdated:
-        begin_rebuild()
+        with transaction.atomic():
+            renumber()
+            begin_rebuild()
     return outdated
 
 

@@ -1,0 +1,120 @@
+"""Moves what people entered to the ids that this release gives the same datasets, checks and jobs.
+
+Ids are hashed from names, so they change when a release learns that two spellings are one name. This runs before the
+rebuild that follows an upgrade, while the rows with the old ids are still there.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from lineage.core.ids import make_id
+from lineage.core.names import DatasetName, name_id, split_partition
+from lineage.events.facts import RunFact
+from lineage.fold.fold import read_alone, read_stored
+from lineage.fold.merging import pair_id
+from lineage.store.bulk import select_ids, select_links
+from lineage.store.models import Alias, Event, Job, Name, Run, Separation
+from observe.alerts.models import Watch
+from observe.incidents.models import Failure
+from observe.monitors.models import Anomaly, Feedback, MonitorRule
+from observe.monitors.series import anomaly_id
+from observe.products.models import Member
+from observe.quality.models import Check, CheckTable, Override, Result
+from observe.slas.models import Sla
+
+Moves = Mapping[int, int]  # This maps each old id that changes to the new one.
+
+
+def renumber() -> None:
+    stored = Name.objects.values_list("id", "namespace", "name")
+    spellings = {key: DatasetName(*name) for key, *name in stored.iterator() if name_id(*name) != key}
+    names = {key: name.id for key, name in spellings.items()}
+    _move_statements()
+    for watch in Watch.objects.filter(name_id__isnull=False):
+        if watch.name_id in names:
+            watch.delete()
+            Watch.objects.get_or_create(user_id=watch.user_id, name_id=names[watch.name_id])
+    partitions = {key for key, name in spellings.items() if split_partition(*name)[1]}
+    _move_anomalies(names, _move_checks(names, partitions))
+    _move_job_failures()
+
+
+def _move_statements() -> None:
+    """These rows keep the names that were typed, so their ids are worked out again."""
+    for sla in Sla.objects.filter(on=Sla.On.DATASET):
+        if (key := name_id(sla.subject_namespace, sla.subject_name)) != sla.subject:
+            Sla.objects.filter(id=sla.id).update(subject=key, due_at=None if sla.paused else timezone.now())
+    for rule in MonitorRule.objects.filter(on=MonitorRule.On.DATASET):
+        MonitorRule.objects.filter(id=rule.id).update(subject=name_id(rule.subject_namespace, rule.subject_name))
+    for member in Member.objects.all():
+        if (key := name_id(member.namespace, member.name)) != member.name_id:
+            Member.objects.filter(id=member.id).update(name_id=key)
+    statements: list[Alias | Separation] = [*Alias.objects.all(), *Separation.objects.all()]
+    for pair in statements:
+        ids = name_id(pair.namespace, pair.name), name_id(pair.other_namespace, pair.other_name)
+        if ids != (pair.name_id, pair.other_id):
+            pair.delete()
+            pair.id, (pair.name_id, pair.other_id) = pair_id(*ids), ids
+            pair.save()
+
+
+def _move_checks(names: Moves, partitions: set[int]) -> Moves:
+    tables = defaultdict(set)
+    for table, check in select_links(CheckTable, "quality_check_id", "name_id", names):
+        tables[check].add(table)
+    followed = select_ids(Failure, "subject", "subject", tables) | select_ids(Override, "id", "id", tables)
+    followed |= select_ids(Anomaly, "check_id", "check_id", tables)
+    moves = {}
+    for old in (Check.objects.get(id=key) for key in sorted(followed)):
+        wanted = {names[table] for table in tables[old.id]}
+        last = Result.objects.filter(quality_check=old).order_by("-at").values_list("run_id", flat=True).first()
+        results = (result for run in _read_again(last) for result in run.results if wanted <= set(result.tables))
+        result = next((one for one in results if (one.name, one.column) == (old.name, old.column)), None)
+        if result is None or (new := make_id("check", *result.identity)) == old.id:
+            continue
+        moves[old.id] = new
+        failures = Failure.objects.filter(subject=old.id)
+        # What a person said of the check on one partition, or on a stale twin, does not hold for all the others.
+        if tables[old.id] & partitions:
+            failures.filter(partition="").update(partition=result.partition)
+        elif not Check.objects.filter(id=new).exists() and not Override.objects.filter(id=new).exists():
+            Override.objects.filter(id=old.id).update(id=new)
+        failures.update(subject=new)
+    return moves
+
+
+def _move_anomalies(names: Moves, checks: Moves) -> None:
+    """An anomaly's id is hashed from the name or the check that gave its first value."""
+    sources = defaultdict(list)
+    for key, dataset in select_links(Name, "dataset_id", "id", names):
+        sources[dataset].append(key)
+    for anomaly in Anomaly.objects.filter(dataset__isnull=False).select_related("monitor"):
+        kind, measure, check = anomaly.kind, anomaly.monitor.measure, anomaly.check_id or 0
+        moves = [(measure, key, names[key]) for key in sources[anomaly.subject]]
+        moves += [(f"check {checks[check]}", check, checks[check])] if check in checks else []
+        for new_measure, old, new in moves:
+            for at in (at for at in (anomaly.at, anomaly.good_at) if anomaly_id(kind, measure, old, at) == anomaly.id):
+                key = anomaly_id(kind, new_measure, new, at)
+                if not Feedback.objects.filter(id=key).exists():
+                    Feedback.objects.filter(id=anomaly.id).update(id=key)
+                Failure.objects.filter(anomaly=anomaly).update(anomaly=key)
+
+
+def _move_job_failures() -> None:
+    """A producer's module may now give a job another name than its events do."""
+    failures = Failure.objects.filter(kind=Failure.Kind.JOB)
+    failed: QuerySet[Job] = Job.objects.filter(id__in=failures.values("subject"))
+    for old, last in failed.values_list("id", "last_run_id"):
+        jobs = {run.job.id for run in _read_again(last)}
+        if len(jobs) == 1 and old not in jobs:
+            failures.filter(subject=old).update(subject=jobs.pop())
+
+
+def _read_again(run_id: int | None) -> Iterator[RunFact]:
+    subject = Run.objects.filter(id=run_id or 0).values_list("shared_id", flat=True).first() or run_id or 0
+    stored = Event.objects.filter(subject=subject, state=Event.State.FOLDED, superseded=False)
+    events = {digest: read_stored(digest, bytes(body)) for digest, body in stored.values_list("digest", "body")}
+    return (run for _, run in read_alone(events).attempts)
