@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple, TypeVar, cast
 
-from django.db.models import Case, Count, Exists, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, Exists, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
@@ -50,9 +50,12 @@ def environment_of(thing: Model) -> str:
     return str(own.values_list("environment", flat=True).first() or PRODUCTION)
 
 
-def count_by_environment(rows: QuerySet[Any]) -> dict[str, int]:
-    counted = with_environment(rows.order_by()).values_list("environment").annotate(Count("pk"))
-    return dict(sorted(counted))
+def ids_by_environment(rows: QuerySet[Any]) -> dict[str, list[int]]:
+    """Groups the ids of these rows, and keeps their order."""
+    found = defaultdict(list)
+    for key, environment in with_environment(rows).values_list("pk", "environment"):
+        found[environment].append(key)
+    return found
 
 
 def failing_environments(incident_ids: Collection[int]) -> dict[int, set[str]]:

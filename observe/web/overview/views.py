@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from observe.common.terms import PRODUCTION
-from observe.environments.queries import count_by_environment, in_environment
+from observe.environments.queries import ids_by_environment, in_environment
 from observe.incidents.backlog import measure_backlog
 from observe.incidents.queries import datasets_with_status, open_incidents, suspects, with_what_broke
 from observe.quality import totals
@@ -25,19 +25,19 @@ def overview(request: HttpRequest) -> HttpResponse:
     backlog, now = measure_backlog(), timezone.now()
     # The overview is always of one environment, so that a developer's failure is never counted as production's.
     environment = environments.chosen(request) or (PRODUCTION if environments.offered(request) else "")
-    incidents = in_environment(open_incidents(), environment)
+    incidents = ids_by_environment(open_incidents())
+    own = incidents.pop(environment or PRODUCTION, [])
     checks = dict(in_environment(Check.objects.all(), environment).values_list("status").annotate(Count("id")))
     slas = count_by_state(in_environment(Sla.objects.all(), environment))
-    open_counts = count_by_environment(open_incidents()) if environment else {}
     fortnight = totals.ResultFilter(now.date() - timedelta(13), now.date(), environment=environment)
     context = {
         "environment": environment,
-        "elsewhere": [(name, count) for name, count in open_counts.items() if name != environment],
+        "elsewhere": [(name, len(ids)) for name, ids in sorted(incidents.items())],
         "backlog": backlog,
         "quiet": backlog.last_received_at and now - backlog.last_received_at > QUIET,
         "behind": backlog.oldest_at and now - backlog.oldest_at > BEHIND,
-        "open": incidents.count(),
-        "rows": with_what_broke(list(incidents[:8])),
+        "open": len(own),
+        "rows": with_what_broke(list(open_incidents().filter(id__in=own[:8]))),
         "counts": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
         "suspects": in_environment(suspects(), environment).values("dataset").distinct().count(),
         "sla_counts": slas,
