@@ -10,7 +10,8 @@ from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Edge, Job
 from lineage.store.rows import datasets_of
 from observe.alerts.routing import AlertScope
-from observe.environments.queries import failing_environments, with_environment
+from observe.environments.incidents import incident_environments
+from observe.environments.queries import with_environment
 from observe.incidents.models import Failure, Impact, Incident
 from observe.products.models import Member, Product
 from observe.quality.terms import Severity
@@ -39,9 +40,9 @@ def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
     for id, dataset_id in Impact.objects.filter(incident_id__in=scopes).values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)
     _fill(scopes, datasets, jobs, slas)
-    _add_environments(scopes, Incident)
-    for id, environments in failing_environments(scopes).items():
-        scopes[id].failing_in = environments
+    # These are worked out afresh, because an alert does not wait for ever for the stored ones.
+    for id, environments in incident_environments(scopes).items():
+        scopes[id].environment, scopes[id].failing_in = environments
     if with_anomalies := [id for id, scope in scopes.items() if Failure.Kind.ANOMALY in scope.kinds]:
         promised = _with_slas()
         for id in with_anomalies:
@@ -59,14 +60,10 @@ def _with_slas() -> set[int]:
 def sla_scopes(sla_ids: Collection[int]) -> dict[int, AlertScope]:
     scopes = {id: AlertScope(kinds={Failure.Kind.SLA}) for id in sla_ids}
     _fill(scopes, defaultdict(set), defaultdict(set), {id: {id} for id in sla_ids})
-    _add_environments(scopes, Sla)
-    return scopes
-
-
-def _add_environments(scopes: dict[int, AlertScope], model: type[Incident | Sla]) -> None:
-    rows: QuerySet[Any] = model.objects.filter(id__in=scopes)
+    rows: QuerySet[Any] = Sla.objects.filter(id__in=scopes)
     for id, environment in with_environment(rows).values_list("id", "environment"):
         scopes[id].environment = environment
+    return scopes
 
 
 def _all_ids(related: Related) -> set[int]:

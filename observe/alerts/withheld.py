@@ -26,7 +26,7 @@ def release_withheld() -> None:
     still_open = Incident.objects.filter(id__in=WithheldAlert.objects.values("incident_id"), state=Incident.State.OPEN)
     if over := withheld.difference(still_open.values_list("id", flat=True)):
         delete(WithheldAlert, "incident_id", over)
-    for incident in in_environment(still_open, PRODUCTION):
+    for incident in in_environment(still_open.filter(impact_stale=False), PRODUCTION):
         with transaction.atomic():
             if WithheldAlert.objects.filter(incident_id=incident.id).delete()[0]:
                 notice(incident)

@@ -9,6 +9,7 @@ from lineage.store.models import Dataset, Edge, Job, Name
 from observe.common.terms import PRODUCTION
 from observe.environments.models import Assignment, Environment
 from observe.environments.patterns import Matcher, shared_environment
+from observe.incidents.models import Incident
 from observe.quality.models import Check, CheckTable
 
 MOST_LEVELS = 10  # Jobs nest no deeper than this, unless their events describe a cycle.
@@ -37,14 +38,14 @@ class NestedJobRow(NamedTuple):
 
 
 def stored_environments(ids: Collection[int]) -> dict[int, str]:
-    """Gives the environment of each of these datasets, jobs or checks."""
+    """Gives the environment of each of these datasets, jobs, checks or incidents."""
     return dict.fromkeys(ids, PRODUCTION) | dict(select(AssignmentRow, "id", ids))
 
 
 def assign(ids: Collection[int]) -> set[int]:
     """Assigns these datasets and jobs, and whatever takes its environment from them.
 
-    Returns the ids of the jobs whose environment changed.
+    Returns the ids of the datasets, jobs and checks whose environment changed.
     """
     environments = list(Environment.objects.all())
     if not environments:
@@ -52,7 +53,7 @@ def assign(ids: Collection[int]) -> set[int]:
     matcher = Matcher(environments)
     names = select(SpellingRow, "dataset_id", ids)
     tables = _match_datasets(matcher, names)
-    _store({row.id: tables[row.dataset_id] for row in names})
+    moved = store({row.id: tables[row.dataset_id] for row in names})
 
     checks = select_ids(CheckTable, "quality_check_id", "dataset_id", tables)
     jobs = {
@@ -60,21 +61,22 @@ def assign(ids: Collection[int]) -> set[int]:
         *select_ids(Edge, "job_id", "dataset_id", tables, "writes"),
         *select_ids(Check, "job_id", "id", checks),
     }
-    moved = _assign_jobs(matcher, jobs - tables.keys())
-    _assign_checks(matcher, checks | select_ids(Check, "id", "job_id", jobs | moved, "dataset_id IS NULL"))
-    return moved
+    moved |= _assign_jobs(matcher, jobs - tables.keys())
+    return moved | _assign_checks(
+        matcher, checks | select_ids(Check, "id", "job_id", jobs | moved, "dataset_id IS NULL")
+    )
 
 
 def assign_everything() -> set[int]:
-    """Assigns everything afresh. Returns the ids of the datasets and jobs whose environment changed."""
+    """Assigns every dataset, job and check afresh. Returns the ids of the datasets and jobs that moved."""
     ids = {*Dataset.objects.values_list("id", flat=True), *Job.objects.values_list("id", flat=True)}
     before = stored_environments(ids)
-    Assignment.objects.all().delete()
+    Assignment.objects.exclude(id__in=Incident.objects.values("id")).delete()
     assign(ids)
     return {key for key, environment in stored_environments(ids).items() if environment != before[key]}
 
 
-def _store(wanted: dict[int, str]) -> set[int]:
+def store(wanted: dict[int, str]) -> set[int]:
     """Writes only what differs, and returns those ids."""
     changed = {key for key, stored in stored_environments(wanted).items() if stored != wanted[key]}
     delete(Assignment, "id", [key for key in changed if wanted[key] == PRODUCTION])
@@ -102,11 +104,11 @@ def _table_environments(matcher: Matcher, tables: dict[int, set[int]]) -> defaul
     return defaultdict(set, {key: {matched.get(table, PRODUCTION) for table in own} for key, own in tables.items()})
 
 
-def _assign_checks(matcher: Matcher, ids: set[int]) -> None:
+def _assign_checks(matcher: Matcher, ids: set[int]) -> set[int]:
     tables = _table_environments(matcher, _grouped(select_links(CheckTable, "dataset_id", "quality_check_id", ids)))
     job_of = dict(select_links(Check, "job_id", "id", ids))
     jobs = stored_environments(set(job_of.values()))
-    _store({check: shared_environment(tables[check]) or jobs[job] for check, job in job_of.items()})
+    return store({check: shared_environment(tables[check]) or jobs[job] for check, job in job_of.items()})
 
 
 def _assign_jobs(matcher: Matcher, ids: set[int]) -> set[int]:
@@ -115,7 +117,7 @@ def _assign_jobs(matcher: Matcher, ids: set[int]) -> set[int]:
     for level in range(MOST_LEVELS):
         if not (jobs := select(NestedJobRow, "id", ids)):
             break
-        changed = _store(_decide_jobs(matcher, jobs))
+        changed = store(_decide_jobs(matcher, jobs))
         moved |= changed
         # A new child in production has no row to change, and yet it takes its parent into production.
         ids = {job.parent_id for job in jobs if job.parent_id and (level == 0 or job.id in changed)}

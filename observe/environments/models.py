@@ -16,7 +16,7 @@ class Environment(models.Model):
 
 
 class Assignment(models.Model):
-    """The environment of a dataset, a job or a check. Whatever has no row is in production.
+    """The environment of a dataset, a job, a check or an incident. Whatever has no row is in production.
 
     A dataset has a row for each of its names, so that an id from before a merge still finds its environment.
     """

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from lineage.core.names import normalise
+from lineage.core.names import QUOTES, normalise
 from observe.common.patterns import name_matches, namespace_matches
 from observe.common.terms import PRODUCTION
 from observe.environments.models import Environment
@@ -33,11 +33,9 @@ class Pattern(NamedTuple):
             return False
         if name_matches(name, [self.name]):
             return True
-        # A table's name may be quoted in the event or in the pattern.
-        return kind == "datasets" and name_matches(normalise(namespace, name).name, self._spellings(namespace))
-
-    def _spellings(self, namespace: str) -> list[str]:
-        return [self.name, normalise(namespace, self.name).name]
+        # A table's name may be quoted, or start with a slash, in the event or in the pattern.
+        plain = self.name.translate(QUOTES).removeprefix("/")
+        return kind == "datasets" and name_matches(normalise(namespace, name).name, [self.name, plain])
 
 
 def _fixed_characters(pattern: str) -> int:

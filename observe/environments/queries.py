@@ -1,10 +1,9 @@
 """What pages, the API and alerts ask about environments. Every answer comes from stored assignments, in SQL."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from typing import Any, NamedTuple, TypeVar, cast
 
-from django.db.models import Case, Exists, Model, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, Exists, Model, OuterRef, QuerySet, Subquery, TextField, Value, When
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
@@ -12,7 +11,7 @@ from django.db.models.lookups import Exact
 from lineage.store.models import Dataset, Job
 from observe.common.terms import PRODUCTION
 from observe.environments.models import Assignment, Environment
-from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.models import Impact
 from observe.monitors.models import Anomaly, Monitor
 from observe.products.models import Member
 from observe.slas.models import Sla
@@ -26,7 +25,7 @@ def environment_names() -> list[str]:
 
 
 def with_environment(rows: QuerySet[M]) -> QuerySet[M]:
-    """Adds `environment` to datasets, jobs, checks, monitors, anomalies, SLAs, failures or incidents."""
+    """Adds `environment` to datasets, jobs, checks, monitors, anomalies, SLAs, incidents or their impact."""
     return cast("QuerySet[M]", rows.annotate(environment=_environment(rows.model)))
 
 
@@ -34,7 +33,7 @@ def in_environment(rows: QuerySet[M], name: str | None) -> QuerySet[M]:
     """Keeps the rows of one environment, or all of them if no name is given."""
     if not name:
         return rows
-    if rows.model in (Incident, Failure, Sla):
+    if rows.model is Sla:
         return rows.filter(Exact(_environment(rows.model), name))
     key = _key(rows.model)
     if name == PRODUCTION:
@@ -58,15 +57,6 @@ def ids_by_environment(rows: QuerySet[Any]) -> dict[str, list[int]]:
     return found
 
 
-def failing_environments(incident_ids: Collection[int]) -> dict[int, set[str]]:
-    """Gives, for each incident, the environments in which something still fails."""
-    failures: QuerySet[Any] = Failure.objects.filter(incident__in=incident_ids, ended_at=None, retracted=False)
-    found = defaultdict(set)
-    for key, environment in with_environment(failures).values_list("incident", "environment").distinct():
-        found[key].add(environment)
-    return found
-
-
 class Contents(NamedTuple):
     """What an environment holds now."""
 
@@ -86,10 +76,6 @@ def _key(model: type[Model]) -> str:
 
 
 def _environment(model: type[Model]) -> Combinable:
-    if model is Incident:
-        return _incident_environment()
-    if model is Failure:
-        return _failure_environment()
     return _sla_environment() if model is Sla else _assigned(_key(model))
 
 
@@ -115,31 +101,3 @@ def _shared(rows: QuerySet[Any]) -> Coalesce:
 def _sla_environment() -> Case:
     members = Member.objects.filter(product=OuterRef("product"))
     return Case(When(product=None, then=_assigned("subject")), default=_shared(members))
-
-
-def _failure_environment() -> Case:
-    sla = with_environment(Sla.objects.filter(id=OuterRef("subject")))
-    anomaly = with_environment(Anomaly.objects.filter(id=OuterRef("anomaly")))
-    return Case(
-        # The miss of an SLA that has since been deleted still names its dataset.
-        When(~Exists(Sla.objects.filter(id=OuterRef("subject"))), kind=Failure.Kind.SLA, then=_assigned("dataset_id")),
-        When(kind=Failure.Kind.SLA, then=_or_production(sla)),
-        When(kind=Failure.Kind.ANOMALY, then=_or_production(anomaly)),
-        default=_assigned("subject"),
-    )
-
-
-def _incident_environment() -> Case:
-    """An incident is in production if its origin, anything that failed, or any table downstream is.
-
-    The job that wrote a bad table does not count unless it failed, because one job can write to several environments.
-    """
-    began = Q(~_is_assigned("dataset_id"), dataset__isnull=False)
-    reached = Exists(in_environment(Impact.objects.filter(incident=OuterRef("id")), PRODUCTION))
-    failures = Failure.objects.filter(incident=OuterRef("id"), retracted=False)
-    return Case(
-        When(began | Q(reached), then=Value(PRODUCTION)),
-        When(Exists(failures), then=_shared(failures)),
-        default=_assigned("dataset_id"),  # Later events have taken back all its failures.
-        output_field=TextField(),
-    )

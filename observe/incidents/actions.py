@@ -82,6 +82,7 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
         if members := list(incident.failures.order_by("started_at", "id")):
             update(incident, members)
         refresh_impact(incident, Catalog())
+        incident.impact_stale = True  # A worker then brings what follows from the impact up to date.
 
 
 def note_feedback(anomalies: Collection[Anomaly], ending: str | None, by: str) -> None:

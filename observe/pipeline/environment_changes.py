@@ -9,8 +9,10 @@ from observe.alerts.withheld import now_in_production
 from observe.common.inputs import InputError
 from observe.common.terms import PRODUCTION
 from observe.environments.assigning import assign_everything
+from observe.environments.incidents import assign_incidents
 from observe.environments.models import Environment
 from observe.environments.refresh import revisit
+from observe.incidents.models import Incident
 from observe.pipeline.tasks import wake
 
 LOCK = make_id("lock", "environments")
@@ -53,5 +55,6 @@ def _rename_in_routes(old: str, new: str) -> None:
 
 def _reassign() -> None:
     revisit(assign_everything())
+    assign_incidents(list(Incident.objects.values_list("id", flat=True)))
     now_in_production().delete()  # These incidents are old news, and no event has made them any worse.
     transaction.on_commit(wake)

@@ -23,11 +23,11 @@ from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import delete, taking_turns
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
+from observe.environments.incidents import refresh_impacts_and_environments
 from observe.environments.refresh import refresh_environments
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import pending
-from observe.incidents.impact import refresh_impacts
 from observe.incidents.review import review
 from observe.monitors import clock
 from observe.monitors.refresh import refresh_monitors
@@ -53,7 +53,7 @@ def process() -> bool:
     if rebuilding() and (loading or not _run_step(finish_rebuild)):
         return found
     found |= _run_step(lambda: review(live_only=loading))
-    return _run_step(refresh_impacts) or found
+    return _run_step(refresh_impacts_and_environments) or found
 
 
 def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:

@@ -1,18 +1,23 @@
 import json
 
 import pytest
+from django.core.management import call_command
 
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
 from observe.alerts.compose import compose
 from observe.alerts.models import Message, Route, Watch, WithheldAlert
 from observe.apply.sections import apply
 from observe.environments.models import Environment
 from observe.environments.queries import with_environment
 from observe.environments.specs import read_environment
+from observe.incidents import actions
+from observe.incidents.models import Incident
 from observe.monitors.models import Anomaly
 from observe.pipeline.environment_changes import delete_environment, save_environment
 from tests.environments.support import COPY, DEV, ORDERS, incident_environments
 from tests.support import derived
-from tests.support.events import at, dataset, event
+from tests.support.events import NAMESPACE, at, dataset, event
 from tests.support.world import ON_CALL, check, table, write
 
 TEAM, DEVELOPERS = "team@example.org", "developers@example.org"
@@ -163,3 +168,27 @@ def test_the_daily_summary_is_of_production_only(world):
 
 def placed_anomalies():
     return set(with_environment(Anomaly.objects.all()).values_list("environment", flat=True))
+
+
+def test_an_incident_follows_the_origin_that_a_person_states(world):
+    world.apply(environments=[DEV])
+    fail(world, COPY)
+    actions.state_origin(Incident.objects.get(), derived.table(ORDERS), "bad_data", "", "ann")
+    world.wait()
+    assert (incident_environments(), world.labels()) == (["production"], ["Error"])
+
+
+def test_an_incident_follows_its_table_into_production_through_a_merge(world):
+    world.apply(environments=[DEV, {"name": "production", "datasets": ORDERS}])
+    fail(world, COPY)
+    aliases.confirm(DatasetName(NAMESPACE, COPY), DatasetName(NAMESPACE, ORDERS), "ann")
+    world.wait()
+    assert incident_environments() == ["production"]
+
+
+def test_a_rebuild_keeps_an_incident_outside_production_and_sends_nothing(world):
+    world.apply(environments=[DEV])
+    fail(world, COPY)
+    call_command("rebuild")
+    world.wait()
+    assert (incident_environments(), hearers(world)) == (["dev"], [])

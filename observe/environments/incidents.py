@@ -1,0 +1,113 @@
+"""Works out the environment of incidents. It is stored whenever their impact is, so that lists need only look it up."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from lineage.store.bulk import lock, row_of, select, select_ids, select_links
+from observe.common.terms import PRODUCTION
+from observe.environments.assigning import store, stored_environments
+from observe.environments.models import Environment
+from observe.environments.patterns import shared_environment
+from observe.environments.queries import with_environment
+from observe.incidents.failures import LOCK
+from observe.incidents.impact import refresh_impacts
+from observe.incidents.models import Failure, Impact, Incident
+from observe.monitors.models import Anomaly
+from observe.slas.models import Sla
+
+BATCH = 500
+
+
+@row_of(Failure)
+class FailedSubjectRow(NamedTuple):
+    incident_id: int
+    kind: str
+    subject: int
+    anomaly_id: int | None
+    dataset_id: int | None
+    ended_at: datetime | None
+
+
+class IncidentEnvironments(NamedTuple):
+    own: str
+    failing: set[str]  # These are the environments in which something still fails.
+
+
+def incident_environments(ids: Collection[int]) -> dict[int, IncidentEnvironments]:
+    """An incident is in production if its origin, anything that failed in it, or any table downstream is.
+
+    The job that wrote a bad table does not count unless it failed, because one job can write to several environments.
+    """
+    failed, failing, reached = (defaultdict[int, set[str]](set) for _ in range(3))
+    for failure, environment in _with_environments(select(FailedSubjectRow, "incident_id", ids, "NOT retracted")):
+        failed[failure.incident_id].add(environment)
+        if failure.ended_at is None:
+            failing[failure.incident_id].add(environment)
+    tables = select_links(Incident, "dataset_id", "id", ids) + select_links(Impact, "dataset_id", "incident_id", ids)
+    assigned = stored_environments({table for _, table in tables})
+    for key, table in tables:
+        reached[key].add(assigned[table])
+    return {key: IncidentEnvironments(_choose(failed[key], reached[key]), failing[key]) for key in ids}
+
+
+def _choose(failed: set[str], reached: set[str]) -> str:
+    """Outside production, an incident is named after where something failed."""
+    return shared_environment(failed | (reached & {PRODUCTION}) or reached) or PRODUCTION
+
+
+def _with_environments(failures: list[FailedSubjectRow]) -> list[tuple[FailedSubjectRow, str]]:
+    missed = {failure.subject for failure in failures if failure.kind == Failure.Kind.SLA}
+    rows: QuerySet[Any] = with_environment(Sla.objects.filter(id__in=missed))
+    slas = dict(rows.values_list("id", "environment"))
+    watched = dict(select_links(Anomaly, "subject", "id", {one.anomaly_id for one in failures if one.anomaly_id}))
+
+    def subject(failure: FailedSubjectRow) -> int:
+        """An SLA or an anomaly may have been deleted, and its failure then goes by its dataset."""
+        if failure.kind in (Failure.Kind.SLA, Failure.Kind.ANOMALY):
+            return watched.get(failure.anomaly_id or 0) or failure.dataset_id or 0
+        return failure.subject
+
+    assigned = stored_environments(set(map(subject, failures)))
+    return [
+        (one, slas[one.subject] if one.kind == Failure.Kind.SLA and one.subject in slas else assigned[subject(one)])
+        for one in failures
+    ]
+
+
+def assign_incidents(ids: list[int]) -> None:
+    lock([LOCK])
+    for start in range(0, len(ids), BATCH):
+        store({key: found.own for key, found in incident_environments(ids[start : start + BATCH]).items()})
+
+
+def refresh_impacts_and_environments() -> bool:
+    """Runs `refresh_impacts`, and in the same transaction assigns the incidents that it has refreshed."""
+    stale = Incident.objects.filter(impact_stale=True).values_list("id", flat=True)
+    if not stale.exists():
+        return False
+    with transaction.atomic():
+        lock([LOCK])  # A new environment's incidents are assigned under this lock too, so none is missed.
+        before = set(stale.all()) if Environment.objects.exists() else set()
+        found = refresh_impacts()
+        if before:
+            assign_incidents(list(before.difference(stale.all())))
+    return found
+
+
+def revisit_incidents(moved: Collection[int]) -> None:
+    """Has the incidents that involve these datasets, jobs or checks assigned again."""
+    anomalies = select_ids(Anomaly, "id", "subject", moved)
+    ids = list(
+        select_ids(Failure, "incident_id", "subject", moved)
+        | select_ids(Failure, "incident_id", "dataset_id", moved)
+        | select_ids(Failure, "incident_id", "anomaly_id", anomalies)
+        | select_ids(Impact, "incident_id", "dataset_id", moved)
+    )
+    for start in range(0, len(ids), BATCH):
+        lock([LOCK])
+        Incident.objects.filter(id__in=ids[start : start + BATCH]).update(impact_stale=True)
