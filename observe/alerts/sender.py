@@ -2,14 +2,16 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Exists, F, Min, OuterRef, QuerySet
 from django.utils import timezone
 
-from observe.alerts.channels import CHANNELS
+from observe.alerts.channels import CHANNELS, pacing
 from observe.alerts.channels.errors import DeliveryError
 from observe.alerts.messages import NO_SERVER
 from observe.alerts.models import Channel, Message, Route
@@ -24,24 +26,35 @@ LONGEST_WAIT = timedelta(minutes=5)
 GIVE_UP_AFTER = timedelta(days=3)
 
 
+class Delivery(NamedTuple):
+    message: Message
+    route: Route | None  # It holds the URL. An email has none, and nor has a message whose route was deleted.
+
+
 def backoff(attempts: int) -> timedelta:
     return min(timedelta(seconds=5 << min(attempts - 1, 10)), LONGEST_WAIT)
 
 
 def send_waiting(stopping: threading.Event | None = None) -> None:
     """Sends until nothing is due. Each recipient takes one thread at most, so one that hangs holds up no other."""
-    in_flight: dict[Future[None], Message] = {}
+    in_flight: dict[Future[None], Delivery] = {}
+    next_turn = 0.0
     with ThreadPoolExecutor(THREADS, thread_name_prefix="alert") as pool:
         while True:
-            for message in [] if stopping and stopping.is_set() else _lease(list(in_flight.values())):
-                route = None if message.channel == Channel.EMAIL else Route.objects.filter(id=message.address).first()
-                in_flight[pool.submit(CHANNELS[message.channel].send, message, route)] = message
+            busy = [delivery.message for delivery in in_flight.values()]
+            for delivery in [] if stopping and stopping.is_set() else _lease(busy):
+                in_flight[pool.submit(CHANNELS[delivery.message.channel].send, *delivery)] = delivery
             if not in_flight:
-                return
+                # A worker waits for a paced URL's next turn. Beat's next call would just miss it, and halve the rate.
+                if not stopping or (rest := next_turn - time.monotonic()) <= 0 or stopping.wait(rest):
+                    return
+                continue
             for future in wait(in_flight, timeout=1, return_when=FIRST_COMPLETED).done:
-                _record_attempt(in_flight.pop(future), future.exception())
-            for message in in_flight.values():
-                _renew(message)
+                _record_attempt(delivery := in_flight.pop(future), future.exception())
+                if pace := pacing.PACES.get(delivery.message.channel):
+                    next_turn = time.monotonic() + pace.total_seconds()
+            for delivery in in_flight.values():
+                _renew(delivery.message)
 
 
 def _still_leased(message: Message) -> QuerySet[Message]:
@@ -49,24 +62,27 @@ def _still_leased(message: Message) -> QuerySet[Message]:
     return Message.objects.filter(id=message.id, state=State.WAITING, attempts=message.attempts)
 
 
-def _lease(busy: list[Message]) -> list[Message]:
+def _lease(busy: list[Message]) -> list[Delivery]:
     now, waiting = timezone.now(), Message.objects.filter(state=State.WAITING)
     if not waiting.exists():  # This runs every second, and the queries below are slow to build.
         return []
     # A recovery must not overtake the alert that it ends.
     due = waiting.filter(~Exists(waiting.filter(thread=OuterRef("thread"), id__lt=OuterRef("id"))))
-    due = due.filter(next_attempt_at__lte=now)
+    due = due.filter(next_attempt_at__lte=now).exclude(pacing.paused_recipients())
     for message in busy:
         due = due.exclude(channel=message.channel, address=message.address)
     firsts = due.values("channel", "address").annotate(first=Min("id"), since=Min("next_attempt_at")).order_by("since")
     leased = []
     for message in due.filter(id__in=[row["first"] for row in firsts[: THREADS - len(busy)]]):
         row = _still_leased(message)
+        route = None if message.channel == Channel.EMAIL else Route.objects.filter(id=message.address).first()
+        if not pacing.take_turn(message.channel, route):
+            continue
         if message.channel == Channel.EMAIL and not settings.EMAIL_CONFIGURED:
             row.update(state=State.UNSENT, error=NO_SERVER, next_attempt_at=None)
         elif row.filter(next_attempt_at__lte=now).update(attempts=F("attempts") + 1, next_attempt_at=now + LEASE):
             message.attempts, message.next_attempt_at = message.attempts + 1, now + LEASE
-            leased.append(message)
+            leased.append(Delivery(message, route))
     return leased
 
 
@@ -77,8 +93,10 @@ def _renew(message: Message) -> None:
         _still_leased(message).update(next_attempt_at=message.next_attempt_at)
 
 
-def _record_attempt(message: Message, error: BaseException | None) -> None:
-    now = timezone.now()
+def _record_attempt(delivery: Delivery, error: BaseException | None) -> None:
+    now, message = timezone.now(), delivery.message
+    retry_after = error.retry_after if isinstance(error, DeliveryError) else timedelta()
+    pacing.pause_after_attempt(message.channel, delivery.route, retry_after)
     if error is None:
         Message.objects.filter(id=message.id).update(state=State.SENT, sent_at=now, next_attempt_at=None)
         return
@@ -90,5 +108,5 @@ def _record_attempt(message: Message, error: BaseException | None) -> None:
     _still_leased(message).update(
         state=State.FAILED if final else State.WAITING,
         error=shorten(str(error), 500),
-        next_attempt_at=None if final else now + backoff(message.attempts),
+        next_attempt_at=None if final else now + max(backoff(message.attempts), retry_after),
     )

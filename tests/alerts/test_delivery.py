@@ -2,9 +2,7 @@ import hashlib
 import hmac
 import json
 import ssl
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trustme
@@ -26,29 +24,6 @@ from tests.support.world import ON_CALL, check
 def fail(world, name="orders"):
     world.send(check(name, timezone.now(), False))
     world.wait(60)
-
-
-@pytest.fixture
-def receiver(monkeypatch):
-    """A local stand-in for Slack or a webhook's receiver."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.posts.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"] or 0))))
-            server.before_reply()
-            self.send_response(server.status)
-            self.send_header("Location", f"{server.url}/elsewhere")
-            self.end_headers()
-
-        do_GET = do_POST
-
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.posts, server.status = f"http://127.0.0.1:{server.server_port}", [], 200
-        server.before_reply = lambda: None
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield server
-        server.shutdown()
 
 
 def test_with_the_mail_server_down_it_backs_off_and_all_arrives_in_order(world, sign_in):
@@ -110,7 +85,7 @@ def test_a_receiver_that_hangs_holds_up_no_other(world, receiver):
 
 def test_a_leased_message_is_left_alone_until_its_lease_ends(world):
     send_test(mailboxes([ON_CALL]), "ana")
-    [leased] = sender._lease([])
+    [(leased, _)] = sender._lease([])
     world.tick()
     assert world.subjects() == []
     world.jump(timezone.now() + sender.LEASE + timedelta(seconds=1))

@@ -2,6 +2,7 @@
 
 import contextlib
 import smtplib
+import ssl
 from email.utils import format_datetime
 
 from django.core.mail import EmailMultiAlternatives, get_connection
@@ -65,7 +66,10 @@ def send(message: Message, route: Route | None) -> None:
         # A wrong password or sender can be put right, and then the message should still arrive.
         raise DeliveryError(str(_refusal("us", error.smtp_code, error.smtp_error))) from error
     except OSError as error:
-        raise DeliveryError(f"Cannot send through the mail server: {error}") from error
+        # This is how OpenSSL reports a plain greeting where it expected TLS.
+        is_plain = isinstance(error, ssl.SSLError) and error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+        hint = ". If this port expects STARTTLS, EMAIL_URL must start with smtp+tls://" if is_plain else ""
+        raise DeliveryError(f"Cannot send through the mail server: {error}{hint}") from error
     except ValueError as error:
         raise DeliveryError(str(error), final=True) from error
     finally:

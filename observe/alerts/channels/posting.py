@@ -1,14 +1,21 @@
 """Posts JSON over HTTP, for the Slack and webhook channels."""
 
 import http.client
+import re
+import time
 import urllib.error
 import urllib.request
+from datetime import timedelta
+from email.message import Message
 from typing import Any
+
+from django.utils.http import parse_http_date_safe
 
 from observe.alerts.channels.errors import DeliveryError
 
 TIMEOUT_SECONDS = 10
 RETRYABLE_STATUSES = {408, 425, 429}
+LONGEST_PAUSE_SECONDS = 6 * 3600  # A mistaken Retry-After must not silence a destination for days.
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -27,8 +34,20 @@ def post_json(url: str, body: str, headers: dict[str, str]) -> None:
         reply.close()
         hint = " Redirects are not followed." if 300 <= reply.code < 400 else ""
         final = reply.code < 500 and reply.code not in RETRYABLE_STATUSES
-        raise DeliveryError(f"The receiver answered HTTP {reply.code}.{hint}", final=final) from None
+        retry_after = timedelta() if final else _retry_after(reply.headers)
+        reason = f"The receiver answered HTTP {reply.code}.{hint}"
+        raise DeliveryError(reason, final=final, retry_after=retry_after) from None
     except OSError as error:
         raise DeliveryError(f"Cannot reach the receiver: {getattr(error, 'reason', error)}") from None
     except http.client.HTTPException:
         raise DeliveryError("The receiver did not answer in HTTP.") from None
+
+
+def _retry_after(headers: Message) -> timedelta:
+    """Reads a number of seconds, or a date by the receiver's own clock. Anything else asks for no pause."""
+    value, seconds = headers.get("Retry-After", "").strip(), 0.0
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        seconds = float(value)
+    elif until := parse_http_date_safe(value):
+        seconds = until - (parse_http_date_safe(headers.get("Date", "")) or time.time())
+    return timedelta(seconds=max(0, min(seconds, LONGEST_PAUSE_SECONDS)))
