@@ -2,14 +2,13 @@
 
 import os
 import sys
-from contextlib import nullcontext
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.core.management import CommandError, execute_from_command_line, get_commands, load_command_class
 
 from observe.demo.isolation import isolate
-from observe.operations.schema import migration_lock
+from observe.operations import schema
 
 
 def main() -> None:
@@ -28,10 +27,13 @@ def main() -> None:
             from observe.operations.startup import prepare_database  # It needs the models, which have only now loaded.
 
             prepare_database(name)
-        # Django's own `migrate` must not run at the same time as a process that is starting.
-        with migration_lock() if name == "migrate" and not asks_for_help else nullcontext():
+        if name == "migrate" and not asks_for_help:
+            # Django's own `migrate` must not run at the same time as a process that is starting.
+            with schema.migration_lock(), schema.schema_transaction():
+                schema.migrate(*arguments, verbosity=1)
+        else:
             execute_from_command_line(sys.argv)
-    except ImproperlyConfigured as error:
+    except (CommandError, ImproperlyConfigured) as error:
         sys.exit(f"observe: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

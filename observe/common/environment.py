@@ -3,7 +3,7 @@
 import os
 import secrets
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +12,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
+OLDEST_SQLITE = (3, 35)  # This is the first to have RETURNING.
+STARTTLS_PORTS = (25, 587, 2525, 2587)  # Mail services greet in plain text on these ports.
 
 
 def text(name: str, default: str = "") -> str:
@@ -60,16 +62,39 @@ def database(data_dir: Path) -> dict[str, Any]:
         raise ImproperlyConfigured("DATABASE_URL must end with the name of a database, or of a file for SQLite.")
     options: dict[str, Any] = {"connect_timeout": 5}
     if config["ENGINE"].endswith("sqlite3"):
+        _check_sqlite()
         options = {
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
         }
-    return config | {"OPTIONS": options | config.get("OPTIONS", {}), "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+    return config | {
+        "OPTIONS": options | config.get("OPTIONS", {}),
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # They would break behind PgBouncer. See `lineage.store.streaming`.
+    }
+
+
+def _check_sqlite() -> None:
+    import sqlite3  # A Python that is used only with PostgreSQL need not have this module.
+
+    found = f"This Python has SQLite {sqlite3.sqlite_version}"
+    remedy = "Use another build of Python, such as one from `uv python install`, or set DATABASE_URL to PostgreSQL."
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise ImproperlyConfigured(f"{found}, and {'.'.join(map(str, OLDEST_SQLITE))} or later is needed. {remedy}")
+    try:
+        with closing(sqlite3.connect(":memory:")) as probe:
+            probe.execute("SELECT * FROM json_each('[]')")  # Before 3.38, a build had this only on request.
+    except sqlite3.OperationalError:
+        raise ImproperlyConfigured(f"{found} without its JSON functions, which are needed. {remedy}") from None
 
 
 def email() -> dict[str, Any]:
     address = url("EMAIL_URL", ["smtp", "smtp+tls", "smtp+ssl", "smtps"])
+    if (parts := urlsplit(address)).scheme == "smtps":
+        # django-environ takes smtps for STARTTLS. That stays for the ports on which nothing else can work.
+        address = ("smtp+tls" if parts.port in STARTTLS_PORTS else "smtp+ssl") + address[len("smtps") :]
     config: dict[str, Any] = environ.Env.email_url_config(address) if address else {}
     if address and not config["EMAIL_HOST"]:
         raise ImproperlyConfigured("EMAIL_URL must name a host, like smtp+tls://user:password@mail.example.com:587")

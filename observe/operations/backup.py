@@ -12,6 +12,7 @@ import msgspec
 from django.apps import apps
 from django.db import connection, transaction
 
+from lineage.store.streaming import stream
 from observe.accounts.models import LoginAttempt
 from observe.operations.models import Heartbeat, SharedKey
 from observe.operations.schema import applied_migrations
@@ -59,7 +60,7 @@ def write(file: IO[bytes]) -> int:
             if model in LEFT_OUT or not is_ours(model._meta.app_label):
                 continue
             fields = [field.attname for field in model._meta.concrete_fields]
-            rows = model._base_manager.order_by().values_list(*fields).iterator(BATCH)
+            rows = stream(model._base_manager.order_by().values_list(*fields), BATCH)
             while batch := [list(row) for row in islice(rows, BATCH)]:
                 packed.write(_line(RowBatch(model._meta.label, fields, batch)))
                 count += len(batch)

@@ -35,17 +35,18 @@ def models_at(migrations: Collection[MigrationKey]) -> list[type[Model]]:
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
-    """Processes that start together take turns, and the later ones find nothing left to do."""
+    """Processes that start together take turns, and the later ones find nothing left to do.
+
+    On PostgreSQL it is also a transaction. Behind PgBouncer, a session's lock would stay on a connection in the pool.
+    """
     if connection.vendor == "sqlite":
         with Path(f"{connection.settings_dict['NAME']}-migrate").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
     else:
-        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        try:
+        with transaction.atomic():
+            connection.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
             yield
-        finally:
-            connection.close()
 
 
 @contextmanager
@@ -56,12 +57,12 @@ def schema_transaction() -> Iterator[None]:
         yield
 
 
-def migrate() -> None:
-    """Applies every migration that is missing. Call it inside `schema_transaction`."""
+def migrate(*arguments: str, verbosity: int = 0) -> None:
+    """Runs Django's `migrate`, which by default applies all that is missing. Call it inside `schema_transaction`."""
     if connection.vendor == "postgresql":
         # PostgreSQL refuses to alter a table while checks of rows that this transaction wrote are still deferred.
         connection.cursor().execute("SET CONSTRAINTS ALL IMMEDIATE")
-    call_command("migrate", verbosity=0, skip_checks=True)
+    call_command("migrate", f"--verbosity={verbosity}", *arguments, skip_checks=True)
 
 
 def migrate_to(migrations: Collection[MigrationKey]) -> None:

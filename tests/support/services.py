@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL, Redis and SMTP servers on loopback."""
+"""Throwaway PostgreSQL, PgBouncer, Redis and SMTP servers on loopback."""
 
 import os
 import pwd
@@ -43,6 +43,16 @@ def program(name, package, also=()):
     return Path(found)
 
 
+def unprivileged_folder(prefix):
+    """Gives a new folder, and the options that run a process as its owner. Database servers refuse to run as root."""
+    folder = tempfile.mkdtemp(prefix=prefix)
+    if os.geteuid() != 0:
+        return folder, {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return folder, {"user": nobody.pw_uid, "group": nobody.pw_gid}
+
+
 class Postgres:
     """A cluster in a temporary folder. `database()` gives the URL of a new, empty database."""
 
@@ -53,12 +63,7 @@ class Postgres:
         self.port = free_port()
 
     def __enter__(self):
-        self.folder = tempfile.mkdtemp(prefix="observe-postgres-")
-        self.account = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            self.account = {"user": nobody.pw_uid, "group": nobody.pw_gid}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        self.folder, self.account = unprivileged_folder("observe-postgres-")
         initdb = [self.bin / "initdb", "-D", "data", "-U", "observe", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
         subprocess.run(initdb, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account)
         self.start()
@@ -90,6 +95,47 @@ class Postgres:
         name = f"observe_{uuid.uuid4().hex}"
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class PgBouncer:
+    """Pools a server's connections in transaction mode. `database()` gives the URL of a new database behind it.
+
+    It resets a connection after every transaction, so whatever relies on a session fails each time and not by chance.
+    """
+
+    def __init__(self, postgres, pool_size=4):
+        debian = Path("/usr/sbin").glob("pgbouncer")
+        self.program = program("pgbouncer", "PgBouncer (apt install pgbouncer, or brew install pgbouncer)", debian)
+        self.postgres, self.pool_size, self.port = postgres, pool_size, free_port()
+
+    def __enter__(self):
+        self.folder, account = unprivileged_folder("observe-pgbouncer-")
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self.postgres.port} user=observe",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            "pool_mode = transaction",
+            f"default_pool_size = {self.pool_size}",
+            "server_reset_query_always = 1",
+            "server_round_robin = 1",
+        ]
+        Path(self.folder, "pgbouncer.ini").write_text("\n".join(lines))
+        self.process = subprocess.Popen([self.program, "-q", "pgbouncer.ini"], cwd=self.folder, **account)
+        address = ("127.0.0.1", self.port)
+        wait_for(lambda: socket.create_connection(address), "PgBouncer to start", ignore=OSError).close()
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+    def database(self):
+        return self.postgres.database().replace(f":{self.postgres.port}/", f":{self.port}/")
 
 
 class Redis:
