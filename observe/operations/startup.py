@@ -38,10 +38,9 @@ def upgrade() -> bool:
     known = schema.known_migrations()
     if known <= schema.applied_migrations() and is_up_to_date():
         return False
-    with schema.migration_lock():
+    with schema.migration_lock(), schema.schema_transaction():
         if known - schema.applied_migrations():
-            with schema.schema_transaction():
-                schema.migrate()
+            schema.migrate()
         return rebuild_if_outdated()
 
 

@@ -208,7 +208,7 @@ def test_an_old_database_is_untouched_by_a_refused_restore_or_an_upgrade_that_fa
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(rebuild.aliases, "apply", lambda aliases: 1 / 0)
         startup.upgrade()
-    assert not rebuilding()
+    assert schema.applied_migrations() == migrations
     assert startup.upgrade()
 
 
