@@ -1,12 +1,11 @@
 """Reads the rules that people write for monitors, and finds the settings that they give one monitor."""
 
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from lineage.core.ids import job_id
-from lineage.core.names import normalise_namespace
 from lineage.store.rows import datasets_of
 from observe.common.inputs import Fields, InputError, Place, choice_of, parse_flag, parse_name, read_reference
+from observe.common.patterns import name_matches, namespace_matches
 from observe.monitors.models import MonitorRule
 from observe.monitors.terms import MonitorKind, Sensitivity
 from observe.quality.terms import Severity
@@ -98,9 +97,7 @@ class Rules:
     def _covers(self, rule: MonitorRule, watched: Watched, kind: str) -> bool:
         if rule.subject:
             return self._datasets.get(rule.subject, rule.subject) == watched.id
-        if rule.namespaces and normalise_namespace(watched.namespace) not in map(normalise_namespace, rule.namespaces):
+        if rule.namespaces and not namespace_matches(watched.namespace, rule.namespaces):
             return False
         patterns = rule.jobs if kind == MonitorKind.DURATION else rule.datasets
-        return not (rule.jobs or rule.datasets) or any(
-            fnmatchcase(watched.name.lower(), one.lower()) for one in patterns
-        )
+        return not (rule.jobs or rule.datasets) or name_matches(watched.name, patterns)

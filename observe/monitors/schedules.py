@@ -3,12 +3,10 @@
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from cronsim import CronSim, CronSimError
 
 from lineage.store.bulk import row_of, select
 from lineage.store.models import Job
+from observe.common.timetables import read_timetable
 from observe.monitors.series import Point
 
 
@@ -43,18 +41,9 @@ def next_write(schedule: dict[str, Any], written_at: datetime) -> datetime | Non
     try:
         if schedule.get("seconds"):
             return written_at + timedelta(seconds=schedule["seconds"])
-        local, crons = written_at.astimezone(ZoneInfo(schedule.get("zone") or "UTC")), schedule.get("crons") or []
-        began = max(next(CronSim(str(cron), local, reverse=True)).timestamp() for cron in crons)
-        begins = min(next(CronSim(str(cron), local)).timestamp() for cron in crons)
-        return written_at + timedelta(seconds=begins - began)
-    except (
-        CronSimError,
-        StopIteration,
-        RuntimeError,
-        ValueError,
-        TypeError,
-        OverflowError,
-        ZoneInfoNotFoundError,
-        OSError,
-    ):
-        return None
+        if timetable := read_timetable(schedule):
+            began, begins = timetable.latest(written_at), next(timetable.after(written_at), None)
+            return written_at + (begins - began) if began and begins else None
+    except OverflowError:
+        pass
+    return None

@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 
 from lineage.store.models import Job
 from observe.common.durations import format_duration, roughly
+from observe.common.timetables import read_timetable
 from observe.slas.forecasting.timings import FEWEST_CYCLES
 from observe.slas.judging import history
 from observe.slas.judging.runs import ended
 from observe.slas.models import Sla
-from observe.slas.schedule import Schedule, parse_cron, parse_zone
+from observe.slas.schedule import Schedule, parse_cron
 
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
 MARGIN = 30 * MINUTE
@@ -67,13 +68,10 @@ def from_times(times: Sequence[datetime], zone: ZoneInfo, margin: timedelta, bas
 
 
 def _planned(schedule: dict[str, Any], now: datetime) -> list[datetime]:
-    """Lists the next starts of a job's cron schedule. A producer may send anything else, which gives none."""
-    try:
-        zone = ZoneInfo(parse_zone(str(schedule.get("zone") or "UTC")))
-        crons = [Schedule(parse_cron(str(cron)), zone) for cron in schedule.get("crons") or []]
-    except ValueError:
-        return []
-    return sorted({start for cron in crons for start in islice(cron.after(now), SAMPLE)})[:SAMPLE]
+    """Lists the next starts of a job's cron schedule, or none if they are too few to show a rhythm."""
+    timetable = read_timetable(schedule)
+    starts = list(islice(timetable.after(now), SAMPLE)) if timetable else []
+    return starts if len(starts) >= FEWEST_CYCLES else []
 
 
 def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
