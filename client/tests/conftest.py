@@ -29,3 +29,14 @@ def events(monkeypatch):
         monkeypatch.setenv("OPENLINEAGE_URL", url)
         yield received
     received.assert_nothing_private()
+
+
+@pytest.fixture
+def duckdb_file(tmp_path, monkeypatch):
+    """A database with one order, in the working folder."""
+    import duckdb
+
+    monkeypatch.chdir(tmp_path)
+    with duckdb.connect("shop.duckdb") as connection:
+        connection.sql("CREATE TABLE orders AS SELECT 1 AS id, now()::timestamp AS loaded_at")
+    return "shop.duckdb"

@@ -4,6 +4,9 @@ import json
 
 from servers import PASSWORD
 
+# This is how dbt-ol names the table of the `duckdb_file` fixture.
+DUCKDB_ORDERS = ("duckdb://shop.duckdb", "shop.main.orders")
+
 
 class Events(list):
     status = 201

@@ -14,6 +14,7 @@ from dateutil.parser import isoparse
 from lineage_observe_client.errors import InputError, describe, scrub
 from lineage_observe_client.facets import PRODUCER
 from lineage_observe_client.files import read_json
+from lineage_observe_client.naming import without_options
 from lineage_observe_client.results import Dataset, Report, Result, Status
 from lineage_observe_client.runs import CheckRun
 
@@ -59,7 +60,7 @@ def namespace_of_profile(project_dir: Path, profiles_dir: Path | None, profile: 
         settings = processor.load_yaml_with_jinja(str(Path(folder, "profiles.yml")))[processor.profile_name]
         output = settings["outputs"][target or settings["target"]]
         processor.extract_adapter_type(output)
-        return str(processor.extract_namespace(output))
+        return without_options(processor.extract_namespace(output))
     except yaml.MarkedYAMLError as error:
         raise InputError(f"A dbt file is not valid YAML: {error.problem} {str(error.problem_mark).strip()}") from None
     except Exception as error:  # dbt-ol raises a bare Exception for a missing variable

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from events import assertions, datasets
+from events import DUCKDB_ORDERS, assertions, datasets
 from lineage_observe_client.cli import main
+from lineage_observe_client.dbt import namespace_of_profile
 from servers import PASSWORD
 
 PROFILE = f"""
@@ -111,3 +112,28 @@ def test_names_a_table_as_dbt_ol_does(project, events):
 def test_a_wrong_argument_is_named(project, capsys, arguments, complaint):
     assert report(project, *arguments) == 2
     assert complaint in capsys.readouterr().err
+
+
+def duckdb_project(folder, path):
+    (folder / "dbt_project.yml").write_text("name: shop\nprofile: shop\n")
+    (folder / "profiles.yml").write_text(f"shop: {{target: prod, outputs: {{prod: {{type: duckdb, path: '{path}'}}}}}}")
+
+
+def test_a_duckdb_source_is_named_as_dbt_ol_names_it(events, duckdb_file, tmp_path):
+    duckdb_project(tmp_path, duckdb_file)
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/copied.sql").write_text("select * from {{ source('main', 'orders') }}")
+    (tmp_path / "models/sources.yml").write_text(
+        "sources: [{name: main, tables: [{name: orders, config: "
+        "{loaded_at_field: loaded_at, freshness: {error_after: {count: 1, period: day}}}}]}]"
+    )
+    run("dbt-ol", "run", project=tmp_path)
+    assert datasets(events.last("shop.main.shop.copied")) == [DUCKDB_ORDERS]
+    run("dbt", "source", "freshness", project=tmp_path)
+    assert report(tmp_path) == 0
+    assert datasets(events.last("shop.source_freshness")) == [DUCKDB_ORDERS]
+
+
+def test_a_motherduck_token_stays_out_of_the_namespace(tmp_path):
+    duckdb_project(tmp_path, "md:shop?motherduck_token=secret")
+    assert namespace_of_profile(tmp_path, None, None, None) == "duckdb://md:shop"

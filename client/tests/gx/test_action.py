@@ -3,7 +3,7 @@ import great_expectations.expectations as gxe
 import pandas as pd
 import pytest
 
-from events import assertions, by_check, datasets, facets_of
+from events import DUCKDB_ORDERS, assertions, by_check, datasets, facets_of
 from lineage_observe_client.gx.action import OpenLineageAction
 
 NOT_NULL = "expect_column_values_to_not_be_null"
@@ -175,3 +175,9 @@ def test_a_refused_event_does_not_fail_the_checkpoint(context, events, caplog):
     events.status = 401
     assert check_prices(context).success
     assert "Check results were not reported" in caplog.text
+
+
+def test_a_duckdb_table_is_named_as_dbt_names_it(context, events, duckdb_file):
+    source = context.data_sources.add_sql("shop", connection_string=f"duckdb:///{duckdb_file}")
+    check(context, source.add_table_asset("orders", table_name="orders"), gxe.ExpectTableRowCountToEqual(value=1))
+    assert datasets(events.last()) == [DUCKDB_ORDERS]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from soda.scan import Scan
 
-from events import assertions, by_check, datasets, facets_of, statuses
+from events import DUCKDB_ORDERS, assertions, by_check, datasets, facets_of, statuses
 from lineage_observe_client.cli import main
 from lineage_observe_client.soda import report_scan
 from servers import PASSWORD, free_port
@@ -244,3 +244,10 @@ def test_a_wrong_results_file_is_named(capsys, text, complaint):
 def test_a_scan_that_has_not_run_is_logged(caplog):
     report_scan(Scan())
     assert "after scan.execute()" in caplog.text
+
+
+def test_a_duckdb_table_is_named_as_dbt_names_it(events, duckdb_file):
+    Path("configuration.yml").write_text(f"data_source shop:\n  type: duckdb\n  path: {duckdb_file}\n")
+    scan_in_python("checks for orders:\n  - row_count = 1\n")
+    assert datasets(events.last()) == [DUCKDB_ORDERS]
+    assert {each["status"] for each in assertions(events.last(), "shop.main.orders")} == {"pass"}

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from soda_core.contracts import verify_contract_locally
 
-from events import assertions, by_check, datasets, facets_of, statuses
+from events import DUCKDB_ORDERS, assertions, by_check, datasets, facets_of, statuses
 from lineage_observe_client.soda import report_verification
 from servers import PASSWORD, free_port
 
@@ -114,3 +114,10 @@ def test_a_missing_file_is_logged_and_not_raised(events, caplog):
     report_verification(verified(CONTRACT), "elsewhere.yml")
     assert "Cannot read elsewhere.yml" in caplog.text
     assert not events
+
+
+def test_a_duckdb_table_is_named_as_dbt_names_it(events, duckdb_file):
+    Path("shop.yml").write_text(f"type: duckdb\nname: shop\nconnection:\n  database: {duckdb_file}\n")
+    verify("dataset: shop/main/orders\nchecks:\n  - row_count:\ncolumns: []\n")
+    assert datasets(events.last()) == [DUCKDB_ORDERS]
+    assert {each["status"] for each in assertions(events.last(), "shop.main.orders")} == {"pass"}

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_observe_client.errors import InputError, describe, log
-from lineage_observe_client.naming import Connection, file_dataset, namespace_of
+from lineage_observe_client.locations import file_dataset
+from lineage_observe_client.naming import Connection, namespace_of
 from lineage_observe_client.results import Dataset, Report
 
 

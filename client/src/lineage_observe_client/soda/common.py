@@ -27,15 +27,25 @@ def connection_of(settings: Mapping[str, Any], namespace: str | None = None) -> 
     def setting(*keys: str) -> str | None:
         return next((from_environment(str(flat[key])) for key in keys if flat.get(key)), None)
 
-    database = setting("database", "catalog", "project_id", "service_name")
+    kind = setting("type")
+    database = setting("catalog", "database", "storage_project_id", "project_id", "service_name")
     schema = setting("schema", "dataset")
+    if kind == "athena":
+        database = setting("catalog") or "awsdatacatalog"
+    elif kind == "duckdb":
+        database = None
     if namespace:
         return Connection(namespace, database, schema)
-    if not (kind := setting("type")):
+    if not kind:
         raise InputError("The Soda data source has no `type`")
-    host, port = setting("account", "host", "path"), setting("port")
+    host, port = setting("account", "host"), setting("port")
     if kind == "athena":
-        host, database = f"athena.{setting('region_name')}.amazonaws.com", database or "awsdatacatalog"
+        host = f"athena.{setting('region_name')}.amazonaws.com"
+    elif kind == "duckdb":
+        # The file is `path` in Soda 3, and `database` in Soda 4.
+        host = setting("path", "database")
+    elif kind == "trino":
+        port = port or "443"
     elif kind == "spark" and setting("method") == "databricks":
         kind = "databricks"
     elif not host and (text := setting("connection_string")):
