@@ -7,7 +7,7 @@ from typing import Any
 
 from lineage.ingest.secrets.commands import redact_arguments, redact_commands
 from lineage.ingest.secrets.hints import may_hold_secrets
-from lineage.ingest.secrets.names import Secrecy, secrecy_of
+from lineage.ingest.secrets.names import Secrecy, secrecy_of, secrecy_of_setting
 from lineage.ingest.secrets.settings import redact_settings
 from lineage.ingest.secrets.shapes import redact_shapes
 from lineage.ingest.secrets.sql import is_sql, redact_sql
@@ -19,7 +19,7 @@ JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 SQL_FIELDS = {"query", "sql", "statement", "compiled_code", "compiled_sql", "raw_code"}
 PROSE_FIELDS = {"message", "stackTrace", "sourceCode"}
 # What stands under these keys identifies something, so it changes only where it plainly holds a secret.
-NAME_FIELDS = {"name", "column", "field", "assertion", "runId"}
+NAME_FIELDS = {"name", "column", "field", "assertion", "runId", "identifier", "partition"}
 PAIR_NAMES = ("name", "key", "Name", "Key", "ParameterKey")
 PAIR_VALUES = {"value", "Value", "ParameterValue"}
 # One secret can hide the form of the next, so a text that changed is searched again.
@@ -44,7 +44,7 @@ def _redact_member(holder: dict[str, Any], key: str, field: str) -> Any:
     value = holder[key]
     if type(value) is not str:
         return redact(value, key)
-    secrecy = secrecy_of(key)
+    secrecy = Secrecy.NONE if field == "dimensions" else secrecy_of_setting(key)  # A partition's keys are columns.
     if key in PAIR_VALUES:
         # The environmentVariables facet gives each variable as {"name": …, "value": …}. A tag has that form too.
         names = [name for label in PAIR_NAMES if type(name := holder.get(label)) is str]

@@ -19,7 +19,8 @@ PATTERNS = [
     re.compile(rb'pass(?![ _]value|[a-oq-vx-z]|(?<=:"pass)")'),
     re.compile(rb"auth(?!ors?\b|ent)"),
     re.compile(rf'key(?<!"key)(?:{_KINDS}|(?<=[?&]key))'.encode()),
-    re.compile(rb"sig(?:nature)?="),
+    re.compile(rb"sig(?:=|nature=|(?<=accesssig)|(?<=access.sig))"),
+    re.compile(rb"azure.?sas"),
 ]
 # Read backwards, this is an @ with a colon or a slash earlier in its word, or with a quote just before it.
 LOGIN_BACKWARDS = re.compile(rb'@(?:"|[^\s"@:/]*+[:/])')
@@ -29,6 +30,7 @@ def may_hold_secrets(encoded: bytes) -> bool:
     lowered = encoded.lower()
     return (
         any(word in lowered for word in WORDS)
+        or b"_KEY" in encoded
         or any(pattern.search(lowered) for pattern in PATTERNS)
         or (b"@" in lowered and bool(LOGIN_BACKWARDS.search(lowered[::-1])))
         or (bool(FLAG.search(lowered)) and any(program in lowered for program in PROGRAMS))

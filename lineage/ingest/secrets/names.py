@@ -16,6 +16,8 @@ class Secrecy(IntEnum):
 TELLING = (
     "password", "passwd", "pwd", "passphrase", "secret", "token", "credential", "credentials", "authorization",
 )  # fmt: skip
+TELLING_PAIRS = {("access", "signature"), ("azure", "sas")}
+LOGINS = {"db", "database", "user", "admin", "root", "smtp", "ftp", "sftp", "mysql", "pg", "redis", "proxy"}
 # These count only as the last word of a name.
 AMBIGUOUS = {"pass", "auth", "cookie", "cookies", "passwords", "secrets", "tokens"}
 # These words make a secret of the word "key" after them.
@@ -24,6 +26,7 @@ SECRET_KEYS = (
     "subscription", "functions", "fernet", "auth", "ssh", "sas", "hmac",
 )  # fmt: skip
 AMBIGUOUS_KEYS = ("app", "application", "client", "consumer", "session", "service", "storage", "admin")
+PLAIN_KEYS = {"primary", "foreign", "unique", "sort", "partition", "s", "object", "file", "cache", "public", "project"}
 # After the telling word, one of these says that the value is about a secret, and is not the secret itself.
 DESCRIBING = set(
     """
@@ -36,6 +39,8 @@ DESCRIBING = set(
 )
 # Before the telling word, one of these makes the name a switch or a measure.
 SWITCHING = {"no", "ask", "use", "has", "is", "skip", "require", "requires", "with", "max", "min", "num", "per", "null"}
+# With one of these, the name is that of a check or a metric of a column.
+MEASURING = {"null", "nulls", "unique", "count", "distinct", "missing", "duplicate"}
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 LONGEST = 200
@@ -48,7 +53,7 @@ def secrecy_of(name: str) -> Secrecy:
 @lru_cache(maxsize=4096)
 def _secrecy(name: str) -> Secrecy:
     words = [word.lower() for word in WORD.findall(name)]
-    if not words or words[-1] in DESCRIBING:
+    if not words or (words[-1] in DESCRIBING and "for" not in words):
         return Secrecy.NONE
     if words[-3:] == ["auth", "user", "info"]:  # A Kafka schema registry takes its user and password under this name.
         return Secrecy.CERTAIN
@@ -57,17 +62,24 @@ def _secrecy(name: str) -> Secrecy:
         if before in SWITCHING:
             continue
         kind_of_key = (word.removesuffix("key") or before) if word.endswith("key") else ""
-        if word.endswith(TELLING) or kind_of_key.endswith(SECRET_KEYS):
+        if word.endswith(TELLING) or kind_of_key.endswith(SECRET_KEYS) or (before, word) in TELLING_PAIRS:
             if not after:
-                return Secrecy.CERTAIN
+                return Secrecy.LIKELY if MEASURING.intersection(words) else Secrecy.CERTAIN
             # In a dotted name, what follows may be the name of an account, which can be any word.
             if after not in DESCRIBING or f"{word}.{after}." in name.lower():
                 found = Secrecy.LIKELY
-        elif not after and word == "pass" and before and name.isupper():
+        elif not after and word == "pass" and before and (name.isupper() or before in LOGINS):
             return Secrecy.CERTAIN
         elif not after and (word in AMBIGUOUS or kind_of_key in AMBIGUOUS_KEYS):
             return max(found, Secrecy.POSSIBLE)
+        elif not after and name.endswith("_KEY") and name.isupper() and before not in PLAIN_KEYS:
+            return max(found, Secrecy.POSSIBLE)  # A variable such as STRIPE_KEY names only the service.
     return found
+
+
+def secrecy_of_setting(name: str) -> Secrecy:
+    """As `secrecy_of`, but a short `token` is more often a word or a currency, as in a partition `token=USDC`."""
+    return Secrecy.LIKELY if name == "token" else secrecy_of(name)
 
 
 def is_ordinary_word(name: str) -> bool:

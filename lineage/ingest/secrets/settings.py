@@ -2,11 +2,11 @@
 
 import re
 
-from lineage.ingest.secrets.names import Secrecy, is_ordinary_word, secrecy_of
+from lineage.ingest.secrets.names import Secrecy, is_ordinary_word, secrecy_of, secrecy_of_setting
 from lineage.ingest.secrets.values import MASK, Span, is_secret, quoted_at, replaced
 
 NAME = re.compile(
-    r"(?<![\w.-])(?=[\w.-]*?(?:pass|pwd|secret|token|credential|auth|key|cookie|sig))[\w.-]++",
+    r"(?<![\w.-])(?=[\w.-]*?(?:pass|pwd|secret|token|credential|auth|key|cookie|sig|sas))(?:[\w.]|-(?!>))++",
     re.IGNORECASE,
 )
 _QUOTE = r"""\\{0,7}+["'`]"""
@@ -77,15 +77,15 @@ def _secrecy(name: str, before: str) -> Secrecy:
     lowered = name.lower()
     if before.endswith("/") or (before.endswith(":") and ":" in before[-20:-1].rpartition(" ")[2]):
         return Secrecy.NONE  # It is a partition folder, or part of a name such as an ARN.
-    if lowered.endswith(("sig", "signature")):
-        return Secrecy.CERTAIN if before.endswith(("?", "&", ";")) else Secrecy.NONE
+    if lowered.endswith(("sig", "signature")) and before.endswith(("?", "&", ";")):
+        return Secrecy.CERTAIN
     if lowered == "key" and before.endswith(("?", "&")):
         return Secrecy.POSSIBLE
     if lowered == "key" and AFTER_WORD.search(before):
         return secrecy_of(f"{before.split()[-1]} key")
     if lowered in ("--pass", "-pass"):
         return Secrecy.CERTAIN
-    return secrecy_of(name)
+    return secrecy_of_setting(name)
 
 
 def _allowed(name: str, before: str, between: re.Match[str]) -> Secrecy:
@@ -111,6 +111,8 @@ def _allowed(name: str, before: str, between: re.Match[str]) -> Secrecy:
             return Secrecy.NONE
         if quoted and not text.startswith((" ", ",", ")"), start + 1):
             return doubtful if is_ordinary_word(name) or between["quote"] else Secrecy.CERTAIN
+        if name.count(".") > 1 and LINE_START.search(before):  # This is the form of spark-defaults.conf.
+            return doubtful if MORE_WORDS.match(text, start) else Secrecy.CERTAIN
         return doubtful if AFTER_COMMAND.search(before) else Secrecy.NONE
     if quoted or (LINE_START.search(before) and (between["space"] or sign != ":")):
         return Secrecy.CERTAIN

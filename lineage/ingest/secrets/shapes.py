@@ -46,6 +46,7 @@ SHAPES = [
         "identified",
         re.compile(r"(?i)\b(?:user|to|role)\s++\S{1,99}+\s++identified\s++by\s++(?!password\s|values|random)([\w$#]+)"),
     ),
+    Shape("password", re.compile(r"(?i)\bset password for \S{1,200}+ ?= ?(?:password\()?'((?:[^'\n]|'')*+)")),
     Shape("auth", re.compile(r"""(?:\bauth ?= ?|BasicAuth)\([^(),\n]{1,100}+, ?["']([^"'\n]*+)""")),
     Shape("hooks.slack.com", re.compile(r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]++)")),
 ]  # fmt: skip

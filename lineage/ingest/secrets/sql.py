@@ -29,7 +29,7 @@ SET_VALUE = re.compile(r"(?!\w{0,60}+\(|@)[^\s;]++")
 BARE_VALUE = re.compile(r"[^\s;,()'\"]{1,500}+(?!\()")
 QUOTE_OR_ESCAPE = re.compile(r"\\.|'", re.DOTALL)
 IDENTIFIER = re.compile(r"[A-Za-z_ ]*+")
-# From one of these words to the end of the statement, a name is a column and no longer an option.
+# From one of these words to the end of its statement or parentheses, a name is a column and no longer an option.
 QUERY_WORDS = {"select", "where", "update", "merge", "check", "join", "case"}
 
 
@@ -40,9 +40,10 @@ def is_sql(text: str, expected: bool) -> bool:
 def redact_sql(sql: str, redact_inner: Callable[[str], str]) -> str:
     """`redact_inner` searches the text of a literal or a comment, which may be a connection string, say."""
     changes: list[tuple[Span, str]] = []
-    verb, in_query, name, sign, done = "", False, "", "", 0
+    verb, name, sign, done = "", "", "", 0
+    queries = [False]  # For each open parenthesis, this tells whether a query has begun there or further out.
     while token := TOKEN.search(sql, done):
-        kind, done = str(token.lastgroup), token.end()
+        kind, done, in_query = str(token.lastgroup), token.end(), queries[-1]
         text, span = token[kind], token.span(kind)
         secrecy = _secrecy(name, sign, in_query) if name else Secrecy.NONE
         if kind in ("line", "block"):
@@ -52,7 +53,7 @@ def redact_sql(sql: str, redact_inner: Callable[[str], str]) -> str:
             if kind == "double" and in_query:  # In most dialects, this is a column.
                 is_column = IDENTIFIER.fullmatch(text) or secrecy_of(text) or sql.startswith(".", done)
                 secrecy = Secrecy.NONE if is_column else min(secrecy, Secrecy.POSSIBLE)
-            if is_secret(secrecy, text):
+            if is_secret(secrecy, text) and not (in_query and len(text) < 3):
                 changes.append((span, MASK))
                 text = ""
             else:
@@ -65,13 +66,17 @@ def redact_sql(sql: str, redact_inner: Callable[[str], str]) -> str:
             continue
         if kind == "sign":
             if text == ";":
-                verb, in_query = "", False
+                verb, queries = "", [False]
+            elif text == "(":
+                queries.append(in_query)
+            elif text == ")" and len(queries) > 1:
+                queries.pop()
             sign = (sign + text)[:3]
         else:
             name, sign = text, ""
             if kind == "word":
                 verb = verb or text.lower()
-                in_query = in_query or text.lower() in QUERY_WORDS
+                queries[-1] = in_query or text.lower() in QUERY_WORDS
     return replaced(sql, changes)
 
 

@@ -11,8 +11,9 @@ HARMLESS = re.compile(
     r"""
     (?i: true | false | yes | no | on | off | none | null | nil | undefined | required | optional | enabled | disabled
     | success(?:ful)? | succeeded | (?:upstream_)?fail(?:ed|ure)? | pass(?:ed)? | error | warn(?:ing)? | ok | skipped
-    | running | queued | scheduled | deferred | removed | restarting | up_for_re(?:try|schedule) | no_status | shutdown
-    | pending | started | completed? | aborted | cancell?ed | unknown | expired | invalid | missing | awaiting_input
+    | running | queued | scheduled | deferred | removed | restarting | up_for_re(?:try|schedule) | sensing | no_status
+    | shutdown | pending | started | completed? | aborted | cancell?ed | unknown | expired | invalid | missing
+    | awaiting_input
     | str(?:ing)? | text | (?:n?var)?char2?(?:\(\d+\))? | character\ varying(?:\(\d+\))?
     | long | float(?:\d\d)? | double | numeric | number | bool(?:ean)? | bytes | bytea | binary | uuid | jsonb? | object
     | (?:big|small)?int(?:eger|\d\d)? | date | timestamp )
