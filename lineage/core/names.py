@@ -162,6 +162,11 @@ def name_id(namespace: str, name: str) -> int:
     return make_id("dataset", *normalise(namespace, name))
 
 
+def schema_of(name: DatasetName) -> str:
+    """Gives a table's schema with its database, as in "warehouse.analytics"."""
+    return normalise(*name).name.rpartition(".")[0]
+
+
 def namespace_id(namespace: str) -> int:
     return make_id("namespace", normalise_namespace(namespace))
 

@@ -30,6 +30,7 @@ class RunOutcomeRow(NamedTuple):
     explained: bool
     child_failed: bool
     streamed: bool
+    target: str  # Where one job runs in several targets, each fails and recovers on its own.
 
     @property
     def period(self) -> datetime | None:
@@ -76,13 +77,13 @@ def _verdicts(job: int, since: datetime, runs: list[RunOutcomeRow], failed_perio
         if run.state == "failed" and not (run.explained or run.child_failed):
             failing[run.parent_id].add(run.map_index)
             if run.at >= since:
-                verdicts.append(Verdict(run.at, Failure.Kind.JOB.value, Severity.ERROR.value))
+                verdicts.append(Verdict(run.at, Failure.Kind.JOB.value, Severity.ERROR.value, run.target))
                 failed_period = max(filter(None, (failed_period, run.period)), default=None)
             continue
         failing[run.parent_id].discard(run.map_index)
         # Neither another mapped task's success nor the backfill of an older period mends a failure.
         is_backfill = run.period is not None and failed_period is not None and run.period < failed_period
         if run.at >= since and not failing[run.parent_id] and not is_backfill:
-            verdicts.append(Verdict(run.at))
+            verdicts.append(Verdict(run.at, partition=run.target))
             failed_period = None
     return sorted(verdicts, key=lambda verdict: (verdict.at, bool(verdict.kind)))

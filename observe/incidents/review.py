@@ -9,8 +9,10 @@ from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import F, Q
 
 from lineage.core.ids import make_id
+from lineage.core.names import DatasetName, schema_of
 from lineage.events.values import LATEST
 from lineage.store.bulk import delete, insert, lock
+from lineage.store.models import Run
 from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.lifecycle import assign_incidents
@@ -110,7 +112,7 @@ def settle(failures: list[Failure]) -> None:
 def _requeue_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
     """Failures that take their key from a failed job or check must be grouped again when it appears or moves."""
     followers = (
-        Q(key__in=[old_key or 0, make_id("job", leader.subject)])
+        Q(key__in=[old_key or 0, _job_key(leader.subject, leader.partition)])
         if leader.kind == Failure.Kind.JOB
         else Q(key=old_key or 0, kind=Failure.Kind.SLA)
     )
@@ -129,17 +131,30 @@ def _key(failure: Failure) -> int:
         return leader
     own_job = failure.kind == Failure.Kind.JOB and origin.job and int(origin.job.id) == failure.subject
     if origin.job and (own_job or origin.cause in ("job_failure", "stale") or not origin.dataset):
-        return make_id("job", int(origin.job.id))
+        return _job_key(int(origin.job.id), _target(origin))
     if not origin.dataset:
         return make_id("untraced", failure.subject)
     return make_id("check" if origin.cause == "check_change" else "dataset", int(origin.dataset.id))
+
+
+def _job_key(job_id: int, target: str) -> int:
+    return make_id("job", job_id, target) if target else make_id("job", job_id)
+
+
+def _target(origin: Candidate) -> str:
+    """Where one job builds its table in several targets, this gives the one that the origin is in."""
+    if not (origin.job and origin.dataset):
+        return ""
+    runs = Run.objects.filter(job=int(origin.job.id), step="").order_by("-at", "-id")
+    has_targets = runs.values_list("target", flat=True).first()
+    return schema_of(DatasetName(origin.dataset.namespace, origin.dataset.name)) if has_targets else ""
 
 
 def _leader(failure: Failure, origin: Candidate) -> int | None:
     """Finds the key of the failed job that this failure blames or, for a missed SLA, of the checks that block it."""
     sought = []
     if origin.job and origin.cause == "job_failure":
-        sought.append(Q(kind=Failure.Kind.JOB, subject=int(origin.job.id)))
+        sought.append(Q(kind=Failure.Kind.JOB, subject=int(origin.job.id), partition__in=["", _target(origin)]))
     if origin.dataset and failure.kind == Failure.Kind.SLA and origin.cause not in ("job_failure", "stale"):
         sought.append(Q(kind__in=[Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR], dataset=int(origin.dataset.id)))
     current = Failure.objects.filter(

@@ -36,7 +36,7 @@ from observe.incidents.models import Failure, Incident
 from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.pipeline.models import FirstSeen, HistoryState
 from observe.pipeline.renumbering import renumber
-from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
+from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, ModelTable, Result, TableDay, TableQuality
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
 DERIVATION_VERSION = 4
@@ -44,7 +44,7 @@ DERIVATION_VERSION = 4
 # A rebuild empties these tables.
 DERIVED = [
     Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run,
-    Check, CheckTable, Result, TableQuality, Monitor, Measurement,
+    Check, CheckTable, ModelTable, Result, TableQuality, Monitor, Measurement,
 ]  # fmt: skip
 
 

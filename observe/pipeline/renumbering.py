@@ -22,7 +22,7 @@ from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly, Feedback, MonitorRule
 from observe.monitors.series import anomaly_id
 from observe.products.models import Member
-from observe.quality.models import Check, CheckTable, Override, Result
+from observe.quality.models import Check, CheckTable, KeptCheckId, Override, Result
 from observe.slas.models import Sla
 
 Moves = Mapping[int, int]  # This maps each old id that changes to the new one.
@@ -67,6 +67,7 @@ def _move_checks(names: Moves, partitions: set[int]) -> Moves:
         tables[check].add(table)
     followed = select_ids(Failure, "subject", "subject", tables) | select_ids(Override, "id", "id", tables)
     followed |= select_ids(Anomaly, "check_id", "check_id", tables)
+    followed -= select_ids(KeptCheckId, "check_id", "check_id", followed)
     moves = {}
     for old in (Check.objects.get(id=key) for key in sorted(followed)):
         wanted = {names[table] for table in tables[old.id]}

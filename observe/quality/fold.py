@@ -9,6 +9,8 @@ from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
 from lineage.store.bulk import delete, insert, select, select_links, upsert
 from lineage.store.refresh_queue import defer_refresh
+from observe.quality.copies import store_model_tables
+from observe.quality.identity import check_ids
 from observe.quality.invocations import settle_invocations
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import ResultKeyRow
@@ -24,12 +26,14 @@ class ResultBatch:
         self.folded = folded
         self.checks: dict[int, Row] = {}
         self.tables: set[tuple[int, int]] = set()
-        self.rows = [
-            self._row(key, run, result, interim)
+        results = [
+            (key, run, result, interim)
             for runs, interim in ((folded.attempts, False), (folded.progress, True))
             for key, run in runs
             for result in run.results
         ]
+        ids = check_ids(result.identity for _, _, result, _ in results)
+        self.rows = [self._row(check, *found) for check, found in zip(ids, results, strict=True)]
 
     def store(self, live_at: datetime | None) -> None:
         folded = self.folded
@@ -37,6 +41,7 @@ class ResultBatch:
         upsert(CheckTable, self._table_rows())
         delete(Result, "run_id", folded.replaced, "NOT interim")
         insert(Result, self.rows)
+        store_model_tables(folded)
 
         changed = [(row.quality_check_id, row.at) for row in select(ResultKeyRow, "run_id", folded.last_tries)]
         if changed:
@@ -45,8 +50,8 @@ class ResultBatch:
         changed += add_silent_passes({key: folded.batch.since[key] for key in folded.batch.jobs})
         request_check_refresh(changed, live_at)
 
-    def _row(self, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
-        check, inferred = make_id("check", *result.identity), result.definition.inferred
+    def _row(self, check: int, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
+        inferred = result.definition.inferred
         row = {"id": check, "name": result.name, "column": result.column, "tool": result.tool, "job_id": run.job.id}
         stored = self.checks.setdefault(check, row | {"inferred": inferred, "passes_silently": False})
         stored["passes_silently"] |= inferred
@@ -61,7 +66,8 @@ class ResultBatch:
             "at": run.at,
             "outcome": result.outcome,
             "ambiguous": result.ambiguous,
-            "invocation_id": parent if result.ambiguous or result.shared else None,
+            "unless_skipped": result.outcome if result.ambiguous else "",
+            "invocation_id": parent if result.ambiguous or result.shared or result.misplaced else None,
             "interim": interim,
             "will_retry": run.will_retry,
             "severity": result.severity,

@@ -1,14 +1,20 @@
-"""Settles the results whose meaning depends on the other runs of their dbt invocation."""
+"""Settles the results whose meaning depends on the other runs of their invocation, such as one `dbt build`."""
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.store.bulk import delete, row_of, select, select_links
+from lineage.core.ids import make_id
+from lineage.events.facts import Definition
+from lineage.store import documents
+from lineage.store.bulk import delete, row_of, select, select_links, upsert
 from lineage.store.models import Run
-from lineage.store.rows import JobNameRow
-from observe.quality.models import CheckTable, Result
+from lineage.store.rows import JobNameRow, datasets_of
+from observe.quality.identity import check_ids, on_table
+from observe.quality.models import Check, CheckTable, Result
+from observe.quality.rows import CheckIdentityRow
 
 
 @row_of(Result)
@@ -21,70 +27,155 @@ class InvocationResultRow(NamedTuple):
     outcome: str
     severity: str
     ambiguous: bool
+    unless_skipped: str
+    definition_id: int
 
 
 @row_of(Run)
 class InvocationRunRow(NamedTuple):
     id: int
+    parent_id: int | None
     job_id: int
     state: str
+    model: str
+    inputs: list[int]
     outputs: list[int]
     explained: bool
 
 
+@dataclass
+class Unsettled:
+    row: InvocationResultRow
+    check: CheckIdentityRow
+    definition: Definition
+    tables: set[int]  # These are the name ids of the tables that its check marks.
+
+    @property
+    def reads(self) -> set[int]:
+        return {*self.definition.marks, *self.definition.also_reads}
+
+    @property
+    def is_misplaced(self) -> bool:
+        """It was reported on a source, and is still there, although it belongs to a model."""
+        return bool(self.definition.other_model) and not self.tables.isdisjoint(self.definition.also_reads)
+
+
+@dataclass
+class Invocation:
+    results: list[Unsettled] = field(default_factory=list)
+    runs: list[InvocationRunRow] = field(default_factory=list)
+
+
 def settle_invocations(keys: Collection[int]) -> list[tuple[int, datetime]]:
     """Returns the check and time of each result that changed."""
-    by_invocation = defaultdict(list)
-    for row in select(InvocationResultRow, "invocation_id", keys, "invocation_id IS NOT NULL"):
-        if row.invocation_id is not None:
-            by_invocation[row.invocation_id].append(row)
-    changed = []
-    for key, rows in by_invocation.items():
-        # A singular test is reported by a run for each of its tables and by one of its own. One copy stays.
-        first: dict[int, int] = {}
-        for row in sorted(rows, key=lambda row: row.run_id):
-            first.setdefault(row.quality_check_id, row.run_id)
-        copies = [row for row in rows if row.run_id != first[row.quality_check_id]]
-        delete(Result, "id", [row.id for row in copies])
-        changed += copies + _skipped_or_error(
-            key, [row for row in rows if row.ambiguous and row.run_id == first[row.quality_check_id]]
-        )
-    return [(row.quality_check_id, row.at) for row in changed]
+    invocations = _load(keys)
+    copies = [copy.row for invocation in invocations.values() for copy in _take_copies(invocation)]
+    delete(Result, "id", [row.id for row in copies])
+    open_to_doubt = [
+        key for key, one in invocations.items() if any(own.row.ambiguous or own.is_misplaced for own in one.results)
+    ]
+    for run in select(InvocationRunRow, "parent_id", open_to_doubt):
+        invocations[run.parent_id or 0].runs.append(run)
+    moved = _move_to_models(invocations.values())
+    return moved + [(row.quality_check_id, row.at) for row in copies + _settle_skips(invocations.values())]
 
 
-def _skipped_or_error(invocation: int, ambiguous: list[InvocationResultRow]) -> list[InvocationResultRow]:
-    """Decides whether each ambiguous test was skipped or could not run, and returns those whose outcome changed.
-
-    `dbt build` skips the tests of a model that it did not build because something before it broke.
-    """
-    if not ambiguous:
-        return []
-    runs = select(InvocationRunRow, "parent_id", [invocation])
-    built = {name for run in runs if run.state == "completed" for name in run.outputs}
-    names = [row.name for row in select(JobNameRow, "id", {run.job_id for run in runs})]
-    builds = any(run.outputs for run in runs) or any(name.endswith(".build.test") for name in names)
-
+def _load(keys: Collection[int]) -> dict[int, Invocation]:
+    rows = select(InvocationResultRow, "invocation_id", keys, "invocation_id IS NOT NULL")
+    checks = {check.id: check for check in select(CheckIdentityRow, "id", {row.quality_check_id for row in rows})}
+    definitions = documents.load(Definition, (row.definition_id for row in rows))
     tables = defaultdict(set)
-    checks = {row.quality_check_id for row in ambiguous}
     for check, name in select_links(CheckTable, "name_id", "quality_check_id", checks):
         tables[check].add(name)
-    unbuilt = {row.id for row in ambiguous if builds and tables[row.quality_check_id] - built}
-    results = select(InvocationResultRow, "run_id", [run.id for run in runs])
-    broke = any(run.state == "failed" and not run.explained for run in runs) or any(
-        row.id not in unbuilt
-        if row.ambiguous
-        else row.outcome == "error" or (row.outcome == "failed" and row.severity != "warning")
-        for row in results
-    )
+    invocations: dict[int, Invocation] = defaultdict(Invocation)
+    for row in rows:
+        if check_row := checks.get(row.quality_check_id):
+            definition = definitions.get(row.definition_id, Definition())
+            own = set(definition.marks) or tables[check_row.id]
+            invocations[row.invocation_id or 0].results.append(Unsettled(row, check_row, definition, own))
+    return invocations
 
-    changed = []
-    for outcome in ("skipped", "error"):
-        rows = [
-            row
-            for row in ambiguous
-            if (broke and row.id in unbuilt) == (outcome == "skipped") and row.outcome != outcome
-        ]
-        for start in range(0, len(rows), 500):
-            Result.objects.filter(id__in=[row.id for row in rows[start : start + 500]]).update(outcome=outcome)
-        changed += rows
+
+def _take_copies(invocation: Invocation) -> list[Unsettled]:
+    """Several runs may report one test, some with only a part of its tables. One result with all of them stays."""
+    kept: dict[str, list[Unsettled]] = defaultdict(list)
+    copies: list[Unsettled] = []
+    for result in sorted(invocation.results, key=lambda result: (-len(result.reads), result.row.run_id)):
+        is_copy = any(
+            other.row.run_id != result.row.run_id
+            and (other.check.id == result.check.id or (result.definition.marks and result.reads < other.reads))
+            for other in kept[result.check.name]
+        )
+        (copies if is_copy else kept[result.check.name]).append(result)
+    invocation.results = [result for own in kept.values() for result in own]
+    return copies
+
+
+def _move_to_models(invocations: Collection[Invocation]) -> list[tuple[int, datetime]]:
+    """Gives each misplaced result to the check on its model's table, where another run says which table that is.
+
+    Every target reads the same source. Left there, the results of all targets would be those of one check.
+    """
+    moves: list[tuple[Unsettled, int]] = []
+    for invocation in invocations:
+        runs = sorted(invocation.runs, key=lambda run: run.id)
+        tables = {run.model: own[0] for run in runs if run.model and len(own := run.outputs or run.inputs) == 1}
+        for result in invocation.results:
+            found = [tables[name] for name in result.definition.other_model or () if name in tables]
+            moves += [(result, found[0])] if found and result.is_misplaced else []
+    ids = check_ids(on_table(result.check.tool, result.check.name, table) for result, table in moves)
+    dataset_of = datasets_of({table for _, table in moves})
+    checks, links, changed = {}, {}, []
+    for (result, table), key in zip(moves, ids, strict=True):
+        checks[key] = result.check._asdict() | {"id": key, "dataset_id": None, "inferred": False}
+        links[key] = {"quality_check_id": key, "dataset_id": dataset_of[table], "name_id": table}
+        changed += [(result.check.id, result.row.at), (key, result.row.at)]
+        result.row, result.tables = result.row._replace(quality_check_id=key), {table}
+    upsert(Check, checks.values())
+    upsert(CheckTable, [link | {"id": make_id(key, link["name_id"])} for key, link in links.items()])
+    moved = [Result(id=result.row.id, quality_check_id=result.row.quality_check_id) for result, _ in moves]
+    Result.objects.bulk_update(moved, ["quality_check"], batch_size=500)
     return changed
+
+
+def _settle_skips(invocations: Collection[Invocation]) -> list[InvocationResultRow]:
+    """Decides whether each ambiguous test was skipped, and returns those whose outcome changed."""
+    doubtful = [one for one in invocations if any(result.row.ambiguous for result in one.results)]
+    runs = {run.id: run for invocation in doubtful for run in invocation.runs}
+    jobs = select(JobNameRow, "id", {run.job_id for run in runs.values()})
+    build_jobs = {job.id for job in jobs if job.name.endswith(".build.test")}
+    blocking = {
+        row.run_id
+        for row in select(InvocationResultRow, "run_id", runs, "NOT ambiguous AND outcome IN ('failed', 'error')")
+        if row.outcome == "error" or row.severity != "warning"
+    }
+    changed = []
+    for invocation in doubtful:
+        skipped = _skipped(invocation, build_jobs, blocking)
+        for row in (result.row for result in invocation.results if result.row.ambiguous):
+            outcome = "skipped" if row.id in skipped else row.unless_skipped
+            changed += [row._replace(outcome=outcome)] if outcome != row.outcome else []
+    Result.objects.bulk_update([Result(id=row.id, outcome=row.outcome) for row in changed], ["outcome"], batch_size=500)
+    return changed
+
+
+def _skipped(invocation: Invocation, build_jobs: set[int], blocking: set[int]) -> set[int]:
+    """`dbt build` skips a test if it did not build one of its models, because something before that model broke.
+
+    `blocking` has the runs in which a test is known to have failed or broken.
+    """
+    runs, ambiguous = invocation.runs, [result for result in invocation.results if result.row.ambiguous]
+    if not any(run.outputs or run.job_id in build_jobs for run in runs):
+        return set()
+    builds = [run for run in runs if run.state == "completed" and run.outputs]
+    tables, models = {name for run in builds for name in run.outputs}, {run.model for run in builds}
+    unbuilt = {
+        result.row.id
+        for result in ambiguous
+        if result.tables - tables - set(result.definition.also_reads)
+        or (result.definition.other_model is not None and models.isdisjoint(result.definition.other_model))
+    }
+    broke = len(unbuilt) < len(ambiguous) or any(
+        run.id in blocking or (run.state == "failed" and not run.explained) for run in runs
+    )
+    return unbuilt if broke else set()

@@ -69,7 +69,8 @@ class Result(models.Model):
     read_at = models.DateTimeField(help_text="When it read its tables.")
     at = models.DateTimeField()
     outcome = models.TextField(choices=Outcome)
-    ambiguous = models.BooleanField(help_text="Skipped or could not run: the rest of its dbt invocation says which.")
+    ambiguous = models.BooleanField(help_text="It may have been skipped: the rest of its invocation says so.")
+    unless_skipped = models.TextField(db_default="", help_text="The outcome of an ambiguous result that was no skip.")
     invocation_id = models.BigIntegerField(null=True, help_text="The parent run, where siblings bear on this result.")
     interim = models.BooleanField(help_text="From a progress event, which later events of the run do not replace.")
     will_retry = models.BooleanField()
@@ -107,6 +108,23 @@ class Override(models.Model):
     retired = models.BooleanField(default=False)
     changed_by = models.TextField()
     changed_at = models.DateTimeField()
+
+
+class KeptCheckId(models.Model):
+    """The id of a check that an earlier release knew by another identity. Only migrations write these."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="The hash of its present identity.")
+    check_id = models.BigIntegerField()
+
+
+class ModelTable(models.Model):
+    """A table that a model is built as. A project that runs in several targets has one in each."""
+
+    id = models.BigIntegerField(primary_key=True)
+    name_id = models.BigIntegerField(db_index=True)
+    model_id = models.BigIntegerField(db_index=True, help_text="The same for all copies of the model in one namespace.")
+    schema_id = models.BigIntegerField(db_index=True, help_text="The same for all tables in one schema.")
+    deferred = models.BooleanField(help_text="It has been built from the tables of another target.")
 
 
 class TableQuality(models.Model):

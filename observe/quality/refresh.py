@@ -1,12 +1,14 @@
 """Derives the current state of checks from their results. A check belongs to its first table, or else to its job."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, time
 
+from lineage.events.facts import Definition
 from lineage.events.values import EARLIEST
-from lineage.store.bulk import delete, onward, save, select, select_ids
+from lineage.store import documents
+from lineage.store.bulk import delete, latest, onward, save, select, select_ids
 from lineage.store.models import RefreshRequest
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import datasets_of
@@ -14,7 +16,14 @@ from observe.quality.days import DayCounter
 from observe.quality.models import BadPartition, Check, CheckTable
 from observe.quality.partitions import update_bad_partitions
 from observe.quality.retirement import retire_checks
-from observe.quality.rows import VERDICTS, CheckIdentityRow, CheckTableRow, VerdictRow, severity_overrides
+from observe.quality.rows import (
+    VERDICTS,
+    CheckIdentityRow,
+    CheckTableRow,
+    ResultDetailRow,
+    VerdictRow,
+    severity_overrides,
+)
 from observe.quality.state import CheckState, derive_states
 from observe.quality.status import refresh_tables
 
@@ -76,10 +85,13 @@ def _checks_of(requests: Mapping[int, RefreshRequest]) -> tuple[list[CheckIdenti
     checks = select(CheckIdentityRow, "id", ids)
     checks += [row for row in select(CheckIdentityRow, "job_id", requests, "dataset_id IS NULL") if row.id not in ids]
     links = select(CheckTableRow, "quality_check_id", [check.id for check in checks])
+    stale = _no_longer_tested(links)
+    delete(CheckTable, "id", [link.id for link in stale])
+    links = [link for link in links if link not in stale]
     dataset_of = datasets_of({link.name_id for link in links})
 
     tables: dict[int, list[int]] = defaultdict(list)
-    moved = set()
+    moved = {link.dataset_id for link in stale}
     for link in sorted(links, key=lambda link: link.name_id):
         dataset = dataset_of.get(link.name_id, link.dataset_id)
         if dataset != link.dataset_id:  # Names were merged, or a merge was undone.
@@ -105,3 +117,13 @@ def _checks_of(requests: Mapping[int, RefreshRequest]) -> tuple[list[CheckIdenti
         requests[key].since = EARLIEST
     defer_refresh(dict.fromkeys(moved - requests.keys(), EARLIEST))
     return own, tables
+
+
+def _no_longer_tested(links: list[CheckTableRow]) -> set[CheckTableRow]:
+    """Finds the tables that an edit has taken out of a check, which its latest result does not list."""
+    counts = Counter(link.quality_check_id for link in links)
+    newest = latest(ResultDetailRow, "quality_check_id", [key for key, count in counts.items() if count > 1])
+    last = {key: rows[0].definition_id for key, rows in newest.items() if rows}
+    definitions = documents.load(Definition, last.values())
+    marks = {key: definitions.get(definition, Definition()).marks for key, definition in last.items()}
+    return {link for link in links if (own := marks.get(link.quality_check_id)) and link.name_id not in own}

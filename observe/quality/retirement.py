@@ -8,9 +8,9 @@ from statistics import median
 from typing import NamedTuple
 
 from lineage.events.values import EARLIEST
-from lineage.store.bulk import latest, row_of, select, select_ids
-from lineage.store.models import Dataset, Job
-from observe.quality.models import Check, Override
+from lineage.store.bulk import latest, row_of, select, select_ids, select_links
+from lineage.store.models import Dataset, Job, Name
+from observe.quality.models import Check, ModelTable, Override
 from observe.quality.rows import OutcomeRow
 from observe.quality.state import RECENT, CheckState
 from observe.quality.terms import CheckStatus
@@ -57,7 +57,10 @@ def retire_checks(states: Mapping[int, CheckState]) -> None:
     # A skipped result changes no status, but it does show that the check is still in the pipeline.
     results = latest(OutcomeRow, "quality_check_id", {*quiet, *(sibling for sibling, _ in quiet.values())}, RECENT)
     times = {key: sorted({row.at for row in rows}) for key, rows in results.items()}
-    retired |= {key for key, (sibling, active_at) in quiet.items() if _is_gone(times[key], times[sibling], active_at)}
+    shared = _on_shared_sources({key: states[key] for key in quiet})
+    for key, (sibling, active_at) in quiet.items():
+        if _is_gone(times[key], [] if key in shared else times[sibling], active_at):
+            retired.add(key)
     for key in retired:
         states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
 
@@ -97,6 +100,14 @@ def _quiet_checks(
         if newest > checked_at or (active_at and (active_at - checked_at).days):
             quiet[key] = (sibling, active_at)
     return quiet
+
+
+def _on_shared_sources(states: Mapping[int, CheckState]) -> set[int]:
+    """Every target of a dbt project runs the tests of its sources. What a developer leaves out has not been deleted."""
+    tables = {key: state.dataset_id for key, state in states.items() if state.tool == "dbt" and state.dataset_id}
+    dataset_of = {name: dataset for dataset, name in select_links(Name, "id", "dataset_id", set(tables.values()))}
+    models = {dataset_of[name] for name in select_ids(ModelTable, "name_id", "name_id", dataset_of)}
+    return {key for key, table in tables.items() if table not in models}
 
 
 def _is_gone(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> bool:

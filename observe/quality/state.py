@@ -74,7 +74,8 @@ def derive_states(
     for check in checks:
         if result := last.get(check.id):
             definition = definitions.get(result.definition_id, Definition())
-            category, dimension = _categorise(check.name, check.column, definition, len(tables[check.id]))
+            table_count = len(tables[check.id]) + len(definition.also_reads)
+            category, dimension = _categorise(check.name, check.column, definition, table_count)
             outcomes = [row.outcome for row in in_order(recent[check.id])]
             states[check.id] = CheckState(
                 id=check.id,

@@ -45,6 +45,9 @@ def cross_check(rivals: dict[int, Reached], read: Reading, walk: Walk) -> dict[i
     graph = walk_graph(rivals, "downstream", depth=8, limit=MAX_TABLES)
     tables = sorted(graph.datasets, key=lambda key: (graph.datasets[key], key))[:MAX_TABLES]
     walk.consulted.update(tables)
+    # A developer's copy runs other code, perhaps on a part of the data, so its checks say nothing about a rival.
+    copies = walk.history.targets.in_development(tables, read.end)
+    tables = [key for key in tables if key not in copies]
     others = _other_checks(tables, rivals, read, walk)
     walk.explore([sought for other in others for sought in other.starts], MAX_HYPOTHESES)
     found = {key: CrossCheck() for key in rivals}

@@ -25,6 +25,7 @@ from observe.tracing.rows import (
     Write,
 )
 from observe.tracing.state import HORIZON, INSTANT, TableState
+from observe.tracing.targets import Targets
 from observe.tracing.writes import WriteLog, time_of
 
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
@@ -49,6 +50,7 @@ class History:
         self._measurements: dict[Span, dict[datetime, MeasurementRow]] = {}
         self._anomalies: dict[int, list[AnomalySentenceRow]] = {}
         self.jobs: dict[int, Ref] = {}
+        self.targets = Targets()
         self._runs: dict[int, RunRow | None] = {}
         self._edges: dict[int, list[EdgeRow]] = {}
         # These describe the failure that is being traced. Its own check is no evidence for it.

@@ -9,6 +9,7 @@ from lineage.sql.parameters import Parameters
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
 from lineage.store.models import Dependency, Edge, Job
+from lineage.store.rows import datasets_of
 from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
 from observe.tracing import weights as w
@@ -26,6 +27,7 @@ from observe.tracing.wording import first_line
 BAD = "outcome IN ('failed', 'error')"
 UNSEEN_GAP = timedelta(hours=36)
 COMPLETED = "step = '' AND state = 'completed'"
+SHARED_JOB_DEPTH = 200  # Where one job runs in several targets, this many runs are searched for those of one target.
 
 
 class Question(NamedTuple):
@@ -57,7 +59,8 @@ def ask_of_result(check_id: int, at: datetime, partition: str, history: History)
         earlier = latest(ResultRow, "quality_check_id", [key], 1, "outcome = 'passed'")[key]
         good = Reading.by_check((earlier or passes)[-1])
     guessed = not tables and failure.outcome == "failed"
-    reads = table_reads(_awaited_tables(check.job_id) if guessed else tables, read, good, history)
+    consulted = sorted(datasets_of(definition.also_reads).values())
+    reads = table_reads(_awaited_tables(check.job_id) if guessed else tables + consulted, read, good, history)
 
     ready = []
     if change := edit(check, failure, passes):
@@ -78,7 +81,8 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
     run = next(iter(_runs(job_id, at, "step = '' AND state = 'failed'")), None)
     if run is None:
         return None
-    completed = _runs(job_id, run.started_at, COMPLETED, DEPTH)
+    earlier = _runs(job_id, run.started_at, COMPLETED, SHARED_JOB_DEPTH if run.target else DEPTH)
+    completed = [one for one in earlier if one.target == run.target][:DEPTH]
     last_good = next(iter(completed), None)
     history.catalog.load_tables([*run.inputs, *run.outputs])
     inputs, outputs = (

@@ -6,6 +6,7 @@ from observe.tracing.answer import Candidate
 from observe.tracing.cross_checks import cross_check
 from observe.tracing.explain import ScoredOrigin, explain
 from observe.tracing.questions import Question
+from observe.tracing.shared_tables import shared_tables
 from observe.tracing.walk import Walk
 
 MAX_CANDIDATES = 8
@@ -18,7 +19,8 @@ def rank(question: Question, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]
     """Returns the candidates best first. Their shares add up to one."""
     walk.explore([sought for sought, _ in question.starts])
     by_dataset: dict[int, list[ScoredOrigin]] = {}
-    for reached in walk.best_paths(question.starts).values():
+    shared = shared_tables(question, walk)
+    for reached in filter(shared.may_blame, walk.best_paths(question.starts).values()):
         weight, cause, reasons = walk.reason(reached)
         scored = ScoredOrigin(reached.score + weight, cause, reached, reasons)
         by_dataset.setdefault(reached.hypothesis.table.dataset_id, []).append(scored)
@@ -44,6 +46,7 @@ def rank(question: Question, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]
         candidate.share = round(odd / sum(odds[:MAX_CANDIDATES]), 4)
     for _, best in found[:1]:
         best.share = round(1 - sum(candidate.share for _, candidate in found[1:]), 4)
+        best.evidence += shared.sentences if best.dataset and int(best.dataset.id) not in shared.tables else []
     return found
 
 

@@ -70,6 +70,7 @@ class RunRow(NamedTuple):
     at: datetime
     error: str
     sql_id: int | None
+    target: str
     inputs: list[int]
     outputs: list[int]
 

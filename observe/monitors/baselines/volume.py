@@ -9,6 +9,7 @@ from observe.monitors.baselines.band import WEEK, Band, middle
 from observe.monitors.baselines.seasonal import Seasonal
 
 SHRUNK = 0.9  # A growing table that falls below this share of its size stays unusual until it is back there.
+FEWEST_COUNTS = 6  # Fewer than this may rise by chance.
 
 
 class Volume(Struct, array_like=True, tag=True):
@@ -27,8 +28,7 @@ class Volume(Struct, array_like=True, tag=True):
     @classmethod
     def learned_from(cls, values: list[tuple[float, float]]) -> Self:
         steps = [(at, value - earlier) for (_, earlier), (at, value) in pairwise(values)]
-        falls, rises = sum(step < 0 for _, step in steps), sum(step > 0 for _, step in steps)
-        grows = 10 * falls < len(steps) and _mostly(rises, len(steps))
+        grows = is_growing([count for _, count in values])
         gap = middle([later[0] - earlier[0] for earlier, later in pairwise(values)])
         typical, (at, count) = middle([step for _, step in steps]), values[-1]
         surplus = max(((when, step - typical) for when, step in steps), key=lambda one: abs(one[1]))
@@ -78,6 +78,13 @@ class Volume(Struct, array_like=True, tag=True):
             return band._replace(low=min(band.low, band.low - earlier), high=max(band.high, band.high - earlier))
         self.surplus = (at, earlier + growth - (band.usual_low + band.usual_high) / 2)
         return band
+
+
+def is_growing(counts: list[float]) -> bool:
+    """Tells whether these counts, oldest first, mostly rise and seldom fall, as the size of a growing table does."""
+    steps = [later - earlier for earlier, later in pairwise(counts)]
+    falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
+    return len(counts) >= FEWEST_COUNTS and 10 * falls < len(steps) and _mostly(rises, len(steps))
 
 
 def _mostly(rises: int, steps: int) -> bool:

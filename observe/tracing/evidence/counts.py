@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from observe.monitors.baselines.volume import is_growing
 from observe.monitors.wording import amount, between
 from observe.tracing import weights as w
 from observe.tracing.history import History
@@ -12,8 +13,6 @@ from observe.tracing.judged import Judged, better_of, by_monitor, count_sentence
 from observe.tracing.measures import unusual
 from observe.tracing.rows import ObservationRow, Write
 from observe.tracing.state import TableState
-
-GROWING = 6  # A count that has hardly ever fallen over this many versions is the size of a table that grows.
 
 
 class RowCount(NamedTuple):
@@ -77,7 +76,9 @@ def _row_counts(state: TableState, history: History) -> list[RowCount]:
     judged = [found for found in judged if found.unit == "growth"] or judged[-1:]
     if usual := [float(row.row_count) for row in reversed(earlier) if row.row_count is not None]:
         steps = [step * len(since) for step in _steps(usual)]
-        plain = Judged(now.row_count - usual[-1], steps, "growth") if _grows(usual) else Judged(now.row_count, usual)
+        plain = (
+            Judged(now.row_count - usual[-1], steps, "growth") if is_growing(usual) else Judged(now.row_count, usual)
+        )
         judged = [better_of(found, plain) for found in judged] or [plain]
     return [RowCount(found, count_sentence(found, history.dataset(state.dataset_id).name)) for found in judged]
 
@@ -106,20 +107,13 @@ def _against_earlier_writes(write: Write, state: TableState) -> dict[Write, Judg
     usual = [float(one.row_count) for one in good if one.row_count is not None]
     if write.row_count is None or not usual or not any(one in recent for one in good):
         return {}
-    if mode not in ("replace", "") or not _grows(usual):
+    if mode not in ("replace", "") or not is_growing(usual):
         return {write: Judged(write.row_count, usual)}
     # The growth of a table that is rebuilt shows in each version, also in those that have been replaced since.
     versions = [one for one in state.new_writes if one.job_id == write.job_id and one.at <= write.at]
     sizes = {one: float(one.row_count) for one in versions if one.row_count is not None}
     growths = zip(sizes, _steps([usual[-1], *sizes.values()]), strict=True)
     return {one: Judged(growth, _steps(usual), "growth") for one, growth in growths}
-
-
-def _grows(sizes: list[float]) -> bool:
-    steps = _steps(sizes)
-    return len(sizes) >= GROWING and 10 * sum(step < 0 for step in steps) < len(steps) < 2 * sum(
-        step > 0 for step in steps
-    )
 
 
 def _steps(sizes: list[float]) -> list[float]:

@@ -1,0 +1,21 @@
+"""Turns what a check is known by into its id."""
+
+from collections.abc import Iterable
+
+from lineage.core.ids import make_id
+from lineage.store.bulk import select_links
+from observe.quality.models import KeptCheckId
+
+Identity = tuple[object, ...]
+
+
+def check_ids(identities: Iterable[Identity]) -> list[int]:
+    """A check that an earlier release knew by another identity keeps the id that it had there."""
+    hashes = [make_id("check", *identity) for identity in identities]
+    kept = dict(select_links(KeptCheckId, "check_id", "id", set(hashes)))
+    return [kept.get(key, key) for key in hashes]
+
+
+def on_table(tool: str, name: str, table: int) -> Identity:
+    """Gives the identity of a check whose tool knows it by its name and the name id of its one table."""
+    return (tool, [table], name, 0)

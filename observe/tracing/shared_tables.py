@@ -1,0 +1,104 @@
+"""Keeps a failure in a developer's copy of a model from being blamed on the tables that production uses too."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from lineage.graph.walk import walk as walk_graph
+from lineage.store.bulk import latest, select_ids
+from observe.monitors.models import Anomaly
+from observe.quality.rows import VERDICTS
+from observe.tracing import weights as w
+from observe.tracing.evidence.checks import bearing_on
+from observe.tracing.history import History
+from observe.tracing.questions import Question
+from observe.tracing.rows import ResultRow, Write
+from observe.tracing.state import HORIZON
+from observe.tracing.walk import Reached, Walk
+
+DEPTH = 50
+MAX_TABLES = 5000
+UNTESTED_FOR = timedelta(days=1)  # Where production has no such check, a failure that is older than this is old news.
+
+
+@dataclass
+class SharedTables:
+    walk: Walk
+    tables: set[int] = field(default_factory=set)
+    good_at: datetime | None = None  # Production was content with them at this time.
+    sentences: list[str] = field(default_factory=list)
+
+    def may_blame(self, reached: Reached) -> bool:
+        """A shared table stays a suspect only if a check on it, or on a shared table below, has begun to fail since."""
+        if reached.hypothesis.table.dataset_id not in self.tables:
+            return True
+        return any(
+            self._newly_fails(step) for step in reached.path() if step.hypothesis.table.dataset_id in self.tables
+        )
+
+    def _newly_fails(self, step: Reached) -> bool:
+        history, examined = self.walk.history, self.walk.examined[step.hypothesis]
+        if not any(found.source == "check" and found.weight == w.CHECK_NEWLY_FAILS for found in examined.evidence):
+            return False
+        for check in bearing_on(step.hypothesis, history):
+            results = history.results_of(check, history.states[step.hypothesis.table])
+            before = [one.outcome for one in results if self.good_at and one.at <= self.good_at]
+            if before[-1:] != ["failed"] and any(one.outcome == "failed" for one in results[len(before) :]):
+                return True
+        return False
+
+
+def shared_tables(question: Question, walk: Walk) -> SharedTables:
+    """There are none if the failure is not in a developer's tables, or if production's copy fails in the same way."""
+    history, at = walk.history, question.read.end
+    starts = {sought.table.dataset_id for sought, _ in question.starts}
+    failed = history.targets.in_development(question.tables or starts, at)
+    if not failed:
+        return SharedTables(walk)
+    copies = history.targets.copies(failed)
+    originals = sorted(copies - history.targets.in_development(copies, at))
+    walk.consulted.update(originals)
+    verdicts = _verdicts(question, originals, history)
+    if any(row.outcome == "failed" for row in verdicts.values()) or _job_fails_too(question, originals):
+        return SharedTables(walk)
+
+    tables = _used_by_production(failed, starts, at, history)
+    if question.finding:  # An anomaly may have come from one in a shared table, which has its own incident.
+        unusual = "at <= %s AND (ended_at IS NULL OR ended_at >= %s)"
+        tables -= select_ids(Anomaly, "subject", "subject", tables, unusual, at, at)
+    passes = {name: row for name, row in verdicts.items() if row.outcome == "passed"}
+    if passes:
+        name, result = max(passes.items(), key=lambda item: (item[1].at, item[0]))
+        sentence = f"The same check passes on `{name}`, so the tables that both depend on are not suspected."
+        return SharedTables(walk, tables, result.at, [sentence])
+    name = min(history.dataset(key).name for key in failed)
+    sentence = f"`{name}` looks like a developer's table, so the tables that production also uses are not suspected."
+    return SharedTables(walk, tables, at - UNTESTED_FOR, [sentence] if tables else [])
+
+
+def _verdicts(question: Question, originals: list[int], history: History) -> dict[str, ResultRow]:
+    """Finds the latest verdict of the same check on each of production's copies, by the name of that table."""
+    history.load_checks([*question.tables, *originals])
+    names = {check.name for key in question.tables for check in history.checks[key] if check.id == question.subject}
+    tables = {check.id: key for key in reversed(originals) for check in history.checks[key] if check.name in names}
+    until = question.read.end + HORIZON
+    found = latest(ResultRow, "quality_check_id", [(key, until) for key in tables], 1, VERDICTS)
+    newest_last = sorted((rows[0], key) for (key, _), rows in found.items() if rows)
+    return {history.dataset(tables[key]).name: row for row, key in newest_last}
+
+
+def _job_fails_too(question: Question, originals: list[int]) -> bool:
+    keys = [(key, question.read.end + HORIZON) for key in originals if question.subject == question.job_id]
+    attempts = latest(Write, "dataset_id", keys, 1, "(written OR state = 'failed')")
+    return any(not write.written for rows in attempts.values() for write in rows)
+
+
+def _used_by_production(failed: set[int], starts: set[int], at: datetime, history: History) -> set[int]:
+    """A source that only this target reads, as each tenant may have one, is not among them."""
+    own = failed | history.targets.in_development(starts, at)
+    upstream = walk_graph(own, "upstream", DEPTH, limit=MAX_TABLES).datasets.keys()
+    outside = upstream - history.targets.in_development(upstream, at)
+    near = walk_graph(outside, "downstream", 1).datasets.keys() | starts
+    others = near - history.targets.in_development(near, at)
+    production = (others - upstream) | history.targets.models(others).keys()
+    found = walk_graph(production, "upstream", DEPTH, limit=MAX_TABLES).datasets.keys()
+    return found - history.targets.in_development(found, at)
