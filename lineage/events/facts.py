@@ -59,6 +59,14 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     other_model: tuple[str, ...] | None = None  # These are the possible names of a second model that it reads.
 
 
+class LostResults(Struct, frozen=True):
+    """What the error text of a task says of the checks that it failed on and did not report."""
+
+    named: dict[str, str]  # These are the nodes that it names, each with its count of failing rows if it has one.
+    outcome: str  # This is the outcome of a check that it does not name.
+    builds: bool  # The task also builds its tables, and tests only those that it built.
+
+
 class Synonym(NamedTuple):
     name: DatasetName
     other: DatasetName
@@ -76,6 +84,7 @@ class OutputFact:
     partition: str = ""
     drops: bool = False
     delivers: bool = True  # If not, the run only emptied the table, or created or changed its definition.
+    built: bool = False  # It was written, although the run then failed.
     renamed_from: DatasetName | None = None
     row_count: int | None = None
 
@@ -133,6 +142,8 @@ class RunFact:
     # A reader's schemas are compared only with others from the same catalogue. By default each job has its own.
     catalogue: str = ""
     fails_with_children: bool = False  # It reports success even if a write of one of its child runs failed.
+    loses_results: bool = False  # When this job fails on a check, it sends no result for that check.
+    lost_results: LostResults | None = None
     model: str = ""  # This is what it builds or tests, under a name that is the same in every target.
     target: str = ""  # This is set where one job name builds each target's copy.
     deferred: bool = False  # It read another target's tables in place of its own.

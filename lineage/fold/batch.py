@@ -1,5 +1,6 @@
 """Merges facts in memory by key, so that a batch takes the same few statements however many events it has."""
 
+from msgspec.structs import asdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -170,13 +171,14 @@ class Batch:
     def _add_output(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> None:
         mention = output.mention
         schema = read_schema(mention.facet("schema"), run.partial_schemas)
+        written = run.written or output.built
         row = {
             "name_id": mention.id,
             "job_id": run.job.id,
             "run_id": key,
-            "state": run.state,
-            "written": run.written,
-            "delivered": run.written and output.delivers,
+            "state": "completed" if output.built else run.state,
+            "written": written,
+            "delivered": written and output.delivers,
             "renamed": output.renamed_from is not None,
             "streaming": run.streaming,
             "started_at": run.started_at,
@@ -194,7 +196,7 @@ class Batch:
             self.outputs.append(row | {"state": "running", "written": True, "delivered": True, "at": run.alive_at})
         if row["whole_schema"]:
             self._derive(mention.id, "writes_schema", run.at, True)
-        elif schema and run.written:
+        elif schema and written:
             self._derive(mention.id, _schema_facet(schema, run.job.id), run.at, row["schema_id"], run.event_count)
         if mention.facet("dataQualityMetrics"):
             self._observe(mention, key, run.at, None, STATED)
@@ -289,6 +291,7 @@ class Batch:
             "child_failed": False,
             "fails_with_children": run.fails_with_children,
             "streamed": run.streaming and run.alive_at is not None,
+            "lost_results": run.lost_results and asdict(run.lost_results),
             "model": run.model,
             "target": run.target,
             "error": run.error,

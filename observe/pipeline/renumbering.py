@@ -102,6 +102,9 @@ def _move_anomalies(names: Moves, checks: Moves) -> None:
                 if not Feedback.objects.filter(id=key).exists():
                     Feedback.objects.filter(id=anomaly.id).update(id=key)
                 Failure.objects.filter(anomaly=anomaly).update(anomaly=key)
+                if not Anomaly.objects.filter(id=key).exists():
+                    subject = names.get(anomaly.subject, anomaly.subject)
+                    Anomaly.objects.filter(id=anomaly.id).update(id=key, subject=subject, dataset=subject)
 
 
 def _move_job_failures() -> None:

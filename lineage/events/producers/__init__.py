@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lineage.events.attempts import Attempt
 from lineage.events.event import ParsedEvent
 from lineage.events.facts import RunFact
-from lineage.events.producers import airflow, dagster, dbt, debezium, flink, great_expectations, spark, trino
+from lineage.events.producers import airflow, cosmos, dagster, dbt, debezium, flink, great_expectations, spark, trino
 from lineage.events.producers.reruns import Rerun
 
 
@@ -26,6 +26,7 @@ PRODUCERS = {
     "airflow": Producer(None, airflow.recognises, airflow.adjust, rerun_command=airflow.rerun_command),
     "dagster": Producer(dagster.prepare, dagster.recognises, dagster.adjust, dagster.relate),
     "dbt": Producer(dbt.drop_phantoms, dbt.recognises, dbt.adjust, rerun_command=dbt.rerun_command),
+    "cosmos": Producer(cosmos.prepare, cosmos.recognises, cosmos.adjust),
     "debezium": Producer(debezium.prepare, debezium.recognises, debezium.adjust),
     "flink": Producer(flink.prepare),
     "great_expectations": Producer(

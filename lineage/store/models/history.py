@@ -39,6 +39,7 @@ class Run(models.Model):
     child_failed = models.BooleanField(help_text="A child run accounts for its failure.")
     fails_with_children = models.BooleanField(db_default=False, help_text="It reported success, whatever they did.")
     streamed = models.BooleanField(db_default=False, help_text="It is a stream that has reported progress.")
+    lost_results = models.JSONField(null=True, help_text="See `lineage.events.facts.LostResults`.")
     model = models.TextField(db_default="", help_text="What it builds or tests, named alike in every target.")
     target = models.TextField(db_default="", help_text="Set where one job name builds each target's copy.")
     error = models.TextField()
