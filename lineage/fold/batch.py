@@ -1,10 +1,11 @@
 """Merges facts in memory by key, so that a batch takes the same few statements however many events it has."""
 
-from msgspec.structs import asdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 from zlib import crc32
+
+from msgspec.structs import asdict
 
 from lineage.core.ids import make_id, run_key
 from lineage.core.names import DatasetName

@@ -34,6 +34,7 @@ app.conf.update(
         "clear-expired": every(900, "observe.accounts.tasks.clear_expired"),
         "judge-slas": every(1, "observe.slas.tasks.judge"),
         "forecast-slas": every(2, "observe.slas.tasks.forecast"),
+        "retire-dropped": every(900, "observe.pipeline.tasks.retire_dropped"),
         "prune-history": every(6 * 3600, "observe.pipeline.tasks.prune_history"),
         "prune-slas": every(3600, "observe.slas.tasks.prune"),
         "prune-alerts": every(3600, "observe.alerts.tasks.prune"),

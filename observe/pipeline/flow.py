@@ -34,6 +34,7 @@ from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.rebuild import complete_since, finish_rebuild
 from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
+from observe.quality.retirement import reach_back_to_drops
 from observe.slas import dependencies as sla_dependencies
 
 REFRESH_BATCH = 500
@@ -68,6 +69,7 @@ def refresh(claimed: list[RefreshRequest]) -> None:
     delete(RefreshRequest, "id", changed)  # This comes first, so that a request that the steps below make is kept.
     in_rebuild, complete_from = rebuilding(), complete_since()
     not_before = complete_from if in_rebuild else EARLIEST
+    reach_back_to_drops(changed)
     refresh_datasets(changed)
     refresh_jobs(changed)
     histories = refresh_checks(changed, not_before)

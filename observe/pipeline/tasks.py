@@ -14,6 +14,7 @@ from observe.common.tasks import one_at_a_time, stopping
 from observe.incidents.backlog import pending
 from observe.pipeline import flow
 from observe.pipeline.retention.prune import prune
+from observe.quality.retirement import request_dropped
 
 logger = logging.getLogger(__name__)
 
@@ -62,3 +63,8 @@ def _send_wakes() -> None:
 def prune_history() -> None:
     if settings.RETENTION_DAYS:
         prune(timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 36_500)), stopping.is_set)
+
+
+@app.task
+def retire_dropped() -> None:
+    request_dropped()

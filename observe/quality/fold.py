@@ -9,9 +9,11 @@ from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
 from lineage.store.bulk import delete, insert, select, select_links, upsert
 from lineage.store.refresh_queue import defer_refresh
+from observe.quality.backfills import hold_back_backfills, period_of
 from observe.quality.copies import store_model_tables
 from observe.quality.identity import check_ids
 from observe.quality.invocations import settle_invocations
+from observe.quality.lost import add_lost_results
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import ResultKeyRow
 from observe.quality.silent import add_silent_passes
@@ -47,7 +49,11 @@ class ResultBatch:
         if changed:
             Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
         changed += settle_invocations(folded.families)
-        changed += add_silent_passes({key: folded.batch.since[key] for key in folded.batch.jobs})
+        since = {key: folded.batch.since[key] for key in folded.batch.jobs}
+        changed += add_lost_results({run.job.id: since[run.job.id] for _, run in folded.attempts if run.loses_results})
+        silent = add_silent_passes(since)
+        dated = [(row["quality_check_id"], row["at"]) for row in self.rows if row["period"]]
+        changed += silent + hold_back_backfills(_earliest(dated + silent))
         request_check_refresh(changed, live_at)
 
     def _row(self, check: int, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
@@ -75,6 +81,7 @@ class ResultBatch:
             "actual": result.actual,
             "message": result.message,
             "partition": result.partition,
+            "period": period_of(run, result),
             "definition_id": self.folded.batch.documents.put(result.definition),
         }
 
@@ -84,9 +91,13 @@ class ResultBatch:
             yield {"id": make_id(check, name), "quality_check_id": check, "dataset_id": dataset, "name_id": name}
 
 
+def _earliest(changes: list[tuple[int, datetime]]) -> dict[int, datetime]:
+    return dict(sorted(changes, key=lambda change: change[1], reverse=True))
+
+
 def request_check_refresh(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:
     """Requests a refresh of the tables and jobs of these checks. Each check comes with a time at which it changed."""
-    earliest = dict(sorted(changes, key=lambda change: change[1], reverse=True))
+    earliest = _earliest(changes)
     subjects = select_links(CheckTable, "dataset_id", "quality_check_id", earliest)
     subjects += select_links(Check, "job_id", "id", earliest)
     subjects.sort(key=lambda pair: earliest[pair[0]], reverse=True)

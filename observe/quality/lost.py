@@ -65,11 +65,15 @@ def _missing(run: FailedTaskRow) -> list[Result]:
 
 def _named_result(usual: Result, count: str) -> Row:
     verdict = {"outcome": "failed" if count else "error", "expected": usual.expected, "actual": count, "partition": ""}
-    return verdict | {"quality_check_id": usual.quality_check_id, "severity": "error", "definition_id": usual.definition_id}
+    return verdict | {
+        "quality_check_id": usual.quality_check_id,
+        "severity": "error",
+        "definition_id": usual.definition_id,
+    }
 
 
 def _task_results(run: FailedTaskRow, lost: LostResults, missing: list[Result]) -> list[Row]:
-    """Gives each table whose checks are missing one check that stands for the task, since any of them may have failed."""
+    """Gives each table with missing checks one check that stands for the task, since any of them may have failed."""
     links = CheckTable.objects.filter(quality_check__in=[result.quality_check_id for result in missing])
     if lost.builds:  # A table that was not built has not been tested either.
         links = links.filter(name_id__in=Output.objects.filter(run=run.id, written=True).values("name_id"))
@@ -78,7 +82,9 @@ def _task_results(run: FailedTaskRow, lost: LostResults, missing: list[Result]) 
         key = make_id("check", "task", run.job_id, table)
         check = {"id": key, "name": name, "column": "", "tool": missing[0].quality_check.tool, "job_id": run.job_id}
         upsert(Check, [check | {"inferred": True, "passes_silently": True}])
-        upsert(CheckTable, [{"id": make_id(key, table), "quality_check_id": key, "dataset_id": dataset, "name_id": table}])
+        upsert(
+            CheckTable, [{"id": make_id(key, table), "quality_check_id": key, "dataset_id": dataset, "name_id": table}]
+        )
         verdict = {"outcome": lost.outcome, "expected": "", "actual": "", "partition": "", "severity": "error"}
         rows.append(verdict | {"quality_check_id": key, "definition_id": documents.put(Definition(inferred=True))})
     documents.store(run.at)

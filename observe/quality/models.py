@@ -79,6 +79,7 @@ class Result(models.Model):
     actual = models.TextField()
     message = models.TextField()
     partition = models.TextField(help_text="Empty for the whole table.")
+    period = models.DateTimeField(null=True, help_text="The end of the one period that its SQL reads, if it has one.")
     definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
 
     class Meta:

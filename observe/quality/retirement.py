@@ -1,4 +1,4 @@
-"""Decides when a check that has gone quiet counts as deleted from its pipeline. Only event time is used."""
+"""Decides when a check that has gone quiet counts as deleted from its pipeline."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -7,9 +7,12 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from django.utils import timezone
+
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import latest, row_of, select, select_ids, select_links
-from lineage.store.models import Dataset, Job, Name
+from lineage.store.models import Dataset, Job, Name, RefreshRequest
+from lineage.store.refresh_queue import defer_refresh
 from observe.quality.models import Check, ModelTable, Override
 from observe.quality.rows import OutcomeRow
 from observe.quality.state import RECENT, CheckState
@@ -22,13 +25,15 @@ LEFT_OUT = ((3, timedelta(days=1)), (10, timedelta(0)))
 # It is also retired once its table, or its DAG if it has no table, has been active for this long since.
 ABANDONED = timedelta(days=14)
 ABANDONED_IF_NEW = timedelta(days=35)  # A check with only one result may be a monthly one.
+# Many pipelines drop a table and create it again, so its checks are retired only once it has stayed dropped this long.
+STAYED_DROPPED = timedelta(days=1)
 
 
 @row_of(Dataset)
 class DatasetActivityRow(NamedTuple):
     id: int
     last_seen: datetime | None
-    dropped: bool
+    dropped_at: datetime | None
 
 
 @row_of(Job)
@@ -50,7 +55,8 @@ def retire_checks(states: Mapping[int, CheckState]) -> None:
     """Retires the checks that a person has retired, whose table was dropped, or that have gone quiet."""
     retired = select_ids(Override, "id", "id", states, "retired")
     datasets = _datasets_of(states)
-    dropped = {key for key, dataset in datasets.items() if dataset.dropped}
+    cutoff = timezone.now() - STAYED_DROPPED
+    dropped = {key for key, dataset in datasets.items() if dataset.dropped_at and dataset.dropped_at <= cutoff}
     retired |= {key for key, state in states.items() if state.dataset_id in dropped}
     quiet = {key: signs for key, signs in _quiet_checks(states, datasets).items() if key not in retired}
 
@@ -63,6 +69,21 @@ def retire_checks(states: Mapping[int, CheckState]) -> None:
             retired.add(key)
     for key in retired:
         states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
+
+
+def request_dropped() -> None:
+    """Asks for a refresh of the tables that have now stayed dropped for long enough, and still have checks."""
+    now = timezone.now()
+    checks = Check.objects.filter(dataset__dropped_at__lte=now - STAYED_DROPPED).exclude(status=CheckStatus.RETIRED)
+    defer_refresh(dict.fromkeys(checks.values_list("dataset", flat=True), now), live_at=now)
+
+
+def reach_back_to_drops(requests: Mapping[int, RefreshRequest]) -> None:
+    """A dropped table may be back, so its refresh must cover the last verdicts of the checks that were retired."""
+    dropped = select_ids(Dataset, "id", "id", requests, "dropped")
+    for check in select(CheckPlaceRow, "dataset_id", dropped, "status = 'retired'"):
+        request = requests[check.dataset_id or 0]
+        request.since = min(request.since, check.checked_at or request.since)
 
 
 def witnesses(check_ids: Collection[int]) -> set[int]:

@@ -17,6 +17,7 @@ class CheckRunRow(NamedTuple):
     state: str
     started_at: datetime
     at: datetime
+    nominal_end: datetime | None
     inputs: list[int]
     map_index: int | None
     has_results: bool
@@ -60,6 +61,7 @@ def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
             "root_id": run.root_id,
             "read_at": run.started_at,
             "at": run.at,
+            "period": first.period and run.nominal_end and min(run.nominal_end, run.started_at),
         }
         | {"outcome": "passed", "severity": first.severity, "definition_id": first.definition_id}
         | dict.fromkeys(("ambiguous", "interim", "will_retry"), False)

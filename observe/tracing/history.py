@@ -115,7 +115,7 @@ class History:
     def load_observations(self, states: Collection[TableState]) -> None:
         """Loads the schemas that readers saw, and the counts that checks measured."""
         keys = {(one.dataset_id, read.end) for one in states for read in (one.window.last, one.window.good) if read}
-        seen = latest(ObservationRow, "dataset_id", keys - self.schemas_seen.keys(), 1, "schema_id IS NOT NULL")
+        seen = latest(ObservationRow, "dataset_id", keys - self.schemas_seen.keys(), DEPTH, "schema_id IS NOT NULL")
         self.schemas_seen |= seen
         self.catalog.load_schemas(row.schema_id for rows in seen.values() for row in rows)
         keys = {(state.dataset_id, state.until) for state in states} - self.metrics.keys()

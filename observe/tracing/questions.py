@@ -8,7 +8,7 @@ from lineage.events.values import EARLIEST
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
-from lineage.store.models import Dependency, Edge, Job
+from lineage.store.models import Dependency, Edge, Job, Output
 from lineage.store.rows import datasets_of
 from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
@@ -88,7 +88,9 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
     inputs, outputs = (
         [table.id for key in names if (table := history.catalog.tables.get(key))] for names in (run.inputs, run.outputs)
     )
-    outputs = outputs or sorted(select_ids(Edge, "dataset_id", "job_id", [job_id], "writes"))
+    # A run can fail after it has written some of its tables.
+    built = select_ids(Output, "dataset_id", "run_id", [run.id], "written AND NOT streaming")
+    outputs = sorted(set(outputs) - built or select_ids(Edge, "dataset_id", "job_id", [job_id], "writes") - built)
 
     job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
     dataset = min(map(history.dataset, outputs), key=lambda ref: ref.name, default=None)

@@ -18,6 +18,7 @@ class Write(NamedTuple):
     job_id: int
     run_id: int
     written: bool
+    delivered: bool
     streaming: bool
     nominal_start: datetime | None
     row_count: int | None
@@ -57,6 +58,7 @@ class ObservationRow(NamedTuple):
     subject: int
     at: datetime
     schema_id: int | None
+    catalogue: int
     row_count: int | None
     null_counts: dict[str, int] | None
 

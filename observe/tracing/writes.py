@@ -47,6 +47,11 @@ class WriteLog:
         count = bisect_right(self.writes, moment, key=time_of)
         return self.writes[count - 1] if count else None
 
+    def last_delivery(self, moment: datetime) -> Write | None:
+        """As `current`, but it passes over the writes that only emptied or altered the table."""
+        count = bisect_right(self.writes, moment, key=time_of)
+        return next((self.writes[index] for index in reversed(range(count)) if self.writes[index].delivered), None)
+
     def between(self, after: datetime | None, until: datetime) -> list[Write]:
         start = bisect_right(self.writes, after, key=time_of) if after else 0
         return self.writes[start : bisect_right(self.writes, until, key=time_of)]

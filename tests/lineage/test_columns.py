@@ -6,8 +6,8 @@ from lineage.events.schemas import schema_changes
 from lineage.graph.columns import column_edges
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
-from tests.support.derived import table
-from tests.support.events import NAMESPACE, at, column_lineage, dataset, event, job_type, send
+from tests.support.derived import origin, table
+from tests.support.events import NAMESPACE, assertion, at, checked, column_lineage, dataset, event, job_type, send
 
 pytestmark = pytest.mark.django_db
 
@@ -101,3 +101,15 @@ def test_sparks_query_may_be_only_the_start_of_its_work():
     sql = "SELECT amount, cents FROM d.orders"
     send(event("job", inputs=["d.orders"], outputs=[output], sql=sql, job_facets=job_type("SPARK")))
     assert feeds("d.priced") == {("d.orders", "cents", "amount")}
+
+
+@pytest.mark.parametrize("written", [WHOLE, None])
+def test_a_trace_does_not_blame_what_another_reader_leaves_out_of_a_schema(written):
+    for day, passes in enumerate((True, True, False)):
+        reader, seen = ("wide", WHOLE) if passes else ("narrow", {"id": "bigint"})
+        send(
+            event("load", at(1, day), outputs=[dataset("t", columns=written)]),
+            event(reader, at(2, day), inputs=[dataset("t", columns=seen)]),
+            event("audit", at(3, day), inputs=[checked("t", assertion("not_null", "amount", passes))]),
+        )
+    assert origin("amount.not_null").cause == "bad_data"

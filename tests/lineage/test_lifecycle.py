@@ -7,7 +7,8 @@ from lineage.fold import aliases
 from lineage.sql.upkeep import upkeep_only
 from lineage.store.models import Separation
 from observe.pipeline.rebuild import begin_rebuild
-from tests.support.derived import open_incidents, origin, table, upstream
+from observe.pipeline.tasks import retire_dropped
+from tests.support.derived import open_incidents, origin, statuses, table, upstream
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, lifecycle, send, symlink
 
 pytestmark = pytest.mark.django_db
@@ -135,3 +136,24 @@ def test_a_producers_merge_can_be_undone_for_good_and_made_again():
     aliases.undo(Separation.objects.get())
     send()
     assert table("one") == table("two")
+
+
+def drop(minute):
+    return event("drop", minute, outputs=[dataset("t", **lifecycle("DROP"))])
+
+
+def test_a_table_that_is_dropped_and_created_again_resolves_nothing(world):
+    world.live(event("make", 0, outputs=["t"]), check("t", 1, False), drop(10), event("make", 30, outputs=["t"]))
+    world.wait()
+    assert (table("t").quality.status, len(open_incidents()), len(world.mail())) == ("error", 1, 1)
+
+
+def test_the_checks_of_a_table_that_stays_dropped_retire_and_come_back_with_it(world):
+    world.live(event("make", 0, outputs=["t"]), check("t", 1, False), drop(10))
+    before = open_incidents()
+    world.jump(at(11, day=1))
+    retire_dropped()
+    world.tick()
+    assert (statuses(), open_incidents()) == ({"id.not_null": "retired"}, [])
+    world.live(event("make", at(day=3), outputs=["t"]))
+    assert (statuses(), open_incidents()) == ({"id.not_null": "failed"}, before)

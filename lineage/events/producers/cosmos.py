@@ -12,7 +12,9 @@ from lineage.events.values import Json, mapping, mappings, string, text
 
 OPERATOR = re.compile(r"cosmos\.|Dbt(?!Cloud)\w+Operator$")
 TESTING_OPERATOR = re.compile(r"Dbt(?:Test|Build)")
-FAILED_NODE = re.compile(r"^(?:dbt invocation completed with errors: )?([\w.]{1,500}): (?:Got (\d+) results?)?", re.MULTILINE)
+FAILED_NODE = re.compile(
+    r"^(?:dbt invocation completed with errors: )?([\w.]{1,500}): (?:Got (\d+) results?)?", re.MULTILINE
+)
 TESTS_FAILED = "non-zero exit code 1."  # With any other code, dbt could not do its work.
 
 

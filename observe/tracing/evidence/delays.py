@@ -61,7 +61,7 @@ def late_reading(sought: Hypothesis, state: TableState) -> tuple[Reading, Write]
         return None
     previous = state.window.good
     for reading in state.window.readings:
-        last = state.log.current(reading.start)
+        last = state.log.last_delivery(reading.start)
         if last and not _unmended(state, reading) and _is_overdue(sought, state, last, reading, previous):
             return reading, last
         previous = reading
@@ -97,12 +97,12 @@ def _failure(attempt: Write, weight: float, effect: str, state: TableState, hist
     run, table = history.run(attempt.run_id), history.dataset(state.dataset_id).name
     error = f": {first_line(run.error)}" if run and run.error else ""
     sentence = f"`{history.job(attempt.job_id).name}` failed, so `{table}` {effect}{error}".removesuffix(".") + "."
-    last = state.log.current(attempt.at)
+    last = state.log.last_delivery(attempt.at)
     return Evidence(weight, sentence, "job_failure", "run", attempt, (last.at if last else None, attempt.at))
 
 
 def _unmended(state: TableState, reading: Reading) -> Write | None:
-    last = state.log.current(reading.start)
+    last = state.log.last_delivery(reading.start)
     failed = [one for one in state.failures if one.at <= reading.start and (last is None or one.at > last.at)]
     return failed[-1] if failed else None
 

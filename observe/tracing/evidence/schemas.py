@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lineage.events.datasets import column_key
 from lineage.events.facts import Schema
 from lineage.events.schemas import compare
+from lineage.store.models.history import STATED
 from observe.monitors.wording import column_change
 from observe.tracing import weights as w
 from observe.tracing.history import History
@@ -21,8 +22,11 @@ def changes(sought: Hypothesis, state: TableState, history: History) -> Iterator
         or (sought.column is None and sought.defect in ("lost", "extra", "stale"))
     ):
         return
-    before = _schema(state, state.log.current(good.start), good, history)
-    last = _schema(state, state.write, sought.table.window.last, history)
+    earlier = _schemas(state, state.log.current(good.start), good, history)
+    later = _schemas(state, state.write, sought.table.window.last, history)
+    # Two readers may spell or prune one schema differently, so only schemas from one source are compared.
+    source = next((key for key in later if key in earlier), STATED)
+    before, last = earlier.get(source), later.get(source)
     # A change that was undone since may have left its mark downstream, so every version that was read is compared.
     versions = [(history.catalog.schemas.get(write.schema_id or 0), write) for write in state.suspects]
     for after, write in [*versions, (last, None)]:
@@ -42,11 +46,20 @@ def changes(sought: Hypothesis, state: TableState, history: History) -> Iterator
             return
 
 
-def _schema(state: TableState, write: Write | None, reading: Reading, history: History) -> Schema | None:
-    """Finds the last schema that the writer or a reader reported. A whole one is better than a partial one."""
+def _schemas(state: TableState, write: Write | None, reading: Reading, history: History) -> dict[int, Schema]:
+    """Gives the latest schema from each catalogue, the best first. A whole one from the writer is the only one."""
     seen = history.schemas_seen[state.dataset_id, reading.end]
-    rows = [(row.at, row.schema_id) for row in seen if not state.successor or row.at < state.successor.at]
-    rows += [(write.at, write.schema_id)] if write else []
+    rows = [
+        (row.at, row.schema_id, row.catalogue) for row in seen if not state.successor or row.at < state.successor.at
+    ]
+    rows += [(write.at, write.schema_id, STATED)] if write else []
     schemas = history.catalog.schemas
-    reports = [(not schemas[key].partial, at, key) for at, key in rows if key and key in schemas]
-    return schemas[max(reports)[2]] if reports else None
+    reports = [
+        (not schemas[key].partial, source == STATED, at, key, source)
+        for at, key, source in rows
+        if key and key in schemas
+    ]
+    found: dict[int, Schema] = {}
+    for *_, key, source in sorted(reports, reverse=True):
+        found.setdefault(source, schemas[key])
+    return {STATED: found[STATED]} if STATED in found and not found[STATED].partial else found
