@@ -32,22 +32,17 @@ class FacetRow(NamedTuple):
 
 @row_of(Output)
 class WrittenSchemaRow(NamedTuple):
-    run_id: int
     at: datetime
     schema_id: int | None
-
-
-def last_written_schemas(dataset_ids: list[int]) -> dict[int, WrittenSchemaRow]:
-    found = latest(WrittenSchemaRow, "dataset_id", dataset_ids, 1, "written AND whole_schema")
-    return {key: rows[0] for key, rows in found.items() if rows}
 
 
 def current_columns(
     facets: Mapping[int, Mapping[str, FacetRow]], recipes: Mapping[int, list[Recipe]]
 ) -> dict[int, dict[str, object]]:
     """Gives the fields of each dataset that describe its columns. Both arguments are keyed by dataset id."""
-    written = last_written_schemas([key for key in recipes if WRITES_SCHEMA in facets[key]])
-    ids = {key: _schema_ids(facets[key], written.get(key)) for key in recipes}
+    sought = [key for key in recipes if WRITES_SCHEMA in facets[key]]
+    written = latest(WrittenSchemaRow, "dataset_id", sought, 1, "written AND whole_schema")
+    ids = {key: _schema_ids(facets[key], next(iter(written.get(key, ())), None)) for key in recipes}
     schemas = documents.load(Schema, {key for own in ids.values() for key in own})
     return {
         key: _fields([schemas[schema] for schema in own if schema in schemas], recipes[key]) for key, own in ids.items()

@@ -3,11 +3,15 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from lineage.events.facts import Recipe
 from lineage.graph.catalog import Catalog
+from lineage.store import documents
 from lineage.store.bulk import select
+from lineage.store.models import Dataset, Edge
 from lineage.store.rows import EdgeRow
 
 DIRECT_USES = ("copied", "computed", "guarded", "summed")
+MOST_READERS = 100
 
 
 class ColumnEdge(NamedTuple):
@@ -32,3 +36,17 @@ def column_edges(dataset_ids: Collection[int]) -> list[ColumnEdge]:
                 for feed in lineage.feeds(column) or ()
             }
     return sorted(edges)
+
+
+def known_columns(dataset: Dataset) -> list[dict[str, str]]:
+    """Lists a dataset's columns. If they may be incomplete, it adds those that its readers' column lineage names."""
+    columns: list[dict[str, str]] = dataset.columns
+    if dataset.complete_schema:
+        return columns
+    readers = Edge.objects.filter(dataset=dataset, writes=False).values("job")
+    writes = Edge.objects.filter(job__in=readers, writes=True).order_by("-last_seen")[:MOST_READERS]
+    recipes = documents.load(Recipe, writes.values_list("recipe_id", flat=True)).values()
+    names = set(dataset.names.values_list("id", flat=True))
+    sources = (source for recipe in recipes for own in (*recipe.columns.values(), recipe.rows) for source in own)
+    read = {source.column for source in sources if source.name_id in names} - set(dataset.column_names.split("\n"))
+    return columns + [{"name": name, "type": "", "description": ""} for name in sorted(read)]

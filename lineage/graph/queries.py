@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from django.db.models import Min, Q, QuerySet
 
+from lineage.events.facts import Recipe
+from lineage.store import documents
 from lineage.store.bulk import latest, row_of, select
 from lineage.store.models import Dataset, Edge, Job, Observation, Output, Run
 
@@ -39,6 +41,25 @@ def recent_writes(dataset: Dataset, limit: int) -> list[RowCount]:
     """Lists a dataset's last writes, oldest first."""
     writes = Output.objects.filter(dataset=dataset, delivered=True)
     return list(writes.order_by("-at").values_list("at", "row_count")[:limit])[::-1]
+
+
+class PartitionWrite(NamedTuple):
+    name: str
+    at: datetime
+    run_id: int
+    row_count: int | None
+
+
+def recent_partitions(dataset: Dataset, limit: int) -> list[PartitionWrite]:
+    """Lists the partitions that a dataset's last writes were for, newest first."""
+    writes = Output.objects.filter(dataset=dataset, delivered=True).order_by("-at")
+    rows = list(writes.values_list("recipe_id", "at", "run_id", "row_count")[:limit])
+    recipes = documents.load(Recipe, [row[0] for row in rows])
+    found: dict[str, PartitionWrite] = {}
+    for key, at, run_id, row_count in rows:
+        if key in recipes and (name := recipes[key].partition):
+            found.setdefault(name, PartitionWrite(name, at, run_id, row_count))
+    return list(found.values())
 
 
 def recent_measurements(dataset: Dataset, limit: int) -> list[RowCount]:

@@ -9,6 +9,7 @@ from observe.web.accounts import profile, sign_in, tokens, users
 from observe.web.alerts import views as alerts
 from observe.web.checks import views as checks
 from observe.web.common import assets, params
+from observe.web.connect import merges
 from observe.web.connect import views as connect
 from observe.web.datasets import views as datasets
 from observe.web.environments import views as environments
@@ -96,9 +97,11 @@ urlpatterns = [
     path("settings/environments/<key:id>/delete/", environments.delete, name="delete-environment"),
     path("connect/", connect.guide, name="connect"),
     path("connect/problems/", connect.problems, name="connect-problems"),
-    path("connect/twins/", connect.twins, name="connect-twins"),
-    path("connect/aliases/", connect.confirm_alias, name="confirm-alias"),
-    path("connect/aliases/<key:id>/undo/", connect.undo_alias, name="undo-alias"),
+    path("connect/twins/", merges.twins, name="connect-twins"),
+    path("connect/aliases/", merges.confirm_alias, name="confirm-alias"),
+    path("connect/aliases/<key:id>/undo/", merges.undo_alias, name="undo-alias"),
+    path("connect/links/<key:id>/undo/", merges.separate, name="undo-link"),
+    path("connect/separations/<key:id>/undo/", merges.merge_again, name="merge-again"),
     path("login/", sign_in.Login.as_view(), name="login"),
     path("login/forgotten/", sign_in.forgotten, name="forgotten"),
     path("login/<slug:secret>/", sign_in.follow, name="sign-in-link"),

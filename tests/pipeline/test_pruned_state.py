@@ -5,7 +5,7 @@ import random
 import pytest
 from django.core.management import call_command
 
-from lineage.store.models import Dataset, Job
+from lineage.store.models import Dataset, Job, Run
 from observe.incidents import actions
 from observe.pipeline.retention.prune import prune
 from observe.quality.models import Check, TableQuality
@@ -76,3 +76,19 @@ def test_any_history_keeps_its_present(seed):
     for incident in open_incidents()[::2]:
         actions.resolve(incident, "editor")
     assert_the_present_stays(at(day=chance.choice([28, 40, 60])))
+
+
+def test_runs_that_share_an_id_are_kept_and_deleted_together():
+    for day in range(5):
+        start = at(day=day)
+        send(*(event(name, start, outputs=[name], run=f"run {day}") for name in ("ab" if day != 1 else "abc")))
+    assert_the_present_stays(at(day=9))
+    assert set(Run.objects.values_list("sent_id", flat=True)) == {"run 0", "run 1", "run 4"}
+
+
+def test_the_last_delivery_and_the_last_written_schema_outlive_later_upkeep():
+    send(*(event("load", at(minute), outputs=["t"]) for minute in range(3)))
+    send(event("load", at(day=1), outputs=[dataset("t", columns=["id"])]))
+    send(event("load", at(day=2), outputs=["t"]), event("load", at(day=3), "FAIL", outputs=[dataset("t", columns="x")]))
+    send(event("load", at(day=4), outputs=["t"], sql="TRUNCATE t"))
+    assert_the_present_stays(at(day=9))

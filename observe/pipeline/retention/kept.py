@@ -8,7 +8,7 @@ from lineage.core.ids import make_id
 from lineage.events.values import EARLIEST
 from lineage.fold.fold import Folded
 from lineage.store.bulk import latest, onward, row_of, select, select_ids
-from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
+from lineage.store.models import Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
 from observe.incidents.models import Failure
 from observe.incidents.traces import question_of
 from observe.quality.retirement import witnesses
@@ -65,16 +65,11 @@ class FacetTimeRow(NamedTuple):
 
 
 @row_of(Output)
-class OutputTimeRow(NamedTuple):
+class OutputKindRow(NamedTuple):
     dataset_id: int
     run_id: int
-    at: datetime
-
-
-@row_of(Dataset)
-class LastWrittenRow(NamedTuple):
-    id: int
-    last_written_at: datetime | None
+    delivered: bool
+    whole_schema: bool
 
 
 @row_of(Run)
@@ -114,9 +109,13 @@ def needed_by_status(runs: Collection[int]) -> set[int]:
     kept = select_ids(Job, "last_run_id", "id", jobs)
     kept |= {row.id for rows in latest(RunIdRow, "job_id", jobs, 1, COMPLETED).values() for row in rows}
 
-    writes = select(OutputTimeRow, "run_id", runs, "written")
-    last_writes = dict(select(LastWrittenRow, "id", {row.dataset_id for row in writes}))
-    kept |= {row.run_id for row in writes if row.at == last_writes.get(row.dataset_id)}
+    writes = select(OutputKindRow, "run_id", runs, "written")
+    for where, tables in (
+        ("written", {row.dataset_id for row in writes}),
+        ("delivered", {row.dataset_id for row in writes if row.delivered}),
+        ("written AND whole_schema", {row.dataset_id for row in writes if row.whole_schema}),
+    ):
+        kept |= {row.run_id for rows in latest(OutputKindRow, "dataset_id", tables, 1, where).values() for row in rows}
 
     results = select(ResultKeyRow, "run_id", runs)
     checks = select(CheckStatusRow, "id", {row.quality_check_id for row in results})

@@ -73,7 +73,10 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
     subjects |= {key for family in families for key in family}
     lock(subjects)
     events = select(EventStateRow, "subject", subjects)
-    runs = select_ids(Run, "id", "id", subjects)
+    # The events of one subject may have given several runs, and the last of them need not have its id.
+    runs = select_ids(Run, "id", "id", subjects, "shared_id IS NULL") | select_ids(
+        Run, "shared_id", "shared_id", subjects
+    )
     units: dict[Unit, list[EventStateRow]] = defaultdict(list)
     for event in events:
         units[event.subject, 0 if event.subject in runs else event.id].append(event)
@@ -85,7 +88,7 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
     kept |= {(key, 0) for family in families if any((key, 0) in kept for key in family) for key in family}
     # A parent's event may have given a child its final state, so a parent is deleted only with its last child.
     deleted_runs = {key for key, event in units.keys() - kept if not event}
-    children = select_links(Run, "id", "parent_id", deleted_runs, "step = ''")
+    children = select_links(Run, "id", "parent_id", deleted_runs, "step = '' AND shared_id IS NULL")
     while held := deleted_runs & {parent for parent, child in children if child not in deleted_runs}:
         deleted_runs -= held
         kept |= {(key, 0) for key in held}
@@ -108,7 +111,8 @@ def _families(subjects: Collection[int]) -> list[set[int]]:
     """A failed run and its children explain each other, so they stay or go together."""
     near = {*subjects, *select_ids(Run, "parent_id", "id", subjects)}
     families = {key: {key} for key in select_ids(Run, "id", "id", near, "state = 'failed'")}
-    for parent, child in select_links(Run, "id", "parent_id", families, "step = ''"):
+    families |= {key: {key} for key in select_ids(Run, "shared_id", "shared_id", near, "state = 'failed'")}
+    for parent, child in select_links(Run, "id", "parent_id", families, "step = '' AND shared_id IS NULL"):
         families[parent].add(child)
     return [family for family in families.values() if len(family) > 1]
 
@@ -125,7 +129,10 @@ def _read(units: dict[Unit, list[EventStateRow]]) -> dict[Unit, Folded]:
 
 
 def _still_needed(old: dict[Unit, list[EventStateRow]], needed: set[int]) -> set[Unit]:
-    wanted = needed | needed_by_status({key for key, _ in old})
+    subjects = {key for key, _ in old}
+    shared = select_links(Run, "id", "shared_id", subjects)
+    wanted = needed | needed_by_status(subjects | {key for _, key in shared})
+    wanted |= {subject for subject, key in shared if key in wanted}
     kept = {unit for unit in old if unit[0] in wanted}
     return kept | needed_by_graph(_read({unit: own for unit, own in old.items() if unit not in kept}))
 
@@ -141,7 +148,8 @@ def _keep_documents(kept: dict[Unit, list[EventStateRow]], cutoff: datetime) -> 
     documents.store(cutoff)
 
 
-def _delete_runs(keys: set[int]) -> None:
+def _delete_runs(subjects: set[int]) -> None:
+    keys = subjects | select_ids(Run, "id", "shared_id", subjects)
     delete(Result, "run_id", keys)
     delete(Output, "run_id", keys)
     delete(Observation, "subject", keys)

@@ -4,30 +4,24 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
 
 from lineage.core.ids import job_id
-from lineage.core.names import DatasetName, name_id
 from lineage.events.values import EARLIEST, mapping, string
-from lineage.fold import aliases
 from lineage.ingest.warnings import refusals
 from lineage.store.event_queue import queued
-from lineage.store.models import Alias, Event, IngestWarning, Job, Rejection
+from lineage.store.models import Event, IngestWarning, Job, Rejection
 from observe.accounts import tokens
 from observe.accounts.models import Role
 from observe.common.durations import roughly
 from observe.incidents.backlog import measure_backlog
-from observe.pipeline.tasks import wake
-from observe.quality.twins import likely_twins
 from observe.web.common import params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
-from observe.web.connect.forms import AliasForm, IngestTokenForm
+from observe.web.connect.forms import IngestTokenForm
 from observe.web.connect.guides import guides
 
 RECENT = timedelta(days=1)
@@ -92,38 +86,3 @@ def problems(request: HttpRequest) -> HttpResponse:
         "set_aside": paginate(request, set_aside, 20, "aside"),
     }
     return render(request, "connect/problems.html", context)
-
-
-def twins(request: HttpRequest) -> HttpResponse:
-    # A confirmed pair stays two datasets until a worker has merged them.
-    confirmed = {frozenset(pair) for pair in Alias.objects.values_list("name_id", "other_id")}
-    pairs = [pair for pair in likely_twins() if {name_id(one.namespace, one.name) for one in pair} not in confirmed]
-    context = {
-        "twins": paginate(request, pairs, 25),
-        "aliases": paginate(request, Alias.objects.order_by("-created_at", "id"), 25, "aliases"),
-    }
-    return render(request, "connect/twins.html", context)
-
-
-@require_POST
-@role_required(Role.ADMIN)
-def confirm_alias(request: HttpRequest) -> HttpResponse:
-    form = AliasForm(request.POST)
-    if form.is_valid() and form.cleaned_data["dataset"] != form.cleaned_data["other"]:
-        kept, other = (DatasetName(dataset.namespace, dataset.name) for dataset in form.cleaned_data.values())
-        aliases.confirm(kept, other, str(request.user))
-        wake()
-        messages.success(request, f"{other.name} and {kept.name} are now one dataset.")
-    else:
-        messages.error(request, "Those are no longer two separate datasets.")
-    return redirect("connect-twins")
-
-
-@require_POST
-@role_required(Role.ADMIN)
-def undo_alias(request: HttpRequest, id: int) -> HttpResponse:
-    alias = get_object_or_404(Alias, id=id)
-    aliases.undo(alias)
-    wake()
-    messages.success(request, f"The alias between {alias.other_name} and {alias.name} is undone.")
-    return redirect("connect-twins")

@@ -7,7 +7,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from lineage.events.schemas import schema_changes
-from lineage.graph.queries import jobs_using, namespaces, recent_measurements, recent_writes
+from lineage.graph.columns import known_columns
+from lineage.graph.queries import jobs_using, namespaces, recent_measurements, recent_partitions, recent_writes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
@@ -77,6 +78,7 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
         "volume": volume and against_band(volume),
         "volume_measures": volume and what_it_measures(volume),
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
+        "partitions": recent_partitions(dataset, 8),
         "slas": slas,
         "began": open_incidents().filter(dataset=dataset).first(),
         "page": paginate(request, checks, 15),
@@ -110,7 +112,7 @@ def _monitors(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     versions = schema_versions(dataset, SCHEMA_HISTORY)
     return {
-        "page": paginate(request, dataset.columns, 200),
+        "page": paginate(request, known_columns(dataset), 200),
         "changes": schema_changes(versions)[:30],
         "since": versions[0][0] if versions else None,
     }
