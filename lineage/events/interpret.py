@@ -10,7 +10,7 @@ from lineage.events.explicit import read_explicit_lineage
 from lineage.events.facts import RunFact
 from lineage.events.lifecycle import read_lifecycle_changes
 from lineage.events.loose_names import match_loose_names
-from lineage.events.producers import CHECK_TOOLS, PRODUCERS
+from lineage.events.producers import CHECK_TOOLS, PRODUCERS, producer_named
 from lineage.events.results import identify, read_results
 from lineage.events.values import mapping, mappings, moment, string
 
@@ -20,8 +20,8 @@ TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNOR
 def interpret(attempts: list[Attempt]) -> list[RunFact]:
     """Reads the attempts that were folded together, oldest first."""
     runs = list(map(_interpret, attempts))
-    if len(runs) > 1 and (producer := PRODUCERS.get(runs[0].integration)):
-        producer.relate(runs)
+    if len(runs) > 1:
+        producer_named(runs[0].integration).relate(runs)
     for run in runs:
         identify(run, CHECK_TOOLS)
     return runs

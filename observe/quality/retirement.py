@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
+from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import latest, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Job, Name, RefreshRequest
@@ -124,8 +125,12 @@ def _quiet_checks(
 
 
 def _on_shared_sources(states: Mapping[int, CheckState]) -> set[int]:
-    """Every target of a dbt project runs the tests of its sources. What a developer leaves out has not been deleted."""
-    tables = {key: state.dataset_id for key, state in states.items() if state.tool == "dbt" and state.dataset_id}
+    """Every target of a project runs the tests of its sources. What a developer leaves out has not been deleted."""
+    tables = {
+        key: state.dataset_id
+        for key, state in states.items()
+        if producer_named(state.tool).shares_source_checks and state.dataset_id
+    }
     dataset_of = {name: dataset for dataset, name in select_links(Name, "id", "dataset_id", set(tables.values()))}
     models = {dataset_of[name] for name in select_ids(ModelTable, "name_id", "name_id", dataset_of)}
     return {key for key, table in tables.items() if table not in models}

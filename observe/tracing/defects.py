@@ -2,6 +2,7 @@
 
 import re
 
+from lineage.events.producers import producer_named
 from observe.quality.values import bounds, breach, counts_offending_rows, number, reports_ratio
 from observe.tracing.hypotheses import Defect
 from observe.tracing.rows import CheckRow, ResultRow
@@ -42,7 +43,8 @@ def finds_gaps(check: CheckRow) -> bool:
 
 def counts_bad_rows(check: CheckRow, result: ResultRow) -> bool:
     """Tells whether the result's value is a count of failing rows, which says nothing of how they are wrong."""
-    return counts_offending_rows(result.actual) or (check.tool == "dbt" and number(result.expected) == 0)
+    counts_by_habit = producer_named(check.tool).counts_failing_rows and number(result.expected) == 0
+    return counts_offending_rows(result.actual) or counts_by_habit
 
 
 def guarded_sides(check: CheckRow, result: ResultRow) -> tuple[Defect, ...]:

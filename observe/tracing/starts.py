@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
+from lineage.events.producers import producer_named
 from lineage.graph.lookup import in_namespace
 from lineage.graph.write_lineage import SqlTable, WriteLineage
 from lineage.sql.analysis import analyse
@@ -17,7 +18,6 @@ from observe.tracing.rows import CheckRow
 from observe.tracing.walk import Starts
 
 WORD = re.compile(r"[^\W\d]\w*")
-DBT_REFERENCE = re.compile(r"__(?:ref|source_[^_]+)_(\w+?)_?$")
 MAX_BREAKAGE_LEADS = 400
 # With these errors, a database refuses bad rows.
 REFUSED_DATA = re.compile(
@@ -62,12 +62,12 @@ def check_starts(
 
 
 def _referenced(check: CheckRow, definition: Definition, reads: list[TableRead], history: History) -> list[TableRead]:
-    """dbt lists only the table that holds the key. The other is in the test's SQL, or else in its name."""
+    """A tool may list only the table that holds the key. The other is in the test's SQL, or else in its name."""
     if not reads:
         return []
     own = history.dataset(reads[0].dataset_id)
-    in_name = DBT_REFERENCE.search(check.name)
-    names = list(analyse(definition.content).reads) or ([in_name[1]] if in_name else [])
+    in_name = producer_named(check.tool).referenced_table(check.name)
+    names = list(analyse(definition.content).reads) or ([in_name] if in_name else [])
     found = []
     for name in names:
         alike = Dataset.objects.filter(id__in=in_namespace(own.namespace), name__iendswith=name.rpartition(".")[2])

@@ -6,7 +6,18 @@ from typing import NamedTuple
 from lineage.events.attempts import Attempt
 from lineage.events.event import ParsedEvent
 from lineage.events.facts import RunFact
-from lineage.events.producers import airflow, cosmos, dagster, dbt, debezium, flink, great_expectations, spark, trino
+from lineage.events.producers import (
+    airflow,
+    cosmos,
+    dagster,
+    dbt,
+    dbt_names,
+    debezium,
+    flink,
+    great_expectations,
+    spark,
+    trino,
+)
 from lineage.events.producers.reruns import Rerun
 
 
@@ -19,13 +30,26 @@ class Producer(NamedTuple):
     # This sees the facts of all the attempts that were folded together, if the first is this producer's.
     relate: Callable[[list[RunFact]], None] = lambda runs: None
     rerun_command: Callable[[Rerun], str | None] = lambda rerun: None
+    # The rest describes the tool's checks.
+    counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
+    shares_source_checks: bool = False  # Every developer's runs report the same checks on a source.
+    referenced_table: Callable[[str], str | None] = lambda name: None  # This finds a second table in a check's name.
 
 
+NO_HABITS = Producer()
 # The keys are the names that jobs have in `integration`. The producers are applied in this order.
 PRODUCERS = {
     "airflow": Producer(None, airflow.recognises, airflow.adjust, rerun_command=airflow.rerun_command),
     "dagster": Producer(dagster.prepare, dagster.recognises, dagster.adjust, dagster.relate),
-    "dbt": Producer(dbt.drop_phantoms, dbt.recognises, dbt.adjust, rerun_command=dbt.rerun_command),
+    "dbt": Producer(
+        dbt.drop_phantoms,
+        dbt.recognises,
+        dbt.adjust,
+        rerun_command=dbt.rerun_command,
+        counts_failing_rows=True,
+        shares_source_checks=True,
+        referenced_table=dbt_names.referenced_table,
+    ),
     "cosmos": Producer(cosmos.prepare, cosmos.recognises, cosmos.adjust),
     "debezium": Producer(debezium.prepare, debezium.recognises, debezium.adjust),
     "flink": Producer(flink.prepare),
@@ -37,3 +61,8 @@ PRODUCERS = {
 }
 # A check belongs to one of these tools, or else to "other".
 CHECK_TOOLS = ("airflow", "dagster", "dbt", "great_expectations", "soda")
+
+
+def producer_named(name: str) -> Producer:
+    """Finds the producer of a job's integration or a check's tool. One that is not known has no habits."""
+    return PRODUCERS.get(name, NO_HABITS)

@@ -7,6 +7,12 @@ GENERIC_TESTS = "not_null|unique|accepted_values|relationships"
 # dbt writes the argument `ref('a')` as "ref_a_", and joins arguments with "__".
 ARGUMENT_END = re.compile(r"(?=_(?:__|$))")
 SOURCE_ARGUMENT = re.compile(r"_source_\w+_(?:__|$)")
+REFERENCE = re.compile(r"__(?:ref|source_[^_]+)_(\w+?)_?$")
+
+
+def referenced_table(name: str) -> str | None:
+    """Finds the table that a relationships test looks its keys up in."""
+    return found[1] if (found := REFERENCE.search(name[:LONGEST])) else None
 
 
 def type_and_column(name: str, table: str) -> tuple[str, str] | None:

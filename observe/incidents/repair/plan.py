@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lineage.events.producers import PRODUCERS
+from lineage.events.producers import producer_named
 from lineage.events.producers.reruns import Rerun
 from lineage.events.values import LATEST
 from lineage.graph.order import postorder
@@ -117,10 +117,10 @@ def _periods(table: AffectedTable) -> tuple[datetime, datetime] | None:
 
 
 def _command(job: Job | None, periods: tuple[datetime, datetime] | None, from_scratch: bool) -> str | None:
-    if job is None or job.integration not in PRODUCERS:
+    if job is None:
         return None
     rerun = Rerun(job.name, job.parent.name if job.parent else "", job.kind, periods, from_scratch)
-    return PRODUCERS[job.integration].rerun_command(rerun)
+    return producer_named(job.integration).rerun_command(rerun)
 
 
 def _action(table: AffectedTable, origin: Candidate, since: datetime, history: History) -> str:
