@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.db.models import QuerySet
 
-from lineage.store.bulk import lock, row_of, select, select_ids, select_links
+from lineage.store.bulk import latest, lock, row_of, select, select_ids, select_links
+from lineage.store.models import Output, Run
+from lineage.store.rows import JobNameRow
 from observe.common.terms import PRODUCTION
 from observe.environments.assigning import store, stored_environments
 from observe.environments.models import Environment
-from observe.environments.patterns import shared_environment
+from observe.environments.patterns import Matcher, shared_environment
 from observe.environments.queries import with_environment
 from observe.incidents.failures import LOCK
 from observe.incidents.impact import refresh_impacts
@@ -30,7 +32,14 @@ class FailedSubjectRow(NamedTuple):
     subject: int
     anomaly_id: int | None
     dataset_id: int | None
+    partition: str
+    last_at: datetime
     ended_at: datetime | None
+
+
+@row_of(Run)
+class FailedRunRow(NamedTuple):
+    id: int
 
 
 class IncidentEnvironments(NamedTuple):
@@ -73,10 +82,28 @@ def _with_environments(failures: list[FailedSubjectRow]) -> list[tuple[FailedSub
         return failure.subject
 
     assigned = stored_environments(set(map(subject, failures)))
-    return [
-        (one, slas[one.subject] if one.kind == Failure.Kind.SLA and one.subject in slas else assigned[subject(one)])
-        for one in failures
-    ]
+    known = {one: slas[one.subject] for one in failures if one.kind == Failure.Kind.SLA and one.subject in slas}
+    known |= _of_targets([one for one in failures if one.kind == Failure.Kind.JOB and one.partition])
+    return [(one, known.get(one) or assigned[subject(one)]) for one in failures]
+
+
+def _of_targets(failures: list[FailedSubjectRow]) -> dict[FailedSubjectRow, str]:
+    """A job that builds each target's copy of a table fails in each on its own, and the failure names the target.
+
+    Unless a pattern matches the job, such a failure is in the environment of the tables that its run failed to write.
+    """
+    if not failures:
+        return {}
+    matcher = Matcher(Environment.objects.all())
+    jobs = select(JobNameRow, "id", {one.subject for one in failures})
+    unmatched = {job.id for job in jobs if not matcher.match("jobs", [(job.namespace, job.name)])}
+    keys = {one: (one.subject, one.last_at) for one in failures if one.subject in unmatched}
+    runs = latest(FailedRunRow, "job_id", set(keys.values()), where="step = '' AND state = 'failed'")
+    outputs = select_links(Output, "dataset_id", "run_id", {run.id for own in runs.values() for run in own})
+    assigned, attempted = stored_environments({table for _, table in outputs}), defaultdict(set)
+    for run_id, table in outputs:
+        attempted[run_id].add(assigned[table])
+    return {one: shared_environment(attempted[run.id]) or PRODUCTION for one, key in keys.items() for run in runs[key]}
 
 
 def assign_incidents(ids: list[int]) -> None:
