@@ -11,6 +11,7 @@ from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, Coalesce
 
 from lineage.store.models import Dataset, Job
+from lineage.store.streaming import stream
 from observe.quality.models import Check, DayTotal, TableDay
 from observe.quality.terms import CheckStatus
 
@@ -154,11 +155,12 @@ def longest_failing(selection: ResultFilter) -> QuerySet[Check]:
 def day_rows(selection: ResultFilter) -> Iterator[tuple[Any, ...]]:
     """Streams the `DAY_FIELDS` of the daily totals."""
     rows = DayTotal.objects.filter(selection.condition).exclude(passed=0, failed=0, errored=0)
-    return rows.order_by(*DAY_FIELDS[:5]).values_list(*DAY_FIELDS).iterator()
+    # The same labels have a row for each environment.
+    return stream(rows.values_list(*DAY_FIELDS[:5]).annotate(**SUMS).order_by(*DAY_FIELDS[:5]))
 
 
 def table_day_rows(selection: ResultFilter) -> Iterator[tuple[Any, ...]]:
     """Streams each table's name and `DAY_FIELDS`. Checks that name no table come under their job's name."""
     names = (Subquery(model.objects.filter(id=OuterRef("subject")).values("name")) for model in (Dataset, Job))
     rows = TableDay.objects.filter(selection.condition).annotate(table=Coalesce(*names)).order_by("subject", "day")
-    return rows.values_list("table", *DAY_FIELDS).iterator()
+    return stream(rows.values_list("table", *DAY_FIELDS))

@@ -154,3 +154,10 @@ def test_the_api_manages_environments_and_filters_its_lists(shop, api):
         admin.put(address, body | {"datasets": [{"name": "shop.*"}]}, "application/json").json()["dataset_count"] == 2
     )
     assert [admin.delete(address).status_code for _ in range(2)] == [204, 404]
+
+
+def test_the_daily_totals_are_exported_as_one_row_across_environments(world, sign_in):
+    world.apply(environments=[DEV])
+    world.send(check(LIVE, 0, True), check(TRIAL, 0, False))
+    rows = page(sign_in(), "/quality/export/").splitlines()[1:]
+    assert [row.split(",")[-3:] for row in rows] == [["1", "1", "0"]]

@@ -11,6 +11,8 @@ from observe.operations.restore import restore
 from tests.support.state import items, state
 
 CONFIGURATION = """
+environments:
+  - {name: staging, datasets: [shop.staging.*]}
 products:
   - {name: Sales, datasets: [{namespace: "postgres://warehouse:5432", name: shop.marts.orders}]}
 slas:
