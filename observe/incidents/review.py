@@ -13,9 +13,9 @@ from lineage.core.names import DatasetName, schema_of
 from lineage.events.values import LATEST
 from lineage.store.bulk import delete, insert, lock
 from lineage.store.models import Run
+from observe.incidents.assignment import assign_incidents
 from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
-from observe.incidents.lifecycle import assign_incidents
 from observe.incidents.models import Failure, TraceDependency
 from observe.incidents.traces import questions_of
 from observe.quality.queries import SEVERITY_RANK
