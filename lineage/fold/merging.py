@@ -93,13 +93,14 @@ def _holding(links: set[LinkRow]) -> list[tuple[int, int]]:
 def _moves(name_ids: Collection[int]) -> list[tuple[int, int, int]]:
     neighbours: dict[int, set[int]] = defaultdict(set)
     seen: set[int] = set()
+    twins: set[int] = set()
     frontier = set(name_ids)
     while frontier:
         seen |= frontier
         links = {link for column in ("name_id", "other_id") for link in select(LinkRow, column, frontier)}
-        aliases = select_links(Alias, "other_id", "name_id", frontier) + select_links(
-            Alias, "name_id", "other_id", frontier
-        )
+        aliases = select_links(Alias, "other_id", "name_id", frontier)
+        twins |= {twin for _, twin in aliases}
+        aliases += select_links(Alias, "name_id", "other_id", frontier)
         for one, other in [*aliases, *_holding(links)]:
             neighbours[one].add(other)
             neighbours[other].add(one)
@@ -108,7 +109,8 @@ def _moves(name_ids: Collection[int]) -> list[tuple[int, int, int]]:
 
     names = datasets_of(seen)
     leader: dict[int, int] = {}
-    for key in sorted(names):
+    # A dataset keeps its id when it gains an alias, so that links to it still lead to it once that is undone.
+    for key in sorted(names, key=lambda key: (key in twins, key)):
         group = [] if key in leader else [key]
         while group:
             leader[member := group.pop()] = key

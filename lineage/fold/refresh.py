@@ -13,7 +13,7 @@ from lineage.fold.merging import move_rows
 from lineage.fold.rows import dataset_row
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import delete, latest, row_of, save, select, select_ids, select_links
-from lineage.store.models import Dataset, Edge, Job, Name, Output, Run, Symlink
+from lineage.store.models import Alias, Dataset, Edge, Job, Name, Output, Run, Symlink
 from lineage.store.models.graph import IMPLIED, UNSEEN
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import EdgeRow, JobNameRow
@@ -67,7 +67,8 @@ def refresh_datasets(ids: Collection[int]) -> None:
     dataset_of = {row.id: key for key, rows in names.items() for row in rows}
     nicknames = _nicknames(dataset_of)
     facet_rows = select(FacetRow, "subject", dataset_of, f"name IN ({DATASET_FACETS})")
-    facets = _latest_facets(facet_rows, dataset_of)
+    twins = _twins(dataset_of, {row.subject for row in facet_rows if row.name == "~writer"})
+    facets = _latest_facets(facet_rows, dataset_of, twins)
     drops = {row.subject: row for row in facet_rows if row.name == "~dropped" and row.subject not in nicknames}
     last_changes = latest(LastWriteRow, "dataset_id", {dataset_of[key] for key in drops}, 1, "written")
     writers = {facet.value for own in facets.values() if (facet := own.get("~writer"))}
@@ -95,17 +96,19 @@ def refresh_datasets(ids: Collection[int]) -> None:
     rows = []
     for key, spellings in names.items():
         own = facets[key]
-        shown = min(spellings, key=lambda row: (row.id in nicknames, row.spelled >= IMPLIED, row.spelled, row.id))
+        shown = min(
+            spellings,
+            key=lambda row: (row.id in nicknames, row.id in twins, row.spelled >= IMPLIED, row.spelled, row.id),
+        )
         write = next(iter(writes[key]), None)
         current = [row for row in spellings if row.id not in nicknames]
         dropped_at = _dropped_at(current, drops, last_changes[key]) if key in last_changes else None
-        writer = writer_facets[own["~writer"].value] if "~writer" in own else {}
         rows.append(
             dataset_row(key, shown.namespace, shown.name)
             | _described(own)
             | columns[key]
             | {
-                "owners": read_owners(_value(own, "ownership")) or read_owners(_value(writer, "ownership")),
+                "owners": _owners(own, writer_facets, twins),
                 "first_seen": min(row.first_seen for row in spellings),
                 "last_seen": max(row.last_seen for row in spellings),
                 "is_view": _is_view(writing[key], spellings, own, catalog),
@@ -168,6 +171,18 @@ def _nicknames(dataset_of: dict[int, int]) -> set[int]:
     return {link.other_id for link in links}
 
 
+def _twins(dataset_of: dict[int, int], written: set[int]) -> set[int]:
+    """Finds the lesser name of each alias: the one that no job writes, or else the one that was given as the other."""
+    aliases = select_links(Alias, "other_id", "name_id", dataset_of)
+    return {name if other in written and name not in written else other for name, other in aliases}
+
+
+def _owners(own: dict[str, FacetRow], writers: dict[int, dict[str, FacetRow]], twins: set[int]) -> list[str]:
+    stated = read_owners(_value(own, "ownership"))
+    of_writer = read_owners(_value(writers[own["~writer"].value], "ownership")) if "~writer" in own else []
+    return (of_writer or stated) if stated and own["ownership"].subject in twins else (stated or of_writer)
+
+
 def _dropped_at(names: list[NameRow], drops: dict[int, FacetRow], last_change: list[LastWriteRow]) -> datetime | None:
     """Several tables can lie over the same files. Those are gone once they are deleted, or all their tables are."""
     own = [drops[row.id] for row in names if row.id in drops]
@@ -183,9 +198,12 @@ def _job_facets(ids: Collection[int], names: str) -> dict[int, dict[str, FacetRo
     return _latest_facets(select(FacetRow, "subject", ids, f"name IN ({names})"), {key: key for key in ids})
 
 
-def _latest_facets(rows: list[FacetRow], subject_of: dict[int, int]) -> dict[int, dict[str, FacetRow]]:
+def _latest_facets(
+    rows: list[FacetRow], subject_of: dict[int, int], twins: Collection[int] = ()
+) -> dict[int, dict[str, FacetRow]]:
+    """A twin's facet counts only where no other name has that facet."""
     found: dict[int, dict[str, FacetRow]] = defaultdict(dict)
-    for row in sorted(rows, key=lambda row: (row.at, row.tie, row.subject)):
+    for row in sorted(rows, key=lambda row: (row.subject not in twins, row.at, row.tie, row.subject)):
         found[subject_of[row.subject]][row.name] = row
     return found
 

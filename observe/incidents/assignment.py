@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 
+from django.utils import timezone
+
 from observe.incidents.failures import unused_id
 from observe.incidents.lifecycle import update, withdraw, worked_on
 from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.incidents.notices import notice
+
+# These are what people have said of an incident. The one that survives a merge takes over those that it lacks.
+INHERITED = ("acknowledged_at", "acknowledged_by", "assignee_id", "muted_until", "stated_origin")
 
 
 def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], changed: set[int], live: set[int]) -> None:
@@ -20,6 +25,8 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     for index, members in enumerate(groups):
         # Where several incidents turn out to be one, the one that people have worked on survives, or else the oldest.
         own = sorted(successors[index], key=lambda incident: (not worked_on(incident), incident.opened_at, incident.id))
+        if not own:
+            own = _part(members, incidents)
         if len(own) == 1 and previous[index] == {own[0].id} and own[0].id not in touched:
             continue
         incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
@@ -28,6 +35,8 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
             (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
         )
         update(incident, members)
+        for other in own[1:]:
+            other.failures.filter(former_incident_id=None).update(former_incident_id=other.id)
         Failure.objects.filter(id__in=[failure.id for failure in members]).update(incident=incident)
         for other in own[1:]:
             _merge(other, incident, alerts)
@@ -41,15 +50,18 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
 def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
     """Lists the incidents that each group inherits.
 
-    An incident stays with the members that still have its origin, or else follows its first member.
+    An incident stays with the members that still have its origin, or else follows its first member. One that has
+    absorbed another stays with the first member that was always its own.
     """
     claims = defaultdict(list)
+    merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
     for index, members in enumerate(groups):
         for failure in members:
-            if failure.incident_id:
-                claims[failure.incident_id].append(
-                    (failure.key != incidents[failure.incident_id].key, failure.started_at, index)
+            if key := failure.incident_id:
+                is_stranger = (
+                    failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
                 )
+                claims[key].append((is_stranger, failure.started_at, index))
     successors = defaultdict(list)
     for key, claimed in claims.items():
         successors[min(claimed)[2]].append(incidents[key])
@@ -57,17 +69,43 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
 
 
 def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
-    loser.entries.exclude(author="").update(incident=winner)
+    by_people = loser.entries.exclude(author="")
+    by_people.filter(moved_from=None).update(moved_from=loser.id)
+    by_people.update(incident=winner)
     loser.absorbed.update(merged_into=winner)
-    for name in ("acknowledged_at", "acknowledged_by", "assignee_id", "muted_until", "stated_origin"):
-        setattr(winner, name, getattr(winner, name) or getattr(loser, name))
+    for name in INHERITED:
+        if not getattr(winner, name) and (value := getattr(loser, name)):
+            setattr(winner, name, value)
+            winner.inherited[name] = loser.inherited.get(name, loser.id)
     winner.dismissed += loser.dismissed
     winner.save()
     loser.impacts.all().delete()
-    # Its row stays, so that a link to it in an email or a chat still leads somewhere.
+    # Its row stays, so that a link to it in an email or a chat still leads somewhere, and so that it can come back.
     loser.state, loser.merged_into, loser.impact_stale = Incident.State.MERGED, winner, False
     loser.save()
     text = f"Merged with another incident that has the same cause: {loser.title}"
     winner.entries.create(at=max(loser.opened_at, winner.opened_at), kind=TimelineEntry.Kind.MERGED, text=text)
     if alerts:
         notice(loser)
+
+
+def _part(members: list[Failure], incidents: dict[int, Incident]) -> list[Incident]:
+    """Brings back the incidents that these failures had before a merge, with what people had entered on them."""
+    former = Incident.objects.filter(id__in={failure.former_incident_id for failure in members} - {None})
+    parted = [one for one in former.order_by("opened_at", "id") if one.merged_into_id in incidents]
+    for incident in parted:
+        host = incidents[incident.merged_into_id or 0]
+        for name in [name for name, source in host.inherited.items() if source == incident.id]:
+            del host.inherited[name]
+            if getattr(host, name) == getattr(incident, name):  # Otherwise somebody has changed it since.
+                setattr(host, name, getattr(Incident(), name))
+        host.save()
+        host.entries.filter(moved_from=incident.id).update(incident=incident, moved_from=None)
+        Failure.objects.filter(former_incident_id=incident.id, incident=host).update(former_incident_id=None)
+        incident.state, incident.merged_into = Incident.State.OPEN, None
+        incident.dismissed = [failure.id for failure in members if failure.id in host.dismissed]
+        incident.resolved_at = host.resolved_at
+        for one in (host, incident):
+            text = "Parted from the incident that it had been merged with, which has another cause after all."
+            one.entries.create(at=timezone.now(), kind=TimelineEntry.Kind.MERGED, text=text)
+    return parted

@@ -42,6 +42,9 @@ class Incident(models.Model):
     muted_until = models.DateTimeField(null=True)
     dismissed = models.JSONField(default=list, help_text="Ids of the failures that a person resolved it over.")
     stated_origin = models.JSONField(null=True, help_text="The candidate that a person named as the real origin.")
+    inherited = models.JSONField(
+        default=dict, db_default={}, help_text="For each field taken over in a merge, its source."
+    )
 
     class Meta:
         indexes = [
@@ -91,6 +94,7 @@ class Failure(models.Model):
     answer = models.JSONField(null=True, help_text="See `trace`.")
     key = models.BigIntegerField(null=True, help_text="Of its origin: only failures with one key can share a cause.")
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
+    former_incident_id = models.BigIntegerField(null=True, help_text="Its own incident, which was merged into another.")
 
     revision = models.IntegerField(default=0, help_text="Rises with each change, so that a stale review is dropped.")
     due = models.BooleanField(default=True, help_text="It changed, and its incident has yet to follow.")
@@ -164,4 +168,5 @@ class TimelineEntry(models.Model):
     at = models.DateTimeField()
     kind = models.TextField(choices=Kind)
     author = models.TextField(default="", help_text="Empty unless a person did it.")
+    moved_from = models.BigIntegerField(null=True, help_text="The incident that it was written on, before a merge.")
     text = models.TextField()

@@ -38,7 +38,6 @@ class AnomalyRow(NamedTuple):
     ended_at: datetime | None
 
 
-@row_of(Feedback)
 class FeedbackRow(NamedTuple):
     id: int
     ending: str
@@ -77,7 +76,8 @@ class AnomalyStore:
         for anomaly in select(AnomalyRow, "subject", since):
             self._by_monitor[anomaly.monitor_id].append(anomaly)
         self.known = {anomaly.id for own in self._by_monitor.values() for anomaly in own}
-        rows = select(FeedbackRow, "id", self.known)
+        # After a merge, a marked anomaly can turn up under another dataset. People mark few, so all marks are read.
+        rows = map(FeedbackRow._make, Feedback.objects.values_list(*FeedbackRow._fields))
         self.feedback = {
             row.id: GivenFeedback(row.ending, row.last_at, row.ended_at, bool(row.ongoing)) for row in rows
         }

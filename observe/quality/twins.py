@@ -7,7 +7,8 @@ from django.db.models import Exists, OuterRef
 
 from lineage.core.names import QUOTES
 from lineage.sql.flow import same_table
-from lineage.store.models import Dataset, Edge
+from lineage.store.models import Dataset, Edge, Separation
+from lineage.store.rows import datasets_of
 from observe.quality.models import TableQuality
 
 
@@ -21,15 +22,23 @@ def likely_twins(limit: int = 50) -> list[tuple[Dataset, Dataset]]:
         isolated[_table_part(name)].append((key, name.translate(QUOTES)))
     if not isolated:
         return []
+    dismissed = _dismissed_pairs()
     found = (
         (key, other)
         for other, other_name in Dataset.objects.order_by("sort_name", "id").values_list("id", "sort_name")
         for key, name in isolated.get(_table_part(other_name), ())
-        if key != other and same_table(name, other_name.translate(QUOTES))
+        if key != other and same_table(name, other_name.translate(QUOTES)) and frozenset((key, other)) not in dismissed
     )
     pairs = list({frozenset(pair): pair for pair in islice(found, limit)}.values())
     datasets = Dataset.objects.in_bulk({key for pair in pairs for key in pair})
     return [(datasets[one], datasets[other]) for one, other in pairs]
+
+
+def _dismissed_pairs() -> set[frozenset[int]]:
+    """Gives the pairs of datasets that a person has said to be two."""
+    pairs = list(Separation.objects.values_list("name_id", "other_id"))
+    dataset_of = datasets_of({key for pair in pairs for key in pair})
+    return {frozenset(dataset_of.get(key, key) for key in pair) for pair in pairs}
 
 
 def _table_part(name: str) -> str:

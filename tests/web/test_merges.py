@@ -2,7 +2,7 @@
 
 from lineage.store.models import Separation, Symlink
 from tests.support.derived import table
-from tests.support.events import column_lineage, dataset, event, send, symlink
+from tests.support.events import assertion, checked, column_lineage, dataset, event, send, symlink
 
 
 def test_an_admin_undoes_a_producers_merge_and_makes_it_again(db, read, sign_in):
@@ -32,3 +32,18 @@ def test_a_dataset_lists_its_latest_partitions(db, read):
 def test_a_source_lists_the_columns_that_its_readers_lineage_names(db, read):
     send(event("job", inputs=["a"], outputs=[dataset("z", **column_lineage(branch=[("a", "branch_code")]))]))
     assert "branch_code" in read(f"/datasets/{table('a').id}/?tab=schema")
+
+
+def test_a_wrong_suggestion_is_dismissed_until_that_is_undone(db, read, sign_in):
+    send(event("load", outputs=["d.s.t"]), event("audit", inputs=[checked("t", assertion("unique", "id"))]))
+    admin, pair = sign_in("admin"), {"dataset": table("d.s.t").id, "other": table("t").id, "dismiss": "1"}
+    for _ in range(2):
+        admin.post("/connect/aliases/", pair)
+    send()
+    assert ("may be d.s.t" in read("/connect/twins/"), table("t") == table("d.s.t")) == (False, False)
+    admin.post(f"/connect/separations/{Separation.objects.get().id}/undo/")
+    assert "may be d.s.t" in read("/connect/twins/")
+
+
+def test_a_second_undo_of_an_alias_says_that_it_is_done(db, sign_in):
+    assert "had already been undone" in sign_in("admin").post("/connect/aliases/1/undo/", follow=True).text

@@ -9,7 +9,7 @@ from lineage.store.models.options import LOOSE
 
 
 class Dataset(models.Model):
-    """One table, however it is spelled. Its id is the lowest id among its names."""
+    """One table, however it is spelled. Its id is that of one of its names."""
 
     id = models.BigIntegerField(primary_key=True)
     namespace = models.TextField()
@@ -62,7 +62,7 @@ class Symlink(models.Model):
 
 
 class Separation(models.Model):
-    """A person's statement that a symlink is wrong. Change these through `lineage.fold.aliases`."""
+    """A person's statement that two names are two datasets. Change these through `lineage.fold.aliases`."""
 
     id = models.BigIntegerField(primary_key=True, help_text="`lineage.fold.merging.pair_id` of the two names.")
     name_id = models.BigIntegerField()

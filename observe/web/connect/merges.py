@@ -54,6 +54,9 @@ def confirm_alias(request: HttpRequest) -> HttpResponse:
     form = AliasForm(request.POST)
     if form.is_valid() and form.cleaned_data["dataset"] != form.cleaned_data["other"]:
         kept, other = (DatasetName(dataset.namespace, dataset.name) for dataset in form.cleaned_data.values())
+        if "dismiss" in request.POST:
+            aliases.separate(kept, other, str(request.user))
+            return _done(request, f"{other.name} and {kept.name} will not be suggested again.")
         aliases.confirm(kept, other, str(request.user))
         return _done(request, f"{other.name} and {kept.name} are now one dataset.")
     messages.error(request, "Those are no longer two separate datasets.")
@@ -88,9 +91,9 @@ def separate(request: HttpRequest, id: int) -> HttpResponse:
 @role_required(Role.ADMIN)
 def merge_again(request: HttpRequest, id: int) -> HttpResponse:
     if (separation := Separation.objects.filter(id=id).first()) is None:
-        return _done(request, "That link already counts again.")
+        return _done(request, "That had already been undone.")
     aliases.undo(separation)
-    return _done(request, f"The link between {separation.other_name} and {separation.name} counts again.")
+    return _done(request, f"{separation.other_name} and {separation.name} are no longer kept apart.")
 
 
 def _done(request: HttpRequest, message: str) -> HttpResponse:
