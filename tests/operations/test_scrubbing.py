@@ -13,6 +13,7 @@ from django.apps import apps
 from django.db import transaction
 from django.utils import timezone
 
+from lineage.core.ids import job_id
 from lineage.core.names import name_id
 from lineage.ingest import acceptance, log
 from lineage.ingest.acceptance import accept
@@ -71,6 +72,7 @@ def test_secrets_go_from_events_and_from_every_copy_of_them(world):
     with without_redaction():
         world.sla(dataset={"namespace": ORACLE, "name": "stock"}, freshness="2d")
         world.sla("orders", freshness="1h")
+        world.sla("job", job={"namespace": ORACLE, "name": "load"}, freshness="2d")
         world.send(event("export", 5, outputs=["orders", dataset("stock", ORACLE)]))
         world.send(failure(SECRET), failure("Another33y"))
     incident = Incident.objects.get(failures__name="export")
@@ -92,6 +94,7 @@ def test_secrets_go_from_events_and_from_every_copy_of_them(world):
     # The two events that differed only in their secret are now one, and a producer's retry is known as a repeat.
     assert measure_backlog().events == Event.objects.count() == 2
     assert log.receive([accept(failure(SECRET))]) == []
+    assert Sla.objects.get(name="job").subject == job_id(ORACLE.replace(SECRET, "[redacted]"), "load")
     sla = Sla.objects.get(name="orders-sla")
     assert (sla.subject, sla.state) == (name_id(ORACLE.replace(SECRET, "[redacted]"), "stock"), "met")
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from lineage.core.ids import job_id
-from lineage.core.names import name_id
 from lineage.ingest.redaction import redact, redact_body, redact_text
 from lineage.ingest.secrets.names import Secrecy
 from lineage.ingest.secrets.values import MASK, is_secret
@@ -31,20 +30,15 @@ COPIES = {
     "incidents.Incident": "title answer stated_origin",
     "incidents.Failure": "name partition answer",
     "incidents.TimelineEntry": "text",
-    "slas.Sla": "reason outlook",
+    "slas.Sla": "reason outlook subject_namespace subject_name",
     "slas.Miss": "reason",
     "alerts.Message": "subject text body",
     "alerts.Route": "namespaces",
-    "monitors.MonitorRule": "namespaces",
+    "monitors.MonitorRule": "namespaces subject_namespace subject_name",
+    "lineage.Alias": "namespace name other_namespace other_name",
+    "products.Member": "namespace name",
 }
-# In these rows a person named a dataset or a job. Each gives the fields of its id, its namespace and its name.
-REFERENCES = [
-    ("lineage.Alias", "name_id", "namespace", "name"),
-    ("lineage.Alias", "other_id", "other_namespace", "other_name"),
-    ("products.Member", "name_id", "namespace", "name"),
-    ("slas.Sla", "subject", "subject_namespace", "subject_name"),
-    ("monitors.MonitorRule", "subject", "subject_namespace", "subject_name"),
-]
+NAMES = {"sort_name", "subject_name", "other_name"}
 WORD = re.compile(r"[A-Za-z0-9]{8,}+")
 HTML_TEXT = re.compile(r'(?<=>)[^<>]++(?=<)|(?<=href=")[^"]*+')
 
@@ -62,9 +56,10 @@ class Copies:
 
     def redact_all(self) -> int:
         """Returns how many rows changed."""
-        changed = self._follow_names()
+        changed = 0
         for label, fields in COPIES.items():
             changed += self._redact_rows(self.apps.get_model(label).objects.all(), fields.split())
+        self._follow_jobs()
         return changed + self._redact_rows(self.apps.get_model("lineage.Event").objects.exclude(error=""), ["error"])
 
     def documents_hold_secrets(self) -> bool:
@@ -89,33 +84,19 @@ class Copies:
     def _without_removed(self, text: str) -> str:
         return WORD.sub(lambda word: MASK if word[0] in self.removed else word[0], text)
 
-    def _follow_names(self) -> int:
-        """A name that held a secret has another id without it. What people attached to that name follows it."""
-        changed = 0
-        for label, key, namespace, name in REFERENCES:
-            rows = self.apps.get_model(label).objects
-            for row in in_pages(rows.all()):
-                if renamed := _redacted_name(getattr(row, namespace), getattr(row, name)):
-                    new_id = (job_id if getattr(row, "on", "") == "job" else name_id)(*renamed)
-                    changed += rows.filter(pk=row.pk).update(**{key: new_id, namespace: renamed[0], name: renamed[1]})
-        watches = self.apps.get_model("alerts.Watch").objects
-        for row in in_pages(self.apps.get_model("lineage.Name").objects.filter(id__in=watches.values("name_id"))):
-            if renamed := _redacted_name(row.namespace, row.name):
-                watching = watches.filter(name_id=name_id(*renamed)).values("user")
-                watches.filter(name_id=row.id).exclude(user__in=watching).update(name_id=name_id(*renamed))
-        return changed
-
-
-def _redacted_name(namespace: str, name: str) -> tuple[str, str] | None:
-    redacted = redact_text(namespace), redact_text(name, "name")
-    return None if redacted == (namespace, name) else redacted
+    def _follow_jobs(self) -> None:
+        """A name that held a secret has another id without it. `renumber` moves what is attached to a dataset."""
+        for label in ("slas.Sla", "monitors.MonitorRule"):
+            rows = self.apps.get_model(label).objects.filter(on="job")
+            for row in in_pages(rows):
+                rows.filter(pk=row.pk).update(subject=job_id(row.subject_namespace, row.subject_name))
 
 
 def _redact_field(field: str, value: Any) -> Any:
     if field == "excerpt":
         return redact_body(value)
     if field != "body":
-        return redact(value, "name" if field == "sort_name" else field)
+        return redact(value, "name" if field in NAMES else field)
     if not value.startswith("{"):
         return HTML_TEXT.sub(_redact_html, value)
     content = json.loads(value)
