@@ -8,8 +8,7 @@ from lineage.ingest.secrets.shapes import TOKENS
 
 WORDS = [b"pwd", b"secret", b"token", b"credential", b"identified", b"bearer ", b"cookie", b"hooks.slack.com"]
 WORDS += [b"\\u0000", *(hint.encode() for hint in TOKENS)]
-# Oracle's programs take a login with no flag. The others matter only in a text that has one.
-WORDS += [name.encode() for command in COMMANDS if command.after == "/" for name in command.names]
+# A program matters only in a text that has a flag, except for Oracle's, which have patterns below.
 PROGRAMS = tuple(name.encode() for command in COMMANDS for name in command.names)
 FLAG = re.compile(rb"""-(?:(?<=[\s"']-)|(?<=\\[nt]-))-?[a-z]""")
 
@@ -21,6 +20,8 @@ PATTERNS = [
     re.compile(rf'key(?<!"key)(?:{_KINDS}|(?<=[?&]key))'.encode()),
     re.compile(rb"sig(?:=|nature=|(?<=accesssig)|(?<=access.sig))"),
     re.compile(rb"azure.?sas"),
+    re.compile(rb"sql(?:plus|ldr)"),
+    re.compile(rb"pdp(?:(?<=expdp)|(?<=impdp))"),
 ]
 # Read backwards, this is an @ with a colon or a slash earlier in its word, or with a quote just before it.
 LOGIN_BACKWARDS = re.compile(rb'@(?:"|[^\s"@:/]*+[:/])')
