@@ -7,10 +7,12 @@ from datetime import datetime
 import msgspec
 from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import F, Q
+from msgspec.structs import replace
 
 from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, schema_of
 from lineage.events.values import LATEST
+from lineage.graph.lookup import find_dataset
 from lineage.store.bulk import delete, insert, lock
 from lineage.store.models import Run
 from observe.incidents.assignment import assign_incidents
@@ -125,6 +127,8 @@ def _key(failure: Failure) -> int:
     origin = _origin(failure)
     if origin is None:
         return make_id("untraced", failure.subject)
+    if failure.kind == Failure.Kind.SLA:
+        origin = _with_current_dataset(origin)
     if origin.producer:
         return make_id("producer", origin.producer)
     if failure.kind != Failure.Kind.JOB and (leader := _leader(failure, origin)):
@@ -135,6 +139,13 @@ def _key(failure: Failure) -> int:
     if not origin.dataset:
         return make_id("untraced", failure.subject)
     return make_id("check" if origin.cause == "check_change" else "dataset", int(origin.dataset.id))
+
+
+def _with_current_dataset(origin: Candidate) -> Candidate:
+    """A missed SLA is never traced again, so the dataset that it names may have been given another id since."""
+    if not origin.dataset or not (found := find_dataset(origin.dataset.namespace, origin.dataset.name)):
+        return origin
+    return replace(origin, dataset=replace(origin.dataset, id=str(found.id)))
 
 
 def _job_key(job_id: int, target: str) -> int:
