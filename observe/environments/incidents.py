@@ -27,7 +27,7 @@ BATCH = 500
 
 @row_of(Failure)
 class FailedSubjectRow(NamedTuple):
-    incident_id: int
+    incident_id: int | None
     kind: str
     subject: int
     anomaly_id: int | None
@@ -52,7 +52,7 @@ def incident_environments(ids: Collection[int]) -> dict[int, IncidentEnvironment
 
     The job that wrote a bad table does not count unless it failed, because one job can write to several environments.
     """
-    failed, failing, reached = (defaultdict[int, set[str]](set) for _ in range(3))
+    failed, failing, reached = (defaultdict[int | None, set[str]](set) for _ in range(3))
     for failure, environment in _with_environments(select(FailedSubjectRow, "incident_id", ids, "NOT retracted")):
         failed[failure.incident_id].add(environment)
         if failure.ended_at is None:
