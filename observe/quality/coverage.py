@@ -10,7 +10,6 @@ from lineage.graph.order import postorder
 from lineage.store.models import Dataset, Edge
 from observe.quality.queries import TABLE_STATUS
 from observe.quality.terms import TableStatus
-from observe.quality.totals import first_owner
 
 
 def count_dependants(arrows: Iterable[tuple[int, int]], tables: Collection[int]) -> dict[int, int]:
@@ -40,13 +39,9 @@ def _dependants() -> dict[int, int]:
     return count_dependants(arrows, {dataset for dataset, _, _ in edges})
 
 
-def unchecked(tables: QuerySet[Dataset], namespace: str, owner: str, limit: int) -> list[tuple[Dataset, int]]:
+def unchecked(tables: QuerySet[Dataset], limit: int) -> list[tuple[Dataset, int]]:
     """Lists those of `tables` that are unchecked and have the most tables downstream, each with that number."""
     rows = tables.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED, dropped=False)
-    if namespace:
-        rows = rows.filter(namespace=namespace)
-    if owner:
-        rows = rows.alias(owner=first_owner("owners")).filter(owner=owner)
     if not (candidates := list(rows.filter(reader_count__gt=0).values_list("id", flat=True))):
         return []
     # This reads the whole graph, so it is cached until the number of edges or datasets changes, or for an hour.

@@ -9,6 +9,7 @@ from lineage.core.ids import make_id
 from lineage.store.bulk import add, delete, insert, latest, row_of, select
 from lineage.store.models import Dataset, Job, RefreshRequest
 from observe.common.terms import PRODUCTION
+from observe.quality.labels import owner_label
 from observe.quality.models import DayTotal, TableDay
 from observe.quality.rows import VerdictRow
 from observe.quality.state import CheckState
@@ -52,12 +53,10 @@ class DayCounter:
         """A counter replaces either the rows of checks or those of monitors, and leaves the others alone."""
         self._own_rows = f"tool {'=' if of_monitors else '<>'} '{MONITOR_TOOL}'"
         subjects = [*select(JobOwnersRow, "id", requests), *select(DatasetOwnersRow, "id", requests)]
-        self.labels = {row.id: (row.namespace, next(iter(row.owners), "")) for row in subjects}
+        self.labels = {row.id: (row.namespace, owner_label(row.owners)) for row in subjects}
         self.since = {key: max(request.since.date(), first_day) for key, request in requests.items()}
-        for key, rows in latest(TableDayRow, "subject", list(requests), where=self._own_rows).items():
-            if rows and (rows[0].namespace, rows[0].owner) != self.labels.get(key):
-                self.since[key] = first_day  # A table's history moves with it to its new owner.
-        self._environments = _environments(requests)
+        self._latest = _latest_days(requests)
+        self.since |= dict.fromkeys(self._latest.keys() - self.labels.keys(), first_day)  # These were merged away.
         self.counts: dict[tuple[int, date, str, str], Counter[str]] = defaultdict(Counter)
 
     def count(self, subject: int, check: CheckState, results: list[VerdictRow]) -> None:
@@ -69,7 +68,7 @@ class DayCounter:
             TableDayRow(
                 *key,
                 *self.labels.get(key[0], ("", "")),
-                self._environments.get(key[0], PRODUCTION),
+                self._latest[key[0]].environment if key[0] in self._latest else PRODUCTION,
                 counts["passed"],
                 counts["failed"],
                 counts["error"],
@@ -84,17 +83,26 @@ class DayCounter:
             for day, subjects in by_day.items()
             for row in select(TableDayRow, "subject", subjects, f"day >= %s AND {self._own_rows}", day.isoformat())
         }
-        replace_days([old[row] for row in old.keys() - new], new - old.keys())
+        # A table's history moves with it to its new owners. It is not counted again, since its results may be pruned.
+        renamed = [key for key, row in self._latest.items() if self._relabelled(row) != row]
+        kept = set(select(TableDayRow, "subject", renamed)) - set(old.values())
+        replace_days(
+            [*(old[row] for row in old.keys() - new), *kept], [*(new - old.keys()), *map(self._relabelled, kept)]
+        )
+
+    def _relabelled(self, row: TableDayRow) -> TableDayRow:
+        namespace, owner = self.labels.get(row.subject, (row.namespace, row.owner))
+        return row._replace(namespace=namespace, owner=owner)
 
 
-def _environments(subjects: Collection[int]) -> dict[int, str]:
-    """Gives the environment under which each subject is counted. All the days of one subject have the same."""
-    return {key: rows[0].environment for key, rows in latest(TableDayRow, "subject", list(subjects)).items() if rows}
+def _latest_days(subjects: Collection[int]) -> dict[int, TableDayRow]:
+    """Gives each subject's last row. All the days of one subject have its namespace, owners and environment."""
+    return {key: rows[0] for key, rows in latest(TableDayRow, "subject", list(subjects)).items() if rows}
 
 
 def move_days(environments: Mapping[int, str]) -> None:
     """Counts all the days of each subject under this environment. The caller holds their refresh requests."""
-    moved = [key for key, counted in _environments(environments).items() if counted != environments[key]]
+    moved = [key for key, row in _latest_days(environments).items() if row.environment != environments[key]]
     rows = select(TableDayRow, "subject", moved)
     replace_days(rows, [row._replace(environment=environments[row.subject]) for row in rows])
 

@@ -50,7 +50,9 @@ def test_a_range_is_compared_with_the_one_before(viewer):
 
 def test_exports_match_the_page_and_hold_no_formula(viewer):
     def export(**query):
-        return list(csv.DictReader(viewer.get("/quality/export/", DAYS | query).getvalue().decode().splitlines()))
+        return list(
+            csv.DictReader(viewer.get("/quality/export/", DAYS | query).getvalue().decode("utf-8-sig").splitlines())
+        )
 
     assert sum(int(row["passed"]) for row in export()) == 10
     assert sum(int(row["failed"]) for row in export(by="table")) == 2

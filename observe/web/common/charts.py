@@ -12,7 +12,8 @@ Value = datetime | date | float | str | None
 TIME_TICKS = [
     {"dtickrange": [None, 59_999], "value": "%H:%M:%S"},
     {"dtickrange": [60_000, 86_399_999], "value": "%H:%M\n%-d %b"},
-    {"dtickrange": [86_400_000, None], "value": "%-d %b"},
+    {"dtickrange": [86_400_000, "M1"], "value": "%-d %b"},
+    {"dtickrange": ["M1", None], "value": "%b %Y"},
 ]
 SYMBOLS = {"ok": "circle", "bad": "x", "warn": "triangle-up", "idle": "circle-open"}
 
@@ -77,13 +78,14 @@ class Chart:
     def _xaxis(self) -> dict[str, Any]:
         days = {value for series in self.series for value in series.x}
         if any(type(value) is datetime for value in days):
-            return {"tickformatstops": TIME_TICKS, "hoverformat": "%a %-d %b, %H:%M:%S"}
+            return {"tickformatstops": TIME_TICKS, "hoverformat": "%a %-d %b %Y, %H:%M:%S"}
         if not days or any(type(value) is not date for value in days):
             return {}
         # Left alone, Plotly crops days with no value, and puts hours between the ticks of a few.
         dates = sorted(value for value in days if isinstance(value, date))
         axis: dict[str, Any] = {"range": [f"{dates[0] - timedelta(1)} 12:00", f"{dates[-1]} 12:00"]}
-        axis |= {"tickformat": "%-d %b", "hoverformat": "%a %-d %b"}
+        year = " %Y" if (dates[-1] - dates[0]).days > 180 else ""
+        axis |= {"tickformat": f"%-d %b{year}", "hoverformat": "%a %-d %b %Y"}
         return axis | ({"dtick": 86_400_000} if (dates[-1] - dates[0]).days < 6 else {})
 
 

@@ -14,6 +14,7 @@ def csv_response(name: str, rows: Iterable[Iterable[object]]) -> StreamingHttpRe
 
 def _lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
     buffer = StringIO()
+    buffer.write("\N{BYTE ORDER MARK}")  # Without it, Excel reads the file in the computer's legacy encoding.
     writer = csv.writer(buffer)
     for row in rows:
         writer.writerow(map(_escape_formula, row))

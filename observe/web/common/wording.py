@@ -4,6 +4,7 @@ import re
 from typing import Protocol
 
 from observe.common.durations import span
+from observe.quality.totals import ResultCounts
 
 # dbt adds its command to the name of a model, and a step its number to that of its task.
 SUFFIX = re.compile(r"\.(?:(?:build\.)?(?:run|test|seed|snapshot)|(?:query|sql)\.\d+)$")
@@ -35,6 +36,12 @@ def split_name(name: str) -> tuple[str, str]:
         suffix = SUFFIX.search(name[-24:])
         start = name.removesuffix(suffix[0] if suffix else "").rstrip(".").rfind(".") + 1
     return name[:start], name[start:]
+
+
+def outcomes(counts: ResultCounts, which: str = "") -> str:
+    """Says how many results passed. Those that could not run are named, or they would be taken for failures."""
+    errored = f", and {counts.errored:,} could not run" if counts.errored else ""
+    return f"{counts.passed:,} of {which}{counts.total:,} passed{errored}"
 
 
 def percent(share: float | None) -> str:

@@ -5,14 +5,14 @@ from datetime import date
 
 from observe.quality.totals import ResultCounts
 from observe.web.common.charts import Chart, Series
-from observe.web.common.wording import percent
+from observe.web.common.wording import outcomes, percent
 
 
 def pass_rate(days: Mapping[date, ResultCounts], height: int = 200) -> Chart | None:
     if not any(counts.total for counts in days.values()):
         return None
     shares = [None if counts.share is None else 100 * counts.share for counts in days.values()]
-    hover = [f"{percent(counts.share)}: {counts.passed:,} of {counts.total:,} passed" for counts in days.values()]
+    hover = [f"{percent(counts.share)}: {outcomes(counts)}" for counts in days.values()]
     lowest = min(share for share in shares if share is not None)
     room = max(100 - lowest, 2)
     axis = {"range": [max(lowest - room * 0.3, 0), 100 + room * 0.04]}

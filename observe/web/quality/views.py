@@ -1,12 +1,18 @@
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 from urllib.parse import urlencode
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import timezone
 
-from lineage.store.models import Dataset
+from lineage.core.names import namespace_id
+from observe.monitors.counting import DIMENSIONS
+from observe.monitors.models import Monitor
+from observe.monitors.terms import COUNTING_SEVERITIES, MonitorState
 from observe.quality import coverage, totals
 from observe.quality.days import MONITOR_TOOL
 from observe.quality.totals import GROUPINGS, ResultCounts, ResultFilter
@@ -16,7 +22,7 @@ from observe.web.common.statuses import TOOLS
 from observe.web.quality.charts import failures_by_day, pass_rate
 
 RANGES = {"7": "Last 7 days", "14": "Last 14 days", "30": "Last 30 days", "90": "Last 90 days"}
-LONGEST_RANGE = timedelta(366)
+MOST_DAYS = 1830  # Five years fit on the page. An export has no limit.
 HEAT_DAYS = 60
 
 
@@ -26,7 +32,7 @@ def _selection(request: HttpRequest) -> ResultFilter:
     first = (None if days else params.day(request, "from")) or last - timedelta(int(days or 30) - 1)
     first, last = sorted((first, last))
     chosen = {grouping: value for grouping in GROUPINGS if (value := params.text(request, grouping))}
-    return ResultFilter(max(first, last - LONGEST_RANGE), last, chosen, environments.chosen(request))
+    return ResultFilter(first, last, chosen, environments.chosen(request))
 
 
 def _label(grouping: str, value: str) -> str:
@@ -40,16 +46,40 @@ def _breakdown_row(
     return f"?{urlencode(request.GET.dict() | {grouping: value})}", _label(grouping, value), counts
 
 
+def _checked(selection: ResultFilter) -> Q:
+    if selection.chosen.get("tool") != MONITOR_TOOL:
+        return totals.checked_tables(selection)
+    kinds = [kind for kind, own in DIMENSIONS.items() if selection.chosen.get("dimension", own) == own]
+    counting = Monitor.objects.filter(kind__in=kinds, severity__in=COUNTING_SEVERITIES).exclude(state=MonitorState.OFF)
+    return Q(id__in=counting.values("subject"))
+
+
+def _unchecked_path(selection: ResultFilter) -> str:
+    namespace = selection.chosen.get("namespace")
+    query = {
+        "status": "unchecked",
+        "namespace": namespace and namespace_id(namespace),
+        "q": selection.chosen.get("owner"),
+        "environment": selection.environment,
+    }
+    return reverse("datasets", query={key: value for key, value in query.items() if value})
+
+
 def dashboard(request: HttpRequest) -> HttpResponse:
-    selection = _selection(request)
+    asked = _selection(request)
+    selection = replace(asked, first=max(asked.first, asked.last - timedelta(MOST_DAYS - 1)))
     days = totals.by_day(selection)
     now, before = sum(days.values(), ResultCounts()), totals.total(selection.before())
     ranked, seen = totals.by_grouping(selection)
     heat_days = selection.days[-HEAT_DAYS:]
     dated = not params.choice(request, "days", RANGES) and bool({"days", "from", "to"} & request.GET.keys())
-    tables = environments.filtered(request, Dataset.objects.all())
+    tables = environments.filtered(request, selection.tables())
+    all_tables, checked = tables.count(), tables.filter(_checked(selection)).count()
+    namespace = selection.chosen.get("namespace")
     context = {
         "selection": selection,
+        "asked": asked,
+        "namespace": namespace and selection.spellings[namespace],
         "ranges": RANGES.items(),
         "range": "" if dated else str(len(selection.days)),
         "total": now,
@@ -68,11 +98,11 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "heat": totals.heat_map(selection, heat_days, tables),
         "flaky": environments.filtered(request, totals.flaky_checks(selection))[:8],
         "long_failing": environments.filtered(request, totals.longest_failing(selection))[:8],
-        "unchecked": coverage.unchecked(
-            tables, selection.chosen.get("namespace", ""), selection.chosen.get("owner", ""), 8
-        ),
-        "tables": tables.count(),
-        "checked": tables.filter(quality__checked_at__isnull=False).exclude(quality__status="unchecked").count(),
+        "unchecked": coverage.unchecked(tables, 8),
+        "unchecked_path": _unchecked_path(selection),
+        "tables": all_tables,
+        "checked": checked,
+        "checked_share": checked / all_tables if all_tables else None,
     }
     return render(request, "quality/dashboard.html", context)
 

@@ -11,12 +11,13 @@ from django.utils.safestring import SafeString
 from lineage.graph.queries import run_seconds
 from lineage.store.models import Job, Run
 from observe.common import durations
-from observe.quality.models import Check
+from observe.quality.models import Check, TableQuality
 from observe.quality.totals import ResultCounts
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import TOOLS, Look, look
+from observe.web.common.wording import outcomes
 from observe.web.incidents import failures
-from observe.web.templatetags.ui import pill, status_icon
+from observe.web.templatetags.ui import count, pill, status_icon
 
 register = template.Library()
 register.filter("anomaly_look", failures.anomaly_look)
@@ -60,10 +61,36 @@ def as_mark(value: Look) -> SafeString:
 
 
 @register.filter
+def not_passing(quality: TableQuality) -> str:
+    """Counts a table's checks that do not pass. With none, it is a monitor that gives the table its status."""
+    if quality.failed:
+        return f"{count(quality.failed, 'check')} failed" + (
+            f" and {quality.errored:,} could not run" * bool(quality.errored)
+        )
+    return f"{count(quality.errored, 'check')} could not run" if quality.errored else "A monitor finds it unusual"
+
+
+@register.filter
+def checks_sentence(quality: TableQuality | None) -> str:
+    """Accounts for every check of a table that has a verdict."""
+    counts = ResultCounts(quality.passed, quality.failed, quality.errored) if quality else ResultCounts()
+    if not counts.total:
+        return "No check has given a verdict on it."
+    if counts.total == 1:
+        return f"Its one check {'passes' if counts.passed else 'failed' if counts.failed else 'could not run'}."
+    if counts.passed == counts.total:
+        return f"All {counts.total:,} checks pass."
+    if not counts.failed:
+        return f"{counts.errored:,} of its {counts.total:,} checks could not run."
+    errored = f", and {counts.errored:,} could not run" if counts.errored else ""
+    return f"{counts.failed:,} of its {counts.total:,} checks failed{errored}."
+
+
+@register.filter
 def verdicts(recent: str) -> SafeString:
     """Draws a check's latest results as a strip, oldest first. A failure differs in height as well as colour."""
     tones = {"p": "ok", "f": "bad", "e": "warn"}
-    label = f"{recent.count('p')} of the last {len(recent)} passed"
+    label = outcomes(ResultCounts(*map(recent.count, "pfe")), "the last ")
     ticks = format_html_join("", '<i class="{}"></i>', ((tones[verdict],) for verdict in recent))
     return format_html('<span class="strip" role="img" aria-label="{0}" title="{0}">{1}</span>', label, ticks)
 
@@ -76,9 +103,9 @@ def _heat(counts: ResultCounts) -> str:
 
 @register.filter
 def heat_cell(counts: ResultCounts, day: date) -> SafeString:
-    words = f"{counts.passed:,} of {counts.total:,} passed" if counts.total else "no results"
+    words = outcomes(counts) if counts.total else "no results"
     return format_html(
-        '<i class="{}" role="img" title="{}: {}"></i>', _heat(counts), dateformat.format(day, "j M"), words
+        '<i class="{}" role="img" title="{}: {}"></i>', _heat(counts), dateformat.format(day, "j M Y"), words
     )
 
 

@@ -167,7 +167,8 @@ def nav_link(context: Context, page: str, label: str, symbol: str = "", also: st
 
 @register.inclusion_tag("ui/select.html", takes_context=True)
 def select(
-    context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = ""
+    context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = "", chosen: str = ""
 ) -> dict[str, Any]:
-    """Makes a filter's drop-down list, with the option chosen that the query string names."""
-    return {"key": key, "label": label, "options": options, "blank": blank, "chosen": context["request"].GET.get(key)}
+    """Makes a filter's drop-down list, and by default chooses the option that the query string names."""
+    chosen = chosen or context["request"].GET.get(key)
+    return {"key": key, "label": label, "options": options, "blank": blank, "chosen": chosen}
