@@ -18,7 +18,7 @@ from observe.web.common.facets import facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
 from observe.web.jobs.charts import durations
-from observe.web.search import queries
+from observe.web.search.queries import containing
 
 ORDERS = {"name": "sort_name", "state": "state_rank", "ran": "last_run_at"}
 # Runs sort in this order. The empty state is that of a job with no run.
@@ -28,7 +28,7 @@ SQL_HISTORY = 50  # the number of runs whose SQL is compared
 
 
 def job_list(request: HttpRequest) -> HttpResponse:
-    rows = Job.objects.filter(queries.containing(params.text(request, "q"), "name", "owners", "tags"))
+    rows = Job.objects.filter(containing(params.text(request, "q"), "name", "owners", "tags"))
     fields = {"state": "last_state", "namespace": "namespace", "tool": "integration"}
     rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
     if request.GET.get("level") == "top":

@@ -29,7 +29,9 @@ SCHEMA_HISTORY = 200  # the number of writes whose schemas are compared
 
 
 def anomaly_list(request: HttpRequest) -> HttpResponse:
-    rows = queries.all_anomalies().filter(containing(params.text(request, "q"), "sentence"))
+    rows = queries.all_anomalies().filter(
+        containing(params.text(request, "q"), "sentence", "name", "kind", "dataset__name", "job__name")
+    )
     if kind := params.choice(request, "kind", MonitorKind.values):
         rows = rows.filter(kind=kind)
     if state := params.choice(request, "state", ("open", "ended")):

@@ -1,0 +1,58 @@
+"""Filters incidents by the words that their rows show."""
+
+from collections.abc import Mapping
+
+from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce, Replace
+from django.utils import timezone
+
+from observe.environments.queries import with_environment
+from observe.incidents.models import Failure, Incident
+from observe.incidents.titles import WHAT_BROKE
+from observe.web.common.params import as_id
+from observe.web.search.words import each_word, has_word
+
+FIELDS = ("title", "origin_summary", "owners", "acknowledged_by", "assignee__username")
+
+
+def matching_incidents(rows: QuerySet[Incident], words: str, causes: Mapping[str, str]) -> QuerySet[Incident]:
+    """Keeps the incidents whose rows show each of the words. `causes` gives the label of each cause."""
+    if not words:
+        return rows
+    described = rows.alias(
+        origin_summary=Replace(_of_origin("summary"), Value("`"), output_field=TextField()),
+        origin_cause=_of_origin("cause"),
+    )
+    return described.filter(each_word(words, lambda word: _shows(word.strip(".,:") or word, causes)))
+
+
+def _of_origin(key: str) -> Coalesce:
+    return Coalesce(KT(f"stated_origin__{key}"), KT(f"answer__{key}"), output_field=TextField())
+
+
+def _shows(word: str, causes: Mapping[str, str]) -> Q:
+    failures, is_open = Failure.objects.filter(retracted=False), Q(state=Incident.State.OPEN)
+    unassigned = is_open & Q(assignee=None)
+    labels = [
+        *((label, Q(origin_cause=cause)) for cause, label in causes.items()),
+        *(
+            (" ".join(forms), Q(id__in=failures.filter(kind=kind).values("incident")))
+            for kind, forms in WHAT_BROKE.items()
+        ),
+        ("table tables affected", Q(impact_count__gt=0)),
+        ("muted", Q(muted_until__gt=timezone.now())),
+        ("unassigned", unassigned & Q(acknowledged_at=None)),
+        ("seen by", Q(assignee=None, acknowledged_at__isnull=False)),
+        ("resolved", ~is_open),
+    ]
+    return Q(
+        has_word(word, *FIELDS),
+        Q(impact_count=as_id(word[:9]) or -1),
+        is_open & Q(severity__iexact=word),
+        Q(id__in=failures.filter(has_word(word, "name")).values("incident")),
+        Q(id__in=with_environment(Incident.objects.all()).filter(Q(environment__iexact=word)).values("id")),
+        # A label matches by whole words, or part of a table's name would bring in every row that has the label.
+        *(condition for label, condition in labels if word.lower() in label.lower().split()),
+        _connector=Q.OR,
+    )
