@@ -14,10 +14,11 @@ from observe.monitors.queries import monitors_of, reason
 from observe.quality.queries import worst_first
 from observe.slas.queries import for_job
 from observe.web.common import environments, params
-from observe.web.common.facets import facets_of
+from observe.web.common.facets import MOST_CHARACTERS, facets_of
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
 from observe.web.jobs.charts import durations
+from observe.web.runs.tries import stack_trace
 from observe.web.search.queries import containing
 
 ORDERS = {"name": "sort_name", "state": "state_rank", "ran": "last_run_at"}
@@ -70,7 +71,9 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
 
     return {
         "last": recent[0] if recent else None,
-        "counted": len(recent),
+        "stack_trace": stack_trace(recent[0])[:MOST_CHARACTERS] if recent else "",
+        "counted": judged,
+        "aborted": sum(run.state == Run.State.ABORTED for run in recent),
         "success": len(completed) / judged if judged else None,
         "usual": median(completed) if completed else None,
         "chart": durations(sorted(recent, key=lambda run: run.started_at)),

@@ -11,10 +11,12 @@ from lineage.store import documents
 from lineage.store.models import Dataset, Event, Name, Output, Run
 from observe.common.ordering import rank_by
 from observe.web.common import params
-from observe.web.common.facets import run_facets, show_event
+from observe.web.common.facets import MOST_CHARACTERS, run_facets, show_event
 from observe.web.common.paging import paginate
+from observe.web.runs.tries import children_of, events_of, parent_of, stack_trace, tries_of
 
 MOST_CHILDREN = 200  # on one page of the timeline
+MOST_TRIES = 20
 FACET_EVENTS = 50  # the number of a run's latest events that its facets are read from
 
 
@@ -33,13 +35,13 @@ def run(request: HttpRequest, key: str) -> HttpResponse:
     if not found:
         raise Http404
     tab = params.choice(request, "tab", TABS, "overview")
-    parent = Run.objects.select_related("job").filter(id=found.parent_id or 0).first()
+    parent = parent_of(found)
     context = {"run": found, "parent": parent, "tab": tab, "seconds": run_seconds(found)}
     return render(request, f"runs/{tab}.html", context | TABS[tab](request, found))
 
 
 def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
-    children = run.children.select_related("job").order_by("started_at", "id")
+    children = children_of(run).select_related("job").order_by("started_at", "id")
     page = paginate(request, children, MOST_CHILDREN, "tasks")
     start = min([run.started_at, *(child.started_at for child in page)])
     length = (max([run.at, *(child.at for child in page)]) - start).total_seconds() or 1
@@ -53,9 +55,12 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         )
         for child in page
     ]
-    reported = set(children.values_list("job__name", flat=True)) if run.task_states else set()
+    reported = (
+        set(Run.objects.filter(parent=run_key(run.sent_id)).values_list("job__name", flat=True))
+        if run.task_states
+        else set()
+    )
     rows = dict(Output.objects.filter(run=run, written=True).values_list("dataset_id", "row_count"))
-    tries = Run.objects.filter(parent=run.parent_id, job=run.job_id, step="", map_index=run.map_index)
     results = run.results.select_related("quality_check__dataset")
     by_outcome = rank_by("outcome", ["passed", "skipped", "unknown", "error", "failed"]).desc()
     return {
@@ -63,7 +68,8 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         "bars": bars,
         "ticks": [length * quarter / 4 for quarter in range(5)],
         "silent": sorted((name, state) for name, state in (run.task_states or {}).items() if name not in reported),
-        "tries": tries.order_by("started_at")[:20] if run.parent_id and run.try_number else [],
+        "tries": _nearest_tries(run),
+        "stack_trace": stack_trace(run)[:MOST_CHARACTERS],
         "sql": texts.get(run.sql_id or 0, ""),
         "inputs": _datasets(run.inputs),
         "outputs": [(dataset, rows.get(dataset.id)) for dataset in _datasets(run.outputs)],
@@ -71,23 +77,25 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
     }
 
 
+def _nearest_tries(run: Run) -> list[tuple[int, Run]]:
+    """Lists the tries round this one, each with its number."""
+    tries = tries_of(run)
+    first = max(tries.filter(started_at__lt=run.started_at).count() - MOST_TRIES // 2, 0)
+    return [(one.try_number or place, one) for place, one in enumerate(tries[first : first + MOST_TRIES], first + 1)]
+
+
 def _datasets(name_ids: list[int]) -> QuerySet[Dataset]:
     named = Name.objects.filter(id__in=name_ids[:500]).values("dataset")
     return Dataset.objects.filter(id__in=named).only("namespace", "name").order_by("sort_name")
 
 
-def _events_of(run: Run) -> QuerySet[Event]:
-    """The events of a step are stored under its parent run, and those of a try under the id that was sent."""
-    return Event.objects.filter(subject=run.parent_id or 0 if run.step else run.shared_id or run.id)
-
-
 def _events(request: HttpRequest, run: Run) -> dict[str, Any]:
-    page = paginate(request, _events_of(run).order_by("at", "id"), 20)
+    page = paginate(request, events_of(run).order_by("at", "id"), 20)
     return {"page": page, "events": [show_event(event) for event in page]}
 
 
 def _facets(request: HttpRequest, run: Run) -> dict[str, Any]:
-    events = list(_events_of(run).filter(superseded=False).order_by("-at", "-id")[:FACET_EVENTS])
+    events = list(events_of(run).filter(superseded=False).order_by("-at", "-id")[:FACET_EVENTS])
     return {"facets": run_facets(events[::-1], run.sent_id)}
 
 
