@@ -31,6 +31,18 @@ class _Exposure(NamedTuple):
 def spread(
     origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
 ) -> list[Affected]:
+    return [exposure.affected for exposure in _exposures(origin, column, since, until, catalog)]
+
+
+def exposed_by(origin: int, column: str | None, since: datetime, moment: datetime, catalog: Catalog) -> set[int]:
+    """Finds the tables downstream that had been written from the bad data by a past time."""
+    exposures = _exposures(origin, column, since, moment, catalog)
+    return {one.affected.dataset_id for one in exposures if one.since and one.since <= moment} - {origin}
+
+
+def _exposures(
+    origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
+) -> list[_Exposure]:
     reached = {origin: _Exposure(Affected(origin, None, [column] if column else [], 0, True), since)}
     frontier = {origin}
     while frontier and len(reached) < MAX_DATASETS:
@@ -66,7 +78,7 @@ def spread(
             if merged != reached.get(key) and (key in reached or len(reached) < MAX_DATASETS):
                 reached[key] = merged
                 frontier.add(key)
-    return [exposure.affected for exposure in reached.values()]
+    return list(reached.values())
 
 
 def _columns(lineage: WriteLineage, source: Affected) -> list[str] | None:

@@ -41,6 +41,12 @@ addEventListener("submit", (event) => {
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts());
 
+// Filters show what the address says. After Back, a browser would show the choice that led away from the page.
+for (const form of document.querySelectorAll("form.filters")) {
+  form.autocomplete = "off";
+  addEventListener("pageshow", ({ persisted }) => persisted && form.reset());
+}
+
 for (const box of document.querySelectorAll(".from-right")) box.scrollLeft = box.scrollWidth;
 
 keepFresh(drawCharts);

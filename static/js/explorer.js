@@ -27,8 +27,8 @@ async function redraw(change, anchor) {
   const page = await load("scene", location.href);
   if (!page) return;
   const before = card(anchor)?.getBoundingClientRect();
-  const focused = scene.contains(document.activeElement) && document.activeElement.value;
-  for (const id of ["scene", "banners"]) document.getElementById(id).replaceChildren(...page.getElementById(id).childNodes);
+  const focused = document.activeElement.closest("#scene, #banners") && document.activeElement.value;
+  for (const id of ["scene", "blank", "banners"]) document.getElementById(id).replaceChildren(...page.getElementById(id).childNodes);
   const after = card(anchor)?.getBoundingClientRect();
   if (before && after) camera.pan(before.x - after.x, before.y - after.y);
   else frame();
@@ -36,7 +36,9 @@ async function redraw(change, anchor) {
   markChosen();
 }
 
+let framed = false; // The first graph to arrive on an empty page is fitted to the window.
 function frame() {
+  framed = Boolean(scene.querySelector(".node"));
   camera.fit();
   const start = [".focus", ":has(.flag.bad)", ".bad"].map((kind) => scene.querySelector(`.node${kind}`)).find(Boolean);
   const target = start ?? scene.querySelector(".node");
@@ -122,6 +124,9 @@ document.querySelector("main").addEventListener("click", (event) => {
 controls.addEventListener("formdata", ({ formData }) => {
   for (const [key, value] of [...formData]) if (!value) formData.delete(key);
   for (const [key, value] of query()) if (["open", "column", "node"].includes(key)) formData.append(key, value);
+  // The field has no seconds and no zone, so a time that was not edited is passed on as the address has it.
+  const { value, defaultValue } = controls.elements.at;
+  if (value && value === defaultValue) formData.set("at", query().get("at"));
 });
 
 // Enter may be pressed before the results for the typed text arrive. It then takes effect when they do.
@@ -144,7 +149,10 @@ found.parentElement.addEventListener("keydown", (event) => {
 });
 addEventListener("keydown", ({ key }) => key === "Escape" && !panel.hidden && closePanel());
 addEventListener("popstate", () => location.reload());
-scene.addEventListener("refreshed", markChosen);
+scene.addEventListener("refreshed", () => {
+  if (!framed) frame();
+  markChosen();
+});
 
 frame();
 if (query().has("node")) choose(query().get("node"));

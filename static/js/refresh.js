@@ -1,18 +1,39 @@
-// Fetches the page again, and replaces each [data-live] region that changed and that nobody is using.
+// Fetches the page again, and replaces each [data-live] region that changed and that nobody is typing or choosing in.
 const USUAL_SECONDS = 15; // data-live="2" on the first region makes it every 2 seconds
 
+const FOCUSABLE = "a, button, summary, input, select, [tabindex]";
+const TYPED = "textarea, input:not([type=hidden], [type=checkbox], [type=radio])";
+// A browser that cannot tell whether a list is dropped down must assume that a focused one is.
+const CHOOSING = CSS.supports("selector(:open)") ? "select:open" : "select:focus";
+
 function inUse(region) {
-  const fields = [...region.querySelectorAll("textarea, input:not([type=hidden])")];
   const selection = getSelection();
   return (
-    region.contains(document.activeElement) && document.activeElement.matches(":focus-visible") ||
-    region.querySelector(".popover[open]") ||
-    fields.some((field) => field.value !== field.defaultValue) ||
+    region.querySelector(`:is(${TYPED}):focus, ${CHOOSING}, .popover[open]`) ||
+    [...region.querySelectorAll(TYPED)].some((field) => field.value !== field.defaultValue) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
 }
 
+// Returns a function that puts the focus back on the same control, once the region's content is new.
+function rememberFocus(region) {
+  const focused = document.activeElement;
+  if (focused === region || !region.contains(focused)) return () => {};
+  const identity = (control) =>
+    [control.tagName, control.form?.getAttribute("action"), ...["id", "href", "name", "value"].map((key) => control.getAttribute(key))].join();
+  const alike = () => [...region.querySelectorAll(FOCUSABLE)].filter((control) => identity(control) === identity(focused));
+  const index = alike().indexOf(focused);
+  return () => {
+    const control = alike()[index] ?? region;
+    if (control === region) region.tabIndex = -1;
+    // To a listener, a control that keeps the focus has not gained it.
+    region.addEventListener("focusin", (event) => event.stopPropagation(), { once: true, signal: AbortSignal.timeout(0) });
+    control.focus({ preventScroll: true });
+  };
+}
+
 function replace(region, fresh) {
+  const restoreFocus = rememberFocus(region);
   const open = [...region.querySelectorAll("details")].map((details) => details.open);
   const scrolled = [...region.querySelectorAll("pre, .scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   for (const chart of region.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
@@ -20,6 +41,7 @@ function replace(region, fresh) {
   region.replaceChildren(...fresh.childNodes);
   region.querySelectorAll("details").forEach((details, index) => (details.open = open[index] ?? details.open));
   region.querySelectorAll("pre, .scroll").forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
+  restoreFocus();
   htmx.process(region);
   region.dispatchEvent(new Event("refreshed", { bubbles: true }));
 }

@@ -1,7 +1,9 @@
 import pytest
+from django.urls import reverse
 
 from lineage.core.ids import job_id
 from lineage.core.names import name_id
+from observe.web.common.statuses import SUSPECT
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, parent, send
 
 
@@ -112,3 +114,55 @@ def test_an_arrow_long_unseen_fades(db, draw):
         event("build", at(day=60), inputs=["new"], outputs=["mart"]),
     )
     assert draw().arrows == {("old", "mart"): "faded", ("new", "mart"): ""}
+
+
+def test_a_local_time_becomes_an_address_that_means_the_same_everywhere(chain, sign_in):
+    tokyo, lima = sign_in("editor", time_zone="Asia/Tokyo"), sign_in(time_zone="America/Lima")
+
+    shared = tokyo.get("/lineage/", {"at": "2026-09-01T09:05", "open": ["1", "2"]}).url
+
+    assert shared == "/lineage/?at=2026-09-01T00:05:00Z&open=1&open=2"
+    assert lima.get(shared).context["options"].at == at(5)
+    assert "As it was on" in lima.get(shared).text
+    assert lima.get("/lineage/?at=2026-09-01T09:05:00+09:00").context["options"].at == at(5)
+
+
+def test_a_table_is_suspect_in_the_past_only_once_it_had_read_the_bad_data(chain, draw, sign_in):
+    def suspects(minute):
+        return {card.title for card in draw(at=at(minute).isoformat()).cards if card.flag == SUSPECT}
+
+    def incidents(name, minute):
+        return list(
+            client.get(reverse("explorer-panel", args=[key(name)]), {"at": at(minute).isoformat()}).context["incidents"]
+        )
+
+    def copy(target, source, minute):
+        return event(f"to_{target}", minute, inputs=[source], outputs=[target], sql=f"select id, total from {source}")
+
+    client = sign_in("editor")
+    send(event("to_b", 20, "FAIL", inputs=["a"], outputs=["b"]), copy("c", "b", 30), copy("d", "c", 40))
+    for _ in ("while it is open", "once it is resolved"):
+        assert [suspects(minute) for minute in (15, 25, 35, 45)] == [set(), set(), {"c"}, {"c", "d"}]
+        assert (len(incidents("d", 35)), len(incidents("d", 45))) == (0, 1)
+        send(event("to_b", 50, inputs=["a"], outputs=["b"], run="mended"))
+    assert suspects(55) == set()
+
+
+@pytest.mark.parametrize("jobs", [0, 1])
+@pytest.mark.parametrize("group", ["dag", "namespace"])
+def test_grouping_leaves_the_path_of_a_followed_column(chain, draw, group, jobs):
+    drawing = draw(column=f"{key('c')}:total", group=group, jobs=jobs)
+
+    assert {arrow for arrow, style in drawing.arrows.items() if style == "lit"} == {("a", "b"), ("b", "c"), ("c", "d")}
+    assert "e" not in drawing.named
+
+
+def test_an_open_group_has_a_button_that_closes_it(chain, draw, sign_in):
+    late = draw(group="dag").named["late"].id
+    page = sign_in("editor").get("/lineage/", {"group": "dag", "open": late}).text
+    assert f'data-toggle="open" value="{late}" aria-label="Close late"' in page
+
+
+def test_the_spellings_of_one_database_are_one_group(db, draw):
+    send(event("copy", inputs=["a"], outputs=[dataset("b", "postgresql://db")]))
+    assert [card.subtitle for card in draw(group="namespace").cards] == ["2 tables"]

@@ -1,5 +1,6 @@
 """Reads the query string. A value that makes no sense is ignored, so that an old or mangled link still opens."""
 
+import re
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 
@@ -25,13 +26,21 @@ def as_id(value: str) -> int | None:
 
 def moment(request: HttpRequest, key: str) -> datetime | None:
     """Reads an ISO 8601 time. One that names no time zone is in the reader's."""
+    value = _time(request, key)
+    return value and (value if value.tzinfo else timezone.make_aware(value)).astimezone(UTC)
+
+
+def names_zone(request: HttpRequest, key: str) -> bool:
+    return bool((value := _time(request, key)) and value.tzinfo)
+
+
+def _time(request: HttpRequest, key: str) -> datetime | None:
     try:
-        value = datetime.fromisoformat(text(request, key))
+        # The plus sign of an offset arrives as a space, unless whoever wrote the address escaped it.
+        value = datetime.fromisoformat(re.sub(r"(:[\d.]+) (?=\d)", r"\1+", text(request, key)))
     except ValueError:
         return None
-    if value.year not in YEARS:
-        return None
-    return (value if value.tzinfo else timezone.make_aware(value)).astimezone(UTC)
+    return value if value.year in YEARS else None
 
 
 def day(request: HttpRequest, key: str) -> date | None:

@@ -1,7 +1,8 @@
 """The columns on a card, and the path of a chosen column through the cards."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from lineage.graph.columns import column_edges
 from lineage.store.models import Dataset
@@ -15,16 +16,27 @@ ColumnId = tuple[int, str]
 MOST_ROWS = 25
 
 
+class ColumnPath(NamedTuple):
+    steps: list[tuple[ColumnId, ColumnId]]  # every step into the tables, on the path or not
+    above: set[ColumnId]
+    below: set[ColumnId]
+
+
+def follow(column: ColumnId | None, tables: Collection[int]) -> ColumnPath:
+    """Finds the columns that one is copied or computed from, and into, among these tables."""
+    edges = column_edges(list(tables))
+    steps = sorted({((e.source_id, e.source_column), (e.target_id, e.target_column)) for e in edges if e.direct})
+    if not column or column[0] not in tables:
+        return ColumnPath(steps, set(), set())
+    return ColumnPath(steps, reachable(column, [step[::-1] for step in steps]), reachable(column, steps))
+
+
 def open_columns(options: ExplorerOptions, cards: Mapping[int, Card]) -> list[tuple[ColumnId, ColumnId]]:
     """Gives rows to the cards that are open or on the chosen column's path, and returns the steps of that path."""
     opened = {dataset_id for dataset_id, card in cards.items() if card.id in options.opened}
     if not opened and not options.column:
         return []
-    edges = column_edges(list(cards))
-    steps = sorted({((e.source_id, e.source_column), (e.target_id, e.target_column)) for e in edges if e.direct})
-    above = below = set[ColumnId]()
-    if options.column and options.column[0] in cards:
-        above, below = reachable(options.column, [step[::-1] for step in steps]), reachable(options.column, steps)
+    steps, above, below = follow(options.column, cards)
     lit = above | below
 
     # Columns that only lineage or a check names come after those in the table's schema.

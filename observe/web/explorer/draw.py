@@ -7,20 +7,21 @@ from django.utils import timezone
 from observe.web.diagram.drawing import Drawing
 from observe.web.explorer.columns import ColumnId, open_columns
 from observe.web.explorer.options import ExplorerOptions
-from observe.web.explorer.scene import Scene, build, problem_rank, stated_inputs
+from observe.web.explorer.scene import Scene, build, problem_rank, stated_inputs, with_jobs_between
 from observe.web.explorer.trimming import bypass
 
 FADE_AFTER = timedelta(days=30)  # an arrow this much older than the newest in the picture fades
 
 
-def draw(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Drawing:
+def draw(options: ExplorerOptions, seeds: list[int], focus: int | None) -> tuple[Drawing, dict[str, str]]:
+    """Gives the drawing, and the name of each open group by its id."""
     scene = build(options, seeds, focus)
     shown = {int(card.id): card for card in scene.cards.values() if card.kind == "dataset"}
     path = open_columns(options, shown)
     drawing = Drawing(scene.cards.values(), scene.arrows)
     following_column = any(row.lit for card in shown.values() for row in card.rows)
     newest = max(scene.arrows.values(), default=timezone.now())
-    affected = _with_jobs_between(scene, {key for key, card in scene.cards.items() if problem_rank(card)})
+    affected = with_jobs_between(scene, {key for key, card in scene.cards.items() if problem_rank(card)})
     for (source, target), seen in scene.arrows.items():
         style = "hurt" if affected.issuperset((source, target)) else ""
         drawing.connect(
@@ -28,13 +29,7 @@ def draw(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Drawi
         )
     if following_column:
         _highlight(drawing, scene, path)
-    return drawing
-
-
-def _with_jobs_between(scene: Scene, affected: set[str]) -> set[str]:
-    """Adds each healthy job that reads one affected table and writes another."""
-    fed = {target for source, target in scene.arrows if source in affected and scene.cards[target].kind == "job"}
-    return affected | {source for source, target in scene.arrows if source in fed and target in affected}
+    return drawing, scene.opened_groups
 
 
 def _highlight(drawing: Drawing, scene: Scene, path: list[tuple[ColumnId, ColumnId]]) -> None:

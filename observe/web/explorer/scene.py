@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.utils import timezone
@@ -14,12 +14,15 @@ from lineage.store.bulk import select, select_links
 from lineage.store.models import Job
 from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
 from observe.environments.assigning import stored_environments
+from observe.incidents.past import PastIncidents
 from observe.incidents.queries import InvolvedDatasets, involved_datasets
 from observe.monitors.counting import table_statuses
-from observe.web.common.statuses import ORIGIN, SUSPECT, TONES, Look, look
+from observe.quality.labels import shown_spellings
+from observe.web.common.statuses import JOB_FAILED, ORIGIN, SUSPECT, TONES, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
 from observe.web.diagram.layout import NodePair
+from observe.web.explorer.columns import follow
 from observe.web.explorer.options import ExplorerOptions
 from observe.web.explorer.trimming import LIMIT, bypass, trim
 
@@ -29,11 +32,16 @@ class Scene:
     cards: dict[str, Card]
     arrows: dict[NodePair, datetime]  # when each was last seen
     seeds: list[str]
+    followed: set[str] = field(default_factory=set)  # the tables on the path of the chosen column
+    opened_groups: dict[str, str] = field(default_factory=dict)  # the name of each, by its id
 
 
 def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scene:
     """Walks one level at a time, and does not go on from a table that trimming hides."""
-    whole, involved = Scene({}, {}, [str(seed) for seed in seeds]), involved_datasets(options.at)
+    whole, involved = (
+        Scene({}, {}, [str(seed) for seed in seeds]),
+        PastIncidents(options.at) if options.at else involved_datasets(None),
+    )
     frontiers = {side: set(seeds) for side in ("upstream", "downstream") if options.direction in (side, "both")}
     walked: dict[str, set[int]] = defaultdict(set)
     for level in range(options.depth):
@@ -47,6 +55,9 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
             frontiers[side] = {key for key in graph.datasets if str(key) in whole.cards} - walked[side]
     if str(focus) in whole.cards:
         whole.cards[str(focus)].focus = True
+    if options.group and options.column:
+        path = follow(options.column, [int(key) for key, card in whole.cards.items() if card.kind == "dataset"])
+        whole.followed = {str(key) for key, _ in path.above | path.below}
     scene = _shape(options, whole)
     if options.at:
         tables = {int(card.id): card for card in scene.cards.values() if card.kind == "dataset"}
@@ -55,7 +66,7 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
     return scene
 
 
-def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets) -> None:
+def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets | PastIncidents) -> None:
     tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
     environment_of = stored_environments(tables | jobs)
     if options.environment:
@@ -64,9 +75,10 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
     # and `build` gets it for the others that end up being shown.
     asked = tables & involved.failing if options.at and len(tables) > LIMIT else tables
     statuses, states = table_statuses(asked, options.at), job_states(jobs, options.at)
+    suspects = involved.suspects(tables) if isinstance(involved, PastIncidents) else involved.suspects
     for table in select(DatasetNameRow, "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
-        card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in involved.suspects else None
+        card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in suspects else None
     for job in select(JobNameRow, "id", jobs):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
     for key in tables | jobs:
@@ -90,7 +102,9 @@ def _within(environment: str, scene: Scene, graph: Graph, new: dict[int, str]) -
 
 
 def _shape(options: ExplorerOptions, whole: Scene) -> Scene:
-    scene = Scene(dict(whole.cards), whole.arrows, [seed for seed in whole.seeds if seed in whole.cards])
+    scene = Scene(
+        dict(whole.cards), whole.arrows, [seed for seed in whole.seeds if seed in whole.cards], whole.followed
+    )
     groups = _groups(options, scene)
     if not options.jobs:
         _drop_jobs(scene)
@@ -106,6 +120,12 @@ def problem_rank(card: Card) -> int:
     return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag == SUSPECT)
 
 
+def with_jobs_between(scene: Scene, tables: set[str]) -> set[str]:
+    """Adds each job that reads one of these tables and writes another."""
+    fed = {target for source, target in scene.arrows if source in tables and scene.cards[target].kind == "job"}
+    return tables | {source for source, target in scene.arrows if source in fed and target in tables}
+
+
 def _tone_rank(card: Card) -> int:
     return TONES.index(card.look.tone) if card.look else 0
 
@@ -114,7 +134,7 @@ def _drop_jobs(scene: Scene) -> None:
     jobs = {card.id for card in scene.cards.values() if card.kind == "job"}
     for source, target in scene.arrows:
         if source in jobs and problem_rank(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
-            scene.cards[target].flag = Look("bad", "Job failed")
+            scene.cards[target].flag = JOB_FAILED
     direct = {arrow: seen for arrow, seen in scene.arrows.items() if jobs.isdisjoint(arrow)}
     through = bypass(scene.arrows, jobs, stated_inputs(jobs)).items()
     scene.arrows = direct | {(a, b): min(scene.arrows[a, job], scene.arrows[job, b]) for (a, b), job in through}
@@ -135,7 +155,8 @@ def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
     jobs = {key for key, card in scene.cards.items() if card.kind == "job"}
     writes = [(source, target) for source, target in scene.arrows if source in jobs]
     if options.group == "namespace":
-        groups = {key: card.namespace for key, card in scene.cards.items() if key not in jobs}
+        shown = shown_spellings(card.namespace for card in scene.cards.values())
+        groups = {key: shown[card.namespace] for key, card in scene.cards.items() if key not in jobs}
         return groups | {job: groups[table] for job, table in writes if table in groups}
     parents = dict(select_links(Job, "parent_id", "id", [int(job) for job in jobs]))
     names = {job.id: job.name for job in select(JobNameRow, "id", set(parents.values()))}
@@ -144,18 +165,20 @@ def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
 
 
 def _collapse(options: ExplorerOptions, scene: Scene, groups: dict[str, str]) -> None:
-    members = defaultdict(list)
+    """Makes one card of each group that is not open. The focus and the path of a followed column stay outside."""
+    members, on_path = defaultdict(list), with_jobs_between(scene, scene.followed)
     for key, card in scene.cards.items():
-        if key in groups and not card.focus:
+        if key in groups and not card.focus and key not in on_path:
             members[groups[key]].append(card)
     into: dict[str, str] = {}
     for name, cards in members.items():
         key = f"g{make_id(name)}"
         if key in options.opened:
+            scene.opened_groups[key] = name
             continue
         into |= {card.id: key for card in cards}
         flags = {card.flag for card in cards}
-        flag = next((flag for flag in (ORIGIN, SUSPECT) if flag in flags), None)
+        flag = next((flag for flag in (ORIGIN, JOB_FAILED, SUSPECT) if flag in flags), None)
         scene.cards[key] = Card(
             key, "group", name, _count_members(cards), name, max(cards, key=_tone_rank).look, flag=flag
         )

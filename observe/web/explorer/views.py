@@ -1,12 +1,17 @@
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.graph.queries import job_datasets, job_states, jobs_using
 from lineage.store import documents
 from lineage.store.models import Dataset, Job
 from observe.environments.queries import in_environment
-from observe.incidents.queries import incidents_of_dataset, open_at, open_incidents
+from observe.incidents.models import Failure, Incident
+from observe.incidents.past import PastIncidents
+from observe.incidents.queries import incidents_of_dataset, open_incidents
 from observe.monitors.counting import table_statuses
 from observe.quality.queries import checks_of
 from observe.web.common import environments, params
@@ -20,11 +25,18 @@ WHOLE_MAP = 150  # up to this many datasets, the explorer opens on all of them
 
 def explorer(request: HttpRequest) -> HttpResponse:
     options = ExplorerOptions.from_request(request)
+    if options.at and not params.names_zone(request, "at"):
+        # The form sends the reader's local time, which would be another moment for a colleague elsewhere.
+        query = request.GET.copy()
+        query["at"] = options.at.isoformat().replace("+00:00", "Z")
+        return redirect(f"{request.path}?{query.urlencode(safe=':')}")
     focus, seeds = _start(options)
+    drawing, opened = draw(options, seeds[:WHOLE_MAP], focus.id if focus else None) if seeds else (None, {})
     context = {
         "options": options,
         "focus": focus,
-        "drawing": draw(options, seeds[:WHOLE_MAP], focus.id if focus else None) if seeds else None,
+        "drawing": drawing,
+        "opened_groups": sorted(opened.items(), key=lambda group: group[1]),
         "directions": [("upstream", "Upstream"), ("downstream", "Downstream")],
         "groupings": [("dag", "By DAG"), ("namespace", "By namespace")],
         "left_out": len(seeds[WHOLE_MAP:]),
@@ -61,6 +73,15 @@ def find(request: HttpRequest) -> HttpResponse:
     return render(request, "explorer/hits.html", context)
 
 
+def _incidents(dataset: Dataset, at: datetime | None) -> QuerySet[Incident]:
+    if not at:
+        return incidents_of_dataset(dataset).filter(state=Incident.State.OPEN)
+    past = PastIncidents(at)
+    upstream = past.suspects([dataset.id]).get(dataset.id, ())
+    showed = Failure.objects.filter(dataset=dataset, retracted=False, started_at__lte=at).values("incident")
+    return past.incidents.filter(Q(dataset=dataset) | Q(id__in=showed) | Q(id__in=upstream)).order_by("-opened_at")
+
+
 def panel(request: HttpRequest, id: int) -> HttpResponse:
     at = params.moment(request, "at")
     if job := Job.objects.select_related("last_run", "parent").filter(id=id).first():
@@ -77,7 +98,7 @@ def panel(request: HttpRequest, id: int) -> HttpResponse:
             "at": at,
             "then": table_statuses([dataset.id], at)[dataset.id],
             "checks": checks_of(dataset)[:8],
-            "incidents": incidents_of_dataset(dataset).filter(id__in=open_at(at))[:3],
+            "incidents": _incidents(dataset, at)[:3],
             "writers": jobs_using(dataset, writes=True)[:5],
         },
     )

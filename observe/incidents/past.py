@@ -1,0 +1,42 @@
+"""The incidents that were going on at a past time, and the tables that had read their bad data by then."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+
+from lineage.graph.catalog import Catalog
+from lineage.store.bulk import select_ids
+from observe.incidents.models import Failure, Impact
+from observe.incidents.queries import open_at
+from observe.tracing.impact import exposed_by
+
+
+class PastIncidents:
+    """An incident stores only how far it has reached by now, so its reach at another time is found from the writes."""
+
+    def __init__(self, at: datetime) -> None:
+        self._at, self._catalog = at, Catalog()
+        self._reach: dict[int, set[int]] = {}
+        # An incident that was reopened had no failure between its two stretches.
+        failures = Failure.objects.filter(incident__in=open_at(at), started_at__lte=at, retracted=False)
+        ongoing = list(failures.exclude(ended_at__lte=at).only("incident", "dataset", "kind", "severity"))
+        self.incidents = open_at(at).filter(id__in=failures.exclude(ended_at__lte=at).values("incident"))
+        self.origins = {key for key in self.incidents.values_list("dataset", flat=True) if key}
+        self.failing = {failure.dataset_id for failure in ongoing if failure.dataset_id}
+        self._serious = {failure.incident_id for failure in ongoing if not failure.is_advisory}
+
+    def suspects(self, dataset_ids: Collection[int]) -> dict[int, set[int]]:
+        """Maps each of these tables that was suspect to the ids of the incidents that made it so."""
+        if not self._serious:
+            return {}
+        incidents = select_ids(Impact, "incident_id", "dataset_id", dataset_ids, "depth > 0") & self._serious
+        origins = Impact.objects.filter(incident__in=incidents - self._reach.keys(), depth=0)
+        for origin in origins.select_related("incident"):
+            since = origin.incident.origin.bad_at or origin.incident.opened_at
+            column = next(iter(origin.columns), None)
+            self._reach[origin.incident_id] = exposed_by(origin.dataset_id, column, since, self._at, self._catalog)
+        found = defaultdict(set)
+        for incident in incidents:
+            for key in self._reach.get(incident, set()).intersection(dataset_ids):
+                found[key].add(incident)
+        return found
