@@ -15,6 +15,7 @@ from django.utils.safestring import SafeString
 
 from observe.common import durations
 from observe.common.urls import page_path
+from observe.common.wording import restamp
 from observe.web.common import wording
 from observe.web.common.charts import Chart
 from observe.web.common.statuses import look
@@ -111,8 +112,11 @@ def job_link(job: Named | None) -> str:
 
 @register.filter
 def prose(text: str, links: dict[str, str] | None = None) -> SafeString:
-    """Sets what stands between backticks as a name, and links it where `links` has its address."""
-    parts = text.split("`")
+    """Sets what stands between backticks as a name, and links it where `links` has its address.
+
+    A stored sentence has its times in UTC, and they are shown in the reader's zone.
+    """
+    parts = restamp(text, timezone.get_current_timezone()).split("`")
     if len(parts) % 2 == 0:
         parts[-2:] = ["`".join(parts[-2:])]
 
