@@ -1,7 +1,7 @@
 from collections import defaultdict
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Case, Q, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -12,21 +12,24 @@ from lineage.graph.queries import jobs_using, namespaces, recent_measurements, r
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
+from observe.incidents.writers import failed_writers
 from observe.monitors.queries import anomalies_at, coverage, monitors_of
 from observe.quality.models import Check, TableQuality
 from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
-from observe.quality.terms import Dimension
+from observe.quality.terms import Dimension, TableStatus
 from observe.slas.queries import for_dataset
 from observe.web.common import environments, params
 from observe.web.common.facets import facets_of
+from observe.web.common.flags import INCIDENT_ORIGIN, all_flags, with_flags
 from observe.web.common.paging import paginate, sort
 from observe.web.common.shortcuts import dataset_or_404
-from observe.web.common.statuses import options
+from observe.web.common.statuses import JOB_FAILED, Look, options
 from observe.web.datasets.charts import freshness, row_counts
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.search import queries
 
 ORDERS = {"name": "sort_name", "status": "status_rank", "written": "last_written_at", "readers": "reader_count"}
+FLAGS = {"job_failed": JOB_FAILED.label, "origin": INCIDENT_ORIGIN}
 HISTORY = 120  # the number of writes on the charts
 SCHEMA_HISTORY = 1000  # the number of writes, and of observations, whose schemas are compared
 GRID_CHECKS = 300  # the most checks in the grid of columns and dimensions
@@ -38,16 +41,28 @@ def dataset_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(queries.named_datasets(words))
     if namespace := params.as_id(params.text(request, "namespace")):
         rows = rows.filter(namespace_id=namespace)
-    if status := params.text(request, "status"):
+    flags = all_flags()
+    status = params.text(request, "status")
+    if status in FLAGS:
+        rows = rows.filter(id__in=[key for key, own in flags.items() if FLAGS[status] in {flag.label for flag in own}])
+    elif status:
         rows = rows.filter(Q(suspect=True) if status == "suspect" else Q(status=status))
-    rows = rows.alias(status_rank=TABLE_STATUS_RANK)
+    page = paginate(request, sort(request, rows.alias(status_rank=_rank(flags)), ORDERS, "-status", "sort_name"))
+    with_flags(page)
     context = {
-        "page": paginate(request, sort(request, rows, ORDERS, "-status", "sort_name")),
+        "page": page,
         "default_sort": "-status",
         "namespaces": namespaces(),
-        "statuses": [*options("table")[::-1], ("suspect", "Suspect")],
+        "statuses": [*options("table")[::-1], *FLAGS.items(), ("suspect", "Suspect")],
     }
     return render(request, "datasets/list.html", context)
+
+
+def _rank(flags: dict[int, list[Look]]) -> Case:
+    """Ranks by status, and puts a flagged table whose checks say nothing against it just after those that fail."""
+    unremarkable = Q(status__in=(TableStatus.UNCHECKED, TableStatus.VALID))
+    just_above_valid = 2 * TableStatus.values.index(TableStatus.VALID) + 1
+    return Case(When(unremarkable & Q(id__in=list(flags)), then=just_above_valid), default=TABLE_STATUS_RANK * 2)
 
 
 def dataset(request: HttpRequest, id: int) -> HttpResponse:
@@ -56,7 +71,8 @@ def dataset(request: HttpRequest, id: int) -> HttpResponse:
         return redirect("dataset", found.id)
     tab = params.choice(request, "tab", TABS, "overview")
     context = {
-        "dataset": found,
+        "dataset": with_flags([found])[0],
+        "failed_writers": failed_writers([id]).get(id, [])[:3],
         "tab": tab,
         "quality": TableQuality.objects.filter(dataset=found).first(),
         "suspect": suspects().filter(dataset=found).select_related("incident").order_by("depth").first(),

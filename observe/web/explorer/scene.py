@@ -16,6 +16,7 @@ from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
 from observe.environments.assigning import stored_environments
 from observe.incidents.past import PastIncidents
 from observe.incidents.queries import InvolvedDatasets, involved_datasets
+from observe.incidents.writers import failed_writers
 from observe.monitors.counting import table_statuses
 from observe.quality.labels import shown_spellings
 from observe.web.common.statuses import JOB_FAILED, ORIGIN, SUSPECT, TONES, look
@@ -88,6 +89,15 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
         source, target = str(edge.source), str(edge.target)
         if source in scene.cards and target in scene.cards:
             scene.arrows[source, target] = edge.last_seen
+    for key in _failed_before(scene, graph) if options.at else failed_writers(tables):
+        if (written := scene.cards.get(str(key))) and written.kind == "dataset" and written.flag != ORIGIN:
+            written.flag = JOB_FAILED
+
+
+def _failed_before(scene: Scene, graph: Graph) -> set[int]:
+    """Finds what was written by the jobs whose cards show a failure. Only that is known of a past time."""
+    sources = ((scene.cards.get(str(edge.source)), edge.target) for edge in graph.edges)
+    return {target for card, target in sources if card and card.kind == "job" and problem_rank(card)}
 
 
 def _within(environment: str, scene: Scene, graph: Graph, new: dict[int, str]) -> tuple[set[int], set[int]]:
@@ -132,9 +142,6 @@ def _tone_rank(card: Card) -> int:
 
 def _drop_jobs(scene: Scene) -> None:
     jobs = {card.id for card in scene.cards.values() if card.kind == "job"}
-    for source, target in scene.arrows:
-        if source in jobs and problem_rank(scene.cards[source]) and scene.cards[target].flag != ORIGIN:
-            scene.cards[target].flag = JOB_FAILED
     direct = {arrow: seen for arrow, seen in scene.arrows.items() if jobs.isdisjoint(arrow)}
     through = bypass(scene.arrows, jobs, stated_inputs(jobs)).items()
     scene.arrows = direct | {(a, b): min(scene.arrows[a, job], scene.arrows[job, b]) for (a, b), job in through}

@@ -15,6 +15,7 @@ from observe.incidents.queries import incidents_of_dataset, open_incidents
 from observe.monitors.counting import table_statuses
 from observe.quality.queries import checks_of
 from observe.web.common import environments, params
+from observe.web.common.flags import with_flags
 from observe.web.common.shortcuts import dataset_or_404
 from observe.web.explorer.draw import draw
 from observe.web.explorer.options import DEPTHS, ExplorerOptions
@@ -93,7 +94,7 @@ def panel(request: HttpRequest, id: int) -> HttpResponse:
         request,
         "explorer/dataset_panel.html",
         {
-            "dataset": dataset,
+            "dataset": with_flags([dataset])[0],
             "status": table_statuses([dataset.id], None)[dataset.id],
             "at": at,
             "then": table_statuses([dataset.id], at)[dataset.id],

@@ -15,6 +15,7 @@ from observe.quality.queries import worst_first
 from observe.slas.queries import for_job
 from observe.web.common import environments, params
 from observe.web.common.facets import MOST_CHARACTERS, facets_of
+from observe.web.common.flags import with_flags
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
 from observe.web.jobs.charts import durations
@@ -62,12 +63,14 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
 
     def tables(writes: bool) -> "Page[Dataset]":
         ends = datasets_with_status().filter(id__in=job.edges.filter(writes=writes).values("dataset"))
-        return paginate(
+        page = paginate(
             request,
             environments.labelled(request, ends).order_by("sort_name", "id"),
             8,
             "outputs" if writes else "inputs",
         )
+        with_flags(page)
+        return page
 
     return {
         "last": recent[0] if recent else None,

@@ -10,6 +10,7 @@ from lineage.store.models import Dataset, Job, Name
 from observe.environments.queries import in_environment, with_environment
 from observe.incidents.queries import datasets_with_status
 from observe.quality.models import Check, CheckTable
+from observe.web.common.flags import with_flags
 from observe.web.search.words import MOST_WORDS, each_word, has_word, unquoted
 
 M = TypeVar("M", bound=Model)
@@ -55,7 +56,7 @@ def _within(rows: QuerySet[M], environment: str) -> QuerySet[M]:
 def datasets(words: str, limit: int, environment: str) -> list[Dataset]:
     if not words:
         return []
-    return list(
+    return with_flags(
         _within(datasets_with_status(), environment).filter(named_datasets(words)).order_by(*_closest(words))[:limit]
     )
 
