@@ -38,7 +38,7 @@ def flags(sign_in):
 
 
 def test_the_flags_last_as_long_as_what_they_say(flags, read):
-    assert flags() == {("Job failed", "Incident origin")}
+    assert flags() == {("Job failed", "Incident origin"), ("Job failed",)}  # Narrow lists show only the first.
 
     actions.resolve(Incident.objects.get(), "editor")
     assert flags() == {("Job failed",)}
