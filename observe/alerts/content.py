@@ -1,10 +1,11 @@
 """What an alert says, before a channel formats it. All of it is plain text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from typing import Any
 
 from observe.common.terms import PRODUCTION
-from observe.common.wording import shorten
+from observe.common.wording import restamp, shorten
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,22 @@ class AlertContent:
     facts: list[tuple[str, str]] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)  # Further keys of the webhook's JSON.
+    in_utc: "AlertContent | None" = None  # What it said before `in_zone`, for a digest whose other lines are in UTC.
+
+    def in_zone(self, zone: tzinfo) -> "AlertContent":
+        """Moves every time in it from UTC into this zone."""
+
+        def moved(line: Line) -> Line:
+            return replace(line, text=restamp(line.text, zone), detail=restamp(line.detail, zone))
+
+        return replace(
+            self,
+            title=restamp(self.title, zone),
+            summary=restamp(self.summary, zone),
+            facts=[(label, restamp(value, zone)) for label, value in self.facts],
+            sections=[replace(section, lines=list(map(moved, section.lines))) for section in self.sections],
+            in_utc=self,
+        )
 
     @property
     def placed_title(self) -> str:

@@ -1,6 +1,6 @@
 """Writes the content of each kind of alert."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -13,11 +13,11 @@ from observe.common.durations import roughly
 from observe.common.terms import PRODUCTION
 from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
+from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.plan import repair_plan
-from observe.incidents.timeline import ending_sentence
+from observe.incidents.timeline import failure_ending, last_of_each
 from observe.monitors.models import Anomaly
-from observe.monitors.terms import Ending
 from observe.quality.models import Check
 from observe.slas.forecast import Forecast
 from observe.slas.models import Sla
@@ -34,21 +34,28 @@ HEADINGS = {
     Failure.Kind.SLA: "Missed SLAs",
     Failure.Kind.ANOMALY: "Anomalies",
 }
+CLOSED = "Closed"  # The label of an ending that is no recovery.
 TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
 
 
 def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     """Writes an incident's title, summary and link, which is all that a digest needs. It runs no query."""
-    resolved, origin = kind == Kind.RESOLVED, incident.origin
-    summary = origin.summary
-    if resolved:
+    label, tone, summary = (
+        scope.severity if kind == Kind.OPENED else kind,
+        TONES[scope.severity],
+        incident.origin.summary,
+    )
+    if kind == Kind.RESOLVED and incident.ending == Ending.RECOVERED:
         lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
-        summary = f"This incident is resolved{lasted}."
+        tone, summary = "ok", f"This incident is resolved{lasted}."
+    elif kind == Kind.RESOLVED:
+        label, tone, summary = CLOSED, "idle", _closing(incident)
     about = {"id": str(incident.id), "state": incident.state, "severity": scope.severity}
+    about |= {"ending": incident.ending, "ended_by": incident.ended_by} if kind == Kind.RESOLVED else {}
     return AlertContent(
         kind=kind,
-        label=(scope.severity if kind == Kind.OPENED else kind).capitalize(),
-        tone="ok" if resolved else TONES[scope.severity],
+        label=label.capitalize(),
+        tone=tone,
         title=shorten(incident.title, 300),
         summary=shorten(summary, 1000),
         url=page_url("incident", incident.id),
@@ -58,26 +65,33 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     )
 
 
+def _closing(incident: Incident) -> str:
+    when = f" on {stamp(incident.resolved_at)}" if incident.resolved_at else ""
+    doubt = "" if incident.ending == Ending.WITHDRAWN else " The data may still be bad."
+    return f"This incident was closed{when}: {incident.closing_reason}.{doubt}"
+
+
 def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     origin, short = incident.origin, headline(incident, kind, scope)
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
+    cause = "Slow run" if origin.overran else origin.cause.replace("_", " ").capitalize()
     facts = {
         "Environment": not scope.in_production and scope.environment,
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
         "Job": origin.job and f"`{origin.job.name}`",
-        "Cause": f"{origin.cause.replace('_', ' ').capitalize()} ({origin.confidence} confidence)",
+        "Cause": f"{cause} ({origin.confidence} confidence)",
         "Owner": ", ".join(incident.owners) or f"None is known for the origin{others}",
         "Assigned to": incident.assignee and str(incident.assignee),
         "Began": stamp(incident.opened_at),
-        "Resolved": kind == Kind.RESOLVED and incident.resolved_at and stamp(incident.resolved_at),
+        short.label: kind == Kind.RESOLVED and incident.resolved_at and stamp(incident.resolved_at),
     }
     if kind == Kind.RESOLVED:
-        happened, endings = (
-            Section("What had happened", [Line(shorten(origin.summary, 1000))]),
-            _other_endings(incident),
-        )
-        sections = [happened, endings if endings.lines else _left_to_repair(incident)]
+        sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
+        if incident.ending == Ending.RECOVERED:
+            sections.append(_left_to_repair(incident))
+        else:
+            sections += [_endings(incident), *_failures(incident)]
     else:
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
@@ -93,19 +107,27 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         facts=[(label, shorten(value, 400)) for label, value in facts.items() if value],
         sections=[section for section in sections if section.lines],
         data={"incident": short.data["incident"] | {"origin": msgspec.to_builtins(answer)}},
-    )
+    ).in_zone(_zone_of(incident))
+
+
+def _zone_of(incident: Incident) -> ZoneInfo:
+    """An SLA's promise names its zone, so a message about it keeps to that zone."""
+    missed = incident.failures.filter(kind=Failure.Kind.SLA).values("subject")
+    zones = set(Sla.objects.filter(id__in=missed).values_list("zone", flat=True))
+    return ZoneInfo(zones.pop() if len(zones) == 1 else "UTC")
 
 
 def _section(heading: str, lines: list[Line], most: int = MOST_LINES) -> Section:
     return Section(heading, lines[:most], max(0, len(lines) - most))
 
 
-def _other_endings(incident: Incident) -> Section:
-    """An anomaly can end without its values being back to usual, and the message must not suggest that they are."""
-    failures = incident.failures.exclude(ending__in=["", Ending.RECOVERED]).select_related("dataset").defer("answer")
+def _endings(incident: Incident) -> Section:
+    """Says how each failure ended, and lists those that did not recover first."""
+    latest = last_of_each(incident.failures.select_related("dataset").defer("answer"))
     lines = [
-        Line(shorten(ending_sentence(one, f" on `{one.dataset.name}`" if one.dataset else ""), 600))
-        for one in failures.order_by("started_at", "id")
+        Line(shorten(failure_ending(one, one.dataset.name if one.dataset else None), 600), stamp(one.ended_at))
+        for one in sorted(latest, key=lambda one: one.recovered)
+        if one.ended_at
     ]
     return _section("How it ended", lines)
 
@@ -196,7 +218,6 @@ def _sla_data(sla: Sla, scope: AlertScope) -> dict[str, object]:
 
 
 def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertContent:
-    zone = ZoneInfo(sla.zone)
     verbs = {
         "done": "Ended",
         "running": "Running, should end",
@@ -207,7 +228,7 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
     path = [
         Line(
             f"`{shorten(step.job.name, 200)}`",
-            f"{verbs[step.progress]} {stamp(step.end, zone)}",
+            f"{verbs[step.progress]} {stamp(step.end)}",
             page_url("job", step.job.id),
         )
         for step in forecast.path
@@ -216,15 +237,15 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         "Environment": not scope.in_production and scope.environment,
         "Promise": sla.promise,
         "About": f"`{shorten(sla.about, 200)}`",
-        "Deadline": stamp(forecast.deadline, zone),
-        "If run again" if forecast.needs_rerun else "Estimate": forecast.estimate and stamp(forecast.estimate, zone),
+        "Deadline": stamp(forecast.deadline),
+        "If run again" if forecast.needs_rerun else "Estimate": forecast.estimate and stamp(forecast.estimate),
         "Owner": shorten(sla.owner or ", ".join(sorted(scope.owners | scope.contacts)), 400),
     }
     return AlertContent(
         kind=Kind.AT_RISK,
         label="At risk",
         tone="warn",
-        title=f"{sla.name} will probably miss its deadline of {stamp(forecast.deadline, zone)}",
+        title=f"{sla.name} will probably miss its deadline of {stamp(forecast.deadline)}",
         summary=shorten(forecast.summary, 1000),
         url=page_url("sla", sla.id),
         action="Open the SLA",
@@ -232,7 +253,7 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         sections=[_section("Critical path", path, MOST_LONG_LINES)] if path else [],
         environment=scope.environment,
         data={"sla": _sla_data(sla, scope) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
-    )
+    ).in_zone(ZoneInfo(sla.zone))
 
 
 def downtime_content(sla: Sla, periods: int, scope: AlertScope) -> AlertContent:
@@ -258,10 +279,14 @@ def digest(contents: list[AlertContent]) -> AlertContent:
         Kind.WORSE: ("Worse", "{} incident{} got worse"),
         Kind.AT_RISK: ("At risk", "{} SLA{} at risk"),
         Kind.RESOLVED: ("Resolved", "{} incident{} resolved"),
+        CLOSED: ("Closed without a recovery", "{} incident{} closed"),
     }
+    by_group = defaultdict(list)
+    for each in contents:
+        by_group[CLOSED if each.label == CLOSED else each.kind].append(each.in_utc or each)
     sections, counts = [], []
     for kind, (heading, words) in groups.items():
-        if found := sorted((each for each in contents if each.kind == kind), key=lambda each: each.tone != "bad"):
+        if found := sorted(by_group[kind], key=lambda each: each.tone != "bad"):
             lines = [Line(each.placed_title, shorten(each.summary, 240), each.url) for each in found[:MOST_LONG_LINES]]
             sections.append(Section(heading, lines, len(found) - len(lines)))
             counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))

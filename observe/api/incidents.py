@@ -18,7 +18,9 @@ from observe.api.lineage import dataset_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Moment, Text
 from observe.incidents import actions, queries
+from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident, TimelineEntry
+from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
 from observe.tracing.answer import Cause
 
@@ -37,10 +39,16 @@ class IncidentOut(shapes.IncidentBrief, InEnvironment):
     impact_count: int
     anomalies: list[str]
     opened_at: datetime
-    resolved_at: datetime | None
+    resolved_at: datetime | None = Field(description="When it ended, in whatever way.")
+    ending: Ending | None = Field(description='Only "recovered" means that the data is good again. Null while open.')
+    ended_by: shapes.TextOrNull
     acknowledged_by: shapes.TextOrNull
     assignee: str | None
     muted_until: datetime | None
+
+    @staticmethod
+    def resolve_ending(incident: Incident) -> str | None:
+        return incident.ending or None
 
     @staticmethod
     def resolve_checks(incident: Incident) -> list[str]:
@@ -188,6 +196,12 @@ def resolve(request: HttpRequest, id: Id) -> Incident:
     return _act(request, id, actions.resolve)
 
 
+@router.post("incidents/{id}/reopen", response=IncidentDetail, auth=admin)
+def reopen(request: HttpRequest, id: Id) -> Incident:
+    """Undoes a resolve, while something in the incident still fails."""
+    return _act(request, id, actions.reopen)
+
+
 @router.post("incidents/{id}/origin", response=IncidentDetail, auth=admin)
 def state_origin(request: HttpRequest, id: Id, body: StatedOrigin) -> Incident:
     """Records the real origin, which overrides the ranking."""
@@ -206,6 +220,8 @@ def _act(request: HttpRequest, key: int, action: Callable[..., None], *arguments
 def _incident_or_404(key: int) -> Incident:
     if found := queries.find(key):
         return found
+    if removal := removal_of_incident(key):
+        raise HttpError(410, removal.get_reason_display().lower())
     raise HttpError(404, "there is no such incident")
 
 

@@ -141,17 +141,17 @@ def rules(request: HttpRequest) -> QuerySet[MonitorRule]:
 @router.post("monitor-rules", response={201: RuleOut}, auth=admin)
 def create_rule(request: HttpRequest, body: RuleIn) -> Status[RuleOut]:
     with refusing_bad_input():
-        return Status(201, _rule(monitor_changes.save_rule(read_rule(body.model_dump()))[0]))
+        return Status(201, _rule(monitor_changes.save_rule(read_rule(body.model_dump()), by=actor(request))[0]))
 
 
 @router.put("monitor-rules/{id}", response=RuleOut, auth=admin)
 def update_rule(request: HttpRequest, id: Id, body: RuleIn) -> RuleOut:
     old = get_object_or_404(MonitorRule, id=id)
     with refusing_bad_input():
-        return _rule(monitor_changes.save_rule(read_rule(body.model_dump()), old.id)[0])
+        return _rule(monitor_changes.save_rule(read_rule(body.model_dump()), old.id, actor(request))[0])
 
 
 @router.delete("monitor-rules/{id}", response={204: None}, auth=admin)
 def delete_rule(request: HttpRequest, id: Id) -> Status[None]:
-    monitor_changes.delete_rule(get_object_or_404(MonitorRule, id=id))
+    monitor_changes.delete_rule(get_object_or_404(MonitorRule, id=id), actor(request))
     return Status(204, None)

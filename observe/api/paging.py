@@ -54,13 +54,31 @@ class TimePagination(_Pagination):
         self, queryset: QuerySet[Any], pagination: Input, request: HttpRequest, **params: Any
     ) -> dict[str, object]:
         earlier = queryset.filter(at__lt=pagination.before) if pagination.before else queryset
-        rows = list(earlier.order_by("-at")[: pagination.limit])
-        if len(rows) < pagination.limit:
-            return {"items": rows, "next": None}
-        # The next page starts before this instant, so this one takes every row that shares it.
-        last = rows[-1].at
-        rows = [row for row in rows if row.at > last] + list(queryset.filter(at=last))
-        return {"items": rows, "next": _next_url(request, "before", last.isoformat())}
+        return _page_by_time(request, earlier.order_by("-at"), pagination.limit, "before")
+
+
+class ForwardTimePagination(_Pagination):
+    """Pages rows by their field `at`, oldest first."""
+
+    class Input(Schema):
+        after: Moment | None = None
+        limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
+
+    def paginate_queryset(
+        self, queryset: QuerySet[Any], pagination: Input, request: HttpRequest, **params: Any
+    ) -> dict[str, object]:
+        later = queryset.filter(at__gt=pagination.after) if pagination.after else queryset
+        return _page_by_time(request, later.order_by("at", "pk"), pagination.limit, "after")
+
+
+def _page_by_time(request: HttpRequest, ordered: QuerySet[Any], limit: int, key: str) -> dict[str, object]:
+    rows = list(ordered[:limit])
+    if len(rows) < limit:
+        return {"items": rows, "next": None}
+    # The next page starts beyond this instant, so this one takes every row that shares it.
+    last = rows[-1].at
+    rows = [row for row in rows if row.at != last] + list(ordered.filter(at=last))
+    return {"items": rows, "next": _next_url(request, key, last.isoformat())}
 
 
 def _next_url(request: HttpRequest, key: str, value: str) -> str:

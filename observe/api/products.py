@@ -1,12 +1,14 @@
 """Routes for data products."""
 
+from functools import partial
+
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 from ninja.pagination import paginate
 
-from observe.api.auth import admin
+from observe.api.auth import actor, admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
 from observe.api.paging import KeyPagination
 from observe.api.params import Id
@@ -52,12 +54,13 @@ def create_product(request: HttpRequest, body: ProductIn) -> Status[ProductOut]:
 @router.put("products/{id}", response=ProductOut, auth=admin)
 def update_product(request: HttpRequest, id: Id, body: ProductIn) -> ProductOut:
     old = get_object_or_404(Product, id=id)
+    restart = partial(restart_slas_of, by=actor(request))
     with refusing_bad_input():
-        return _product(changes.save_product(read_product(body.model_dump()), old.id, restart_slas_of)[0])
+        return _product(changes.save_product(read_product(body.model_dump()), old.id, restart)[0])
 
 
 @router.delete("products/{id}", response={204: None}, auth=admin)
 def delete_product(request: HttpRequest, id: Id) -> Status[None]:
     with refusing_bad_input():
-        changes.delete_product(get_object_or_404(Product, id=id))
+        changes.delete_product(get_object_or_404(Product, id=id), actor(request))
     return Status(204, None)

@@ -2,22 +2,25 @@
 
 from datetime import datetime
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
+from msgspec.structs import replace
 from ninja import Field, Router, Schema, Status
 from ninja.pagination import paginate
 from pydantic import create_model
 
-from observe.api.auth import admin
+from observe.api.auth import actor, admin
 from observe.api.bodies import Reference, Strict, refusing_bad_input
 from observe.api.environments import InEnvironment, filtered
-from observe.api.paging import KeyPagination
+from observe.api.paging import ForwardTimePagination, KeyPagination
 from observe.api.params import Id, Text
 from observe.api.shapes import IdText, RefOut
+from observe.common.wording import restamp
 from observe.slas import changes
-from observe.slas.forecast import Progress
+from observe.slas.forecast import Forecast, Progress
 from observe.slas.models import Period, Sla
 from observe.slas.specs import KINDS, OPTIONS, read_sla, write_sla
 
@@ -70,6 +73,15 @@ class SlaOut(InEnvironment):
     terms: SlaIn
 
     @staticmethod
+    def resolve_reason(sla: Sla) -> str:
+        return restamp(sla.reason, ZoneInfo(sla.zone))
+
+    @staticmethod
+    def resolve_forecast(sla: Sla) -> Forecast | None:
+        found = sla.forecast
+        return found and replace(found, summary=restamp(found.summary, ZoneInfo(sla.zone)))
+
+    @staticmethod
     def resolve_next_deadline(sla: Sla) -> datetime | None:
         return sla.deadline
 
@@ -79,6 +91,7 @@ class SlaOut(InEnvironment):
 
 
 class PeriodOut(Schema):
+    kind: Sla.Kind = Field(description="That of the SLA at the time.")
     at: datetime
     met: bool
     delivered_at: datetime | None
@@ -97,7 +110,7 @@ def slas(request: HttpRequest, state: State | None = None, environment: Text | N
 @router.post("slas", response={201: SlaOut}, auth=admin)
 def create_sla(request: HttpRequest, body: SlaIn) -> Status[Sla]:
     with refusing_bad_input():
-        return Status(201, changes.save_sla(read_sla(body.model_dump()))[0])
+        return Status(201, changes.save_sla(read_sla(body.model_dump()), by=actor(request))[0])
 
 
 @router.get("slas/{id}", response=SlaOut)
@@ -110,27 +123,27 @@ def update_sla(request: HttpRequest, id: Id, body: SlaIn) -> Sla:
     """New terms apply from now on."""
     old = get_object_or_404(Sla, id=id)
     with refusing_bad_input():
-        return changes.save_sla(read_sla(body.model_dump(), paused=old.paused), id)[0]
+        return changes.save_sla(read_sla(body.model_dump(), paused=old.paused), id, actor(request))[0]
 
 
 @router.delete("slas/{id}", response={204: None}, auth=admin)
 def delete_sla(request: HttpRequest, id: Id) -> Status[None]:
-    changes.delete_sla(get_object_or_404(Sla, id=id).id)
+    changes.delete_sla(get_object_or_404(Sla, id=id).id, actor(request))
     return Status(204, None)
 
 
 @router.post("slas/{id}/pause", response=SlaOut, auth=admin)
 def pause_sla(request: HttpRequest, id: Id) -> Sla:
-    return changes.set_paused(get_object_or_404(Sla, id=id).id, True)
+    return changes.set_paused(get_object_or_404(Sla, id=id).id, True, actor(request))
 
 
 @router.post("slas/{id}/resume", response=SlaOut, auth=admin)
 def resume_sla(request: HttpRequest, id: Id) -> Sla:
-    return changes.set_paused(get_object_or_404(Sla, id=id).id, False)
+    return changes.set_paused(get_object_or_404(Sla, id=id).id, False, actor(request))
 
 
 @router.get("slas/{id}/periods", response=list[PeriodOut])
-@paginate(KeyPagination)
+@paginate(ForwardTimePagination)
 def sla_periods(request: HttpRequest, id: Id) -> QuerySet[Period]:
-    """In the order in which they were judged. `at` is a deadline, or for freshness and quality the start of a day."""
+    """Oldest first. `at` is a deadline, or for freshness and quality the start of a day."""
     return get_object_or_404(Sla, id=id).periods.all()

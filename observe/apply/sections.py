@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, NamedTuple
 
 from django.db import transaction
@@ -26,6 +27,7 @@ from observe.slas.changes import restart_slas_of, save_sla
 from observe.slas.models import Sla
 from observe.slas.specs import read_sla
 
+AUTHOR = "observe apply"  # An incident that a change in the file ends is said to have been ended by this.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -82,14 +84,16 @@ def _apply_environment(item: object, place: Place, report: ApplyReport) -> None:
 def _apply_product(item: object, place: Place, report: ApplyReport) -> None:
     spec = read_product(item, place)
     id = Product.objects.filter(name=spec.name).values_list("id", flat=True).first()
-    report.add("product", spec.name, place, id is not None, save_product(spec, id, restart_slas_of)[1])
+    report.add(
+        "product", spec.name, place, id is not None, save_product(spec, id, partial(restart_slas_of, by=AUTHOR))[1]
+    )
     seen = set(Name.objects.filter(id__in=[name.id for name in spec.datasets]).values_list("id", flat=True))
     report.unseen += [f"the dataset {name.name} in {name.namespace}" for name in spec.datasets if name.id not in seen]
 
 
 def _apply_sla(item: object, place: Place, report: ApplyReport) -> None:
     old = Sla.objects.filter(name=read_sla(item, place).name).first()
-    sla, changed = save_sla(read_sla(item, place, paused=bool(old and old.paused)), old.id if old else None)
+    sla, changed = save_sla(read_sla(item, place, paused=bool(old and old.paused)), old.id if old else None, AUTHOR)
     report.add("SLA", sla.name, place, old is not None, changed)
     _note_if_unseen(sla, report)
 
@@ -97,7 +101,7 @@ def _apply_sla(item: object, place: Place, report: ApplyReport) -> None:
 def _apply_monitor_rule(item: object, place: Place, report: ApplyReport) -> None:
     wanted = read_rule(item, place)
     id = MonitorRule.objects.filter(name=wanted.name).values_list("id", flat=True).first()
-    report.add("monitor rule", wanted.name, place, id is not None, save_rule(wanted, id)[1])
+    report.add("monitor rule", wanted.name, place, id is not None, save_rule(wanted, id, AUTHOR)[1])
     _note_if_unseen(wanted, report)
 
 

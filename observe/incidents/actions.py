@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import cast, get_args
 
 import msgspec
@@ -15,6 +15,8 @@ from lineage.ingest.redaction import UNSTORABLE
 from lineage.store.bulk import lock, select_links
 from lineage.store.models import Dataset
 from observe.accounts.models import User
+from observe.common.wording import stamp
+from observe.incidents.endings import Ending
 from observe.incidents.failures import LOCK
 from observe.incidents.impact import refresh_impact
 from observe.incidents.lifecycle import update
@@ -23,16 +25,19 @@ from observe.incidents.notices import notice
 from observe.incidents.titles import origin_phrase
 from observe.incidents.traces import question_of
 from observe.monitors.models import Anomaly
-from observe.monitors.terms import Ending
 from observe.tracing.answer import Candidate, Cause
 from observe.tracing.history import History
 from observe.tracing.stated import candidate_at
 
 MAX_TEXT = 10_000
+REPEAT = timedelta(seconds=10)  # The same line from the same person within this time is a double click or a retry.
 
 
 def acknowledge(incident: Incident, by: str) -> None:
+    """The first acknowledgement stands until the incident reopens."""
     with _editing(incident):
+        if incident.acknowledged_at:
+            return
         incident.acknowledged_at, incident.acknowledged_by = timezone.now(), by
         _record(incident, TimelineEntry.Kind.ACKNOWLEDGED, by, "Acknowledged.")
 
@@ -46,7 +51,8 @@ def assign(incident: Incident, user: User | None, by: str) -> None:
 def comment(incident: Incident, text: str, by: str) -> None:
     if not text.strip():
         raise ValueError("a comment needs some text")
-    _record(incident, TimelineEntry.Kind.COMMENT, by, _checked(text))
+    with _editing(incident):
+        _record(incident, TimelineEntry.Kind.COMMENT, by, _checked(text))
 
 
 def mute(incident: Incident, until: datetime | None, by: str) -> None:
@@ -54,27 +60,45 @@ def mute(incident: Incident, until: datetime | None, by: str) -> None:
         raise ValueError("an incident can only be muted until a time in the future")
     with _editing(incident, alerts=True):
         incident.muted_until = until
-        _record(
-            incident, TimelineEntry.Kind.MUTED, by, f"Muted until {until:%Y-%m-%d %H:%M %Z}." if until else "Unmuted."
-        )
+        _record(incident, TimelineEntry.Kind.MUTED, by, f"Muted until {stamp(until)}." if until else "Unmuted.")
 
 
 def resolve(incident: Incident, by: str) -> None:
-    """Resolves an incident by hand. It stays resolved while those failures go on, and reopens if a new one joins."""
+    """Closes an incident by hand. It stays closed while those failures go on, and reopens if a new one joins."""
     with _editing(incident, alerts=True):
         if incident.state != Incident.State.OPEN:
             return
         incident.dismissed += incident.failures.filter(ended_at=None).values_list("id", flat=True)
         incident.state, incident.resolved_at = Incident.State.RESOLVED, timezone.now()
+        incident.ending, incident.ended_by = Ending.BY_HAND, by
         incident.impacts.update(active=False)
-        _record(incident, TimelineEntry.Kind.RESOLVED, by, "Resolved.")
+        _record(incident, TimelineEntry.Kind.CLOSED, by, "Closed by hand, before everything in it had recovered.")
+
+
+def reopen(incident: Incident, by: str) -> None:
+    """Undoes `resolve`, as long as something in the incident still fails."""
+    with _editing(incident, alerts=True):
+        if incident.state == Incident.State.OPEN:
+            return
+        members = list(incident.failures.filter(retracted=False).order_by("started_at", "id"))
+        if all(failure.ended_at for failure in members):
+            raise ValueError("nothing in this incident is failing, so it cannot be reopened")
+        incident.dismissed = []
+        update(incident, members)
+        refresh_impact(incident, Catalog())
+        incident.impact_stale = True
+        _record(incident, TimelineEntry.Kind.REOPENED, by, "Reopened.")
 
 
 def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: str, by: str) -> None:
     """Records the origin that a person names, which overrides the ranking. With no dataset, it withdraws that."""
+    if not dataset and note.strip():
+        raise ValueError("a note needs the dataset in which it began")
     if dataset and cause not in get_args(Cause):
         raise ValueError(f"cause must be one of {', '.join(get_args(Cause))}")
     with _editing(incident, alerts=True):
+        if not dataset and not incident.stated_origin:
+            return
         stated = dataset and _stated(incident, dataset, cast(Cause, cause), _checked(note), by)
         incident.stated_origin = msgspec.to_builtins(stated)
         text = " ".join(stated.evidence) if stated else "Went back to the traced origin."
@@ -136,4 +160,7 @@ def _editing(incident: Incident, alerts: bool = False) -> Iterator[None]:
 
 
 def _record(incident: Incident, kind: TimelineEntry.Kind, by: str, text: str) -> None:
-    incident.entries.create(at=timezone.now(), kind=kind, author=by, text=text)
+    now = timezone.now()
+    recent = incident.entries.filter(at__gt=now - REPEAT).exclude(author="").order_by("id")
+    if recent.values_list("kind", "author", "text").last() != (kind, by, text):
+        incident.entries.create(at=now, kind=kind, author=by, text=text)

@@ -1,15 +1,23 @@
 """Anomalies, as failures that incidents gather."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from lineage.core.ids import make_id
 from lineage.events.values import LATEST
-from lineage.store.bulk import lock, select_ids
+from lineage.store.bulk import lock, row_of, select, select_ids
 from observe.incidents.failures import LOCK, make_due, unused_id
 from observe.incidents.models import Failure
 from observe.monitors.anomalies import AnomalyChanges
-from observe.monitors.models import Anomaly
+from observe.monitors.models import Anomaly, Feedback
+from observe.monitors.terms import Ending
+
+
+@row_of(Feedback)
+class MarkRow(NamedTuple):
+    id: int
+    given_by: str
 
 
 def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | None]) -> None:
@@ -24,9 +32,12 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
             one.anomaly_id: one for one in Failure.objects.filter(anomaly__in=ids[start : start + 500]).defer("answer")
         }
     spare = [anomaly for anomaly in changes.removed if anomaly.id in known]
+    marked_by = dict(select(MarkRow, "id", ids))
     new = []
     for anomaly in changes.changed:
         values = _values(anomaly)
+        if anomaly.ending != Ending.SWITCHED_OFF:  # Otherwise the name from `note_rule_change` stands.
+            values["ended_by"] = marked_by.get(anomaly.id, "") if anomaly.ending else ""
         # A late event can move the start of an anomaly, which then has another id. It stays in the same incident.
         if anomaly.id not in known and (moved := next((one for one in spare if _overlap(one, anomaly)), None)):
             spare.remove(moved)
@@ -45,6 +56,12 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
     for start in range(0, len(changes.retrace), 500):
         joined = Failure.objects.filter(anomaly__in=changes.retrace[start : start + 500]).values_list("id", flat=True)
         make_due(list(joined), min(filter(None, live_at.values()), default=None), retrace=True)
+
+
+def note_rule_change(anomaly_ids: Collection[int], by: str) -> None:
+    """Notes who has changed the rules for these anomalies' monitors, in case that is what ends them."""
+    lock([LOCK])
+    Failure.objects.filter(anomaly__in=anomaly_ids, ending__in=["", Ending.SWITCHED_OFF]).update(ended_by=by)
 
 
 def _values(anomaly: Anomaly) -> dict[str, object]:

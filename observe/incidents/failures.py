@@ -12,6 +12,7 @@ from lineage.core.ids import make_id
 from lineage.store.bulk import lock, row_of, select, select_ids, select_links
 from lineage.store.models import Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
+from observe.incidents.endings import Ending
 from observe.incidents.job_verdicts import job_verdicts
 from observe.incidents.models import Failure, Impact, Incident, TraceDependency
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
@@ -19,10 +20,12 @@ from observe.monitors.models import Anomaly
 from observe.quality.models import Check
 from observe.quality.refresh import CheckHistory
 from observe.quality.rows import VerdictRow, in_order
-from observe.quality.terms import CheckStatus, Severity
+from observe.quality.terms import Severity
 
 # Whatever writes failures or incidents holds this lock, and takes it last. Folding never takes it.
 LOCK = make_id("lock", "incidents")
+# A check that went quiet can come back. Its failure then goes on, as it would in a rebuild.
+UNSETTLED = f"(ended_at IS NULL OR ended_at >= %s OR ending = '{Ending.QUIET}')"
 
 
 @row_of(TraceDependency)
@@ -47,17 +50,26 @@ class VerdictSeries:
 def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
     series = []
     for history in histories:
-        state = history.state
-        verdicts = [
-            _check_verdict(result, history.severity or result.severity)
-            for result in in_order(history.results)
-            if result.outcome == "passed" or not result.will_retry
-        ]
-        if state and state.status == CheckStatus.RETIRED and state.checked_at:
-            verdicts.append(Verdict(state.checked_at))
-        name, dataset_id = (state.name, state.dataset_id) if state else ("", None)
+        name, dataset_id = (history.state.name, history.state.dataset_id) if history.state else ("", None)
+        verdicts = _check_verdicts(history)
         series.append(VerdictSeries(history.check_id, name, dataset_id, history.since, verdicts, history.live_at))
     return _failing(series)
+
+
+def _check_verdicts(history: CheckHistory) -> list[Verdict]:
+    """To retire a check or lower it to info ends its failure at that moment. What came before still happened."""
+    lowering, retirement, verdicts = history.lowering, history.retirement, []
+    for result in in_order(history.results):
+        if result.outcome == "passed" or not result.will_retry:
+            chosen = lowering.earlier_severity if lowering and result.at <= lowering.at else history.severity
+            verdicts.append(_check_verdict(result, chosen or result.severity))
+    if lowering:
+        verdicts.append(Verdict(lowering.at, ending=Ending.LOWERED.value, by=lowering.by, only=Failure.Kind.CHECK))
+        verdicts.sort(key=lambda verdict: verdict.at)
+    if retirement:
+        verdicts = [verdict for verdict in verdicts if verdict.at <= retirement.at]
+        verdicts.append(Verdict(retirement.at, ending=Ending(retirement.reason).value, by=retirement.by))
+    return verdicts
 
 
 def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
@@ -65,7 +77,8 @@ def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
         return Verdict(result.at, Failure.Kind.CHECK_ERROR.value, Severity.ERROR.value, result.partition)
     if result.outcome == "failed" and severity != Severity.INFO:
         return Verdict(result.at, Failure.Kind.CHECK.value, severity, result.partition)
-    return Verdict(result.at, partition=result.partition)
+    ending = Ending.LOWERED.value if result.outcome == "failed" else ""
+    return Verdict(result.at, partition=result.partition, ending=ending)
 
 
 def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSeries]:
@@ -88,7 +101,7 @@ def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:
     """Keeps the series that have a failure in their window, or were failing before it."""
     oldest = min((one.since for one in series), default=None)
     subjects = [one.subject for one in series]
-    failing = select_ids(Failure, "subject", "subject", subjects, "(ended_at IS NULL OR ended_at >= %s)", oldest)
+    failing = select_ids(Failure, "subject", "subject", subjects, UNSETTLED, oldest)
     return [one for one in series if one.subject in failing or any(verdict.kind for verdict in one.verdicts)]
 
 
@@ -96,7 +109,8 @@ def track(troubled: list[VerdictSeries]) -> None:
     if troubled:
         lock([LOCK])
     for series in troubled:
-        known = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=series.since), subject=series.subject)
+        unsettled = Q(ended_at=None) | Q(ended_at__gte=series.since) | Q(ending=Ending.QUIET)
+        known = Failure.objects.filter(unsettled, subject=series.subject)
         _reconcile(series, list(known.defer("answer").order_by("started_at")))
 
 
@@ -107,7 +121,11 @@ def _reconcile(series: VerdictSeries, known: list[Failure]) -> None:
     }
     carried = [
         replace(
-            stretch, ended_at=None, last_at=stretch.last_at if stretch.last_at < series.since else stretch.started_at
+            stretch,
+            ended_at=None,
+            ending="",
+            ended_by="",
+            last_at=stretch.last_at if stretch.last_at < series.since else stretch.started_at,
         )
         for failure in known
         if (stretch := before[failure.id]).started_at < series.since and not failure.retracted

@@ -7,9 +7,11 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from lineage.store.models import Dataset, Job
-from observe.incidents.models import Failure, Incident, TimelineEntry
+from observe.incidents.endings import Ending, ending_sentence
+from observe.incidents.models import Failure, Incident, Removal, TimelineEntry
 from observe.incidents.notices import notice
-from observe.incidents.timeline import sync_timeline
+from observe.incidents.removals import note_removed
+from observe.incidents.timeline import last_of_each, sync_timeline
 from observe.incidents.titles import origin_phrase, title
 from observe.quality.terms import severity_rank
 from observe.tracing.answer import Candidate
@@ -32,16 +34,34 @@ def update(incident: Incident, members: list[Failure]) -> None:
         if incident.state == Incident.State.RESOLVED:
             incident.acknowledged_at, incident.acknowledged_by = None, ""
         incident.state, incident.resolved_at = Incident.State.OPEN, None
+        incident.ending = incident.ended_by = ""
     else:
-        ends = [failure.ended_at for failure in members if failure.ended_at]
-        by_hand = incident.resolved_at if members[-1].id in incident.dismissed else None
-        incident.state, incident.resolved_at = Incident.State.RESOLVED, by_hand or max(ends, default=timezone.now())
+        _end(incident, members)
     incident.impact_stale = True
     incident.save()
     sync_timeline(incident, members)
     if was and not incident.stated_origin and (was.dataset, was.cause) != (origin.dataset, origin.cause):
         text = f"New evidence moved the origin from {origin_phrase(was)} to {origin_phrase(origin)}."
         incident.entries.create(at=_latest_time(members), kind=TimelineEntry.Kind.ORIGIN, text=text)
+
+
+def _end(incident: Incident, members: list[Failure]) -> None:
+    """It is a recovery only if everything in it recovered. Otherwise it takes the last ending of another kind."""
+    by_hand = (incident.state, incident.ending) == (Incident.State.RESOLVED, Ending.BY_HAND)
+    if by_hand and any(failure.id in incident.dismissed for failure in members):
+        return
+    ends = [failure.ended_at for failure in members if failure.ended_at]
+    others = [failure for failure in last_of_each(members) if not failure.recovered]
+    if len(ends) < len(members):  # What a person closed it over still goes on.
+        closings = incident.entries.filter(kind=TimelineEntry.Kind.CLOSED).exclude(author="")
+        at, by = closings.order_by("at").values_list("at", "author").last() or (timezone.now(), "")
+        incident.ending, incident.ended_by = Ending.BY_HAND, by
+        ends.append(at)
+    elif others:
+        incident.ending, incident.ended_by = others[-1].ending, others[-1].ended_by
+    else:
+        incident.ending, incident.ended_by = Ending.RECOVERED, ""
+    incident.state, incident.resolved_at = Incident.State.RESOLVED, max(ends)
 
 
 def _best_answer(members: list[Failure]) -> Candidate:
@@ -82,19 +102,21 @@ def worked_on(incident: Incident) -> bool:
 
 
 def withdraw(incident: Incident, alerts: bool) -> None:
-    """Deletes an incident whose failures never happened, or resolves it if people already know of it."""
+    """Deletes an incident whose failures never happened, or closes it if it has been mailed or worked on."""
     if not worked_on(incident) and not incident.absorbed.exists():
+        key = incident.id
         try:
             incident.delete()
         except ProtectedError:
             pass
         else:
+            note_removed(Removal.Reason.WITHDRAWN, [key])
             return
-    if incident.state == Incident.State.OPEN:
+    was_open = incident.state == Incident.State.OPEN
+    if was_open:
         incident.state, incident.resolved_at, incident.impact_stale = Incident.State.RESOLVED, timezone.now(), True
-        incident.save()
-        incident.entries.create(
-            at=timezone.now(), kind=TimelineEntry.Kind.ORIGIN, text="Later events showed that this was no failure."
-        )
-        if alerts:
-            notice(incident)
+    incident.ending, incident.ended_by = Ending.WITHDRAWN, ""
+    incident.save()
+    incident.entries.create(at=timezone.now(), kind=TimelineEntry.Kind.CLOSED, text=ending_sentence(incident.ending))
+    if was_open and alerts:
+        notice(incident)

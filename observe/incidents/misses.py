@@ -21,7 +21,8 @@ def record_miss(
     """Records a missed SLA. Called again with the same start, it reopens that miss and takes the new blocker."""
     lock([LOCK])
     answer = msgspec.to_builtins(Trace(started_at, [candidate]))
-    values = {"name": name, "dataset_id": dataset_id, "answer": answer, "ended_at": None, "retracted": False}
+    values = {"name": name, "dataset_id": dataset_id, "answer": answer, "retracted": False}
+    values |= {"ended_at": None, "ending": "", "ended_by": ""}
     miss = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at).first()
     miss = miss or Failure.objects.create(
         id=unused_id(Failure, "sla", sla_id, started_at),
@@ -35,10 +36,10 @@ def record_miss(
 
 
 @transaction.atomic
-def end_miss(sla_id: int, ended_at: datetime, live: bool = True) -> None:
+def end_miss(sla_id: int, ended_at: datetime, ending: str, by: str, live: bool = True) -> None:
     lock([LOCK])
     misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, ended_at=None)
-    _change(list(misses.values_list("id", flat=True)), live, ended_at=ended_at)
+    _change(list(misses.values_list("id", flat=True)), live, ended_at=ended_at, ending=ending, ended_by=by)
 
 
 @transaction.atomic

@@ -6,8 +6,8 @@ from django.utils import timezone
 from lineage.store.models import Dataset, Job
 from lineage.store.models.options import LOOSE
 from observe.common.urls import page_path
+from observe.incidents.endings import Ending, closing_reason
 from observe.monitors.models import Anomaly
-from observe.monitors.terms import Ending
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
 
@@ -17,7 +17,7 @@ class Incident(models.Model):
 
     class State(models.TextChoices):
         OPEN = "open"
-        RESOLVED = "resolved"
+        RESOLVED = "resolved"  # It has ended, and `ending` says how.
         MERGED = "merged"  # The row is kept only so that its links lead to `merged_into`.
 
     id = models.BigIntegerField(primary_key=True)
@@ -34,6 +34,8 @@ class Incident(models.Model):
     impact_live_at = models.DateTimeField(null=True, help_text="See `Failure.live_at`.")
     opened_at = models.DateTimeField(help_text="Event time of its first failure.")
     resolved_at = models.DateTimeField(null=True)
+    ending = models.TextField(choices=Ending, db_default="", default="", help_text="Empty while it is open.")
+    ended_by = models.TextField(db_default="", default="", help_text="Empty unless a person ended it.")
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
 
     acknowledged_at = models.DateTimeField(null=True)
@@ -64,6 +66,15 @@ class Incident(models.Model):
         return msgspec.convert(self.stated_origin or self.answer, Candidate)
 
     @property
+    def outcome(self) -> str:
+        """Is "open", "resolved" if the data is good again, or "closed" after any other ending."""
+        return "closed" if self.state == Incident.State.RESOLVED and self.ending != Ending.RECOVERED else self.state
+
+    @property
+    def closing_reason(self) -> str:
+        return closing_reason(self.ending, self.ended_by) if self.outcome == "closed" else ""
+
+    @property
     def muted(self) -> bool:
         return self.muted_until is not None and self.muted_until > timezone.now()
 
@@ -90,7 +101,10 @@ class Failure(models.Model):
     traced_at = models.DateTimeField(help_text="The time of the result or run that is traced.")
     last_at = models.DateTimeField(help_text="When it last failed.")
     ended_at = models.DateTimeField(null=True)
-    ending = models.TextField(choices=Ending, db_default="", help_text="How an anomaly ended.")
+    ending = models.TextField(choices=Ending, db_default="", help_text="A recovery may leave it empty.")
+    ended_by = models.TextField(
+        db_default="", help_text="Who ended it. For an open anomaly, who last changed its rules."
+    )
     answer = models.JSONField(null=True, help_text="See `trace`.")
     key = models.BigIntegerField(null=True, help_text="Of its origin: only failures with one key can share a cause.")
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
@@ -114,6 +128,10 @@ class Failure(models.Model):
     def is_advisory(self) -> bool:
         """An anomaly makes no table suspect, unless a person has raised its monitor's severity."""
         return self.kind == Failure.Kind.ANOMALY and self.severity == Severity.WARNING
+
+    @property
+    def recovered(self) -> bool:
+        return self.ended_at is not None and self.ending in ("", Ending.RECOVERED)
 
     @property
     def trace(self) -> Trace:
@@ -154,9 +172,11 @@ class TimelineEntry(models.Model):
         OPENED = "opened"
         FAILED = "failed"
         RECOVERED = "recovered"
+        ENDED = "ended"  # A failure ended without a recovery.
         ORIGIN = "origin"
         MERGED = "merged"
         RESOLVED = "resolved"
+        CLOSED = "closed"  # The incident ended without a recovery.
         REOPENED = "reopened"
         ACKNOWLEDGED = "acknowledged"
         ASSIGNED = "assigned"
@@ -170,3 +190,21 @@ class TimelineEntry(models.Model):
     author = models.TextField(default="", help_text="Empty unless a person did it.")
     moved_from = models.BigIntegerField(null=True, help_text="The incident that it was written on, before a merge.")
     text = models.TextField()
+
+
+class Removal(models.Model):
+    """Something that links lead to was deleted. It holds no text from events, so it is never pruned."""
+
+    class Reason(models.TextChoices):
+        WITHDRAWN = "withdrawn", "This incident was withdrawn"
+        PRUNED = "pruned", "This incident was deleted"
+        SLA = "sla", "This SLA was deleted"
+        PRODUCT = "product", "This data product was deleted"
+
+    subject = models.BigIntegerField(help_text="The id that it had.")
+    reason = models.TextField(choices=Reason)
+    at = models.DateTimeField()
+    by = models.TextField(help_text="Empty unless a person did it.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["subject", "reason"], name="removal_once")]

@@ -10,6 +10,7 @@ from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 from lineage.graph.lookup import in_namespace
 from lineage.graph.queries import job_and_children
 from lineage.store.models import Dataset, Job
+from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.titles import WHAT_BROKE
 from observe.quality.models import Check
@@ -36,6 +37,16 @@ def open_incidents() -> QuerySet[Incident]:
     return rows.order_by("-severity_rank", "-impact_count", "-opened_at", "id")
 
 
+def closed_but_failing() -> QuerySet[Incident]:
+    """Lists the incidents that a person has closed, and in which something still fails."""
+    ongoing = Failure.objects.filter(incident=OuterRef("pk"), ended_at=None, retracted=False)
+    return (
+        all_incidents()
+        .filter(Exists(ongoing), state=Incident.State.RESOLVED, ending=Ending.BY_HAND)
+        .order_by("-resolved_at", "id")
+    )
+
+
 def open_incidents_affecting(dataset_ids: Collection[int]) -> QuerySet[Incident]:
     """Lists the open incidents that began in one of these datasets, or upstream of one."""
     return open_at(None).filter(
@@ -51,10 +62,9 @@ def open_at(at: datetime | None) -> QuerySet[Incident]:
     return Incident.objects.filter(unresolved, opened_at__lte=at)
 
 
-def suspects(at: datetime | None = None) -> QuerySet[Impact]:
+def suspects() -> QuerySet[Impact]:
     """A dataset is suspect when it has read the bad data of an open incident that is more than an anomaly."""
-    is_open = Q(incident__in=open_at(at)) if at else Q(active=True)
-    return Impact.objects.filter(is_open, has_read=True, depth__gt=0, advisory=False)
+    return Impact.objects.filter(active=True, has_read=True, depth__gt=0, advisory=False)
 
 
 def datasets_with_status() -> QuerySet[Dataset]:
@@ -158,14 +168,14 @@ def earlier_origin(failure: Failure, latest: Candidate) -> Candidate | None:
 
 
 class InvolvedDatasets(NamedTuple):
-    """The ids of datasets, by their part in the incidents that were open at one time."""
+    """The ids of datasets, by their part in the incidents that are open."""
 
     origins: set[int]
     suspects: set[int]
     failing: set[int]
 
 
-def involved_datasets(at: datetime | None) -> InvolvedDatasets:
-    incidents = open_at(at)
-    parts = (incidents, suspects(at), Failure.objects.filter(incident__in=incidents))
+def involved_datasets() -> InvolvedDatasets:
+    incidents = open_at(None)
+    parts = (incidents, suspects(), Failure.objects.filter(incident__in=incidents))
     return InvolvedDatasets(*({key for (key,) in rows.values_list("dataset_id") if key} for rows in parts))

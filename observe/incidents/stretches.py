@@ -12,6 +12,9 @@ class Verdict(NamedTuple):
     kind: str = ""  # This is the kind of failure, or empty for a success.
     severity: str = ""
     partition: str = ""
+    ending: str = ""  # With no `kind`, this makes it the end of a failure, and no success.
+    by: str = ""
+    only: str = ""  # It ends only this kind of failure.
 
 
 @dataclass(slots=True)
@@ -23,6 +26,8 @@ class Stretch:
     traced_at: datetime
     last_at: datetime
     ended_at: datetime | None = None
+    ending: str = ""
+    ended_by: str = ""
 
     def overlaps(self, other: "Stretch") -> bool:
         return (
@@ -36,10 +41,12 @@ def find_stretches(carried: list[Stretch], verdicts: list[Verdict]) -> list[Stre
     """`verdicts` are oldest first. `carried` are the stretches that were under way before the first of them."""
     found = list(carried)
     ongoing = {stretch.partition: stretch for stretch in carried}
-    for at, kind, severity, partition in verdicts:
+    for at, kind, severity, partition, ending, by, only in verdicts:
         if not kind:
             for key in cleared_by_pass(partition, ongoing):
-                ongoing.pop(key).ended_at = at
+                if only in ("", ongoing[key].kind):
+                    ended = ongoing.pop(key)
+                    ended.ended_at, ended.ending, ended.ended_by = at, ending, by
         elif (stretch := ongoing.get(partition)) is None:
             found.append(ongoing.setdefault(partition, Stretch(kind, severity, partition, at, at, at)))
         else:

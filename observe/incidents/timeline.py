@@ -1,19 +1,16 @@
 """Keeps the lines of a timeline that follow from its failures. They are derived afresh, since late events move them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
+from lineage.events.values import LATEST
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow
+from observe.incidents.endings import Ending, ending_sentence
 from observe.incidents.models import Failure, Incident, TimelineEntry
-from observe.monitors.terms import Ending
 
-DERIVED = [
-    TimelineEntry.Kind.OPENED,
-    TimelineEntry.Kind.FAILED,
-    TimelineEntry.Kind.RECOVERED,
-    TimelineEntry.Kind.RESOLVED,
-    TimelineEntry.Kind.REOPENED,
-]
+Kind = TimelineEntry.Kind
+DERIVED = [Kind.OPENED, Kind.FAILED, Kind.RECOVERED, Kind.ENDED, Kind.RESOLVED, Kind.CLOSED, Kind.REOPENED]
 STARTS = {
     Failure.Kind.CHECK: "Check `{}` failed",
     Failure.Kind.CHECK_ERROR: "Check `{}` could not run",
@@ -38,31 +35,40 @@ def sync_timeline(incident: Incident, members: list[Failure]) -> None:
     )
 
 
-def ending_sentence(failure: Failure, place: str) -> str:
-    if failure.ending in ("", Ending.RECOVERED):
-        return f"`{failure.name}` recovered{place}."
-    return f"The `{failure.name}` anomaly{place} {Ending(failure.ending).label}."
+def failure_ending(failure: Failure, table: str | None) -> str:
+    """Says how a failure ended, and who ended it."""
+    return ending_sentence(failure.ending or Ending.RECOVERED, failure.ended_by, failure.name, _place(failure, table))
+
+
+def last_of_each(members: Iterable[Failure]) -> list[Failure]:
+    """Keeps the latest failure of each check, job, SLA and monitor. The one that ended last comes last."""
+    ordered = sorted(members, key=lambda failure: (failure.ended_at or LATEST, failure.started_at, failure.id))
+    latest = {(failure.subject, failure.partition): failure for failure in ordered}
+    return [failure for failure in ordered if latest[failure.subject, failure.partition] is failure]
+
+
+def _place(failure: Failure, table: str | None) -> str:
+    return (f" on `{table}`" if table else "") + (f" for {failure.partition}" if failure.partition else "")
 
 
 def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[datetime, str, str]]:
     changes = [(failure.started_at, False, failure) for failure in members]
     changes += [(failure.ended_at, True, failure) for failure in members if failure.ended_at]
     lines: list[tuple[datetime, str, str]] = []
-    ongoing = 0
+    ongoing, recovered = 0, {}
     for at, ends, failure in sorted(changes, key=lambda change: (change[0], change[1], change[2].name)):
-        place = f" on `{tables[failure.dataset_id]}`" if failure.dataset_id in tables else ""
-        place += f" for {failure.partition}" if failure.partition else ""
+        table = tables.get(failure.dataset_id)
         if not ends and not ongoing:
-            lines.append(
-                (at, TimelineEntry.Kind.REOPENED, "Reopened.") if lines else (at, TimelineEntry.Kind.OPENED, "Opened.")
-            )
+            lines.append((at, Kind.REOPENED, "Reopened.") if lines else (at, Kind.OPENED, "Opened."))
         ongoing += -1 if ends else 1
         if ends:
-            lines.append((at, TimelineEntry.Kind.RECOVERED, ending_sentence(failure, place)))
+            recovered[failure.subject, failure.partition] = failure.recovered
+            lines.append((at, Kind.RECOVERED if failure.recovered else Kind.ENDED, failure_ending(failure, table)))
         else:
-            lines.append(
-                (at, TimelineEntry.Kind.FAILED, STARTS[Failure.Kind(failure.kind)].format(failure.name) + f"{place}.")
-            )
-        if not ongoing:
-            lines.append((at, TimelineEntry.Kind.RESOLVED, "Resolved: nothing in it fails any more."))
+            began = STARTS[Failure.Kind(failure.kind)].format(failure.name)
+            lines.append((at, Kind.FAILED, f"{began}{_place(failure, table)}."))
+        if not ongoing and all(recovered.values()):
+            lines.append((at, Kind.RESOLVED, "Resolved: nothing in it fails any more."))
+        elif not ongoing:
+            lines.append((at, Kind.CLOSED, "Closed, with no sign that the data is good again."))
     return lines

@@ -41,11 +41,12 @@ def origin_phrase(origin: Candidate) -> str:
     table = place.name if place else origin.producer or "an unknown place"
     job = origin.job.name if origin.job else table
     column = f"{table}.{origin.column}" if origin.column and origin.dataset else table
+    late = f"a late run of {job}" if origin.job and not origin.dataset else f"no new data in {table}"
     return {
         "bad_data": f"bad data in {column}",
         "code_change": f"a code change in {table}",
         "schema_change": f"a schema change in {column}",
         "job_failure": f"a failed run of {job}",
-        "stale": f"no new data in {table}",
+        "stale": f"a slow run of {job}" if origin.overran else late,
         "check_change": f"an edited check on {table}",
     }[origin.cause]

@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping
 from django.db import transaction
 from django.utils import timezone
 
-from lineage.store.bulk import delete
+from lineage.store.bulk import delete, select_ids
 from lineage.store.refresh_queue import request_refresh
 from observe.common.inputs import InputError
 from observe.common.wording import shorten
 from observe.incidents.actions import note_feedback
+from observe.incidents.anomalies import note_rule_change
 from observe.monitors.models import Anomaly, Feedback, Monitor, MonitorRule
 from observe.monitors.queries import own_rule, subjects_with_other_settings
 from observe.monitors.rules import read_rule, write_rule
@@ -46,7 +47,7 @@ def mark_anomalies(anomalies: Collection[Anomaly], ending: str | None, by: str) 
 
 
 @transaction.atomic
-def save_rule(wanted: MonitorRule, id: int | None = None) -> tuple[MonitorRule, bool]:
+def save_rule(wanted: MonitorRule, id: int | None = None, by: str = "") -> tuple[MonitorRule, bool]:
     """Creates a rule, or gives the one with that id these values. Also returns whether anything changed."""
     if MonitorRule.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
         raise InputError(("name",), f"Another monitor rule is named '{wanted.name}'.")
@@ -54,18 +55,18 @@ def save_rule(wanted: MonitorRule, id: int | None = None) -> tuple[MonitorRule, 
         return old, False
     wanted.pk = id
     wanted.save()
-    _apply_rules()
+    _apply_rules(by)
     return wanted, True
 
 
 @transaction.atomic
-def delete_rule(rule: MonitorRule) -> None:
+def delete_rule(rule: MonitorRule, by: str = "") -> None:
     rule.delete()
-    _apply_rules()
+    _apply_rules(by)
 
 
 @transaction.atomic
-def set_own_rule(monitor: Monitor, settings: Mapping[str, str]) -> None:
+def set_own_rule(monitor: Monitor, settings: Mapping[str, str], by: str = "") -> None:
     """Gives these settings to this kind of monitor on its table or job. With none, it deletes that rule."""
     rule, subject = own_rule(monitor), monitor.dataset or monitor.job
     if subject and any(settings.values()):
@@ -74,12 +75,14 @@ def set_own_rule(monitor: Monitor, settings: Mapping[str, str]) -> None:
             name = f"{name} ({subject.id})"
         on = {"dataset" if monitor.dataset else "job": {"namespace": subject.namespace, "name": subject.name}}
         data = {"name": rule.name if rule else name, "kinds": [monitor.kind], **on, **settings}
-        save_rule(read_rule(data), rule.id if rule else None)
+        save_rule(read_rule(data), rule.id if rule else None, by)
     elif rule:
-        delete_rule(rule)
+        delete_rule(rule, by)
 
 
-def _apply_rules() -> None:
+def _apply_rules(by: str) -> None:
     subjects, now = subjects_with_other_settings(), timezone.now()
     request_refresh(dict.fromkeys(subjects, now), live_at=now)
+    ongoing = select_ids(Anomaly, "id", "subject", subjects, "ended_at IS NULL")
     refresh_at_once(subjects)
+    note_rule_change(ongoing, by)

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from django.db import transaction
 
 from observe.common.inputs import InputError
+from observe.incidents.models import Removal
+from observe.incidents.removals import note_removed
 from observe.products.models import Member, Product
 from observe.products.specs import ProductSpec
 
 
 @transaction.atomic
-def delete_product(product: Product) -> None:
+def delete_product(product: Product, by: str = "") -> None:
     """Refuses while an SLA or a route uses the product. A route that lost its product would match everything."""
     users = [f"the SLA '{sla}'" for sla in product.slas.all()]
     users += [f"the route '{route}'" for route in product.routes.all()]
     if users:
         raise InputError((), f"'{product}' is still used by {', '.join(users)}.")
+    note_removed(Removal.Reason.PRODUCT, [product.id], by)
     product.delete()
 
 

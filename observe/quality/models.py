@@ -106,8 +106,14 @@ class Override(models.Model):
 
     id = models.BigIntegerField(primary_key=True, help_text="Of the check.")
     severity = models.TextField(choices=Severity, blank=True, default="")
+    severity_by = models.TextField(db_default="", default="")
+    lowered_at = models.DateTimeField(null=True, help_text="When a person made it count as info, while it does.")
+    lowered_from = models.TextField(db_default="", default="", help_text="What `severity` was until then.")
+    lowered_by = models.TextField(db_default="", default="")
     retired = models.BooleanField(default=False)
-    changed_by = models.TextField()
+    retired_by = models.TextField(db_default="", default="")
+    retired_at = models.DateTimeField(null=True)
+    changed_by = models.TextField(help_text="Who made the latest change of any kind.")
     changed_at = models.DateTimeField()
 
 
@@ -146,7 +152,7 @@ class TableQuality(models.Model):
 
 
 class DayCounts(models.Model):
-    """Results of one UTC day. A check counts once, under its first table and that table's first owner."""
+    """Results of one UTC day. A check counts once, under its first table. `owner` lists its owners, one a line."""
 
     day = models.DateField()
     namespace = models.TextField()

@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, time
+from typing import NamedTuple
 
 from lineage.events.facts import Definition
 from lineage.events.values import EARLIEST
 from lineage.store import documents
-from lineage.store.bulk import delete, latest, onward, save, select, select_ids
+from lineage.store.bulk import delete, latest, onward, row_of, save, select, select_ids
 from lineage.store.models import RefreshRequest
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import datasets_of
 from observe.quality.days import DayCounter
-from observe.quality.models import BadPartition, Check, CheckTable
+from observe.quality.models import BadPartition, Check, CheckTable, Override
 from observe.quality.partitions import update_bad_partitions
-from observe.quality.retirement import retire_checks
+from observe.quality.retirement import Retirement, retire_checks
 from observe.quality.rows import (
     VERDICTS,
     CheckIdentityRow,
@@ -30,6 +31,22 @@ from observe.quality.status import refresh_tables
 CHUNK = 100  # The histories of this many checks are in memory at once.
 
 
+@row_of(Override)
+class LoweredRow(NamedTuple):
+    id: int
+    lowered_at: datetime | None
+    lowered_from: str
+    lowered_by: str
+
+
+class Lowering(NamedTuple):
+    """A person made a check count as info."""
+
+    at: datetime
+    earlier_severity: str  # This is the one that a person had set until then, or empty.
+    by: str
+
+
 @dataclass(slots=True)
 class CheckHistory:
     """The verdicts of one check from `since` on, oldest first."""
@@ -40,6 +57,8 @@ class CheckHistory:
     results: list[VerdictRow]
     severity: str  # This is the severity that a person set, or empty.
     live_at: datetime | None
+    lowering: Lowering | None
+    retirement: Retirement | None
 
 
 def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime) -> Iterator[list[CheckHistory]]:
@@ -53,13 +72,23 @@ def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime)
     since = {key: datetime.combine(days.since[subject[key]], time(), EARLIEST.tzinfo) for key in subject}
     overrides = severity_overrides(subject)
     states = derive_states(checks, tables, overrides)
-    retire_checks(states)
+    retirements = retire_checks(states)
+    lowerings = {key: Lowering(at, *rest) for key, at, *rest in select(LoweredRow, "id", subject) if at}
 
     for start in range(0, len(checks), CHUNK):
         keys = [(check.id, since[check.id]) for check in checks[start : start + CHUNK]]
         windows = onward(VerdictRow, "quality_check_id", keys, where=VERDICTS)
         histories = [
-            CheckHistory(key, states.get(key), at, results, overrides.get(key, ""), requests[subject[key]].live_at)
+            CheckHistory(
+                key,
+                states.get(key),
+                at,
+                results,
+                overrides.get(key, ""),
+                requests[subject[key]].live_at,
+                lowerings.get(key),
+                retirements.get(key),
+            )
             for (key, at), results in windows.items()
         ]
         update_bad_partitions(windows, states, overrides)

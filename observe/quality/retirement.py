@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from django.utils import timezone
 
@@ -26,8 +26,25 @@ LEFT_OUT = ((3, timedelta(days=1)), (10, timedelta(0)))
 # It is also retired once its table, or its DAG if it has no table, has been active for this long since.
 ABANDONED = timedelta(days=14)
 ABANDONED_IF_NEW = timedelta(days=35)  # A check with only one result may be a monthly one.
+ONE_RUN = timedelta(
+    days=1
+)  # A check with only one result has no usual interval, and is taken to have been due by then.
 # Many pipelines drop a table and create it again, so its checks are retired only once it has stayed dropped this long.
 STAYED_DROPPED = timedelta(days=1)
+
+
+class Retirement(NamedTuple):
+    reason: Literal["retired", "dropped", "quiet"]
+    at: datetime
+    by: str = ""
+
+
+@row_of(Override)
+class RetiredRow(NamedTuple):
+    id: int
+    retired_by: str
+    retired_at: datetime | None
+    changed_at: datetime
 
 
 @row_of(Dataset)
@@ -52,13 +69,18 @@ class CheckPlaceRow(NamedTuple):
     checked_at: datetime | None
 
 
-def retire_checks(states: Mapping[int, CheckState]) -> None:
+def retire_checks(states: Mapping[int, CheckState]) -> dict[int, Retirement]:
     """Retires the checks that a person has retired, whose table was dropped, or that have gone quiet."""
-    retired = select_ids(Override, "id", "id", states, "retired")
+    retired = {
+        row.id: Retirement("retired", row.retired_at or row.changed_at, row.retired_by)
+        for row in select(RetiredRow, "id", states, "retired")
+    }
     datasets = _datasets_of(states)
     cutoff = timezone.now() - STAYED_DROPPED
-    dropped = {key for key, dataset in datasets.items() if dataset.dropped_at and dataset.dropped_at <= cutoff}
-    retired |= {key for key, state in states.items() if state.dataset_id in dropped}
+    dropped = {key: row.dropped_at for key, row in datasets.items() if row.dropped_at and row.dropped_at <= cutoff}
+    for key, state in states.items():
+        if dropped_at := dropped.get(state.dataset_id or 0):
+            retired.setdefault(key, Retirement("dropped", max(dropped_at, state.checked_at or dropped_at)))
     quiet = {key: signs for key, signs in _quiet_checks(states, datasets).items() if key not in retired}
 
     # A skipped result changes no status, but it does show that the check is still in the pipeline.
@@ -66,10 +88,11 @@ def retire_checks(states: Mapping[int, CheckState]) -> None:
     times = {key: sorted({row.at for row in rows}) for key, rows in results.items()}
     shared = _on_shared_sources({key: states[key] for key in quiet})
     for key, (sibling, active_at) in quiet.items():
-        if _is_gone(times[key], [] if key in shared else times[sibling], active_at):
-            retired.add(key)
+        if gone_at := _gone_at(times[key], [] if key in shared else times[sibling], active_at):
+            retired[key] = Retirement("quiet", gone_at)
     for key in retired:
         states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
+    return retired
 
 
 def request_dropped() -> None:
@@ -136,11 +159,15 @@ def _on_shared_sources(states: Mapping[int, CheckState]) -> set[int]:
     return {key for key, table in tables.items() if table not in models}
 
 
-def _is_gone(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> bool:
-    """`own` and `siblings` are the times of recent results, oldest first."""
+def _gone_at(own: list[datetime], siblings: list[datetime], active_at: datetime | None) -> datetime | None:
+    """For a check that is gone, gives the time by which it should have reported again.
+
+    `own` and `siblings` are the times of recent results, oldest first.
+    """
     last = own[-1]
     grace = MISSED_INTERVALS * median([later - earlier for earlier, later in pairwise(own)] or [timedelta(0)])  # type: ignore[type-var]
     later = [at for at in siblings if at > last]
     if any(len(later) >= runs and later[-1] - last > max(grace, span) for runs, span in LEFT_OUT):
-        return True
-    return active_at is not None and active_at - last > max(grace, ABANDONED if len(own) > 1 else ABANDONED_IF_NEW)
+        return last + grace if grace else min(later[-1], last + ONE_RUN)
+    abandoned = active_at and active_at - last > max(grace, ABANDONED if len(own) > 1 else ABANDONED_IF_NEW)
+    return last + (grace or ONE_RUN) if abandoned else None

@@ -1,14 +1,19 @@
 """Creates, changes, pauses and deletes SLAs."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
 
 from observe.common.inputs import InputError
+from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss
+from observe.incidents.models import Removal
+from observe.incidents.removals import note_removed
 from observe.products.models import Product
 from observe.slas.dependencies import set_dependencies, subjects
+from observe.slas.judging.storage import recent_verdicts
 from observe.slas.models import Sla
 from observe.slas.specs import KINDS, OPTIONS
 
@@ -23,23 +28,26 @@ def _differ(one: Sla, other: Sla, names: Iterable[str]) -> bool:
 
 
 @transaction.atomic
-def save_sla(wanted: Sla, id: int | None = None) -> tuple[Sla, bool]:
+def save_sla(wanted: Sla, id: int | None = None, by: str = "") -> tuple[Sla, bool]:
     """Creates an SLA, or gives the one with that id these terms. Also returns whether anything changed."""
     if Sla.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
         raise InputError(("name",), f"Another SLA is named '{wanted.name}'.")
     if id is None:
-        _restart(wanted)
+        _restart(wanted, by, None)
         return wanted, True
     sla = Sla.objects.select_for_update().get(id=id)
     if not _differ(sla, wanted, TERMS + LABELS):
         return sla, False
-    new_terms = _differ(sla, wanted, TERMS)
-    if wanted.paused or _differ(sla, wanted, SUBJECT):
-        _end_miss(sla)
+    new_terms, new_subject, new_kind = (_differ(sla, wanted, names) for names in (TERMS, SUBJECT, ["kind"]))
+    carried_from = None if new_subject else _owed_from(sla)
+    if wanted.paused or new_subject:
+        _end_miss(sla, Ending.PAUSED if wanted.paused else Ending.EDITED, by)
     for name in TERMS + LABELS:
         setattr(sla, name, getattr(wanted, name))
+    if new_kind:
+        sla.recent = recent_verdicts(sla)
     if new_terms:
-        _restart(sla)
+        _restart(sla, by, carried_from)
     else:
         sla.revision, sla.forecast_at = sla.revision + 1, sla.forecast_at and timezone.now()
         sla.save()
@@ -47,36 +55,45 @@ def save_sla(wanted: Sla, id: int | None = None) -> tuple[Sla, bool]:
 
 
 @transaction.atomic
-def set_paused(id: int, paused: bool) -> Sla:
+def set_paused(id: int, paused: bool, by: str = "") -> Sla:
     wanted = Sla.objects.select_for_update().get(id=id)
     wanted.paused = paused
-    return save_sla(wanted, id)[0]
+    return save_sla(wanted, id, by)[0]
 
 
 @transaction.atomic
-def delete_sla(id: int) -> None:
+def delete_sla(id: int, by: str = "") -> None:
     for sla in Sla.objects.select_for_update().filter(id=id):
-        _end_miss(sla)
+        _end_miss(sla, Ending.DELETED, by)
+        note_removed(Removal.Reason.SLA, [id], by)
         sla.delete()
 
 
-def restart_slas_of(product: Product) -> None:
+def restart_slas_of(product: Product, by: str = "") -> None:
     """An SLA on a product promises something new once the product has other datasets."""
     for sla in product.slas.select_for_update():
-        _restart(sla)
+        _restart(sla, by, _owed_from(sla))
 
 
-def _end_miss(sla: Sla) -> None:
+def _owed_from(sla: Sla) -> datetime | None:
+    """Neither new terms nor a pause forgive a miss. It goes on for as long as the terms in force would count it."""
+    if sla.misses.filter(ended_at=None).exists():
+        return sla.carried_from or sla.since
+    return sla.carried_from if sla.judged_until == sla.since else None
+
+
+def _end_miss(sla: Sla, ending: Ending, by: str) -> None:
     now = timezone.now()
-    if sla.misses.filter(ended_at=None).update(ended_at=now):
-        end_miss(sla.id, now)
+    if sla.misses.filter(ended_at=None).update(ended_at=now, ending=ending, ended_by=by):
+        end_miss(sla.id, now, ending, by)
         sla.state = Sla.State.PENDING
 
 
-def _restart(sla: Sla) -> None:
+def _restart(sla: Sla, by: str, carried_from: datetime | None) -> None:
     """Applies the SLA's terms from now on. Past periods keep their verdicts, and a pause gets none."""
     now = timezone.now()
     sla.since = sla.judged_until = now
+    sla.changed_by, sla.carried_from = by, carried_from
     sla.due_at = None if sla.paused else now
     sla.deadline = sla.forecast_at = sla.outlook = None
     sla.revision += 1

@@ -8,6 +8,7 @@ from django.db import models
 from lineage.core.names import DatasetName
 from observe.common.durations import format_duration
 from observe.common.urls import page_path
+from observe.incidents.endings import Ending, closing_reason
 from observe.products.models import Product
 from observe.slas.forecast import Forecast
 from observe.slas.schedule import Schedule
@@ -56,13 +57,19 @@ class Sla(models.Model):
     state = models.TextField(choices=State, default=State.PENDING)
     reason = models.TextField(default="", help_text="Why it is in that state; names stand between backticks.")
     since = models.DateTimeField(help_text="When its present terms began to apply.")
+    changed_by = models.TextField(db_default="", default="", help_text="Who gave it those terms.")
+    carried_from = models.DateTimeField(
+        null=True, help_text="Set where it was missed when they began: what was owed from this time on is still owed."
+    )
     judged_until = models.DateTimeField()
     due_at = models.DateTimeField(null=True, db_index=True, help_text="When the clock alone can change its state.")
     deadline = models.DateTimeField(null=True, help_text="The next one that is still to be met.")
     forecast_at = models.DateTimeField(null=True, db_index=True, help_text="When to forecast it again.")
     outlook = models.JSONField(null=True, help_text="See `forecast`.")
     warned_for = models.DateTimeField(null=True, help_text="The last deadline that a warning went out for.")
-    recent = models.TextField(default="", help_text="Up to 100 periods, oldest first: m for met, x for missed.")
+    recent = models.TextField(
+        default="", help_text="Up to 100 periods of its kind, oldest first: m for met, x for missed."
+    )
     revision = models.IntegerField(default=0, help_text="Rises with each change, so that only one worker makes it.")
 
     def __str__(self) -> str:
@@ -116,6 +123,7 @@ class Period(models.Model):
     """The verdict on one deadline or one run. For freshness and quality, it is the verdict on one day."""
 
     sla = models.ForeignKey(Sla, models.CASCADE, related_name="periods", db_index=False)
+    kind = models.TextField(choices=Sla.Kind, help_text="That of the SLA at the time.")
     at = models.DateTimeField(help_text="The deadline, or the start of the day.")
     run_id = models.BigIntegerField(default=0)
     day = models.DateField(help_text="In the SLA's zone.")
@@ -123,7 +131,11 @@ class Period(models.Model):
     delivered_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["sla", "at", "run_id"], name="period_once")]
+        constraints = [models.UniqueConstraint(fields=["sla", "at", "run_id", "kind"], name="period_once")]
+
+    @property
+    def is_day(self) -> bool:
+        return self.kind in (Sla.Kind.FRESHNESS, Sla.Kind.QUALITY)
 
     @property
     def margin(self) -> timedelta | None:
@@ -134,14 +146,21 @@ class Miss(models.Model):
     """An unbroken stretch of time in which an SLA was missed."""
 
     sla = models.ForeignKey(Sla, models.CASCADE, related_name="misses", db_index=False)
+    kind = models.TextField(choices=Sla.Kind, help_text="That of the SLA at the time.")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
+    ending = models.TextField(choices=Ending, db_default="", default="", help_text="Empty unless it was no recovery.")
+    ended_by = models.TextField(db_default="", default="")
     reason = models.TextField(help_text="What blocked it.")
     blamed = models.BooleanField(help_text="What blocked it is a failure, and not only a delay.")
     filed_at = models.DateTimeField(null=True, help_text="The start time of its `Failure`, if it has one.")
 
     class Meta:
         indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]
+
+    @property
+    def closing_reason(self) -> str:
+        return closing_reason(self.ending, self.ended_by)
 
     @property
     def length(self) -> timedelta | None:

@@ -39,6 +39,7 @@ class Candidate(Struct, kw_only=True):
     path: list[Hop] = []  # The path runs from the origin to the failure.
     share: float = 1.0  # The shares of a trace's candidates add up to one.
     whole_rows: bool = False  # Rows may be lost or repeated, so every column is affected.
+    overran: bool = False  # The cause is "stale" because a run took too long, whether or not it has delivered since.
     sql_diff: str | None = None  # This is a unified diff.
     schema_diff: list[ColumnChange] = []
     suggestion: str | None = None  # This names the one check that would have settled it.

@@ -4,9 +4,11 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
+from datetime import datetime
 
 import psycopg
 import pytest
@@ -17,6 +19,7 @@ from django.test import Client
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event
 from observe.accounts import links
+from observe.common.wording import stamp
 from observe.operations import backup, schema, startup
 from observe.operations.models import SharedKey
 from observe.operations.restore import restore
@@ -85,7 +88,17 @@ def stored_tables():
 
 
 def values(rows, columns):
-    return {json.dumps([row[column] for column in columns], sort_keys=True) for row in rows}
+    return {in_utc(json.dumps([row[column] for column in columns], sort_keys=True)) for row in rows}
+
+
+def in_utc(text):
+    """That release wrote the times in an SLA's sentences in the SLA's zone. They must still be the same moments."""
+
+    def moved(found):
+        offset = {"CEST": "+0200", "JST": "+0900"}[found[2]]
+        return stamp(datetime.strptime(found[1] + offset, "%d %b %Y, %H:%M%z"))
+
+    return re.sub(r"(\d+ \w{3} \d{4}, \d\d:\d\d) (CEST|JST)", moved, text)
 
 
 def assert_nothing_is_lost(tables):

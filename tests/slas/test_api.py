@@ -14,7 +14,12 @@ def test_an_sla_is_created_read_changed_paused_and_deleted(world, api):
     assert (found["name"], found["hit_rate"], found["next_deadline"]) == ("orders-by-six", 1, "2026-09-02T06:00:00Z")
     assert "Too little history" in found["forecast"]["summary"]
     [period] = client.get(f"{url}/periods").json()["items"]
-    assert period == {"at": "2026-09-01T06:00:00Z", "met": True, "delivered_at": "2026-09-01T05:00:00Z"}
+    assert period == {
+        "kind": "deadline",
+        "at": "2026-09-01T06:00:00Z",
+        "met": True,
+        "delivered_at": "2026-09-01T05:00:00Z",
+    }
 
     assert client.put(url, found["terms"], JSON).json() == found
     assert client.put(url, TERMS | {"deadline": "07:00"}, JSON).json()["terms"]["deadline"] == "07:00"

@@ -151,7 +151,7 @@ def test_a_late_event_corrects_the_record(world, sla):
     world.send(write("orders", hour("05:30")))
     world.wait()
     assert (state(), verdicts(), sla.misses.count()) == ("met", "m", 0)
-    assert world.labels() == ["Error", "Resolved"]
+    assert world.labels() == ["Error", "Closed"]
 
 
 def test_a_correction_within_the_delay_leaves_no_trace(world, sla):

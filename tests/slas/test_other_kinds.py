@@ -78,7 +78,7 @@ def test_editing_a_missed_sla_keeps_its_one_incident(world):
     assert (misses(sla), world.labels()) == ([(START, None)], ["Error"])
     world.sla(freshness="3d")
     world.wait()
-    assert world.labels() == ["Error", "Resolved"]
+    assert world.labels() == ["Error", "Closed"]
 
 
 def test_freshness_is_scored_by_the_day(world):

@@ -105,8 +105,8 @@ def test_an_editor_works_an_incident_to_its_end(incident, sign_in, read):
     assert not Incident.objects.get(id=incident.id).resolved_at
     assert "Unmuted." in act("mute", hours=0)
     assert "Stated by a person" in act("origin", dataset="MART", cause="code_change", note="A bad deploy")
-    assert "Stated by a person" not in act("origin", cause="code_change")
-    assert "Resolved just now" in act("resolve")
+    assert "Stated by a person" not in act("traced-origin")
+    assert "Closed just now" in act("resolve")
     assert here in editor.get("/incidents/?state=resolved").text
     assert here not in editor.get("/incidents/").text
 

@@ -13,6 +13,7 @@ from observe.common.wording import stamp
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.progress import tick_off
 from observe.incidents.repair.tables import DELAYS, AffectedTable
+from observe.incidents.timeline import last_of_each
 from observe.tracing.answer import Candidate, Ref
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Reading, TableRead, Window
@@ -154,14 +155,18 @@ def _action(table: AffectedTable, origin: Candidate, since: datetime, history: H
 
 def _without_tables(incident: Incident, failures: list[Failure]) -> list[RepairStep]:
     """Gives the one step of an incident that has made no table wrong."""
-    origin, done_at = incident.origin, None if any(one.ended_at is None for one in failures) else incident.resolved_at
+    origin, latest = incident.origin, last_of_each(failures)
+    mended = all(failure.recovered for failure in latest)
+    done_at = (latest[-1].ended_at if latest else incident.resolved_at) if mended else None
     job = Job.objects.filter(id=int(origin.job.id)).first() if origin.job else None
     name = f"`{job.name}`" if job else "it"
     if origin.cause == "check_change":
         action = f"Undo the edit to the check, or make the data meet it. Then run {name} again."
     elif origin.producer:
         action = f"Find out whether the jobs in `{origin.producer}` still run, and can reach this server."
-    elif origin.cause == "stale" and origin.run_id and failures and failures[0].kind == Failure.Kind.ANOMALY:
+    elif origin.overran or (
+        origin.cause == "stale" and origin.run_id and failures and failures[0].kind == Failure.Kind.ANOMALY
+    ):
         return [RepairStep(None, origin.job, origin.bad_at, False, f"Find what slowed {name} down.", None, done_at)]
     elif origin.cause == "stale":
         action = f"Start {name}, or find what holds it up."

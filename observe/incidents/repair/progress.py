@@ -4,8 +4,6 @@ from datetime import datetime
 
 from observe.incidents.models import Failure
 from observe.incidents.repair.tables import DELAYS, AffectedTable
-from observe.quality.models import Check
-from observe.quality.terms import CheckStatus
 from observe.tracing.answer import Candidate
 
 
@@ -41,16 +39,11 @@ def _proven(checks: list[Failure]) -> dict[int, tuple[datetime, datetime]]:
 
     That happened between its last failure and its pass, which are the two times given for each table.
     """
-    retired = set(
-        Check.objects.filter(id__in=[one.subject for one in checks], status=CheckStatus.RETIRED).values_list(
-            "id", flat=True
-        )
-    )
     proven, failing = {}, set()
     for failure in checks:
         for hop in (hop for origin in failure.trace.candidates[:1] for hop in origin.path):
             if failure.ended_at is None:
                 failing.add(int(hop.dataset.id))
-            elif failure.subject not in retired:
+            elif failure.recovered:
                 proven[int(hop.dataset.id)] = (failure.last_at, failure.ended_at)
     return {key: times for key, times in proven.items() if key not in failing}

@@ -15,7 +15,8 @@ from lineage.store.documents import DocumentBatch
 from lineage.store.models import Document, Event, Observation, Output, Run
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
-from observe.incidents.models import Failure, Incident
+from observe.incidents.models import Failure, Incident, Removal
+from observe.incidents.removals import note_removed
 from observe.monitors.models import Anomaly, Feedback, Measurement
 from observe.pipeline.rebuild import record_prune
 from observe.pipeline.retention.kept import needed_by_graph, needed_by_open_incidents, needed_by_status
@@ -176,6 +177,7 @@ def _prune_incidents(cutoff: datetime) -> bool:
     forget(ids)
     Failure.objects.filter(incident__in=ids).delete()
     Incident.objects.filter(id__in=ids).delete()
+    note_removed(Removal.Reason.PRUNED, ids)
     return bool(ids)
 
 

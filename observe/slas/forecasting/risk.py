@@ -3,7 +3,6 @@
 import logging
 from datetime import datetime, timedelta
 from itertools import takewhile
-from zoneinfo import ZoneInfo
 
 import msgspec
 from django.db import OperationalError, transaction
@@ -103,7 +102,7 @@ def _estimate(sla: Sla, runs: JobGraph, job: int, deadline: datetime, now: datet
 
 
 def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: datetime) -> Forecast:
-    zone, deadline = ZoneInfo(sla.zone), awaited.deadline
+    deadline = awaited.deadline
     if rejected := next((missing for missing in awaited.missing_writes if missing.rejected), None):
         table = dataset_ref(sla, rejected.target)
         summary = f"`{table.name if table else sla.about}` was written, but its checks fail."
@@ -119,7 +118,7 @@ def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: d
         for step in found.path
     ]
     side = "after" if found.at > deadline else "before"
-    when = f"{stamp(found.at, zone)}, {roughly(found.at - deadline)} {side} the deadline"
+    when = f"{stamp(found.at)}, {roughly(found.at - deadline)} {side} the deadline"
     step = next(step for step in found.path if step.progress != "done")
     job, expected = f"`{names[step.job][1]}`", f"Delivery is expected {when}."
     if found.stopped:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
 from lineage.store.bulk import select
 from lineage.store.models import Run
@@ -63,9 +62,9 @@ def dataset_ref(sla: Sla, key: int) -> Ref | None:
 
 def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
     """Names the cause of a breach, as things stood at that moment."""
-    missing, zone = breach.missing, ZoneInfo(sla.zone)
+    missing = breach.missing
     table = dataset_ref(sla, missing.target)
-    evidence = [f"The SLA `{sla.name}` has been missed since {stamp(breach.span.start, zone)}. {sla.promise}."]
+    evidence = [f"The SLA `{sla.name}` has been missed since {stamp(breach.span.start)}. {sla.promise}."]
     if missing.held:
         return _blocked_by_checks(sla, breach, table, evidence)
     job_id = delivering_jobs(sla, [missing.target]).get(missing.target)
@@ -80,7 +79,7 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         blocker = find_blocker(load_job_graph([job_id], moment), job_id, missing.after)
         known = job_names(blocker.chain)
         if table:
-            evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after, zone)}.")
+            evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after)}.")
     jobs = [Ref(str(key), *known.get(key, ("", "an unknown job"))) for key in blocker.chain]
     run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
     if len(jobs) > 1:
@@ -94,25 +93,26 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         run_id=run.sent_id if run else None,
         cause="job_failure" if blocker.state == "failed" else "stale",
         confidence="medium" if blocker.state == "idle" else "high",
-        summary=_summary(sla, blocker, jobs[0].name, table.name if table else jobs[-1].name, zone),
+        summary=_summary(sla, blocker, jobs[0].name, table.name if table else jobs[-1].name),
         evidence=evidence,
+        overran=sla.kind == Sla.Kind.DURATION,
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
         bad_at=blocker.run.end if blocker.run and blocker.state == "failed" else None,
     )
 
 
-def _summary(sla: Sla, blocker: Blocker, job: str, late: str, zone: ZoneInfo) -> str:
+def _summary(sla: Sla, blocker: Blocker, job: str, late: str) -> str:
     run, so = blocker.run, f", so `{late}` is late." if late != job else "."
     if sla.kind == Sla.Kind.DURATION:
-        began = f" that began {stamp(run.start, zone)}" if run else ""
+        began = f" that began {stamp(run.start)}" if run else ""
         return f"The run of `{job}`{began} did not end within {format_duration(sla.limit)}."
     if not run:
         return f"`{job}` never started{so}"
     if not run.end:
-        return f"`{job}` has been running since {stamp(run.start, zone)}{so}"
+        return f"`{job}` has been running since {stamp(run.start)}{so}"
     if run.aborted:
-        return f"`{job}` was skipped or cancelled on {stamp(run.end, zone)}{so}"
-    return f"`{job}` failed on {stamp(run.end, zone)}{' and awaits a retry' if run.will_retry else ''}{so}"
+        return f"`{job}` was skipped or cancelled on {stamp(run.end)}{so}"
+    return f"`{job}` failed on {stamp(run.end)}{' and awaits a retry' if run.will_retry else ''}{so}"
 
 
 def _output(sla: Sla, job_id: int) -> Ref | None:

@@ -9,14 +9,16 @@ from observe.slas.models import Sla
 
 def evaluate(sla: Sla, start: datetime, until: datetime) -> Evaluation:
     limit, window = sla.limit or timedelta(), sla.window or timedelta()
+    since = sla.carried_from or sla.since
     match sla.kind:
         case Sla.Kind.DEADLINE:
-            opens = next(sla.schedule.slots(start)).opens
-            return rules.deadline(sla.schedule, history.versions_since(sla, opens), start, until)
+            first = sla.schedule.latest(start)[0] if sla.carried_from else start
+            opens = next(sla.schedule.slots(first)).opens
+            return rules.deadline(sla.schedule, history.versions_since(sla, opens), first, start, until)
         case Sla.Kind.FRESHNESS:
-            return rules.freshness(limit, history.versions_since(sla, start - limit), sla.since, start, until)
+            return rules.freshness(limit, history.versions_since(sla, start - limit), since, start, until)
         case Sla.Kind.DURATION:
-            return rules.duration(limit, history.runs_since(history.jobs(sla), start - limit), sla.since, start, until)
+            return rules.duration(limit, history.runs_since(history.jobs(sla), start - limit), since, start, until)
     return rules.quality(sla.target or 0, window, history.results_since(sla, start - window), start, until)
 
 

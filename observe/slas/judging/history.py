@@ -12,6 +12,7 @@ from observe.monitors.counting import counting_anomalies, monitor_results
 from observe.quality.models import Check, CheckTable, Result
 from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
+from observe.slas.judging.rules import CheckResult
 from observe.slas.judging.runs import JobRun
 from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Delivery, versions
 from observe.slas.models import Sla
@@ -21,6 +22,7 @@ COMPLETED = "step = '' AND state = 'completed'"
 DECIDED = "outcome IN ('passed', 'failed') AND NOT will_retry"
 # This many rows from before the start are read too, to show how things stood then.
 CONTEXT = 5
+MOST_UNFINISHED = 500  # An overrun is remembered through this many runs in a row that did not complete.
 
 
 @row_of(Run)
@@ -127,7 +129,11 @@ def _nominal(row: JobRunRow | CompletedRunRow | DeliveryRow) -> datetime | None:
 
 
 def runs_since(job_ids: Collection[int], start: datetime) -> dict[int, list[JobRun]]:
-    return {job: _job_runs(rows) for job, rows in _since(JobRunRow, "job_id", job_ids, start, WHOLE_RUN).items()}
+    """Reads further back for a job whose last runs did not complete, since only a completed one ends an overrun."""
+    found = _since(JobRunRow, "job_id", job_ids, start, WHOLE_RUN)
+    troubled = [job for job, rows in found.items() if all(row.state != Run.State.COMPLETED for row in rows[:CONTEXT])]
+    found |= _since(JobRunRow, "job_id", troubled, start, WHOLE_RUN, MOST_UNFINISHED)
+    return {job: _job_runs(rows) for job, rows in found.items()}
 
 
 def recent_runs(job_ids: Collection[int], moment: datetime, count: int) -> dict[int, list[JobRun]]:
@@ -208,11 +214,15 @@ def _verdicts(check_ids: set[int], start: datetime) -> dict[int, list[CheckVerdi
     return {check: list({each.at: each for each in own}.values()) for check, own in found.items()}
 
 
-def results_since(sla: Sla, start: datetime) -> list[tuple[datetime, int, bool]]:
-    """Returns the time and the table of each result, and whether the check or the monitor failed."""
+def results_since(sla: Sla, start: datetime) -> list[CheckResult]:
+    """Returns the results of checks, and of the monitors that count."""
     ids = targets(sla)
     tables = {check: table for own in _checks(sla, ids).values() for check, table in own.items()}
     found = onward(OutcomeRow, "quality_check_id", [(key, start) for key in tables], where=DECIDED)
-    results = [(row.at, tables[check], row.outcome == "failed") for (check, _), rows in found.items() for row in rows]
+    results = [
+        CheckResult(row.at, tables[check], row.outcome == "failed", check)
+        for (check, _), rows in found.items()
+        for row in rows
+    ]
     of_monitors = monitor_results(dict.fromkeys([*ids, *_tables(sla, ids)], start))
-    return results + [(result.at, result.subject, result.failed) for result in of_monitors]
+    return results + [CheckResult(one.at, one.subject, one.failed, (one.subject, one.kind)) for one in of_monitors]

@@ -28,7 +28,7 @@ REJUDGE_EVERY = timedelta(hours=1)  # Even with no change, so that each new day 
 def judge(sla: Sla, until: datetime, pending: Sequence[PendingChange] = ()) -> None:
     until, start = max(until, sla.judged_until), _start(sla, pending)
     evaluation = evaluate(sla, start, until)
-    misses = storage.plan_misses(sla, evaluation.breaches, start, until)
+    misses = storage.plan_misses(sla, evaluation, start, until)
     dependencies = subjects(sla) | _related(sla)
     imported = bool(pending) and not any(change.live for change in pending)
     # The work above only reads, so it holds up no writer. If two workers judged this SLA at once, only the first
@@ -41,9 +41,11 @@ def judge(sla: Sla, until: datetime, pending: Sequence[PendingChange] = ()) -> N
         set_dependencies(sla, dependencies, upstream=False)
         storage.store_misses(sla, misses, imported)
         if sla.kind in (Kind.DEADLINE, Kind.DURATION):
-            recent = storage.store_periods(sla, evaluation.scores, start)
+            recent = storage.store_periods(sla, [each for each in evaluation.scores if each.at >= start], start)
+            for score in (each for each in evaluation.scores if each.at < start):
+                storage.note_late_delivery(sla, score)
         else:
-            stored = sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start - timedelta(days=2)))
+            stored = sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start - timedelta(days=2)), kind=sla.kind)
             scores = rules.days(ZoneInfo(sla.zone), evaluation.judged, list(map(span_of, stored)), start, until)
             recent = storage.store_periods(sla, scores, None)
         if missed := _missed_during_downtime(sla, evaluation, misses):
@@ -115,18 +117,19 @@ def _current_state(sla: Sla, evaluation: Evaluation, miss: Miss | None) -> tuple
 
 def untroubled_state(sla: Sla, evaluation: Evaluation) -> tuple[str, str]:
     """Returns the state and the reason of an SLA that is neither missed nor at risk."""
-    zone = ZoneInfo(sla.zone)
-    due = stamp(evaluation.deadline, zone) if evaluation.deadline else "further notice"
+    due = stamp(evaluation.deadline) if evaluation.deadline else "further notice"
     last = evaluation.scores[-1].delivered_at if evaluation.scores else None
-    delivered = f"Delivered {'' if evaluation.met else 'late, on '}{stamp(last, zone)}. " if last else ""
+    delivered = f"Delivered {'' if evaluation.met else 'late, on '}{stamp(last)}. " if last else ""
     if sla.kind == Kind.DEADLINE:
         reason = f"{delivered}The next delivery is due by {due}."
     elif sla.kind == Kind.FRESHNESS:
         reason = f"Fresh until {due}." if evaluation.met else f"No write has been seen yet. One is due by {due}."
     elif sla.kind == Kind.DURATION and evaluation.deadline:
         reason = f"A run is under way, and must end by {due}."
+    elif evaluation.crashed:
+        reason = "The last run failed, so it did not meet the SLA."
     elif sla.kind == Kind.DURATION:
-        reason = "The last run ended in time." if evaluation.met else "No run has ended yet."
+        reason = "The last run ended in time." if evaluation.met else "No run has completed yet."
     elif evaluation.share is None:
         reason = "No check has given a verdict within the window."
     else:

@@ -59,6 +59,15 @@ class Evaluation:
     deadline: datetime | None = None  # The next one that is still to be met.
     changes_at: datetime = FOREVER  # When the clock alone can next change the result.
     share: float | None = None  # The percentage of checks that pass, for a quality SLA.
+    crashed: bool = False  # The latest run failed, for a duration SLA.
+    recoveries: set[datetime] | None = None  # For a quality SLA, a miss that ends at any other time has only aged out.
+
+
+class CheckResult(NamedTuple):
+    at: datetime
+    table: int
+    failed: bool
+    check: object  # Results with the same value here come from one check or monitor.
 
 
 def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: datetime, until: datetime) -> Evaluation:
@@ -92,11 +101,12 @@ def _eligible(
 
 
 def deadline(
-    schedule: Schedule, targets: Mapping[int, list[CheckedWrite]], start: datetime, until: datetime
+    schedule: Schedule, targets: Mapping[int, list[CheckedWrite]], first: datetime, start: datetime, until: datetime
 ) -> Evaluation:
+    """Deadlines count from `first`, which lies before the start where an earlier delivery is still owed."""
     evaluation, breaches = Evaluation(), []
     streams = {key: [each for each in found if each.write.since < each.write.at] for key, found in targets.items()}
-    for slot, following in pairwise(schedule.slots(start)):
+    for slot, following in pairwise(schedule.slots(first)):
         moment, arrivals, missing_writes = min(slot.deadline, until), [], []
         for target, every in targets.items():
             found = _eligible(every, streams[target], slot, following.deadline)
@@ -161,16 +171,24 @@ def freshness(
 def duration(
     limit: timedelta, jobs: Mapping[int, list[JobRun]], since: datetime, start: datetime, until: datetime
 ) -> Evaluation:
-    """A run that takes too long stays a miss until a later run ends in time."""
+    """A run that takes too long stays a miss until a later run completes in time.
+
+    One that fails for good within the limit misses its period, but is no breach, since its failure has an incident of
+    its own. One that is skipped or will be retried has no verdict.
+    """
     evaluation, breaches = Evaluation(), []
     for job, runs in jobs.items():
-        in_time = sorted(run.end for run in runs if run.end and run.end <= run.start + limit)
-        for run in (run for run in runs if run.start + limit >= since):
+        in_time = sorted(run.end for run in runs if run.end and run.end <= run.start + limit and not run.failed)
+        last = None
+        for run in (run for run in runs if max(run.start + limit, run.end or FOREVER) >= since):
             due, end = run.start + limit, run.end if run.end and run.end <= until else None
-            met = end is not None and end <= due
-            if met or due <= until:
-                evaluation.met = True
-                evaluation.scores += [Score(due, met, end, run.id)] if due >= start else []
+            ended_in_time = end is not None and end <= due
+            if ended_in_time and (run.aborted or run.will_retry):
+                continue
+            if ended_in_time or due <= until:
+                last, completed_at = run, None if run.failed else end
+                score = Score(due, ended_in_time and not run.failed, completed_at, run.id)
+                evaluation.scores += [score] if due >= start else []
             elif not evaluation.awaited or due < evaluation.awaited.deadline:
                 evaluation.awaited, evaluation.deadline = AwaitedDelivery(due, [MissingWrite(job, run.start)]), due
             if run.end and not end:
@@ -178,22 +196,32 @@ def duration(
             if not run.end or run.end > due:
                 later = bisect_right(in_time, due)
                 breaches.append(Breach(Span(due, *in_time[later : later + 1]), MissingWrite(job, run.start)))
+        evaluation.met |= last is not None
+        evaluation.crashed |= last is not None and last.failed
+    evaluation.met &= not evaluation.crashed
     return _add_breaches(evaluation, breaches, start, until)
 
 
 def quality(
-    target: float, window: timedelta, results: Iterable[tuple[datetime, int, bool]], start: datetime, until: datetime
+    target: float, window: timedelta, results: Iterable[CheckResult], start: datetime, until: datetime
 ) -> Evaluation:
-    """Each result is a time, a table and whether it failed. The share changes as one enters or leaves the window."""
+    """The share changes as a result enters or leaves the window."""
     steps = sorted(
-        step for at, table, failed in results for step in ((at, table, failed, 1), (at + window, table, failed, -1))
+        ((at, result, count) for result in results for at, count in ((result.at, 1), (result.at + window, -1))),
+        key=lambda step: (step[0], step[1].failed, step[1].table),
     )
     changes = [(at, list(group)) for at, group in groupby(steps, key=lambda step: step[0])]
     evaluation, breaches, total, failures = Evaluation(), [], 0, Counter[int]()
+    evaluation.recoveries, failing = set(), dict[object, bool]()
     for (at, group), (following, _) in pairwise(changes):
-        for _, table, failed, count in group:
+        for _, result, count in group:
             total += count
-            failures[table] += count * failed
+            failures[result.table] += count * result.failed
+        entering = {result.check: result.failed for _, result, count in group if count > 0}
+        failing |= entering
+        leaving = [result.check for _, result, count in group if count < 0 and result.failed]
+        if not all(entering.values()) or (leaving and not any(failing[check] for check in leaving)):
+            evaluation.recoveries.add(at)
         if not total:
             continue
         span, share = Span(at, following), 100 * (total - failures.total()) / total

@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import Q
 
+from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss, record_miss, retract_miss
 from observe.slas.judging.blockers import explain
-from observe.slas.judging.rules import Breach, Score
+from observe.slas.judging.rules import Evaluation, Score
 from observe.slas.judging.versions import FOREVER, Span
 from observe.slas.models import Miss, Period, Sla
 from observe.tracing.answer import Candidate
@@ -34,12 +35,12 @@ def span_of(miss: Miss) -> Span:
     return Span(miss.started_at, miss.ended_at or FOREVER)
 
 
-def plan_misses(sla: Sla, breaches: list[Breach], start: datetime, until: datetime) -> MissChanges:
+def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: datetime) -> MissChanges:
     """Compares the breaches with the stored misses, and writes nothing.
 
     A stored miss keeps its identity while any breach overlaps it, so that a corrected time never alerts again.
     """
-    changes, matched = MissChanges(), dict[Span, Miss]()
+    changes, matched, breaches = MissChanges(), dict[Span, Miss](), evaluation.breaches
     for miss in sla.misses.filter(Q(ended_at=None) | Q(ended_at__gt=start)).order_by("-started_at"):
         stored = span_of(miss)
         over = [breach.span for breach in breaches if breach.span.start < stored.end and stored.start < breach.span.end]
@@ -50,7 +51,7 @@ def plan_misses(sla: Sla, breaches: list[Breach], start: datetime, until: dateti
             continue
         if stored.start < start:
             changes.ended = miss if miss.ended_at is None else changes.ended
-            miss.ended_at = start
+            _set_end(sla, miss, start, evaluation)
             changes.kept.append(miss)
         else:
             changes.dropped.append(miss)
@@ -58,7 +59,9 @@ def plan_misses(sla: Sla, breaches: list[Breach], start: datetime, until: dateti
 
     for number, breach in enumerate(reversed(breaches)):
         is_open = breach.span.end == FOREVER
-        miss = matched.get(breach.span) or Miss(sla=sla, started_at=breach.span.start, reason="", blamed=False)
+        miss = matched.get(breach.span) or Miss(
+            sla=sla, kind=sla.kind, started_at=breach.span.start, reason="", blamed=False
+        )
         was_open = miss.pk is not None and miss.ended_at is None
         if is_open or (miss.pk is None and number < MOST_EXPLAINED):
             blocker = explain(sla, breach, until if is_open else breach.span.start)
@@ -72,9 +75,17 @@ def plan_misses(sla: Sla, breaches: list[Breach], start: datetime, until: dateti
         elif was_open:
             changes.ended = miss
         miss.started_at = miss.started_at if miss.started_at < start else breach.span.start
-        miss.ended_at = None if is_open else breach.span.end
+        _set_end(sla, miss, None if is_open else breach.span.end, evaluation)
         (changes.kept if miss.pk else changes.new).append(miss)
     return changes
+
+
+def _set_end(sla: Sla, miss: Miss, at: datetime | None, evaluation: Evaluation) -> None:
+    miss.ended_at, miss.ending, miss.ended_by = at, "", ""
+    if at == sla.since:
+        miss.ending, miss.ended_by = Ending.EDITED, sla.changed_by
+    elif at and evaluation.recoveries is not None and at not in evaluation.recoveries:
+        miss.ending = Ending.AGED_OUT
 
 
 def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
@@ -82,7 +93,7 @@ def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
     for started_at in changes.disproved:
         retract_miss(sla.id, started_at, live=not imported)
     if changes.ended and changes.ended.ended_at:
-        end_miss(sla.id, changes.ended.ended_at, live=not imported)
+        end_miss(sla.id, changes.ended.ended_at, changes.ended.ending, changes.ended.ended_by, live=not imported)
     if changes.opened:
         miss, blocker = changes.opened
         live = not imported or miss.started_at > sla.judged_until
@@ -90,7 +101,9 @@ def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
         table = int(blocker.path[-1].dataset.id) if blocker.path else None
         record_miss(sla.id, sla.name, table, miss.filed_at, blocker, live)
     Miss.objects.filter(id__in=[miss.id for miss in changes.dropped]).delete()
-    Miss.objects.bulk_update(changes.kept, ["started_at", "ended_at", "reason", "blamed", "filed_at"])
+    Miss.objects.bulk_update(
+        changes.kept, ["started_at", "ended_at", "ending", "ended_by", "reason", "blamed", "filed_at"]
+    )
     Miss.objects.bulk_create(changes.new)
 
 
@@ -98,14 +111,28 @@ def store_periods(sla: Sla, scores: list[Score], replacing_from: datetime | None
     """Stores the scores, and deletes any other period since `replacing_from`. Returns the new `Sla.recent`."""
     zone, wanted = ZoneInfo(sla.zone), set(scores)
     earliest = min([score.at for score in scores] + [replacing_from or FOREVER])
-    rows = sla.periods.filter(at__gte=earliest).values_list("id", "at", "met", "delivered_at", "run_id")
+    rows = sla.periods.filter(kind=sla.kind, at__gte=earliest).values_list("id", "at", "met", "delivered_at", "run_id")
     stored = {Score(*row[1:]): row[0] for row in rows}
     keys = {(score.at, score.run_id) for score in scores}
     stale = [id for old, id in stored.items() if old not in wanted and (replacing_from or (old.at, 0) in keys)]
-    fresh = [Period(sla=sla, day=each.at.astimezone(zone).date(), **each._asdict()) for each in wanted - stored.keys()]
+    fresh = [
+        Period(sla=sla, kind=sla.kind, day=each.at.astimezone(zone).date(), **each._asdict())
+        for each in wanted - stored.keys()
+    ]
     if not stale and not fresh:
         return sla.recent
     Period.objects.filter(id__in=stale).delete()
     Period.objects.bulk_create(fresh)
-    verdicts = sla.periods.order_by("-at").values_list("met", flat=True)[:RECENT_PERIODS]
+    return recent_verdicts(sla)
+
+
+def note_late_delivery(sla: Sla, score: Score) -> None:
+    """A period from before the present terms keeps its verdict, and learns only when its delivery came."""
+    if score.delivered_at and not score.met:
+        owed = sla.periods.filter(kind=sla.kind, at=score.at, met=False, delivered_at=None)
+        owed.update(delivered_at=score.delivered_at)
+
+
+def recent_verdicts(sla: Sla) -> str:
+    verdicts = sla.periods.filter(kind=sla.kind).order_by("-at").values_list("met", flat=True)[:RECENT_PERIODS]
     return "".join("m" if met else "x" for met in reversed(list(verdicts)))

@@ -27,7 +27,7 @@ HISTORY = 120  # the number of results on the chart
 
 
 def check_list(request: HttpRequest) -> HttpResponse:
-    rows = Check.objects.filter(queries.containing(params.text(request, "q"), "name", "column"))
+    rows = Check.objects.filter(queries.named_checks(params.text(request, "q")))
     rows = rows.filter(
         **{key: value for key in ("status", "severity", "dimension", "tool") if (value := params.text(request, key))}
     )

@@ -41,7 +41,7 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
     """Walks one level at a time, and does not go on from a table that trimming hides."""
     whole, involved = (
         Scene({}, {}, [str(seed) for seed in seeds]),
-        PastIncidents(options.at) if options.at else involved_datasets(None),
+        PastIncidents(options.at) if options.at else involved_datasets(),
     )
     frontiers = {side: set(seeds) for side in ("upstream", "downstream") if options.direction in (side, "both")}
     walked: dict[str, set[int]] = defaultdict(set)

@@ -29,7 +29,7 @@ def failure_look(failure: Failure) -> Look:
     if failure.kind == Failure.Kind.ANOMALY:
         return anomaly_look(failure)
     if failure.ended_at:
-        return Look("ok", "Recovered")
+        return Look("ok", "Recovered") if failure.recovered else Look("idle", failure.get_ending_display())
     if failure.kind == Failure.Kind.CHECK_ERROR:
         return Look("warn", "Could not run")
     if failure.severity in ("info", "warning"):

@@ -13,10 +13,8 @@ MUTE_HOURS = [(1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")]
 class DatasetField(forms.CharField):
     """Takes a dataset's name, with its namespace where the name alone is not enough."""
 
-    def clean(self, value: object) -> Dataset | None:
+    def clean(self, value: object) -> Dataset:
         text = super().clean(value)
-        if not text:
-            return None
         found = find_by_name(Dataset, text)
         if len(found) > 1:
             choices = ", ".join(f"“{dataset.namespace} {dataset.name}”" for dataset in found[:5])
@@ -39,9 +37,11 @@ class MuteForm(forms.Form):
 
 
 class OriginForm(forms.Form):
-    dataset = DatasetField(required=False, help_text="Leave it empty to go back to the traced origin.")
+    dataset = DatasetField(
+        label="Where it really began", error_messages={"required": "Name the table in which it began."}
+    )
     cause = forms.ChoiceField(choices=list(CAUSES.items()))
-    note = forms.CharField(required=False, max_length=2000)
+    note = forms.CharField(label="What happened", required=False, max_length=2000)
 
 
 INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
@@ -50,5 +50,7 @@ INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
     "comment": CommentForm,
     "mute": MuteForm,
     "resolve": forms.Form,
+    "reopen": forms.Form,
     "origin": OriginForm,
+    "traced-origin": forms.Form,
 }

@@ -1,9 +1,11 @@
 from datetime import timedelta
 
+from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.text import capfirst
 from django.views.decorators.http import require_POST
 
 from lineage.core.ids import run_key
@@ -11,7 +13,8 @@ from lineage.store.models import Run
 from observe.accounts.models import Role, User
 from observe.common.urls import page_path
 from observe.incidents import actions, queries
-from observe.incidents.models import Failure, Incident
+from observe.incidents.models import Failure
+from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
 from observe.monitors.models import Feedback
 from observe.products.queries import products_of
@@ -23,7 +26,8 @@ from observe.web.common.statuses import options
 from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
 from observe.web.incidents.failures import CAUSES, links_by_name
-from observe.web.search.queries import containing
+from observe.web.incidents.removed import removed
+from observe.web.search.incidents import matching_incidents
 
 ORDERS = {"opened": "opened_at", "severity": "severity_rank", "impact": "impact_count"}
 MOST_DRAWN = 60  # the most failures whose paths are drawn
@@ -33,7 +37,7 @@ MOST_REPAIRED = 40  # The page shows the repair of this many tables, and the API
 def incident_list(request: HttpRequest) -> HttpResponse:
     state = params.choice(request, "state", ("open", "resolved", "all"), "open")
     rows = queries.open_incidents() if state == "open" else queries.all_incidents().order_by("-opened_at", "id")
-    rows = rows.filter(containing(params.text(request, "q"), "title", "owners"))
+    rows = matching_incidents(rows, params.text(request, "q"), CAUSES)
     if state == "resolved":
         rows = rows.filter(state=state)
     if severity := params.text(request, "severity"):
@@ -54,14 +58,9 @@ def incident_list(request: HttpRequest) -> HttpResponse:
     return render(request, "incidents/list.html", context)
 
 
-def _incident_or_404(incident_id: int) -> Incident:
-    if found := queries.find(incident_id):
-        return found
-    raise Http404
-
-
 def incident(request: HttpRequest, id: int) -> HttpResponse:
-    found = _incident_or_404(id)
+    if not (found := queries.find(id)):
+        return removed(request, removal_of_incident(id))
     if found.id != id:
         return redirect(found)
     origin = found.origin
@@ -74,6 +73,8 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     context = {
         "incident": found,
         "what_broke": queries.with_what_broke([found])[0][1],
+        "still_failing": failures.filter(ended_at=None).exists(),
+        "former_ids": found.absorbed.values_list("id", flat=True),
         "origin": origin,
         "run": Run.objects.filter(id=run_key(origin.run_id)).first() if origin.run_id else None,
         "links": _repair_links(repair) | links_by_name([origin, *others], drawn),
@@ -112,8 +113,9 @@ def _repair_links(repair: RepairPlan) -> dict[str, str]:
 def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
     if action not in forms.INCIDENT_ACTIONS:
         raise Http404
-    found, by = _incident_or_404(id), str(request.user)
-    form = forms.INCIDENT_ACTIONS[action](request.POST)
+    if not (found := queries.find(id)):
+        return removed(request, removal_of_incident(id))
+    form, by = forms.INCIDENT_ACTIONS[action](request.POST), str(request.user)
     if not form.is_valid():
         return render(request, "incidents/retry.html", {"incident": found, "form": form}, status=400)
     values = form.cleaned_data
@@ -128,6 +130,13 @@ def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
             actions.mute(found, timezone.now() + timedelta(hours=values["hours"]) if values["hours"] else None, by)
         case "resolve":
             actions.resolve(found, by)
+        case "reopen":
+            try:
+                actions.reopen(found, by)
+            except ValueError as error:
+                messages.error(request, f"{capfirst(str(error))}.")
+        case "traced-origin":
+            actions.state_origin(found, None, "", "", by)
         case "origin":
             actions.state_origin(found, values["dataset"], values["cause"], values["note"], by)
     return redirect(found)

@@ -27,7 +27,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
     )
     if form.is_valid():
         with reporting(form):
-            saved, _ = monitor_changes.save_rule(form.rule(), id)
+            saved, _ = monitor_changes.save_rule(form.rule(), id, str(request.user))
             messages.success(request, f"The rule {saved.name} is saved.")
             return redirect("monitor-rules")
     return render(request, "monitors/rule.html", {"form": form, "rule": rule})
@@ -37,7 +37,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
 @role_required(Role.EDITOR)
 def delete(request: HttpRequest, id: int) -> HttpResponse:
     rule = get_object_or_404(MonitorRule, id=id)
-    monitor_changes.delete_rule(rule)
+    monitor_changes.delete_rule(rule, str(request.user))
     messages.success(request, f"The rule {rule.name} is deleted.")
     return redirect("monitor-rules")
 
@@ -48,5 +48,5 @@ def set_own_rule(request: HttpRequest, id: int) -> HttpResponse:
     monitor, form = get_object_or_404(queries.all_monitors(), id=id), SettingsForm(request.POST)
     if not form.is_valid():
         return HttpResponseBadRequest("Choose each setting from its list.")
-    monitor_changes.set_own_rule(monitor, form.cleaned_data)
+    monitor_changes.set_own_rule(monitor, form.cleaned_data, str(request.user))
     return redirect(monitor)

@@ -8,7 +8,13 @@ from django.utils import timezone
 from observe.common.terms import PRODUCTION
 from observe.environments.queries import ids_by_environment, in_environment
 from observe.incidents.backlog import measure_backlog
-from observe.incidents.queries import datasets_with_status, open_incidents, suspects, with_what_broke
+from observe.incidents.queries import (
+    closed_but_failing,
+    datasets_with_status,
+    open_incidents,
+    suspects,
+    with_what_broke,
+)
 from observe.quality import totals
 from observe.quality.models import Check
 from observe.quality.queries import failing_tables
@@ -30,6 +36,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     checks = dict(in_environment(Check.objects.all(), environment).values_list("status").annotate(Count("id")))
     slas = count_by_state(in_environment(Sla.objects.all(), environment))
     fortnight = totals.ResultFilter(now.date() - timedelta(13), now.date(), environment=environment)
+    closed = ids_by_environment(closed_but_failing()).get(environment or PRODUCTION, [])
     context = {
         "environment": environment,
         "elsewhere": [(name, len(ids)) for name, ids in sorted(incidents.items())],
@@ -38,6 +45,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "behind": backlog.oldest_at and now - backlog.oldest_at > BEHIND,
         "open": len(own),
         "rows": with_what_broke(list(open_incidents().filter(id__in=own[:8]))),
+        "closed": len(closed),
+        "closed_rows": with_what_broke(list(closed_but_failing().filter(id__in=closed[:8]))),
         "counts": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
         "suspects": in_environment(suspects(), environment).values("dataset").distinct().count(),
         "sla_counts": slas,

@@ -1,5 +1,7 @@
 """The pages that list, show and edit data products."""
 
+from functools import partial
+
 from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +11,9 @@ from django.views.decorators.http import require_POST
 
 from lineage.store.models import Dataset
 from observe.common.inputs import InputError
+from observe.incidents.models import Removal
 from observe.incidents.queries import open_incidents_affecting
+from observe.incidents.removals import removal_of
 from observe.products import changes, queries
 from observe.products.models import Product
 from observe.quality.terms import worst
@@ -20,6 +24,7 @@ from observe.web.common import params
 from observe.web.common.forms import look_up, reporting, spell
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
+from observe.web.incidents.removed import removed
 from observe.web.products.forms import ProductForm
 from observe.web.slas import figures
 
@@ -43,7 +48,9 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, id: int) -> HttpResponse:
-    product, now = get_object_or_404(Product, id=id), timezone.now()
+    product, now = Product.objects.filter(id=id).first(), timezone.now()
+    if product is None:
+        return removed(request, removal_of(id, Removal.Reason.PRODUCT))
     tables = list(queries.datasets_named(product.dataset_names().values()).values())
     ids = queries.known_ids(tables)
     slas = list(worst_first().defer(None).filter(product=product))
@@ -72,7 +79,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
     form = ProductForm(request.POST or None, initial=ProductForm.initial_for(product) if product else None)
     if form.is_valid():
         with reporting(form):
-            return redirect(changes.save_product(form.spec(), id, restart_slas_of)[0])
+            return redirect(changes.save_product(form.spec(), id, partial(restart_slas_of, by=str(request.user)))[0])
     return render(request, "products/form.html", {"form": form, "product": product})
 
 
@@ -101,9 +108,10 @@ def preview_form(request: HttpRequest) -> HttpResponse:
 @require_POST
 @role_required("editor")
 def delete(request: HttpRequest, id: int) -> HttpResponse:
-    product = get_object_or_404(Product, id=id)
+    if not (product := Product.objects.filter(id=id).first()):
+        return removed(request, removal_of(id, Removal.Reason.PRODUCT))
     try:
-        changes.delete_product(product)
+        changes.delete_product(product, str(request.user))
     except InputError as error:
         messages.error(request, str(error))
         return redirect(product)

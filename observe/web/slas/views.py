@@ -14,6 +14,8 @@ from lineage.store.models import Dataset, Job
 from observe.alerts.routing import is_email
 from observe.common.inputs import InputError
 from observe.environments.queries import in_environment
+from observe.incidents.models import Removal
+from observe.incidents.removals import removal_of
 from observe.products.models import Product
 from observe.slas import changes, queries
 from observe.slas.models import Sla
@@ -23,6 +25,7 @@ from observe.web.common import environments, params
 from observe.web.common.forms import reporting, spell
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
+from observe.web.incidents.removed import removed
 from observe.web.slas import figures
 from observe.web.slas.forms import SlaForm
 
@@ -44,20 +47,24 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, id: int) -> HttpResponse:
-    sla, now = get_object_or_404(Sla.objects.select_related("product"), id=id), timezone.now()
+    sla, now = Sla.objects.select_related("product").filter(id=id).first(), timezone.now()
+    if sla is None:
+        return removed(request, removal_of(id, Removal.Reason.SLA))
     periods, day = sla.periods.order_by("-at"), params.day(request, "day")
     misses = queries.latest_misses(sla, 10)
-    key = sla.subject or 0
+    key, page = sla.subject or 0, paginate(request, periods.filter(day=day) if day else periods, 10)
     context = {
         "sla": sla,
         "dataset": dataset_by_id(key) if sla.on == Sla.On.DATASET else None,
         "job": Job.objects.filter(id=key).first() if sla.on == Sla.On.JOB else None,
         "gantt": figures.gantt(sla.forecast, now),
         "months": figures.months(sla.periods.all(), now.astimezone(ZoneInfo(sla.zone)).date()),
-        "margins": figures.margins(sla, list(periods[:60])),
+        "margins": figures.margins(sla, list(periods.filter(kind=sla.kind)[:60])),
         "timed": sla.kind in (Sla.Kind.DEADLINE, Sla.Kind.DURATION),
         "day": day,
-        "page": paginate(request, periods.filter(day=day) if day else periods, 10),
+        "page": page,
+        "kinds": {period.kind for period in page},
+        "only_days": all(period.is_day for period in page),
         "misses": misses,
         "owner_is_mailed": is_email(sla.owner) or bool(sla.product and is_email(sla.product.owner)),
         "incident_id": next((incident for miss, incident in misses if not miss.ended_at), None),
@@ -84,7 +91,7 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
     form = SlaForm(request.POST or None, initial=SlaForm.initial_for(sla) if sla else _starting_point(request))
     if form.is_valid():
         with reporting(form):
-            return redirect(changes.save_sla(form.sla(paused=bool(sla and sla.paused)), id)[0])
+            return redirect(changes.save_sla(form.sla(paused=bool(sla and sla.paused)), id, str(request.user))[0])
     return render(request, "slas/form.html", {"form": form, "sla": sla})
 
 
@@ -113,13 +120,16 @@ def names(request: HttpRequest) -> HttpResponse:
 @require_POST
 @role_required("editor")
 def pause(request: HttpRequest, id: int) -> HttpResponse:
-    return redirect(changes.set_paused(get_object_or_404(Sla, id=id).id, "paused" in request.POST))
+    if Sla.objects.filter(id=id).exists():
+        changes.set_paused(id, "paused" in request.POST, str(request.user))
+    return redirect("sla", id)
 
 
 @require_POST
 @role_required("editor")
 def delete(request: HttpRequest, id: int) -> HttpResponse:
-    sla = get_object_or_404(Sla, id=id)
-    changes.delete_sla(sla.id)
+    if not (sla := Sla.objects.filter(id=id).first()):
+        return removed(request, removal_of(id, Removal.Reason.SLA))
+    changes.delete_sla(sla.id, str(request.user))
     messages.success(request, f"The SLA {sla.name} is deleted.")
     return redirect("slas")
