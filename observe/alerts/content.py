@@ -29,6 +29,7 @@ class Section:
 class AlertContent:
     kind: str  # A `Message.Kind`.
     label: str  # The word in brackets that starts the subject.
+    preface: str = ""  # This stands before the title in the subject, where the label does not say enough.
     tone: str  # Picks the colour: "bad", "warn", "ok" or "idle".
     title: str
     summary: str
@@ -63,4 +64,5 @@ class AlertContent:
     @property
     def subject(self) -> str:
         # A mail program would decode "=?…?=" in a name as if it were our own encoding.
-        return shorten(f"[{self.label}] {self.placed_title}", 200).replace("`", "").replace("=?", "= ?")
+        title = f"{self.preface}: {self.placed_title}" if self.preface else self.placed_title
+        return shorten(f"[{self.label}] {title}", 200).replace("`", "").replace("=?", "= ?")

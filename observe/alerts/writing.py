@@ -5,6 +5,7 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import msgspec
+from django.utils.text import capfirst
 
 from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
@@ -55,6 +56,7 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     return AlertContent(
         kind=kind,
         label=label.capitalize(),
+        preface=capfirst(incident.closing_reason) if label == CLOSED else "",
         tone=tone,
         title=shorten(incident.title, 300),
         summary=shorten(summary, 1000),

@@ -53,7 +53,7 @@ REASONS = {
     Ending.EDITED: "a missed SLA was given new terms{by}",
     Ending.DELETED: "a missed SLA was deleted{by}",
     Ending.AGED_OUT: "the failed results of an SLA grew too old to count",
-    Ending.BY_HAND: "it was set aside{by} while something in it still failed",
+    Ending.BY_HAND: "it was dismissed{by} while it still failed",
     Ending.WITHDRAWN: "later events showed that it was no failure",
 }
 

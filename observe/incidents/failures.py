@@ -14,7 +14,8 @@ from lineage.store.models import Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
 from observe.incidents.endings import Ending
 from observe.incidents.job_verdicts import job_verdicts
-from observe.incidents.models import Failure, Impact, Incident, TraceDependency
+from observe.incidents.models import Failure, Impact, Incident, Removal, TraceDependency
+from observe.incidents.removals import note_removed
 from observe.incidents.stretches import Stretch, Verdict, find_stretches
 from observe.monitors.models import Anomaly
 from observe.quality.models import Check
@@ -45,6 +46,7 @@ class VerdictSeries:
     since: datetime
     verdicts: list[Verdict]
     live_at: datetime | None
+    gone: bool = False  # Later events have left this check with no result at all.
 
 
 def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
@@ -52,7 +54,11 @@ def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
     for history in histories:
         name, dataset_id = (history.state.name, history.state.dataset_id) if history.state else ("", None)
         verdicts = _check_verdicts(history)
-        series.append(VerdictSeries(history.check_id, name, dataset_id, history.since, verdicts, history.live_at))
+        series.append(
+            VerdictSeries(
+                history.check_id, name, dataset_id, history.since, verdicts, history.live_at, not history.state
+            )
+        )
     return _failing(series)
 
 
@@ -108,6 +114,7 @@ def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:
 def track(troubled: list[VerdictSeries]) -> None:
     if troubled:
         lock([LOCK])
+    note_removed(Removal.Reason.CHECK, [series.subject for series in troubled if series.gone])
     for series in troubled:
         unsettled = Q(ended_at=None) | Q(ended_at__gte=series.since) | Q(ending=Ending.QUIET)
         known = Failure.objects.filter(unsettled, subject=series.subject)
@@ -189,9 +196,10 @@ def withdraw_orphans() -> None:
     """Retracts, after a rebuild, the failures of checks, jobs and monitors that the same events no longer give."""
     gone = Failure.objects.exclude(kind=Failure.Kind.SLA).exclude(subject__in=Check.objects.values("id"))
     gone = gone.exclude(kind=Failure.Kind.ANOMALY, anomaly__in=Anomaly.objects.values("id"))
-    make_due(
-        list(gone.exclude(subject__in=Job.objects.values("id")).values_list("id", flat=True)), None, retracted=True
-    )
+    gone = gone.exclude(subject__in=Job.objects.values("id"))
+    checks = gone.filter(kind__in=[Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR])
+    note_removed(Removal.Reason.CHECK, checks.values_list("subject", flat=True))
+    make_due(list(gone.values_list("id", flat=True)), None, retracted=True)
 
 
 def make_due(ids: list[int], live_at: datetime | None, **values: object) -> None:

@@ -198,6 +198,7 @@ class Removal(models.Model):
     class Reason(models.TextChoices):
         WITHDRAWN = "withdrawn", "This incident was withdrawn"
         PRUNED = "pruned", "This incident was deleted"
+        CHECK = "check", "This check is gone"
         SLA = "sla", "This SLA was deleted"
         PRODUCT = "product", "This data product was deleted"
 

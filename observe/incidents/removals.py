@@ -1,4 +1,4 @@
-"""Remembers what became of a deleted incident, SLA or data product, because messages still link to it."""
+"""Remembers what became of a deleted incident, check, SLA or data product, because messages still link to it."""
 
 from collections.abc import Iterable
 

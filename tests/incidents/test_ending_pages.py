@@ -5,15 +5,18 @@ import re
 import pytest
 from django.utils import timezone
 
+from lineage.store.models import Event
 from observe.incidents import actions
 from observe.incidents.models import Incident
 from observe.pipeline import flow
 from observe.pipeline.overrides import set_retired, set_severity
+from observe.pipeline.rebuild import begin_rebuild
 from observe.pipeline.retention.prune import _prune_incidents
 from observe.quality.models import Check
-from tests.support.chain import MIDDLE, build_middle, days
+from observe.web.common.statuses import JOB_FAILED
+from tests.support.chain import MART, MIDDLE, build_middle, days
 from tests.support.derived import table
-from tests.support.events import send
+from tests.support.events import NAMESPACE, at, event, send
 from tests.support.world import hour, run
 
 
@@ -84,6 +87,22 @@ def test_the_link_to_a_withdrawn_incident_says_so(world, read, api):
     assert not Incident.objects.exists()
     assert "Later events showed that it was no failure" in read(incident.get_absolute_url())
     assert api().get(f"/api/v1/incidents/{incident.id}").status_code == 410
+
+
+def test_the_link_to_a_failed_check_that_a_rebuild_no_longer_finds_says_so(incident, read):
+    key = Check.objects.get().id
+    Event.objects.filter(at__in=[at(30), at(30, 1)]).delete()
+    begin_rebuild()
+    flow.drain()
+    assert "This check is gone" in read(f"/checks/{key}/")
+    assert "This incident was withdrawn" in read(incident.get_absolute_url())
+
+
+def test_a_product_shows_that_the_writer_of_its_table_has_failed(db, api, read):
+    send(*days(True), event("build_mart", at(20, 1), "FAIL", outputs=[MART]))
+    body = {"name": "sales", "datasets": [{"namespace": NAMESPACE, "name": MART}]}
+    key = api().post("/api/v1/products", body, "application/json").json()["id"]
+    assert JOB_FAILED.label in read(f"/products/{key}/") and JOB_FAILED.label in read("/products/")
 
 
 def test_the_link_to_a_pruned_incident_says_so(incident, read, sign_in):

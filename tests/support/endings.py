@@ -17,6 +17,7 @@ def assert_closed(world, ending, by, when, words):
     assert {kind for kind, _, _ in lines} & {"closed", "resolved"} == {"closed"}
     assert world.labels()[-1] == "Closed"
     mail = world.mail()[-1]
+    assert words in mail["subject"]
     for part in ("plain", "html"):
         body = mail.get_body([part]).get_content()
         assert words in body and stamp(when) in body

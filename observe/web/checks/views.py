@@ -7,7 +7,9 @@ from lineage.graph.queries import namespaces
 from lineage.store.models import Dataset
 from observe.accounts.models import Role
 from observe.environments.queries import in_environment
+from observe.incidents.models import Removal
 from observe.incidents.queries import earlier_origin
+from observe.incidents.removals import removal_of
 from observe.incidents.traces import check_trace, failure_at
 from observe.pipeline import overrides
 from observe.quality.models import Check, Override
@@ -20,6 +22,7 @@ from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required
 from observe.web.common.statuses import TOOLS, options
 from observe.web.incidents.failures import links_by_name
+from observe.web.incidents.removed import removed
 from observe.web.search import queries
 
 ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
@@ -51,7 +54,8 @@ def check_list(request: HttpRequest) -> HttpResponse:
 
 
 def check(request: HttpRequest, id: int) -> HttpResponse:
-    found = get_object_or_404(Check.objects.select_related("dataset", "job"), id=id)
+    if not (found := Check.objects.select_related("dataset", "job").filter(id=id).first()):
+        return removed(request, removal_of(id, Removal.Reason.CHECK))
     results = found.results.order_by("-at", "-id")
     recent = list(results[:HISTORY])
     trace = check_trace(found)

@@ -1,4 +1,4 @@
-"""The page that a link leads to once its incident, SLA or data product has been deleted."""
+"""The page that a link leads to once its incident, check, SLA or data product has been deleted."""
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render

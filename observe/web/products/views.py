@@ -14,6 +14,7 @@ from observe.common.inputs import InputError
 from observe.incidents.models import Removal
 from observe.incidents.queries import open_incidents_affecting
 from observe.incidents.removals import removal_of
+from observe.incidents.writers import failed_writers
 from observe.products import changes, queries
 from observe.products.models import Product
 from observe.quality.terms import worst
@@ -21,9 +22,11 @@ from observe.slas.changes import restart_slas_of
 from observe.slas.models import Period, hit_rate
 from observe.slas.queries import worst_first
 from observe.web.common import params
+from observe.web.common.flags import with_flags
 from observe.web.common.forms import look_up, reporting, spell
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
+from observe.web.common.statuses import JOB_FAILED
 from observe.web.incidents.removed import removed
 from observe.web.products.forms import ProductForm
 from observe.web.slas import figures
@@ -35,14 +38,17 @@ def index(request: HttpRequest) -> HttpResponse:
     products = Product.objects.filter(name__icontains=params.text(request, "q")).order_by("name")
     page = paginate(request, products.prefetch_related("members", Prefetch("slas", worst_first())))
     tables = queries.datasets_named({name for product in page for name in product.dataset_names().values()})
+    failing = failed_writers(queries.known_ids(tables.values()))
     rows = [
         {
             "product": product,
-            "status": worst([tables[name].status for name in product.dataset_names().values()]),
+            "status": worst([each.status for each in own]),
+            "flag": JOB_FAILED if failing.keys() & queries.known_ids(own) else None,
             "slas": list(product.slas.all()),
             "hit_rate": hit_rate(product.slas.all()),
         }
         for product in page
+        for own in [[tables[name] for name in product.dataset_names().values()]]
     ]
     return render(request, "products/index.html", {"page": page, "rows": rows})
 
@@ -57,6 +63,8 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
     incidents = open_incidents_affecting(ids)
     awaited = next((sla for sla in slas if sla.forecast and sla.forecast.path), None)
     upstream = queries.upstream_ids(ids)
+    nearest = queries.worst_of_nearest(upstream)[:LISTED]
+    with_flags(each.dataset for each in tables + nearest if each.dataset)
     context = {
         "product": product,
         "tables": tables,
@@ -67,7 +75,7 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
         "months": figures.months(Period.objects.filter(sla__in=slas), timezone.localdate()),
         "awaited": awaited,
         "gantt": awaited and figures.gantt(awaited.forecast, now),
-        "upstream": queries.worst_of_nearest(upstream)[:LISTED],
+        "upstream": nearest,
         "upstream_count": len(upstream),
     }
     return render(request, "products/detail.html", context)
