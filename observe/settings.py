@@ -102,6 +102,7 @@ AUTH_PASSWORD_VALIDATORS = [
 # Cookies ignore the port, so Django's usual names would clash with other tools on the same host.
 SESSION_COOKIE_NAME = "observe_session"
 CSRF_COOKIE_NAME = "observe_csrf"
+CSRF_FAILURE_VIEW = "observe.web.accounts.unsent.csrf_failure"
 
 # Hosts and TLS follow from the base URL.
 _host = split_domain_port(urlsplit(BASE_URL).netloc)[0]

@@ -4,7 +4,7 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from observe.accounts.hashing import digest
@@ -19,11 +19,19 @@ LIFETIMES = {
 }
 
 
-def issue(kind: SignInLink.Kind, **fields: Any) -> str:
-    """Makes a link and returns its address, which cannot be shown again."""
-    secret = secrets.token_hex(20)
-    SignInLink.objects.create(kind=kind, digest=digest(secret), expires_at=timezone.now() + LIFETIMES[kind], **fields)
+def new_secret() -> str:
+    return secrets.token_hex(20)
+
+
+def address_of(secret: str) -> str:
     return page_url("sign-in-link", secret)
+
+
+def issue(kind: SignInLink.Kind, secret: str = "", **fields: Any) -> str:
+    """Makes a link, unless one has this secret already, and returns its address, which cannot be shown again."""
+    secret, values = secret or new_secret(), {"kind": kind, "expires_at": timezone.now() + LIFETIMES[kind]}
+    SignInLink.objects.get_or_create(digest=digest(secret), defaults=values | fields)
+    return address_of(secret)
 
 
 def usable() -> QuerySet[SignInLink]:
@@ -32,7 +40,7 @@ def usable() -> QuerySet[SignInLink]:
 
 def find(secret: str) -> SignInLink | None:
     """Finds a link that still works. Setup links all stop working once there is an admin."""
-    link = usable().filter(digest=digest(secret)).first()
+    link = usable().filter(Q(digest=digest(secret)) | Q(mail_digest=digest(secret))).first()
     return None if link and link.kind == SignInLink.Kind.SETUP and _has_admin() else link
 
 
@@ -42,10 +50,12 @@ def spend(link: SignInLink) -> bool:
     return bool(deleted)
 
 
-def invite(email: str, role: str) -> str:
+def invite(email: str, role: str, by: User | None = None, secret: str = "") -> str:
     """Issues an invitation. It replaces any earlier one to that address, which may have offered a higher role."""
-    SignInLink.objects.filter(kind=SignInLink.Kind.INVITATION, email__iexact=email).delete()
-    return issue(SignInLink.Kind.INVITATION, email=email, role=role)
+    SignInLink.objects.filter(kind=SignInLink.Kind.INVITATION, email__iexact=email).exclude(
+        digest=digest(secret)
+    ).delete()
+    return issue(SignInLink.Kind.INVITATION, secret, email=email, role=role, issued_by=by)
 
 
 def for_first_admin() -> str | None:

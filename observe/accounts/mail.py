@@ -1,28 +1,78 @@
-"""Emails that carry a link. They bypass the outbox, which would store the secret."""
+"""Emails that carry a link, and their retries.
+
+They bypass the outbox, which would store the secret. Each attempt makes a new secret for the same link and stores only
+its hash. Whatever ends the link, such as its use or its withdrawal, therefore also ends the retries.
+"""
 
 import logging
+from datetime import timedelta
 
 from django.conf import settings
-from django.core.mail import send_mail
+from django.core.mail import EmailMessage
+from django.db.models import F, QuerySet
 from django.template.loader import render_to_string
+from django.utils import timezone
+
+from observe.accounts import links
+from observe.accounts.hashing import digest
+from observe.accounts.models import SignInLink, User
+from observe.common.delivery import DeliveryError, backoff
+from observe.common.mail import NO_SERVER, deliver
+from observe.common.wording import shorten
 
 logger = logging.getLogger(__name__)
 
+Kind = SignInLink.Kind
+LEASE = timedelta(minutes=3)  # It outlasts an attempt in which every step waits for the mail server's timeout.
+SUBJECTS: dict[str, str] = {
+    Kind.INVITATION: "You are invited to Lineage Observe",
+    Kind.RESET: "Reset your Lineage Observe password",
+}
+# A reset that arrives long after it was asked for would look like somebody else's doing.
+GIVE_UP_AFTER: dict[str, timedelta] = {Kind.INVITATION: timedelta(days=1), Kind.RESET: timedelta(hours=3)}
 
-def send_invitation(address: str, link: str, by: str, role: str) -> bool:
-    return _send(address, "You are invited to Lineage Observe", "invitation", link=link, by=by, role=role)
+
+def request_reset(user: User) -> None:
+    """Leaves the email to a worker, because a wait for the mail server would reveal that the account exists."""
+    if not user.links.filter(mail_due_at__isnull=False).exists():
+        links.issue(Kind.RESET, user=user, mail_due_at=timezone.now())
 
 
-def send_reset(address: str, link: str, username: str) -> bool:
-    return _send(address, "Reset your Lineage Observe password", "reset", link=link, username=username)
+def send_invitation(secret: str) -> None:
+    """Makes the first attempt at once, so that the admin sees how it went."""
+    if settings.EMAIL_CONFIGURED and (link := links.find(secret)) and not link.mail_attempts:
+        _attempt(link, secret)
 
 
-def _send(address: str, subject: str, template: str, **context: str) -> bool:
-    if not settings.EMAIL_CONFIGURED:
-        return False
+def send_due() -> None:
+    for link in links.usable().filter(mail_due_at__lte=timezone.now()).order_by("mail_due_at"):
+        _attempt(link, links.new_secret())
+
+
+def undelivered() -> QuerySet[SignInLink]:
+    return SignInLink.objects.exclude(mail_error="").select_related("user").order_by("-id")
+
+
+def _attempt(link: SignInLink, secret: str) -> None:
+    row, attempts = SignInLink.objects.filter(id=link.id), link.mail_attempts + 1
+    lease = {"mail_attempts": F("mail_attempts") + 1, "mail_due_at": timezone.now() + LEASE}
+    if not row.filter(mail_attempts=link.mail_attempts).update(mail_digest=digest(secret), **lease):
+        return
     try:
-        send_mail(subject, render_to_string(f"accounts/mail/{template}.txt", context), None, [address])
-    except OSError as error:
-        logger.warning("Could not send the %s email: %s", template, error)
-        return False
-    return True
+        _send(link, secret)
+    except DeliveryError as error:
+        reason = shorten(str(error).replace(secret, "…"), 500)  # A spam filter may quote the link that it refused.
+        logger.warning("Could not send the %s email: %s", link.kind, reason)
+        now, issued_at = timezone.now(), link.expires_at - links.LIFETIMES[Kind(link.kind)]
+        final = error.final or now - issued_at > GIVE_UP_AFTER[link.kind]
+        row.update(mail_error=reason, mail_due_at=None if final else now + backoff(attempts))
+    else:
+        row.update(mail_error="", mail_due_at=None)
+
+
+def _send(link: SignInLink, secret: str) -> None:
+    if not settings.EMAIL_CONFIGURED:
+        raise DeliveryError(NO_SERVER, final=True)
+    context = {"link": links.address_of(secret), "by": link.issued_by, "role": link.role, "username": link.user}
+    text = render_to_string(f"accounts/mail/{link.kind}.txt", context)
+    deliver(EmailMessage(SUBJECTS[link.kind], text, to=[link.recipient]))

@@ -13,6 +13,7 @@ class Role(models.TextChoices):
 class User(AbstractUser):
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
     time_zone = models.CharField(max_length=64, default="UTC")
+    session_generation = models.IntegerField(db_default=0, default=0, help_text="Raising it ends every session.")
 
     @classmethod
     def named(cls, name: str) -> "User | None":
@@ -20,6 +21,11 @@ class User(AbstractUser):
         name = name.strip()
         lookup = {"email__iexact" if "@" in name else "username__iexact": name}
         return cls.objects.filter(**lookup).first()
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        """Django signs a session out when this changes. At generation 0 it is Django's own, as older sessions hold."""
+        own: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
+        return f"{own}.{self.session_generation}" if self.session_generation else own
 
     def has_role(self, role: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
@@ -68,6 +74,16 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
     email = models.EmailField(blank=True, help_text="Of the person invited.")
     role = models.CharField(max_length=10, choices=Role, blank=True, help_text="Of the account that it creates.")
+    issued_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+
+    mail_digest = models.CharField(max_length=64, default="", help_text="Of the secret in its latest email.")
+    mail_attempts = models.IntegerField(default=0)
+    mail_due_at = models.DateTimeField(null=True, help_text="Also the end of a sender's lease.")
+    mail_error = models.TextField(default="")
+
+    @property
+    def recipient(self) -> str:
+        return self.user.email if self.user else self.email
 
 
 class LoginAttempt(models.Model):

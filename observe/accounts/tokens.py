@@ -18,13 +18,12 @@ CACHE_SECONDS = 3
 _cache: dict[str, tuple[float, Token]] = {}
 
 
-def create(name: str, scope: str) -> str:
-    """Makes a token and returns its secret, which cannot be shown again."""
-    secret = "observe_" + get_random_string(40)
-    Token.objects.create(
-        name=name, scope=Token.Scope(scope), digest=digest(secret), ending=secret[-4:], created_at=timezone.now()
-    )
-    return secret
+def create(name: str, scope: str, random: str = "") -> str:
+    """Makes a token and returns its secret, which cannot be shown again. One `random` gives one live token."""
+    secret = "observe_" + (random or get_random_string(40))
+    values = {"name": name, "scope": Token.Scope(scope), "ending": secret[-4:], "created_at": timezone.now()}
+    token, _ = Token.objects.get_or_create(digest=digest(secret), defaults=values)
+    return create(name, scope) if token.revoked_at else secret
 
 
 def revoke(token: Token) -> None:

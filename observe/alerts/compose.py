@@ -13,11 +13,13 @@ from django.utils import timezone
 
 from lineage.store.counts import rebuilding
 from observe.alerts import writing
+from observe.alerts.audience import DEFAULT, Audience, default_recipients
 from observe.alerts.content import AlertContent
 from observe.alerts.decisions import alert_kind_for, settles_at
-from observe.alerts.messages import build_message
-from observe.alerts.models import Message, RecipientState, WithheldAlert
-from observe.alerts.routing import AlertScope, Audience, Recipient, default_recipients
+from observe.alerts.messages import Part, build_message, incident_of, store_destinations
+from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
+from observe.alerts.recipient_states import Heard, heard_of
+from observe.alerts.routing import AlertScope
 from observe.alerts.scopes import incident_scopes, sla_scopes
 from observe.alerts.summary import summary_content, summary_notice
 from observe.alerts.withheld import release_withheld
@@ -42,6 +44,7 @@ class PendingAlert:
     """One alert for one recipient. Its details are gathered only if it is not sent in a digest."""
 
     headline: AlertContent
+    subscriptions: list[str]
     write: Callable[[], AlertContent] | None = None
     recipient_state: RecipientState | None = None
 
@@ -53,13 +56,16 @@ class PendingAlert:
             logger.exception("Cannot gather the details for %s", self.headline.url)
             return self.headline
 
+    def part(self, in_digest: bool) -> Part:
+        return Part(self.subscriptions, incident_of(self.headline), self.headline if in_digest else None)
+
 
 @dataclass
 class AlertPlan:
     """Everything that one round of `compose` will store."""
 
     audience: Audience
-    alerts: dict[Recipient, list[PendingAlert]] = field(default_factory=lambda: defaultdict(list))
+    alerts: dict[Destination, list[PendingAlert]] = field(default_factory=lambda: defaultdict(list))
     recipient_states: list[RecipientState] = field(default_factory=list)
     later: list[Notice] = field(default_factory=list)  # New notices, for a later round.
     warned: list[Sla] = field(default_factory=list)
@@ -73,7 +79,6 @@ def compose() -> None:
     now = timezone.now()
     if not Notice.objects.filter(due_at__lte=now).exists() or _burst_is_growing(now):
         return
-    _follow_merges()
     if not (notices := _settled_notices(now)):
         return
     plan = AlertPlan(Audience())
@@ -95,11 +100,12 @@ def compose() -> None:
             return
         for last in plan.recipient_states:
             last.pk = None
+        store_destinations(each.destination for rows in (messages, plan.recipient_states) for each in rows)
         RecipientState.objects.bulk_create(
             plan.recipient_states,
             update_conflicts=True,
-            unique_fields=["incident", "channel", "address"],
-            update_fields=["open", "severity", "sla_missed", "thread"],
+            unique_fields=["incident", "destination"],
+            update_fields=RecipientState.VALUES,
         )
         Message.objects.bulk_create(messages)
         Notice.objects.bulk_create(plan.later)
@@ -117,24 +123,6 @@ def _burst_is_growing(now: datetime) -> bool:
     )
     burst = waiting["subjects"] > MOST_SEPARATE_ALERTS or waiting["downtime"]
     return bool(burst and now < min(waiting["last"] + QUIET_PERIOD, waiting["first"] + LONGEST_HOLD))
-
-
-def _follow_merges() -> None:
-    """Moves recipients from a merged incident to the one that absorbed it, so that its end reaches the same thread."""
-    on_merged = RecipientState.objects.filter(open=True, incident__state=Incident.State.MERGED).exclude(
-        incident__merged_into=None
-    )
-    while on_merged.exists():
-        with transaction.atomic():
-            for last in on_merged.select_related("incident"):
-                target = last.incident.merged_into_id or last.incident_id
-                theirs = RecipientState.objects.filter(incident_id=target, channel=last.channel, address=last.address)
-                theirs.filter(open=False).delete()
-                mine = RecipientState.objects.filter(id=last.id)
-                if theirs.exists():
-                    mine.update(open=False)
-                else:
-                    mine.update(incident_id=target)
 
 
 def _settled_notices(now: datetime) -> list[Notice]:
@@ -159,71 +147,68 @@ def _plan_incidents(plan: AlertPlan, ids: set[int]) -> None:
             plan.later.append(
                 Notice(topic=Topic.INCIDENT, subject=target.id, state=target.state, due_at=timezone.now())
             )
-    scopes, states = incident_scopes(incidents.values()), defaultdict[int, dict[Recipient, RecipientState]](dict)
-    for last in RecipientState.objects.filter(incident_id__in=incidents):
-        states[last.incident_id][Recipient(last.channel, last.address)] = last
+    scopes, heard = incident_scopes(incidents.values()), heard_of(incidents, plan.audience)
     for incident in incidents.values():
         if incident.state == Incident.State.RESOLVED:
-            _plan_resolved(plan, incident, scopes[incident.id], states[incident.id])
+            _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id])
         elif incident.muted and incident.muted_until:
             # Look again when the mute runs out.
             plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, due_at=incident.muted_until))
         else:
-            _plan_open(plan, incident, scopes[incident.id], states[incident.id])
+            _plan_open(plan, incident, scopes[incident.id], heard[incident.id])
 
 
-def _plan_resolved(
-    plan: AlertPlan, incident: Incident, scope: AlertScope, states: dict[Recipient, RecipientState]
-) -> None:
+def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
     write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
-    for recipient, last in states.items():
+    for last in [*heard.states.values(), *heard.merged]:
         if last.open:
             last.open = False
             plan.recipient_states.append(last)
-            if not incident.muted:
-                plan.alerts[recipient].append(
-                    PendingAlert(writing.headline(incident, Kind.RESOLVED, scope), write, last)
+            is_owed = last.incident_id == incident.id and not incident.muted
+            if is_owed and plan.audience.still_hears(last.destination, last.subscriptions, incident.id):
+                plan.alerts[last.destination].append(
+                    PendingAlert(writing.headline(incident, Kind.RESOLVED, scope), last.subscriptions, write, last)
                 )
 
 
-def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, states: dict[Recipient, RecipientState]) -> None:
+def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
     write = cache(lambda kind: writing.incident_content(incident, kind, scope))
     if plan.audience.waits_for_summary(scope):
         plan.later.append(summary_notice(incident, timezone.now()))
     recipients = plan.audience.of(scope)
     if scope.in_production:
-        recipients |= {recipient for recipient, last in states.items() if last.open}
+        for recipient, state in heard.states.items():
+            if state.open and plan.audience.still_hears(recipient, state.subscriptions, incident.id):
+                recipients.setdefault(recipient, set())
     else:
         plan.withheld.append(WithheldAlert(incident_id=incident.id))
-    for recipient in recipients:
-        if kind := alert_kind_for(states.get(recipient), scope):
-            last = states.get(recipient) or RecipientState(
-                incident=incident, channel=recipient.channel, address=recipient.address
-            )
+    for recipient, subscriptions in recipients.items():
+        last = heard.states.get(recipient) or RecipientState(incident=incident, destination=recipient, open=False)
+        kind, before = alert_kind_for(last, scope), last.subscriptions if last.open else []
+        last.subscriptions = sorted(subscriptions.union(before))
+        if kind or (last.pk and last.subscriptions != before):
+            plan.recipient_states.append(last)
+        if kind:
             if kind == Kind.OPENED or scope.at_least(last.severity):
                 last.severity = scope.severity
             last.sla_missed = Failure.Kind.SLA in scope.kinds or (kind == Kind.WORSE and last.sla_missed)
             last.open = True
-            plan.recipient_states.append(last)
             plan.alerts[recipient].append(
-                PendingAlert(writing.headline(incident, kind, scope), partial(write, kind), last)
+                PendingAlert(writing.headline(incident, kind, scope), last.subscriptions, partial(write, kind), last)
             )
 
 
 def _summary(plan: AlertPlan, ids: set[int]) -> list[Message]:
     """Leaves out what has since been muted or left production, and what a recipient has by now had an alert about."""
+    if not ids:
+        return []
     found = Incident.objects.only("merged_into").in_bulk(ids).values()
     current = Incident.objects.filter(id__in={incident.merged_into_id or incident.id for incident in found})
     incidents = set(in_environment(current, PRODUCTION))
-    messages = []
-    for recipient in sorted(default_recipients()) if incidents else ():
-        heard = set(
-            RecipientState.objects.filter(incident__in=incidents, **recipient._asdict()).values_list(
-                "incident", flat=True
-            )
-        )
-        if news := [incident for incident in incidents if incident.id not in heard and not incident.muted]:
-            messages.append(build_message(summary_content(news), recipient, plan.audience.label(recipient)))
+    messages, heard = [], heard_of([incident.id for incident in incidents], plan.audience)
+    for recipient in sorted(default_recipients(), key=lambda each: each.address):
+        if news := [each for each in incidents if recipient not in heard[each.id].states and not each.muted]:
+            messages.append(build_message(summary_content(news), recipient, plan.audience, [Part([DEFAULT])]))
     return messages
 
 
@@ -241,19 +226,24 @@ def _plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
         if at_risk and forecast and sla.warned_for != forecast.deadline:
             contents.append(writing.risk_content(sla, forecast, scopes[sla.id]))
             plan.warned.append(Sla(id=sla.id, warned_for=forecast.deadline))
-        for recipient in plan.audience.of(scopes[sla.id]):
-            plan.alerts[recipient] += map(PendingAlert, contents)
+        for recipient, subscriptions in plan.audience.of(scopes[sla.id]).items():
+            plan.alerts[recipient] += [PendingAlert(content, sorted(subscriptions)) for content in contents]
 
 
-def _messages(plan: AlertPlan, recipient: Recipient) -> list[Message]:
-    alerts, label = plan.alerts[recipient], plan.audience.label(recipient)
+def _messages(plan: AlertPlan, recipient: Destination) -> list[Message]:
+    alerts, audience = plan.alerts[recipient], plan.audience
     if len(alerts) > MOST_SEPARATE_ALERTS or any(alert.headline.kind == Kind.DIGEST for alert in alerts):
-        messages = [build_message(writing.digest([alert.headline for alert in alerts]), recipient, label)]
+        parts = [alert.part(in_digest=True) for alert in alerts]
+        messages = [build_message(writing.digest([alert.headline for alert in alerts]), recipient, audience, parts)]
         message_of_each = messages * len(alerts)
     else:
         messages = [
             build_message(
-                alert.content(), recipient, label, alert.recipient_state.thread if alert.recipient_state else ""
+                alert.content(),
+                recipient,
+                audience,
+                [alert.part(in_digest=False)],
+                alert.recipient_state.thread if alert.recipient_state else "",
             )
             for alert in alerts
         ]

@@ -1,16 +1,28 @@
 from django.conf import settings
 from django.db import models
 
+from lineage.core.ids import make_id
 from observe.common.urls import page_path
 from observe.incidents.models import Incident
 from observe.products.models import Product
 from observe.quality.terms import Severity
 
 
-class Channel(models.TextChoices):
-    EMAIL = "email"
-    SLACK = "slack"
-    WEBHOOK = "webhook"
+class Destination(models.Model):
+    """A place that alerts go to. Routes that name the same place share it, and so share its threads and its pace."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A hash of the channel, the address and the options.")
+    channel = models.TextField(help_text="The name of one of `observe.alerts.channels`.")
+    address = models.TextField(help_text="Where this is a secret, it is emptied once no route has it.")
+    options = models.JSONField(default=dict, help_text="Whatever else the channel needs to send there.")
+    paused_until = models.DateTimeField(null=True, help_text="Because of its rate limit, or at its own request.")
+
+    @classmethod
+    def at(cls, channel: str, address: str, options: dict[str, str] | None = None) -> "Destination":
+        """Returns the destination without saving it. It equals the stored one, if there is one."""
+        options = options or {}
+        id = make_id("destination", channel, address, *(text for item in sorted(options.items()) for text in item))
+        return cls(id=id, channel=channel, address=address, options=options)
 
 
 class Route(models.Model):
@@ -25,18 +37,10 @@ class Route(models.Model):
     kinds = models.JSONField(default=list)
     environments = models.JSONField(default=list, db_default=[], help_text="Names. With none, it takes production.")
     severity = models.TextField(choices=Severity, default=Severity.ERROR, help_text="The lowest that it takes.")
-
-    emails = models.JSONField(default=list)
-    slack = models.TextField(default="")
-    webhook = models.TextField(default="")
-    secret = models.TextField(default="", help_text="Signs what is sent to the webhook.")
+    destinations = models.ManyToManyField(Destination, related_name="routes")
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def destinations(self) -> list[str]:
-        return [*self.emails] + ["Slack"] * bool(self.slack) + ["a webhook"] * bool(self.webhook)
 
     @property
     def conditions(self) -> list[tuple[str, list[str]]]:
@@ -63,16 +67,18 @@ class Watch(models.Model):
 class RecipientState(models.Model):
     """What one recipient last heard of an incident."""
 
+    VALUES = ("subscriptions", "open", "severity", "sla_missed", "thread")
+
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="+", db_index=False)
-    channel = models.TextField(choices=Channel)
-    address = models.TextField(help_text="As on `Message`.")
+    destination = models.ForeignKey(Destination, models.PROTECT, related_name="+")
+    subscriptions = models.JSONField(default=list, help_text="By which they heard. See `observe.alerts.audience`.")
     open = models.BooleanField()
     severity = models.TextField(choices=Severity)
     sla_missed = models.BooleanField()
     thread = models.TextField(help_text="The key of the first message.")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["incident", "channel", "address"], name="told_once")]
+        constraints = [models.UniqueConstraint(fields=["incident", "destination"], name="recipient_state_once")]
         indexes = [models.Index(fields=["incident"], condition=models.Q(open=True), name="told_open")]
 
 
@@ -103,8 +109,8 @@ class Message(models.Model):
     thread = models.TextField(help_text="The key of the first message of its thread.")
     kind = models.TextField(choices=Kind)
     incident_id = models.BigIntegerField(null=True, db_index=True)
-    channel = models.TextField(choices=Channel)
-    address = models.TextField(help_text="An email address, the id of the route that holds the URL, or empty.")
+    destination = models.ForeignKey(Destination, models.PROTECT, related_name="+")
+    parts = models.JSONField(default=list, help_text="Each `Part` of it, for as long as it waits.")
     label = models.TextField(help_text="The recipient, as anyone may see it.")
     subject = models.TextField()
     text = models.TextField()

@@ -21,13 +21,14 @@ from observe.slas.models import Sla
 Related = dict[int, set[int | None]]
 
 
-def incident_scopes(incidents: Collection[Incident]) -> dict[int, AlertScope]:
+def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -> dict[int, AlertScope]:
     scopes = {incident.id: AlertScope(incident.severity, owners=set(incident.owners)) for incident in incidents}
     datasets, jobs, slas = (defaultdict[int, set[int | None]](set) for _ in range(3))
     for incident in incidents:
         datasets[incident.id].add(incident.dataset_id)
         jobs[incident.id].add(incident.job_id)
-    failures = Failure.objects.filter(incident_id__in=scopes, ended_at=None, retracted=False)
+    failures = Failure.objects.filter(incident_id__in=scopes, retracted=False)
+    failures = failures if with_ended else failures.filter(ended_at=None)
     for id, kind, subject, dataset_id in failures.values_list("incident_id", "kind", "subject", "dataset_id"):
         scopes[id].kinds.add(kind)
         datasets[id].add(dataset_id)
@@ -78,6 +79,7 @@ def _fill(scopes: dict[int, AlertScope], datasets: Related, jobs: Related, slas:
     resolved = datasets_of(name_ids)
     for id, sla_ids in slas.items():
         for sla in (known_slas[sla_id] for sla_id in sla_ids if sla_id in known_slas):
+            scopes[id].sla_ids.add(sla.id)
             scopes[id].contacts.add(sla.owner)
             scopes[id].owners.update(filter(None, [sla.owner, sla.product.owner if sla.product else None]))
             if sla.on == Sla.On.JOB:

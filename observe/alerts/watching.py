@@ -2,6 +2,7 @@
 
 from django.db.models import QuerySet
 
+from lineage.core.names import name_id
 from lineage.store.models import Dataset, Name
 from observe.accounts.models import User
 from observe.alerts.models import Watch
@@ -19,8 +20,9 @@ def set_watching(user: User, thing: Dataset | Product, watching: bool) -> None:
         watches(user, thing).delete()
     elif isinstance(thing, Product):
         Watch.objects.get_or_create(user=user, product=thing)
-    else:
-        Watch.objects.get_or_create(user=user, name_id=thing.id)
+    elif not watches(user, thing).exists():
+        # The watch is on the name that is shown, so that it stays with that table if a merge is undone.
+        Watch.objects.get_or_create(user=user, name_id=name_id(thing.namespace, thing.name))
 
 
 def watched_datasets(user: User) -> QuerySet[Dataset]:

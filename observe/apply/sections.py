@@ -10,6 +10,7 @@ from django.db import transaction
 
 from lineage.fold import aliases
 from lineage.store.models import Alias, Job, Name
+from observe.alerts.channels import ROUTE_FIELDS
 from observe.alerts.models import Route
 from observe.alerts.specs import read_route, save_route
 from observe.common.inputs import Fields, InputError, Place, read_reference
@@ -112,7 +113,8 @@ def _note_if_unseen(entry: Sla | MonitorRule, report: ApplyReport) -> None:
 
 def _apply_route(item: object, place: Place, report: ApplyReport) -> None:
     if isinstance(item, dict):
-        item = item | {key: _expand_variables(item.get(key), (*place, key)) for key in ("slack", "webhook", "secret")}
+        keys = [each.key for each in ROUTE_FIELDS if each.secret]
+        item = item | {key: _expand_variables(item.get(key), (*place, key)) for key in keys}
     spec = read_route(item, place)
     old = Route.objects.filter(name=spec.values["name"]).first()
     route, changed = save_route(spec, old)

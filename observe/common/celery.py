@@ -32,6 +32,7 @@ app.conf.update(
         "sweep": every(2, "observe.pipeline.tasks.process"),
         "heartbeat": every(10, "observe.operations.tasks.heartbeat"),
         "clear-expired": every(900, "observe.accounts.tasks.clear_expired"),
+        "send-links": every(2, "observe.accounts.tasks.send_mail"),
         "judge-slas": every(1, "observe.slas.tasks.judge"),
         "forecast-slas": every(2, "observe.slas.tasks.forecast"),
         "retire-dropped": every(900, "observe.pipeline.tasks.retire_dropped"),

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from lineage.core.names import QUOTES, normalise
-from observe.common.patterns import name_matches, namespace_matches
+from lineage.graph.lookup import qualified_name
+from observe.common.patterns import name_fits, namespace_matches, split_qualified, split_values
 from observe.common.terms import PRODUCTION
 from observe.environments.models import Environment
 
@@ -28,14 +29,24 @@ class Pattern(NamedTuple):
         """Counts the characters that are not wildcards, in the name and then in the namespace."""
         return _fixed_characters(self.name), _fixed_characters(self.namespace)
 
+    @property
+    def alternatives(self) -> list["Pattern"]:
+        """Lists this pattern and, if it was typed with commas, each pattern in it, which has a precision of its own."""
+        if " in " not in self.name:
+            parts = [self._replace(name=name) for name in split_values(self.name)]
+        else:
+            texts = split_qualified(str(self))
+            parts = [Pattern(*found) if (found := qualified_name(text)) else Pattern(name=text) for text in texts]
+        return list(dict.fromkeys([self, *parts]))
+
     def matches(self, kind: Kind, namespace: str, name: str) -> bool:
         if not namespace_matches(namespace, [self.namespace]):
             return False
-        if name_matches(name, [self.name]):
+        if name_fits(name, [self.name]):
             return True
         # A table's name may be quoted, or start with a slash, in the event or in the pattern.
         plain = self.name.translate(QUOTES).removeprefix("/")
-        return kind == "datasets" and name_matches(normalise(namespace, name).name, [self.name, plain])
+        return kind == "datasets" and name_fits(normalise(namespace, name).name, [self.name, plain])
 
 
 def _fixed_characters(pattern: str) -> int:
@@ -53,7 +64,12 @@ class Matcher:
         by_name = sorted(environments, key=str)
         self._ranked = {
             kind: sorted(
-                ((each.name, pattern) for each in by_name for pattern in patterns_of(each, kind)),
+                (
+                    (each.name, pattern)
+                    for each in by_name
+                    for typed in patterns_of(each, kind)
+                    for pattern in typed.alternatives
+                ),
                 key=lambda claim: (claim[0] == PRODUCTION, claim[1].precision),
                 reverse=True,
             )

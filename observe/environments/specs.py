@@ -4,6 +4,7 @@ import re
 
 from lineage.graph.lookup import qualified_name
 from observe.common.inputs import Fields, InputError, Place, read
+from observe.common.patterns import split_qualified
 from observe.common.terms import PRODUCTION
 from observe.environments.models import Environment
 from observe.environments.patterns import ANY, KINDS, Pattern
@@ -19,7 +20,7 @@ def read_environment(data: object, place: Place = ()) -> Environment:
     fields = Fields(data, place, ["name", *KINDS])
     environment = Environment(name=fields.need("name", _parse_name))
     for kind in KINDS:
-        patterns = dict.fromkeys(_read_pattern(*item) for item in fields.items(kind))
+        patterns = dict.fromkeys(pattern for item in fields.items(kind) for pattern in _read_patterns(*item))
         if len(patterns) > MOST_PATTERNS:
             raise fields.error(kind, f"Give at most {MOST_PATTERNS} patterns. A * stands for any part of a name.")
         setattr(environment, kind, [pattern._asdict() for pattern in patterns])
@@ -48,14 +49,18 @@ def _parse_name(text: str) -> str:
     return name
 
 
-def _read_pattern(data: object, place: Place) -> Pattern:
+def _read_patterns(data: object, place: Place) -> list[Pattern]:
     if not isinstance(data, dict):
-        return read(data, place, _parse_pattern)
+        return read(data, place, _parse_patterns)
     fields = Fields(data, place, Pattern._fields)
     # An empty value would otherwise widen the pattern, as when a variable in a template was not set.
     if not data or len(fields.data) < len(data):
         raise InputError(place, "Give a namespace, a name or both, and leave neither empty.")
-    return Pattern(fields.get("namespace", str, ANY), fields.get("name", str, ANY))
+    return [Pattern(fields.get("namespace", str, ANY), fields.get("name", str, ANY))]
+
+
+def _parse_patterns(text: str) -> list[Pattern]:
+    return [_parse_pattern(each) for each in split_qualified(text)]
 
 
 def _parse_pattern(text: str) -> Pattern:

@@ -14,10 +14,3 @@ class Notice(models.Model):
     subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")
     state = models.TextField(help_text="Of an incident; the deadline at risk; the number of periods missed.")
     due_at = models.DateTimeField(db_index=True)
-
-
-class Pause(models.Model):
-    """Nothing is sent to a destination until this time, because of its rate limit or at its own request."""
-
-    id = models.BigIntegerField(primary_key=True, help_text="A hash of the destination's address.")
-    until = models.DateTimeField()

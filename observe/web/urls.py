@@ -5,7 +5,8 @@ from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 from django.views.generic import RedirectView
 
-from observe.web.accounts import profile, sign_in, tokens, users
+from observe.web.accounts import profile, sign_in, tokens, unsent, users
+from observe.web.alerts import routes
 from observe.web.alerts import views as alerts
 from observe.web.checks import views as checks
 from observe.web.common import assets, params
@@ -87,10 +88,10 @@ urlpatterns = [
     path("alerts/<key:id>/", alerts.detail, name="alert"),
     path("alerts/watch/datasets/<key:id>/", alerts.watch_dataset, name="watch-dataset"),
     path("alerts/watch/products/<key:id>/", alerts.watch_product, name="watch-product"),
-    path("settings/routes/", alerts.routes, name="routes"),
-    path("settings/routes/new/", alerts.edit_route, name="new-route"),
-    path("settings/routes/<key:id>/", alerts.edit_route, name="edit-route"),
-    path("settings/routes/<key:id>/delete/", alerts.delete_route, name="delete-route"),
+    path("settings/routes/", routes.route_list, name="routes"),
+    path("settings/routes/new/", routes.edit, name="new-route"),
+    path("settings/routes/<key:id>/", routes.edit, name="edit-route"),
+    path("settings/routes/<key:id>/delete/", routes.delete, name="delete-route"),
     path("settings/environments/", environments.environment_list, name="environments"),
     path("settings/environments/new/", environments.edit, name="new-environment"),
     path("settings/environments/<key:id>/", environments.edit, name="edit-environment"),
@@ -113,6 +114,7 @@ urlpatterns = [
     path("settings/users/invitations/<key:link_id>/withdraw/", users.withdraw, name="withdraw-invitation"),
     path("settings/tokens/", tokens.listing, name="tokens"),
     path("settings/tokens/<key:token_id>/revoke/", tokens.revoke, name="revoke-token"),
+    path("unsent/", unsent.offer, name="unsent"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("settings/", RedirectView.as_view(pattern_name="profile"), name="settings"),
 ]

@@ -7,10 +7,9 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 from django.utils import timezone
 
-from observe.accounts import links
+from observe.accounts import links, mail
 from observe.accounts.models import SignInLink, User
 from tests.conftest import PASSWORD
-from tests.support.services import wait_for
 
 pytestmark = pytest.mark.django_db
 
@@ -27,7 +26,7 @@ def join(link, username="ada", **fields):
 
 
 def invite(admin, email="new@example.com", role="editor"):
-    return admin.post("/settings/users/", {"email": email, "role": role}).text
+    return admin.post("/settings/users/", {"email": email, "role": role}, follow=True).text
 
 
 def test_the_first_start_link_makes_one_admin():
@@ -85,7 +84,8 @@ def test_a_reset_by_email_works_once_and_signs_other_sessions_out(sign_in, smtp)
 
     unknown = Client().post("/login/forgotten/", {"name": "nobody"}, follow=True)
     known = Client().post("/login/forgotten/", {"name": "viewer"}, follow=True)
-    link = link_in(wait_for(lambda: smtp.messages)[0].get_content())
+    mail.send_due()
+    link = link_in(smtp.messages[0].get_content())
 
     assert list(unknown.context["messages"]) == list(known.context["messages"])
     assert smtp.recipients == [["viewer@example.com"]]
@@ -100,15 +100,16 @@ def test_requests_for_a_reset_cannot_flood_a_mailbox(make_user, smtp):
 
     for _ in range(8):
         Client().post("/login/forgotten/", {"name": "viewer"})
+        mail.send_due()
 
     assert SignInLink.objects.count() == 5
-    wait_for(lambda: len(smtp.messages) == 5)
+    assert len(smtp.messages) == 5
 
 
 def test_with_no_mail_server_an_admin_or_the_command_gives_a_reset_link(sign_in, make_user, capsys):
     user = make_user()
     assert "observe user reset" in Client().get("/login/forgotten/").text
-    from_page = link_in(sign_in("admin").post(f"/settings/users/{user.id}/reset/").text)
+    from_page = link_in(sign_in("admin").post(f"/settings/users/{user.id}/reset/", follow=True).text)
     call_command("user", "reset", "Viewer")
 
     assert Client().get(from_page).status_code == 200

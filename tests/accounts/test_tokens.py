@@ -49,7 +49,7 @@ def test_a_token_revoked_by_another_process_stops_working_within_seconds(monkeyp
 def test_the_page_shows_a_token_once_and_revokes_it(sign_in):
     admin = sign_in("admin")
 
-    reply = admin.post("/settings/tokens/", {"name": "airflow", "scope": "ingest"})
+    reply = admin.post("/settings/tokens/", {"name": "airflow", "scope": "ingest"}, follow=True)
     secret = re.search(r"observe_\w{40}", reply.text)[0]
 
     assert "no-store" in reply["Cache-Control"]

@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from observe.alerts import sender
 from observe.alerts.channels import slack
+from observe.alerts.channels.email import mailboxes
 from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.messages import send_test
 from observe.alerts.models import Message, Route
-from observe.alerts.routing import mailboxes
 from tests.support.events import at
 from tests.support.services import free_port, wait_for
 from tests.support.world import ON_CALL, check
@@ -71,7 +71,7 @@ def test_one_bad_recipient_blocks_no_other(world, settings):
     settings.ALERT_EMAILS = ["bad@example.org", "not an\naddress", ON_CALL]
     fail(world)
     assert world.mailbox.recipients == [[ON_CALL]]
-    assert "550 No such user" in Message.objects.get(address="bad@example.org", state="failed").error
+    assert "550 No such user" in Message.objects.get(label="bad@example.org", state="failed").error
 
 
 def test_a_receiver_that_hangs_holds_up_no_other(world, receiver):
@@ -85,7 +85,7 @@ def test_a_receiver_that_hangs_holds_up_no_other(world, receiver):
 
 def test_a_leased_message_is_left_alone_until_its_lease_ends(world):
     send_test(mailboxes([ON_CALL]), "ana")
-    [(leased, _)] = sender._lease([])
+    [leased] = sender._lease([])
     world.tick()
     assert world.subjects() == []
     world.jump(timezone.now() + sender.LEASE + timedelta(seconds=1))
@@ -201,4 +201,4 @@ def test_nothing_more_goes_to_a_deleted_route(world, receiver):
     fail(world)
     Route.objects.get().delete()
     world.wait()
-    assert (len(receiver.posts), Message.objects.get().state) == (1, "failed")
+    assert (len(receiver.posts), Message.objects.get().state) == (1, "unsent")

@@ -125,6 +125,7 @@ def test_an_admin_sets_a_route_in_the_pages(world, sign_in):
     assert hearers(world) == ["b@example.org", TEAM]
     url = f"/settings/routes/{Route.objects.get().id}/"
     page = client.post(url, form | {"webhook": "http://127.0.0.1:9/"}, follow=True).text
-    assert len(Route.objects.get().secret) > 30 and Route.objects.get().secret in page
+    secret = Route.objects.get().destinations.get().options["secret"]
+    assert len(secret) > 30 and secret in page
     client.post(f"{url}delete/")
     assert not Route.objects.exists()

@@ -46,7 +46,7 @@ def test_a_form_that_is_sent_after_its_session_ended_gets_a_page_that_says_so():
     reply = Client().post("/incidents/1/comment/", {"text": "On it"}, headers={"Referer": page})
     assert reply.status_code == 403
     assert "was not saved" in reply.text
-    assert 'href="/login/?next=/incidents/1/"' in reply.text
+    assert 'name="next" value="/incidents/1/"' in reply.text
 
     reply = Client().post("/slas/preview/", headers={"HX-Request": "true", "HX-Current-URL": page})
     assert (reply.status_code, reply["HX-Redirect"]) == (403, "/login/?next=/incidents/1/")

@@ -139,7 +139,7 @@ def test_entries_can_share_terms_by_merging(apply):
 def test_a_secret_can_come_from_the_environment(apply, monkeypatch):
     monkeypatch.setenv("HOOK", "http://127.0.0.1:9/from-outside")
     apply(FILE.replace("http://127.0.0.1:9/hook", "${HOOK}"))
-    assert Route.objects.get().webhook == "http://127.0.0.1:9/from-outside"
+    assert Route.objects.get().destinations.get(channel="webhook").address == "http://127.0.0.1:9/from-outside"
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_a_webhook_and_a_digest_name_the_environment(world):
     world.send(*(check(f"shop.dev.t{n}", at(0), False) for n in range(6)))
     world.jump(at(5))
     compose()
-    email, webhook = Message.objects.order_by("channel")
+    email, webhook = Message.objects.order_by("destination__channel")
     assert email.subject == "[Digest] [dev] 6 incidents opened"
     assert email.text.count("[dev] ") == 6
     assert {item["incident"]["environment"] for item in json.loads(webhook.body)["items"]} == {"dev"}

@@ -10,9 +10,9 @@ from aiosmtpd.controller import Controller
 from django.core.exceptions import ImproperlyConfigured
 
 import observe.settings
+from observe.alerts.channels.email import mailboxes
 from observe.alerts.messages import send_test
 from observe.alerts.models import Message
-from observe.alerts.routing import mailboxes
 from observe.alerts.sender import send_waiting
 from observe.common import environment
 from tests.support.services import Mailbox
@@ -63,6 +63,7 @@ def test_mail_arrives_or_the_error_names_the_right_scheme(db, use_url, monkeypat
     server = Controller(mailbox, "127.0.0.1", mailbox.port, ready_timeout=60, server_hostname="mail", **options)
     server.start()
     try:
+        settings.ALERT_EMAILS = ["ana@example.org"]
         send_test(mailboxes(["ana@example.org"]), "ana")
         send_waiting()
     finally:

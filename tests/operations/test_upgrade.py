@@ -78,7 +78,27 @@ def tables_in(packed):
     for part in map(json.loads, gzip.decompress(packed).splitlines()):
         for row in part["rows"] if "model" in part else ():
             tables[RENAMED.get(part["model"], part["model"])].append(dict(zip(part["fields"], row, strict=True)))
+    if "alerts.Destination" in tables:
+        spell_out_destinations(tables)
     return tables
+
+
+def spell_out_destinations(tables):
+    """Adds the columns in which format 1 held recipients, from the destinations that have replaced them."""
+    destinations = {row["id"]: row for row in tables["alerts.Destination"]}
+    routes, first_route = {row["id"]: row for row in tables["alerts.Route"]}, {}
+    for route in routes.values():
+        route.update(emails=[], slack="", webhook="", secret="")
+    for link in sorted(tables["alerts.Route_destinations"], key=lambda link: link["route_id"]):
+        route, destination = routes[link["route_id"]], destinations[link["destination_id"]]
+        if destination["channel"] == "email":
+            route["emails"].append(destination["address"])
+        else:
+            route.update({destination["channel"]: destination["address"]} | destination["options"])
+            first_route.setdefault(destination["id"], str(route["id"]))
+    for row in tables["alerts.Message"] + tables["alerts.RecipientState"]:
+        destination = destinations[row["destination_id"]]
+        row.update(channel=destination["channel"], address=first_route.get(destination["id"], destination["address"]))
 
 
 def stored_tables():
@@ -177,7 +197,7 @@ def assert_work_resumes(world):
 def test_an_old_database_keeps_every_row_then_rebuilds_once_and_mails_no_old_news(old_database, resumed):
     call_command("migrate", verbosity=0)
     before, after = tables_in(BACKUP.read_bytes()), stored_tables()
-    assert after.keys() - before.keys() == {"pipeline.HistoryState"}
+    assert after.keys() - before.keys() == {"pipeline.HistoryState", "alerts.Destination", "alerts.Route_destinations"}
     for label, rows in before.items():
         assert (len(after[label]), values(after[label], rows[0])) == (len(rows), values(rows, rows[0])), label
 

@@ -24,7 +24,7 @@ from tests.support.events import send
 from tests.web.crawl import crawl, shape
 from tests.web.warehouse import HOSTILE, Warehouse
 
-NOT_PAGES = ("login/", "assets/", "/preview/", "/names/")
+NOT_PAGES = ("login/", "unsent/", "assets/", "/preview/", "/names/")
 
 
 @pytest.fixture

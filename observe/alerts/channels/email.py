@@ -1,16 +1,18 @@
 """Email over SMTP, as plain text and HTML."""
 
-import contextlib
-import smtplib
-import ssl
+from collections.abc import Iterable
 from email.utils import format_datetime
 
-from django.core.mail import EmailMultiAlternatives, get_connection
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import EmailMultiAlternatives
+from django.core.validators import validate_email
 from django.template.loader import render_to_string
 
-from observe.alerts.channels.errors import DeliveryError
+from observe.alerts.channels.base import Channel, RouteField
 from observe.alerts.content import AlertContent
-from observe.alerts.models import Message, Route
+from observe.alerts.models import Destination, Message
+from observe.common.mail import NO_SERVER, deliver
 
 # The text colour and the background colour of each tone.
 COLOURS = {
@@ -44,7 +46,7 @@ def render(content: AlertContent) -> str:
     return render_to_string("alerts/email.html", {"content": content, "colour": colour, "background": background})
 
 
-def send(message: Message, route: Route | None) -> None:
+def send(message: Message, destination: Destination) -> None:
     headers = {
         "Message-ID": f"<{message.key}>",
         "Date": format_datetime(message.created_at),
@@ -52,33 +54,37 @@ def send(message: Message, route: Route | None) -> None:
     }
     if message.thread != message.key:
         headers["In-Reply-To"] = headers["References"] = f"<{message.thread}>"
-    connection = get_connection()
-    mail = EmailMultiAlternatives(message.subject, message.text, to=[message.address], headers=headers)
+    mail = EmailMultiAlternatives(message.subject, message.text, to=[destination.address], headers=headers)
     mail.attach_alternative(message.body, "text/html")
+    deliver(mail)
+
+
+def is_email(text: str) -> bool:
     try:
-        connection.open()
-        connection.send_messages([mail])
-    except smtplib.SMTPRecipientsRefused as error:
-        raise _refusal("the recipient", *next(iter(error.recipients.values()))) from error
-    except smtplib.SMTPDataError as error:
-        raise _refusal("the message", error.smtp_code, error.smtp_error) from error
-    except smtplib.SMTPResponseException as error:
-        # A wrong password or sender can be put right, and then the message should still arrive.
-        raise DeliveryError(str(_refusal("us", error.smtp_code, error.smtp_error))) from error
-    except OSError as error:
-        # This is how OpenSSL reports a plain greeting where it expected TLS.
-        is_plain = isinstance(error, ssl.SSLError) and error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
-        hint = ". If this port expects STARTTLS, EMAIL_URL must start with smtp+tls://" if is_plain else ""
-        raise DeliveryError(f"Cannot send through the mail server: {error}{hint}") from error
-    except ValueError as error:
-        raise DeliveryError(str(error), final=True) from error
-    finally:
-        # An error while closing must not cause a retry, because the server may already have accepted the message.
-        with contextlib.suppress(OSError):
-            connection.close()
+        validate_email(text)
+    except ValidationError:
+        return False
+    return True
 
 
-def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryError:
-    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    # 530 asks for authentication, which the operator can still set up.
-    return DeliveryError(f"The mail server refused {what}: {code} {text}", final=code >= 500 and code != 530)
+def parse_email(text: str) -> str:
+    if not is_email(text):
+        raise ValueError(f"'{text}' is not an email address.")
+    return text.lower()
+
+
+def mailboxes(addresses: Iterable[str]) -> set[Destination]:
+    return {Destination.at(CHANNEL.name, address.lower()) for address in addresses}
+
+
+CHANNEL = Channel(
+    name="email",
+    label="Email",
+    address=RouteField("emails", "Email addresses", "One a line.", parse_email, many=True),
+    render=render,
+    send=send,
+    renders_html=True,
+    why_unavailable=lambda: "" if settings.EMAIL_CONFIGURED else NO_SERVER,
+)
+# Stands in for the default recipients where there are none, so that the Alerts page still shows the alert.
+NOBODY = Destination.at(CHANNEL.name, "")

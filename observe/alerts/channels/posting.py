@@ -8,10 +8,11 @@ import urllib.request
 from datetime import timedelta
 from email.message import Message
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.utils.http import parse_http_date_safe
 
-from observe.alerts.channels.errors import DeliveryError
+from observe.common.delivery import DeliveryError
 
 TIMEOUT_SECONDS = 10
 RETRYABLE_STATUSES = {408, 425, 429}
@@ -23,9 +24,21 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
+def parse_url(text: str) -> str:
+    """The address is a secret, so no error repeats it."""
+    try:
+        url = urlsplit(text)
+        valid = url.port != 0 and url.hostname and url.hostname.encode("idna") and url.scheme in ("http", "https")
+    except ValueError:
+        valid = False
+    if not valid or not text.isascii() or not text.isprintable() or " " in text:
+        raise ValueError("This must be an http or https address, with no spaces or accents.")
+    if url.username:
+        raise ValueError("The address cannot hold a user name. A receiver checks the signature instead.")
+    return text
+
+
 def post_json(url: str, body: str, headers: dict[str, str]) -> None:
-    if not url:
-        raise DeliveryError("Its route no longer has this address.", final=True)
     headers = {"Content-Type": "application/json", "User-Agent": "lineage-observe"} | headers
     request = urllib.request.Request(url, body.encode(), headers)
     try:

@@ -1,12 +1,14 @@
 """Slack's incoming webhooks."""
 
 import json
+from datetime import timedelta
 from html import escape
 from typing import Any
 
-from observe.alerts.channels.posting import post_json
+from observe.alerts.channels.base import Channel, RouteField
+from observe.alerts.channels.posting import parse_url, post_json
 from observe.alerts.content import AlertContent, Section
-from observe.alerts.models import Message, Route
+from observe.alerts.models import Destination, Message
 from observe.common.wording import shorten
 
 MOST_LINES = 10
@@ -46,5 +48,15 @@ def render(content: AlertContent) -> str:
     return json.dumps({"text": escape(content.subject, quote=False), "mrkdwn": False, "blocks": blocks}, indent=2)
 
 
-def send(message: Message, route: Route | None) -> None:
-    post_json(route.slack if route else "", message.body, {})
+def send(message: Message, destination: Destination) -> None:
+    post_json(destination.address, message.body, {})
+
+
+CHANNEL = Channel(
+    name="slack",
+    label="Slack",
+    address=RouteField("slack", "Slack incoming webhook", parse=parse_url, secret=True),
+    render=render,
+    send=send,
+    pace=timedelta(seconds=1),  # Slack allows one message a second to an incoming webhook.
+)

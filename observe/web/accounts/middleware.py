@@ -1,20 +1,22 @@
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import is_valid_path
 from django.utils import timezone
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, reselect, reswap
 
 from lineage.ingest.http import misdirected
 from observe.common.urls import page_path
+from observe.web.accounts import unsent
 from observe.web.common.middleware import Handler
 
 READING = ("GET", "HEAD", "OPTIONS")
+LANDING = "landing"  # The key under which a session holds the path that signing in led to.
 
 
 class LoginRequired(LoginRequiredMiddleware):
@@ -38,20 +40,27 @@ class LoginRequired(LoginRequiredMiddleware):
         if request.path_info.startswith("/api/v1/"):
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
-        if refusal and "HX-Request" in request.headers:
-            # htmx would follow a plain redirect, and put the login form inside the page that was refreshing itself.
-            sign_in = _sign_in_link(request.headers.get("HX-Current-URL"))
-            return HttpResponseClientRedirect(sign_in, status=200 if request.method in READING else 403)
-        if refusal and request.method not in READING:
-            context = {"sign_in": _sign_in_link(request.headers.get("Referer"))}
-            return render(request, "accounts/signed_out.html", context, status=403)
-        return refusal
+        if not refusal:
+            if request.method == "POST" and request.user.is_authenticated:
+                unsent.forget_if_sent(request)
+            return None
+        if "HX-Request" in request.headers:
+            return _refuse_htmx(request)
+        if request.method in READING:
+            return refusal
+        if request.path == page_path("logout"):
+            return redirect("login")
+        return unsent.signed_out(request, unsent.from_request(request))
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         if response.status_code == 405 and request.method == "POST" and request.path_info.startswith("/api/v1/"):
             refusal = misdirected(request, 405)
             refusal["Allow"] = response["Allow"]
             return refusal
+        if response.status_code == 405 and request.method == "GET" and request.session.get(LANDING) == request.path:
+            # Signing in led to the address of an action, which is no page.
+            request.session[LANDING] = _page_above(request.path)
+            return redirect(request.session[LANDING])
         return response
 
 
@@ -63,9 +72,19 @@ def _is_form(request: HttpRequest) -> bool:
     return request.content_type == "multipart/form-data" or "HX-Request" in request.headers
 
 
-def _sign_in_link(page_url: str | None) -> str:
-    page = urlsplit(page_url or page_path("overview"))
-    return redirect_to_login(page._replace(scheme="", netloc="").geturl()).url
+def _refuse_htmx(request: HttpRequest) -> HttpResponseBase:
+    """htmx would follow a plain redirect, and put the whole sign-in page inside this one."""
+    sign_in = redirect_to_login(unsent.page_of(request.headers.get("HX-Current-URL"))).url
+    if "HX-Target" not in request.headers:
+        return HttpResponseClientRedirect(sign_in, status=200 if request.method in READING else 403)
+    # Somebody is typing, for a preview or a search. To leave the page would lose what they have typed.
+    notice = render(request, "accounts/signed_out_notice.html", {"sign_in": sign_in})
+    return reswap(reselect(notice, "#signed-out"), "innerHTML")
+
+
+def _page_above(path: str) -> str:
+    parents = (f"{parent}/" for parent in PurePosixPath(path).parents[:-1])
+    return next(filter(is_valid_path, parents), page_path("overview"))
 
 
 def user_time_zone(get_response: Handler) -> Handler:

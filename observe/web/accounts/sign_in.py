@@ -1,11 +1,13 @@
 """The pages that need no login: signing in, and following a secret link."""
 
-import threading
+from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -14,12 +16,22 @@ from django.views.decorators.cache import never_cache
 
 from observe.accounts import links, mail, throttle
 from observe.accounts.models import SignInLink, User
-from observe.web.accounts import forms
+from observe.web.accounts import forms, unsent
+from observe.web.accounts.middleware import LANDING
 
 
 class Login(LoginView):
     form_class = forms.LoginForm
     template_name = "accounts/login.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(unsent=unsent.from_sign_in(self.request), **context)
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        response = super().form_valid(form)
+        self.request.session[LANDING] = urlsplit(self.get_success_url()).path
+        kept = unsent.from_sign_in(self.request)
+        return unsent.keep(self.request, kept) if kept else response
 
     def form_invalid(self, form: forms.LoginForm) -> HttpResponse:  # type: ignore[override]
         status = 429 if form.has_error("__all__", "throttled") else 200
@@ -34,9 +46,7 @@ def forgotten(request: HttpRequest) -> HttpResponse:
     name = form.cleaned_data["name"]
     user = User.named(name)
     if throttle.allow(request, f"reset {user or name}") and user and user.is_active and user.email:
-        # The email goes from a thread, because a wait for the mail server would reveal that the account exists.
-        link = links.issue(SignInLink.Kind.RESET, user=user)
-        threading.Thread(target=mail.send_reset, args=[user.email, link, user.username], daemon=True).start()
+        mail.request_reset(user)
     messages.info(request, "If that account has an email address, a link to reset its password is on its way.")
     return redirect("login")
 

@@ -1,13 +1,14 @@
 from django.contrib import messages
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from observe.accounts import tokens
 from observe.accounts.models import Role, Token
 from observe.web.accounts.forms import TokenForm
+from observe.web.accounts.shown_once import redirect_showing, render_showing, secret_for, to_show
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 
@@ -15,11 +16,12 @@ from observe.web.common.roles import role_required
 @never_cache
 @role_required(Role.ADMIN)
 def listing(request: HttpRequest) -> HttpResponse:
-    form, secret = TokenForm(request.POST or None), None
+    form = TokenForm(request.POST or None)
     if form.is_valid():
-        form, secret = TokenForm(), tokens.create(**form.cleaned_data)
+        secret = tokens.create(**form.cleaned_data, random=secret_for(request, form.cleaned_data))
+        return redirect_showing(request, request.path, secret=secret)
     page = paginate(request, Token.objects.order_by(F("revoked_at").desc(nulls_first=True), "-id"))
-    return render(request, "accounts/tokens.html", {"form": form, "secret": secret, "page": page})
+    return render_showing(request, "accounts/tokens.html", {"form": form, "page": page} | to_show(request))
 
 
 @require_POST

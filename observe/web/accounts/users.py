@@ -1,31 +1,44 @@
 """Admins invite people, set their roles and deactivate them."""
 
-from typing import Any
-
 from django.contrib import messages
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from observe.accounts import links, mail
+from observe.accounts.access import set_active
 from observe.accounts.models import Role, SignInLink, User
+from observe.alerts.audience import Audience
+from observe.alerts.channels.email import mailboxes
+from observe.common.urls import page_path
 from observe.web.accounts import forms
+from observe.web.accounts.shown_once import redirect_showing, render_showing, secret_for, to_show
 from observe.web.common.paging import paginate
-from observe.web.common.roles import role_required
+from observe.web.common.roles import role_required, signed_in
 
 
 @never_cache
 @role_required(Role.ADMIN)
 def users(request: HttpRequest) -> HttpResponse:
     form = forms.InvitationForm(request.POST or None)
-    if not form.is_valid():
-        return _page(request, form=form)
-    email, role = form.cleaned_data["email"], form.cleaned_data["role"]
-    link = links.invite(email, role)
-    sent = mail.send_invitation(email, link, by=str(request.user), role=role)
-    return _page(request, link=link, invited=email, sent=sent)
+    if form.is_valid():
+        email, role = form.cleaned_data["email"], form.cleaned_data["role"]
+        links.invite(email, role, signed_in(request), secret := secret_for(request, email, role))
+        mail.send_invitation(secret)
+        return redirect_showing(request, request.path, secret=secret)
+    secret = to_show(request).get("secret", "")
+    context = {
+        "form": form,
+        "page": paginate(request, User.objects.order_by("-is_active", "username")),
+        "invitations": links.usable().filter(kind=SignInLink.Kind.INVITATION).order_by("email"),
+        "roles": Role.choices,
+        "undelivered": mail.undelivered(),
+        "link": links.find(secret) if secret else None,
+        "address": secret and links.address_of(secret),
+    }
+    return render_showing(request, "accounts/users.html", context)
 
 
 @require_POST
@@ -36,9 +49,9 @@ def change(request: HttpRequest, user_id: int) -> HttpResponse:
         # This rule also stops the last admin from being removed.
         messages.error(request, "Ask another admin to change your own role or access.")
     elif "active" in request.POST:
-        user.is_active = request.POST["active"] == "yes"
-        user.save(update_fields=["is_active"])
-        user.links.all().delete()
+        set_active(user, request.POST["active"] == "yes")
+        if not user.is_active:
+            _warn_of_alerts(request, user)
         messages.success(request, f"{user} can {'sign in again' if user.is_active else 'no longer sign in'}.")
     elif request.POST.get("role") in Role.values:
         user.role = request.POST["role"]
@@ -53,8 +66,12 @@ def change(request: HttpRequest, user_id: int) -> HttpResponse:
 @never_cache
 @role_required(Role.ADMIN)
 def reset(request: HttpRequest, user_id: int) -> HttpResponse:
-    user = get_object_or_404(User, id=user_id, is_active=True)
-    return _page(request, link=links.issue(SignInLink.Kind.RESET, user=user), resets=user)
+    user = get_object_or_404(User, id=user_id)
+    if not user.is_active:
+        messages.error(request, f"{user} is deactivated. Reactivate them first.")
+        return redirect("users")
+    links.issue(SignInLink.Kind.RESET, secret := secret_for(request), user=user, issued_by=signed_in(request))
+    return redirect_showing(request, page_path("users"), secret=secret)
 
 
 @require_POST
@@ -65,11 +82,7 @@ def withdraw(request: HttpRequest, link_id: int) -> HttpResponse:
     return redirect("users")
 
 
-def _page(request: HttpRequest, **context: Any) -> HttpResponse:
-    defaults = {
-        "form": forms.InvitationForm(),
-        "page": paginate(request, User.objects.order_by("-is_active", "username")),
-        "invitations": links.usable().filter(kind=SignInLink.Kind.INVITATION).order_by("email"),
-        "roles": Role.choices,
-    }
-    return render(request, "accounts/users.html", defaults | context)
+def _warn_of_alerts(request: HttpRequest, user: User) -> None:
+    """Their watches stop by themselves. An address that somebody typed may be a shared one, so an admin decides."""
+    if user.email and (places := Audience().places_naming(*mailboxes([user.email]))):
+        messages.warning(request, f"Alerts still go to {user.email}, until you remove it from {', '.join(places)}.")

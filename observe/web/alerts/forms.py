@@ -4,8 +4,9 @@ from typing import Any, cast
 
 from django import forms
 
+from observe.alerts.channels import ROUTE_FIELDS
 from observe.alerts.models import Route
-from observe.alerts.specs import TEXT_CONDITIONS, RouteSpec, read_route
+from observe.alerts.specs import CONDITIONS, TEXT_CONDITIONS, RouteSpec, destination_values, read_route
 from observe.common.terms import PRODUCTION
 from observe.environments.queries import environment_names
 from observe.incidents.models import Failure
@@ -14,21 +15,17 @@ from observe.quality.terms import Severity
 from observe.web.common.forms import lines_field
 
 KINDS = dict(Failure.Kind.choices) | {Failure.Kind.SLA.value: "SLA missed or at risk"}
+TYPED_FIELDS = [field for field in ROUTE_FIELDS if not field.generate]
 
 
 class RouteForm(forms.Form):
     name = forms.CharField(max_length=200)
-    emails = lines_field("Email addresses", "One a line.")
-    slack = forms.CharField(label="Slack incoming webhook", required=False)
-    webhook = forms.CharField(
-        label="Webhook", required=False, help_text="Gets signed JSON. Redirects are not followed."
-    )
     severity = forms.ChoiceField(label="From severity", choices=Severity, initial=Severity.ERROR)
     environments = forms.MultipleChoiceField(
         required=False, widget=forms.CheckboxSelectMultiple, help_text="With none, it takes production only."
     )
     kinds = forms.MultipleChoiceField(choices=KINDS, required=False, widget=forms.CheckboxSelectMultiple)
-    owners = lines_field("Owners", "One a line. finance also matches team:finance.")
+    owners = lines_field("Owners", "One a line, or with commas. finance also matches team:finance.")
     tags = lines_field("Tags", "A key, or key:value.")
     namespaces = lines_field("Namespaces", "Of a dataset or a job.")
     datasets = lines_field("Dataset patterns", "Such as shop.marts.*")
@@ -42,6 +39,9 @@ class RouteForm(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for each in TYPED_FIELDS:
+            one_line = forms.CharField(label=each.label, help_text=each.help, required=False)
+            self.fields[each.key] = lines_field(each.label, each.help) if each.many else one_line
         # The name of a deleted environment stays ticked, so that saving cannot turn the route to production unnoticed.
         if names := [*environment_names(), *self.initial.get("environments", ())]:
             field = cast(forms.MultipleChoiceField, self.fields["environments"])
@@ -49,13 +49,21 @@ class RouteForm(forms.Form):
         else:
             del self.fields["environments"]
 
+    @property
+    def recipient_fields(self) -> list[forms.BoundField]:
+        return [self["name"], *(self[field.key] for field in TYPED_FIELDS)]
+
+    @property
+    def condition_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name in CONDITIONS]
+
     @staticmethod
     def initial_for(route: Route) -> dict[str, Any]:
-        lines = {key: "\n".join(getattr(route, key)) for key in ["emails", *TEXT_CONDITIONS]}
-        return vars(route) | lines | {"products": [product.name for product in route.products.all()]}
+        lines = {key: "\n".join(getattr(route, key)) for key in TEXT_CONDITIONS}
+        products = [product.name for product in route.products.all()]
+        return vars(route) | destination_values(route) | lines | {"products": products}
 
     def spec(self) -> RouteSpec:
-        values = self.cleaned_data
-        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in TEXT_CONDITIONS}
-        emails = values["emails"].replace(",", " ").replace(";", " ").split()
-        return read_route(values | lists | {"emails": emails, "products": list(map(str, values["products"]))})
+        values, keys = self.cleaned_data, [*TEXT_CONDITIONS, *(field.key for field in TYPED_FIELDS if field.many)]
+        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in keys}
+        return read_route(values | lists | {"products": list(map(str, values["products"]))})

@@ -1,4 +1,4 @@
-"""The pages for sent alerts, watching, and alert routes."""
+"""The pages for sent alerts, and watching."""
 
 from django.conf import settings
 from django.contrib import messages
@@ -9,22 +9,23 @@ from django.views.decorators.http import require_POST
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset
+from observe.accounts import mail
+from observe.alerts.channels import CHANNELS
+from observe.alerts.channels.email import mailboxes
 from observe.alerts.messages import send_test
 from observe.alerts.models import Message, Route
-from observe.alerts.routing import Audience, mailboxes
-from observe.alerts.specs import save_route
 from observe.alerts.watching import set_watching, watched_datasets, watched_products
 from observe.products.models import Product
-from observe.web.alerts.forms import RouteForm
-from observe.web.common import environments, params
-from observe.web.common.forms import reporting
+from observe.web.common import params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required, signed_in
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    user, rows = signed_in(request), Message.objects.defer("text", "body").order_by("-id")
-    rows = rows.filter(**{key: value for key in ("state", "channel") if (value := params.text(request, key))})
+    user, rows = signed_in(request), Message.objects.defer("text", "body", "parts").order_by("-id")
+    for key, lookup in (("state", "state"), ("channel", "destination__channel")):
+        if value := params.text(request, key):
+            rows = rows.filter(**{lookup: value})
     if words := params.text(request, "q"):
         rows = rows.filter(subject__icontains=words) | rows.filter(label__icontains=words)
     if incident := params.as_id(params.text(request, "incident")):
@@ -36,6 +37,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "defaults": settings.ALERT_EMAILS,
         "routes": Route.objects.order_by("name").only("name"),
         "retrying": Message.objects.filter(state=Message.State.WAITING).exclude(error="").count(),
+        "undelivered": mail.undelivered().count() if user.is_admin else 0,
         "watched_datasets": watched_datasets(user),
         "watched_products": watched_products(user),
     }
@@ -43,16 +45,17 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, id: int) -> HttpResponse:
-    return render(request, "alerts/detail.html", {"alert": get_object_or_404(Message, id=id)})
+    alert = get_object_or_404(Message.objects.select_related("destination"), id=id)
+    return render(request, "alerts/detail.html", {"alert": alert, "channel": CHANNELS[alert.destination.channel]})
 
 
 @require_POST
 @role_required("editor")
 def test(request: HttpRequest) -> HttpResponse:
-    user, choice, audience = signed_in(request), request.POST.get("to", "me"), Audience()
+    user, choice = signed_in(request), request.POST.get("to", "me")
     if choice != "me" and not user.is_admin:
         raise PermissionDenied("Only an admin can send a test to others.")
-    options = {str(id): audience.of_route(route) for id, route in audience.routes.items()}
+    options = {str(route.id): set(route.destinations.all()) for route in Route.objects.prefetch_related("destinations")}
     options |= {"me": mailboxes(filter(None, [user.email])), "defaults": mailboxes(settings.ALERT_EMAILS)}
     sent = send_test(options.get(choice, set()), str(user))
     if not sent:
@@ -70,7 +73,10 @@ def watch_dataset(request: HttpRequest, id: int) -> HttpResponse:
 
 @require_POST
 def watch_product(request: HttpRequest, id: int) -> HttpResponse:
-    _watch(request, get_object_or_404(Product, id=id))
+    if not (product := Product.objects.filter(id=id).first()):
+        messages.info(request, "That data product has been deleted, so nobody watches it.")
+        return redirect("products")
+    _watch(request, product)
     return redirect("product", id)
 
 
@@ -80,31 +86,3 @@ def _watch(request: HttpRequest, thing: Dataset | Product) -> None:
     if "watch" in request.POST and not (user.email and settings.EMAIL_CONFIGURED):
         lacking = "no mail server is set" if user.email else "your profile has no email address"
         messages.warning(request, f"You are watching {thing.name}, but nothing will reach you: {lacking}.")
-
-
-@role_required("admin")
-def routes(request: HttpRequest) -> HttpResponse:
-    rows = Route.objects.prefetch_related("products").order_by("name")
-    context = {"routes": rows, "defaults": settings.ALERT_EMAILS, "has_environments": environments.offered(request)}
-    return render(request, "alerts/routes.html", context)
-
-
-@role_required("admin")
-def edit_route(request: HttpRequest, id: int | None = None) -> HttpResponse:
-    route = get_object_or_404(Route, id=id) if id is not None else None
-    form = RouteForm(request.POST or None, initial=RouteForm.initial_for(route) if route else None)
-    if form.is_valid():
-        with reporting(form):
-            secret = route and route.secret
-            saved, _ = save_route(form.spec(), route)
-            messages.success(request, f"The route {saved.name} is saved.")
-            # A new signing secret is shown on the route's own page.
-            return redirect("edit-route", saved.id) if saved.secret and not secret else redirect("routes")
-    return render(request, "alerts/route.html", {"form": form, "route": route})
-
-
-@require_POST
-@role_required("admin")
-def delete_route(request: HttpRequest, id: int) -> HttpResponse:
-    get_object_or_404(Route, id=id).delete()
-    return redirect("routes")

@@ -18,6 +18,7 @@ from observe.accounts import tokens
 from observe.accounts.models import Role
 from observe.common.durations import roughly
 from observe.incidents.backlog import measure_backlog
+from observe.web.accounts.shown_once import redirect_showing, render_showing, secret_for, to_show
 from observe.web.common import params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
@@ -27,7 +28,8 @@ from observe.web.connect.guides import guides
 RECENT = timedelta(days=1)
 
 
-def _guide(request: HttpRequest, token: str = "", form: IngestTokenForm | None = None) -> HttpResponse:
+def _guide(request: HttpRequest, form: IngestTokenForm | None = None) -> HttpResponse:
+    token = to_show(request).get("token", "")
     shown = guides(settings.BASE_URL, token or "YOUR_TOKEN")
     context = {
         "token": token,
@@ -36,7 +38,7 @@ def _guide(request: HttpRequest, token: str = "", form: IngestTokenForm | None =
         "form": form,
         "tool": params.choice(request, "tool", [guide.key for guide in shown], "airflow"),
     }
-    return render(request, "connect/guide.html", context | _arrivals(), status=400 if form else 200)
+    return render_showing(request, "connect/guide.html", context | _arrivals(), status=400 if form else 200)
 
 
 @never_cache
@@ -49,7 +51,9 @@ def _make_token(request: HttpRequest) -> HttpResponse:
     form = IngestTokenForm(request.POST)
     if not form.is_valid():
         return _guide(request, form=form)
-    return _guide(request, tokens.create(form.cleaned_data["name"], "ingest"))
+    name = form.cleaned_data["name"]
+    token = tokens.create(name, "ingest", secret_for(request, name))
+    return redirect_showing(request, request.path, token=token)
 
 
 def _arrivals() -> dict[str, Any]:

@@ -57,7 +57,9 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
 @require_POST
 @role_required(Role.ADMIN)
 def delete(request: HttpRequest, id: int) -> HttpResponse:
-    environment = get_object_or_404(Environment, id=id)
+    if not (environment := Environment.objects.filter(id=id).first()):
+        messages.info(request, "That environment is already deleted.")
+        return redirect("environments")
     environment_changes.delete_environment(environment)
     if environment.name == PRODUCTION:
         messages.success(request, "The exceptions for production are deleted.")

@@ -46,7 +46,7 @@ class RuleForm(SettingsForm):
     def rule(self) -> MonitorRule:
         values = dict(self.cleaned_data)
         for key in LISTS:
-            values[key] = [part for line in values[key].splitlines() for part in line.split(",") if part.strip()]
+            values[key] = [line for line in values[key].splitlines() if line.strip()]
         values["dataset"] = values["dataset"] and look_up(Dataset, values["dataset"], "dataset")._asdict()
         values["job"] = values["job"] and look_up(Job, values["job"], "job")._asdict()
         return read_rule(values)

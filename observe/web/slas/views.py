@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset, Job
-from observe.alerts.routing import is_email
+from observe.alerts.channels.email import is_email
 from observe.common.inputs import InputError
 from observe.environments.queries import in_environment
 from observe.incidents.models import Removal

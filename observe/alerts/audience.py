@@ -1,0 +1,153 @@
+"""Finds who hears of an alert, and why. Every address was entered by a person: an event alone never picks one.
+
+Each reason to hear is a subscription, which is named by a short text: a route, a watch, being the owner of a product or
+an SLA, or being a default recipient. Those names are stored with what was sent. Somebody who still has one of them
+hears how the incident goes on, even when it no longer matches.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from django.conf import settings
+
+from lineage.store.rows import datasets_of
+from observe.accounts.models import User
+from observe.alerts.channels import CHANNELS
+from observe.alerts.channels.email import NOBODY, is_email, mailboxes
+from observe.alerts.models import Destination, Route, Watch
+from observe.alerts.routing import AlertScope, matches
+from observe.alerts.scopes import incident_scopes
+from observe.common.patterns import split_values
+from observe.incidents.models import Failure, Incident
+from observe.products.models import Product
+from observe.quality.terms import Severity
+from observe.slas.models import Sla
+
+DEFAULT = "default"
+ANY = "any"  # Whoever has any other subscription has this one too.
+ACCOUNT = "account"  # The address of an active user, which is enough for a test.
+
+Recipients = dict[Destination, set[str]]  # Maps each recipient to the subscriptions by which it hears.
+
+
+def default_recipients() -> set[Destination]:
+    return mailboxes(settings.ALERT_EMAILS) or {NOBODY}
+
+
+def owner_mailboxes(owner: str) -> set[Destination]:
+    return mailboxes(filter(is_email, split_values(owner)))
+
+
+def _is_urgent(scope: AlertScope) -> bool:
+    promised = scope.has_sla or bool(scope.products)
+    return scope.at_least(Severity.ERROR) or (Failure.Kind.ANOMALY in scope.kinds and promised)
+
+
+class Audience:
+    """All subscriptions, read once for any number of alerts."""
+
+    def __init__(self) -> None:
+        routes = Route.objects.prefetch_related("products", "destinations").order_by("id")
+        self.routes = {f"route:{route.id}": route for route in routes}
+        watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")
+        self._watches = list(watches.values_list("id", "name_id", "product_id", "user__email"))
+        self._subscribers = {DEFAULT: mailboxes(settings.ALERT_EMAILS)}
+        self._subscribers |= {key: set(route.destinations.all()) for key, route in self.routes.items()}
+        self._subscribers |= {f"watch:{id}": mailboxes([email]) for id, _, _, email in self._watches}
+        self._whole_audiences: dict[int, Recipients] = {}
+
+    def of(self, scope: AlertScope) -> Recipients:
+        keys = [key for key, route in self.routes.items() if matches(route, scope)]
+        if scope.at_least(Severity.WARNING):
+            watched = [("dataset", id) for id in scope.dataset_ids] + [("product", each.id) for each in scope.products]
+            keys += [key for thing in watched for key in self._watches_on.get(thing, ())]
+        if scope.at_least(Severity.ERROR):
+            keys += [f"product:{product.id}" for product in scope.products] + [f"sla:{id}" for id in scope.sla_ids]
+        urgent = scope.in_production and _is_urgent(scope)
+        if urgent and not self._is_claimed(scope):
+            keys.append(DEFAULT)
+        found: Recipients = {}
+        for key in keys:
+            for destination in self._subscribed_by(key) or ():
+                found.setdefault(destination, set()).add(key)
+        return found or ({NOBODY: {DEFAULT}} if urgent else {})
+
+    def still_hears(self, destination: Destination, subscriptions: Collection[str], incident_id: int | None) -> bool:
+        """Tells whether a recipient has one of these subscriptions still, or another that covers the incident."""
+        if destination == NOBODY or any(self._has(destination, key) for key in subscriptions):
+            return True
+        return incident_id is not None and destination in self._whole_audience(incident_id)
+
+    def watchers(self, subscriptions: Iterable[str]) -> Recipients:
+        """Gives the present address behind each of these that is a watch. It changes with its user's profile."""
+        found: Recipients = {}
+        for key in (key for key in subscriptions if key.startswith("watch:")):
+            for destination in self._subscribers.get(key, ()):
+                found.setdefault(destination, set()).add(key)
+        return found
+
+    def waits_for_summary(self, scope: AlertScope) -> bool:
+        """Tells whether the default recipients hear of this in the daily summary, and not at once."""
+        can_wait = Failure.Kind.ANOMALY in scope.kinds and not _is_urgent(scope)
+        return scope.in_production and can_wait and not self._is_claimed(scope)
+
+    def label(self, destination: Destination, subscriptions: Collection[str] = ()) -> str:
+        """Names a recipient as anyone may see it. One whose address is a secret is named after its route."""
+        channel = CHANNELS[destination.channel]
+        if not channel.address.secret:
+            return destination.address
+        keys = [key for key in self.routes if destination in self._subscribers[key]]
+        names = [self.routes[key].name for key in sorted(keys, key=lambda key: key not in subscriptions)]
+        return ": ".join([channel.label, *names[:1]])
+
+    def places_naming(self, destination: Destination) -> list[str]:
+        """Lists where somebody typed this address as a recipient."""
+        places = ["OBSERVE_ALERT_EMAILS"] if self._has(destination, DEFAULT) else []
+        places += [f"the route {route}" for key, route in self.routes.items() if self._has(destination, key)]
+        for noun, rows in (("data product", Product.objects), ("SLA", Sla.objects)):
+            owners = rows.order_by("name").values_list("name", "owner")
+            places += [f"the {noun} {name}" for name, owner in owners if destination in owner_mailboxes(owner)]
+        return places
+
+    def _has(self, destination: Destination, key: str) -> bool:
+        if key == ANY:
+            return any(destination in each for each in (self._subscribers | self._owners).values())
+        if key == ACCOUNT:
+            return destination in mailboxes(User.objects.filter(is_active=True).values_list("email", flat=True))
+        if (subscribers := self._subscribed_by(key)) is None:
+            # The owner of an SLA or a product that was deleted did not leave, and is owed the end of its incident.
+            return key.startswith(("product:", "sla:"))
+        return destination in subscribers
+
+    def _subscribed_by(self, key: str) -> set[Destination] | None:
+        return (self._owners if key.startswith(("product:", "sla:")) else self._subscribers).get(key)
+
+    @cached_property
+    def _owners(self) -> dict[str, set[Destination]]:
+        products, slas = Product.objects.values_list("id", "owner"), Sla.objects.values_list("id", "owner")
+        found = {f"product:{id}": owner_mailboxes(owner) for id, owner in products}
+        return found | {f"sla:{id}": owner_mailboxes(owner) for id, owner in slas}
+
+    @cached_property
+    def _watches_on(self) -> dict[tuple[str, int], list[str]]:
+        datasets = datasets_of([name_id for _, name_id, _, _ in self._watches if name_id])
+        found = defaultdict(list)
+        for id, name_id, product_id, _ in self._watches:
+            thing = ("dataset", datasets.get(name_id, name_id)) if name_id else ("product", product_id)
+            found[thing].append(f"watch:{id}")
+        return found
+
+    def _whole_audience(self, incident_id: int) -> Recipients:
+        """Finds who would hear of an incident today if none of its failures had ended."""
+        if incident_id not in self._whole_audiences:
+            scopes = incident_scopes(list(Incident.objects.filter(id=incident_id)), with_ended=True)
+            self._whole_audiences[incident_id] = self.of(scopes[incident_id]) if scopes else {}
+        return self._whole_audiences[incident_id]
+
+    def _is_claimed(self, scope: AlertScope) -> bool:
+        # A route that matches only the owner of an affected product must not silence the default recipients, who are
+        # the ones to fix the origin. Nor must a route that matches only a failure outside production.
+        narrowed = replace(scope, contacts=set(), failing_in=set())
+        return any(matches(route, narrowed) for route in self.routes.values())

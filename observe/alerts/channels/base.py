@@ -1,0 +1,58 @@
+"""What a channel tells the rest of the product about itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from observe.alerts.content import AlertContent
+from observe.alerts.models import Destination, Message
+from observe.common.inputs import Fields
+
+
+@dataclass(frozen=True)
+class RouteField:
+    """A key of a route in a file, and a field of its form."""
+
+    key: str
+    label: str
+    help: str = ""
+    parse: Callable[[str], str] = str
+    many: bool = False  # It takes several values, in a list or with commas, semicolons or spaces between them.
+    secret: bool = False  # Only admins see it, and a file may take it from an environment variable.
+    generate: Callable[[], str] | None = None  # Makes a value where a route has none. The form only shows it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Channel:
+    name: str  # It is stored with each destination.
+    label: str
+    address: RouteField
+    options: tuple[RouteField, ...] = ()
+    # Returns the body of the message, which is stored and sent unchanged at each attempt.
+    render: Callable[[AlertContent], str]
+    # Makes one attempt, and raises `DeliveryError` if it fails. It runs in a thread that must not query.
+    send: Callable[[Message, Destination], None]
+    pace: timedelta = timedelta()  # The least time between two messages to one destination.
+    renders_html: bool = False
+    why_unavailable: Callable[[], str] = str  # Says what the server lacks to send anything, if it does.
+
+    @property
+    def fields(self) -> tuple[RouteField, ...]:
+        return (self.address, *self.options)
+
+    def read(self, fields: Fields) -> list[Destination]:
+        """Reads this channel's keys of a route. The destinations are not yet saved."""
+        key, parse = self.address.key, self.address.parse
+        if self.address.many:
+            lists = fields.many(key, lambda text: tuple(map(parse, text.replace(",", " ").replace(";", " ").split())))
+            addresses = [address for each in lists for address in each]
+        else:
+            addresses = [fields.need(key, parse)] if key in fields else []
+        options = {each.key: fields.need(each.key, each.parse) for each in self.options if each.key in fields}
+        return [Destination.at(self.name, address, options) for address in addresses]
+
+    def complete(self, wanted: Destination, before: Destination | None) -> Destination:
+        """Fills in each generated option that was not given. It keeps the value that the route had before."""
+        kept = before.options if before else {}
+        generated = {each.key: kept.get(each.key) or each.generate() for each in self.options if each.generate}
+        return Destination.at(self.name, wanted.address, generated | wanted.options)

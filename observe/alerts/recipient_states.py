@@ -1,0 +1,60 @@
+"""Reads what each recipient has heard of incidents, including what they heard before two incidents were merged."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from observe.alerts.audience import Audience
+from observe.alerts.models import Destination, RecipientState
+from observe.incidents.models import Incident
+
+
+@dataclass
+class Heard:
+    """What is known of one incident's recipients."""
+
+    states: dict[Destination, RecipientState] = field(default_factory=dict)
+    # These are the open states of the incidents that were merged into it. They stay where they are, because a merge
+    # can be undone, and they are closed when this incident ends.
+    merged: list[RecipientState] = field(default_factory=list)
+
+    def continue_thread(self, earlier: RecipientState, incident_id: int, destination: Destination) -> None:
+        """Lets an open thread go on under another incident or address, unless that has one of its own."""
+        if (own := self.states.get(destination)) and own.open:
+            own.subscriptions = sorted({*own.subscriptions, *earlier.subscriptions})
+        else:
+            values = {name: getattr(earlier, name) for name in RecipientState.VALUES}
+            self.states[destination] = RecipientState(incident_id=incident_id, destination=destination, **values)
+
+
+def heard_of(incident_ids: Collection[int], audience: Audience) -> dict[int, Heard]:
+    absorbed_by, found = _absorbed_by(incident_ids), defaultdict[int, Heard](Heard)
+    rows = RecipientState.objects.select_related("destination").order_by("id")
+    for state in rows.filter(incident_id__in=incident_ids):
+        found[state.incident_id].states[state.destination] = state
+    for state in rows.filter(incident_id__in=absorbed_by, open=True):
+        id = absorbed_by[state.incident_id]
+        found[id].merged.append(state)
+        found[id].continue_thread(state, id, state.destination)
+    # A watcher who has changed their address hears the rest at the new one.
+    for id, heard in found.items():
+        for state in [state for state in heard.states.values() if state.open]:
+            for destination, watches in audience.watchers(state.subscriptions).items():
+                if destination != state.destination:
+                    heard.continue_thread(RecipientState(**_with_only(state, watches)), id, destination)
+    return found
+
+
+def _with_only(state: RecipientState, subscriptions: set[str]) -> dict[str, object]:
+    return {name: getattr(state, name) for name in RecipientState.VALUES} | {"subscriptions": sorted(subscriptions)}
+
+
+def _absorbed_by(incident_ids: Collection[int]) -> dict[int, int]:
+    """Maps each incident that was merged into one of these, directly or not, to that one."""
+    found: dict[int, int] = {}
+    level = {id: id for id in incident_ids}
+    while level:
+        merged = Incident.objects.filter(state=Incident.State.MERGED, merged_into__in=level)
+        level = {id: level[into] for id, into in merged.values_list("id", "merged_into") if into and id not in found}
+        found |= level
+    return found

@@ -1,0 +1,69 @@
+"""The pages on which admins set alert routes."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from observe.alerts import destinations
+from observe.alerts.channels import CHANNELS, ROUTE_FIELDS
+from observe.alerts.models import Route
+from observe.alerts.reach import reach_of
+from observe.alerts.specs import destination_values, save_route
+from observe.web.alerts.forms import RouteForm
+from observe.web.common import environments
+from observe.web.common.forms import reporting
+from observe.web.common.roles import role_required
+
+
+@role_required("admin")
+def route_list(request: HttpRequest) -> HttpResponse:
+    rows = Route.objects.prefetch_related("products", "destinations").order_by("name")
+    context = {
+        "routes": [(route, _recipients(route)) for route in rows],
+        "channels": [channel.label for channel in CHANNELS.values()],
+        "defaults": settings.ALERT_EMAILS,
+        "has_environments": environments.offered(request),
+    }
+    return render(request, "alerts/routes.html", context)
+
+
+def _recipients(route: Route) -> list[str]:
+    found = sorted((each.channel, each.address) for each in route.destinations.all())
+    return [CHANNELS[name].label if CHANNELS[name].address.secret else address for name, address in found]
+
+
+@role_required("admin")
+def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if id is not None and request.method == "POST" and not Route.objects.filter(id=id).exists():
+        form = RouteForm(request.POST)
+        form.add_error(None, "This route has been deleted meanwhile. Save it once more to create it again.")
+        return render(request, "alerts/route.html", {"form": form})
+    route = get_object_or_404(Route, id=id) if id is not None else None
+    form = RouteForm(request.POST or None, initial=RouteForm.initial_for(route) if route else None)
+    generated = _generated(route) if route else []
+    if form.is_valid():
+        with reporting(form):
+            saved, _ = save_route(form.spec(), route)
+            messages.success(request, f"The route {saved.name} is saved.")
+            # The route's own page shows a new generated value, and the conditions that match nothing.
+            reach = reach_of(saved)
+            needs_a_look = set(_generated(saved)) - set(generated) or reach.unmatched or reach.is_empty
+            return redirect("edit-route", saved.id) if needs_a_look else redirect("routes")
+    context = {"form": form, "route": route, "generated": generated, "reach": route and reach_of(route)}
+    return render(request, "alerts/route.html", context)
+
+
+def _generated(route: Route) -> list[tuple[str, str]]:
+    values = destination_values(route)
+    return [(field.label, values[field.key]) for field in ROUTE_FIELDS if field.generate and field.key in values]
+
+
+@require_POST
+@role_required("admin")
+def delete(request: HttpRequest, id: int) -> HttpResponse:
+    if route := Route.objects.filter(id=id).first():
+        destinations.delete_route(route)
+    messages.success(request, f"The route {route.name} is deleted." if route else "That route is already deleted.")
+    return redirect("routes")
