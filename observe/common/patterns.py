@@ -53,7 +53,8 @@ def split_qualified(text: str) -> list[str]:
             names += split_values(piece)
             continue
         namespace, *rest = split_namespaces(namespaces) or [""]
-        further = [each for each in rest if "://" in each]
+        # What follows is a namespace too if it is a URL, or if both are plain words, as the namespaces of jobs are.
+        further = [each for each in rest if "://" in each or (WORD.fullmatch(namespace) and WORD.fullmatch(each))]
         found += [f"{name} in {each}" for name in [*names, *split_values(own)] for each in [namespace, *further]]
         names = [each for each in rest if each not in further]
     return found + names

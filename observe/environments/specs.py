@@ -60,7 +60,9 @@ def _read_patterns(data: object, place: Place) -> list[Pattern]:
 
 
 def _parse_patterns(text: str) -> list[Pattern]:
-    return [_parse_pattern(each) for each in split_qualified(text)]
+    """Names with commas between them stay one pattern, which also matches a name that has those commas."""
+    goes_on = "," in text.partition(" in ")[2]
+    return [_parse_pattern(each) for each in (split_qualified(text) if goes_on else [text])]
 
 
 def _parse_pattern(text: str) -> Pattern:

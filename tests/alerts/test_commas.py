@@ -46,7 +46,13 @@ def test_the_hosts_of_one_cluster_stay_together(text, namespaces):
 def test_a_comma_can_still_be_part_of_a_name():
     assert name_matches("sales, 2026.csv", ["sales, 2026.csv"])
     assert not name_matches("b]", ["t[a,b]"])
-    assert split_qualified(f"a, b in {KAFKA}, c in x, d") == [f"a in {KAFKA}", f"b in {KAFKA}", "c in x", "d"]
+    assert split_qualified(f"a, b in {KAFKA}, c in x, y, d.*") == [
+        f"a in {KAFKA}",
+        f"b in {KAFKA}",
+        "c in x",
+        "c in y",
+        "d.*",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_shared_addresses_pauses_and_waiting_messages_survive(transactional_db, 
         one = old["alerts.Route"].create(name="one", slack=slack, emails=["Team@example.org"])
         two = old["alerts.Route"].create(name="two", slack=slack, webhook=f"{receiver.url}/hook", secret="key")
         old["outbox.Pause"].create(id=make_id("url", slack), until=now + timedelta(hours=1))
-        incident = old["incidents.Incident"].create(opened_at=now, answer={})
+        incident = old["incidents.Incident"].create(id=1, key=1, opened_at=now, answer={})
         for route, is_open in ((one, False), (two, True)):
             state = {"open": is_open, "severity": "error", "sla_missed": False, "thread": route.name}
             old["alerts.RecipientState"].create(incident=incident, channel="slack", address=route.id, **state)

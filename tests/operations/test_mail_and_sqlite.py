@@ -53,7 +53,9 @@ def test_the_scheme_gives_the_port_and_the_kind_of_tls(use_url, settings, url, p
     [("smtps", "ssl_context", True), ("smtp+tls", "tls_context", True), ("smtps", "tls_context", False)],
     ids=["tls", "starttls", "tls to a server with starttls"],
 )
-def test_mail_arrives_or_the_error_names_the_right_scheme(db, use_url, monkeypatch, tmp_path, scheme, offered, arrives):
+def test_mail_arrives_or_the_error_names_the_right_scheme(
+    db, settings, use_url, monkeypatch, tmp_path, scheme, offered, arrives
+):
     authority, context, mailbox = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), Mailbox()
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
