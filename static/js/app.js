@@ -1,6 +1,7 @@
 import { drawCharts } from "./charts.js";
 import { keepFresh } from "./refresh.js";
 import "./palette.js";
+import "./submit-once.js";
 
 const actions = {
   "[data-menu]": (button) => button.setAttribute("aria-expanded", button.ariaExpanded !== "true"),

@@ -136,7 +136,8 @@ def test_a_form_from_an_ended_session_can_be_sent_again_after_signing_in(make_us
     for password in ("mistyped", PASSWORD):
         page = client.post("/login/", hidden(page) | {"username": "admin", "password": password}, follow=True)
     assert hidden(client.get("/unsent/")).items() >= ROUTE.items()
-    assert "a@example.org, b@example.org" in client.post("/settings/routes/new/", hidden(page), follow=True).text
+    client.post("/settings/routes/new/", hidden(page))
+    assert "a@example.org, b@example.org" in client.get("/settings/routes/").text
     assert client.get("/unsent/").url == "/"
 
 
@@ -164,3 +165,21 @@ def test_a_preview_does_not_leave_the_page_and_signing_out_twice_is_harmless(cli
     reply = client.get("/slas/preview/", headers={"HX-Request": "true", "HX-Target": "preview"})
     assert "HX-Redirect" not in reply and "Your session has ended" in reply.text
     assert client.post("/logout/", {"x": "1"}).url == "/login/"
+
+
+@pytest.mark.parametrize("path", ["/settings/routes/", "/settings/environments/", "/monitors/rules/"])
+def test_deleting_what_is_already_deleted_says_so(sign_in, path):
+    assert "already deleted" in sign_in("admin").post(f"{path}7/delete/", follow=True).text
+
+
+def test_watching_a_deleted_product_says_so(sign_in):
+    assert "has been deleted" in sign_in().post("/alerts/watch/products/7/", follow=True).text
+
+
+@pytest.mark.parametrize(
+    "path", ["/settings/routes/", "/settings/environments/", "/monitors/rules/", "/slas/", "/products/"]
+)
+def test_an_edit_of_what_was_deleted_meanwhile_is_offered_as_new(sign_in, path):
+    edit = f"{path}7/edit/" if path in ("/slas/", "/products/") else f"{path}7/"
+    page = sign_in("admin").post(edit, {"name": "typed-name"}).text
+    assert "deleted meanwhile" in page and 'value="typed-name"' in page and f'action="{path}new/"' in page

@@ -178,7 +178,7 @@ def test_those_told_of_a_merged_incident_hear_one_end_in_its_thread(world, undon
         a.update(state="open", merged_into=None)
     for incident in (b, a) if undone else (b, b):
         assert len(world.mail("a@example.org")) == 1 or not undone
-        incident.update(state="resolved", resolved_at=timezone.now())
+        incident.update(state="resolved", ending="recovered", resolved_at=timezone.now())
         notice(incident.get())
         world.wait()
     first, last = world.mail("a@example.org")

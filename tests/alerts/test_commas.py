@@ -2,7 +2,6 @@
 
 import pytest
 
-from observe.alerts.models import Route
 from observe.common.patterns import name_matches, namespace_matches, split_namespaces, split_qualified
 from observe.environments.models import Environment
 from observe.environments.patterns import Matcher
@@ -98,14 +97,3 @@ def test_a_routes_page_shows_what_it_matches_and_what_matches_nothing(shop, sign
     counts = {label: found.count for label, found in page.context["reach"].groups}
     assert counts == {"Datasets": 1, "Jobs": 0, "SLAs": 0, "Open incidents": 1}
     assert page.text.count("Nothing has") == page.text.count("Nothing has the dataset <code>shop.mrats.*</code>") == 1
-
-
-def test_deleting_twice_or_saving_what_was_deleted_loses_nothing(world, sign_in):
-    world.apply(routes=[{"name": "team", "emails": TEAM}])
-    admin, url = sign_in("admin"), f"/settings/routes/{Route.objects.get().id}/"
-    admin.post(f"{url}delete/")
-    for address in (f"{url}delete/", "/settings/environments/7/delete/", "/monitors/rules/7/delete/"):
-        assert "already deleted" in admin.post(address, follow=True).text
-    assert "has been deleted" in admin.post("/alerts/watch/products/7/", follow=True).text
-    page = admin.post(url, {"name": "team", "severity": "error", "emails": TEAM, "owners": "typed-owner"}).text
-    assert "deleted meanwhile" in page and "typed-owner" in page

@@ -80,7 +80,7 @@ def test_the_last_message_says_that_a_person_ended_it(world):
     mark_anomalies([Anomaly.objects.get()], "new_normal", "ana")
     world.tick()
     world.wait()
-    assert f"The rows written anomaly on {RAW} became the new normal." in world.text()
+    assert f"The rows written anomaly on {RAW} was marked as the new normal by ana." in world.text()
 
 
 def test_the_last_message_says_when_a_table_that_appends_still_lacks_its_rows(world):

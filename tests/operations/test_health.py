@@ -4,7 +4,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from observe.alerts.models import Message
+from observe.alerts.models import Destination, Message
 from observe.operations.tasks import heartbeat
 from observe.pipeline import flow
 from tests.support.events import event
@@ -26,7 +26,8 @@ def test_readiness_and_metrics_show_what_is_waiting(client, api):
     with time_machine.travel(start, tick=False):
         admin.post("/api/v1/lineage", event("load", state="START"), "application/json")
         admin.post("/api/v1/lineage", {"not": "an event"}, "application/json")
-        Message.objects.create(key="a", state=Message.State.WAITING, created_at=start)
+        destination = Destination.objects.create(id=1, channel="email", address="team@example.org")
+        Message.objects.create(key="a", destination=destination, state=Message.State.WAITING, created_at=start)
         heartbeat()
 
     with time_machine.travel(start + timedelta(seconds=30), tick=False):

@@ -1,5 +1,11 @@
-import pytest
+import html
+import re
 
+import pytest
+from django.utils.html import strip_tags
+
+from observe.incidents import actions
+from observe.incidents.models import Incident
 from tests.support.events import assertion, checked, dataset, event, send
 
 
@@ -36,7 +42,7 @@ def test_a_column_is_found_whatever_its_name_holds(viewer):
     assert found("users.address.city") == found(".") == found("{}") == set()
 
 
-@pytest.mark.parametrize("page", ["/search/"])
+@pytest.mark.parametrize("page", ["/search/", "/checks/"])
 def test_a_check_is_found_by_its_table_and_name(viewer, page):
     for words in ("orders not_null", "not_null shop.orders", "orders.id.not_null"):
         checks = viewer.get(page, {"q": words}).context["checks"]
@@ -45,3 +51,21 @@ def test_a_check_is_found_by_its_table_and_name(viewer, page):
 
 def test_letter_case_does_not_count_outside_ascii(viewer):
     assert [job.name for job in viewer.get("/search/", {"q": "übertrag"}).context["jobs"]] == ["Übertrag"]
+
+
+@pytest.mark.parametrize("state", ["open", "resolved"])
+def test_the_incident_filter_finds_every_word_of_a_row(viewer, state):
+    def rows(words=""):
+        page = viewer.get("/incidents/", {"state": state, "q": words}).text.partition("list incidents")[2]
+        found = re.findall(r"<li>(.*?)</li>", page.partition("</ul>")[0], re.DOTALL)
+        return [html.unescape(strip_tags(re.sub(r"<time.*?</time>", "", row))).split() for row in found]
+
+    for incident in Incident.objects.all():
+        actions.acknowledge(incident, "editor")
+        if state == "resolved":
+            actions.resolve(incident, "admin")
+
+    assert len(rows()) == 2
+    for row in rows():
+        assert [word for word in sorted(set(row)) if word.strip(":·") and row not in rows(word)] == []
+    assert len(rows("übertrag")) == 1 and rows("nothing-like-it") == []

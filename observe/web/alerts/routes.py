@@ -13,7 +13,7 @@ from observe.alerts.reach import reach_of
 from observe.alerts.specs import destination_values, save_route
 from observe.web.alerts.forms import RouteForm
 from observe.web.common import environments
-from observe.web.common.forms import reporting
+from observe.web.common.forms import offer_as_new, reporting, was_deleted
 from observe.web.common.roles import role_required
 
 
@@ -36,10 +36,8 @@ def _recipients(route: Route) -> list[str]:
 
 @role_required("admin")
 def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
-    if id is not None and request.method == "POST" and not Route.objects.filter(id=id).exists():
-        form = RouteForm(request.POST)
-        form.add_error(None, "This route has been deleted meanwhile. Save it once more to create it again.")
-        return render(request, "alerts/route.html", {"form": form})
+    if was_deleted(request, Route, id):
+        return offer_as_new(request, RouteForm(request.POST), "alerts/route.html", "new-route")
     route = get_object_or_404(Route, id=id) if id is not None else None
     form = RouteForm(request.POST or None, initial=RouteForm.initial_for(route) if route else None)
     generated = _generated(route) if route else []

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django import forms
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
 
 from lineage.core.names import DatasetName
 from lineage.graph.lookup import find_by_name, qualified_name
@@ -23,6 +27,17 @@ def reporting(form: forms.Form) -> Iterator[None]:
     except InputError as error:
         key = str(error.place[0]) if error.place else ""
         form.add_error(key if key in form.fields else None, str(error).replace(f"'{key}' is", "This is"))
+
+
+def was_deleted(request: HttpRequest, model: type[Model], id: int | None) -> bool:
+    """Tells whether this is the edit of something that was deleted while its form was open."""
+    return id is not None and request.method == "POST" and not model._default_manager.filter(pk=id).exists()
+
+
+def offer_as_new(request: HttpRequest, form: forms.Form, template: str, page: str) -> HttpResponse:
+    """Shows what was typed again, in a form that posts to the page for a new one."""
+    form.add_error(None, "This has been deleted meanwhile. Save it once more to create it again.")
+    return render(request, template, {"form": form, "action": reverse(page)})
 
 
 def spell(namespace: str, name: str) -> str:

@@ -14,7 +14,7 @@ from observe.environments.models import Environment
 from observe.environments.patterns import KINDS, patterns_of
 from observe.environments.queries import contents, in_environment
 from observe.pipeline import environment_changes
-from observe.web.common.forms import reporting
+from observe.web.common.forms import offer_as_new, reporting, was_deleted
 from observe.web.common.roles import role_required
 from observe.web.environments.forms import EnvironmentForm
 
@@ -43,6 +43,8 @@ def _describe(environment: Environment) -> dict[str, Any]:
 
 @role_required(Role.ADMIN)
 def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if was_deleted(request, Environment, id):
+        return offer_as_new(request, EnvironmentForm(request.POST), "environments/form.html", "new-environment")
     environment = get_object_or_404(Environment, id=id) if id is not None else None
     initial = EnvironmentForm.initial_for(environment) if environment else {"name": request.GET.get("name")}
     form = EnvironmentForm(request.POST if request.method == "POST" else None, initial=initial)

@@ -9,7 +9,7 @@ from observe.accounts.models import Role
 from observe.monitors import queries
 from observe.monitors.models import MonitorRule
 from observe.pipeline import monitor_changes
-from observe.web.common.forms import reporting
+from observe.web.common.forms import offer_as_new, reporting, was_deleted
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.monitors.forms import RuleForm, SettingsForm
@@ -21,6 +21,8 @@ def rule_list(request: HttpRequest) -> HttpResponse:
 
 @role_required(Role.EDITOR)
 def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if was_deleted(request, MonitorRule, id):
+        return offer_as_new(request, RuleForm(request.POST), "monitors/rule.html", "new-monitor-rule")
     rule = get_object_or_404(MonitorRule, id=id) if id is not None else None
     form = RuleForm(
         request.POST if request.method == "POST" else None, initial=RuleForm.initial_for(rule) if rule else None
@@ -36,9 +38,9 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
 @require_POST
 @role_required(Role.EDITOR)
 def delete(request: HttpRequest, id: int) -> HttpResponse:
-    rule = get_object_or_404(MonitorRule, id=id)
-    monitor_changes.delete_rule(rule, str(request.user))
-    messages.success(request, f"The rule {rule.name} is deleted.")
+    if rule := MonitorRule.objects.filter(id=id).first():
+        monitor_changes.delete_rule(rule, str(request.user))
+    messages.success(request, f"The rule {rule.name} is deleted." if rule else "That rule is already deleted.")
     return redirect("monitor-rules")
 
 

@@ -23,7 +23,7 @@ from observe.slas.models import Period, hit_rate
 from observe.slas.queries import worst_first
 from observe.web.common import params
 from observe.web.common.flags import with_flags
-from observe.web.common.forms import look_up, reporting, spell
+from observe.web.common.forms import look_up, offer_as_new, reporting, spell, was_deleted
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.common.statuses import JOB_FAILED
@@ -83,6 +83,8 @@ def detail(request: HttpRequest, id: int) -> HttpResponse:
 
 @role_required("editor")
 def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if was_deleted(request, Product, id):
+        return offer_as_new(request, ProductForm(request.POST), "products/form.html", "new-product")
     product = get_object_or_404(Product, id=id) if id is not None else None
     form = ProductForm(request.POST or None, initial=ProductForm.initial_for(product) if product else None)
     if form.is_valid():

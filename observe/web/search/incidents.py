@@ -8,12 +8,13 @@ from django.db.models.functions import Coalesce, Replace
 from django.utils import timezone
 
 from observe.environments.queries import with_environment
+from observe.incidents.endings import REASONS, Ending, closing_reason
 from observe.incidents.models import Failure, Incident
 from observe.incidents.titles import WHAT_BROKE
 from observe.web.common.params import as_id
 from observe.web.search.words import each_word, has_word
 
-FIELDS = ("title", "origin_summary", "owners", "acknowledged_by", "assignee__username")
+FIELDS = ("title", "origin_summary", "owners", "acknowledged_by", "ended_by", "assignee__username")
 
 
 def matching_incidents(rows: QuerySet[Incident], words: str, causes: Mapping[str, str]) -> QuerySet[Incident]:
@@ -44,7 +45,11 @@ def _shows(word: str, causes: Mapping[str, str]) -> Q:
         ("muted", Q(muted_until__gt=timezone.now())),
         ("unassigned", unassigned & Q(acknowledged_at=None)),
         ("seen by", Q(assignee=None, acknowledged_at__isnull=False)),
-        ("resolved", ~is_open),
+        ("slow run", Q(answer__overran=True, stated_origin__isnull=True)),
+        ("was were", ~is_open & Q(impact_count__gt=0)),
+        ("resolved", Q(ending=Ending.RECOVERED)),
+        *((f"closed {closing_reason(ending, '')}", Q(ending=ending)) for ending in REASONS),
+        ("by", ~Q(ended_by="")),
     ]
     return Q(
         has_word(word, *FIELDS),
@@ -53,6 +58,6 @@ def _shows(word: str, causes: Mapping[str, str]) -> Q:
         Q(id__in=failures.filter(has_word(word, "name")).values("incident")),
         Q(id__in=with_environment(Incident.objects.all()).filter(Q(environment__iexact=word)).values("id")),
         # A label matches by whole words, or part of a table's name would bring in every row that has the label.
-        *(condition for label, condition in labels if word.lower() in label.lower().split()),
+        *(condition for label, condition in labels if word.lower() in label.lower().replace(",", "").split()),
         _connector=Q.OR,
     )

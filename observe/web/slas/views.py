@@ -22,7 +22,7 @@ from observe.slas.models import Sla
 from observe.slas.preview import preview
 from observe.slas.suggestions import suggest
 from observe.web.common import environments, params
-from observe.web.common.forms import reporting, spell
+from observe.web.common.forms import offer_as_new, reporting, spell, was_deleted
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import role_required, signed_in
 from observe.web.incidents.removed import removed
@@ -87,6 +87,8 @@ def _starting_point(request: HttpRequest) -> dict[str, Any]:
 
 @role_required("editor")
 def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if was_deleted(request, Sla, id):
+        return offer_as_new(request, SlaForm(request.POST), "slas/form.html", "new-sla")
     sla = get_object_or_404(Sla, id=id) if id is not None else None
     form = SlaForm(request.POST or None, initial=SlaForm.initial_for(sla) if sla else _starting_point(request))
     if form.is_valid():
