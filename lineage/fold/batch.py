@@ -289,6 +289,7 @@ class Batch:
             "will_retry": run.will_retry,
             "has_results": bool(verdicts & {"passed", "failed"}),
             "explained": run.explained or bool(verdicts & {"failed", "error", "skipped"}),
+            "tests_skipped": False,
             "child_failed": False,
             "fails_with_children": run.fails_with_children,
             "streamed": run.streaming and run.alive_at is not None,

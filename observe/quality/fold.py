@@ -48,7 +48,7 @@ class ResultBatch:
         changed = [(row.quality_check_id, row.at) for row in select(ResultKeyRow, "run_id", folded.last_tries)]
         if changed:
             Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
-        changed += settle_invocations(folded.families)
+        changed += settle_invocations(folded.families, live_at)
         since = {key: folded.batch.since[key] for key in folded.batch.jobs}
         changed += add_lost_results({run.job.id: since[run.job.id] for _, run in folded.attempts if run.loses_results})
         silent = add_silent_passes(since)

@@ -11,6 +11,7 @@ from lineage.events.facts import Definition
 from lineage.store import documents
 from lineage.store.bulk import delete, row_of, select, select_links, upsert
 from lineage.store.models import Run
+from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import JobNameRow, datasets_of
 from observe.quality.identity import check_ids, on_table
 from observe.quality.models import Check, CheckTable, Result
@@ -41,6 +42,8 @@ class InvocationRunRow(NamedTuple):
     inputs: list[int]
     outputs: list[int]
     explained: bool
+    tests_skipped: bool
+    at: datetime
 
 
 @dataclass
@@ -66,7 +69,7 @@ class Invocation:
     runs: list[InvocationRunRow] = field(default_factory=list)
 
 
-def settle_invocations(keys: Collection[int]) -> list[tuple[int, datetime]]:
+def settle_invocations(keys: Collection[int], live_at: datetime | None) -> list[tuple[int, datetime]]:
     """Returns the check and time of each result that changed."""
     invocations = _load(keys)
     copies = [copy.row for invocation in invocations.values() for copy in _take_copies(invocation)]
@@ -77,7 +80,9 @@ def settle_invocations(keys: Collection[int]) -> list[tuple[int, datetime]]:
     for run in select(InvocationRunRow, "parent_id", open_to_doubt):
         invocations[run.parent_id or 0].runs.append(run)
     moved = _move_to_models(invocations.values())
-    return moved + [(row.quality_check_id, row.at) for row in copies + _settle_skips(invocations.values())]
+    changed = copies + _settle_skips(invocations.values())
+    _settle_runs(invocations.values(), live_at)
+    return moved + [(row.quality_check_id, row.at) for row in changed]
 
 
 def _load(keys: Collection[int]) -> dict[int, Invocation]:
@@ -152,9 +157,11 @@ def _settle_skips(invocations: Collection[Invocation]) -> list[InvocationResultR
     changed = []
     for invocation in doubtful:
         skipped = _skipped(invocation, build_jobs, blocking)
-        for row in (result.row for result in invocation.results if result.row.ambiguous):
-            outcome = "skipped" if row.id in skipped else row.unless_skipped
-            changed += [row._replace(outcome=outcome)] if outcome != row.outcome else []
+        for result in (result for result in invocation.results if result.row.ambiguous):
+            outcome = "skipped" if result.row.id in skipped else result.row.unless_skipped
+            if outcome != result.row.outcome:
+                result.row = result.row._replace(outcome=outcome)
+                changed.append(result.row)
     Result.objects.bulk_update([Result(id=row.id, outcome=row.outcome) for row in changed], ["outcome"], batch_size=500)
     return changed
 
@@ -179,3 +186,28 @@ def _skipped(invocation: Invocation, build_jobs: set[int], blocking: set[int]) -
         run.id in blocking or (run.state == "failed" and not run.explained) for run in runs
     )
     return unbuilt if broke else set()
+
+
+def _settle_runs(invocations: Collection[Invocation], live_at: datetime | None) -> None:
+    """dbt reports a run of tests as failed when one was only skipped. Unless another failed, it counts as aborted."""
+    runs = {run.id: run for one in invocations for run in one.runs if run.state == "failed" or run.tests_skipped}
+    outcomes = defaultdict(set)
+    for row in select(InvocationResultRow, "run_id", runs):
+        outcomes[row.run_id].add(row.outcome)
+    changed: dict[bool, list[InvocationRunRow]] = {True: [], False: []}
+    for invocation in invocations:
+        # A singular test has a run of its own, and also counts in the run of the tests of one of its tables.
+        singular = defaultdict(set)
+        for result in (result for result in invocation.results if result.definition.marks):
+            for table in result.reads:
+                singular[table].add(result.row.outcome)
+        for run in (run for run in invocation.runs if run.id in runs and run.explained and not run.outputs):
+            seen = outcomes[run.id]
+            if seen <= {"passed"}:
+                seen = seen.union(*(singular[table] for table in run.inputs))
+            skipped = "skipped" in seen and seen.isdisjoint(("failed", "error"))
+            changed[skipped] += [run] if skipped != (run.state == "aborted") else []
+    for skipped, rows in changed.items():
+        state = Run.State.ABORTED if skipped else Run.State.FAILED
+        Run.objects.filter(id__in=[run.id for run in rows]).update(state=state, tests_skipped=skipped)
+        defer_refresh({run.job_id: run.at for run in rows}, live_at)

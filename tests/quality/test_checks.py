@@ -1,6 +1,7 @@
 import pytest
 
 from lineage.events.facts import Definition
+from lineage.store.models import Job, Run
 from observe.pipeline import overrides
 from observe.quality.categories import categorise
 from observe.quality.models import Check, DayTotal, Result
@@ -96,6 +97,16 @@ def test_tests_that_dbt_build_skipped_are_not_failures():
     send(*recording("dbt-build/04_a_source_nulls"))
     assert sorted(set(Result.objects.values_list("outcome", flat=True))) == ["failed", "passed", "skipped"]
     assert Result.objects.filter(outcome="failed").count() == 1
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_run_whose_tests_were_only_skipped_has_not_failed(step):
+    for one in recording("dbt-build/04_a_source_nulls")[::step]:
+        send(one)
+    failed = {"dbt-run-subscriptions", "billing.analytics_staging.subscriptions.stg_invoices.build.test"}
+    assert set(Run.objects.filter(state="failed").values_list("job__name", flat=True)) == failed
+    assert set(Job.objects.filter(last_state="failed").values_list("name", flat=True)) == failed
+    assert Job.objects.filter(last_state="aborted").count() == 6
 
 
 def test_airflow_oddities():

@@ -36,6 +36,7 @@ class Run(models.Model):
     will_retry = models.BooleanField(help_text="It failed, and the scheduler has tries left.")
     has_results = models.BooleanField(help_text="It reported verdicts of checks.")
     explained = models.BooleanField(help_text="A check's result accounts for its failure.")
+    tests_skipped = models.BooleanField(db_default=False, help_text="It failed only because tests were skipped.")
     child_failed = models.BooleanField(help_text="A child run accounts for its failure.")
     fails_with_children = models.BooleanField(db_default=False, help_text="It reported success, whatever they did.")
     streamed = models.BooleanField(db_default=False, help_text="It is a stream that has reported progress.")
