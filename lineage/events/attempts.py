@@ -12,6 +12,9 @@ from lineage.events.values import LATEST, Json, mapping, mappings, string, text
 ASSERTIONS = "dataQualityAssertions"
 MOMENTS = timedelta(seconds=10)  # An event this soon after a run's end is still about that end.
 LARGEST_SKEW = timedelta(hours=26)  # No two time zones are further apart.
+# While a task runs, only this many of its steps count in it, so that one more step costs the same however many came
+# before. The others give their edges at once, and the rest when the task ends.
+FIRST_STEPS = 50
 STATES = {"COMPLETE": "completed", "FAIL": "failed", "ABORT": "aborted"}
 
 
@@ -37,7 +40,8 @@ class Attempt:
     outputs: dict[int, EventDataset] = field(default_factory=dict)
     # For each dataset, this is from the last event with assertions on it, which may list it once a partition.
     checked: dict[int, list[EventDataset]] = field(default_factory=dict)
-    steps: list["Attempt"] = field(default_factory=list)
+    steps: list["Attempt"] = field(default_factory=list)  # These count in it.
+    later_steps: list["Attempt"] = field(default_factory=list)  # These come after `FIRST_STEPS`.
 
     def run_facet(self, name: str, *path: str) -> Json:
         return _live(self.run_facets.get(name), path)
@@ -82,28 +86,36 @@ def in_order(events: list[ParsedEvent]) -> list[ParsedEvent]:
 
 def accumulate(events: list[ParsedEvent]) -> list[Attempt]:
     """Returns the attempts of one run, oldest first, from its own events and those of its steps."""
-    own: list[ParsedEvent] = []
-    by_step: dict[str, list[ParsedEvent]] = defaultdict(list)
-    for event in in_order(events):
-        (by_step[event.run_id] if event.task else own).append(event)
-    attempts = _split(own)
-    steps = sorted(
-        (step for group in by_step.values() for step in _split(group)),
-        key=lambda step: (step.started_at, len(step.job.name), step.job.name, step.run_id),
-    )
+    attempts = _split(in_order([event for event in events if not event.task]))
+    steps = read_steps([event for event in events if event.task])
     if not attempts:
-        task = min(by_step.items())[1][0].task
+        task = next(event.task for event in in_order(events) if event.run_id == steps[0].run_id)
         assert task
-        attempts = [Attempt(task.run_id, task.job, steps[0].started_at, max(step.at for step in steps))]
-        attempts[0].first_at = steps[0].started_at
+        last_at = max(step.at for step in steps[:FIRST_STEPS])
+        attempts = [Attempt(task.run_id, task.job, steps[0].started_at, last_at, first_at=steps[0].started_at)]
     starts = [attempt.started_at for attempt in attempts]
     for step in steps:
         attempt = attempts[max(bisect_right(starts, step.started_at) - 1, 0)]
+        if len(attempt.steps) >= FIRST_STEPS:
+            attempt.later_steps.append(step)
+            if attempt.state == "running":
+                continue
         attempt.steps.append(step)
         attempt.event_count += step.event_count
         _merge(attempt.inputs, list(step.inputs.values()), replaces=False)
         _merge(attempt.outputs, list(step.outputs.values()), replaces=False)
     return attempts
+
+
+def read_steps(events: list[ParsedEvent]) -> list[Attempt]:
+    """Accumulates the events of a task's steps, and returns the steps in the order that they began."""
+    by_step: dict[str, list[ParsedEvent]] = defaultdict(list)
+    for event in in_order(events):
+        by_step[event.run_id].append(event)
+    return sorted(
+        (step for group in by_step.values() for step in _split(group)),
+        key=lambda step: (step.started_at, len(step.job.name), step.job.name, step.run_id),
+    )
 
 
 def superseded(events: list[ParsedEvent]) -> list[ParsedEvent]:

@@ -79,6 +79,7 @@ class ParsedEvent:
     task: Parent | None  # This is set on a step, which is one query that a task ran and sent as a child job.
     flaws: list[str]  # Each is a sentence about a part of the event that was left out or not understood.
     integration: str  # This is the tool that sent it, in lower case, if the event says.
+    live_at: datetime | None = None  # This is when it was accepted, while a live event is being folded.
     # A producer's module sets the rest.
     folded_with: str = ""  # This is the id of another run, without whose events this one cannot be understood.
     single_attempt: bool = False  # Its run id is never used again, so every event with that id is about one attempt.

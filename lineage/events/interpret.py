@@ -47,6 +47,13 @@ def _interpret(attempt: Attempt) -> RunFact:
     return run
 
 
+def interpret_step(step: Attempt) -> RunFact:
+    """Reads a step on its own, as the standard has it."""
+    run = _standard(step)
+    read_lifecycle_changes(run)
+    return run
+
+
 def interpret_progress(event: ParsedEvent) -> RunFact | None:
     """Reads a progress event on its own if it has results, since a stream checks its data many times in one run."""
     if event.type not in PROGRESS_TYPES or event.task or not event.job:

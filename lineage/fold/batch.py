@@ -1,6 +1,7 @@
 """Merges facts in memory by key, so that a batch takes the same few statements however many events it has."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zlib import crc32
@@ -37,6 +38,8 @@ class Batch:
     def __init__(self) -> None:
         self.documents = DocumentBatch()
         self.since: dict[int, datetime] = {}  # This is the earliest event time that changed, by name id or job id.
+        self.live_at: datetime | None = None  # This is when the live events behind what is being added were accepted.
+        self.first_live_at: dict[int, datetime] = {}  # This has the earliest such time for each id in `since`.
         self.names: dict[int, Row] = {}
         self.jobs: dict[int, JobName] = {}
         self.links: dict[int, Row] = {}
@@ -85,15 +88,15 @@ class Batch:
     def touch(self, key: int, at: datetime) -> None:
         if key not in self.since or at < self.since[key]:
             self.since[key] = at
+        if self.live_at:
+            self.first_live_at[key] = min(self.live_at, self.first_live_at.get(key, self.live_at))
 
     def add_run(self, run: RunFact, key: int, subject: int) -> None:
         job, recipes = run.job.id, self.add_lineage(run)
         self.subjects.add(subject)
         self.runs[key] = self._run_row(run, key, job) | {"shared_id": None if key == subject else subject}
         for step in run.steps:
-            row = self._run_row(step, run_key(step.run_id), job)
-            if row["id"] != subject:
-                self.runs[row["id"]] = row | {"step": step.job.name}
+            self._add_step_row(step, job, subject)
         if run.parent:
             self._derive(job, "parent", run.at, self.add_job(run.parent.job, run.started_at))
         for name_id, output in run.outputs.items():
@@ -106,6 +109,15 @@ class Batch:
             if mention.facets or mention.run_facets:
                 schema = read_schema(mention.facet("schema"), run.partial_schemas)
                 self._observe(mention, key, run.at, schema, catalogue, run.event_count)
+
+    def add_later_step(self, step: RunFact, task: JobName, subject: int) -> None:
+        """Adds a step apart from its task. Its edges are those of a run that has not finished."""
+        self._add_step_row(step, task.id, subject)
+        self.add_lineage(replace(step, job=task, state="running", streaming=False, integration="", partial_sql=True))
+
+    def _add_step_row(self, step: RunFact, job: int, subject: int) -> None:
+        if (key := run_key(step.run_id)) != subject:
+            self.runs[key] = self._run_row(step, key, job) | {"step": step.job.name}
 
     def add_lineage(self, run: RunFact) -> dict[int, int]:
         """Adds the edges of a run or of a job's declaration. Returns the recipe id of each output."""

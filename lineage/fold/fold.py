@@ -3,39 +3,20 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 from uuid import UUID
-
-import msgspec
-import zstandard
 
 from lineage.core.ids import make_id, run_key
 from lineage.events.attempts import Attempt, accumulate, superseded
 from lineage.events.declared import declaration
 from lineage.events.event import JobName, Parent, ParsedEvent, parent_of
 from lineage.events.facts import RunFact
-from lineage.events.interpret import interpret, interpret_progress
-from lineage.events.reading import read_event
+from lineage.events.interpret import interpret, interpret_progress, interpret_step
 from lineage.fold.batch import Batch
+from lineage.fold.earlier import earlier_events, later_steps, read_stored
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
-from lineage.store.bulk import lock, row_of, select, select_ids
+from lineage.store.bulk import lock, select_ids
 from lineage.store.models import Event, Run
-
-
-@row_of(Event)
-class DigestRow(NamedTuple):
-    id: int
-    digest: UUID
-
-
-@row_of(Event)
-class EventRow(NamedTuple):
-    id: int
-    digest: UUID
-    subject: int
-    received_at: datetime
-    body: bytes
 
 
 @dataclass
@@ -53,18 +34,20 @@ class Folded:
     last_tries: list[int] = field(default_factory=list)  # See `settle_families`.
 
 
-def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
-    return read_event(msgspec.json.decode(zstandard.decompress(body)), digest.int)
-
-
 def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
     """Derives each run that gains an event again from all its events, which makes their order irrelevant."""
     folded = Folded()
     runs = _add_events(folded, events)
     lock(folded.families)
-    _add_earlier_events(runs, events)
-    spent = []
-    for key, by_digest in runs.items():
+    steps = later_steps(runs)
+    earlier, spent = earlier_events([key for key in runs if key not in steps]), []
+    for key, new in runs.items():
+        folded.batch.live_at = min((event.live_at for event in new.values() if event.live_at), default=None)
+        if key in steps:
+            _add_later_steps(folded, key, *steps[key])
+            continue
+        stored = (row for row in earlier.get(key, ()) if row.digest not in new)
+        by_digest = new | {row.digest: read_stored(row.digest, row.body) for row in stored}
         _add_run(folded, key, run_events := list(by_digest.values()))
         if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
             spent += [digest for digest, event in by_digest.items() if id(event) in done]
@@ -85,6 +68,7 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
     """Returns the run events, by run."""
     runs: dict[int, dict[UUID, ParsedEvent]] = defaultdict(dict)
     for digest, event in events.items():
+        folded.batch.live_at = event.live_at
         folded.batch.add_event(event)
         if event.run_id:
             runs[event.subject][digest] = event
@@ -109,8 +93,14 @@ def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
             folded.batch.add_job(job, run.first_at)
         folded.attempts.append((key, run))
         folded.batch.add_run(run, key, subject)
+        _add_later_steps(folded, subject, run.job, attempt.later_steps)
         if run.parent:
             folded.families.add(run_key(run.parent.run_id))
+
+
+def _add_later_steps(folded: Folded, subject: int, task: JobName, steps: list[Attempt]) -> None:
+    for step in steps:
+        folded.batch.add_later_step(interpret_step(step), task, subject)
 
 
 def _find_pipeline(runs: list[RunFact]) -> JobName:
@@ -139,11 +129,5 @@ def _run_keys(subject: int, attempts: list[Attempt], pipeline: JobName) -> list[
 def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:
     batch = folded.batch
     folded.replaced = select_ids(Run, "id", "id", batch.runs) | select_ids(Run, "id", "shared_id", batch.subjects)
-    folded.dataset_of = store(batch, folded.replaced, live_at, held_until)
+    folded.dataset_of = store(batch, folded.replaced, held_until)
     folded.last_tries = settle_families(folded.families, live_at)
-
-
-def _add_earlier_events(runs: dict[int, dict[UUID, ParsedEvent]], new: dict[UUID, ParsedEvent]) -> None:
-    stored = select(DigestRow, "subject", runs, f"NOT superseded AND state = {Event.State.FOLDED.value}")
-    for row in select(EventRow, "id", [row.id for row in stored if row.digest not in new]):
-        runs[row.subject][row.digest] = read_stored(row.digest, row.body)

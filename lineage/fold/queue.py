@@ -1,23 +1,29 @@
 """Takes waiting events from the log in batches, and sets aside any that breaks the fold."""
 
 import logging
+from bisect import bisect_right
 from collections.abc import Callable
 from datetime import datetime
+from itertools import accumulate
+from typing import TypeVar
 from uuid import UUID
 
+import zstandard
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models.functions import Length
 
 from lineage.events.event import ParsedEvent
-from lineage.fold.fold import EventRow, read_stored
+from lineage.fold.earlier import EventRow, read_stored
 from lineage.store.bulk import select
 from lineage.store.counts import add_to_count
 from lineage.store.event_queue import queued, waiting
 from lineage.store.models import Event
 
 BATCH = 500
-BATCH_BYTES = 2_000_000  # This is the compressed size, so a batch of large events has fewer of them.
+# A batch of large events has fewer of them. The first limit is of their compressed size, and the second of their text.
+STORED_BYTES, TEXT_BYTES = 2_000_000, 6_000_000
 
+T = TypeVar("T")
 Fold = Callable[[dict[UUID, ParsedEvent], datetime | None], None]
 
 logger = logging.getLogger(__name__)
@@ -36,19 +42,22 @@ def fold_next(fold: Fold) -> bool:
 
 def _claim(state: Event.State) -> list[EventRow]:
     free = queued(state).select_for_update(skip_locked=connection.features.has_select_for_update_skip_locked)
-    ids, size = [], 0
-    for key, length in free.order_by("id").values_list("id", Length("body"))[:BATCH]:
-        if size > BATCH_BYTES:
-            break
-        ids.append(key)
-        size += length
-    return select(EventRow, "id", ids)
+    sizes = dict(free.order_by("id").values_list("id", Length("body"))[:BATCH])
+    rows = sorted(select(EventRow, "id", _up_to(STORED_BYTES, list(sizes), sizes.__getitem__)))
+    return _up_to(TEXT_BYTES, rows, lambda row: zstandard.frame_content_size(row.body))
+
+
+def _up_to(limit: int, items: list[T], size: Callable[[T], int]) -> list[T]:
+    """Takes the first items that fit within the limit, and at least one."""
+    return items[: max(bisect_right(list(accumulate(map(size, items))), limit), 1)]
 
 
 def _fold_or_set_aside(fold: Fold, rows: list[EventRow], live: bool) -> None:
     try:
         with transaction.atomic():
             events = {row.digest: read_stored(row.digest, row.body) for row in rows}
+            for row in rows if live else ():
+                events[row.digest].live_at = row.received_at
             fold(events, min(row.received_at for row in rows) if live else None)
             Event.objects.filter(id__in=[row.id for row in rows]).update(state=Event.State.FOLDED)
             for row in rows:

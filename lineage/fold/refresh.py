@@ -57,7 +57,15 @@ class LastRunRow(NamedTuple):
     at: datetime
 
 
-def refresh_datasets(ids: Collection[int]) -> None:
+def analyse_sql(ids: Collection[int]) -> Catalog:
+    """Parses and stores the SQL that writes these datasets. That can be slow, so call it outside a transaction."""
+    catalog = Catalog()
+    catalog.load_recipes(select_ids(Edge, "recipe_id", "dataset_id", ids, "writes"))
+    catalog.store_analyses()
+    return catalog
+
+
+def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
     """Refreshes the datasets among these ids, and passes over the ids of jobs."""
     names = defaultdict(list)
     for row in select(NameRow, "dataset_id", ids, f"spelled < {UNSEEN}"):
@@ -79,7 +87,6 @@ def refresh_datasets(ids: Collection[int]) -> None:
     writing: dict[int, list[EdgeRow]] = defaultdict(list)
     for edge in edges:
         writing[edge.dataset_id] += [edge] if edge.writes else []
-    catalog = Catalog()
     catalog.load_recipes(edge.recipe_id for edge in edges if edge.writes)
     catalog.store_analyses()
     columns = current_columns(

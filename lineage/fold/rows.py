@@ -12,17 +12,19 @@ from lineage.store.refresh_queue import request_refresh
 from lineage.store.rows import datasets_of
 
 
-def store(batch: Batch, replaced: set[int], live_at: datetime | None, held_until: datetime | None) -> dict[int, int]:
+def store(batch: Batch, replaced: set[int], held_until: datetime | None) -> dict[int, int]:
     """Stores the batch in place of the runs `replaced`. Returns the dataset of each name in the batch."""
     known = datasets_of(batch.names)
     dataset_of = {key: known.get(key, key) for key in batch.names}
     since: dict[int, datetime] = {}
-    for key, at in batch.since.items():
-        subject = dataset_of.get(key, key)
-        since[subject] = min(at, since.get(subject, at))
+    live: dict[int, datetime] = {}
+    for by_name, by_dataset in ((batch.since, since), (batch.first_live_at, live)):
+        for key, at in by_name.items():
+            subject = dataset_of.get(key, key)
+            by_dataset[subject] = min(at, by_dataset.get(subject, at))
     batch.documents.store(max([*batch.since.values(), *(row["at"] for row in batch.runs.values())], default=EARLIEST))
     # The requests are the locks on these datasets and jobs, so they come before any of their rows.
-    request_refresh(since, live_at, held_until)
+    request_refresh(since, live, held_until)
 
     names: list[Row] = [
         row | {"dataset_id": dataset_of[key], "namespace_id": namespace_id(row["namespace"])}

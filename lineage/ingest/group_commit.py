@@ -1,29 +1,54 @@
 """Events that are posted at the same moment share one statement and one commit."""
 
-import threading
-from concurrent.futures import Future
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
+
+from django.db import InterfaceError, OperationalError, connection
 
 from lineage.ingest import log
 from lineage.ingest.acceptance import Accepted
-
-_waiting: list[tuple[Accepted, Future[bool]]] = []
-_writer = threading.Lock()
+from lineage.ingest.warnings import refusals
 
 
-def append_one(event: Accepted) -> bool:
-    """Stores the event durably, and returns whether it was new. The request that gets the lock stores all that wait."""
-    stored: Future[bool] = Future()
-    _waiting.append((event, stored))
-    with _writer:
-        if not stored.done():
-            group = [_waiting.pop(0) for _ in range(len(_waiting))]
-            try:
-                new = {one.digest for one in log.receive([one for one, _ in group])}
-            except Exception as error:
-                for _, outcome in group:
-                    outcome.set_exception(error)
-            else:
-                for one, outcome in group:
-                    outcome.set_result(one.digest in new)
-                    new.discard(one.digest)
-    return stored.result()
+class GroupCommit:
+    """It belongs to one event loop. While a thread stores one group, the next one gathers."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Accepted, asyncio.Future[bool]]] = []
+        self._thread = ThreadPoolExecutor(1, "commits")
+        self._writing: asyncio.Task[None] | None = None
+
+    def append(self, event: Accepted) -> asyncio.Future[bool]:
+        """The result comes once the event is durable, and tells whether it was new."""
+        loop = asyncio.get_running_loop()
+        self._waiting.append((event, stored := loop.create_future()))
+        self._writing = self._writing or loop.create_task(self._write())
+        return stored
+
+    async def _write(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            storing = asyncio.wrap_future(self._thread.submit(_store, [event for event, _ in group]))
+            await asyncio.wait([storing])
+            for event, stored in (one for one in group if not one[1].cancelled()):
+                if error := storing.exception():
+                    stored.set_exception(error)
+                else:
+                    stored.set_result(event.digest in storing.result())
+                    storing.result().discard(event.digest)
+        self._writing = None
+
+
+def _store(events: list[Accepted]) -> set[UUID]:
+    was_connected = connection.connection is not None
+    try:
+        new = log.receive(events)
+    except (OperationalError, InterfaceError):
+        is_lost = was_connected and not connection.is_usable()
+        connection.close()
+        if is_lost:  # The database has restarted since the last group. An event that did get stored is a repeat.
+            return _store(events)
+        raise
+    refusals.write_if_due()
+    return {event.digest for event in new}

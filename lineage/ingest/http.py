@@ -3,8 +3,11 @@
 import gzip
 import json
 import logging
+import threading
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
+from io import BytesIO
 from typing import IO, cast
 
 from django.conf import settings
@@ -14,17 +17,19 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from lineage.events.event import NotAnEventError
 from lineage.ingest import log
 from lineage.ingest.acceptance import MAX_BYTES, TooLargeError, accept, decode
-from lineage.ingest.group_commit import append_one
 from lineage.ingest.warnings import refusals
 
 MAX_BATCH = 100_000
+LARGE = 4 * 1024 * 1024
+# Decoded JSON takes several times the memory of its text, so a process handles one large body at a time.
+_one_large_body = threading.Lock()
 
 logger = logging.getLogger(__name__)
 
 
 def post_event(request: HttpRequest, sender: str) -> HttpResponse:
     def store(content: object) -> HttpResponse:
-        return HttpResponse(status=201 if append_one(accept(content)) else 200)
+        return HttpResponse(status=201 if log.receive([accept(content)]) else 200)
 
     return _receive(request, sender, store)
 
@@ -62,40 +67,41 @@ def address() -> str:
     return f"{settings.BASE_URL}/api/v1/lineage"
 
 
-def _receive(request: HttpRequest, sender: str, store: Callable[[object], HttpResponse]) -> HttpResponse:
-    body = b""
-    try:
-        try:
-            body = _read(request)
-            return store(decode(body))
-        except NotAnEventError as error:
-            log.reject(sender, [(str(error), body[:20_000].decode(errors="replace"))])
-            return JsonResponse({"error": str(error)}, status=413 if isinstance(error, TooLargeError) else 400)
-    except (DatabaseError, InterfaceError) as error:
-        logger.error("An event could not be stored: %s", error)
-        return JsonResponse({"error": "the event could not be stored; send it again"}, status=503)
+def not_stored(error: Exception) -> HttpResponse:
+    logger.error("An event could not be stored: %s", error)
+    return JsonResponse({"error": "the event could not be stored; send it again"}, status=503)
 
 
-def _read(request: HttpRequest) -> bytes:
-    encoding = request.META.get("HTTP_CONTENT_ENCODING", "identity").strip().lower()
+def read(stream: IO[bytes], encoding: str, limit: int, on_large: Callable[[], object] = bool) -> bytes:
+    """Decompresses a body. `on_large` is called once, when it proves to be larger than `LARGE`."""
+    encoding = encoding.strip().lower()
     if encoding not in ("gzip", "x-gzip", "identity", ""):
         raise NotAnEventError(f"Content-Encoding must be gzip or absent, not {encoding[:40]!r}")
-    stream = cast(IO[bytes], request)
+    source, body = gzip.GzipFile(fileobj=stream) if "gzip" in encoding else stream, BytesIO()
     try:
-        body = _read_up_to_limit(gzip.GzipFile(fileobj=stream).read if "gzip" in encoding else stream.read)
+        while piece := source.read(256 * 1024):
+            if body.tell() <= LARGE < body.tell() + len(piece):
+                on_large()
+            body.write(piece)
+            if body.tell() > limit:
+                raise TooLargeError(f"the body is larger than {limit // 2**20} MB, after decompression")
     except (OSError, EOFError, zlib.error) as error:
-        raise NotAnEventError(f"the body could not be read as {encoding}: {error}") from None
-    return body
+        raise NotAnEventError(f"the body could not be read as {encoding or 'identity'}: {error}") from None
+    return body.getvalue()
 
 
-def _read_up_to_limit(read: Callable[[int], bytes]) -> bytes:
-    pieces, size = [], 0
-    while piece := read(256 * 1024):
-        pieces.append(piece)
-        size += len(piece)
-        if size > MAX_BYTES:
-            raise TooLargeError(f"the body is larger than {MAX_BYTES // 2**20} MB, after decompression")
-    return b"".join(pieces)
+def _receive(request: HttpRequest, sender: str, store: Callable[[object], HttpResponse]) -> HttpResponse:
+    body, encoding = b"", request.META.get("HTTP_CONTENT_ENCODING", "")
+    try:
+        with ExitStack() as turn:
+            try:
+                body = read(cast(IO[bytes], request), encoding, MAX_BYTES, lambda: turn.enter_context(_one_large_body))
+                return store(decode(body))
+            except NotAnEventError as error:
+                log.reject(sender, [(str(error), body[:20_000].decode(errors="replace"))])
+                return JsonResponse({"error": str(error)}, status=413 if isinstance(error, TooLargeError) else 400)
+    except (DatabaseError, InterfaceError) as error:
+        return not_stored(error)
 
 
 def _shown(member: object) -> str:

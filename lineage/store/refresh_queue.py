@@ -5,12 +5,13 @@ of id, so that two workers cannot deadlock.
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from datetime import datetime
 from operator import attrgetter
 from typing import TypeVar
 
 from django.db import connection, transaction
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Min, Model, Q, QuerySet
 from django.utils import timezone
 
 from lineage.events.values import EARLIEST
@@ -21,9 +22,13 @@ M = TypeVar("M", bound=Model)
 
 
 def request_refresh(
-    since: Mapping[int, datetime], live_at: datetime | None = None, held_until: datetime | None = None
+    since: Mapping[int, datetime],
+    live_at: Mapping[int, datetime] | datetime | None = None,
+    held_until: datetime | None = None,
 ) -> None:
-    rows = [{"id": key, "since": at, "live_at": live_at, "held_until": held_until} for key, at in since.items()]
+    """`live_at` is one time for all the subjects, or a time for each."""
+    live = live_at if isinstance(live_at, Mapping) else dict.fromkeys(since, live_at)
+    rows = [{"id": key, "since": at, "live_at": live.get(key), "held_until": held_until} for key, at in since.items()]
     upsert(RefreshRequest, rows, take=["held_until"], least=["since", "live_at"])
 
 
@@ -66,6 +71,10 @@ def waiting(live_by: datetime | None = None) -> bool:
     )
 
 
+def live_more_than(count: int) -> bool:
+    return RefreshRequest.objects.filter(live_at__isnull=False)[count:].exists()
+
+
 def loading() -> bool:
     """Tells whether any request is left from an import or a rebuild."""
     return any(
@@ -73,11 +82,24 @@ def loading() -> bool:
     )
 
 
-def claim(limit: int) -> list[RefreshRequest]:
-    """Locks some requests until the transaction ends. Those of live events come first."""
-    free = _free(RefreshRequest.objects.all())
-    live = list(free.filter(live_at__isnull=False).order_by("live_at")[:limit])
-    return live or list(free.filter(Q(held_until=None) | Q(held_until__lte=timezone.now()))[:limit])
+def next_ids(limit: int, newest: bool = False) -> list[int]:
+    """Lists requests that no worker holds. Those of live events come first, and with `newest`, only the latest do."""
+    with transaction.atomic() if connection.features.has_select_for_update_skip_locked else nullcontext():
+        free = _free(RefreshRequest.objects.all()).values_list("id", flat=True)
+        live = list(free.filter(live_at__isnull=False).order_by("-live_at" if newest else "live_at")[:limit])
+        if live or newest:
+            return live
+        return list(free.filter(Q(held_until=None) | Q(held_until__lte=timezone.now()))[:limit])
+
+
+def claim(ids: list[int]) -> list[RefreshRequest]:
+    """Locks those of these requests that are still there and free, until the transaction ends."""
+    return list(_free(RefreshRequest.objects.filter(id__in=ids)))
+
+
+def oldest_live_at() -> datetime | None:
+    """Tells when the oldest live event whose refresh still waits was accepted."""
+    return RefreshRequest.objects.aggregate(oldest=Min("live_at"))["oldest"]  # type: ignore[no-any-return]
 
 
 def _free(rows: QuerySet[M]) -> QuerySet[M]:

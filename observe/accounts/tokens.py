@@ -37,18 +37,28 @@ def authenticate(request: HttpRequest) -> Token | None:
 
     A DatabaseError is passed on so that the caller answers 503, because a producer drops its event on a 401.
     """
-    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-    if scheme.lower() != "bearer":
-        return None
-    key = digest(secret.strip())
-    cached = _cache.get(key)
-    if cached and time.monotonic() < cached[0]:
-        return cached[1]
-    token = Token.objects.filter(digest=key, revoked_at=None).first()
-    if token:
+    return find(request.META.get("HTTP_AUTHORIZATION", ""))
+
+
+def find(header: str) -> Token | None:
+    if token := cached(header):
+        return token
+    key = _digest_in(header)
+    if token := Token.objects.filter(digest=key, revoked_at=None).first() if key else None:
         _cache[key] = (time.monotonic() + CACHE_SECONDS, token)
         _note_use(token)
     return token
+
+
+def cached(header: str) -> Token | None:
+    """Finds the token in an Authorization header if it was valid a moment ago. It makes no query."""
+    until, token = _cache.get(_digest_in(header), (0, None))
+    return token if time.monotonic() < until else None
+
+
+def _digest_in(header: str) -> str:
+    scheme, _, secret = header.partition(" ")
+    return digest(secret.strip()) if scheme.lower() == "bearer" else ""
 
 
 def _note_use(token: Token) -> None:

@@ -17,7 +17,7 @@ from observe.environments.models import Environment
 from observe.environments.patterns import Matcher, shared_environment
 from observe.environments.queries import with_environment
 from observe.incidents.failures import LOCK
-from observe.incidents.impact import refresh_impacts
+from observe.incidents.impact import refresh_impacts, stale_impacts
 from observe.incidents.models import Failure, Impact, Incident
 from observe.monitors.models import Anomaly
 from observe.slas.models import Sla
@@ -112,18 +112,15 @@ def assign_incidents(ids: list[int]) -> None:
         store({key: found.own for key, found in incident_environments(ids[start : start + BATCH]).items()})
 
 
-def refresh_impacts_and_environments() -> bool:
-    """Runs `refresh_impacts`, and in the same transaction assigns the incidents that it has refreshed."""
-    stale = Incident.objects.filter(impact_stale=True).values_list("id", flat=True)
-    if not stale.exists():
-        return False
-    with transaction.atomic():
-        lock([LOCK])  # A new environment's incidents are assigned under this lock too, so none is missed.
-        before = set(stale.all()) if Environment.objects.exists() else set()
-        found = refresh_impacts()
-        if before:
-            assign_incidents(list(before.difference(stale.all())))
-    return found
+def refresh_impacts_and_environments(only_small: bool = False) -> bool:
+    """Works out the impact and the environment of one batch of incidents. Returns whether there was any."""
+    if stale := stale_impacts(only_small):
+        with transaction.atomic():
+            lock([LOCK])  # A new environment's incidents are assigned under this lock too, so none is missed.
+            refresh_impacts(stale)
+            if Environment.objects.exists():
+                assign_incidents(list(Incident.objects.filter(id__in=stale).values_list("id", flat=True)))
+    return bool(stale)
 
 
 def revisit_incidents(moved: Collection[int]) -> None:

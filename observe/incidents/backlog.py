@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lineage.ingest import log
 from lineage.store import event_queue, refresh_queue
 from lineage.store.counts import counts, rebuilding
-from lineage.store.models import Event, RefreshRequest
+from lineage.store.models import Event
 from observe.incidents.models import Failure, Incident
 
 
@@ -47,12 +47,5 @@ class Backlog(NamedTuple):
 
 def measure_backlog() -> Backlog:
     events, waiting, set_aside, rejected = counts()
-    oldest = event_queue.oldest_live_at()
-    marked = (
-        RefreshRequest.objects.filter(live_at__isnull=False)
-        .order_by("live_at")
-        .values_list("live_at", flat=True)
-        .first()
-    )
-    oldest_at = min(filter(None, (oldest, marked)), default=None)
+    oldest_at = min(filter(None, (event_queue.oldest_live_at(), refresh_queue.oldest_live_at())), default=None)
     return Backlog(events, waiting or _deriving(), rejected, set_aside, oldest_at, log.last_received_at())

@@ -1,26 +1,27 @@
 """Keeps each incident's list of what lies downstream of its origin."""
 
-from django.db import transaction
+from django.db.models import F, Q
 
 from lineage.graph.catalog import Catalog
-from lineage.store.bulk import insert, lock
-from observe.incidents.failures import LOCK
+from lineage.store.bulk import insert
 from observe.incidents.models import Failure, Impact, Incident
 from observe.tracing.impact import Affected, spread
 
-BATCH = 10
+BATCH = 25
+LARGE = 200
 
 
-def refresh_impacts() -> bool:
-    """Works out the impact of one batch of incidents. Returns whether there was any."""
-    stale = list(Incident.objects.filter(impact_stale=True).values_list("id", flat=True)[:BATCH])
-    if stale:
-        with transaction.atomic():
-            lock([LOCK])
-            catalog = Catalog()
-            for incident in Incident.objects.filter(id__in=stale, impact_stale=True):
-                refresh_impact(incident, catalog)
-    return bool(stale)
+def stale_impacts(only_small: bool) -> list[int]:
+    """Lists one batch of incidents. A large impact can be left until the end of a burst that keeps changing it."""
+    stale = Incident.objects.filter(Q(impact_count__lt=LARGE) if only_small else Q(), impact_stale=True)
+    return list(stale.order_by(F("impact_live_at").asc(nulls_last=True)).values_list("id", flat=True)[:BATCH])
+
+
+def refresh_impacts(ids: list[int]) -> None:
+    """The caller holds the lock on incidents."""
+    catalog = Catalog()
+    for incident in Incident.objects.filter(id__in=ids, impact_stale=True):
+        refresh_impact(incident, catalog)
 
 
 def refresh_impact(incident: Incident, catalog: Catalog) -> None:

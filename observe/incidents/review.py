@@ -13,6 +13,7 @@ from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, schema_of
 from lineage.events.values import LATEST
 from lineage.graph.lookup import find_dataset
+from lineage.store import refresh_queue
 from lineage.store.bulk import delete, insert, lock
 from lineage.store.models import Run
 from observe.incidents.assignment import assign_incidents
@@ -26,15 +27,35 @@ from observe.tracing.history import History
 from observe.tracing.state import HORIZON
 from observe.tracing.trace import answer, load_together
 
-BATCH = 50
+BATCH, LARGEST_BATCH = 100, 2000
 
 logger = logging.getLogger(__name__)
 
 
 def review(live_only: bool) -> bool:
     """Traces and groups one batch of failures, those of live events first. Returns whether there was any."""
-    waiting = Failure.objects.filter(Q(live_at__isnull=False) if live_only else Q(), due=True)
-    due = list(waiting.order_by(F("live_at").asc(nulls_last=True), "started_at", "id")[:BATCH])
+    # A failure waits for the tables that changed before it or with it, since each of those would have it traced again.
+    unrefreshed = refresh_queue.oldest_live_at() or LATEST
+    ready = Q(live_at__lt=unrefreshed) | (Q() if live_only else Q(live_at=None))
+    waiting = Failure.objects.filter(ready, due=True).order_by(F("live_at").asc(nulls_last=True), "started_at", "id")
+    due = list(waiting[:BATCH])
+    if len(due) == BATCH:
+        # Each batch derives its incidents again from all their failures. Batches grow with those, so that the work of
+        # a burst behind one table stays in proportion to its size.
+        traced = Failure.objects.filter(Q(ended_at=None) | Q(due=True), retrace=False).count()
+        due = list(waiting[: min(max(BATCH, traced // 4), LARGEST_BATCH)])
+    return _review(due)
+
+
+def review_newest(count: int) -> bool:
+    return _review(list(Failure.objects.filter(due=True, live_at__isnull=False).order_by("-live_at", "id")[:count]))
+
+
+def in_a_burst() -> bool:
+    return Failure.objects.filter(due=True, live_at__isnull=False)[BATCH:].exists()
+
+
+def _review(due: list[Failure]) -> bool:
     if not due:
         return False
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.

@@ -1,12 +1,8 @@
-"""Runs the web server and, where there is no Redis, Celery inside it."""
+"""Runs the web server and, where there is no Redis, the embedded worker."""
 
-import multiprocessing
 import os
 import socket
-import threading
-from typing import Any
 
-from celery.beat import Service
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandParser
@@ -17,8 +13,7 @@ from granian.log import LogLevels
 
 from observe.common import environment
 from observe.operations.models import SharedKey
-
-THREADS = 8
+from observe.operations.web_process import load_application
 
 
 def add_address_arguments(parser: CommandParser) -> None:
@@ -51,19 +46,18 @@ def serve(address: str, port: int, workers: int = 1) -> None:
     _share_generated_key()
     connections.close_all()  # A connection must not cross the fork.
     server = Granian(
-        "observe.wsgi:application",
+        "observe.rsgi:application",
         address=address,
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.RSGI,
         workers=workers,
-        blocking_threads=THREADS,
         websockets=False,
         respawn_failed_workers=True,
         respawn_interval=0,
         workers_kill_timeout=3,
         log_level=LogLevels.error,
     )
-    server.serve(target_loader=_load, wrap_loader=False)
+    server.serve(target_loader=load_application, wrap_loader=False)
 
 
 def _share_generated_key() -> None:
@@ -71,31 +65,3 @@ def _share_generated_key() -> None:
     if connection.vendor == "postgresql" and not environment.text("OBSERVE_SECRET_KEY"):
         shared, _ = SharedKey.objects.get_or_create(id=1, defaults={"value": settings.SECRET_KEY})
         settings.SECRET_KEY = os.environ["OBSERVE_SECRET_KEY"] = shared.value
-
-
-def _load() -> Any:
-    """Runs in each web worker process."""
-    from observe.wsgi import application
-
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if not settings.REDIS_URL:
-        _start_celery()
-    return application
-
-
-def _exit_with_parent() -> None:
-    """Ends this web worker when the server is killed. Otherwise it would live on and keep the port."""
-    parent = multiprocessing.parent_process()
-    if parent:
-        parent.join()
-        os._exit(1)
-
-
-def _start_celery() -> None:
-    from observe.common.celery import app
-    from observe.operations.tasks import heartbeat
-
-    worker = app.WorkController(without_heartbeat=True, without_mingle=True, without_gossip=True)
-    threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    threading.Thread(target=Service(app, scheduler_cls=app.conf.beat_scheduler).start, name="beat", daemon=True).start()
-    heartbeat.delay()

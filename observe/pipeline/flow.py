@@ -18,7 +18,8 @@ from lineage.events.values import EARLIEST
 from lineage.fold import queue
 from lineage.fold.fold import read_batch, store_batch
 from lineage.fold.merging import misplaced, regroup
-from lineage.fold.refresh import refresh_datasets, refresh_jobs
+from lineage.fold.refresh import analyse_sql, refresh_datasets, refresh_jobs
+from lineage.graph.catalog import Catalog
 from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import delete, taking_turns
 from lineage.store.counts import rebuilding
@@ -28,7 +29,7 @@ from observe.environments.refresh import refresh_environments
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import pending
-from observe.incidents.review import review
+from observe.incidents.review import in_a_burst, review, review_newest
 from observe.monitors import clock
 from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.rebuild import complete_since, finish_rebuild
@@ -38,23 +39,42 @@ from observe.quality.retirement import reach_back_to_drops
 from observe.slas import dependencies as sla_dependencies
 
 REFRESH_BATCH = 500
+FOLDS_IN_A_BURST = 10
+NEWEST = 20
 
 logger = logging.getLogger(__name__)
 
 
 def process() -> bool:
     """Runs one batch of each step. Returns whether it found any work."""
-    found = _run_step(lambda: queue.fold_next(fold))
+    found = _fold_some()
     if event_queue.waiting(Event.State.REPLAY):  # Half a history would close incidents that are still open.
         return found
     found |= _run_step(clock.request_due)
-    found |= _run_step(_refresh_next)
+    if _in_a_burst() and not rebuilding():
+        # The latest live events go through every step first, so that they need not wait for a burst before them.
+        _run_step(lambda: _refresh_next(NEWEST, newest=True))
+        _run_step(lambda: review_newest(NEWEST))
+    found |= _run_step(lambda: _refresh_next(REFRESH_BATCH))
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
     loading = refresh_queue.loading()
     if rebuilding() and (loading or not _run_step(finish_rebuild)):
         return found
     found |= _run_step(lambda: review(live_only=loading))
-    return _run_step(refresh_impacts_and_environments) or found
+    return _run_step(lambda: refresh_impacts_and_environments(only_small=_in_a_burst())) or found
+
+
+def _fold_some() -> bool:
+    """Folding is the quickest step, and only it shows what an event is about. So in a burst it runs ahead."""
+    found = _run_step(lambda: queue.fold_next(fold))
+    for _ in range(FOLDS_IN_A_BURST - 1):
+        if not event_queue.waiting(Event.State.LIVE) or not _run_step(lambda: queue.fold_next(fold)):
+            break
+    return found
+
+
+def _in_a_burst() -> bool:
+    return refresh_queue.live_more_than(REFRESH_BATCH) or in_a_burst()
 
 
 def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:
@@ -64,13 +84,13 @@ def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: 
     results.store(live_at)
 
 
-def refresh(claimed: list[RefreshRequest]) -> None:
+def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None) -> None:
     changed = {request.id: request for request in claimed}
     delete(RefreshRequest, "id", changed)  # This comes first, so that a request that the steps below make is kept.
     in_rebuild, complete_from = rebuilding(), complete_since()
     not_before = complete_from if in_rebuild else EARLIEST
     reach_back_to_drops(changed)
-    refresh_datasets(changed)
+    refresh_datasets(changed, catalog or Catalog())
     refresh_jobs(changed)
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
@@ -92,18 +112,19 @@ def _from_arrival(request: RefreshRequest) -> RefreshRequest:
     return RefreshRequest(id=request.id, since=request.live_at or timezone.now(), live_at=request.live_at)
 
 
-def _refresh_next() -> bool:
+def _refresh_next(limit: int, newest: bool = False) -> bool:
     promoted = refresh_queue.promote_deferred(REFRESH_BATCH * 10)
-    if not RefreshRequest.objects.exists():
+    if not (RefreshRequest.objects.exists() and (ids := refresh_queue.next_ids(limit, newest))):
         return promoted
+    catalog = analyse_sql(ids)
     with transaction.atomic():
-        claimed = refresh_queue.claim(REFRESH_BATCH)
+        claimed = refresh_queue.claim(ids)
         if rebuilding() and event_queue.waiting(Event.State.REPLAY):  # It began after `process` had looked.
             return True
         ids = [request.id for request in claimed]
         if not misplaced(ids):
-            refresh(claimed)
-            return promoted or bool(claimed)
+            refresh(claimed, catalog)
+            return True
     # A symlink has arrived. Merging locks refresh requests in its own order, so the ones above were released first.
     regroup(ids)
     return True

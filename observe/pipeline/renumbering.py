@@ -13,7 +13,8 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, name_id, split_partition
 from lineage.events.facts import RunFact
-from lineage.fold.fold import read_alone, read_stored
+from lineage.fold.earlier import read_stored
+from lineage.fold.fold import read_alone
 from lineage.fold.merging import pair_id
 from lineage.store.bulk import select_ids, select_links
 from lineage.store.models import Alias, Event, Job, Name, Run, Separation

@@ -4,6 +4,7 @@ import functools
 import logging
 import threading
 import time
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.conf import settings
@@ -22,6 +23,7 @@ WAKE_GAP_SECONDS = 0.1
 GATHER_SECONDS = 0.5
 LARGE_BACKLOG = 200
 _wanted = threading.Event()
+_senders: list[Callable[[], object]] = []
 
 
 @app.task
@@ -39,7 +41,13 @@ def process() -> None:
 def wake() -> None:
     """Asks a worker to process. A thread sends one message for any number of calls, so this never waits for Redis."""
     _start_waker()
-    _wanted.set()
+    if not _wanted.is_set():
+        _wanted.set()
+
+
+def wake_through(send: Callable[[], object]) -> None:
+    """Replaces the broker, for a process whose worker cannot be reached through one."""
+    _senders.append(send)
 
 
 @functools.cache
@@ -51,7 +59,7 @@ def _send_wakes() -> None:
     while _wanted.wait():
         _wanted.clear()
         try:
-            process.apply_async(expires=30)
+            _senders[-1]() if _senders else process.apply_async(expires=30)
         except Exception as error:
             logger.warning("Cannot reach Redis, so events are stored and wait to be processed: %s", error)
             time.sleep(5)

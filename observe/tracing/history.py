@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
@@ -53,6 +53,7 @@ class History:
         self.targets = Targets()
         self._runs: dict[int, RunRow | None] = {}
         self._edges: dict[int, list[EdgeRow]] = {}
+        self.examined: dict[object, Any] = {}  # Walks keep here what they have found of each hypothesis.
         # These describe the failure that is being traced. Its own check is no evidence for it.
         self.subject: int | None = None
         self.failed_tables: set[int] = set()

@@ -64,7 +64,7 @@ class Walk:
             self._load(list(level))
             following: dict[Hypothesis, frozenset[int]] = {}
             for sought, trail in level.items():
-                self.examined[sought] = examined = self._examine(sought)
+                self.examined[sought] = examined = self._examined_once(sought)
                 longer = trail | {sought.table.dataset_id}
                 for found in examined.next:
                     if found.table == sought.table or found.table.dataset_id not in longer:
@@ -84,6 +84,17 @@ class Walk:
         )
         history.load_observations(states)
         history.load_measurements(states)
+
+    def _examined_once(self, sought: Hypothesis) -> Examined:
+        """Failures that share an upstream share what was found there, unless it depends on which one is traced."""
+        history = self.history
+        bearing = checks.bearing_on(sought, history)
+        own_check = history.subject if any(check.id == history.subject for check in bearing) else None
+        key = (sought, own_check, history.failed_run if bearing and history.states[sought.table].live else None)
+        found: Examined | None = history.examined.get(key)
+        if found is None:
+            found = history.examined[key] = self._examine(sought)
+        return found
 
     def _examine(self, sought: Hypothesis) -> Examined:
         history, evidence = self.history, list[Evidence]()

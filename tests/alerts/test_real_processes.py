@@ -31,7 +31,7 @@ def start(install, smtp, request):
 
 
 @pytest.mark.parametrize("workers", [0, 2], ids=["embedded", "redis with two workers"])
-def test_a_miss_and_its_recovery_are_each_mailed_once_through_an_outage(start, smtp, workers):
+def test_a_miss_and_its_end_are_each_mailed_once_through_an_outage(start, smtp, workers):
     app = start(workers)
     app.send(write("orders", now()))
     smtp.refusal = "451 Try later"
@@ -44,10 +44,10 @@ def test_a_miss_and_its_recovery_are_each_mailed_once_through_an_outage(start, s
 
     url = f"/api/v1/slas/{app.get('slas')['items'][0]['id']}"
     assert app.request(f"{url}/pause", b"{}").status == 200
-    wait_for(lambda: len(smtp.messages) > 1, "the recovery")
+    wait_for(lambda: len(smtp.messages) > 1, "the end")
     time.sleep(3)  # long enough for a duplicate to arrive
     first, second = smtp.messages
-    assert "orders-fresh" in first["subject"] and second["subject"].startswith("[Resolved]")
+    assert "orders-fresh" in first["subject"] and second["subject"].startswith("[Closed]")
     assert second["References"] == first["Message-ID"]
     assert not any("Traceback" in process.output for process in app.processes)
 

@@ -13,7 +13,7 @@ from itertools import count, islice
 from pathlib import Path
 from statistics import median
 
-from observe.operations.server import THREADS
+from observe.rsgi import THREADS
 from tests.benchmarks.origins import SCENARIOS
 from tests.support.events import assertion, checked, event, recording
 from tests.support.processes import Installation, Process

@@ -63,7 +63,7 @@ def test_the_server_a_worker_and_the_commands_all_work(install, postgres, pooler
     imported, counted = incidents(app), export()
     assert imported == incidents(direct) != []
     days = {event["eventTime"][:10] for event in shop_events}
-    assert {line.split(",")[1] for line in counted[1:] if not line.startswith("table,")} <= days
+    assert {line.split(",")[1] for line in counted[1:] if "table,day" not in line} <= days
     assert len(counted) > 10
     assert [app.request(page, headers=session).status for page in ("/", *FORMS)] == [200] * 3
 

@@ -11,6 +11,8 @@ FACETS = ("spark_properties", "spark_version", "spark.logicalPlan", "spark_jobDe
 def prepare(event: ParsedEvent) -> None:
     """Spark follows a FAIL with a COMPLETE at any distance, and may rename a job while it runs."""
     event.single_attempt |= _is_spark(event.integration, event.run_facets)
+    if "spark.logicalPlan" in event.run_facets:  # Nothing reads it, and it can take hundreds of megabytes.
+        event.run_facets["spark.logicalPlan"] = {}
 
 
 def recognises(attempt: Attempt, run: RunFact) -> bool:

@@ -8,7 +8,8 @@ from uuid import UUID
 
 from django.db import transaction
 
-from lineage.fold.fold import Folded, read_alone, read_stored
+from lineage.fold.earlier import read_stored
+from lineage.fold.fold import Folded, read_alone
 from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_links, taking_turns
 from lineage.store.counts import add_to_count, rebuilding
 from lineage.store.documents import DocumentBatch

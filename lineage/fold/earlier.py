@@ -1,0 +1,83 @@
+"""Finds the stored events that must be read again when a run gains an event."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+import zstandard
+
+from lineage.core.ids import run_key
+from lineage.events.attempts import FIRST_STEPS, Attempt, read_steps
+from lineage.events.event import JobName, ParsedEvent
+from lineage.events.reading import read_event
+from lineage.store.bulk import row_of, select
+from lineage.store.models import Event, Run
+
+FOLDED = f"NOT superseded AND state = {Event.State.FOLDED.value}"
+# With more new steps than this, it is no slower to derive their whole task again.
+MOST_NEW_STEPS = 200
+
+
+@row_of(Event)
+class EventRow(NamedTuple):
+    id: int
+    digest: UUID
+    subject: int
+    received_at: datetime
+    body: bytes
+
+
+@row_of(Run)
+class StepTimesRow(NamedTuple):
+    id: int
+    started_at: datetime
+    at: datetime
+
+
+def read_stored(digest: UUID, body: bytes) -> ParsedEvent:
+    return read_event(msgspec.json.decode(zstandard.decompress(body)), digest.int)
+
+
+def earlier_events(subjects: list[int]) -> dict[int, list[EventRow]]:
+    """Leaves them compressed, so that the caller needs only one run's in memory at a time."""
+    found = defaultdict(list)
+    for row in select(EventRow, "subject", subjects, FOLDED):
+        found[row.subject].append(row)
+    return found
+
+
+def later_steps(runs: Mapping[int, dict[UUID, ParsedEvent]]) -> dict[int, tuple[JobName, list[Attempt]]]:
+    """Finds the running tasks whose new events are all of steps after `FIRST_STEPS`, which leave the task as it is.
+
+    Each comes with its job, and with those steps as all their events describe them.
+    """
+    only_steps = [
+        key for key, new in runs.items() if len(new) <= MOST_NEW_STEPS and all(event.task for event in new.values())
+    ]
+    found = {}
+    if only_steps:
+        running = Run.objects.filter(id__in=only_steps, state=Run.State.RUNNING)
+        tried_once = running.exclude(id__in=Run.objects.filter(shared_id__in=only_steps).values("shared_id"))
+        for key, namespace, name in tried_once.values_list("id", "job__namespace", "job__name"):
+            before = Run.objects.filter(parent=key).exclude(step="")
+            if before[FIRST_STEPS - 1 :].exists() and (steps := _whole_steps(key, runs[key])):
+                earliest = min(step.started_at for step in steps)
+                if before.filter(started_at__lt=earliest)[FIRST_STEPS - 1 :].exists():
+                    found[key] = (JobName(namespace, name), steps)
+    return found
+
+
+def _whole_steps(task: int, new: dict[UUID, ParsedEvent]) -> list[Attempt] | None:
+    """A step that has ended may have events outside the times of its row, so for such a step this gives nothing."""
+    keys, events = {run_key(event.run_id) for event in new.values()}, dict(new)
+    if stored := select(StepTimesRow, "id", keys):
+        if select(StepTimesRow, "id", keys, "state <> 'running'"):
+            return None
+        span = min(row.started_at for row in stored), max(row.at for row in stored)
+        for row in select(EventRow, "subject", [task], f"{FOLDED} AND at BETWEEN %s AND %s", *span):
+            if (event := read_stored(row.digest, row.body)).task and run_key(event.run_id) in keys:
+                events[row.digest] = event
+    return read_steps(list(events.values()))
