@@ -13,7 +13,9 @@ MONTH = re.compile(rf"(?<![0-9A-Za-z]){_YEAR}-{_MONTH}(?![0-9A-Za-z-])")
 DATE_FOLDERS = re.compile(rf"(?<![^/]){_YEAR}/(?:0?[1-9]|1[0-2]|\*)(?:/(?:[0-5]?\d|\*)){{0,3}}(?![^/])")
 # What is left of a folder or file that has no name of its own, once its dates are taken out.
 ONLY_WILDCARDS = re.compile(r"[*?]+(?:\.[\w.*]{1,30})?")
-DATA_FILE = re.compile(r"part[-_](?:[mr]-)?[\d*].*|\d{4,6}_\d+(?:_copy_\d+)?(?:\.\w+)*|_SUCCESS", re.DOTALL)
+DATA_FILE = re.compile(
+    r"part[-_](?:[mr]-)?(?:[\d*]|[a-f][0-9a-f]{7}-).*|\d{4,6}_\d+(?:_copy_\d+)?(?:\.\w+)*|_SUCCESS", re.DOTALL
+)
 # Inside a partition's folder, a file with such a name is one of its files and not a dataset.
 PLAIN_FILE = re.compile(r"(?:data|file|chunk|batch|output)?[-_\d]*(?:[0-9a-f][0-9a-f_-]{7,80})?(?:\.\w+)+")
 KEY_AND_VALUE = re.compile(r"([A-Za-z_][\w-]*)=.*", re.DOTALL)

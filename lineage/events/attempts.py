@@ -63,7 +63,7 @@ class Attempt:
         self.event_count += 1
         self.run_facets |= event.run_facets
         self.job_facets |= event.job_facets
-        self.streaming |= string(self.job_facet("jobType").get("processingType")).upper() in ("STREAMING", "SERVICE")
+        self.streaming |= is_streaming(event.job_facets)
         _merge(self.inputs, event.inputs)
         _merge(self.outputs, event.outputs)
         for mentions in (event.outputs, event.inputs):  # a table on both sides may carry the same facet twice
@@ -78,6 +78,10 @@ class Attempt:
             self.at = event.at
         elif self.state == "running":
             self.at = event.at
+
+
+def is_streaming(job_facets: Json) -> bool:
+    return string(_live(job_facets.get("jobType"), ()).get("processingType")).upper() in ("STREAMING", "SERVICE")
 
 
 def in_order(events: list[ParsedEvent]) -> list[ParsedEvent]:

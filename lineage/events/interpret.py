@@ -54,6 +54,14 @@ def interpret_step(step: Attempt) -> RunFact:
     return run
 
 
+def interpret_apart(event: ParsedEvent, attempt: Attempt) -> RunFact:
+    """Reads the datasets of one progress event apart from their attempt. See `lineage.events.overflow`."""
+    alone = Attempt(attempt.run_id, attempt.job, event.at, event.at, streaming=attempt.streaming)
+    alone.add(event)
+    alone.inputs = alone.inputs or attempt.inputs
+    return interpret_step(alone)
+
+
 def interpret_progress(event: ParsedEvent) -> RunFact | None:
     """Reads a progress event on its own if it has results, since a stream checks its data many times in one run."""
     if event.type not in PROGRESS_TYPES or event.task or not event.job:

@@ -49,6 +49,7 @@ class Batch:
         self.runs: dict[int, Row] = {}
         self.subjects: set[int] = set()  # All the runs that were sent under these ids are replaced.
         self.outputs: list[Row] = []
+        self.interim_outputs: list[Row] = []
         self.observations: list[Row] = []
 
     def add_event(self, event: ParsedEvent) -> None:
@@ -114,6 +115,12 @@ class Batch:
         """Adds a step apart from its task. Its edges are those of a run that has not finished."""
         self._add_step_row(step, task.id, subject)
         self.add_lineage(replace(step, job=task, state="running", streaming=False, integration="", partial_sql=True))
+
+    def add_apart(self, run: RunFact, job: JobName, key: int) -> None:
+        """Adds datasets of one progress event. A stream has written its outputs, and they outlast its later events."""
+        recipes = self.add_lineage(run := replace(run, job=job, integration=""))
+        for name_id, recipe in recipes.items() if run.written else ():
+            self.interim_outputs.append(self._output_row(run, run.outputs[name_id], key, recipe)[0] | {"interim": True})
 
     def _add_step_row(self, step: RunFact, job: int, subject: int) -> None:
         if (key := run_key(step.run_id)) != subject:
@@ -181,7 +188,7 @@ class Batch:
         row["first_seen"] = min(row["first_seen"], mention.first_at)
         row["last_seen"] = max(row["last_seen"], mention.last_at)
 
-    def _add_output(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> None:
+    def _output_row(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> tuple[Row, Schema | None]:
         mention = output.mention
         schema = read_schema(mention.facet("schema"), run.partial_schemas)
         written = run.written or output.built
@@ -203,13 +210,17 @@ class Batch:
             "whole_schema": schema is not None and not schema.partial,
             "recipe_id": recipe,
         }
+        return row, schema
+
+    def _add_output(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> None:
+        mention, (row, schema) = output.mention, self._output_row(run, output, key, recipe)
         self.outputs.append(row)
         if run.streaming and run.state == "failed" and run.alive_at:
             # What it wrote up to its last sign of life is still there.
             self.outputs.append(row | {"state": "running", "written": True, "delivered": True, "at": run.alive_at})
         if row["whole_schema"]:
             self._derive(mention.id, "writes_schema", run.at, True)
-        elif schema and written:
+        elif schema and row["written"]:
             self._derive(mention.id, _schema_facet(schema, run.job.id), run.at, row["schema_id"], run.event_count)
         if mention.facet("dataQualityMetrics"):
             self._observe(mention, key, run.at, None, STATED)

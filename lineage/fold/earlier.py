@@ -49,6 +49,10 @@ def earlier_events(subjects: list[int]) -> dict[int, list[EventRow]]:
     return found
 
 
+def superseded_events(subject: int) -> list[ParsedEvent]:
+    return [read_stored(row.digest, row.body) for row in select(EventRow, "subject", [subject], "superseded")]
+
+
 def later_steps(runs: Mapping[int, dict[UUID, ParsedEvent]]) -> dict[int, tuple[JobName, list[Attempt]]]:
     """Finds the running tasks whose new events are all of steps after `FIRST_STEPS`, which leave the task as it is.
 

@@ -10,9 +10,10 @@ from lineage.events.attempts import Attempt, accumulate, superseded
 from lineage.events.declared import declaration
 from lineage.events.event import JobName, Parent, ParsedEvent, parent_of
 from lineage.events.facts import RunFact
-from lineage.events.interpret import interpret, interpret_progress, interpret_step
+from lineage.events.interpret import interpret, interpret_apart, interpret_progress, interpret_step
+from lineage.events.overflow import split_overflow
 from lineage.fold.batch import Batch
-from lineage.fold.earlier import earlier_events, later_steps, read_stored
+from lineage.fold.earlier import earlier_events, later_steps, read_stored, superseded_events
 from lineage.fold.families import settle_families
 from lineage.fold.rows import store
 from lineage.store.bulk import lock, select_ids
@@ -48,9 +49,10 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
             continue
         stored = (row for row in earlier.get(key, ()) if row.digest not in new)
         by_digest = new | {row.digest: read_stored(row.digest, row.body) for row in stored}
-        _add_run(folded, key, run_events := list(by_digest.values()))
+        run_events, apart, needs_all = split_overflow(list(by_digest.values()))
+        _add_run(folded, key, run_events + superseded_events(key) if needs_all else run_events, apart)
         if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
-            spent += [digest for digest, event in by_digest.items() if id(event) in done]
+            spent += [digest for digest, event in zip(by_digest, run_events, strict=True) if id(event) in done]
     for start in range(0, len(spent), 500):
         Event.objects.filter(digest__in=spent[start : start + 500]).update(superseded=True)
     return folded
@@ -60,7 +62,7 @@ def read_alone(events: dict[UUID, ParsedEvent]) -> Folded:
     """Derives what these events would give if there were no others."""
     folded = Folded()
     for key, by_digest in _add_events(folded, events).items():
-        _add_run(folded, key, list(by_digest.values()))
+        _add_run(folded, key, list(by_digest.values()), [])
     return folded
 
 
@@ -82,7 +84,7 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
     return runs
 
 
-def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
+def _add_run(folded: Folded, subject: int, events: list[ParsedEvent], apart: list[ParsedEvent]) -> None:
     attempts = accumulate(events)
     runs = interpret(attempts)
     keys = _run_keys(subject, attempts, _find_pipeline(runs)) if len(runs) > 1 else [run_key(runs[0].run_id)]
@@ -96,6 +98,9 @@ def _add_run(folded: Folded, subject: int, events: list[ParsedEvent]) -> None:
         _add_later_steps(folded, subject, run.job, attempt.later_steps)
         if run.parent:
             folded.families.add(run_key(run.parent.run_id))
+    for event in apart:
+        attempt = next((one for one in reversed(attempts) if one.first_at <= event.at), attempts[0])
+        folded.batch.add_apart(interpret_apart(event, attempt), runs[-1].job, subject)
 
 
 def _add_later_steps(folded: Folded, subject: int, task: JobName, steps: list[Attempt]) -> None:

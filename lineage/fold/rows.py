@@ -1,15 +1,23 @@
 """Stores a batch. Shared rows only ever move one way (earliest, latest), so that batches can land in any order."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from lineage.core.ids import make_id
 from lineage.core.names import namespace_id, sort_name
 from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
-from lineage.store.bulk import delete, insert, save, upsert
+from lineage.store.bulk import delete, insert, row_of, save, select, upsert
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from lineage.store.refresh_queue import request_refresh
 from lineage.store.rows import datasets_of
+
+
+@row_of(Output)
+class InterimRow(NamedTuple):
+    run_id: int
+    name_id: int
+    at: datetime
 
 
 def store(batch: Batch, replaced: set[int], held_until: datetime | None) -> dict[int, int]:
@@ -61,13 +69,24 @@ def store(batch: Batch, replaced: set[int], held_until: datetime | None) -> dict
         when="(new.at, new.tie) > (old.at, old.tie)",
     )
 
-    delete(Output, "run_id", replaced)
+    delete(Output, "run_id", replaced, "NOT interim")
     delete(Observation, "subject", replaced)
     delete(Run, "id", replaced - batch.runs.keys())
     save(Run, batch.runs.values())
-    for model, rows in ((Output, batch.outputs), (Observation, batch.observations)):
+    for model, rows in ((Output, batch.outputs), (Output, _new_interim(batch)), (Observation, batch.observations)):
         insert(model, [row | {"dataset_id": dataset_of[row["name_id"]]} for row in rows])
     return dataset_of
+
+
+def _new_interim(batch: Batch) -> list[Row]:
+    """The last progress events of a run are read again with each new one, and their outputs are already stored."""
+    rows = {InterimRow(row["run_id"], row["name_id"], row["at"]): row for row in batch.interim_outputs}
+    if not rows:
+        return []
+    stored = set(
+        select(InterimRow, "run_id", {key.run_id for key in rows}, "interim AND at >= %s", min(key.at for key in rows))
+    )
+    return [row for key, row in rows.items() if key not in stored]
 
 
 def dataset_row(key: int, namespace: str, name: str) -> dict[str, object]:

@@ -71,6 +71,12 @@ def waiting(live_by: datetime | None = None) -> bool:
     )
 
 
+def live_subjects(live_by: datetime) -> set[int]:
+    """Lists the datasets and jobs that wait because of live events accepted by that time."""
+    deferred = DeferredRefresh.objects.filter(live_at__lte=live_by).values_list("subject", flat=True)
+    return set(deferred.union(RefreshRequest.objects.filter(live_at__lte=live_by).values_list("id"), all=True))
+
+
 def live_more_than(count: int) -> bool:
     return RefreshRequest.objects.filter(live_at__isnull=False)[count:].exists()
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Iterator
 from datetime import datetime
 from types import SimpleNamespace
 from typing import Literal
@@ -11,12 +12,14 @@ from django.utils import timezone
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
+from lineage.graph.lookup import find_dataset
 from observe.api import shapes
 from observe.api.lineage import dataset_or_404
 from observe.api.params import Moment, Text
 from observe.common.urls import page_url
-from observe.incidents.backlog import caught_up
+from observe.incidents.backlog import caught_up, folded
 from observe.incidents.gate import GateAnswer, answer_gate
+from observe.incidents.gate_backlog import GateBacklog
 from observe.pipeline.tasks import wake
 from observe.quality.report import CheckFilter
 from observe.quality.terms import Dimension
@@ -36,7 +39,7 @@ Category = Literal[
 Tool = Literal["airflow", "dagster", "dbt", "great_expectations", "soda", "other"]
 
 # A wait holds a request thread. If many could be long, gates would take every thread while no worker runs, and so
-# stop ingest.
+# stop the pages.
 SHORT_WAIT = 2.0
 _long_waits = threading.Semaphore(4)
 
@@ -116,16 +119,29 @@ class QualityOut(SummaryOut):
 
 @router.get("quality", response=QualityOut)
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
-    """Waits until every live event that was accepted before this request is processed, or else answers 503."""
-    _wait_for_backlog(query.timeout)
+    """Waits for the live events that were accepted before this request and can affect the table, or answers 503."""
+    _wait(_is_ready(query.namespace, query.name, timezone.now()), query.timeout)
     return answer_gate(dataset_or_404(query.namespace, query.name), query.check_filter())
 
 
-def _wait_for_backlog(timeout: float) -> None:
-    asked_at, began = timezone.now(), time.monotonic()
-    may_wait_long = _long_waits.acquire(blocking=False)
+def _is_ready(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
+    """Tells each time whether the answer can be given now. A pending merge can make the name another dataset's."""
+    backlog = None
+    while not caught_up(asked_at):
+        if not folded(asked_at):
+            yield False
+        elif not (dataset := find_dataset(namespace, name)):
+            break
+        else:
+            backlog = backlog if backlog and backlog.dataset_id == dataset.id else GateBacklog(dataset.id)
+            yield backlog.is_done(asked_at) and find_dataset(namespace, name) == dataset
+    yield True
+
+
+def _wait(readiness: Iterator[bool], timeout: float) -> None:
+    began, may_wait_long = time.monotonic(), _long_waits.acquire(blocking=False)
     try:
-        while not caught_up(asked_at):
+        while not next(readiness):
             may_wait_long = may_wait_long or _long_waits.acquire(blocking=False)
             if (waited := time.monotonic() - began) >= (timeout if may_wait_long else min(timeout, SHORT_WAIT)):
                 raise HttpError(

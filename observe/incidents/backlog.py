@@ -13,13 +13,16 @@ from observe.incidents.models import Failure, Incident
 def caught_up(moment: datetime) -> bool:
     """Tells whether every live event that was accepted before this time shows in checks and incidents."""
     # The queues are looked at in the order that work moves, so that none slips between two queries.
-    return not (
-        rebuilding()
-        or event_queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists()
-        or refresh_queue.waiting(moment)
+    return folded(moment) and not (
+        refresh_queue.waiting(moment)
         or Failure.objects.filter(due=True, live_at__lte=moment).exists()
         or Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).exists()
     )
+
+
+def folded(moment: datetime) -> bool:
+    """Tells whether every live event that was accepted before this time shows in a whole graph."""
+    return not (rebuilding() or event_queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists())
 
 
 def pending() -> int:

@@ -2,8 +2,10 @@
 
 import pytest
 
+from lineage.fold import queue
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
+from observe.pipeline import flow
 from tests.support.chain import MART, MIDDLE, SOURCE, builds, check, days, not_null
 from tests.support.derived import open_incidents
 from tests.support.events import NAMESPACE, assertion, at, checked, event, send
@@ -122,6 +124,22 @@ def test_it_does_not_answer_while_earlier_events_wait(ask, monkeypatch):
     assert "still being processed" in ask(timeout=0.1)["error"]
     send()
     assert ask(timeout=0)["status"] == "error"
+
+
+def test_it_waits_only_for_work_that_can_affect_its_table(ask, monkeypatch):
+    def answers():
+        return ["error" not in ask(name, timeout=0) for name in (MART, "apart")]
+
+    monkeypatch.setattr("observe.api.quality.wake", lambda: None)
+    send(*days(True), event("side", 1, inputs=[SOURCE], outputs=["sibling"]), event("other", 1, outputs=["apart"]))
+    log.append([accept(check("sibling", 1, not_null(success=False)))])
+    assert answers() == [False, False]
+    # The sibling's failure may be traced to the source that it shares with the mart.
+    for step in (lambda: queue.fold_next(flow.fold), lambda: flow._refresh_next(100)):
+        assert step() and answers() == [False, True]
+    assert "being processed" not in ask("unknown", timeout=0)["error"]
+    send()
+    assert answers() == [True, True]
 
 
 def test_a_gate_right_after_a_check_sees_that_check(install):

@@ -20,6 +20,7 @@ LAKE = "s3://lake"
         ("sales/day=2026-09-01", "sales", "day=2026-09-01"),
         ("sales/region=eu/hour=7/", "sales", "region=eu/hour=7"),
         ("sales/day=1/part-00000-5f2c.snappy.parquet", "sales", "day=1/part-00000-5f2c.snappy.parquet"),
+        ("sales/part-f81d4fae-7dec-11d0-a765-00a0c91e6bf6-0", "sales", "part-f81d4fae-7dec-11d0-a765-00a0c91e6bf6-0"),
         ("sales/day=1/data.csv", "sales", "day=1/data.csv"),
         ("sales/2026/09/01/13", "sales", "2026/09/01/13"),
         ("sales/2026-09-01T13:00:00Z", "sales", "2026-09-01T13:00:00Z"),

@@ -70,6 +70,7 @@ class Output(models.Model):
     written = models.BooleanField()
     delivered = models.BooleanField(db_default=False, help_text="It was written, and not only emptied or altered.")
     renamed = models.BooleanField(db_default=False, help_text="The table got this name, and had another before.")
+    interim = models.BooleanField(db_default=False, help_text="It is from one progress event of a stream, on its own.")
     streaming = models.BooleanField(help_text="Written all the time from `started_at` to `at`.")
     started_at = models.DateTimeField()
     at = models.DateTimeField()

@@ -1,0 +1,41 @@
+"""Tells whether the work that still waits can change a gate's answer about one table."""
+
+from datetime import datetime
+
+from lineage.graph.walk import walk
+from lineage.store import refresh_queue
+from lineage.store.bulk import select_ids
+from observe.incidents.models import Failure, Impact, Incident
+from observe.quality.models import CheckTable
+
+ANY_DEPTH = 1000
+
+
+class GateBacklog:
+    """Create it once the events that count have been folded, because it keeps to the graph as it is then."""
+
+    def __init__(self, dataset_id: int) -> None:
+        self.dataset_id = dataset_id
+        self._upstream = set(walk([dataset_id], "upstream", ANY_DEPTH).datasets)
+        # A failure anywhere downstream of an input can be traced to that input, which makes this table suspect.
+        graph = walk(self._upstream, "downstream", ANY_DEPTH)
+        writers = walk(graph.datasets, "upstream", 1).jobs
+        checks = select_ids(CheckTable, "quality_check_id", "dataset_id", graph.datasets)
+        checked_with = select_ids(CheckTable, "dataset_id", "quality_check_id", checks)
+        self._subjects = {*graph.datasets, *graph.jobs, *writers, *checked_with}
+
+    def is_done(self, moment: datetime) -> bool:
+        """Tells whether all that bears on the table, of the live events accepted by this time, has been worked out."""
+        # The queues are looked at in the order that work moves, so that none slips between two queries.
+        if not self._subjects.isdisjoint(refresh_queue.live_subjects(moment)):
+            return False
+        due = Failure.objects.filter(due=True, live_at__lte=moment).values_list("kind", "subject", "dataset")
+        for kind, subject, dataset in due:
+            about = subject if kind == Failure.Kind.JOB else dataset
+            if about is None or about in self._subjects:  # A failure with no table can be traced to any.
+                return False
+        stale = dict(
+            Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).values_list("id", "dataset")
+        )
+        reaching = Impact.objects.filter(dataset=self.dataset_id, active=True).values_list("incident", flat=True)
+        return self._upstream.isdisjoint(stale.values()) and stale.keys().isdisjoint(reaching)
