@@ -1,6 +1,8 @@
 """Turns bytes into events that are fit to store: decoded, within limits, redacted and checked."""
 
 import json
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import blake2b
@@ -8,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
+import zstandard
 
 from lineage.events.event import NotAnEventError, ParsedEvent
 from lineage.events.reading import read_event
@@ -23,6 +26,16 @@ SENT_TIME = "sentEventTime"
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
+class _Compressor(threading.local):
+    """Each thread keeps its own, which is quicker than a new one for each event."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+
+
+_compressor = _Compressor()
+
+
 class TooLargeError(NotAnEventError):
     pass
 
@@ -30,14 +43,17 @@ class TooLargeError(NotAnEventError):
 @dataclass(slots=True)
 class Accepted:
     text: bytes  # This is the redacted JSON. Its keys are sorted, so that a repeated event gives the same bytes.
+    body: bytes  # This is the text, compressed.
     digest: UUID  # This is of the event as it was sent, so a repeat is known although it arrives at another time.
     event: ParsedEvent
     sent_at: datetime | None  # This is set if the event's time was corrected.
 
 
 def decode(body: bytes | str) -> Any:
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        return msgspec.json.decode(body)
     try:
-        # Python producers write NaN and Infinity, which the standard library reads and msgspec does not.
+        # Python producers write NaN and Infinity, which only the slower standard library reads.
         return json.loads(body, parse_constant=lambda _: None)
     except RecursionError:
         raise _too_deep() from None
@@ -82,7 +98,9 @@ def _read(text: bytes) -> Accepted:
     content = msgspec.json.decode(text)
     digest = digest_of(text, content)
     event = read_event(content, digest.int)
-    return Accepted(text, digest, event, moment(content[SENT_TIME]) if SENT_TIME in content else None)
+    return Accepted(
+        text, _compressor.compress(text), digest, event, moment(content[SENT_TIME]) if SENT_TIME in content else None
+    )
 
 
 def _check_depth(content: object) -> None:

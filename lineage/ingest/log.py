@@ -37,7 +37,7 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
             "sent_at": event.sent_at,
             "received_at": now,
             "state": state.value,
-            "body": zstandard.compress(event.text, 1),
+            "body": event.body,
         }
         for event in distinct.values()
     ]

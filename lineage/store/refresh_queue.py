@@ -17,6 +17,7 @@ from django.utils import timezone
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import delete, insert, upsert
 from lineage.store.models import DeferredRefresh, RefreshRequest
+from lineage.store.shares import Share
 
 M = TypeVar("M", bound=Model)
 
@@ -88,10 +89,10 @@ def loading() -> bool:
     )
 
 
-def next_ids(limit: int, newest: bool = False) -> list[int]:
+def next_ids(limit: int, newest: bool, share: Share) -> list[int]:
     """Lists requests that no worker holds. Those of live events come first, and with `newest`, only the latest do."""
     with transaction.atomic() if connection.features.has_select_for_update_skip_locked else nullcontext():
-        free = _free(RefreshRequest.objects.all()).values_list("id", flat=True)
+        free = _free(share.of(RefreshRequest.objects.all())).values_list("id", flat=True)
         live = list(free.filter(live_at__isnull=False).order_by("-live_at" if newest else "live_at")[:limit])
         if live or newest:
             return live

@@ -1,3 +1,4 @@
+import atexit
 import gc
 from importlib import import_module
 
@@ -11,3 +12,4 @@ class CommonConfig(AppConfig):
         import_module("observe.common.celery")
         # A batch of events holds many objects and no cycles. By default the collector would scan them again and again.
         gc.set_threshold(50_000, 20, 20)
+        atexit.register(gc.freeze)  # Otherwise every command spends its last 0.2 s collecting its own modules.

@@ -16,6 +16,7 @@ from lineage.graph.lookup import find_dataset
 from lineage.store import refresh_queue
 from lineage.store.bulk import delete, insert, lock
 from lineage.store.models import Run
+from lineage.store.shares import Share
 from observe.incidents.assignment import assign_incidents
 from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
@@ -32,12 +33,14 @@ BATCH, LARGEST_BATCH = 100, 2000
 logger = logging.getLogger(__name__)
 
 
-def review(live_only: bool) -> bool:
+def review(live_only: bool, share: Share) -> bool:
     """Traces and groups one batch of failures, those of live events first. Returns whether there was any."""
     # A failure waits for the tables that changed before it or with it, since each of those would have it traced again.
     unrefreshed = refresh_queue.oldest_live_at() or LATEST
     ready = Q(live_at__lt=unrefreshed) | (Q() if live_only else Q(live_at=None))
-    waiting = Failure.objects.filter(ready, due=True).order_by(F("live_at").asc(nulls_last=True), "started_at", "id")
+    waiting = share.of(Failure.objects.filter(ready, due=True)).order_by(
+        F("live_at").asc(nulls_last=True), "started_at", "id"
+    )
     due = list(waiting[:BATCH])
     if len(due) == BATCH:
         # Each batch derives its incidents again from all their failures. Batches grow with those, so that the work of

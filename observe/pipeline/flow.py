@@ -24,6 +24,7 @@ from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import delete, taking_turns
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
+from lineage.store.shares import EVERYTHING, Share
 from observe.environments.incidents import refresh_impacts_and_environments
 from observe.environments.refresh import refresh_environments
 from observe.incidents import failures
@@ -45,7 +46,7 @@ NEWEST = 20
 logger = logging.getLogger(__name__)
 
 
-def process() -> bool:
+def process(share: Share = EVERYTHING) -> bool:
     """Runs one batch of each step. Returns whether it found any work."""
     found = _fold_some()
     if event_queue.waiting(Event.State.REPLAY):  # Half a history would close incidents that are still open.
@@ -55,12 +56,12 @@ def process() -> bool:
         # The latest live events go through every step first, so that they need not wait for a burst before them.
         _run_step(lambda: _refresh_next(NEWEST, newest=True))
         _run_step(lambda: review_newest(NEWEST))
-    found |= _run_step(lambda: _refresh_next(REFRESH_BATCH))
+    found |= _run_step(lambda: _refresh_next(REFRESH_BATCH, share=share))
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
     loading = refresh_queue.loading()
     if rebuilding() and (loading or not _run_step(finish_rebuild)):
         return found
-    found |= _run_step(lambda: review(live_only=loading))
+    found |= _run_step(lambda: review(loading, share))
     return _run_step(lambda: refresh_impacts_and_environments(only_small=_in_a_burst())) or found
 
 
@@ -112,9 +113,9 @@ def _from_arrival(request: RefreshRequest) -> RefreshRequest:
     return RefreshRequest(id=request.id, since=request.live_at or timezone.now(), live_at=request.live_at)
 
 
-def _refresh_next(limit: int, newest: bool = False) -> bool:
+def _refresh_next(limit: int, newest: bool = False, share: Share = EVERYTHING) -> bool:
     promoted = refresh_queue.promote_deferred(REFRESH_BATCH * 10)
-    if not (RefreshRequest.objects.exists() and (ids := refresh_queue.next_ids(limit, newest))):
+    if not (RefreshRequest.objects.exists() and (ids := refresh_queue.next_ids(limit, newest, share))):
         return promoted
     catalog = analyse_sql(ids)
     with transaction.atomic():

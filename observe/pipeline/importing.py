@@ -1,5 +1,6 @@
 """Imports past events. An import sends no alerts."""
 
+import gc
 import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from lineage.store.counts import add_to_count
 from lineage.store.models import Event, RefreshRequest
 from observe.pipeline import flow
 
-BATCH = 1000
+BATCH = 2000
 BATCH_BYTES = 8_000_000
 # Workers leave an import's tables alone for this long after each batch, so that they are derived once, at the end.
 HOLD = timedelta(seconds=30)
@@ -28,11 +29,15 @@ def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
     Each batch is stored and folded in one step, so that it never stands in the queue ahead of a live event.
     """
     new = seen = 0
+    gc.disable()  # It would search every event of every batch for cycles, which are few.
     try:
-        for batch in _read_ahead(_batches(events)):
+        for number, batch in enumerate(_read_ahead(_batches(events)), 1):
             seen += len(batch)
             new += _import_batch(batch)
+            if number % 20 == 0:
+                gc.collect(0)
     finally:
+        gc.enable()
         RefreshRequest.objects.exclude(held_until=None).update(held_until=None)
     return new, seen - new
 
