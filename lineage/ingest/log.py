@@ -41,8 +41,8 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
         }
         for event in distinct.values()
     ]
-    # SQLite takes a statement for each row, and would otherwise commit each.
-    with transaction.atomic(savepoint=False) if len(rows) > 1 and connection.vendor == "sqlite" else nullcontext():
+    # SQLite takes many rows in several statements, and would otherwise commit each.
+    with transaction.atomic(savepoint=False) if len(rows) > 100 and connection.vendor == "sqlite" else nullcontext():
         stored = insert_new(Event, rows, "digest")
     return [event for digest, event in distinct.items() if digest in stored]
 

@@ -1,10 +1,9 @@
 """Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
 
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any, TypeVar
 from uuid import UUID
@@ -20,6 +19,7 @@ Convert = Callable[[Any], Any]
 R = TypeVar("R", bound=tuple[Any, ...])
 K = TypeVar("K", bound=int | tuple[int, datetime])
 
+MOST_PARAMETERS = 999  # Some builds of SQLite take no more in one statement.
 ROW_MODELS: dict[type, Model] = {}
 
 
@@ -86,22 +86,26 @@ def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
         upsert(model, rows, take=[name for name in rows[0] if name != key], key=key)
 
 
+def update(model: Model, rows: Sequence[Row]) -> None:
+    """Overwrites the given columns of rows that are there, each of which is found by its id."""
+    if not rows:
+        return
+    names, table = [name for name in rows[0] if name != "id"], model._meta.db_table
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            types = ", ".join(f'"{name}" {_field(model, name).cast_db_type(connection)}' for name in rows[0])
+            changes = ", ".join(f'"{name}" = r."{name}"' for name in names)
+            source = f"json_to_recordset(%s) r({types})"
+            cursor.execute(f"UPDATE {table} t SET {changes} FROM {source} WHERE t.id = r.id", [_json(rows)])
+        else:
+            changes = ", ".join(f'"{name}" = %s' for name in names)
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", _values(model, rows, [*names, "id"]))
+
+
 def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
     """Inserts rows, or adds their `columns` to those that are there."""
     sums = ", ".join(f'"{name}" = old."{name}" + excluded."{name}"' for name in columns)
     _write(model, sorted(rows, key=itemgetter("id")), f"ON CONFLICT (id) DO UPDATE SET {sums}")
-
-
-@contextmanager
-def taking_turns() -> Iterator[None]:
-    """Wraps each of many transactions in a row, and pauses after a long one.
-
-    Writers that wait for SQLite only poll it, so they would starve without the pause.
-    """
-    began = time.monotonic()
-    yield
-    if connection.vendor == "sqlite" and (held := time.monotonic() - began) > 0.03 and not connection.in_atomic_block:
-        time.sleep(min(held / 3, 0.11))
 
 
 def lock(ids: Iterable[int]) -> None:
@@ -278,19 +282,24 @@ def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = Fal
             cursor.execute(f"{into} SELECT {listed} FROM json_to_recordset(%s) r({types}) {conflict}", [_json(rows)])
             return list(cursor.fetchall()) if returns else []
 
-        table = []
-        for name in names:
-            dump, values = _dumper(_field(model, name), vendor), [row[name] for row in rows]
-            table.append([None if value is None else dump(value) for value in values] if dump else values)
-        query = f"{into} VALUES ({', '.join(['%s'] * len(names))}) {conflict}"
+        values, places = _values(model, rows, names), f"({', '.join(['%s'] * len(names))})"
         if not returns:
-            cursor.executemany(query, list(zip(*table, strict=True)))
+            cursor.executemany(f"{into} VALUES {places} {conflict}", values)
             return []
         found: list[Any] = []
-        for row in zip(*table, strict=True):
-            cursor.execute(query, row)
+        step = MOST_PARAMETERS // len(names)
+        for part in (values[start : start + step] for start in range(0, len(values), step)):
+            cursor.execute(f"{into} VALUES {', '.join([places] * len(part))} {conflict}", list(chain(*part)))
             found += cursor.fetchall()
         return found
+
+
+def _values(model: Model, rows: Sequence[Row], names: Sequence[str]) -> list[tuple[Any, ...]]:
+    table = []
+    for name in names:
+        dump, values = _dumper(_field(model, name), connection.vendor), [row[name] for row in rows]
+        table.append([None if value is None else dump(value) for value in values] if dump else values)
+    return list(zip(*table, strict=True))
 
 
 @cache

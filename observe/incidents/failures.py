@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import F, Q
+from django.db.models import F
 
 from lineage.core.ids import make_id
 from lineage.store.bulk import lock, row_of, select, select_ids, select_links
@@ -112,16 +113,32 @@ def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:
 
 
 def track(troubled: list[VerdictSeries]) -> None:
-    if troubled:
-        lock([LOCK])
+    if not troubled:
+        return
+    lock([LOCK])
     note_removed(Removal.Reason.CHECK, [series.subject for series in troubled if series.gone])
+    subjects, oldest = [series.subject for series in troubled], min(series.since for series in troubled)
+    ids, known = select_ids(Failure, "id", "subject", subjects, UNSETTLED, oldest), defaultdict(list)
+    for failure in sorted(Failure.objects.defer("answer").in_bulk(ids).values(), key=attrgetter("started_at", "id")):
+        known[failure.subject].append(failure)
+    new = []
     for series in troubled:
-        unsettled = Q(ended_at=None) | Q(ended_at__gte=series.since) | Q(ending=Ending.QUIET)
-        known = Failure.objects.filter(unsettled, subject=series.subject)
-        _reconcile(series, list(known.defer("answer").order_by("started_at")))
+        own = [
+            failure
+            for failure in known[series.subject]
+            if not failure.ended_at or failure.ended_at >= series.since or failure.ending == Ending.QUIET
+        ]
+        new += _reconcile(series, own)
+    taken = select_ids(Failure, "id", "id", [failure.id for failure in new])
+    for failure in new:
+        while failure.id in taken:
+            failure.id = unused_id(Failure, failure.id)
+        taken.add(failure.id)
+    Failure.objects.bulk_create(new, 500)
 
 
-def _reconcile(series: VerdictSeries, known: list[Failure]) -> None:
+def _reconcile(series: VerdictSeries, known: list[Failure]) -> list[Failure]:
+    """Changes the known failures to agree with the verdicts, and returns the new ones unsaved."""
     before = {
         failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)})
         for failure in known
@@ -137,20 +154,21 @@ def _reconcile(series: VerdictSeries, known: list[Failure]) -> None:
         for failure in known
         if (stretch := before[failure.id]).started_at < series.since and not failure.retracted
     ]
-    spare = list(known)
+    spare, new = list(known), []
     for stretch in find_stretches(carried, series.verdicts):
         # A late event can move either end of a failure. It stays the same one, in the same incident.
         match = next((failure for failure in spare if before[failure.id].overlaps(stretch)), None)
         values = asdict(stretch) | {"name": series.name, "dataset_id": series.dataset_id, "retracted": False}
         if match is None:
-            key = unused_id(Failure, series.subject, stretch.partition, stretch.started_at)
-            Failure.objects.create(id=key, subject=series.subject, live_at=series.live_at, **values)
+            key = make_id(Failure.__name__, series.subject, stretch.partition, stretch.started_at)
+            new.append(Failure(id=key, subject=series.subject, live_at=series.live_at, **values))
             continue
         spare.remove(match)
         if any(getattr(match, name) != value for name, value in values.items()):
             retrace = any(getattr(match, name) != values[name] for name in ("kind", "traced_at", "dataset_id"))
             make_due([match.id], series.live_at, **values, **({"retrace": True} if retrace else {}))
     make_due([failure.id for failure in spare if not failure.retracted], series.live_at, retracted=True)
+    return new
 
 
 def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:

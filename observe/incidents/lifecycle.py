@@ -82,7 +82,7 @@ def _best_answer(members: list[Failure]) -> Candidate:
             -failure.id,
         )
 
-    answers = [(merit(failure, origin), origin) for failure in members for origin in failure.trace.candidates[:1]]
+    answers = [(merit(failure, origin), origin) for failure in members if (origin := failure.origin)]
     if answers:
         return max(answers, key=lambda answer: answer[0])[1]
     summary = f"`{members[0].name}` failed, and its origin could not be traced."

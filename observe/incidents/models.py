@@ -137,6 +137,12 @@ class Failure(models.Model):
     def trace(self) -> Trace:
         return msgspec.convert(self.answer or {}, Trace)
 
+    @property
+    def origin(self) -> Candidate | None:
+        """The best candidate of its trace."""
+        candidates = (self.answer or {}).get("candidates")
+        return msgspec.convert(candidates[0], Candidate) if candidates else None
+
 
 class TraceDependency(models.Model):
     """A failure's trace looked at this dataset, so a new event about it from before `until` calls for a new trace."""

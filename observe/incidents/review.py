@@ -3,18 +3,19 @@
 import logging
 from collections import defaultdict
 from datetime import datetime
+from itertools import groupby
 
 import msgspec
 from django.db import DatabaseError, InterfaceError, transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from msgspec.structs import replace
 
 from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, schema_of
-from lineage.events.values import LATEST
+from lineage.events.values import EARLIEST, LATEST
 from lineage.graph.lookup import find_dataset
 from lineage.store import refresh_queue
-from lineage.store.bulk import delete, insert, lock
+from lineage.store.bulk import delete, insert, lock, select_ids, update
 from lineage.store.models import Run
 from lineage.store.shares import Share
 from observe.incidents.assignment import assign_incidents
@@ -28,9 +29,11 @@ from observe.tracing.history import History
 from observe.tracing.state import HORIZON
 from observe.tracing.trace import answer, load_together
 
-BATCH, LARGEST_BATCH = 100, 2000
+BATCH, LARGEST_BATCH = 150, 2000
+SETTLED = {"due": False, "retrace": False, "live_at": None}
 
 logger = logging.getLogger(__name__)
+_newest_taken = EARLIEST
 
 
 def review(live_only: bool, share: Share) -> bool:
@@ -46,12 +49,16 @@ def review(live_only: bool, share: Share) -> bool:
         # Each batch derives its incidents again from all their failures. Batches grow with those, so that the work of
         # a burst behind one table stays in proportion to its size.
         traced = Failure.objects.filter(Q(ended_at=None) | Q(due=True), retrace=False).count()
-        due = list(waiting[: min(max(BATCH, traced // 4), LARGEST_BATCH)])
+        due = list(waiting[: min(max(BATCH, traced // 2), LARGEST_BATCH)])
     return _review(due)
 
 
 def review_newest(count: int) -> bool:
-    return _review(list(Failure.objects.filter(due=True, live_at__isnull=False).order_by("-live_at", "id")[:count]))
+    """Takes failures from later events than any that this process has taken here before."""
+    global _newest_taken
+    newest = list(Failure.objects.filter(due=True, live_at__gt=_newest_taken).order_by("-live_at", "id")[:count])
+    _newest_taken = (newest and newest[0].live_at) or _newest_taken
+    return _review(newest)
 
 
 def in_a_burst() -> bool:
@@ -108,23 +115,24 @@ def settle(failures: list[Failure]) -> None:
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
     # Jobs come first, then checks, then missed SLAs, because each can take its key from one before it.
-    for failure in sorted(
-        failures, key=lambda failure: (failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA)
-    ):
-        old, failure.key = failure.key, _key(failure)
-        Failure.objects.filter(id=failure.id).update(
-            answer=failure.answer, key=failure.key, due=False, retrace=False, live_at=None
-        )
-        keys.add(failure.key)
-        if old != failure.key and failure.kind != Failure.Kind.SLA:
-            _requeue_followers(failure, old, [other.id for other in failures])
+    moved = []
+    for _, of_rank in groupby(sorted(failures, key=_precedence), _precedence):
+        rows = []
+        for failure in of_rank:
+            old, failure.key = failure.key, _key(failure)
+            rows.append({"id": failure.id, "answer": failure.answer, "key": failure.key} | SETTLED)
+            keys.add(failure.key)
+            moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
+        update(Failure, rows)
+    _requeue_followers(moved, {failure.id for failure in failures})
 
     # A weekly check can fail long after the fault, and after other checks that found it have recovered.
     since = min(min(failure.started_at, _member(failure).maybe_bad_at) for failure in failures) - FLAP_WINDOW
     near = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), key__in=keys - {None})
-    known = near.in_bulk() | {failure.id: failure for failure in failures}
+    known = _with_origins(near) | {failure.id: failure for failure in failures}
     incidents = {failure.incident_id for failure in known.values()} - {None}
-    known |= Failure.objects.filter(incident__in=incidents).exclude(id__in=known).in_bulk()
+    others = select_ids(Failure, "id", "incident_id", list(filter(None, incidents))) - known.keys()
+    known |= _with_origins(Failure.objects.filter(id__in=others)) if others else {}
 
     by_key = defaultdict(list)
     for failure in known.values():
@@ -135,20 +143,21 @@ def settle(failures: list[Failure]) -> None:
     assign_incidents(groups, retracted, {failure.id for failure in failures}, live)
 
 
-def _requeue_followers(leader: Failure, old_key: int | None, settled: list[int]) -> None:
+def _precedence(failure: Failure) -> tuple[bool, bool]:
+    return failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA
+
+
+def _requeue_followers(moved: list[tuple[Failure, int | None]], settled: set[int]) -> None:
     """Failures that take their key from a failed job or check must be grouped again when it appears or moves."""
-    followers = (
-        Q(key__in=[old_key or 0, _job_key(leader.subject, leader.partition)])
-        if leader.kind == Failure.Kind.JOB
-        else Q(key=old_key or 0, kind=Failure.Kind.SLA)
-    )
-    Failure.objects.filter(followers, ended_at=None).exclude(id__in=settled).exclude(kind=Failure.Kind.JOB).update(
-        due=True
-    )
+    jobs = [(leader, old) for leader, old in moved if leader.kind == Failure.Kind.JOB]
+    of_jobs = {key for leader, old in jobs for key in (old, _job_key(leader.subject, leader.partition)) if key}
+    followers = select_ids(Failure, "id", "key", of_jobs, "ended_at IS NULL AND kind <> 'job'")
+    followers |= select_ids(Failure, "id", "key", {old for _, old in moved if old}, "ended_at IS NULL AND kind = 'sla'")
+    update(Failure, [{"id": key, "due": True} for key in followers - settled])
 
 
 def _key(failure: Failure) -> int:
-    origin = _origin(failure)
+    origin = failure.origin
     if origin is None:
         return make_id("untraced", failure.subject)
     if failure.kind == Failure.Kind.SLA:
@@ -192,6 +201,8 @@ def _leader(failure: Failure, origin: Candidate) -> int | None:
         sought.append(Q(kind=Failure.Kind.JOB, subject=int(origin.job.id), partition__in=["", _target(origin)]))
     if origin.dataset and failure.kind == Failure.Kind.SLA and origin.cause not in ("job_failure", "stale"):
         sought.append(Q(kind__in=[Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR], dataset=int(origin.dataset.id)))
+    if not sought:
+        return None
     current = Failure.objects.filter(
         Q(ended_at=None) | Q(ended_at__gte=origin.bad_at or failure.started_at),
         started_at__lte=failure.ended_at or LATEST,
@@ -204,12 +215,17 @@ def _leader(failure: Failure, origin: Candidate) -> int | None:
     return None
 
 
-def _origin(failure: Failure) -> Candidate | None:
-    return next(iter(failure.trace.candidates), None)
+def _with_origins(rows: QuerySet[Failure]) -> dict[int, Failure]:
+    """Reads only the best candidate of each trace, so these must not be saved."""
+    found: dict[int, Failure] = {}
+    for failure in rows.defer("answer").annotate(best=F("answer__candidates__0")):
+        failure.answer = {"candidates": [failure.best] if failure.best else []}
+        found[failure.id] = failure
+    return found
 
 
 def _member(failure: Failure) -> TracedFailure:
-    origin = _origin(failure)
+    origin = failure.origin
     bad_at: datetime = (origin and origin.bad_at) or failure.started_at
     return TracedFailure(
         id=failure.id,

@@ -11,7 +11,7 @@ from observe.quality.models import Check
 from observe.tracing.anomaly_questions import ask_of_anomaly
 from observe.tracing.answer import Trace
 from observe.tracing.history import History
-from observe.tracing.questions import Question, ask_of_job, ask_of_result
+from observe.tracing.questions import FailedResult, Question, ask_of_job, ask_of_results
 from observe.tracing.trace import trace_check
 
 
@@ -32,18 +32,24 @@ def question_of(failure: Failure, history: History) -> Question | None:
 
 
 def questions_of(failures: Collection[Failure], history: History) -> dict[int, Question | None]:
-    """As `question_of`, by each failure's id. Their anomalies, and the tables of those, are loaded together."""
+    """As `question_of`, by each failure's id. What they need is loaded together."""
     anomalies = Anomaly.objects.in_bulk([failure.anomaly_id for failure in failures if failure.anomaly_id])
     history.catalog.load_tables([anomaly.dataset_id for anomaly in anomalies.values() if anomaly.dataset_id])
-    return {failure.id: _ask(failure, anomalies.get(failure.anomaly_id), history) for failure in failures}
+    results = {
+        failure.id: FailedResult(failure.subject, failure.traced_at, failure.partition)
+        for failure in failures
+        if failure.kind not in (Failure.Kind.ANOMALY, Failure.Kind.JOB)
+    }
+    of_results = ask_of_results(results.values(), history)
 
+    def ask(failure: Failure) -> Question | None:
+        if failure.kind == Failure.Kind.JOB:
+            return ask_of_job(failure.subject, failure.traced_at, history)
+        if anomaly := anomalies.get(failure.anomaly_id):
+            return ask_of_anomaly(anomaly, history)
+        return of_results.get(results[failure.id]) if failure.id in results else None
 
-def _ask(failure: Failure, anomaly: Anomaly | None, history: History) -> Question | None:
-    if failure.kind == Failure.Kind.ANOMALY:
-        return ask_of_anomaly(anomaly, history) if anomaly else None
-    if failure.kind == Failure.Kind.JOB:
-        return ask_of_job(failure.subject, failure.traced_at, history)
-    return ask_of_result(failure.subject, failure.traced_at, failure.partition, history)
+    return {failure.id: ask(failure) for failure in failures}
 
 
 def failure_at(check_id: int, at: datetime) -> Failure | None:

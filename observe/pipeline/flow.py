@@ -21,10 +21,11 @@ from lineage.fold.merging import misplaced, regroup
 from lineage.fold.refresh import analyse_sql, refresh_datasets, refresh_jobs
 from lineage.graph.catalog import Catalog
 from lineage.store import event_queue, refresh_queue
-from lineage.store.bulk import delete, taking_turns
+from lineage.store.bulk import delete
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
 from lineage.store.shares import EVERYTHING, Share
+from lineage.store.turns import taking_turns
 from observe.environments.incidents import refresh_impacts_and_environments
 from observe.environments.refresh import refresh_environments
 from observe.incidents import failures

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
+from lineage.graph.walk import walk
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
 from lineage.store.rows import EdgeRow, JobNameRow
 from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
 from observe.tracing.answer import Ref
-from observe.tracing.hypotheses import TableRead, Window
+from observe.tracing.hypotheses import Hypothesis, TableRead, Window
 from observe.tracing.rows import (
     AnomalySentenceRow,
     CheckRow,
@@ -31,6 +32,7 @@ from observe.tracing.writes import WriteLog, time_of
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
 LONGEST_WINDOW = 2000  # Of more rows than this since the data was good, only the latest are weighed.
+NEAREST = 60
 
 R = TypeVar("R", bound=Write | ResultRow | MeasurementRow)
 Span = tuple[int, datetime | None, datetime]  # This is an id, the time when the data was good, and an end.
@@ -54,6 +56,9 @@ class History:
         self._runs: dict[int, RunRow | None] = {}
         self._edges: dict[int, list[EdgeRow]] = {}
         self.examined: dict[object, Any] = {}  # Walks keep here what they have found of each hypothesis.
+        self.loaded: set[Hypothesis] = set()  # All that it takes to examine these is loaded.
+        self.cross_checks: dict[object, Any] = {}  # See `observe.tracing.cross_checks`.
+        self._downstream: dict[int, list[tuple[int, int]]] = {}
         # These describe the failure that is being traced. Its own check is no evidence for it.
         self.subject: int | None = None
         self.failed_tables: set[int] = set()
@@ -177,6 +182,21 @@ class History:
             return run_id == result.run_id
         run = self.run(run_id)
         return run is not None and run.root_id == result.root_id
+
+    def failed_pipeline_run(self) -> tuple[int, bool]:
+        """Failures with the same value here get the same answers from `same_pipeline_run`."""
+        run = self.run(self.failed_run) if self.failed_run else None
+        return (run.root_id, run.root_id == self.failed_run) if run else (self.failed_run or 0, True)
+
+    def nearest_downstream(self, dataset_ids: Iterable[int]) -> list[int]:
+        """Lists these tables and the nearest ones downstream of them, nearest first."""
+        found = []
+        for key in dataset_ids:
+            if key not in self._downstream:
+                depths = walk([key], "downstream", depth=8, limit=NEAREST).datasets
+                self._downstream[key] = sorted((depth, table) for table, depth in depths.items())[:NEAREST]
+            found += self._downstream[key]
+        return list(dict.fromkeys(table for _, table in sorted(found)))[:NEAREST]
 
     def subjects(self) -> set[int]:
         """Lists the runs, and the datasets of dataset events, that anything loaded came from."""

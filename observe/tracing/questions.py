@@ -1,6 +1,9 @@
 """Turns a failed check or a failed job into a question that a walk can answer."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lineage.events.facts import Definition
@@ -10,8 +13,7 @@ from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
 from lineage.store.models import Dependency, Edge, Job, Output
 from lineage.store.rows import datasets_of
-from observe.quality.models import CheckTable
-from observe.quality.rows import in_order
+from observe.quality.rows import CheckTableRow, in_order
 from observe.tracing import weights as w
 from observe.tracing.answer import Candidate, Hop
 from observe.tracing.defects import defects_found, finds_gaps
@@ -41,17 +43,59 @@ class Question(NamedTuple):
     finding: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
 
 
+class FailedResult(NamedTuple):
+    """Stands for a check's last failure in one partition, up to a time."""
+
+    check_id: int
+    at: datetime
+    partition: str
+
+
 def ask_of_result(check_id: int, at: datetime, partition: str, history: History) -> Question | None:
-    checks = select(CheckRow, "id", [check_id])
-    found = latest(ResultRow, "quality_check_id", [(check_id, at)], 50, BAD)[check_id, at]
-    failure = next((row for row in in_order(found)[::-1] if row.partition == partition), None)
-    if not checks or failure is None:
-        return None
-    check, key = checks[0], (check_id, failure.at - INSTANT)
-    passes = latest(ResultRow, "quality_check_id", [key], DEPTH, "outcome = 'passed'")[key]
-    definition = documents.load(Definition, [failure.definition_id]).get(failure.definition_id, Definition())
-    links = CheckTable.objects.filter(quality_check=check_id).order_by("name_id").values_list("dataset_id", flat=True)
-    tables, read = list(dict.fromkeys(links)), Reading.by_check(failure)
+    return ask_of_results([key := FailedResult(check_id, at, partition)], history).get(key)
+
+
+def ask_of_results(wanted: Collection[FailedResult], history: History) -> dict[FailedResult, Question]:
+    """Leaves out those whose check or result is no longer stored."""
+    checks = {check.id: check for check in select(CheckRow, "id", {one.check_id for one in wanted})}
+    found = latest(ResultRow, "quality_check_id", {one[:2] for one in wanted}, 50, BAD)
+    failures = {
+        one: row
+        for one in wanted
+        if one.check_id in checks
+        for row in in_order(found[one[:2]])
+        if row.partition == one.partition
+    }
+    before = {one: (one.check_id, row.at - INSTANT) for one, row in failures.items()}
+    passes = latest(ResultRow, "quality_check_id", set(before.values()), DEPTH, "outcome = 'passed'")
+    definitions = documents.load(Definition, (row.definition_id for row in failures.values()))
+    tables = defaultdict[int, list[int]](list)
+    for link in sorted(select(CheckTableRow, "quality_check_id", checks), key=attrgetter("name_id")):
+        tables[link.quality_check_id].append(link.dataset_id)
+    history.catalog.load_tables(every := {key for own in tables.values() for key in own})
+    history.targets.models(every)
+    return {
+        one: _ask_of_failure(
+            checks[one.check_id],
+            row,
+            passes[before[one]],
+            definitions.get(row.definition_id, Definition()),
+            list(dict.fromkeys(tables[one.check_id])),
+            history,
+        )
+        for one, row in failures.items()
+    }
+
+
+def _ask_of_failure(
+    check: CheckRow,
+    failure: ResultRow,
+    passes: list[ResultRow],
+    definition: Definition,
+    tables: list[int],
+    history: History,
+) -> Question:
+    check_id, read = check.id, Reading.by_check(failure)
     good = Reading.by_check(passes[0]) if passes else _stand_in_pass(check, definition, failure, tables)
     if passes and finds_gaps(check):
         # A missing day is no gap until a later day arrives, so the last pass says nothing of the days just before it.

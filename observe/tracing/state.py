@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import NamedTuple
+
+from django.utils.functional import cached_property
 
 from lineage.graph.write_lineage import WriteLineage
 from lineage.store.rows import EdgeRow
@@ -68,6 +69,10 @@ class TableState:
         if not all(found.values()) and self.window.last.certain:
             found |= {write: True for write, certain in self.log.held(after, self.window.last.start).items() if certain}
         return dict(sorted(found.items(), key=lambda item: item[0].at))
+
+    @cached_property
+    def suspect_runs(self) -> set[int]:
+        return {write.run_id for write in self.suspects or filter(None, [self.write])}
 
     @cached_property
     def live(self) -> bool:

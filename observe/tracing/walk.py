@@ -55,13 +55,18 @@ class Walk:
         self.history = history
         self.examined: dict[Hypothesis, Examined] = {}
         self.consulted: set[int] = set()  # Events about these datasets could change the outcome.
+        # The outcome holds for another failure unless that is of one of these checks, or its pipeline run matters.
+        self.checks_met: set[int] = set()
+        self.depends_on_run = False
 
     def explore(self, starts: list[Hypothesis], limit: int = MAX_HYPOTHESES) -> None:
         # Each comes with the tables that led to it, so that a cycle is walked once and not through all history.
         level = {sought: frozenset[int]() for sought in starts if sought not in self.examined}
         limit += len(self.examined)
         while level := dict(list(level.items())[: max(limit - len(self.examined), 0)]):
-            self._load(list(level))
+            self.consulted.update(sought.table.dataset_id for sought in level)
+            if unloaded := [sought for sought in level if sought not in self.history.loaded]:
+                self._load(unloaded)
             following: dict[Hypothesis, frozenset[int]] = {}
             for sought, trail in level.items():
                 self.examined[sought] = examined = self._examined_once(sought)
@@ -75,7 +80,7 @@ class Walk:
         history = self.history
         history.load_states(tables := {sought.table for sought in level})
         states = [history.states[table] for table in tables]
-        self.consulted |= (ids := {table.dataset_id for table in tables})
+        ids = {table.dataset_id for table in tables}
         history.load_checks(ids | {key for one in states for branch in one.branches for key in branch.lineage.inputs})
         history.load_results(
             results_span(check, history.states[sought.table])
@@ -84,13 +89,16 @@ class Walk:
         )
         history.load_observations(states)
         history.load_measurements(states)
+        history.loaded.update(level)
 
     def _examined_once(self, sought: Hypothesis) -> Examined:
         """Failures that share an upstream share what was found there, unless it depends on which one is traced."""
         history = self.history
-        bearing = checks.bearing_on(sought, history)
-        own_check = history.subject if any(check.id == history.subject for check in bearing) else None
-        key = (sought, own_check, history.failed_run if bearing and history.states[sought.table].live else None)
+        bearing = {check.id for check in checks.bearing_on(sought, history)}
+        run = history.failed_pipeline_run() if bearing and history.states[sought.table].live else None
+        self.checks_met |= bearing
+        self.depends_on_run |= run is not None
+        key = (sought, history.subject if history.subject in bearing else None, run)
         found: Examined | None = history.examined.get(key)
         if found is None:
             found = history.examined[key] = self._examine(sought)

@@ -29,13 +29,13 @@ def imports(postgres, folder):
     sample = folder / "sample.jsonl.xz"
     with lzma.open(SCENARIOS / "events.jsonl.xz") as source, lzma.open(sample, "wb", preset=1) as target:
         target.writelines(islice(source, EVENTS))
-    _install_peer()
-    sizes = {size: _peer_rate(postgres, sample, size) for size in (500, 2000, 5000, 20_000)}
+    install_peer()
+    sizes = {size: peer_rate(postgres, sample, size) for size in (500, 2000, 5000, 20_000)}
     best = max(sizes, key=sizes.get)
     print("Data.Rentgen, events/s by batch size:", sizes)
     ours, theirs = [], []
     for _ in range(ROUNDS):
-        theirs.append(_peer_rate(postgres, sample, best))
+        theirs.append(peer_rate(postgres, sample, best))
         app = Installation(folder / "import", DATABASE_URL=postgres.database())
         app.run("migrate")
         began = time.perf_counter()
@@ -44,7 +44,7 @@ def imports(postgres, folder):
     print(f"observe import {ours} events/s, Data.Rentgen {theirs}: {median(ours) / median(theirs):.2f}x")
 
 
-def _install_peer():
+def install_peer():
     if not (PEER / "installed").exists():
         uv = shutil.which("uv")
         subprocess.run(
@@ -55,7 +55,7 @@ def _install_peer():
         (PEER / "installed").touch()
 
 
-def _peer_rate(postgres, sample, batch_size):
+def peer_rate(postgres, sample, batch_size, count=EVENTS):
     url = postgres.database().replace("postgresql://observe", "postgresql+asyncpg://observe:unused")
     commands = [
         ["-m", "data_rentgen.db.migrations", "upgrade", "head"],
@@ -66,7 +66,7 @@ def _peer_rate(postgres, sample, batch_size):
             "--end=2027-01-01",
             "--granularity=year",
         ],
-        [HERE / "rentgen.py", sample, str(batch_size)],
+        [HERE / "rentgen.py", sample, str(batch_size), str(count)],
     ]
     env = os.environ | {"DATA_RENTGEN__DATABASE__URL": url}
     for words in commands:
@@ -78,8 +78,8 @@ def posts(postgres, folder):
     with Redis() as redis:
         setups = {
             "PostgreSQL, web process alone": lambda: {"DATABASE_URL": postgres.database(), "REDIS_URL": redis.url},
-            "PostgreSQL, with the worker inside it": lambda: {"DATABASE_URL": postgres.database()},
-            "SQLite, with the worker inside it": dict,
+            "PostgreSQL, with the embedded worker": lambda: {"DATABASE_URL": postgres.database()},
+            "SQLite, with the embedded worker": dict,
         }
         for number, (title, env) in enumerate(setups.items()):
             ours, bare = [], []

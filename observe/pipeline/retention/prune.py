@@ -10,10 +10,11 @@ from django.db import transaction
 
 from lineage.fold.earlier import read_stored
 from lineage.fold.fold import Folded, read_alone
-from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_links, taking_turns
+from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_links
 from lineage.store.counts import add_to_count, rebuilding
 from lineage.store.documents import DocumentBatch
 from lineage.store.models import Document, Event, Observation, Output, Run
+from lineage.store.turns import taking_turns
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident, Removal
