@@ -5,6 +5,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.utils import timezone
+
 from lineage.core.names import is_location, sort_name
 from lineage.events.datasets import is_view, read_owners, read_tags
 from lineage.events.values import EARLIEST, mapping, string
@@ -155,6 +157,9 @@ def refresh_jobs(ids: Collection[int]) -> None:
                 "last_run_at": run and run.at,
             }
         )
+    # A job's first task changes what that job is, and the two may be refreshed in different batches.
+    parents = {parent for row in rows if isinstance(parent := row["parent_id"], int)}.difference(ids)
+    defer_refresh(dict.fromkeys(parents - select_ids(Job, "parent_id", "parent_id", parents), timezone.now()))
     save(Job, rows)
 
 

@@ -87,3 +87,20 @@ def _narrowed(writes: list[EdgeRow], reads: list[EdgeRow], upstream: bool) -> li
 def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[EdgeRow]:
     edges = select(EdgeRow, column, ids, "writes" if writes else "NOT writes")
     return [edge for edge in edges if as_of is None or edge.first_seen <= as_of]
+
+
+def next_tables(dataset_ids: set[int]) -> dict[int, set[int]]:
+    """Maps each of these datasets to those that are made directly from it."""
+    reads = _edges("dataset_id", dataset_ids, False, None)
+    writes = defaultdict(list)
+    for edge in _edges("job_id", {edge.job_id for edge in reads}, True, None):
+        writes[edge.job_id].append(edge)
+    dataset_of = datasets_of({key for own in writes.values() for edge in own for key in edge.sources or ()})
+    found: dict[int, set[int]] = {key: set() for key in dataset_ids}
+    for read in reads:
+        found[read.dataset_id].update(
+            edge.dataset_id
+            for edge in writes[read.job_id]
+            if edge.sources is None or read.dataset_id in map(dataset_of.get, edge.sources)
+        )
+    return found

@@ -77,7 +77,7 @@ def read(stream: IO[bytes], encoding: str, limit: int, on_large: Callable[[], ob
     encoding = encoding.strip().lower()
     if encoding not in ("gzip", "x-gzip", "identity", ""):
         raise NotAnEventError(f"Content-Encoding must be gzip or absent, not {encoding[:40]!r}")
-    source, body = gzip.GzipFile(fileobj=stream) if "gzip" in encoding else stream, BytesIO()
+    source, body = gzip.GzipFile(fileobj=stream, mode="rb") if "gzip" in encoding else stream, BytesIO()
     try:
         while piece := source.read(256 * 1024):
             if body.tell() <= LARGE < body.tell() + len(piece):

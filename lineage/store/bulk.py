@@ -145,6 +145,11 @@ def select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE",
     return list(map(partial(tuple.__new__, row), _select(model, names, column, ids, where, params)))
 
 
+def exists(model: Model, where: str = "TRUE", *params: object, beyond: int = 0) -> bool:
+    """Tells whether more than `beyond` rows meet a condition. It is for polling, which the ORM makes slow."""
+    return bool(_fetch(f"SELECT 1 FROM {model._meta.db_table} WHERE {where} LIMIT 1 OFFSET {beyond:d}", params))
+
+
 def select_ids(
     model: Model, wanted: str, column: str, ids: Collection[int], where: str = "TRUE", *params: object
 ) -> set[int]:

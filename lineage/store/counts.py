@@ -5,7 +5,7 @@ import random
 from django.db import connection
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import add
+from lineage.store.bulk import add, exists
 from lineage.store.models import Event, LogCount
 
 SHARDS = 32
@@ -33,4 +33,4 @@ REBUILD = make_id("rebuild")  # A count with this id exists for as long as a reb
 
 
 def rebuilding() -> bool:
-    return LogCount.objects.filter(id=REBUILD).exists()
+    return exists(LogCount, "id = %s", REBUILD)

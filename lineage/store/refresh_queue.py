@@ -15,7 +15,7 @@ from django.db.models import Min, Model, Q, QuerySet
 from django.utils import timezone
 
 from lineage.events.values import EARLIEST
-from lineage.store.bulk import delete, insert, upsert
+from lineage.store.bulk import delete, exists, insert, upsert
 from lineage.store.models import DeferredRefresh, RefreshRequest
 from lineage.store.shares import Share
 
@@ -45,7 +45,7 @@ def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None
 
 def promote_deferred(limit: int) -> bool:
     """Turns deferred requests into real ones, in a transaction of its own. Returns whether there were any."""
-    if not DeferredRefresh.objects.exists():
+    if not exists(DeferredRefresh):
         return False
     with transaction.atomic():
         late = list(_free(DeferredRefresh.objects.all())[:limit])
@@ -65,11 +65,7 @@ def promote_deferred(limit: int) -> bool:
 
 def waiting(live_by: datetime | None = None) -> bool:
     """Tells whether any request waits. With `live_by`, only those of live events accepted by that time count."""
-    # A request can move between the tables during these queries, so the first is looked at again.
-    return any(
-        (model.objects.filter(live_at__lte=live_by) if live_by else model.objects).exists()
-        for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
-    )
+    return _any("live_at <= %s", live_by) if live_by else _any("TRUE")
 
 
 def live_subjects(live_by: datetime) -> set[int]:
@@ -79,14 +75,17 @@ def live_subjects(live_by: datetime) -> set[int]:
 
 
 def live_more_than(count: int) -> bool:
-    return RefreshRequest.objects.filter(live_at__isnull=False)[count:].exists()
+    return exists(RefreshRequest, "live_at IS NOT NULL", beyond=count)
 
 
 def loading() -> bool:
     """Tells whether any request is left from an import or a rebuild."""
-    return any(
-        model.objects.filter(live_at=None).exists() for model in (DeferredRefresh, RefreshRequest, DeferredRefresh)
-    )
+    return _any("live_at IS NULL")
+
+
+def _any(where: str, *params: object) -> bool:
+    # A request can move between the tables during these queries, so the first is looked at again.
+    return any(exists(model, where, *params) for model in (DeferredRefresh, RefreshRequest, DeferredRefresh))
 
 
 def next_ids(limit: int, newest: bool, share: Share) -> list[int]:

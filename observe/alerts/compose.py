@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
+from lineage.store.bulk import exists
 from lineage.store.counts import rebuilding
 from observe.alerts import writing
 from observe.alerts.audience import DEFAULT, Audience, default_recipients
@@ -77,7 +78,7 @@ def compose() -> None:
         return
     release_withheld()
     now = timezone.now()
-    if not Notice.objects.filter(due_at__lte=now).exists() or _burst_is_growing(now):
+    if not exists(Notice, "due_at <= %s", now) or _burst_is_growing(now):
         return
     if not (notices := _settled_notices(now)):
         return

@@ -9,6 +9,7 @@ from datetime import timedelta
 from django.db.models import Exists, F, Min, OuterRef, QuerySet
 from django.utils import timezone
 
+from lineage.store.bulk import exists
 from lineage.store.counts import rebuilding
 from observe.alerts import pacing
 from observe.alerts.audience import Audience
@@ -57,7 +58,7 @@ def _lease(busy: list[Message]) -> list[Message]:
     """Takes the next message of each recipient that is free. One that is dropped makes way for the one behind it."""
     leased: list[Message] = []
     look_again = True
-    while look_again and (messages := _next_due([*busy, *leased])):
+    while look_again and exists(Message, "state = 'waiting'") and (messages := _next_due([*busy, *leased])):
         look_again, audience, now = False, Audience(), timezone.now()
         for message in messages:
             row = _still_leased(message).filter(next_attempt_at__lte=now)

@@ -6,7 +6,7 @@ It spreads as soon as a production job reads its table. That changes none of its
 from django.db import transaction
 from django.db.models import QuerySet
 
-from lineage.store.bulk import delete
+from lineage.store.bulk import delete, exists
 from observe.alerts.models import WithheldAlert
 from observe.common.terms import PRODUCTION
 from observe.environments.queries import in_environment
@@ -21,8 +21,9 @@ def now_in_production() -> QuerySet[WithheldAlert]:
 
 def release_withheld() -> None:
     """Leaves a notice for each withheld incident that has reached production, and forgets those that are over."""
-    if not (withheld := set(WithheldAlert.objects.values_list("incident_id", flat=True))):
+    if not exists(WithheldAlert):
         return
+    withheld = set(WithheldAlert.objects.values_list("incident_id", flat=True))
     still_open = Incident.objects.filter(id__in=WithheldAlert.objects.values("incident_id"), state=Incident.State.OPEN)
     if over := withheld.difference(still_open.values_list("id", flat=True)):
         delete(WithheldAlert, "incident_id", over)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lineage.ingest import log
 from lineage.store import event_queue, refresh_queue
+from lineage.store.bulk import exists
 from lineage.store.counts import counts, rebuilding
 from lineage.store.models import Event
 from observe.incidents.models import Failure, Incident
@@ -15,14 +16,16 @@ def caught_up(moment: datetime) -> bool:
     # The queues are looked at in the order that work moves, so that none slips between two queries.
     return folded(moment) and not (
         refresh_queue.waiting(moment)
-        or Failure.objects.filter(due=True, live_at__lte=moment).exists()
-        or Incident.objects.filter(impact_stale=True, impact_live_at__lte=moment).exists()
+        or exists(Failure, "due AND live_at <= %s", moment)
+        or exists(Incident, "impact_stale AND impact_live_at <= %s", moment)
     )
 
 
 def folded(moment: datetime) -> bool:
     """Tells whether every live event that was accepted before this time shows in a whole graph."""
-    return not (rebuilding() or event_queue.queued(Event.State.LIVE).filter(received_at__lte=moment).exists())
+    return not (
+        rebuilding() or exists(Event, f"state > 0 AND state = {Event.State.LIVE.value} AND received_at <= %s", moment)
+    )
 
 
 def pending() -> int:
@@ -31,12 +34,7 @@ def pending() -> int:
 
 
 def _deriving() -> int:
-    return int(
-        rebuilding()
-        or refresh_queue.waiting()
-        or Failure.objects.filter(due=True).exists()
-        or Incident.objects.filter(impact_stale=True).exists()
-    )
+    return int(rebuilding() or refresh_queue.waiting() or exists(Failure, "due") or exists(Incident, "impact_stale"))
 
 
 class Backlog(NamedTuple):

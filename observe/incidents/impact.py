@@ -3,7 +3,7 @@
 from django.db.models import F, Q
 
 from lineage.graph.catalog import Catalog
-from lineage.store.bulk import insert
+from lineage.store.bulk import exists, insert
 from observe.incidents.models import Failure, Impact, Incident
 from observe.tracing.impact import Affected, spread
 
@@ -13,6 +13,8 @@ LARGE = 200
 
 def stale_impacts(only_small: bool) -> list[int]:
     """Lists one batch of incidents. A large impact can be left until the end of a burst that keeps changing it."""
+    if not exists(Incident, "impact_stale"):
+        return []
     stale = Incident.objects.filter(Q(impact_count__lt=LARGE) if only_small else Q(), impact_stale=True)
     return list(stale.order_by(F("impact_live_at").asc(nulls_last=True)).values_list("id", flat=True)[:BATCH])
 

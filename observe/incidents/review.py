@@ -15,7 +15,7 @@ from lineage.core.names import DatasetName, schema_of
 from lineage.events.values import EARLIEST, LATEST
 from lineage.graph.lookup import find_dataset
 from lineage.store import refresh_queue
-from lineage.store.bulk import delete, insert, lock, select_ids, update
+from lineage.store.bulk import delete, exists, insert, lock, select_ids, update
 from lineage.store.models import Run
 from lineage.store.shares import Share
 from observe.incidents.assignment import assign_incidents
@@ -38,6 +38,8 @@ _newest_taken = EARLIEST
 
 def review(live_only: bool, share: Share) -> bool:
     """Traces and groups one batch of failures, those of live events first. Returns whether there was any."""
+    if not exists(Failure, "due"):
+        return False
     # A failure waits for the tables that changed before it or with it, since each of those would have it traced again.
     unrefreshed = refresh_queue.oldest_live_at() or LATEST
     ready = Q(live_at__lt=unrefreshed) | (Q() if live_only else Q(live_at=None))
@@ -62,7 +64,7 @@ def review_newest(count: int) -> bool:
 
 
 def in_a_burst() -> bool:
-    return Failure.objects.filter(due=True, live_at__isnull=False)[BATCH:].exists()
+    return exists(Failure, "due AND live_at IS NOT NULL", beyond=BATCH)
 
 
 def _review(due: list[Failure]) -> bool:

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from lineage.store.bulk import select
+from lineage.store.rows import DatasetNameRow
 from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly
 from observe.quality.models import Check
@@ -12,18 +14,31 @@ from observe.tracing.anomaly_questions import ask_of_anomaly
 from observe.tracing.answer import Trace
 from observe.tracing.history import History
 from observe.tracing.questions import FailedResult, Question, ask_of_job, ask_of_results
-from observe.tracing.trace import trace_check
+from observe.tracing.trace import last_failure, trace_check
 
 
 def check_trace(check: Check, at: datetime | None = None) -> Trace:
     """Traces the check's latest failure, or its latest up to a time. An origin that a person named comes first."""
-    trace = trace_check(check, at)
+    trace = _stored_trace(check, at) or trace_check(check, at)
     failure = trace.at and failure_at(check.id, trace.at)
     if not (failure and failure.incident and failure.incident.stated_origin):
         return trace
     stated = failure.incident.origin
     others = [replace(other, share=0.0) for other in trace.candidates if other.dataset != stated.dataset]
     return Trace(trace.at, [stated, *others])
+
+
+def _stored_trace(check: Check, at: datetime | None) -> Trace | None:
+    """The first failure of a stretch was traced for its incident, and that answer is kept up to date."""
+    last = last_failure(check.id, at)
+    failure = last and failure_at(check.id, last.at)
+    if not (last and failure) or failure.due or not failure.started_at == failure.traced_at == last.at:
+        return None
+    trace = failure.trace
+    named = {hop.dataset for candidate in trace.candidates for hop in candidate.path}
+    current = select(DatasetNameRow, "id", [int(ref.id) for ref in named])
+    renamed = {(int(ref.id), ref.name) for ref in named} != {(row.id, row.name) for row in current}
+    return trace if trace.candidates and failure.partition == last.partition and not renamed else None
 
 
 def question_of(failure: Failure, history: History) -> Question | None:

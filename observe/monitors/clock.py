@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage.store import event_queue, refresh_queue
+from lineage.store.bulk import exists
 from observe.monitors.models import Monitor
 
 BATCH = 500
@@ -19,11 +20,11 @@ def folded_until() -> datetime:
 
 def request_due() -> bool:
     """Returns whether any monitor was due. An index finds them, so the others cost nothing."""
-    due = Monitor.objects.filter(due_at__lte=timezone.now())
-    if not due.exists() or refresh_queue.loading():  # An import may still bring the write.
+    # An import may still bring the write.
+    if not exists(Monitor, "due_at <= %s", timezone.now()) or refresh_queue.loading():
         return False
     now = folded_until()
-    subjects = set(due.filter(due_at__lte=now).order_by("due_at").values_list("subject", flat=True)[:BATCH])
+    subjects = set(Monitor.objects.filter(due_at__lte=now).order_by("due_at").values_list("subject", flat=True)[:BATCH])
     with transaction.atomic():
         refresh_queue.request_refresh(dict.fromkeys(subjects, now), live_at=now)
     return bool(subjects)

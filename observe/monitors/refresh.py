@@ -1,7 +1,7 @@
 """Brings the monitors of the datasets and jobs that changed up to date."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lineage.events.facts import Schema
 from lineage.events.values import EARLIEST
 from lineage.store import documents
-from lineage.store.bulk import delete, insert_rows, row_of, save, select
-from lineage.store.models import Dataset
+from lineage.store.bulk import delete, insert_rows, row_of, save, select, select_ids
+from lineage.store.models import Dataset, Job
 from lineage.store.rows import JobNameRow
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
 from observe.monitors.counting import count_days, counts
@@ -148,18 +148,20 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> d
 
 
 def _load(
-    since: Mapping[int, datetime], datasets: Iterable[int], jobs: Iterable[int], complete_since: datetime
+    since: Mapping[int, datetime], datasets: Iterable[int], jobs: Collection[int], complete_since: datetime
 ) -> dict[int, _Progress]:
     """Takes each monitor back to its last checkpoint before the change, and reads its values from there on."""
     monitors, read_from = {}, dict(since)
+    # A job that has tasks is slow because one of them is, so only the tasks are watched.
+    parents = select_ids(Job, "parent_id", "parent_id", jobs)
     for stored in select(MonitorRow, "subject", since):
-        replay = Replay(stored.checkpoints, since[stored.subject])
+        replay = Replay(stored.checkpoints, EARLIEST if stored.subject in parents else since[stored.subject])
         monitors[stored.id] = _Progress(MonitorKey(*stored[1:8]), replay, stored)
         if replay.rewound:
             read_from[stored.subject] = min(read_from[stored.subject], replay.after)
     read_from = {key: max(at, complete_since) for key, at in read_from.items()}
     found = dataset_points({key: read_from[key] for key in datasets})
-    found |= job_points({key: read_from[key] for key in jobs})
+    found |= job_points({key: read_from[key] for key in jobs if key not in parents})
     for key, points in found.items():
         if known := monitors.get(monitor_id := key.id):
             known.key, known.points = key, points

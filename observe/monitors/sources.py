@@ -10,8 +10,8 @@ from lineage.core.ids import make_id
 from lineage.events.datasets import column_key
 from lineage.events.facts import Recipe
 from lineage.store import documents
-from lineage.store.bulk import latest, onward, row_of, select, select_ids
-from lineage.store.models import Job, Observation, Output, Run
+from lineage.store.bulk import latest, onward, row_of, select
+from lineage.store.models import Observation, Output, Run
 from observe.monitors.series import Point
 from observe.quality.models import Check, Result
 from observe.quality.values import counts_offending_rows, is_true_or_false, number, reports_ratio
@@ -102,10 +102,9 @@ def dataset_points(since: Mapping[int, datetime]) -> Points:
 
 
 def job_points(since: Mapping[int, datetime]) -> Points:
-    """A job that has tasks is slow because one of them is, so only the tasks are watched."""
-    parents = select_ids(Job, "parent_id", "parent_id", since)
-    keys = [(key, at) for key, at in since.items() if key not in parents]
-    runs = onward(EndedRunRow, "job_id", keys, where="step = '' AND state = 'completed' AND at > started_at")
+    runs = onward(
+        EndedRunRow, "job_id", list(since.items()), where="step = '' AND state = 'completed' AND at > started_at"
+    )
     return {
         MonitorKey(key, "duration", "", "duration", job_id=key): [
             Point(run.at, (run.at - run.started_at).total_seconds(), key, run.id) for run in own

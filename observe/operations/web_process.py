@@ -1,5 +1,6 @@
 """Starts one web process. Some systems spawn it instead of forking it, so this module must load before Django does."""
 
+import gc
 import multiprocessing
 import os
 import threading
@@ -7,6 +8,7 @@ from typing import Any
 
 import django
 from django.conf import settings
+from django.urls import get_resolver
 from django.utils.module_loading import import_string
 
 from observe.operations.embedded import EmbeddedWorker
@@ -19,7 +21,10 @@ def load_application() -> Any:
         from observe.pipeline.tasks import wake_through
 
         wake_through(EmbeddedWorker().wake)
-    return import_string("observe.rsgi.application")
+    application = import_string("observe.rsgi.application")
+    get_resolver().reverse_dict  # noqa: B018 (This loads every view, which the first request would wait for.)
+    gc.freeze()  # A search for cycles among the modules would hold a request up for a tenth of a second.
+    return application
 
 
 def _exit_with_parent() -> None:

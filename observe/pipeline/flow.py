@@ -21,7 +21,7 @@ from lineage.fold.merging import misplaced, regroup
 from lineage.fold.refresh import analyse_sql, refresh_datasets, refresh_jobs
 from lineage.graph.catalog import Catalog
 from lineage.store import event_queue, refresh_queue
-from lineage.store.bulk import delete
+from lineage.store.bulk import delete, exists
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
 from lineage.store.shares import EVERYTHING, Share
@@ -116,7 +116,7 @@ def _from_arrival(request: RefreshRequest) -> RefreshRequest:
 
 def _refresh_next(limit: int, newest: bool = False, share: Share = EVERYTHING) -> bool:
     promoted = refresh_queue.promote_deferred(REFRESH_BATCH * 10)
-    if not (RefreshRequest.objects.exists() and (ids := refresh_queue.next_ids(limit, newest, share))):
+    if not (exists(RefreshRequest) and (ids := refresh_queue.next_ids(limit, newest, share))):
         return promoted
     catalog = analyse_sql(ids)
     with transaction.atomic():

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
-from lineage.graph.walk import walk
+from lineage.graph.walk import next_tables
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
 from lineage.store.rows import EdgeRow, JobNameRow
@@ -32,7 +32,7 @@ from observe.tracing.writes import WriteLog, time_of
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
 LONGEST_WINDOW = 2000  # Of more rows than this since the data was good, only the latest are weighed.
-NEAREST = 60
+NEAREST, FURTHEST = 60, 8  # Other checks are sought on this many tables downstream, within this many steps.
 
 R = TypeVar("R", bound=Write | ResultRow | MeasurementRow)
 Span = tuple[int, datetime | None, datetime]  # This is an id, the time when the data was good, and an end.
@@ -57,8 +57,9 @@ class History:
         self._edges: dict[int, list[EdgeRow]] = {}
         self.examined: dict[object, Any] = {}  # Walks keep here what they have found of each hypothesis.
         self.loaded: set[Hypothesis] = set()  # All that it takes to examine these is loaded.
+        self.bearing: dict[tuple[int, str | None, str], list[CheckRow]] = {}  # See `evidence.checks.bearing_on`.
         self.cross_checks: dict[object, Any] = {}  # See `observe.tracing.cross_checks`.
-        self._downstream: dict[int, list[tuple[int, int]]] = {}
+        self._downstream: dict[int, list[int]] = {}
         # These describe the failure that is being traced. Its own check is no evidence for it.
         self.subject: int | None = None
         self.failed_tables: set[int] = set()
@@ -190,13 +191,14 @@ class History:
 
     def nearest_downstream(self, dataset_ids: Iterable[int]) -> list[int]:
         """Lists these tables and the nearest ones downstream of them, nearest first."""
-        found = []
-        for key in dataset_ids:
-            if key not in self._downstream:
-                depths = walk([key], "downstream", depth=8, limit=NEAREST).datasets
-                self._downstream[key] = sorted((depth, table) for table, depth in depths.items())[:NEAREST]
-            found += self._downstream[key]
-        return list(dict.fromkeys(table for _, table in sorted(found)))[:NEAREST]
+        found = dict.fromkeys(level := sorted(dataset_ids))
+        for _ in range(FURTHEST):
+            if len(found) < NEAREST:
+                for key, tables in next_tables(set(level) - self._downstream.keys()).items():
+                    self._downstream[key] = sorted(tables)[: 2 * NEAREST]
+                level = sorted({table for key in level for table in self._downstream[key]} - found.keys())
+                found |= dict.fromkeys(level)
+        return list(found)[:NEAREST]
 
     def subjects(self) -> set[int]:
         """Lists the runs, and the datasets of dataset events, that anything loaded came from."""

@@ -23,7 +23,7 @@ def trace_check(check: Check, at: datetime | None = None) -> Trace:
     The first failure since the last pass says most about when the data went bad. Its answer stands for the latest
     failure too, unless the rows that it blames may be gone and the latest failure has a better explanation.
     """
-    last = _last_result(check.id, at or LATEST, BAD)
+    last = last_failure(check.id, at)
     if last is None:
         return Trace()
     history, first = History(), _first_of_stretch(check.id, last)
@@ -72,6 +72,10 @@ def _rank(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Can
         if question.finding and question.finding not in candidate.evidence:
             candidate.evidence.append(question.finding)
     return ranked
+
+
+def last_failure(check_id: int, at: datetime | None) -> ResultRow | None:
+    return _last_result(check_id, at or LATEST, BAD)
 
 
 def _last_result(check_id: int, at: datetime, where: str) -> ResultRow | None:

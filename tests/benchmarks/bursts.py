@@ -51,25 +51,25 @@ def _post_each(app, connection, bodies):
 
 def burst(postgres, folder):
     for title, env in databases(postgres):
-        for count in (500, 2000, 4000):
-            with QuietInstallation(folder / f"burst-{title}-{count}", **env()) as app:
+        for count, depth in ((500, 1), (2000, 1), (4000, 1), (2000, 10)):
+            with QuietInstallation(folder / f"burst-{title}-{count}-{depth}", **env()) as app:
                 app.serve()
-                _post_batch(app, _hub_day(count, 1470, True))
+                _post_batch(app, _hub_day(count, depth, 1470, True))
                 app.settle()
-                _post_batch(app, _hub_day(count, 30, False))
+                _post_batch(app, _hub_day(count, depth, 30, False))
                 began = time.perf_counter()
                 app.post(event("unrelated", _ago(0), inputs=[checked("unrelated", assertion("unique", "id", False))]))
                 assert app.get("quality", namespace=NAMESPACE, name="unrelated", timeout=60)["failed_checks"]
                 gate = time.perf_counter() - began
                 app.settle()
                 assert len(app.get("incidents", state="open")["items"]) == 2
-                print(f"{title}: {count:,} checks fail behind one table. An unrelated gate answers", end=" ")
+                print(f"{title}: {count:,} checks fail behind a chain of {depth}. An unrelated gate answers", end=" ")
                 print(f"with its incident in {gate:.1f} s, and all is settled in {time.perf_counter() - began:.1f} s")
 
 
-def _hub_day(count, minutes, passed):
-    """The hub is at the end of a chain of ten tables, which every trace has to go through."""
-    chain = [f"db.s.step_{number}" for number in range(10)]
+def _hub_day(count, depth, minutes, passed):
+    """The hub is at the end of a chain of tables, which every trace has to go through."""
+    chain = [f"db.s.step_{number}" for number in range(depth)]
     events = [
         event(f"load_{number}", _ago(minutes + 20 - number), inputs=chain[:number][-1:], outputs=[table])
         for number, table in enumerate(chain)

@@ -70,12 +70,13 @@ def _table_day(pipeline, table, day, start, spoiled):
         yield event(job, start + timedelta(seconds=10 * step + 8), run=run, **sides, **shared)
 
 
-def deep_events(tables=501, days=365):
+def deep_events(tables=501, days=365, branches=3):
     """A tree of tables that all feed the first, whose row count falls on the last day with no sign upstream."""
     first = datetime(2025, 1, 1, tzinfo=UTC)
     for day in range(days):
         for table in reversed(range(tables)):
-            sources = [f"db.tree.table_{child}" for child in range(3 * table + 1, min(3 * table + 4, tables))]
+            first_child = branches * table + 1
+            sources = [f"db.tree.table_{child}" for child in range(first_child, min(first_child + branches, tables))]
             target, last = f"db.tree.table_{table}", day == days - 1 and table == 0
             sql = f"INSERT INTO {target} {select(sources).replace('LEFT JOIN', 'JOIN')}" if sources else None
             results = [assertion("not_null", "amount", expected="0", actual="0")]
@@ -85,3 +86,18 @@ def deep_events(tables=501, days=365):
             read = [dataset(source, "postgres://deep:5432") for source in sources]
             when = first + timedelta(days=day, seconds=10 * (tables - table))
             yield event(f"tree.build_{table}", when, "COMPLETE", read, [written], f"tree-{day}-{table}", sql)
+
+
+def hourly_events(tables=10, weeks=4):
+    """A chain of tables that are appended to every hour. A weekly check on the last finds nulls in the last week."""
+    first = datetime(2025, 1, 6, tzinfo=UTC)
+    for hour in range(weeks * 168):
+        for table in range(tables):
+            target, sources = f"db.hourly.table_{table}", [f"db.hourly.table_{table - 1}"][: table or 0]
+            sql = f"INSERT INTO {target} {select(sources)} WHERE a.id > {1000 * hour}" if sources else None
+            written = dataset(target, columns=COLUMNS, rows=1000 + hour % 24)
+            when = first + timedelta(hours=hour, minutes=table)
+            yield event(f"hourly.append_{table}", when, "COMPLETE", sources, [written], f"hourly-{hour}-{table}", sql)
+        if hour % 168 == 167:
+            result = assertion("not_null", "amount", hour < weeks * 168 - 1)
+            yield event("hourly.check", when + timedelta(minutes=20), inputs=[checked(target, result)])

@@ -5,13 +5,15 @@ import random
 import re
 import subprocess
 import time
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
+from statistics import median
 from urllib.parse import urlencode
 
 import psycopg
 
-from tests.benchmarks.company import EVENTS_A_DAY, company_events, deep_events
+from tests.benchmarks.bursts import databases
+from tests.benchmarks.company import EVENTS_A_DAY, company_events, deep_events, hourly_events
 from tests.benchmarks.ingest import QuietInstallation
 
 SIZES, PROBE, SAMPLES = (100_000, 1_000_000), 20_000, 40
@@ -145,17 +147,32 @@ def _add_slas(app, url):
     app.run("apply", app.folder / "slas.yml")
 
 
+TRACE_AFRESH = f"""
+from timeit import repeat
+from observe.tracing.trace import trace_check
+check = Check.objects.get(status="failed")
+print([1000 * one for one in repeat(lambda: trace_check(check), "import gc; gc.enable()", number=1, repeat={SAMPLES})])
+"""
+SHAPES = {
+    "A tree of 500 tables with a year of history": deep_events,
+    "A chain of 100 tables with 60 days of history": lambda: deep_events(101, 60, 1),
+    "A weekly check behind 10 tables of hourly appends": hourly_events,
+}
+
+
 def deep(postgres, folder):
-    for title, env in {"PostgreSQL": {"DATABASE_URL": postgres.database()}, "SQLite": {}}.items():
-        with QuietInstallation(folder / f"deep-{title}", **env) as app:
-            run_import(app, deep_events())
-            if env:
-                sql(env["DATABASE_URL"], "VACUUM ANALYZE")
+    for (title, env), (shape, events) in product(databases(postgres), SHAPES.items()):
+        with QuietInstallation(folder / f"deep-{title}-{shape}", **env()) as app:
+            run_import(app, events())
+            if "DATABASE_URL" in app.env:
+                sql(app.env["DATABASE_URL"], "VACUUM ANALYZE")
             app.serve()
             (check,) = app.get("checks", status="failed")["items"]
+            app.settle()
             times = [timed(app, f"/api/v1/checks/{check['id']}/trace") for _ in range(SAMPLES + 1)]
-            print(f"{title}: a trace through 500 tables with a year of history, first {times[0]:.0f} ms", end=", ")
-            print(f"median {sorted(times)[SAMPLES // 2]:.0f} ms, p95 {p95(times[1:]):.0f} ms")
+            afresh = json.loads(app.run("shell", "-v0", "-c", TRACE_AFRESH).stdout)
+            print(f"{title}. {shape}: through the API, p95 {p95(times[1:]):.0f} ms", end="; ")
+            print(f"traced afresh, median {median(afresh):.0f} ms, p95 {p95(afresh):.0f} ms")
 
 
 def timed(app, path, headers=None):

@@ -206,6 +206,7 @@ def test_an_old_database_keeps_every_row_then_rebuilds_once_and_mails_no_old_new
     assert_work_resumes(resumed)
 
 
+@pytest.mark.system
 def test_an_old_backup_restores_into_a_database_that_a_server_has_migrated(resumed):
     startup.upgrade()
     links.for_first_admin()
@@ -226,6 +227,7 @@ def test_an_old_backup_that_is_cut_short_leaves_the_database_as_it_was(transacti
     assert links.find(link.split("/")[-2])
 
 
+@pytest.mark.system
 def test_an_old_database_is_untouched_by_a_refused_restore_or_an_upgrade_that_fails(old_database, monkeypatch):
     migrations = schema.applied_migrations()
     startup.prepare_database("restore")

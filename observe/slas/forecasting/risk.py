@@ -8,6 +8,7 @@ import msgspec
 from django.db import OperationalError, transaction
 from django.utils import timezone
 
+from lineage.store.bulk import exists
 from observe.common.durations import roughly
 from observe.common.wording import stamp
 from observe.incidents.backlog import caught_up
@@ -35,6 +36,8 @@ TOO_LITTLE_HISTORY = f"Too little history for a forecast: it takes {FEWEST_CYCLE
 
 
 def forecast_due() -> None:
+    if not exists(Sla, "forecast_at <= %s", timezone.now()):
+        return
     due = Sla.objects.filter(paused=False, forecast_at__lte=timezone.now()).order_by("forecast_at")
     for id in list(due.values_list("id", flat=True)):
         now, sla = timezone.now(), due.filter(id=id).select_related("product").first()

@@ -11,6 +11,7 @@ from django.db import OperationalError
 from django.db.models import Q
 from django.utils import timezone
 
+from lineage.store.bulk import exists
 from observe.incidents.backlog import caught_up
 from observe.slas.judging.judge import judge
 from observe.slas.models import PendingChange, Sla
@@ -24,7 +25,7 @@ MOST_CHANGES = 20_000
 
 def judge_due() -> None:
     """Judges no SLA past the events that have been processed, so that our own backlog never causes a miss."""
-    while _judge_round():
+    while (exists(PendingChange) or exists(Sla, "due_at <= %s", timezone.now())) and _judge_round():
         pass
 
 

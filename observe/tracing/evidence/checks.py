@@ -22,9 +22,13 @@ def bearing_on(sought: Hypothesis, history: History) -> list[CheckRow]:
     checks = history.checks[sought.table.dataset_id]
     if sought.column is None and sought.defect in ("unknown", "blocked"):
         return checks
-    return [
-        one for one in checks if _related(one, sought) or (sought.column and column_key(one.column) == sought.column)
-    ]
+    if (key := (sought.table.dataset_id, sought.column, sought.defect)) not in history.bearing:
+        history.bearing[key] = [
+            one
+            for one in checks
+            if _related(one, sought) or (sought.column and column_key(one.column) == sought.column)
+        ]
+    return history.bearing[key]
 
 
 def verdicts(sought: Hypothesis, state: TableState, history: History) -> Iterator[Evidence]:
