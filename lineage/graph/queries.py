@@ -8,7 +8,7 @@ from django.db.models import Min, Q, QuerySet
 
 from lineage.events.facts import Recipe
 from lineage.store import documents
-from lineage.store.bulk import latest, row_of, select
+from lineage.store.bulk import latest, row_of, select, select_ids
 from lineage.store.models import Dataset, Edge, Job, Observation, Output, Run
 
 RowCount = tuple[datetime, int | None]  # a time, and the number of rows if it was reported
@@ -33,8 +33,9 @@ def namespaces() -> list[tuple[str, str]]:
 
 def jobs_using(dataset: Dataset, writes: bool) -> QuerySet[Job]:
     """Lists the jobs that write the dataset, or else those that read it."""
-    edges = Edge.objects.filter(dataset=dataset, writes=writes)
-    return Job.objects.filter(id__in=edges.values("job")).order_by("sort_name", "id")
+    # Given a subquery, PostgreSQL would walk every job in order of name to find the first few.
+    ids = select_ids(Edge, "job_id", "dataset_id", [dataset.id], "writes" if writes else "NOT writes")
+    return Job.objects.filter(id__in=ids).order_by("sort_name", "id")
 
 
 def recent_writes(dataset: Dataset, limit: int) -> list[RowCount]:

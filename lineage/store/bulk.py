@@ -122,7 +122,7 @@ def lock(ids: Iterable[int]) -> None:
 
 def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> None:
     if ids:
-        among, listed = _among(ids)
+        among, listed = _among(model, column, ids)
         with connection.cursor() as cursor:
             cursor.execute(
                 f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', _bound([listed, *params])
@@ -183,7 +183,7 @@ def _select(
 ) -> Iterable[tuple[Any, ...]]:
     if not ids:
         return ()
-    among, listed = _among(ids)
+    among, listed = _among(model, column, ids)
     shown = _listed(model, names, connection.vendor)
     query = f'SELECT {shown} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
     return _decoded(model, names, _fetch(query, [listed, *params]))
@@ -226,10 +226,20 @@ def _columns(row: Any) -> tuple[Model, tuple[str, ...]]:
     return ROW_MODELS[row], row._fields
 
 
-def _among(ids: Collection[int]) -> tuple[str, str]:
+def _among(model: Model, column: str, ids: Collection[int]) -> tuple[str, str]:
     if connection.vendor == "sqlite":
         return "IN (SELECT value FROM json_each(%s))", _json(list(ids))
-    return "= ANY(%s::bigint[])", _array(ids)
+    # Behind a subquery, the planner does not estimate each id, which for a thousand takes longer than to read them.
+    # It then cannot hash them either, so that needs an index.
+    hidden = len(ids) >= 50 and _is_indexed(model, column)
+    return "= ANY((SELECT %s::bigint[])::bigint[])" if hidden else "= ANY(%s::bigint[])", _array(ids)
+
+
+@cache
+def _is_indexed(model: Model, column: str) -> bool:
+    field = _field(model, column)
+    leading = {index.fields[0] for index in model._meta.indexes if not index.condition}
+    return bool(field.primary_key or field.db_index or field.name in leading)
 
 
 def _array(values: Iterable[object]) -> str:

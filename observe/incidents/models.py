@@ -120,6 +120,7 @@ class Failure(models.Model):
         indexes = [
             models.Index(fields=["subject", "ended_at"], name="failure_subject"),
             models.Index(fields=["key", "ended_at"], name="failure_key"),
+            models.Index(fields=["kind"], condition=models.Q(ended_at=None), name="failure_ongoing"),
             models.Index(fields=["id"], condition=models.Q(due=True), name="failure_due"),
             models.Index(fields=["anomaly"], condition=models.Q(anomaly__isnull=False), name="failure_anomaly"),
         ]

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lineage.core.names import DatasetName, schema_of
+from lineage.store.bulk import select_links
 from lineage.store.models import Dataset, Edge, Job
 from observe.incidents.models import Failure
 
@@ -21,13 +22,15 @@ def failed_writers(dataset_ids: Collection[int]) -> dict[int, list[FailedWriter]
 
     A job counts until it succeeds or another one writes the table, whatever has become of its incident.
     """
-    edges = set(Edge.objects.filter(dataset__in=dataset_ids, writes=True).values_list("job_id", "dataset_id"))
-    written = defaultdict(list)
-    for job_id, dataset_id in edges:
-        written[job_id].append(dataset_id)
-    ongoing = Failure.objects.filter(kind=Failure.Kind.JOB, subject__in=written, ended_at=None, retracted=False)
-    failures = list(ongoing.defer("answer").order_by("started_at", "id"))
-    jobs = Job.objects.only("namespace", "name").in_bulk({failure.subject for failure in failures})
+    ongoing = Failure.objects.filter(kind=Failure.Kind.JOB, ended_at=None, retracted=False)
+    failures = list(ongoing.defer("answer").order_by("started_at", "id")) if dataset_ids else []
+    wanted, written = set(dataset_ids), defaultdict(set)
+    for job_id, dataset_id in select_links(Edge, "dataset_id", "job_id", {one.subject for one in failures}, "writes"):
+        if dataset_id in wanted:
+            written[job_id].add(dataset_id)
+    if not written:
+        return {}
+    jobs = Job.objects.only("namespace", "name").in_bulk(list(written))
     tables = Dataset.objects.only("namespace", "name", "last_written_at").in_bulk(
         {key for job_id in jobs for key in written[job_id]}
     )

@@ -19,12 +19,14 @@ from tests.benchmarks.ingest import QuietInstallation
 SIZES, PROBE, SAMPLES = (100_000, 1_000_000), 20_000, 40
 SAMPLE_QUERIES = {
     "dataset": "SELECT id FROM lineage_dataset",
+    "hub": "SELECT id FROM lineage_dataset WHERE reader_count >= 1000",
     "check": "SELECT id FROM quality_check",
     "failed": "SELECT id FROM quality_check WHERE status = 'failed'",
     "job": "SELECT id FROM lineage_job",
     "run": "SELECT last_run_id FROM lineage_job WHERE last_run_id IS NOT NULL",
     "sent": "SELECT sent_id FROM lineage_run WHERE id IN (SELECT last_run_id FROM lineage_job)",
     "incident": "SELECT id FROM incidents_incident",
+    "monitor": "SELECT id FROM monitors_monitor",
     "sla": "SELECT id FROM slas_sla",
     "product": "SELECT id FROM products_product",
 }
@@ -42,8 +44,21 @@ ROUTES = [
     "/runs/{run}/",
     "/lineage/",
     "/lineage/?dataset={dataset}",
+    "/lineage/?dataset={dataset}&group=dag",
+    "/lineage/?dataset={hub}",
+    "/lineage/?dataset={hub}&group=dag",
+    "/datasets/{hub}/",
+    "/lineage/?group=dag",
+    "/lineage/?group=namespace",
     "/lineage/panel/{dataset}/",
     "/quality/",
+    "/quality/?owner=team-{team}",
+    "/incidents/?q=table_{number}",
+    "/checks/?q=table_{number}",
+    "/datasets/{dataset}/?tab=monitors",
+    "/datasets/{dataset}/?tab=schema",
+    "/jobs/{job}/?tab=sql",
+    "/monitors/{monitor}/",
     "/monitors/",
     "/monitors/tables/",
     "/search/?q=table_{number}",
@@ -69,6 +84,9 @@ ROUTES = [
     "/api/v1/incidents/{incident}",
     "/api/v1/quality?{name}",
     "/api/v1/slas",
+    "/api/v1/incidents/{incident}/repair",
+    "/api/v1/anomalies",
+    "/api/v1/monitors",
     "/metrics",
 ]
 SIGN_IN = """
@@ -96,10 +114,10 @@ def scale(postgres, folder):
             print(f"{disk[1] / size:.0f} of them in the log")
             times.append(read_times(app, url))
             stored = size
-    print(f"{'p95 in ms':<40}{SIZES[0]:>10,}{SIZES[1]:>11,}  ratio")
+    print(f"{'p95 in ms':<40}{SIZES[0]:>10,}{SIZES[1]:>11,}  ratio  first load")
     for route in ROUTES:
-        small, large = times[0][route], times[1][route]
-        print(f"{route:<40}{small:>10.0f}{large:>11.0f}{large / small:>7.2f}")
+        (_, small), (first, large) = times[0][route], times[1][route]
+        print(f"{route:<40}{small:>10.0f}{large:>11.0f}{large / small:>7.2f}{first:>12.0f}")
 
 
 def run_import(app, events=(), path="/dev/stdin"):
@@ -128,14 +146,15 @@ def read_times(app, url):
     names = sql(url, "SELECT namespace, name FROM lineage_dataset ORDER BY id")
     pools["name"] = [urlencode({"namespace": namespace, "name": name}) for namespace, name in names]
     pools["namespace"] = [urlencode({"namespace": namespace}) for namespace, _ in names]
-    pools["number"] = range(500)
+    pools |= {"number": range(500), "team": range(7)}
     app.settle()
 
     def fetch(route):
         path = route.format(**{key: pick.choice(pool) for key, pool in pools.items()})
         return timed(app, path, {"Cookie": cookie})
 
-    return {route: p95([fetch(route) for _ in range(SAMPLES + 8)][8:]) for route in ROUTES}
+    times = {route: [fetch(route) for _ in range(SAMPLES)] for route in ROUTES}
+    return {route: (own[0], p95(own)) for route, own in times.items()}
 
 
 def _add_slas(app, url):

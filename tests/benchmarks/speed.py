@@ -11,11 +11,13 @@ import django
 def main():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    from tests.benchmarks import bursts, ingest, monitor_cost, scale
+    from tests.benchmarks import bursts, features, ingest, monitor_cost, scale
     from tests.support.services import Postgres
 
     listed = [ingest.imports, ingest.posts, ingest.idle, bursts.sustained, bursts.burst, bursts.long_run]
-    parts = {part.__name__: part for part in (*listed, monitor_cost.monitors, scale.deep, scale.scale)}
+    parts = {
+        part.__name__: part for part in (*listed, monitor_cost.monitors, features.features, scale.deep, scale.scale)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     chosen = parser.parse_args().parts or list(parts)

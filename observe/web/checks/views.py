@@ -26,6 +26,7 @@ from observe.web.incidents.removed import removed
 from observe.web.search import queries
 
 ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
+ALL_AT_ONCE = 10_000
 HISTORY = 120  # the number of results on the chart
 
 
@@ -38,7 +39,10 @@ def check_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(dataset__in=Dataset.objects.filter(namespace_id=namespace))
     rows = in_environment(rows, environments.chosen(request)).alias(status_rank=CHECK_STATUS_RANK)
     # Sorting ids alone is several times quicker than sorting whole rows with their tables.
-    page = paginate(request, sort(request, rows, ORDERS, "-status").values_list("id", flat=True))
+    ids = sort(request, rows, ORDERS, "-status").values_list("id", flat=True)
+    # A search reads every check, so where it can, one reading gives both the page and the count.
+    first = list(ids[:ALL_AT_ONCE]) if params.text(request, "q") else None
+    page = paginate(request, ids if first is None or len(first) == ALL_AT_ONCE else first)
     found = environments.labelled(request, Check.objects.select_related("dataset")).in_bulk(list(page))
     context = {
         "page": page,

@@ -69,20 +69,22 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
 
 def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets | PastIncidents) -> None:
     tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
-    environment_of = stored_environments(tables | jobs)
+    environment_of = stored_environments(tables | jobs if options.jobs or options.at or options.environment else tables)
     if options.environment:
         tables, jobs = _within(options.environment, scene, graph, environment_of)
     # A past status costs a look-up for each check. Among many tables, only those that were failing get one here,
     # and `build` gets it for the others that end up being shown.
     asked = tables & involved.failing if options.at and len(tables) > LIMIT else tables
-    statuses, states = table_statuses(asked, options.at), job_states(jobs, options.at)
+    drawn = jobs if options.jobs or options.at else set()  # Other jobs only join the tables on either side.
+    statuses, states = table_statuses(asked, options.at), job_states(drawn, options.at)
+    scene.cards |= {key: Card(key, "job", "") for key in map(str, jobs - drawn)}
     suspects = involved.suspects(tables) if isinstance(involved, PastIncidents) else involved.suspects
     for table in select(DatasetNameRow, "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
         card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in suspects else None
-    for job in select(JobNameRow, "id", jobs):
+    for job in select(JobNameRow, "id", drawn):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
-    for key in tables | jobs:
+    for key in tables | drawn:
         if str(key) in scene.cards:
             scene.cards[str(key)].environment = environment_of[key]
     for edge in graph.edges:

@@ -1,0 +1,99 @@
+"""Each action that changes something, and each command, on a small installation and on one twenty times as large."""
+
+import json
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from urllib.parse import urlencode
+
+from tests.benchmarks.company import EVENTS_A_DAY, PIPELINES, company_events, name, namespace
+from tests.benchmarks.ingest import QuietInstallation
+from tests.benchmarks.scale import SIGN_IN, run_import, sql
+from tests.support.processes import cookies_of
+
+CLIENT = Path(__file__).parents[2] / "client" / "src"
+
+
+def features(postgres, folder):
+    times = []
+    for pipelines in (1, PIPELINES):
+        url, own = postgres.database(), tuple(f"pipeline_{number}." for number in range(pipelines))
+        with QuietInstallation(folder / f"features-{pipelines}", DATABASE_URL=url) as app:
+            events = islice(company_events(2), 2 * EVENTS_A_DAY)
+            run_import(app, (one for one in events if one["job"]["name"].startswith(own)))
+            sql(url, "VACUUM ANALYZE")
+            app.serve()
+            times.append({title: _timed(app, action) for title, action in _actions(app, url, pipelines, postgres)})
+    print(f"{'Seconds to the reply, and until all is settled':<50}{'500 tables':>16}{'10,000 tables':>16}")
+    for title in times[0]:
+        print(f"{title:<50}", *(f"{each[title][0]:7.2f} {each[title][1]:7.2f}" for each in times))
+
+
+def _timed(app, action):
+    app.settle()
+    began = time.perf_counter()
+    action()
+    replied = time.perf_counter() - began
+    app.settle()
+    return replied, time.perf_counter() - began
+
+
+def _actions(app, url, pipelines, postgres):
+    cookie = app.run("shell", "-v0", "-c", SIGN_IN).stdout.strip()
+    csrf = cookies_of(app.request("/settings/profile/", headers={"Cookie": cookie}))
+    browser = {"Cookie": f"{cookie}; {csrf}", "X-CSRFToken": csrf.partition("=")[2]}
+    [(incident,)] = sql(url, "SELECT id FROM incidents_incident ORDER BY impact_count DESC LIMIT 1")
+    [(check,)] = sql(url, f"SELECT subject FROM incidents_failure WHERE incident_id = {incident} LIMIT 1")
+    hub = {"namespace": namespace(0), "name": name(0)}
+    marts = [{"namespace": namespace(one), "name": name(400 + n)} for one in range(pipelines) for n in range(25)]
+
+    def page(path, form=None):
+        body, kind = form and urlencode(form), {"Content-Type": "application/x-www-form-urlencoded"}
+        return lambda: _expect(app.request(path, body, browser | kind), *((302,) if form else (200,)))
+
+    def api(route, **body):
+        return lambda: _expect(app.request(f"/api/v1/{route}", json.dumps(body).encode()), 200, 201)
+
+    def apply(**sections):
+        (path := app.folder / f"{next(iter(sections))}.yml").write_text(json.dumps(sections))
+        return lambda: app.run("apply", path)
+
+    yield "Page: acknowledge an incident", page(f"/incidents/{incident}/acknowledge/", {"sent": 1})
+    yield "API: comment on it", api(f"incidents/{incident}/comments", text="Looking.")
+    yield "API: state its origin", api(f"incidents/{incident}/origin", dataset=hub, cause="bad_data", note="")
+    yield "API: resolve it", api(f"incidents/{incident}/resolve")
+    yield "API: reopen it", api(f"incidents/{incident}/reopen")
+    yield "Page: change a check's severity", page(f"/checks/{check}/severity/", {"severity": "fatal"})
+    yield "API: add a data product", api("products", name="marts", datasets=marts)
+    yield "API: add its SLA", api("slas", name="marts", product="marts", deadline="12:00")
+    route = {"name": "marts", "severity": "error", "emails": "team@example.org", "datasets": "db.layer_4.*"}
+    yield "Page: save a route, with what it matches", page("/settings/routes/new/", route)
+    yield "API: a monitor rule for every table", api("monitor-rules", name="all", sensitivity="low")
+    yield "API: an environment of a fifth of the tables", api("environments", name="dev", datasets=["db.layer_3.*"])
+    yield "Page: export each table's days as CSV", page("/quality/export/?by=table")
+    slas = [{"name": f"fresh-{number}", "dataset": one, "freshness": "9d"} for number, one in enumerate(marts)]
+    yield "Command: apply an SLA for one table in twenty", apply(slas=slas)
+    yield "Command: apply that file again", apply(slas=slas)
+    yield "Command: trace", lambda: app.run("trace", hub["name"], "--namespace", hub["namespace"])
+    yield "Client: gate", lambda: _gate(app, hub)
+    yield "Command: export", lambda: app.run("export")
+    yield "Command: backup", lambda: app.run("backup", app.folder / "backup")
+    other = QuietInstallation(app.folder / "restored", DATABASE_URL=postgres.database())
+    yield "Command: restore", lambda: other.run("restore", app.folder / "backup")
+    yield "Command: rebuild", lambda: app.run("rebuild")
+    yield "Command: prune half the history", lambda: app.run("prune", "--days", 1)
+
+
+def _expect(reply, *statuses):
+    assert reply.status in statuses, (reply.status, reply.body[-2000:])
+
+
+def _gate(app, table):
+    env = app.env | {"PYTHONPATH": str(CLIENT), "OBSERVE_URL": app.url, "OBSERVE_TOKEN": app.token}
+    code = "from lineage_observe_client.cli import main; raise SystemExit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "gate", *table.values()], env=env, capture_output=True, check=False
+    )
+    assert done.returncode in (0, 1), done.stderr
