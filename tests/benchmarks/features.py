@@ -66,12 +66,15 @@ def _actions(app, url, pipelines, postgres):
     yield "API: resolve it", api(f"incidents/{incident}/resolve")
     yield "API: reopen it", api(f"incidents/{incident}/reopen")
     yield "Page: change a check's severity", page(f"/checks/{check}/severity/", {"severity": "fatal"})
-    yield "API: add a data product", api("products", name="marts", datasets=marts)
+    yield "API: add a data product", api("products", name="marts", datasets=marts[:200])
     yield "API: add its SLA", api("slas", name="marts", product="marts", deadline="12:00")
     route = {"name": "marts", "severity": "error", "emails": "team@example.org", "datasets": "db.layer_4.*"}
     yield "Page: save a route, with what it matches", page("/settings/routes/new/", route)
     yield "API: a monitor rule for every table", api("monitor-rules", name="all", sensitivity="low")
-    yield "API: an environment of a fifth of the tables", api("environments", name="dev", datasets=["db.layer_3.*"])
+    yield (
+        "API: an environment of a fifth of the tables",
+        api("environments", name="dev", datasets=[{"name": "db.layer_3.*"}]),
+    )
     yield "Page: export each table's days as CSV", page("/quality/export/?by=table")
     slas = [{"name": f"fresh-{number}", "dataset": one, "freshness": "9d"} for number, one in enumerate(marts)]
     yield "Command: apply an SLA for one table in twenty", apply(slas=slas)
