@@ -1,21 +1,31 @@
 """Bulk statements for SQLite and PostgreSQL. The ORM spends more on building a row than the database on storing it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any, TypeVar
-from uuid import UUID
 
-import msgspec
-from django.db import connection, models
+from django.db import connection
 
+from lineage.store.encoding import (
+    Model,
+    Row,
+    among_ids,
+    as_array,
+    as_json,
+    as_parameters,
+    as_values,
+    decoded_rows,
+    field_of,
+    loader_of,
+    select_from_json,
+    selected_columns,
+    sqlite_time,
+)
 from lineage.store.models import Lock
 
-Row = Mapping[str, Any]
-Model = type[models.Model]
-Convert = Callable[[Any], Any]
 R = TypeVar("R", bound=tuple[Any, ...])
 K = TypeVar("K", bound=int | tuple[int, datetime])
 
@@ -38,15 +48,23 @@ def insert_rows(rows: Sequence[R]) -> None:
     listed = ", ".join(f'"{name}"' for name in names)
     statement = f"COPY {model._meta.db_table} ({listed}) FROM STDIN (FORMAT BINARY)"
     with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
-        copy.set_types([_field(model, name).cast_db_type(connection) for name in names])
+        copy.set_types([field_of(model, name).cast_db_type(connection) for name in names])
         for row in rows:
             copy.write_row(row)
+
+
+def insert_json(model: Model, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Inserts rows into PostgreSQL whose values are as JSON has them, with times as text and bytes in base64."""
+    listed = ", ".join(f'"{name}"' for name in names)
+    with connection.cursor() as cursor:
+        statement = f"INSERT INTO {model._meta.db_table} ({listed}) {select_from_json(model, names)}"
+        cursor.execute(statement, [as_json([dict(zip(names, row, strict=True)) for row in rows])])
 
 
 def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
     """Inserts the rows whose unique `key` is not yet there, and returns those keys."""
     found = _write(model, rows, f"ON CONFLICT ({key}) DO NOTHING RETURNING {key}", returns=True)
-    load = _loader(_field(model, key), connection.vendor)
+    load = loader_of(field_of(model, key), connection.vendor)
     return {load(value) if load else value for (value,) in found}
 
 
@@ -93,13 +111,12 @@ def update(model: Model, rows: Sequence[Row]) -> None:
     names, table = [name for name in rows[0] if name != "id"], model._meta.db_table
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            types = ", ".join(f'"{name}" {_field(model, name).cast_db_type(connection)}' for name in rows[0])
             changes = ", ".join(f'"{name}" = r."{name}"' for name in names)
-            source = f"json_to_recordset(%s) r({types})"
-            cursor.execute(f"UPDATE {table} t SET {changes} FROM {source} WHERE t.id = r.id", [_json(rows)])
+            source = f"({select_from_json(model, list(rows[0]))}) r"
+            cursor.execute(f"UPDATE {table} t SET {changes} FROM {source} WHERE t.id = r.id", [as_json(rows)])
         else:
             changes = ", ".join(f'"{name}" = %s' for name in names)
-            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", _values(model, rows, [*names, "id"]))
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE id = %s", as_values(model, rows, [*names, "id"]))
 
 
 def add(model: Model, rows: Iterable[Row], columns: Sequence[str]) -> None:
@@ -116,16 +133,17 @@ def lock(ids: Iterable[int]) -> None:
     """
     if connection.vendor != "sqlite" and (keys := sorted(set(ids))):  # SQLite has one writer at a time
         with connection.cursor() as cursor:
-            cursor.execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [_array(keys)])
+            cursor.execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [as_array(keys)])
         delete(Lock, "id", keys)
 
 
 def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> None:
     if ids:
-        among, listed = _among(model, column, ids)
+        among, listed = among_ids(model, column, ids)
         with connection.cursor() as cursor:
             cursor.execute(
-                f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', _bound([listed, *params])
+                f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}',
+                as_parameters([listed, *params]),
             )
 
 
@@ -183,10 +201,10 @@ def _select(
 ) -> Iterable[tuple[Any, ...]]:
     if not ids:
         return ()
-    among, listed = _among(model, column, ids)
-    shown = _listed(model, names, connection.vendor)
+    among, listed = among_ids(model, column, ids)
+    shown = selected_columns(model, names, connection.vendor)
     query = f'SELECT {shown} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
-    return _decoded(model, names, _fetch(query, [listed, *params]))
+    return decoded_rows(model, names, _fetch(query, [listed, *params]))
 
 
 def _from_time(
@@ -204,20 +222,26 @@ def _from_time(
         f'FROM {table} WHERE "{column}" = k.wanted AND {bound} AND {where} ORDER BY {", ".join(order)} LIMIT {count:d}'
     )
     if connection.vendor == "sqlite":
-        params = [_json([(key, _sqlite_time(edge)) for key, edge in pairs])]
+        params = [as_json([(key, sqlite_time(edge)) for key, edge in pairs])]
         source = (
             "(SELECT key AS n, json_extract(value, '$[0]') AS wanted, json_extract(value, '$[1]') AS edge "
             f"FROM json_each(%s)) k CROSS JOIN {table} t ON t.id IN (SELECT id {rows})"
         )
     else:
-        params = [_array(range(len(pairs))), _array(key for key, _ in pairs), _array(f'"{edge}"' for _, edge in pairs)]
+        params = [
+            as_array(range(len(pairs))),
+            as_array(key for key, _ in pairs),
+            as_array(f'"{edge}"' for _, edge in pairs),
+        ]
         source = (
             "unnest(%s::int[], %s::bigint[], %s::timestamptz[]) k(n, wanted, edge) "
             f"CROSS JOIN LATERAL (SELECT * {rows}) t"
         )
-    query = f"SELECT {_listed(model, names, connection.vendor)}, k.n FROM {source} ORDER BY t.{', t.'.join(order)}"
+    query = (
+        f"SELECT {selected_columns(model, names, connection.vendor)}, k.n FROM {source} ORDER BY t.{', t.'.join(order)}"
+    )
     found: list[list[R]] = [[] for _ in listed]
-    for values in _decoded(model, names, _fetch(query, params)):
+    for values in decoded_rows(model, names, _fetch(query, params)):
         found[values[-1]].append(tuple.__new__(row, values[:-1]))
     return dict(zip(listed, found, strict=True))
 
@@ -226,59 +250,10 @@ def _columns(row: Any) -> tuple[Model, tuple[str, ...]]:
     return ROW_MODELS[row], row._fields
 
 
-def _among(model: Model, column: str, ids: Collection[int]) -> tuple[str, str]:
-    if connection.vendor == "sqlite":
-        return "IN (SELECT value FROM json_each(%s))", _json(list(ids))
-    # Behind a subquery, the planner does not estimate each id, which for a thousand takes longer than to read them.
-    # It then cannot hash them either, so that needs an index.
-    hidden = len(ids) >= 50 and _is_indexed(model, column)
-    return "= ANY((SELECT %s::bigint[])::bigint[])" if hidden else "= ANY(%s::bigint[])", _array(ids)
-
-
-@cache
-def _is_indexed(model: Model, column: str) -> bool:
-    field = _field(model, column)
-    leading = {index.fields[0] for index in model._meta.indexes if not index.condition}
-    return bool(field.primary_key or field.db_index or field.name in leading)
-
-
-def _array(values: Iterable[object]) -> str:
-    return "{" + ",".join(map(str, values)) + "}"
-
-
-@cache
-def _listed(model: Model, names: tuple[str, ...], vendor: str) -> str:
-    # Times come as text, which Python reads ten times as fast as Django's converters do.
-    zone = " || 'Z'" if vendor == "sqlite" else ""
-    return ", ".join(
-        f'CAST(t."{name}" AS text){zone}' if type(_field(model, name)) is models.DateTimeField else f't."{name}"'
-        for name in names
-    )
-
-
 def _fetch(query: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
-        cursor.execute(query, _bound(params))
+        cursor.execute(query, as_parameters(params))
         return list(cursor.fetchall())
-
-
-def _bound(params: Sequence[Any]) -> list[Any]:
-    return [_sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params]
-
-
-def _decoded(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
-    loaders = _loaders(model, names, connection.vendor)
-    if not rows or not loaders:
-        return rows
-    table: list[Sequence[Any]] = list(zip(*rows, strict=True))
-    for index, load in loaders:
-        table[index] = [None if value is None else load(value) for value in table[index]]
-    return zip(*table, strict=True)
-
-
-@cache
-def _loaders(model: Model, names: tuple[str, ...], vendor: str) -> list[tuple[int, Convert]]:
-    return [(index, load) for index, name in enumerate(names) if (load := _loader(_field(model, name), vendor))]
 
 
 def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = False) -> list[Any]:
@@ -290,14 +265,10 @@ def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = Fal
     with connection.cursor() as cursor:
         if vendor == "postgresql" and len(rows) > 1:
             # One JSON parameter is made far faster than an array for each column.
-            types = ", ".join(f'"{name}" {_field(model, name).cast_db_type(connection)}' for name in names)
-            for name in (name for name in names if type(_field(model, name)) is models.BinaryField):
-                types = types.replace(f'"{name}" bytea', f'"{name}" text')
-                listed = listed.replace(f'"{name}"', f"decode(\"{name}\", 'base64')")
-            cursor.execute(f"{into} SELECT {listed} FROM json_to_recordset(%s) r({types}) {conflict}", [_json(rows)])
+            cursor.execute(f"{into} {select_from_json(model, names)} {conflict}", [as_json(rows)])
             return list(cursor.fetchall()) if returns else []
 
-        values, places = _values(model, rows, names), f"({', '.join(['%s'] * len(names))})"
+        values, places = as_values(model, rows, names), f"({', '.join(['%s'] * len(names))})"
         if not returns:
             cursor.executemany(f"{into} VALUES {places} {conflict}", values)
             return []
@@ -307,43 +278,3 @@ def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = Fal
             cursor.execute(f"{into} VALUES {', '.join([places] * len(part))} {conflict}", list(chain(*part)))
             found += cursor.fetchall()
         return found
-
-
-def _values(model: Model, rows: Sequence[Row], names: Sequence[str]) -> list[tuple[Any, ...]]:
-    table = []
-    for name in names:
-        dump, values = _dumper(_field(model, name), connection.vendor), [row[name] for row in rows]
-        table.append([None if value is None else dump(value) for value in values] if dump else values)
-    return list(zip(*table, strict=True))
-
-
-@cache
-def _field(model: Model, column: str) -> Any:
-    return next(field for field in model._meta.concrete_fields if field.column == column)
-
-
-def _dumper(field: Any, vendor: str) -> Convert | None:
-    if isinstance(field, models.JSONField):
-        return _json
-    dumpers: dict[type, Convert] = {models.DateTimeField: _sqlite_time, models.DateField: str, models.UUIDField: _hex}
-    return dumpers.get(type(field)) if vendor == "sqlite" else None
-
-
-def _loader(field: Any, vendor: str) -> Convert | None:
-    if isinstance(field, models.JSONField):
-        return msgspec.json.decode
-    if isinstance(field, models.DateTimeField):
-        return datetime.fromisoformat
-    return UUID if isinstance(field, models.UUIDField) and vendor == "sqlite" else None
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _hex(value: UUID) -> str:
-    return value.hex
-
-
-def _sqlite_time(value: datetime) -> str:
-    return (value if value.tzinfo is UTC else value.astimezone(UTC)).isoformat(" ")[:-6]

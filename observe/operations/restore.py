@@ -9,9 +9,10 @@ from typing import IO
 
 from django.core.exceptions import ValidationError
 from django.core.management.color import no_style
-from django.db import DataError, IntegrityError, connection
+from django.db import DEFAULT_DB_ALIAS, DataError, IntegrityError, connection, connections
 from django.db.models import Model
 
+from lineage.store.bulk import insert_json
 from observe.operations import schema
 from observe.operations.backup import BackupError, End, Header, Part, RowBatch, is_ours, read
 from observe.operations.models import SharedKey
@@ -105,9 +106,13 @@ def _insert(model: type[Model], batch: RowBatch) -> None:
     """Uses plain SQL, because saving through the model would give its automatic time fields new values."""
     by_name = {field.attname: field for field in model._meta.concrete_fields}
     fields, quote = [by_name[name] for name in batch.fields], connection.ops.quote_name
+    if connection.vendor == "postgresql":
+        insert_json(model, [str(field.column) for field in fields], batch.rows)
+        return
     columns = ", ".join(quote(str(field.column)) for field in fields)
+    database = connections[DEFAULT_DB_ALIAS]  # `connection` looks this up again at every use.
     rows = [
-        [field.get_db_prep_save(field.to_python(value), connection) for field, value in zip(fields, row, strict=True)]
+        [field.get_db_prep_save(field.to_python(value), database) for field, value in zip(fields, row, strict=True)]
         for row in batch.rows
     ]
     with connection.cursor() as cursor:

@@ -1,0 +1,116 @@
+"""How ids, times and JSON are written into bulk statements and read from them, on each database."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import connection, models
+
+Row = Mapping[str, Any]
+
+
+Model = type[models.Model]
+
+
+Convert = Callable[[Any], Any]
+
+
+def among_ids(model: Model, column: str, ids: Collection[int]) -> tuple[str, str]:
+    if connection.vendor == "sqlite":
+        return "IN (SELECT value FROM json_each(%s))", as_json(list(ids))
+    # Behind a subquery, the planner does not estimate each id, which for a thousand takes longer than to read them.
+    # It then cannot hash them either, so that needs an index.
+    hidden = len(ids) >= 50 and _is_indexed(model, column)
+    return "= ANY((SELECT %s::bigint[])::bigint[])" if hidden else "= ANY(%s::bigint[])", as_array(ids)
+
+
+@cache
+def _is_indexed(model: Model, column: str) -> bool:
+    field = field_of(model, column)
+    leading = {index.fields[0] for index in model._meta.indexes if not index.condition}
+    return bool(field.primary_key or field.db_index or field.name in leading)
+
+
+def as_array(values: Iterable[object]) -> str:
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+@cache
+def selected_columns(model: Model, names: tuple[str, ...], vendor: str) -> str:
+    # Times come as text, which Python reads ten times as fast as Django's converters do.
+    zone = " || 'Z'" if vendor == "sqlite" else ""
+    return ", ".join(
+        f'CAST(t."{name}" AS text){zone}' if type(field_of(model, name)) is models.DateTimeField else f't."{name}"'
+        for name in names
+    )
+
+
+def as_parameters(params: Sequence[Any]) -> list[Any]:
+    return [sqlite_time(p) if type(p) is datetime and connection.vendor == "sqlite" else p for p in params]
+
+
+def decoded_rows(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
+    loaders = _loaders(model, names, connection.vendor)
+    if not rows or not loaders:
+        return rows
+    table: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for index, load in loaders:
+        table[index] = [None if value is None else load(value) for value in table[index]]
+    return zip(*table, strict=True)
+
+
+@cache
+def _loaders(model: Model, names: tuple[str, ...], vendor: str) -> list[tuple[int, Convert]]:
+    return [(index, load) for index, name in enumerate(names) if (load := loader_of(field_of(model, name), vendor))]
+
+
+def select_from_json(model: Model, names: Sequence[str]) -> str:
+    binary = {name for name in names if type(field_of(model, name)) is models.BinaryField}
+    types = (
+        f'"{name}" {"text" if name in binary else field_of(model, name).cast_db_type(connection)}' for name in names
+    )
+    shown = (f"decode(\"{name}\", 'base64')" if name in binary else f'"{name}"' for name in names)
+    return f"SELECT {', '.join(shown)} FROM json_to_recordset(%s) r({', '.join(types)})"
+
+
+def as_values(model: Model, rows: Sequence[Row], names: Sequence[str]) -> list[tuple[Any, ...]]:
+    table = []
+    for name in names:
+        dump, values = _dumper(field_of(model, name), connection.vendor), [row[name] for row in rows]
+        table.append([None if value is None else dump(value) for value in values] if dump else values)
+    return list(zip(*table, strict=True))
+
+
+@cache
+def field_of(model: Model, column: str) -> Any:
+    return next(field for field in model._meta.concrete_fields if field.column == column)
+
+
+def _dumper(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return as_json
+    dumpers: dict[type, Convert] = {models.DateTimeField: sqlite_time, models.DateField: str, models.UUIDField: _hex}
+    return dumpers.get(type(field)) if vendor == "sqlite" else None
+
+
+def loader_of(field: Any, vendor: str) -> Convert | None:
+    if isinstance(field, models.JSONField):
+        return msgspec.json.decode
+    if isinstance(field, models.DateTimeField):
+        return datetime.fromisoformat
+    return UUID if isinstance(field, models.UUIDField) and vendor == "sqlite" else None
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _hex(value: UUID) -> str:
+    return value.hex
+
+
+def sqlite_time(value: datetime) -> str:
+    return (value if value.tzinfo is UTC else value.astimezone(UTC)).isoformat(" ")[:-6]
