@@ -21,10 +21,11 @@ from lineage.ingest.acceptance import MAX_BYTES, Accepted, accept, decode
 from lineage.ingest.group_commit import GroupCommit
 from observe.accounts import tokens
 from observe.accounts.models import Token
-from observe.operations.bridge import IN_MEMORY, Bridge, IncompleteBodyError, read_body
+from observe.operations.bridge import Bridge, IncompleteBodyError, read_body
 from observe.pipeline.tasks import wake
 
 THREADS = 8
+SMALL = 64 * 1024
 SINGLE = ("/api/v1/lineage", "/api/v1/lineage/")
 INGEST = (*SINGLE, "/api/v1/lineage/batch", "/api/v1/lineage/batch/")
 
@@ -72,5 +73,5 @@ def _small_event(body: IO[bytes], encoding: str) -> Accepted | None:
     """Leaves to the view an event that would hold the loop up, and one that must be refused."""
     body.seek(0)
     with suppress(NotAnEventError):
-        return accept(decode(http.read(body, encoding, IN_MEMORY)))
+        return accept(decode(http.read(body, encoding, SMALL)))
     return None

@@ -1,6 +1,8 @@
 """Folds a batch of events into rows, inside the caller's transaction."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
@@ -12,6 +14,7 @@ from lineage.events.event import JobName, Parent, ParsedEvent, parent_of
 from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_apart, interpret_progress, interpret_step
 from lineage.events.overflow import split_overflow
+from lineage.events.producers import producer_named
 from lineage.fold.batch import Batch
 from lineage.fold.earlier import earlier_events, later_steps, read_stored, superseded_events
 from lineage.fold.families import settle_families
@@ -64,6 +67,17 @@ def read_alone(events: dict[UUID, ParsedEvent]) -> Folded:
     for key, by_digest in _add_events(folded, events).items():
         _add_run(folded, key, list(by_digest.values()), [])
     return folded
+
+
+def parse_sql_ahead(events: Iterable[tuple[UUID, bytes, ParsedEvent]]) -> None:
+    """Leaves in this process's cache the SQL that a fold of these events will parse, for use before its transaction."""
+    slow = {
+        digest: read_stored(digest, body)  # Reading an event can change it, so this takes a copy.
+        for digest, body, event in events
+        if "sql" in event.job_facets and producer_named(event.integration).parses_sql
+    }
+    with suppress(Exception):  # The fold meets the same error, and sets that event aside.
+        read_alone(slow)
 
 
 def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, dict[UUID, ParsedEvent]]:

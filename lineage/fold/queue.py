@@ -14,6 +14,7 @@ from django.db.models.functions import Length
 
 from lineage.events.event import ParsedEvent
 from lineage.fold.earlier import EventRow, read_stored
+from lineage.fold.fold import parse_sql_ahead
 from lineage.store.bulk import select
 from lineage.store.counts import add_to_count
 from lineage.store.event_queue import queued, waiting
@@ -33,11 +34,24 @@ def fold_next(fold: Fold) -> bool:
     """Folds one batch, of live events if any wait. Returns whether there was one."""
     for state in (Event.State.LIVE, Event.State.REPLAY):
         if waiting(state):  # This opens no transaction, which on SQLite would hold ingest up.
+            read = _read_ahead(state) if connection.vendor == "sqlite" else {}
             with transaction.atomic():
-                if rows := _claim(state):
-                    _fold_or_set_aside(fold, rows, live=state == Event.State.LIVE)
+                rows = _claim(state)
+                if rows := [row for row in rows if row.digest in read] or rows:
+                    _fold_or_set_aside(fold, rows, state == Event.State.LIVE, read)
                     return True
     return False
+
+
+def _read_ahead(state: Event.State) -> dict[UUID, ParsedEvent]:
+    """SQLite's transaction keeps every post waiting, so what can be slow is done before it."""
+    rows = _claim(state)
+    try:
+        events = {row.digest: read_stored(row.digest, row.body) for row in rows}
+    except Exception:
+        return {}  # The fold finds the event at fault.
+    parse_sql_ahead((row.digest, row.body, events[row.digest]) for row in rows)
+    return events
 
 
 def _claim(state: Event.State) -> list[EventRow]:
@@ -52,10 +66,11 @@ def _up_to(limit: int, items: list[T], size: Callable[[T], int]) -> list[T]:
     return items[: max(bisect_right(list(accumulate(map(size, items))), limit), 1)]
 
 
-def _fold_or_set_aside(fold: Fold, rows: list[EventRow], live: bool) -> None:
+def _fold_or_set_aside(fold: Fold, rows: list[EventRow], live: bool, read: dict[UUID, ParsedEvent]) -> None:
     try:
         with transaction.atomic():
-            events = {row.digest: read_stored(row.digest, row.body) for row in rows}
+            events = {row.digest: read.get(row.digest) or read_stored(row.digest, row.body) for row in rows}
+            read.clear()  # A fold can change its events, so a second try reads them again.
             for row in rows if live else ():
                 events[row.digest].live_at = row.received_at
             fold(events, min(row.received_at for row in rows) if live else None)
@@ -68,8 +83,8 @@ def _fold_or_set_aside(fold: Fold, rows: list[EventRow], live: bool) -> None:
         raise  # The database is at fault here, and not an event.
     except Exception as error:
         if len(rows) > 1:
-            _fold_or_set_aside(fold, rows[: len(rows) // 2], live)
-            _fold_or_set_aside(fold, rows[len(rows) // 2 :], live)
+            _fold_or_set_aside(fold, rows[: len(rows) // 2], live, read)
+            _fold_or_set_aside(fold, rows[len(rows) // 2 :], live, read)
             return
         logger.exception("Event %s could not be folded, and is set aside", rows[0].id)
         Event.objects.filter(id=rows[0].id).update(state=Event.State.SET_ASIDE, error=ascii(error)[:2000])

@@ -9,6 +9,7 @@ from datetime import timedelta
 from django.db import connection, transaction
 from django.utils import timezone
 
+from lineage.fold.fold import parse_sql_ahead
 from lineage.ingest import log
 from lineage.ingest.acceptance import Accepted
 from lineage.store.counts import add_to_count
@@ -43,6 +44,8 @@ def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
 
 
 def _import_batch(batch: list[Accepted]) -> int:
+    if connection.vendor == "sqlite":  # Its transaction keeps every post waiting.
+        parse_sql_ahead((one.digest, one.body, one.event) for one in batch)
     try:
         with transaction.atomic():
             fresh = log.receive(batch, Event.State.FOLDED)

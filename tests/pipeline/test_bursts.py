@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 
 from lineage.fold import queue
-from lineage.graph import catalog
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
+from lineage.sql import analysis
 from lineage.store.models import Event
 from observe.incidents import review
 from observe.incidents.models import Failure, Incident
@@ -16,7 +16,7 @@ from observe.pipeline import flow
 from observe.quality.models import Check
 from observe.tracing.trace import trace_check
 from observe.tracing.walk import Walk
-from tests.support.events import assertion, at, checked, event, parent, send
+from tests.support.events import assertion, at, checked, event, job_type, parent, send
 
 pytestmark = pytest.mark.django_db
 TABLES = 60
@@ -63,11 +63,14 @@ def test_a_batch_of_large_events_is_cut_by_the_size_of_their_text():
 
 
 @pytest.mark.django_db(transaction=True)
-def test_sql_is_parsed_outside_any_transaction(monkeypatch):
-    inside, real = [], catalog.analyse
-    monkeypatch.setattr(catalog, "analyse", lambda *sent: inside.append(connection.in_atomic_block) or real(*sent))
-    send(event("job", inputs=["d.s.a"], outputs=["d.s.b"], sql="insert into d.s.b select id from d.s.a"))
-    assert inside == [False]
+@pytest.mark.parametrize("tool", ["airflow", "dbt"])
+def test_sql_is_never_parsed_while_posts_wait(monkeypatch, tool):
+    inside, real = [], analysis.parse
+    monkeypatch.setattr(analysis, "parse", lambda *sent: inside.append(connection.in_atomic_block) or real(*sent))
+    sql, facets = f"select id as by_{tool} from d.s.a", job_type(tool, "MODEL")
+    send(event("d.s.shop.b", inputs=["d.s.a"], outputs=["d.s.b"], sql=sql, job_facets=facets))
+    # A transaction on PostgreSQL holds no post up.
+    assert inside == [tool == "dbt" and connection.vendor == "postgresql"]
 
 
 def test_a_job_whose_first_task_comes_late_loses_its_duration_monitor(monkeypatch):

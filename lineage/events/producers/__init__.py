@@ -29,6 +29,7 @@ class Producer(NamedTuple):
     adjust: Callable[[Attempt, RunFact], None] = lambda attempt, run: None
     # This sees the facts of all the attempts that were folded together, if the first is this producer's.
     relate: Callable[[list[RunFact]], None] = lambda runs: None
+    parses_sql: bool = False  # `adjust` parses a run's SQL, which can take seconds.
     rerun_command: Callable[[Rerun], str | None] = lambda rerun: None
     # The rest describes the tool's checks.
     counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
@@ -45,6 +46,7 @@ PRODUCERS = {
         dbt.drop_phantoms,
         dbt.recognises,
         dbt.adjust,
+        parses_sql=True,
         rerun_command=dbt.rerun_command,
         counts_failing_rows=True,
         shares_source_checks=True,
