@@ -1,6 +1,5 @@
 """Reads check results from each of the facets that carry them."""
 
-from collections import Counter
 from collections.abc import Collection
 
 from lineage.events.attempts import ASSERTIONS, Attempt
@@ -40,13 +39,14 @@ def read_results(attempt: Attempt) -> list[ResultFact]:
 
 def identify(run: RunFact, tools: Collection[str]) -> None:
     """Gives an identity and a tool to each result whose producer has no rule of its own."""
-    seen: Counter[tuple[str, str]] = Counter()
+    seen: dict[tuple[str, str], int] = {}
     for result in run.results:
         # Mapped tasks share a job, and differ in their table or else in their index.
         place = sorted(result.tables) or run.map_index
         key = result.identity or (run.job.id, place, result.name, column_key(result.column))
-        result.identity = (*key, seen[str(key), result.partition])
-        seen[str(key), result.partition] += 1
+        counted = (str(key), result.partition)
+        result.identity = (*key, repeats := seen.get(counted, 0))
+        seen[counted] = repeats + 1
         if result.tool not in tools:
             result.tool = run.integration if run.integration in tools else "other"
 

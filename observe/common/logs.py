@@ -1,7 +1,6 @@
 import logging
 import time
 
-from celery.beat import SchedulingError
 from django.db.utils import OperationalError
 
 QUIET_SECONDS = 30
@@ -16,7 +15,8 @@ class OutageFilter(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         causes = [*(record.exc_info or ()), *(record.args or ())]
-        outage = any(isinstance(cause, OperationalError | SchedulingError) for cause in causes)
+        # Beat's error is known by its name, because to import it would add a tenth of a second to every command.
+        outage = any(isinstance(one, OperationalError) or type(one).__name__ == "SchedulingError" for one in causes)
         if not outage and getattr(record, "status_code", None) != 503:
             return True
         if time.monotonic() < self.quiet_until.get(record.name, 0):

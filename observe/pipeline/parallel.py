@@ -1,5 +1,6 @@
 """Works off a large import or rebuild on several cores."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -25,6 +26,7 @@ def drain_in_parallel(on_round: Callable[[], None]) -> None:
     if can_fork and counts()[1] + RefreshRequest.objects.count() >= WORTHWHILE:
         count = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
         connections.close_all()  # A connection must not cross the fork.
+        gc.freeze()  # Otherwise a search for cycles would touch, and so copy, all the memory that the processes share.
     context, parent = multiprocessing.get_context("fork"), os.getpid()
     helpers = [
         context.Process(target=_work, args=(Share(index, count), lambda: os.getppid() == parent), daemon=True)
