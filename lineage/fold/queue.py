@@ -58,7 +58,14 @@ def _claim(state: Event.State) -> list[EventRow]:
     free = queued(state).select_for_update(skip_locked=connection.features.has_select_for_update_skip_locked)
     sizes = dict(free.order_by("id").values_list("id", Length("body"))[:BATCH])
     rows = sorted(select(EventRow, "id", _up_to(STORED_BYTES, list(sizes), sizes.__getitem__)))
-    return _up_to(TEXT_BYTES, rows, lambda row: zstandard.frame_content_size(row.body))
+    return _up_to(TEXT_BYTES, rows, _text_size)
+
+
+def _text_size(row: EventRow) -> int:
+    try:
+        return zstandard.frame_content_size(row.body)
+    except zstandard.ZstdError:
+        return 0  # The fold sets it aside.
 
 
 def _up_to(limit: int, items: list[T], size: Callable[[T], int]) -> list[T]:

@@ -62,7 +62,7 @@ def fill(apps: Any, schema_editor: Any) -> None:
     RecipientState.objects.filter(Exists(twins.filter(id__lt=OuterRef("id")))).delete()
     # PostgreSQL alters no table that has checks pending, and an upgrade runs all its migrations in one transaction.
     if schema_editor.connection.vendor == "postgresql":
-        schema_editor.connection.check_constraints()
+        schema_editor.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
 
 class Migration(migrations.Migration):
