@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import is_valid_path
 from django.utils import timezone
-from django_htmx.http import HttpResponseClientRedirect, reselect, reswap
+from django_htmx.http import HttpResponseClientRedirect, reswap
 
 from lineage.ingest.http import misdirected
 from observe.common.urls import page_path
@@ -79,7 +79,8 @@ def _refuse_htmx(request: HttpRequest) -> HttpResponseBase:
         return HttpResponseClientRedirect(sign_in, status=200 if request.method in READING else 403)
     # Somebody is typing, for a preview or a search. To leave the page would lose what they have typed.
     notice = render(request, "accounts/signed_out_notice.html", {"sign_in": sign_in})
-    return reswap(reselect(notice, "#signed-out"), "innerHTML")
+    notice["HX-Reselect"] = "#signed-out"
+    return reswap(notice, "innerHTML")
 
 
 def _page_above(path: str) -> str:
