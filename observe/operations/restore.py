@@ -87,6 +87,8 @@ def _refuse_if_in_use(models: dict[str, type[Model]]) -> None:
 
 def _load(parts: Iterator[Part], models: list[type[Model]]) -> int:
     by_label, count, last = {model._meta.label: model for model in models}, 0, None
+    if connection.vendor == "postgresql":  # A row can come before the one that it refers to, whatever a migration set.
+        connection.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
     try:
         for last in parts:
             if isinstance(last, RowBatch):
