@@ -32,7 +32,7 @@ class EventRow(NamedTuple):
 
 @row_of(Run)
 class StepTimesRow(NamedTuple):
-    id: int
+    state: str
     started_at: datetime
     at: datetime
 
@@ -78,7 +78,7 @@ def _whole_steps(task: int, new: dict[UUID, ParsedEvent]) -> list[Attempt] | Non
     """A step that has ended may have events outside the times of its row, so for such a step this gives nothing."""
     keys, events = {run_key(event.run_id) for event in new.values()}, dict(new)
     if stored := select(StepTimesRow, "id", keys):
-        if select(StepTimesRow, "id", keys, "state <> 'running'"):
+        if any(row.state != Run.State.RUNNING for row in stored):
             return None
         span = min(row.started_at for row in stored), max(row.at for row in stored)
         for row in select(EventRow, "subject", [task], f"{FOLDED} AND at BETWEEN %s AND %s", *span):

@@ -14,10 +14,15 @@ def queued(state: Event.State) -> QuerySet[Event]:
 
 
 def waiting(*states: Event.State) -> bool:
-    return any(
-        exists(Event, f"state > 0 AND state = {state.value}")
-        for state in states or (Event.State.LIVE, Event.State.REPLAY)
-    )
+    return any(exists(Event, _in_state(state)) for state in states or (Event.State.LIVE, Event.State.REPLAY))
+
+
+def live_waiting(accepted_by: datetime) -> bool:
+    return exists(Event, f"{_in_state(Event.State.LIVE)} AND received_at <= %s", accepted_by)
+
+
+def _in_state(state: Event.State) -> str:
+    return f"state > 0 AND state = {state.value}"
 
 
 def oldest_live_at() -> datetime | None:

@@ -7,7 +7,6 @@ from lineage.ingest import log
 from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import exists
 from lineage.store.counts import counts, rebuilding
-from lineage.store.models import Event
 from observe.incidents.models import Failure, Incident
 
 
@@ -23,9 +22,7 @@ def caught_up(moment: datetime) -> bool:
 
 def folded(moment: datetime) -> bool:
     """Tells whether every live event that was accepted before this time shows in a whole graph."""
-    return not (
-        rebuilding() or exists(Event, f"state > 0 AND state = {Event.State.LIVE.value} AND received_at <= %s", moment)
-    )
+    return not (rebuilding() or event_queue.live_waiting(moment))
 
 
 def pending() -> int:

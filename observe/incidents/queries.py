@@ -163,7 +163,7 @@ def earlier_origin(failure: Failure, latest: Candidate) -> Candidate | None:
     """
     if failure.incident and failure.incident.stated_origin:
         return None
-    first = next(iter(failure.trace.candidates), latest)
+    first = failure.origin or latest
     return None if (first.dataset, first.cause) == (latest.dataset, latest.cause) else first
 
 
