@@ -1,12 +1,15 @@
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from django.db import connection, transaction
 
-from lineage.fold import queue
+from lineage.core.names import DatasetName
+from lineage.fold import queue, rows
+from lineage.fold.aliases import confirm
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
+from lineage.store.models import Dataset, Output
 from observe.pipeline import flow
 from tests.support.derived import facts
 from tests.support.events import NAMESPACE, dataset, event, recording, send
@@ -37,6 +40,36 @@ def test_workers_side_by_side_reach_the_state_of_one(monkeypatch, caplog):
     log.append([accept(one) for one in random.Random(1).sample(events, len(events))])
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
-    for name, rows in facts().items():
-        assert rows == alone[name], name
+    for name, found in facts().items():
+        assert found == alone[name], name
     assert "gave way" not in caplog.text  # no deadlock
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_merge_during_a_fold_leaves_no_row_under_the_old_dataset(monkeypatch):
+    def write(minute):
+        return event("load", minute, outputs=[dataset(name, schema={"fields": [{"name": "id"}]}) for name in "ab"])
+
+    send(write(0))
+
+    def merge():
+        try:
+            confirm(DatasetName(NAMESPACE, "a"), DatasetName(NAMESPACE, "b"), "admin")
+        finally:
+            connection.close()
+
+    def merge_meanwhile(*args, real=rows.request_refresh):
+        """The fold has just looked up the dataset of each name."""
+        monkeypatch.undo()
+        merging.append(pool.submit(merge))
+        wait(merging, timeout=0.5)
+        real(*args)
+
+    merging = []
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(rows, "request_refresh", merge_meanwhile)
+        log.append([accept(write(1))])
+        queue.fold_next(flow.fold)
+        merging[0].result()
+    flow.drain()
+    assert list(Output.objects.values_list("dataset", flat=True)) == [Dataset.objects.get().id] * 4

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from lineage.core.names import DatasetName, namespace_id
 from lineage.events.values import EARLIEST, LATEST
-from lineage.fold.merging import pair_id, regroup
+from lineage.fold.merging import hold_folds, pair_id, regroup
 from lineage.store.bulk import upsert
 from lineage.store.models import Alias, Name, Separation
 from lineage.store.models.graph import UNSEEN
@@ -60,5 +60,6 @@ def apply(aliases: Iterable[Alias]) -> None:
         }
         for name in names
     }
+    hold_folds()
     upsert(Name, rows.values())
     regroup(rows)

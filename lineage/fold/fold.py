@@ -18,6 +18,7 @@ from lineage.events.producers import producer_named
 from lineage.fold.batch import Batch
 from lineage.fold.earlier import earlier_events, later_steps, read_stored, superseded_events
 from lineage.fold.families import settle_families
+from lineage.fold.merging import hold_merges
 from lineage.fold.rows import store
 from lineage.store.bulk import lock, select_ids
 from lineage.store.models import Event, Run
@@ -43,6 +44,7 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
     folded = Folded()
     runs = _add_events(folded, events)
     lock(folded.families)
+    hold_merges()
     steps = later_steps(runs)
     earlier, spent = earlier_events([key for key in runs if key not in steps]), []
     for key, new in runs.items():

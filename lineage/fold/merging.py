@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import F
 
 from lineage.core.ids import make_id
-from lineage.store.bulk import lock, row_of, select, select_ids, select_links
+from lineage.store.bulk import lock_as_reader, lock_as_writer, row_of, select, select_ids, select_links
 from lineage.store.models import Alias, Edge, Name, Observation, Output, Separation, Symlink
 from lineage.store.models.graph import edge_stamp
 from lineage.store.refresh_queue import request_whole_refresh
@@ -42,6 +42,16 @@ def pair_id(one: int, other: int) -> int:
     return make_id("alias", *sorted((one, other)))
 
 
+def hold_merges() -> None:
+    """Keeps every name in its dataset until the transaction ends, so that no row is stored under one that it left."""
+    lock_as_reader(LOCK)
+
+
+def hold_folds() -> None:
+    """Waits for the folds in flight, and keeps new ones out. Call it before taking any lock that a fold could want."""
+    lock_as_writer(LOCK)
+
+
 def misplaced(name_ids: Collection[int]) -> bool:
     return bool(_moves(name_ids))
 
@@ -53,18 +63,18 @@ def regroup(name_ids: Collection[int]) -> None:
     The caller must hold no refresh request. Rows keep the name that they were sent under, so a merge is undone by
     moving them back.
     """
-    lock([LOCK])
+    hold_folds()
     moves = _moves(name_ids)
     changed = {key for _, old, new in moves for key in (old, new)}
     request_whole_refresh(changed)
     for name, old, new in moves:
         Name.objects.filter(id=name).update(dataset=new)
-        move_rows(name, old, new)
+        _move_rows(name, old, new)
     # The refresh takes this back for each rename whose two names are still one dataset.
     Output.objects.filter(dataset__in=changed, renamed=True).update(delivered=F("written"))
 
 
-def move_rows(name: int, old: int, new: int) -> None:
+def _move_rows(name: int, old: int, new: int) -> None:
     # Observations have two partial indexes, and each of these filters matches one.
     observations = (Observation.objects.filter(schema_id__isnull=False), Observation.objects.filter(measured=True))
     for rows in (Edge.objects.all(), Output.objects.all(), *observations):

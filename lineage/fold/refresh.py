@@ -11,7 +11,6 @@ from lineage.core.names import is_location, sort_name
 from lineage.events.datasets import is_view, read_owners, read_tags
 from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold.columns import SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
-from lineage.fold.merging import move_rows
 from lineage.fold.rows import dataset_row
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import delete, latest, row_of, save, select, select_ids, select_links
@@ -72,7 +71,7 @@ def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
     names = defaultdict(list)
     for row in select(NameRow, "dataset_id", ids, f"spelled < {UNSEEN}"):
         names[row.dataset_id].append(row)
-    _remove_merged(set(ids) - names.keys())
+    delete(Dataset, "id", set(ids) - names.keys())  # These were merged into others.
 
     dataset_of = {row.id: key for key, rows in names.items() for row in rows}
     nicknames = _nicknames(dataset_of)
@@ -161,15 +160,6 @@ def refresh_jobs(ids: Collection[int]) -> None:
     parents = {parent for row in rows if isinstance(parent := row["parent_id"], int)}.difference(ids)
     defer_refresh(dict.fromkeys(parents - select_ids(Job, "parent_id", "parent_id", parents), timezone.now()))
     save(Job, rows)
-
-
-def _remove_merged(ids: set[int]) -> None:
-    for old, new in select_links(Name, "dataset_id", "id", ids, "id <> dataset_id"):
-        # A batch that was in flight during the merge has stored its rows under the old dataset.
-        for key in set(Edge.objects.filter(dataset=old).values_list("name_id", flat=True)):
-            move_rows(key, old, new)
-            defer_refresh({new: EARLIEST})
-    delete(Dataset, "id", ids)
 
 
 def _nicknames(dataset_of: dict[int, int]) -> set[int]:

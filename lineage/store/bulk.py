@@ -137,6 +137,21 @@ def lock(ids: Iterable[int]) -> None:
         delete(Lock, "id", keys)
 
 
+def lock_as_reader(key: int) -> None:
+    """Shares this key with other readers until the transaction ends, and waits while a writer holds it."""
+    _advisory_lock("pg_advisory_xact_lock_shared", key)
+
+
+def lock_as_writer(key: int) -> None:
+    """Waits for every transaction that holds this key, and then holds it alone until this one ends."""
+    _advisory_lock("pg_advisory_xact_lock", key)
+
+
+def _advisory_lock(function: str, key: int) -> None:
+    if connection.vendor != "sqlite":
+        _fetch(f"SELECT {function}(%s::bigint)", [key])
+
+
 def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> None:
     if ids:
         among, listed = among_ids(model, column, ids)

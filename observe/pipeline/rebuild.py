@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from lineage.events.values import EARLIEST
 from lineage.fold import aliases
+from lineage.fold.merging import hold_folds
 from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import lock, upsert
 from lineage.store.counts import REBUILD
@@ -81,8 +82,9 @@ def begin_rebuild() -> None:
 
     The new version is stored in the same transaction, so a process that is killed has either done both or neither.
     """
+    hold_folds()
     if connection.vendor == "postgresql":
-        # Every fold and refresh writes to this table, so this waits for batches in flight and keeps new ones out.
+        # Every refresh writes to this table, so this waits for batches in flight and keeps new ones out.
         with connection.cursor() as cursor:
             cursor.execute(f"LOCK TABLE {RefreshRequest._meta.db_table} IN EXCLUSIVE MODE")
     lock([LOCK])

@@ -7,7 +7,10 @@ import pytest
 from lineage.events.attempts import FIRST_STEPS
 from lineage.events.overflow import MOST_ADDING
 from lineage.fold import earlier, fold
-from lineage.store.models import Edge, Output, Run
+from lineage.store.models import Dataset, Edge, Output, Run
+from observe.pipeline import flow
+from observe.pipeline.rebuild import begin_rebuild
+from observe.pipeline.retention.prune import prune
 from tests.lineage.test_order import facts_after
 from tests.support.derived import table, upstream
 from tests.support.events import at, event, job_type, parent, send
@@ -80,3 +83,19 @@ def test_order_is_irrelevant(shape, ended):
 
     events = shape(PAST_THE_LIMIT) + [END] * ended
     assert rows_after(random.Random(shape.__name__).sample(events, len(events)), 12) == rows_after(events, 200)
+
+
+@pytest.mark.parametrize("shape", [progress, stream])
+@pytest.mark.parametrize("ended", [False, True])
+def test_prune_and_rebuild_keep_the_tables_past_the_limit(shape, ended):
+    def tables():
+        return sorted(Dataset.objects.values_list("name", "last_written_at"))
+
+    events = shape(PAST_THE_LIMIT)
+    for one in events + [END] * ended:
+        send(one)
+    before = tables()
+    prune(at(2000))
+    begin_rebuild()
+    flow.drain()
+    assert tables() == before

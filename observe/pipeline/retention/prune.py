@@ -1,13 +1,15 @@
 """Deletes old history in small steps. Each step commits alone, so a prune can be stopped at any point."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
 
+from lineage.events.event import ParsedEvent
+from lineage.events.overflow import MOST_ADDING
 from lineage.fold.earlier import read_stored
 from lineage.fold.fold import Folded, read_alone
 from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_links
@@ -84,6 +86,7 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
     for event in events:
         units[event.subject, 0 if event.subject in runs else event.id].append(event)
 
+    units = _with_naming_events(units)
     old = {
         unit for unit, own in units.items() if all(row.at < cutoff and row.state == Event.State.FOLDED for row in own)
     }
@@ -118,6 +121,26 @@ def _families(subjects: Collection[int]) -> list[set[int]]:
     for parent, child in select_links(Run, "id", "parent_id", families, "step = '' AND shared_id IS NULL"):
         families[parent].add(child)
     return [family for family in families.values() if len(family) > 1]
+
+
+def _with_naming_events(units: dict[Unit, list[EventStateRow]]) -> dict[Unit, list[EventStateRow]]:
+    """Counts a superseded event as any other if it alone names a dataset, which happens past `MOST_ADDING`."""
+    for unit, own in units.items():
+        if MOST_ADDING <= sum(not row.superseded for row in own) < len(own):
+            named: set[int] = set()
+            units[unit] = []
+            for row, event in _parsed(sorted(own, key=lambda row: (row.superseded, row.at))):
+                new = {mention.id for mention in (*event.inputs, *event.outputs)} - named
+                named |= new
+                units[unit].append(row._replace(superseded=False) if new else row)
+    return units
+
+
+def _parsed(rows: list[EventStateRow]) -> Iterator[tuple[EventStateRow, ParsedEvent]]:
+    for start in range(0, len(rows), STEP):
+        part = rows[start : start + STEP]
+        stored = {found.id: found for found in select(EventBodyRow, "id", [row.id for row in part])}
+        yield from ((row, read_stored(stored[row.id].digest, stored[row.id].body)) for row in part if row.id in stored)
 
 
 def _read(units: dict[Unit, list[EventStateRow]]) -> dict[Unit, Folded]:
