@@ -3,14 +3,16 @@ FROM python:3.12-slim AS build
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/observe UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never
 WORKDIR /src
+# Optional drivers, as in EXTRAS="--extra snowflake --extra kafka".
+ARG EXTRAS=""
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-dev --no-install-project
+RUN uv sync --frozen --no-dev --no-install-project $EXTRAS
 COPY README.md ./
 COPY lineage lineage
 COPY observe observe
 COPY static static
 COPY templates templates
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv sync --frozen --no-dev --no-editable $EXTRAS
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home observe && install -d -o observe -m 700 /data

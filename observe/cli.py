@@ -40,5 +40,5 @@ def main() -> None:
 
 
 def usage(commands: dict[str, str]) -> str:
-    lines = [f"  {name:<10}{load_command_class(app, name).help}" for name, app in sorted(commands.items())]
+    lines = [f"  {name:<12}{load_command_class(app, name).help}" for name, app in sorted(commands.items())]
     return "\n".join(["usage: observe COMMAND [--help]", "", *lines, "", "`observe help` adds Django's own commands."])

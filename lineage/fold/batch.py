@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from zlib import crc32
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from lineage.core.ids import make_id, run_key
@@ -21,10 +22,11 @@ from lineage.events.datasets import (
 )
 from lineage.events.event import EventDataset, JobName, ParsedEvent
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
-from lineage.events.values import Json, mapping, microseconds
+from lineage.events.measurements import MEASUREMENT, Profile, is_measurement, read_profile
+from lineage.events.values import EARLIEST, Json, mapping, microseconds
 from lineage.store.documents import DocumentBatch
 from lineage.store.models.graph import IMPLIED, edge_stamp
-from lineage.store.models.history import STATED
+from lineage.store.models.history import STATED, WAREHOUSE
 
 Row = dict[str, Any]
 
@@ -54,6 +56,9 @@ class Batch:
 
     def add_event(self, event: ParsedEvent) -> None:
         """Adds what one event says apart from the rest of its run: spellings, symlinks and the latest facets."""
+        if event.dataset and is_measurement(event):
+            self._add_measurement(event.dataset, event.subject, event.at)
+            return
         if event.job and not event.task:
             self._add_facets(self.add_job(event.job, event.at), event.job_facets, event)
         for mention in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
@@ -235,18 +240,26 @@ class Batch:
         schema: Schema | None,
         catalogue: int,
         event_count: int = 0,
+        profile: Profile | None = None,
     ) -> None:
         rows, nulls = read_metrics(mention)
-        if not (schema or nulls or rows is not None):
+        if not (schema or nulls or rows is not None or profile):
             return
         self.touch(mention.id, at)
         schema_id = schema and self.documents.put(schema)
         self.observations.append(
             {"name_id": mention.id, "subject": subject, "at": at, "schema_id": schema_id, "catalogue": catalogue}
             | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
+            | {"profile": profile and to_builtins(profile)}
         )
         if schema:
             self._derive(mention.id, _schema_facet(schema, catalogue), at, schema_id, event_count)
+
+    def _add_measurement(self, mention: EventDataset, subject: int, at: datetime) -> None:
+        """A look of our own is no sign that a pipeline still uses the table, so it must not retire its checks."""
+        self.add_name(mention.name, at, EARLIEST, IMPLIED)
+        schema, profile = read_schema(mention.facet("schema")), read_profile(mention.facet(MEASUREMENT))
+        self._observe(mention, subject, at, schema, WAREHOUSE, profile=profile)
 
     def _add_static(self, mention: EventDataset, at: datetime) -> None:
         if (change := read_lifecycle(mention)) == "DROP":

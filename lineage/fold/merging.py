@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 
 from lineage.core.ids import make_id
 from lineage.store.bulk import lock_as_reader, lock_as_writer, row_of, select, select_ids, select_links
@@ -75,8 +75,10 @@ def regroup(name_ids: Collection[int]) -> None:
 
 
 def _move_rows(name: int, old: int, new: int) -> None:
-    # Observations have two partial indexes, and each of these filters matches one.
-    observations = (Observation.objects.filter(schema_id__isnull=False), Observation.objects.filter(measured=True))
+    # Observations have only partial indexes, and each of these conditions matches one.
+    observations = map(
+        Observation.objects.filter, (Q(schema_id__isnull=False), Q(measured=True), Q(profile__isnull=False))
+    )
     for rows in (Edge.objects.all(), Output.objects.all(), *observations):
         rows.filter(dataset=old, name_id=name).update(dataset=new)
 

@@ -8,6 +8,7 @@ import zstandard
 from django.db import connection, transaction
 from django.utils import timezone
 
+from lineage.events.measurements import is_measurement
 from lineage.ingest import clocks, warnings
 from lineage.ingest.acceptance import Accepted
 from lineage.ingest.redaction import redact_body, redact_text
@@ -37,6 +38,7 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
             "sent_at": event.sent_at,
             "received_at": now,
             "state": state.value,
+            "own": is_measurement(event.event) or None,
             "body": event.body,
         }
         for event in distinct.values()
@@ -66,7 +68,8 @@ def _excerpt(body: str) -> str:
 
 
 def last_received_at() -> datetime | None:
-    return Event.objects.order_by("-id").values_list("received_at", flat=True).first()
+    """Tells when a producer was last heard from."""
+    return Event.objects.filter(own=None).order_by("-id").values_list("received_at", flat=True).first()
 
 
 def stored_texts() -> Iterator[bytes]:

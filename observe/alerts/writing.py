@@ -82,7 +82,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         "Environment": not scope.in_production and scope.environment,
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
         "Job": origin.job and f"`{origin.job.name}`",
-        "Cause": f"{cause} ({origin.confidence} confidence)",
+        "Cause": f"{cause} ({origin.confidence} confidence{', verified' * origin.is_settled})",
         "Owner": ", ".join(incident.owners) or f"None is known for the origin{others}",
         "Assigned to": incident.assignee and str(incident.assignee),
         "Began": stamp(incident.opened_at),

@@ -191,6 +191,12 @@ def mute(request: HttpRequest, id: Id, body: Muting) -> Incident:
     return _act(request, id, actions.mute, body.until)
 
 
+@router.post("incidents/{id}/verify", response=IncidentDetail, auth=admin)
+def verify(request: HttpRequest, id: Id) -> Incident:
+    """Has a worker ask the warehouse again. The answer comes on the timeline."""
+    return _act(request, id, actions.verify)
+
+
 @router.post("incidents/{id}/resolve", response=IncidentDetail, auth=admin)
 def resolve(request: HttpRequest, id: Id) -> Incident:
     return _act(request, id, actions.resolve)

@@ -40,6 +40,15 @@ class ColumnChangeOut(Schema):
     after: str | None
 
 
+class FindingOut(Schema):
+    dataset_id: str
+    column: str | None
+    verdict: Literal["present", "absent", "unclear", "unanswered"]
+    text: str
+    sql: TextOrNull
+    at: datetime
+
+
 class CandidateOut(Schema):
     dataset: RefOut | None
     column: str | None
@@ -51,6 +60,8 @@ class CandidateOut(Schema):
     share: float
     summary: str
     evidence: list[str]
+    verified: bool = Field(description="A query of the warehouse found the defect there.")
+    findings: list[FindingOut]
     path: list[HopOut]
     sql_diff: str | None
     schema_diff: list[ColumnChangeOut]

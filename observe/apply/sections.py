@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from django.db import transaction
 
 from lineage.fold import aliases
+from lineage.fold.merging import hold_folds
 from lineage.store.models import Alias, Job, Name
 from observe.alerts.channels import ROUTE_FIELDS
 from observe.alerts.models import Route
@@ -27,6 +28,7 @@ from observe.products.specs import read_product
 from observe.slas.changes import restart_slas_of, save_sla
 from observe.slas.models import Sla
 from observe.slas.specs import read_sla
+from observe.warehouses.specs import read_connection, save_connection
 
 AUTHOR = "observe apply"  # An incident that a change in the file ends is said to have been ended by this.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -61,9 +63,12 @@ def apply(data: object, dry_run: bool = False) -> ApplyReport:
         "routes": _apply_route,
         "monitors": _apply_monitor_rule,
         "aliases": _apply_alias,
+        "connections": _apply_connection,
     }
     report, fields = ApplyReport(), Fields(data, (), sections)
     with transaction.atomic():
+        if "aliases" in fields:
+            hold_folds()  # A merge needs this, and it must come before the locks that the other sections take.
         for key, save in sections.items():
             for item, place in fields.items(key):
                 try:
@@ -141,3 +146,10 @@ def _apply_alias(item: object, place: Place, report: ApplyReport) -> None:
         aliases.confirm(one, other, "observe apply")
     name = f"{one.name} in {one.namespace} = {other.name} in {other.namespace}"
     report.entries.append(AppliedEntry("unchanged" if existed else "created", "alias", name))
+
+
+def _apply_connection(item: object, place: Place, report: ApplyReport) -> None:
+    wanted = read_connection(item, place)
+    report.add("connection", wanted.name, place, *save_connection(wanted))
+    if not Name.objects.filter(namespace_id=wanted.namespace_id).exists():
+        report.unseen.append(f"the namespace {wanted.namespace}")

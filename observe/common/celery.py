@@ -4,6 +4,9 @@ from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
+from kombu import Queue
+
+QUEUES = {"main": "observe", "warehouse": "observe-warehouse"}
 
 
 def every(seconds: float, task: str) -> dict[str, Any]:
@@ -19,11 +22,13 @@ app.conf.update(
     ),
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
-    task_default_queue="observe",
+    task_default_queue=QUEUES["main"],
+    task_queues=[Queue(name, routing_key=name) for name in QUEUES.values()],
+    task_routes={f"observe.{name}.tasks.*": {"queue": QUEUES["warehouse"]} for name in ("warehouses", "verification")},
     task_ignore_result=True,
     task_publish_retry=False,
     worker_pool="threads",
-    worker_concurrency=8,
+    worker_concurrency=10,
     worker_prefetch_multiplier=0,
     worker_cancel_long_running_tasks_on_connection_loss=True,  # No task acknowledges late; unset, Celery warns.
     worker_enable_remote_control=False,
@@ -39,6 +44,9 @@ app.conf.update(
         "prune-history": every(6 * 3600, "observe.pipeline.tasks.prune_history"),
         "prune-slas": every(3600, "observe.slas.tasks.prune"),
         "prune-alerts": every(3600, "observe.alerts.tasks.prune"),
+        "verify": every(1, "observe.verification.tasks.verify"),
+        "measure": every(20, "observe.warehouses.tasks.measure"),
+        "prune-queries": every(3600, "observe.warehouses.tasks.prune"),
         "write-alerts": every(1, "observe.alerts.tasks.write"),
         "send-alerts": every(1, "observe.alerts.tasks.send"),
     },

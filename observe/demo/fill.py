@@ -11,19 +11,21 @@ from rich.progress import track
 
 from observe.accounts import links, tokens
 from observe.accounts.models import Role, SignInLink, User
-from observe.demo import sandbox, slas
+from observe.demo import connections, sandbox, slas
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
 from observe.demo.shop.names import name_of
+from observe.demo.warehouse import Warehouse
 from observe.incidents import actions
 from observe.incidents.backlog import measure_backlog
-from observe.incidents.models import Incident
+from observe.incidents.models import Incident, Verification
 
 
 def fill(url: str) -> str:
     """Sends the shop's history to the server at `url`, and returns a link that signs the visitor in."""
-    runs, now = list(history(last_start())), datetime.now(UTC)
+    warehouse = Warehouse()
+    runs, now = list(history(last_start(), warehouse)), datetime.now(UTC)
     auth = ApiKeyTokenProvider({"apiKey": tokens.create("shop-airflow", "ingest")})
     transport = HttpTransport(HttpConfig(url=url, auth=auth, timeout=60))
     transport.session.trust_env = False  # A proxy from the environment would not find this machine.
@@ -35,8 +37,9 @@ def fill(url: str) -> str:
     for event in sandbox.trial_events():
         transport.emit(event)
     transport.close()
-    while measure_backlog().pending:
-        time.sleep(0.1)
+    _wait_for_worker()
+    connections.connect(warehouse)
+    _wait_for_worker()
     slas.create()
     _assign_an_incident()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
@@ -50,6 +53,11 @@ def _assign_an_incident() -> None:
         actions.acknowledge(incident, user.username)
         actions.assign(incident, user, user.username)
         actions.comment(incident, "The refactoring dropped the division by 24. A fix is in review.", user.username)
+
+
+def _wait_for_worker() -> None:
+    while Verification.objects.exclude(due_at=None).exists() or measure_backlog().pending:
+        time.sleep(0.1)
 
 
 def _wait_for_server(url: str) -> None:

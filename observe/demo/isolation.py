@@ -6,6 +6,7 @@ import shutil
 import tempfile
 
 KEPT = ("OBSERVE_BASE_URL", "OBSERVE_ALLOWED_HOSTS")
+WAREHOUSE_VARIABLE = "OBSERVE_DEMO_WAREHOUSE"
 
 
 def isolate() -> None:
@@ -15,3 +16,4 @@ def isolate() -> None:
     folder = tempfile.mkdtemp(prefix="observe-demo-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ.update(OBSERVE_DATA_DIR=folder, OBSERVE_ALERT_EMAILS="data-on-call@example.com", OBSERVE_ALERT_DELAY="2")
+    os.environ[WAREHOUSE_VARIABLE] = f"sqlite:///{folder}/shop.sqlite3"

@@ -48,12 +48,10 @@ class DagRun:
         return max(task.end for task in self.tasks) + QUEUEING
 
 
-def history(last_start: datetime) -> Iterator[DagRun]:
+def history(last_start: datetime, warehouse: Warehouse) -> Iterator[DagRun]:
     """Yields every DAG run of the last `DAYS` days, oldest first."""
-    warehouse = Warehouse()
     for ago in reversed(range(DAYS)):
         yield from SimulatedDay(warehouse, last_start - timedelta(days=ago), ago).run()
-    warehouse.db.close()
 
 
 class SimulatedDay:

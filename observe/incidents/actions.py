@@ -24,6 +24,7 @@ from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.incidents.notices import notice
 from observe.incidents.titles import origin_phrase
 from observe.incidents.traces import question_of
+from observe.incidents.verifications import ask_again, can_verify
 from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Cause
 from observe.tracing.history import History
@@ -107,6 +108,15 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
             update(incident, members)
         refresh_impact(incident, Catalog())
         incident.impact_stale = True  # A worker then brings what follows from the impact up to date.
+
+
+def verify(incident: Incident, by: str) -> None:
+    """Has a worker ask the warehouse again. Its answer goes on the timeline."""
+    if not can_verify(incident):
+        raise ValueError("no connection covers the tables of this incident")
+    with _editing(incident):
+        ask_again(incident, by)
+        _record(incident, TimelineEntry.Kind.VERIFIED, by, "Asked the warehouse again.")
 
 
 def note_feedback(anomalies: Collection[Anomaly], ending: str | None, by: str) -> None:

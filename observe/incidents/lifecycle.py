@@ -75,6 +75,7 @@ def _best_answer(members: list[Failure]) -> Candidate:
         return (
             not follows,
             ("low", "medium", "high").index(origin.confidence),
+            origin.verified,
             origin.run_id is not None,
             failure.kind != Failure.Kind.ANOMALY,
             len(origin.path),

@@ -9,7 +9,7 @@ from observe.common.urls import page_path
 from observe.incidents.endings import Ending, closing_reason
 from observe.monitors.models import Anomaly
 from observe.quality.terms import Severity
-from observe.tracing.answer import Candidate, Trace
+from observe.tracing.answer import Candidate, Finding, Trace
 
 
 class Incident(models.Model):
@@ -145,6 +145,27 @@ class Failure(models.Model):
         return msgspec.convert(candidates[0], Candidate) if candidates else None
 
 
+class Verification(models.Model):
+    """What the warehouse was asked about a failure. While `due_at` is set, the row waits in a queue."""
+
+    failure = models.OneToOneField(Failure, models.CASCADE, primary_key=True, related_name="verification")
+    due_at = models.DateTimeField(null=True, db_index=True, help_text="Also the end of a worker's lease.")
+    asked_at = models.DateTimeField()
+    asked_by = models.TextField(help_text="Empty unless a person asked.")
+    live = models.BooleanField(help_text="The failure came from live events, so a new origin may alert.")
+    findings = models.JSONField(default=list, help_text="Each is the first `Finding` that gave an answer.")
+    rechecks = models.JSONField(default=list, help_text="Each is the latest `Finding` of a query that was run again.")
+    probes = models.JSONField(default=list, help_text="How to run each query again. See `observe.verification`.")
+
+    @property
+    def first(self) -> list[Finding]:
+        return msgspec.convert(self.findings, list[Finding])
+
+    @property
+    def latest(self) -> list[Finding]:
+        return msgspec.convert(self.rechecks, list[Finding])
+
+
 class TraceDependency(models.Model):
     """A failure's trace looked at this dataset, so a new event about it from before `until` calls for a new trace."""
 
@@ -189,6 +210,7 @@ class TimelineEntry(models.Model):
         ASSIGNED = "assigned"
         MUTED = "muted"
         MARKED = "marked"
+        VERIFIED = "verified"
         COMMENT = "comment"
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="entries")

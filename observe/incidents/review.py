@@ -19,6 +19,7 @@ from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.keys import key_of, requeue_followers
 from observe.incidents.models import Failure, TraceDependency
 from observe.incidents.traces import questions_of
+from observe.incidents.verifications import ask_for_new, findings_of
 from observe.tracing.answer import Trace
 from observe.tracing.history import History
 from observe.tracing.state import HORIZON
@@ -82,6 +83,7 @@ def _review(due: list[Failure]) -> bool:
                 rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in consulted]
         delete(TraceDependency, "failure_id", [failure.id for failure in ready if failure.id in traces])
         insert(TraceDependency, rows)
+        ask_for_new(failure for failure in ready if failure.live_at)
         settle(ready)
         for failure in changed:
             Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)
@@ -94,7 +96,11 @@ def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
         questions = questions_of(failures, history)
         if len(failures) > 1:
             load_together(questions.values(), history)
-        return {key: answer(question, history) for key, question in questions.items()}
+        findings, traces = findings_of(questions), {}
+        for key in sorted(questions, key=lambda key: bool(findings.get(key))):
+            history.use_findings(findings.get(key, ()))
+            traces[key] = answer(questions[key], history)
+        return traces
     except (DatabaseError, InterfaceError):
         raise
     except Exception:

@@ -8,31 +8,34 @@ from msgspec.structs import replace
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow
 from observe.incidents.models import Failure
+from observe.incidents.verifications import findings_of
 from observe.monitors.models import Anomaly
 from observe.quality.models import Check
 from observe.tracing.anomaly_questions import ask_of_anomaly
 from observe.tracing.answer import Trace
 from observe.tracing.history import History
 from observe.tracing.questions import FailedResult, Question, ask_of_job, ask_of_results
+from observe.tracing.rows import ResultRow
 from observe.tracing.trace import last_failure, trace_check
 
 
 def check_trace(check: Check, at: datetime | None = None) -> Trace:
     """Traces the check's latest failure, or its latest up to a time. An origin that a person named comes first."""
-    trace = _stored_trace(check, at) or trace_check(check, at)
-    failure = trace.at and failure_at(check.id, trace.at)
-    if not (failure and failure.incident and failure.incident.stated_origin):
+    if not (last := last_failure(check.id, at)):
+        return Trace()
+    if not (failure := failure_at(check.id, last.at)):
+        return trace_check(check, at)
+    trace = _stored_trace(failure, last) or trace_check(check, at, findings_of([failure.id]).get(failure.id, ()))
+    if not (failure.incident and failure.incident.stated_origin):
         return trace
     stated = failure.incident.origin
     others = [replace(other, share=0.0) for other in trace.candidates if other.dataset != stated.dataset]
     return Trace(trace.at, [stated, *others])
 
 
-def _stored_trace(check: Check, at: datetime | None) -> Trace | None:
+def _stored_trace(failure: Failure, last: ResultRow) -> Trace | None:
     """The first failure of a stretch was traced for its incident, and that answer is kept up to date."""
-    last = last_failure(check.id, at)
-    failure = last and failure_at(check.id, last.at)
-    if not (last and failure) or failure.due or not failure.started_at == failure.traced_at == last.at:
+    if failure.due or not failure.started_at == failure.traced_at == last.at:
         return None
     trace = failure.trace
     named = {hop.dataset for candidate in trace.candidates for hop in candidate.path}

@@ -15,12 +15,12 @@ from lineage.store.bulk import delete, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Run
 from lineage.store.rows import JobNameRow
 from observe.monitors.baselines.band import lower_edge
+from observe.monitors.keys import MonitorKey
 from observe.monitors.models import Anomaly, Feedback
 from observe.monitors.outages import note_outages
 from observe.monitors.replay import Replay
 from observe.monitors.rules import MonitorSettings, Watched
 from observe.monitors.series import LEARNING_TIME, GivenFeedback, Judging, UnusualStretch
-from observe.monitors.sources import MonitorKey
 from observe.monitors.terms import COUNTING_SEVERITIES, Ending, MonitorKind
 from observe.monitors.wording import sentence
 from observe.quality.status import set_monitor_statuses

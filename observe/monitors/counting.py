@@ -16,6 +16,7 @@ from lineage.store.bulk import onward, row_of, select
 from lineage.store.models import RefreshRequest
 from observe.monitors.baselines.band import Band
 from observe.monitors.models import Anomaly, Feedback, Measurement, Monitor
+from observe.monitors.profiles import PROFILED, ProfileRow
 from observe.monitors.sources import WrittenRow
 from observe.monitors.terms import COUNTING_SEVERITIES, MonitorKind, MonitorState
 from observe.quality import queries as quality
@@ -133,8 +134,10 @@ def _values(
     schemas = [monitor for monitor in monitors if monitor.kind == MonitorKind.SCHEMA]
     keys = [(monitor.subject, since[monitor.subject]) for monitor in schemas]
     writes = onward(WrittenRow, "dataset_id", set(keys), where="written AND NOT streaming AND schema_id IS NOT NULL")
+    looks = onward(ProfileRow, "dataset_id", set(keys), where=f"{PROFILED} AND schema_id IS NOT NULL")
     for monitor, key in zip(schemas, keys, strict=True):
-        found[monitor.id] = [(row.at, True) for row in writes[key] if row.job_id == monitor.job_id]
+        written = [row.at for row in writes[key] if row.job_id == monitor.job_id]
+        found[monitor.id] = [(at, True) for at in (written if monitor.job_id else [row.at for row in looks[key]])]
     return found
 
 

@@ -44,6 +44,36 @@ def add_write(series: Series, point: Point, judging: Judging) -> Series:
     return series
 
 
+def add_look(series: Series, point: Point, judging: Judging) -> Series:
+    """Adds a connection's look at a table that no job reports. Its value says whether the table had changed."""
+    if point.value or series.baseline is None:
+        if series.learned and isinstance(series.baseline, Arrivals) and _was_unwatched(series, point, judging):
+            series.last, series.good_at = point, point.at
+        else:
+            series = add_write(series, point, judging)
+    series.looked_at = point.at
+    return series
+
+
+def _was_unwatched(series: Series, point: Point, judging: Judging) -> bool:
+    """A change that is first seen late may have come in time, if nobody looked meanwhile."""
+    assert isinstance(series.baseline, Arrivals)
+    overdue_at = series.last.at + timedelta(seconds=_band(series, series.baseline, point.at, judging).high)
+    return (series.looked_at or series.last.at) < overdue_at < point.at
+
+
+def await_change(series: Series, now: datetime, known: Container[int], judging: Judging) -> datetime | None:
+    """As `await_write`, but only a look can show that a table is overdue. A warehouse that is away shows nothing."""
+    looked_at = series.looked_at or series.last.at
+    if not await_write(series, looked_at, known, judging):
+        return None
+    if now < (dormant_at := series.dormant_at(looked_at)):
+        return dormant_at
+    for stretch in [stretch for stretch in judging.stretches.values() if stretch.ended_at is None]:
+        judging.end(stretch, dormant_at, Ending.DORMANT)
+    return None
+
+
 def await_write(series: Series, now: datetime, known: Container[int], judging: Judging) -> datetime | None:
     """Judges the silence since the last write. Returns when to look again, or None once the table is dormant.
 

@@ -19,10 +19,10 @@ URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, Monito
 TABLE_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.DURATION]
 # These say why a table has no monitor of a kind.
 MISSING = {
-    MonitorKind.FRESHNESS: "No batch job has reported a write to it.",
-    MonitorKind.VOLUME: "No event has given a row count for it.",
+    MonitorKind.FRESHNESS: "No batch job has reported a write to it, and no connection measures it.",
+    MonitorKind.VOLUME: "No event or connection has given a row count for it.",
     MonitorKind.SCHEMA: "No write has come with its schema.",
-    MonitorKind.NULLS: "No event has given null counts for its columns.",
+    MonitorKind.NULLS: "No event or connection has given null counts for its columns.",
     MonitorKind.VALUE: "None of its checks reports a measured value, such as a sum or a maximum.",
 }
 

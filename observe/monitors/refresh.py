@@ -14,14 +14,15 @@ from lineage.store.models import Dataset, Job
 from lineage.store.rows import JobNameRow
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
 from observe.monitors.counting import count_days, counts
-from observe.monitors.freshness import await_write
+from observe.monitors.freshness import await_change, await_write
 from observe.monitors.judging import end_if_dormant
+from observe.monitors.keys import MEASURED, MonitorKey
 from observe.monitors.models import Measurement, Monitor
 from observe.monitors.replay import Replay
 from observe.monitors.rules import Rules, Watched
 from observe.monitors.schedules import Schedules
 from observe.monitors.series import Judging, Point, Series
-from observe.monitors.sources import MonitorKey, dataset_points, job_points
+from observe.monitors.sources import dataset_points, job_points
 from observe.monitors.terms import TOLERANCES, MonitorState
 
 CHUNK = 100  # The values of this many datasets and jobs are in memory at once.
@@ -118,7 +119,7 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> d
             continue
         # Nothing is expected of a table that was dropped, and a view is as fresh as its inputs.
         dataset = datasets.get(key.subject)
-        idle = dataset is not None and (dataset.dropped or (dataset.is_view and key.kind == "freshness"))
+        idle = dataset is not None and (dataset.dropped or (dataset.is_view and key[1:3] == ("freshness", "")))
         checkpoints = replay.stored()  # The clock's verdict is never part of a checkpoint.
         state, due_at = _by_the_clock(series, judging, store, idle)
         store.note(monitor_id, key, watched, settings, replay, judging, idle)
@@ -197,7 +198,7 @@ def _by_the_clock(series: Series, judging: Judging, store: AnomalyStore, idle: b
     if idle:
         return MonitorState.DORMANT, None
     if judging.key[0] == "freshness" and series.learned:
-        due_at = await_write(series, store.now, store.known, judging)
+        due_at = (await_change if judging.key[1] == MEASURED else await_write)(series, store.now, store.known, judging)
         overdue = any(stretch.ended_at is None for stretch in judging.stretches.values())
         state = MonitorState.UNUSUAL if overdue else MonitorState.WATCHING if due_at else MonitorState.DORMANT
     elif end_if_dormant(series, store.now, judging):

@@ -10,8 +10,9 @@ from datetime import datetime
 import msgspec
 
 from lineage.events.values import EARLIEST
-from observe.monitors.freshness import add_write
+from observe.monitors.freshness import add_look, add_write
 from observe.monitors.judging import add_value
+from observe.monitors.keys import MEASURED
 from observe.monitors.series import Judging, Point, Series
 
 EARLIER_CHECKPOINTS = 2
@@ -42,7 +43,8 @@ class Replay:
         points = [point for point in points if point.at > self.after] if self._checkpoints else points
         if not points:
             return
-        add = add_write if judging.key[0] == "freshness" else add_value
+        kind, measure = judging.key
+        add = add_value if kind != "freshness" else add_look if measure == MEASURED else add_write
         if self._checkpoints and self.after.date() == points[0].at.date():
             self._checkpoints.pop()  # It was from the middle of a day.
         series, start = self.series or Series.begin(points[0]), 0

@@ -23,6 +23,7 @@ LEARNING_VALUES = 7
 LEARNING_TIME = timedelta(days=7)
 START_JITTER = timedelta(hours=1)  # A daily job's eighth run has completed its week, even if it comes a little early.
 DORMANT_AFTER = timedelta(days=30)
+LARGEST = 1e100  # Arithmetic on a larger value could overflow.
 
 
 class Point(Struct, array_like=True, gc=False):
@@ -70,6 +71,7 @@ class Series(Struct, array_like=True):
     schema_id: int = 0
     stretch: UnusualStretch | None = None
     unusual_gaps: int = 0  # This counts the unusual gaps between writes that have come in a row.
+    looked_at: datetime | None = None  # A connection last saw the table at this time.
 
     @classmethod
     def begin(cls, point: Point) -> "Series":

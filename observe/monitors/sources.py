@@ -6,39 +6,20 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.core.ids import make_id
 from lineage.events.datasets import column_key
 from lineage.events.facts import Recipe
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, row_of, select
 from lineage.store.models import Observation, Output, Run
-from observe.monitors.series import Point
+from observe.monitors.keys import MonitorKey, Points
+from observe.monitors.profiles import profile_points
+from observe.monitors.series import LARGEST, Point
 from observe.quality.models import Check, Result
 from observe.quality.values import counts_offending_rows, is_true_or_false, number, reports_ratio
 
 MOST_NULL_COLUMNS = 200  # Of a measurement with more columns, the first in alphabetical order are watched.
-LARGEST = 1e100  # Arithmetic on a larger value could overflow.
 MEASURING_CHECKS = "category IN ('range', 'volume', 'custom_sql')"
 MEASURED_PASSES = "outcome = 'passed' AND actual <> '' AND expected <> '0'"
-
-
-class MonitorKey(NamedTuple):
-    """What one monitor watches."""
-
-    subject: int
-    kind: str
-    measure: str
-    name: str
-    column: str = ""
-    job_id: int | None = None
-    check_id: int | None = None
-
-    @property
-    def id(self) -> int:
-        return make_id("monitor", self.subject, self.kind, self.measure)
-
-
-Points = dict[MonitorKey, list[Point]]
 
 
 @row_of(Output)
@@ -95,8 +76,11 @@ def dataset_points(since: Mapping[int, datetime]) -> Points:
     writes = {key: rows for (key, _), rows in found.items()}
     _add_writes(points, writes)
     _add_check_values(points, since)
-    for (key, _), rows in onward(MeasuredRow, "dataset_id", list(since.items()), where="measured").items():
+    for (key, _), rows in onward(
+        MeasuredRow, "dataset_id", list(since.items()), where="measured AND profile IS NULL"
+    ).items():
         _add_measurements(points, key, rows)
+    points |= profile_points(since)
     _add_versions(points, since, writes)
     return points
 

@@ -26,7 +26,7 @@ def ask_of_anomaly(anomaly: Anomaly, history: History) -> Question:
     else:
         starts = _starts(anomaly, table_reads([anomaly.dataset_id], read, good, history), history)
     subject = anomaly.check_id or anomaly.monitor_id
-    return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, finding=anomaly.sentence)
+    return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, anomaly=anomaly.sentence)
 
 
 def _starts(anomaly: Anomaly, reads: list[TableRead], history: History) -> Starts:
@@ -38,7 +38,8 @@ def _starts(anomaly: Anomaly, reads: list[TableRead], history: History) -> Start
         MonitorKind.NULLS: "nulls",
         MonitorKind.VALUE: "low" if is_low else "high",
     }
-    defect = defects[anomaly.kind]
+    is_distinct_count = anomaly.check_id is None and anomaly.name == f"{anomaly.column}.distinct"
+    defect = "values" if is_distinct_count else defects[anomaly.kind]
     if anomaly.kind == MonitorKind.VALUE and (checks := select(CheckRow, "id", [anomaly.check_id or 0])):
         return check_starts(checks[0], Definition(content=checks[0].content), (defect,), reads, history)
     column = None if anomaly.kind == MonitorKind.VOLUME else anomaly.column or None

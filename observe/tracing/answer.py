@@ -26,6 +26,23 @@ class Hop(Struct, frozen=True):
     state: Literal["failed", "passed", "unchecked"] = "unchecked"  # This is what related checks said.
 
 
+class Finding(Struct, frozen=True, kw_only=True):
+    """What a query of the warehouse said of one defect in one table."""
+
+    dataset_id: str
+    column: str | None
+    defect: str
+    verdict: Literal["present", "absent", "unclear", "unanswered"]
+    firm: bool = True  # If not, the defect may always have been there, or the query may have missed it.
+    text: str  # This is a clause with the numbers, or else with the reason why there are none.
+    sql: str = ""
+    at: datetime
+
+    @property
+    def key(self) -> tuple[int, str | None, str]:
+        return int(self.dataset_id), self.column, self.defect
+
+
 class Candidate(Struct, kw_only=True):
     dataset: Ref | None
     column: str | None = None
@@ -36,6 +53,8 @@ class Candidate(Struct, kw_only=True):
     confidence: Confidence
     summary: str  # This is the answer in one sentence. Here and in `evidence`, names stand between backticks.
     evidence: list[str]
+    verified: bool = False  # A query found the defect there.
+    findings: list[Finding] = []  # These are the queries behind the evidence.
     path: list[Hop] = []  # The path runs from the origin to the failure.
     share: float = 1.0  # The shares of a trace's candidates add up to one.
     whole_rows: bool = False  # Rows may be lost or repeated, so every column is affected.
@@ -46,6 +65,11 @@ class Candidate(Struct, kw_only=True):
     good_at: datetime | None = None  # The origin was last known to be good at this time.
     bad_at: datetime | None = None  # It was bad by this time.
     maybe_bad_at: datetime | None = None  # This is the time of the first write that can have brought the bad data.
+
+    @property
+    def is_settled(self) -> bool:
+        """A defect that a query found is not yet the origin, if it may have come from elsewhere."""
+        return self.verified and self.confidence == "high"
 
 
 class Trace(Struct):

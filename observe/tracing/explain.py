@@ -6,6 +6,7 @@ from observe.common.wording import stamp
 from observe.tracing import weights as w
 from observe.tracing.answer import Candidate, Cause, Confidence, Hop, Ref
 from observe.tracing.cross_checks import CrossCheck
+from observe.tracing.evidence.findings import found_in
 from observe.tracing.history import History
 from observe.tracing.hypotheses import ROW_DEFECTS, Evidence, Hypothesis
 from observe.tracing.questions import Question
@@ -40,17 +41,18 @@ def explain(
     examined = walk.examined[sought]
     state, reason = examined.state, next(iter(origin.reasons), None)
 
-    # The defect was seen in this table if a check or a count there shows it. Otherwise it is only inferred.
-    seen = examined.sign > 0 or len(path) == 1
+    # The defect was seen in this table if a check, a count or a query there shows it. Otherwise it is only inferred.
+    found = found_in(sought, history)
+    seen = examined.sign > 0 or len(path) == 1 or bool(found and found.firm)
     is_source = not any(branch.lineage.inputs for branch in state.branches)
-    supported = (reason is not None and reason.weight > 0) or _inputs_cleared(sought, walk) or (seen and is_source)
+    supported = (reason is not None and reason.weight > 0) or walk.inputs_cleared(sought) or (seen and is_source)
     confidence = _confidence(share, supported)
     write = _culprit(reason, state, question)
     run = history.run(write.run_id) if write and origin.cause != "stale" else None
     good_at, bad_at = (
         reason.between if reason and reason.between else (state.good_at, write.at if write else state.bad_at)
     )
-    defects = [sought] if examined.sign > 0 else [sought, *origin.alternatives]
+    defects = [sought] if examined.sign > 0 or found else [sought, *origin.alternatives]
     first = write or next(iter(state.suspects), None)
     candidate = Candidate(
         dataset=history.dataset(state.dataset_id),
@@ -61,10 +63,11 @@ def explain(
         confidence=confidence,
         summary="",
         evidence=_evidence(origin, path, write, walk),
+        verified=found is not None,
         path=[_hop(step.hypothesis, walk) for step in path],
         whole_rows=any(one.defect in ROW_DEFECTS or (one.column is None and not one.vague) for one in defects),
-        sql_diff=next((found.sql_diff for found in origin.reasons if found.sql_diff), None),
-        schema_diff=next((list(found.columns) for found in origin.reasons if found.columns), []),
+        sql_diff=next((one.sql_diff for one in origin.reasons if one.sql_diff), None),
+        schema_diff=next((list(one.columns) for one in origin.reasons if one.columns), []),
         suggestion=None if confidence == "high" else _suggestion([origin, *rivals], walk),
         good_at=good_at if question.has_passed else None,
         bad_at=bad_at,
@@ -114,12 +117,6 @@ def _hop(sought: Hypothesis, walk: Walk) -> Hop:
         _job(examined.state, examined.state.write, history),
         "failed" if failed else "passed" if passed else "unchecked",
     )
-
-
-def _inputs_cleared(sought: Hypothesis, walk: Walk) -> bool:
-    steps = walk.examined[sought].next.items()
-    likely = [walk.examined[step] for step, weight in steps if weight > w.THROUGH_KEY and step in walk.examined]
-    return bool(likely) and all(examined.sign < w.CHECK_PASSED_LOOSELY for examined in likely)
 
 
 def _evidence(origin: ScoredOrigin, path: list[Reached], write: Write | None, walk: Walk) -> list[str]:
@@ -209,7 +206,7 @@ def _thinness(rivals: list[ScoredOrigin], history: History) -> str:
 def _suggestion(origins: list[ScoredOrigin], walk: Walk) -> str | None:
     """A check on the likeliest origin that has none would tell it from the rest."""
     for sought in (origin.reached.hypothesis for origin in origins if origin.reached):
-        is_checked = any(found.source == "check" for found in walk.examined[sought].evidence)
+        is_checked = any(found.source in ("check", "query") for found in walk.examined[sought].evidence)
         if (
             not is_checked
             and sought.table.dataset_id not in walk.history.failed_tables

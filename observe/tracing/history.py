@@ -13,7 +13,7 @@ from lineage.store.models.graph import FINISHED
 from lineage.store.rows import EdgeRow, JobNameRow
 from observe.quality.models import CheckTable
 from observe.quality.rows import in_order
-from observe.tracing.answer import Ref
+from observe.tracing.answer import Finding, Ref
 from observe.tracing.hypotheses import Hypothesis, TableRead, Window
 from observe.tracing.rows import (
     AnomalySentenceRow,
@@ -64,6 +64,14 @@ class History:
         self.subject: int | None = None
         self.failed_tables: set[int] = set()
         self.failed_run: int | None = None
+        self.findings: dict[tuple[int, str | None, str], Finding] = {}
+
+    def use_findings(self, findings: Iterable[Finding]) -> None:
+        """Findings belong to one failure, so what was concluded from others is forgotten."""
+        if (wanted := {finding.key: finding for finding in findings}) != self.findings:
+            self.findings = wanted
+            self.examined.clear()
+            self.cross_checks.clear()
 
     def load_states(self, tables: Iterable[TableRead]) -> None:
         wanted = {table: _span(table.dataset_id, table.window) for table in tables if table not in self.states}
@@ -126,7 +134,9 @@ class History:
         self.schemas_seen |= seen
         self.catalog.load_schemas(row.schema_id for rows in seen.values() for row in rows)
         keys = {(state.dataset_id, state.until) for state in states} - self.metrics.keys()
-        self.metrics |= latest(ObservationRow, "dataset_id", keys, WRITE_DEPTH, "measured")
+        for key, rows in latest(ObservationRow, "dataset_id", keys, WRITE_DEPTH, "measured").items():
+            # A check may count one batch where a connection counts the whole table, so the two are never compared.
+            self.metrics[key] = [row for row in rows if row.profile is None] or rows
 
     def load_measurements(self, states: Collection[TableState]) -> None:
         """Loads how the monitors of these tables judged the values since the data was good."""

@@ -82,6 +82,11 @@ class Hypothesis(NamedTuple):
     defect: Defect
 
     @property
+    def key(self) -> tuple[int, str | None, str]:
+        """This is the same as that of a finding about it."""
+        return self.table.dataset_id, self.column, self.defect
+
+    @property
     def vague(self) -> bool:
         """A vague hypothesis says too little to follow one column, so any sign of trouble on the way narrows it."""
         return self.defect in ("unknown", "blocked") or (
@@ -99,7 +104,7 @@ class Evidence(NamedTuple):
     weight: float
     sentence: str
     cause: Cause | None = None
-    source: Literal["check", "count", "run", "code"] = "code"
+    source: Literal["check", "count", "run", "code", "query"] = "code"
     write: Write | None = None  # This is the write or the failed attempt that the evidence singles out.
     between: tuple[datetime | None, datetime] | None = None  # The table went bad between these times.
     narrows_to: Window | None = None  # The evidence rules out the rest of the window.

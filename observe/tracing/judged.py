@@ -41,9 +41,9 @@ def by_monitor(
 ) -> Judged | None:
     """Finds how a monitor of this table judged the value of this time."""
     for monitor in history.monitors.get(state.dataset_id, ()):
-        is_sought = monitor.check_id == check_id if check_id else monitor[2:] == (kind, job_id, None, column)
+        is_sought = monitor.check_id == check_id if check_id else monitor[2:6] == (kind, job_id, None, column)
         if is_sought and (row := history.measurements_of(monitor, state).get(at)):
-            return _judged(monitor, row, history)
+            return judged_value(monitor, row, history)
     return None
 
 
@@ -62,7 +62,7 @@ def count_sentence(judged: Judged, table: str, job: str = "", at: datetime | Non
     )
 
 
-def _judged(monitor: MonitorRow, row: MeasurementRow, history: History) -> Judged:
+def judged_value(monitor: MonitorRow, row: MeasurementRow, history: History) -> Judged:
     anomaly: Side | None = "low" if row.value < row.low else "high" if row.value > row.high else None
     usual = [
         lower_edge(row.usual_low, row.unit),

@@ -40,7 +40,7 @@ class Question(NamedTuple):
     tables: list[int]  # The check reads these tables, or the job writes them.
     job_id: int
     has_passed: bool
-    finding: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
+    anomaly: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
 
 
 class FailedResult(NamedTuple):

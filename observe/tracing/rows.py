@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.events.values import Json
 from lineage.store.bulk import row_of
 from lineage.store.models import Observation, Output, Run
 from observe.monitors.models import Anomaly, Measurement, Monitor
@@ -61,6 +62,7 @@ class ObservationRow(NamedTuple):
     catalogue: int
     row_count: int | None
     null_counts: dict[str, int] | None
+    profile: Json | None
 
 
 @row_of(Run)
@@ -85,6 +87,7 @@ class MonitorRow(NamedTuple):
     job_id: int | None
     check_id: int | None
     column: str
+    measure: str
 
 
 @row_of(Measurement)

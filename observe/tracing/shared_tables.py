@@ -62,7 +62,7 @@ def shared_tables(question: Question, walk: Walk) -> SharedTables:
         return SharedTables(walk)
 
     tables = _used_by_production(failed, starts, at, history)
-    if question.finding:  # An anomaly may have come from one in a shared table, which has its own incident.
+    if question.anomaly:  # An anomaly may have come from one in a shared table, which has its own incident.
         unusual = "at <= %s AND (ended_at IS NULL OR ended_at >= %s)"
         tables -= select_ids(Anomaly, "subject", "subject", tables, unusual, at, at)
     passes = {name: row for name, row in verdicts.items() if row.outcome == "passed"}

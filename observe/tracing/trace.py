@@ -1,23 +1,24 @@
 """Traces a failed check or a failed job to its origin, as of the time that it failed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from lineage.events.values import EARLIEST, LATEST
 from lineage.store.bulk import latest, onward
 from observe.quality.models import Check
 from observe.tracing import weights as w
-from observe.tracing.answer import Candidate, Trace
+from observe.tracing.answer import Candidate, Finding, Trace
 from observe.tracing.explain import ScoredOrigin
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Reading, TableRead, Window
 from observe.tracing.questions import BAD, Question, ask_of_result
 from observe.tracing.ranking import rank
 from observe.tracing.rows import ResultRow
+from observe.tracing.verified import add_findings
 from observe.tracing.walk import Walk
 
 
-def trace_check(check: Check, at: datetime | None = None) -> Trace:
+def trace_check(check: Check, at: datetime | None = None, findings: Sequence[Finding] = ()) -> Trace:
     """Traces the check's latest failure, or its latest up to a time. The trace is empty if it has never failed.
 
     The first failure since the last pass says most about when the data went bad. Its answer stands for the latest
@@ -27,8 +28,9 @@ def trace_check(check: Check, at: datetime | None = None) -> Trace:
     if last is None:
         return Trace()
     history, first = History(), _first_of_stretch(check.id, last)
+    history.use_findings(findings)
     walk = Walk(history)
-    ranked = _rank(ask_of_result(check.id, first.at, first.partition, history), walk)
+    ranked = rank_origins(ask_of_result(check.id, first.at, first.partition, history), walk)
     earlier = [candidate for _, candidate in ranked]
     if first == last or (ranked and _rows_are_kept(ranked[0][0], last, walk)):
         return Trace(last.at, earlier)
@@ -45,7 +47,7 @@ def answer(question: Question | None, history: History) -> tuple[Trace, set[int]
     if question is None:
         return Trace(), set()
     walk = Walk(history)
-    candidates = [candidate for _, candidate in _rank(question, walk)]
+    candidates = [candidate for _, candidate in rank_origins(question, walk)]
     return Trace(question.read.end, candidates), walk.consulted | {question.job_id, *question.tables}
 
 
@@ -54,7 +56,7 @@ def load_together(questions: Iterable[Question | None], history: History) -> Non
     Walk(history).explore([sought for question in questions if question for sought, _ in question.starts])
 
 
-def _rank(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]:
+def rank_origins(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Candidate]]:
     if question is None:
         return []
     history = walk.history
@@ -69,8 +71,10 @@ def _rank(question: Question | None, walk: Walk) -> list[tuple[ScoredOrigin, Can
             candidate.evidence.append(own.evidence[0])
             candidate.path += own.path
     for _, candidate in ranked:
-        if question.finding and question.finding not in candidate.evidence:
-            candidate.evidence.append(question.finding)
+        if question.anomaly and question.anomaly not in candidate.evidence:
+            candidate.evidence.append(question.anomaly)
+    if history.findings:
+        add_findings(ranked, walk)
     return ranked
 
 

@@ -8,6 +8,7 @@ from lineage.graph.order import postorder
 from observe.tracing import weights as w
 from observe.tracing.answer import Cause
 from observe.tracing.evidence import KINDS, checks, counts, delays
+from observe.tracing.evidence.findings import found_in
 from observe.tracing.history import History, results_span
 from observe.tracing.hypotheses import Evidence, Hypothesis, TableRead, Window
 from observe.tracing.state import TableState
@@ -179,6 +180,35 @@ class Walk:
 
     def reason(self, reached: Reached) -> tuple[float, Cause, list[Evidence]]:
         """Returns the weight of this table itself being the origin, the cause, and the evidence that says so."""
+        weight, cause, reasons = self._own_reason(reached)
+        return weight + (self._found_weight(reached) if self.history.findings else 0.0), cause, reasons
+
+    def likely_inputs(self, sought: Hypothesis) -> list[Hypothesis]:
+        steps = self.examined[sought].next.items()
+        return [step for step, weight in steps if weight > w.THROUGH_KEY and step in self.examined]
+
+    def inputs_cleared(self, sought: Hypothesis) -> bool:
+        likely = self.likely_inputs(sought)
+        return bool(likely) and all(self.examined[step].sign < w.CHECK_PASSED_LOOSELY for step in likely)
+
+    def _found_weight(self, reached: Reached) -> float:
+        """Weighs the defect that queries found along a path.
+
+        Above a table whose code changed, it may always have been there and been filtered out, so there it counts for
+        nothing.
+        """
+        found = []
+        for step in reversed(reached.path()):
+            found += [finding] if step.via and (finding := found_in(step.hypothesis, self.history)) else []
+            if any(one.cause and one.weight > 0 for one in self.examined[step.hypothesis].evidence):
+                break
+        weight = sum(w.QUERY_FOUND for one in found if one.firm) or (w.QUERY_FOUND_LOOSELY if found else 0.0)
+        sought = reached.hypothesis
+        by_query = any(self.examined[step].sign == w.QUERY_CLEAN for step in self.likely_inputs(sought))
+        is_first = by_query and found_in(sought, self.history) and self.inputs_cleared(sought)
+        return weight + (w.QUERY_FOUND_FIRST if is_first else 0.0)
+
+    def _own_reason(self, reached: Reached) -> tuple[float, Cause, list[Evidence]]:
         examined = self.examined[reached.hypothesis]
         reasons = sorted((found for found in examined.evidence if found.cause), key=lambda found: -found.weight)
         weight, cause = _default_reason(reached, examined.state)

@@ -54,6 +54,15 @@ NULLS_USUAL = -5.0
 SCHEMA_ALREADY_CHANGED = 1.5
 ALREADY_LATE = 1.5
 
+# Queries of the warehouse.
+QUERY_CLEAN = -7.0
+QUERY_CLEAN_LATER = -2.5  # No job reports when this table changes.
+QUERY_CLEAN_LOOSELY = -1.0
+QUERY_FOUND = 3.0  # This counts for each table from the failure up to the first that has a reason of its own.
+QUERY_FOUND_LOOSELY = 1.2  # This counts once for a whole path.
+QUERY_FOUND_FIRST = 6.0  # The defect is here, and queries have cleared the inputs.
+PROFILE_USUAL = -2.5
+
 # Steps along the path.
 DIRECT = 0.0
 COMPUTED = -0.1

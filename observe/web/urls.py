@@ -25,6 +25,7 @@ from observe.web.quality import views as quality
 from observe.web.runs import views as runs
 from observe.web.search import views as search
 from observe.web.slas import views as slas
+from observe.web.warehouses import views as warehouses
 
 
 class IdConverter(IntConverter):
@@ -99,6 +100,8 @@ urlpatterns = [
     path("connect/", connect.guide, name="connect"),
     path("connect/problems/", connect.problems, name="connect-problems"),
     path("connect/twins/", merges.twins, name="connect-twins"),
+    path("connect/warehouses/", warehouses.connection_list, name="connections"),
+    path("connect/warehouses/<key:id>/", warehouses.connection, name="connection"),
     path("connect/aliases/", merges.confirm_alias, name="confirm-alias"),
     path("connect/aliases/<key:id>/undo/", merges.undo_alias, name="undo-alias"),
     path("connect/links/<key:id>/undo/", merges.separate, name="undo-link"),

@@ -6,6 +6,7 @@ from openlineage.client.serde import Serde
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
+from observe.demo.warehouse import Warehouse
 from observe.incidents.models import Incident
 from observe.quality.models import Check
 from observe.quality.terms import Dimension
@@ -15,7 +16,7 @@ from tests.support.events import send
 @pytest.mark.django_db
 def test_each_fault_is_traced_to_where_it_was_put():
     now = datetime.now(UTC)
-    send(*(Serde.to_dict(event) for run in history(last_start()) for event in events_of(run, until=now)))
+    send(*(Serde.to_dict(event) for run in history(last_start(), Warehouse()) for event in events_of(run, until=now)))
 
     assert {(each.state, each.origin.dataset.name, each.origin.cause) for each in Incident.objects.all()} == {
         ("open", "storefront.orders", "bad_data"),

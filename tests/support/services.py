@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL, PgBouncer, Redis and SMTP servers on loopback."""
+"""Throwaway PostgreSQL, PgBouncer, MariaDB, Redis and SMTP servers on loopback."""
 
 import os
 import pwd
@@ -13,6 +13,7 @@ from email import message_from_bytes, policy
 from pathlib import Path
 
 import psycopg
+import pymysql
 import pytest
 import redis
 from aiosmtpd.controller import Controller
@@ -196,3 +197,31 @@ class Mailbox:
         self.recipients.append(envelope.rcpt_tos)
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
+
+
+class MariaDb:
+    """A server in a temporary folder, which lets anybody in."""
+
+    def __init__(self):
+        package = "MariaDB (apt install mariadb-server, or brew install mariadb)"
+        self.program = program("mariadbd", package, Path("/usr/sbin").glob("mariadbd"))
+        self.port = free_port()
+
+    def __enter__(self):
+        self.folder, account = unprivileged_folder("observe-mariadb-")
+        options = [f"--datadir={self.folder}", f"--port={self.port}", f"--socket={self.folder}/socket"]
+        # Without the tables of accounts, it starts in an empty folder.
+        options += ["--bind-address=127.0.0.1", "--skip-grant-tables", "--innodb-log-file-size=4M"]
+        command = [self.program, "--no-defaults", *options]
+        self.process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL, **account)
+        wait_for(lambda: self.execute("SELECT 1"), "MariaDB to start", ignore=pymysql.OperationalError)
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+    def execute(self, sql):
+        with pymysql.connect(host="127.0.0.1", port=self.port, user="observe") as connection:
+            return connection.cursor().execute(sql)

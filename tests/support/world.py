@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.db.models import F, Min
 from django.utils import timezone
 
+from lineage.store.bulk import exists
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
 from observe.apply.sections import apply
@@ -20,6 +21,9 @@ from observe.slas.forecasting.risk import forecast_due
 from observe.slas.judging import judge
 from observe.slas.judging.due import judge_due
 from observe.slas.models import Sla
+from observe.verification.queue import verify_due
+from observe.warehouses.models import Connection
+from observe.warehouses.schedule import measure_due
 from tests.support.events import NAMESPACE, START, assertion, at, checked, event, send
 
 ON_CALL = "on-call@example.org"
@@ -65,12 +69,18 @@ class World:
         Sla.objects.filter(judged_until__lte=timezone.now() - REJUDGE_EVERY, due_at__gt=routine).update(due_at=routine)
         if pending() or request_due():
             flow.drain()
+        if exists(Connection):
+            self.ask_warehouses()
         judge_due()
         forecast_due()
         if pending():
             flow.drain()
         compose()
         send_waiting()
+
+    def ask_warehouses(self):
+        while measure_due() | verify_due():
+            flow.drain()
 
     def jump(self, moment):
         """Moves the clock as if the server were down meanwhile."""

@@ -118,6 +118,7 @@ class Warehouse:
         ]
         environments = [{"name": "dev", "datasets": [self.text("shop.feed_*")]}]
         return {
+            "connections": [{"name": self.text("main"), "namespace": NAMESPACE, "url_from": "UNSET_URL"}],
             "environments": environments,
             "products": products,
             "slas": slas,

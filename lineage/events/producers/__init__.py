@@ -35,6 +35,8 @@ class Producer(NamedTuple):
     counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
     shares_source_checks: bool = False  # Every developer's runs report the same checks on a source.
     referenced_table: Callable[[str], str | None] = lambda name: None  # This finds a second table in a check's name.
+    # This finds a check's arguments in its name, given its column. They may have lost signs and punctuation.
+    arguments_in_name: Callable[[str, str], list[str]] = lambda name, column: []
 
 
 NO_HABITS = Producer()
@@ -51,6 +53,7 @@ PRODUCERS = {
         counts_failing_rows=True,
         shares_source_checks=True,
         referenced_table=dbt_names.referenced_table,
+        arguments_in_name=dbt_names.arguments,
     ),
     "cosmos": Producer(cosmos.prepare, cosmos.recognises, cosmos.adjust),
     "debezium": Producer(debezium.prepare, debezium.recognises, debezium.adjust),

@@ -15,6 +15,12 @@ def referenced_table(name: str) -> str | None:
     return found[1] if (found := REFERENCE.search(name[:LONGEST])) else None
 
 
+def arguments(name: str, column: str) -> list[str]:
+    """Lists the arguments that follow the column. dbt sorts them by their keys, and leaves the keys out."""
+    _, found, rest = name[:LONGEST].partition(f"_{column}__")
+    return rest.split("__") if found else []
+
+
 def type_and_column(name: str, table: str) -> tuple[str, str] | None:
     """Finds both for the built-in tests, where only the name was sent."""
     pattern = rf"(?:source_)?({GENERIC_TESTS})_(?:\w+?_)??{re.escape(table)}_(\w+?)(?:__.*)?"

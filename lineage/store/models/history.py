@@ -6,6 +6,7 @@ from lineage.store.models.graph import Dataset, Job
 from lineage.store.models.options import LOOSE
 
 STATED = 0  # This is the catalogue of a schema that no reader saw, and that a dataset or job event stated.
+WAREHOUSE = 1  # This is the catalogue of the schemas that a connection has read.
 
 
 class Run(models.Model):
@@ -100,6 +101,7 @@ class Observation(models.Model):
     row_count = models.BigIntegerField(null=True)
     null_counts = models.JSONField(null=True, help_text="By column name in lower case.")
     measured = models.BooleanField(help_text="It has a count.")
+    profile = models.JSONField(null=True, help_text="A `Profile`, if a warehouse connection made the observation.")
 
     class Meta:
         get_latest_by = ["at", "subject", "name_id"]
@@ -113,6 +115,11 @@ class Observation(models.Model):
                 fields=["dataset", "at", "subject", "name_id"],
                 condition=models.Q(measured=True),
                 name="observation_measured",
+            ),
+            models.Index(
+                fields=["dataset", "at", "subject", "name_id"],
+                condition=models.Q(profile__isnull=False),
+                name="observation_profile",
             ),
         ]
 

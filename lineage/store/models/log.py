@@ -22,6 +22,7 @@ class Event(models.Model):
     state = models.SmallIntegerField(choices=State)
     superseded = models.BooleanField(db_default=False, help_text="A progress event that later ones wholly replace.")
     error = models.TextField(db_default="", help_text="Why it was set aside.")
+    own = models.BooleanField(null=True, help_text="True if a connection measured it, and no producer sent it.")
     body = models.BinaryField(help_text="Redacted JSON, compressed with zstd.")
 
     class Meta:

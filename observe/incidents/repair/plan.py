@@ -14,6 +14,7 @@ from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.progress import tick_off
 from observe.incidents.repair.tables import DELAYS, AffectedTable
 from observe.incidents.timeline import last_of_each
+from observe.incidents.verifications import verification_of
 from observe.tracing.answer import Candidate, Ref
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Reading, TableRead, Window
@@ -61,7 +62,7 @@ def repair_plan(incident: Incident, most_tables: int = MOST_TABLES) -> RepairPla
     )
     for table in tables:
         table.expose(origin, began)
-    tick_off(tables, origin, began, failures)
+    tick_off(tables, origin, began, failures, verification_of(incident).repaired)
     listed = [table for table in tables if table.is_origin or table.mode != "view"]
     known = Job.objects.select_related("parent").in_bulk({table.job_id for table in listed})
     steps = []

@@ -6,10 +6,15 @@ from observe.incidents.models import Failure
 from observe.incidents.repair.tables import DELAYS, AffectedTable
 from observe.tracing.answer import Candidate
 
+Mended = dict[int, tuple[datetime, datetime]]  # Each table was mended between these two times.
 
-def tick_off(tables: list[AffectedTable], origin: Candidate, began: datetime, failures: list[Failure]) -> None:
+
+def tick_off(
+    tables: list[AffectedTable], origin: Candidate, began: datetime, failures: list[Failure], repaired: Mended
+) -> None:
+    """`repaired` has the tables that a query has found clean again."""
     checks = [failure for failure in failures if failure.kind == Failure.Kind.CHECK]
-    proven = {} if origin.cause in DELAYS else _proven(checks)
+    proven = {} if origin.cause in DELAYS else repaired | _proven(checks)
     by_id = {table.state.dataset_id: table for table in tables}
 
     def tick_from(start: datetime) -> None:
@@ -34,14 +39,14 @@ def tick_off(tables: list[AffectedTable], origin: Candidate, began: datetime, fa
         tick_from(max(relapses))
 
 
-def _proven(checks: list[Failure]) -> dict[int, tuple[datetime, datetime]]:
+def _proven(checks: list[Failure]) -> Mended:
     """A check that passes again shows that every table on its path was mended, even by hand.
 
     That happened between its last failure and its pass, which are the two times given for each table.
     """
     proven, failing = {}, set()
     for failure in checks:
-        for hop in (hop for origin in failure.trace.candidates[:1] for hop in origin.path):
+        for hop in origin.path if (origin := failure.origin) else ():
             if failure.ended_at is None:
                 failing.add(int(hop.dataset.id))
             elif failure.recovered:

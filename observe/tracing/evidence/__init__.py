@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from observe.tracing.evidence import checks, counts, delays, reruns, schemas, sql
+from observe.tracing.evidence import checks, counts, delays, findings, profiles, reruns, schemas, sql
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Evidence, Hypothesis
 from observe.tracing.state import TableState
@@ -20,4 +20,6 @@ KINDS: list[Callable[[Hypothesis, TableState, History], Iterable[Evidence]]] = [
     reruns.retried_append,
     counts.row_count,
     counts.null_count,
+    profiles.column_figures,
+    findings.clean_query,
 ]

@@ -47,7 +47,7 @@ def narrowings(sought: Hypothesis, state: TableState, history: History) -> Itera
     if sought.defect == "unknown" and sought.column is None:
         for side in sorted({count.judged.side or "" for count in _row_counts(state, history)} - {""}):
             yield Hypothesis(sought.table, None, "lost" if side == "low" else "extra"), w.NARROWED_FROM_VAGUE
-    now, _ = _measurements(state, history)
+    now, _ = measurements(state, history)
     if now and sought.defect in ("unknown", "nulls"):
         for column in [sought.column] if sought.column else now.null_counts or ():
             if (nulls := _nulls(column, state, history)) and nulls[0]:
@@ -66,7 +66,7 @@ def _row_counts(state: TableState, history: History) -> list[RowCount]:
     counts = [count for write in state.suspects for count in _written(write, state, history)]
     if counts or not _last_version_shows_all(state):
         return counts
-    now, earlier = _measurements(state, history)
+    now, earlier = measurements(state, history)
     if now is None or now.row_count is None:
         return []
     # A monitor judges the growth from each measurement to the next, so all of those since the data was good count.
@@ -127,7 +127,7 @@ def _last_version_shows_all(state: TableState) -> bool:
 
 def _nulls(column: str, state: TableState, history: History) -> tuple[bool, str] | None:
     """Tells whether the column's nulls have risen, with a sentence."""
-    now, earlier = _measurements(state, history)
+    now, earlier = measurements(state, history)
     if not now or column not in (now.null_counts or ()):
         return None
     place = f"`{history.dataset(state.dataset_id).name}.{column}`"
@@ -150,7 +150,7 @@ def _nulls(column: str, state: TableState, history: History) -> tuple[bool, str]
     return count > 0 and unusual(shares[0], shares[1:]) == "high", f"{place} had {amount(count)} nulls{usual}."
 
 
-def _measurements(state: TableState, history: History) -> tuple[ObservationRow | None, list[ObservationRow]]:
+def measurements(state: TableState, history: History) -> tuple[ObservationRow | None, list[ObservationRow]]:
     """Finds the measurement of the last version that was read, and those from when the data was good."""
     rows, read, good = history.metrics[state.dataset_id, state.until], state.window.last, state.window.good
     if not rows:

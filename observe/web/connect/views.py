@@ -57,7 +57,7 @@ def _make_token(request: HttpRequest) -> HttpResponse:
 
 
 def _arrivals() -> dict[str, Any]:
-    event = Event.objects.order_by("-id").first()
+    event = Event.objects.filter(own=None).order_by("-id").first()
     job = mapping(event.content, "job") if event else {}
     name = string(job.get("name"))
     rejection = Rejection.objects.order_by("-id").first()

@@ -25,6 +25,7 @@ from observe.web.common.paging import paginate, sort
 from observe.web.common.shortcuts import dataset_or_404
 from observe.web.common.statuses import JOB_FAILED, Look, options
 from observe.web.datasets.charts import freshness, row_counts
+from observe.web.datasets.measured import last_measured
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.search import queries
 
@@ -122,7 +123,7 @@ def _grid(dataset: Dataset, checks: list[Check]) -> list[tuple[str, list[list[Ch
 
 
 def _monitors(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
-    return {"page": paginate(request, monitors_of(dataset.id))}
+    return {"page": paginate(request, monitors_of(dataset.id))} | last_measured(dataset)
 
 
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from observe.common.urls import page_path
 from observe.incidents.models import Failure
+from observe.incidents.verifications import Asked
 from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Ref
 from observe.web.common.shortcuts import column_path
@@ -35,6 +36,11 @@ def failure_look(failure: Failure) -> Look:
     if failure.severity in ("info", "warning"):
         return Look("warn", "Warning")
     return Look("bad", "Missed" if failure.kind == Failure.Kind.SLA else "Failed")
+
+
+def finding_look(asked: Asked) -> Look:
+    looks = {"present": Look("bad", "Found"), "absent": Look("idle", "Not there"), "unclear": Look("idle", "Unclear")}
+    return Look("ok", "Gone") if asked.is_repaired else looks.get(asked.first.verdict, Look("warn", "No answer"))
 
 
 def failure_path(failure: Failure) -> str:

@@ -49,6 +49,7 @@ INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
     "assign": AssignmentForm,
     "comment": CommentForm,
     "mute": MuteForm,
+    "verify": forms.Form,
     "resolve": forms.Form,
     "reopen": forms.Form,
     "origin": OriginForm,

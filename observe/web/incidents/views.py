@@ -16,6 +16,7 @@ from observe.incidents import actions, queries
 from observe.incidents.models import Failure
 from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
+from observe.incidents.verifications import can_verify, verification_of
 from observe.monitors.models import Feedback
 from observe.products.queries import products_of
 from observe.quality.models import Check
@@ -81,6 +82,8 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "drawing": draw_paths(origin, drawn),
         "others": others,
         "repair": repair,
+        "verification": verification_of(found),
+        "can_verify": can_verify(found),
         "anomalies": found.failures.filter(kind=Failure.Kind.ANOMALY).aggregate(
             ongoing=Count("id", filter=Q(ended_at=None)),
             marked=Count("id", filter=Q(anomaly__in=Feedback.objects.values("id"))),
@@ -130,9 +133,9 @@ def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
             actions.mute(found, timezone.now() + timedelta(hours=values["hours"]) if values["hours"] else None, by)
         case "resolve":
             actions.resolve(found, by)
-        case "reopen":
+        case "reopen" | "verify":
             try:
-                actions.reopen(found, by)
+                (actions.reopen if action == "reopen" else actions.verify)(found, by)
             except ValueError as error:
                 messages.error(request, f"{capfirst(str(error))}.")
         case "traced-origin":

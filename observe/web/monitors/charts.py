@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from observe.monitors.baselines.band import lower_edge
+from observe.monitors.keys import MEASURED
 from observe.monitors.models import Measurement, Monitor
 from observe.monitors.queries import recent_measurements
 from observe.monitors.terms import MonitorKind
@@ -17,6 +18,8 @@ def what_it_measures(monitor: Monitor) -> str:
         return "Growth in rows" if monitor.unit == "growth" else "Rows written" if monitor.job_id else "Rows"
     if monitor.kind == MonitorKind.NULLS:
         return "Share of nulls" if monitor.unit == "share" else "Nulls"
+    if monitor.kind == MonitorKind.FRESHNESS and monitor.measure == MEASURED:
+        return "Time between changes"
     return {"freshness": "Time between writes", "duration": "Duration", "schema": "Columns"}.get(monitor.kind, "Value")
 
 

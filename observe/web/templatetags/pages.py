@@ -22,6 +22,7 @@ from observe.web.templatetags.ui import count, pill, status_icon
 register = template.Library()
 register.filter("anomaly_look", failures.anomaly_look)
 register.filter("failure_look", failures.failure_look)
+register.filter("finding_look", failures.finding_look)
 register.filter("failure_path", failures.failure_path)
 register.filter("column_path", column_path)
 

@@ -11,7 +11,7 @@ from observe.common.inputs import InputError
 
 
 class Command(BaseCommand):
-    help = "Create or update SLAs, data products, environments, routes, monitor rules and aliases from a YAML file"
+    help = "Create or update SLAs, data products, routes, connections and the like from a YAML file"
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)

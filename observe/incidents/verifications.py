@@ -1,0 +1,85 @@
+"""Asks for failures to be verified in the warehouse, and reads what was found. `observe.verification` does the work."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import F
+from django.utils import timezone
+
+from lineage.store.bulk import exists, select_ids
+from observe.incidents.models import Failure, Incident, Verification
+from observe.tracing.answer import Finding
+from observe.warehouses.finder import covering
+from observe.warehouses.models import Connection
+
+KINDS = (Failure.Kind.CHECK, Failure.Kind.ANOMALY)
+MOST_ASKED_AGAIN = 10
+
+
+def ask_for_new(failures: Iterable[Failure]) -> None:
+    """Queues the failures that go on, each of them once. They must have come from live events."""
+    new = [one for one in failures if one.kind in KINDS and not (one.ended_at or one.retracted)]
+    if new and exists(Connection):
+        now = timezone.now()
+        rows = [Verification(failure=failure, due_at=now, asked_at=now, live=True) for failure in new]
+        Verification.objects.bulk_create(rows, 200, ignore_conflicts=True)
+
+
+def ask_again(incident: Incident, by: str) -> None:
+    """A second press while the first still waits asks for nothing more."""
+    now = timezone.now()
+    failures = incident.failures.filter(kind__in=KINDS, retracted=False)
+    for failure in failures.order_by(F("ended_at").desc(nulls_first=True), "started_at")[:MOST_ASKED_AGAIN]:
+        asked = {"due_at": now, "asked_at": now, "asked_by": by}
+        _, created = Verification.objects.get_or_create(failure=failure, defaults=asked | {"live": False})
+        if not created:
+            Verification.objects.filter(failure=failure, due_at=None).update(**asked)
+
+
+def can_verify(incident: Incident) -> bool:
+    if not (connections := list(Connection.objects.all())) or not incident.failures.filter(kind__in=KINDS).exists():
+        return False
+    return any(covering(int(hop.dataset.id), connections) for hop in incident.origin.path[:20])
+
+
+def findings_of(failure_ids: Collection[int]) -> dict[int, list[Finding]]:
+    found = select_ids(Verification, "failure_id", "failure_id", failure_ids)
+    return {key: row.first for key, row in Verification.objects.in_bulk(found).items()}
+
+
+class Asked(NamedTuple):
+    first: Finding
+    latest: Finding | None  # This is set if the query was run again.
+
+    @property
+    def is_repaired(self) -> bool:
+        return self.first.verdict == "present" and self.latest is not None and self.latest.verdict == "absent"
+
+
+class IncidentVerification(NamedTuple):
+    asked: list[Asked]
+    waiting: bool
+
+    @property
+    def repaired(self) -> dict[int, tuple[datetime, datetime]]:
+        """For each table whose defects are all gone, this gives when one was seen there, and when none was."""
+        present = [one for one in self.asked if one.first.verdict == "present"]
+        still_bad = {one.first.key[0] for one in present if not one.is_repaired}
+        return {
+            one.first.key[0]: (one.first.at, one.latest.at)
+            for one in present
+            if one.latest and one.first.key[0] not in still_bad
+        }
+
+
+def verification_of(incident: Incident) -> IncidentVerification:
+    rows = list(
+        Verification.objects.filter(failure__incident=incident).defer("probes").order_by("-asked_at", "pk")[:50]
+    )
+    asked: dict[object, Asked] = {}
+    for row in rows:
+        latest = {finding.key: finding for finding in row.latest}
+        for finding in row.first:
+            asked.setdefault((finding.key, finding.sql), Asked(finding, latest.get(finding.key)))
+    return IncidentVerification(list(asked.values()), any(row.due_at for row in rows))

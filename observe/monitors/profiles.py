@@ -1,0 +1,66 @@
+"""Reads the values that monitors judge from what warehouse connections have measured."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage.events.measurements import Profile, read_profile
+from lineage.events.values import Json
+from lineage.store.bulk import latest, onward, row_of
+from lineage.store.models import Observation
+from observe.monitors.keys import MEASURED, MonitorKey, Points
+from observe.monitors.series import LARGEST, Point
+
+PROFILED = "profile IS NOT NULL"
+LOOKS = 200  # Most looks find no change, and so have no figures.
+STATISTICS = {"distinct": "distinct count", "min": "minimum", "max": "maximum", "mean": "mean"}
+
+
+@row_of(Observation)
+class ProfileRow(NamedTuple):
+    at: datetime
+    name_id: int
+    subject: int
+    row_count: int | None
+    schema_id: int | None
+    profile: Json
+
+
+def profile_points(since: Mapping[int, datetime]) -> Points:
+    points: Points = defaultdict(list)
+    for (dataset, _), rows in onward(ProfileRow, "dataset_id", list(since.items()), where=PROFILED).items():
+        for row in rows:
+            for key, value, detail in _values(dataset, row):
+                points[key].append(Point(row.at, value, row.name_id, row.subject, detail))
+    return points
+
+
+def profiles_before(dataset_id: int, at: datetime) -> list[Profile]:
+    """Lists the last profiles with figures of columns, newest first."""
+    rows = latest(ProfileRow, "dataset_id", [(dataset_id, at)], LOOKS, PROFILED)[dataset_id, at]
+    return [profile for row in rows if (profile := read_profile(row.profile)).columns and profile.rows > 0]
+
+
+def statistic_of(measure: str) -> str:
+    """Names the statistic that a monitor of a profiled column watches."""
+    return measure.split()[1]
+
+
+def _values(dataset: int, row: ProfileRow) -> Iterator[tuple[MonitorKey, float, int]]:
+    profile = read_profile(row.profile)
+    if profile.tracks_changes:
+        yield MonitorKey(dataset, "freshness", MEASURED, "last change"), float(profile.changed), 0
+    if row.row_count is not None:
+        yield MonitorKey(dataset, "volume", MEASURED, "measured size"), row.row_count, 0
+    if row.schema_id:
+        yield MonitorKey(dataset, "schema", MEASURED, "measured schema"), 0, row.schema_id
+    # Figures of the recent rows and of the whole table are not comparable, so each has its own monitors.
+    scope = f"by {profile.time_column}" if profile.time_column else "whole"
+    for column, found in profile.columns.items() if 0 < profile.rows < 2**62 else ():
+        key = MonitorKey(dataset, "nulls", f"{MEASURED} nulls {column} {scope}", f"{column}.nulls", column)
+        yield key, min(max(found.nulls, 0), profile.rows), profile.rows
+        for name in STATISTICS:
+            if (value := getattr(found, name)) is not None and abs(value) < LARGEST:
+                measure = f"{MEASURED} {name} {column} {scope}"
+                yield MonitorKey(dataset, "value", measure, f"{column}.{name}", column), value, 0

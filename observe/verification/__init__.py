@@ -1,0 +1,1 @@
+"""Settles a trace by asking the warehouse where the defect is."""

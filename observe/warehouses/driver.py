@@ -1,0 +1,100 @@
+"""Talks to one warehouse, and never waits for it much longer than its timeout."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+import sqlalchemy
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+
+from observe.warehouses.engines import ENGINES, MARIADB, MYSQL, SQLITE
+from observe.warehouses.errors import NoAnswerError, UnavailableError, connection_problem, query_problem
+
+T = TypeVar("T")
+CONNECT_SECONDS = 30
+GRACE_SECONDS = 5.0  # The warehouse has this long to notice its own timeout.
+
+
+class Driver:
+    def __init__(self, address: str, variable: str, seconds: int) -> None:
+        """`variable` is where the address came from. An error names it, and never the address."""
+        try:
+            url = sqlalchemy.make_url(address)
+            self.engine = ENGINES[url.get_backend_name().lower()]
+        except (ArgumentError, ValueError, KeyError):
+            raise UnavailableError(f"{variable} must hold a URL that starts with one of {', '.join(ENGINES)}") from None
+        if "@" in (url.host or ""):
+            raise UnavailableError(f"the password in {variable} must be percent-encoded")
+        self.seconds = seconds
+        values = [value for own in url.normalized_query.values() for value in own]
+        parts = [url.username, url.password, url.host, url.database, *values]
+        self._secrets = [address, urlsplit(address.replace("[", "").replace("]", "")).netloc, *filter(None, parts)]
+        url = url.set(drivername=self.engine.driver)
+        if self.engine is SQLITE:
+            url = url.set(database=f"file:{quote(url.database or '')}", query={"mode": "ro", "uri": "true"})
+        try:
+            self._connection = _within(CONNECT_SECONDS, lambda: self._connect(url))
+        except (NoSuchModuleError, ImportError):
+            advice = f"install the extra `{self.engine.extra}`, as in `pip install '.[{self.engine.extra}]'`"
+            raise UnavailableError(f"its driver is missing: {advice}") from None
+        except TimeoutError:
+            raise UnavailableError(f"it did not answer within {CONNECT_SECONDS} seconds") from None
+        except Exception as error:
+            raise UnavailableError(connection_problem(error, self._secrets)) from None
+
+    def _connect(self, url: sqlalchemy.URL) -> sqlalchemy.Connection:
+        autocommit = {"isolation_level": "AUTOCOMMIT"} if self.engine.transactions else {}
+        arguments = self.engine.connect_args(self.seconds)
+        pool = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=arguments, **autocommit)
+        connection = pool.connect().execution_options(no_parameters=True, **self.engine.options(self.seconds))
+        if self.engine in (MYSQL, MARIADB):  # Either scheme may be used for either server.
+            self.engine = MARIADB if getattr(connection.dialect, "is_mariadb", False) else MYSQL
+        return connection
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        try:
+            return _within(self.seconds + GRACE_SECONDS, lambda: self._fetch(sql))
+        except TimeoutError:
+            raise UnavailableError("it stopped answering") from None
+        except Exception as error:
+            if getattr(error, "connection_invalidated", False):
+                raise UnavailableError(connection_problem(error, self._secrets)) from None
+            raise NoAnswerError(query_problem(error, self._secrets)) from None
+
+    def _fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        connection = self._connection
+        native: Any = connection.connection.driver_connection
+        alarm = threading.Timer(self.seconds, lambda: native.interrupt())
+        try:
+            for guard in self.engine.guards(self.seconds):
+                connection.exec_driver_sql(guard).close()
+            if self.engine.in_process:
+                alarm.start()
+            return [tuple(row) for row in connection.exec_driver_sql(sql)]
+        finally:
+            alarm.cancel()
+            if self.engine.transactions and not connection.invalidated:
+                connection.exec_driver_sql("ROLLBACK")
+            elif self.engine.in_process:
+                connection.rollback()
+
+    def close(self) -> None:
+        with suppress(Exception):  # Nothing was written, so nothing can be lost.
+            _within(GRACE_SECONDS, self._connection.close)
+
+
+def _within(seconds: float, work: Callable[[], T]) -> T:
+    """A socket that has gone silent can block a driver for good. Its thread is then left behind."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="warehouse", daemon=True).start()
+    return future.result(seconds)

@@ -1,0 +1,194 @@
+"""What differs between warehouses: the driver, the guards around a query, and where the catalogue is.
+
+In the catalogue's queries, `{names}` stands for a list of string literals, and `{place}` for quoted identifiers. The
+first query gives a table's database, schema and name, whether it is a view, its rows, a value that changes when it is
+replaced, and a number or a time that rises when it is changed. The second gives those three names, a column and its
+type.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+BIGQUERY_MOST_BYTES = 10 * 2**30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    dialect: str  # This is sqlglot's name for it.
+    driver: str  # This is SQLAlchemy's name for it.
+    extra: str = ""
+    tables: str
+    columns: str
+    # This gives the database and schema whose catalogue lists a table, from the parts of that table's name.
+    place: Callable[[list[str]], tuple[str, ...]] = lambda parts: ()
+    exact_rows: bool = False  # Otherwise the catalogue's number of rows is at best an estimate.
+    typed_times: bool = True  # Otherwise a time is compared with plain text.
+    # These statements come before each query, and take the timeout in seconds. A ROLLBACK follows any transaction.
+    guards: Callable[[int], list[str]] = lambda seconds: []
+    transactions: bool = False
+    connect_args: Callable[[int], dict[str, Any]] = lambda seconds: {}
+    options: Callable[[int], dict[str, Any]] = lambda seconds: {}  # These are SQLAlchemy's execution options.
+    in_process: bool = False  # It has no timeout of its own, and is interrupted.
+
+
+def _standard(table: str, shown: str, order: str = "") -> str:
+    names = "table_catalog, table_schema, table_name"
+    return f"SELECT {names}, {shown} FROM {table} WHERE LOWER(table_name) IN ({{names}}){order}"
+
+
+def _tables(table: str, rows: str = "NULL", changed: str = "NULL") -> str:
+    return _standard(table, f"table_type = 'VIEW', {rows}, NULL, {changed}")
+
+
+def _columns(table: str, kind: str = "data_type") -> str:
+    return _standard(table, f"column_name, {kind}", " ORDER BY ordinal_position")
+
+
+def _bigquery_options(seconds: int) -> dict[str, Any]:
+    from google.cloud.bigquery import QueryJobConfig
+
+    return {"job_config": QueryJobConfig(job_timeout_ms=seconds * 1000, maximum_bytes_billed=BIGQUERY_MOST_BYTES)}
+
+
+def _mysql(timeouts: Callable[[int], str]) -> Engine:
+    return Engine(
+        dialect="mysql",
+        driver="mysql+pymysql",
+        extra="mysql",
+        tables=_tables("information_schema.tables", "table_rows", "update_time").replace("table_catalog", "NULL"),
+        columns=_columns("information_schema.columns").replace("table_catalog", "NULL"),
+        typed_times=False,
+        guards=lambda seconds: [f"SET {timeouts(seconds)}, time_zone = '+00:00'", "START TRANSACTION READ ONLY"],
+        transactions=True,
+        connect_args=lambda seconds: {"connect_timeout": 10, "read_timeout": seconds + 10},
+    )
+
+
+_RELATIONS = "pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
+_WANTED = "c.relkind IN ('r', 'p', 'm', 'v', 'f') AND c.relpersistence <> 't' AND LOWER(c.relname) IN ({names})"
+
+POSTGRESQL = Engine(
+    dialect="postgres",
+    driver="postgresql+psycopg",
+    tables=(
+        "SELECT current_database(), n.nspname, c.relname, c.relkind = 'v',"
+        " CASE WHEN c.relkind IN ('r', 'm') AND c.reltuples > 0 THEN GREATEST(c.reltuples, s.n_live_tup) END,"
+        " c.relfilenode, s.n_tup_ins + s.n_tup_upd + s.n_tup_del"
+        f" FROM {_RELATIONS} LEFT JOIN pg_catalog.pg_stat_all_tables s ON s.relid = c.oid WHERE {_WANTED}"
+    ),
+    columns=(
+        "SELECT current_database(), n.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod)"
+        f" FROM {_RELATIONS} JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid"
+        f" WHERE {_WANTED} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"
+    ),
+    guards=lambda seconds: ["BEGIN READ ONLY", f"SET LOCAL statement_timeout = {seconds * 1000}"],
+    transactions=True,
+    connect_args=lambda seconds: {
+        "connect_timeout": 10,
+        "application_name": "lineage-observe",
+        "prepare_threshold": None,
+    },
+)
+# MySQL 8 would otherwise answer from statistics that are up to a day old.
+MYSQL = _mysql(lambda seconds: f"max_execution_time = {seconds * 1000}, information_schema_stats_expiry = 0")
+MARIADB = _mysql(lambda seconds: f"max_statement_time = {seconds}")
+DUCKDB = Engine(
+    dialect="duckdb",
+    driver="duckdb",
+    extra="duckdb",
+    tables=_tables("information_schema.tables"),
+    columns=_columns("information_schema.columns"),
+    connect_args=lambda seconds: {
+        "read_only": True,
+        "config": {"enable_external_access": False, "autoinstall_known_extensions": False},
+    },
+    in_process=True,
+)
+SQLITE = Engine(
+    dialect="sqlite",
+    driver="sqlite",
+    tables=(
+        "SELECT NULL, NULL, name, type = 'view', NULL, NULL, NULL FROM sqlite_master"
+        " WHERE type IN ('table', 'view') AND LOWER(name) IN ({names})"
+    ),
+    columns=(
+        "SELECT NULL, NULL, t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c"
+        " WHERE LOWER(t.name) IN ({names}) ORDER BY c.cid"
+    ),
+    typed_times=False,
+    in_process=True,
+)
+SNOWFLAKE = Engine(
+    dialect="snowflake",
+    driver="snowflake",
+    extra="snowflake",
+    tables=_tables("{place}information_schema.tables", "row_count", "last_altered"),
+    columns=_columns("{place}information_schema.columns"),
+    place=lambda parts: tuple(part.upper() for part in parts[-3:-2]),
+    exact_rows=True,
+    guards=lambda seconds: [f"ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}"],
+    # With no time for it, the driver does not ask the metadata addresses of clouds which one it runs in.
+    connect_args=lambda seconds: {
+        "login_timeout": 10,
+        "platform_detection_timeout_seconds": 0.0,
+        "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False},
+    },
+)
+BIGQUERY = Engine(
+    dialect="bigquery",
+    driver="bigquery",
+    extra="bigquery",
+    tables=(
+        "SELECT project_id, dataset_id, table_id, type = 2, IF(type = 1, row_count, NULL), NULL,"
+        " TIMESTAMP_MILLIS(last_modified_time) FROM {place}__TABLES__ WHERE LOWER(table_id) IN ({names})"
+    ),
+    columns=_columns("{place}INFORMATION_SCHEMA.COLUMNS"),
+    place=lambda parts: tuple(parts[-3:-1]),
+    exact_rows=True,
+    options=_bigquery_options,
+)
+REDSHIFT = Engine(
+    dialect="redshift",
+    driver="redshift+redshift_connector",
+    extra="redshift",
+    tables=_tables("svv_tables"),
+    columns=_columns("svv_columns"),
+    guards=lambda seconds: [f"SET statement_timeout TO {seconds * 1000}", "BEGIN READ ONLY"],
+    transactions=True,
+    connect_args=lambda seconds: {"timeout": seconds + 10},
+)
+DATABRICKS = Engine(
+    dialect="databricks",
+    driver="databricks",
+    extra="databricks",
+    tables=_tables("{place}information_schema.tables"),
+    columns=_columns("{place}information_schema.columns", "full_data_type"),
+    place=lambda parts: tuple(part.lower() for part in parts[-3:-2]),
+    guards=lambda seconds: [f"SET STATEMENT_TIMEOUT = {seconds}"],
+    connect_args=lambda seconds: {"enable_telemetry": False},
+)
+TRINO = Engine(
+    dialect="trino",
+    driver="trino",
+    extra="trino",
+    tables=_tables("{place}information_schema.tables"),
+    columns=_columns("{place}information_schema.columns"),
+    place=DATABRICKS.place,
+    guards=lambda seconds: [f"SET SESSION query_max_execution_time = '{seconds}s'"],
+)
+
+# The keys are the schemes of URLs.
+ENGINES = {
+    "postgresql": POSTGRESQL,
+    "postgres": POSTGRESQL,
+    "mysql": MYSQL,
+    "mariadb": MARIADB,
+    "duckdb": DUCKDB,
+    "sqlite": SQLITE,
+    "snowflake": SNOWFLAKE,
+    "bigquery": BIGQUERY,
+    "redshift": REDSHIFT,
+    "databricks": DATABRICKS,
+    "trino": TRINO,
+}

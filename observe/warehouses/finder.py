@@ -1,0 +1,76 @@
+"""Finds the warehouse table behind a dataset, among all connections."""
+
+from collections.abc import Collection
+
+from lineage.store.models import Name
+from observe.warehouses.catalogue import Entry, look_up
+from observe.warehouses.errors import NoAnswerError, NotCoveredError
+from observe.warehouses.models import Connection, Purpose
+from observe.warehouses.session import Session
+from observe.warehouses.specs import includes
+from observe.warehouses.tables import Table
+
+
+def find_tables(session: Session, names: Collection[str]) -> dict[str, Table | NoAnswerError]:
+    """Leaves out the names that the warehouse does not have."""
+    found: dict[str, Table | NoAnswerError] = {}
+    for name, entry in look_up(session, names).items():
+        if not isinstance(entry, Entry):
+            found[name] = entry
+        # The longer name decides, so that an event cannot reach an excluded table by leaving out its schema.
+        elif includes(session.connection, max(name, ".".join(entry.parts), key=len)):
+            found[name] = Table(session, name, entry)
+    return found
+
+
+def covering(dataset_id: int, connections: Collection[Connection]) -> list[tuple[Connection, str]]:
+    """Lists the connections that may have a dataset, each with the name that it has there."""
+    names = Name.objects.filter(dataset=dataset_id).order_by("spelled").values_list("namespace_id", "name")
+    return [
+        (connection, name)
+        for namespace, name in names
+        for connection in connections
+        if connection.namespace_id == namespace and includes(connection, name)
+    ]
+
+
+class Finder:
+    """It connects to a warehouse only when one of its tables is asked for. Close it after use."""
+
+    def __init__(self, purpose: Purpose) -> None:
+        self._purpose, self._connections = purpose, list(Connection.objects.order_by("name"))
+        self._sessions: dict[int, Session] = {}
+        self._tables: dict[int, Table] = {}
+
+    def table(self, dataset_id: int) -> Table:
+        if dataset_id not in self._tables:
+            self._tables[dataset_id] = self._find(dataset_id)
+        return self._tables[dataset_id]
+
+    def covering(self, dataset_id: int) -> list[tuple[Connection, str]]:
+        return covering(dataset_id, self._connections)
+
+    def begin(self, afresh: bool) -> None:
+        """Starts on another question. Unless it is asked `afresh`, answers from the last seconds serve for it too."""
+        self._tables.clear()
+        for session in self._sessions.values() if afresh else ():
+            session.forget()
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            session.close()
+
+    def _find(self, dataset_id: int) -> Table:
+        problem: NoAnswerError = NotCoveredError("no connection covers it")
+        for connection, name in self.covering(dataset_id):
+            if connection.id not in self._sessions:
+                self._sessions[connection.id] = Session(connection, self._purpose)
+            try:
+                found = find_tables(self._sessions[connection.id], [name]).get(name)
+            except NoAnswerError as error:
+                found = error
+            if isinstance(found, Table):
+                return found
+            if found or isinstance(problem, NotCoveredError):
+                problem = found or NoAnswerError(f"the connection `{connection.name}` finds no such table")
+        raise problem

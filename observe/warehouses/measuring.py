@@ -1,0 +1,99 @@
+"""Measures one table, and says what it saw in an event."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.utils import timezone
+
+from lineage.core.ids import make_id
+from lineage.events.measurements import Profile, measurement_event
+from observe.warehouses.errors import NoAnswerError, UnavailableError
+from observe.warehouses.models import MeasuredTable
+from observe.warehouses.quoting import is_quotable
+from observe.warehouses.specs import TableSettings, settings_of
+from observe.warehouses.tables import ALL_ROWS, Table
+
+MOST_COLUMNS = 50
+SETTLING = timedelta(minutes=5)
+MOST_WAITS = 6
+
+
+class Fingerprint(msgspec.Struct, frozen=True):
+    """What tells one version of a table from the next."""
+
+    generation: str
+    counter: float
+    rows: int | None
+    terms: int  # This is a hash of what was asked for.
+    content: int | None  # This is a hash of the answers, if there were any.
+    schema: int
+
+    def follows(self, last: "Fingerprint") -> bool:
+        """A counter falls when a server restarts, which changes no data."""
+        pairs: list[tuple[object, object]] = [(self.generation, last.generation), (self.rows, last.rows)]
+        pairs += [(self.content, last.content)] if self.terms == last.terms else []
+        return self.counter > last.counter or any(None not in pair and pair[0] != pair[1] for pair in pairs)
+
+
+def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, Any] | None:
+    """Updates `state`, and returns the event, unless a change must settle first.
+
+    `is_reported` says whether a job reports its writes to the table. Otherwise the change that is seen here stands
+    for a write.
+    """
+    connection, entry, now = table.session.connection, table.entry, timezone.now()
+    settings, last = settings_of(connection, state.name), state.seen and msgspec.convert(state.seen, Fingerprint)
+    terms, schema = make_id(repr(settings)), make_id(repr(entry.columns))
+    holds_rows = settings.profile or not entry.is_view  # To count a view is to run it.
+    state.next_at = now + connection.measure_every if holds_rows and (entry.is_view or not is_reported) else None
+    state.problem, profile = "", Profile(tracks_changes=not is_reported and holds_rows)
+
+    # Some catalogues keep whole seconds, so a second change within the same one would not show.
+    counter = 0 if entry.changed_at and entry.changed_at > now - timedelta(seconds=2) else entry.counter
+    untouched = last and counter and (entry.generation, counter) == (last.generation, last.counter)
+    if last and untouched and not is_reported and (terms, schema) == (last.terms, last.schema):
+        seen, rows = last, last.rows
+    else:
+        rows = table.size if holds_rows else None
+        newest = _add_columns(profile, state, table, settings, now)
+        # An answer that is missing must not look like a change.
+        content = make_id(newest, repr(profile.columns)) if newest or profile.columns else None
+        seen = Fingerprint(entry.generation, counter, rows, terms, content, schema)
+    profile.changed = is_reported or not last or seen.follows(last)
+
+    # Nothing says when an unreported load has finished. A change is looked at again, and longer if rows are gone.
+    shrank = bool(last and rows is not None and rows < (last.rows or 0))
+    if last and profile.changed and not is_reported and state.waits < (MOST_WAITS if shrank else 1):
+        state.waits, state.next_at = state.waits + 1, now + SETTLING
+        return None
+    state.waits, state.seen = 0, msgspec.to_builtins(seen)
+    if last and profile.changed and not is_reported:
+        state.changed_at = now
+    state.changed_at = entry.changed_at or state.changed_at
+    if not profile.changed:
+        rows, profile = None, Profile(tracks_changes=profile.tracks_changes)
+    shown = entry.columns.values() if profile.changed or not last or last.schema != schema else ()
+    columns = [(column.name, column.type) for column in shown]
+    return measurement_event(connection.namespace, state.name, timezone.now(), rows, columns, profile)
+
+
+def _add_columns(
+    profile: Profile, state: MeasuredTable, table: Table, settings: TableSettings, now: datetime
+) -> datetime | None:
+    """Returns the newest time in the table. A profile that fails still leaves the count and the schema."""
+    known = table.entry.columns
+    keys = [key for key in settings.columns or known if key in known and is_quotable(known[key].name)]
+    if missing := [key for key in settings.columns if key not in known]:
+        state.problem = f"it has no column `{missing[0]}`"
+    try:
+        rows = table.recent(settings.time_column, settings.window, now) if settings.time_column else ALL_ROWS
+        if settings.profile and rows is not None:
+            profile.rows, profile.columns = table.profile(keys[:MOST_COLUMNS], rows, distinct=True, values=True)
+            profile.time_column = settings.time_column
+    except UnavailableError:
+        raise
+    except NoAnswerError as error:
+        state.problem = str(error)
+        return None
+    return rows.until if rows else None

@@ -1,0 +1,33 @@
+"""The only ways in which a name or a value gets into a query."""
+
+import math
+import re
+
+from sqlglot import exp
+
+from observe.warehouses.errors import NoAnswerError
+
+# What these mean inside quotes depends on the engine, its driver or a setting of the server.
+UNQUOTABLE = re.compile(r"[\\\x00-\x1f\x7f`]|\$\{|%[%(]")
+
+
+def is_quotable(text: str) -> bool:
+    return not UNQUOTABLE.search(text)
+
+
+def identifier(name: str) -> exp.Identifier:
+    return exp.Identifier(this=_checked(name), quoted=True)
+
+
+def literal(value: str | float) -> exp.Expr:
+    if isinstance(value, str):
+        return exp.Literal.string(_checked(value))
+    if not math.isfinite(value):
+        raise NoAnswerError("a limit of the check is not a finite number")
+    return exp.Literal.number(int(value) if value == int(value) and abs(value) < 1e18 else value)
+
+
+def _checked(text: str) -> str:
+    if not is_quotable(text):
+        raise NoAnswerError("a name or a value holds a character that cannot be quoted safely")
+    return text

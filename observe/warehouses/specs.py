@@ -1,0 +1,135 @@
+"""Reads a connection from a YAML file, and says which tables it covers."""
+
+import re
+from datetime import timedelta
+
+import msgspec
+from django.db import transaction
+
+from lineage.core.names import QUOTES, namespace_id
+from lineage.events.datasets import column_key
+from lineage.ingest.redaction import redact_text
+from observe.common.durations import parse_duration
+from observe.common.inputs import Fields, Place, parse_flag, parse_name
+from observe.common.patterns import name_matches
+from observe.warehouses.models import Connection
+
+KEYS = [
+    "name", "namespace", "url_from", "include", "exclude", "timeout", "daily_queries", "most_rows", "measure",
+    "measure_every", "tables",
+]  # fmt: skip
+LONGEST_TIMEOUT = timedelta(minutes=10)
+SHORTEST_INTERVAL = timedelta(minutes=5)
+
+
+class TableSettings(msgspec.Struct, frozen=True):
+    """What the operator has said of the tables that match one pattern."""
+
+    name: str
+    profile: bool = True
+    columns: tuple[str, ...] = ()  # With none, every column is profiled.
+    time_column: str = ""
+    window_seconds: float = 86_400
+
+    @property
+    def window(self) -> timedelta:
+        return timedelta(seconds=self.window_seconds)
+
+
+UNLISTED = TableSettings("*", profile=False)
+
+
+def read_connection(data: object, place: Place = ()) -> Connection:
+    fields, usual = Fields(data, place, KEYS), Connection()
+    namespace = fields.need("namespace", _parse_namespace)
+    connection = Connection(
+        name=fields.need("name", parse_name),
+        namespace=namespace,
+        namespace_id=namespace_id(namespace),
+        url_from=fields.need("url_from", _parse_variable),
+        include=fields.many("include", str),
+        exclude=fields.many("exclude", str),
+        timeout=fields.get("timeout", parse_duration, usual.timeout),
+        daily_queries=fields.get("daily_queries", lambda text: _parse_count(text, 10**9), usual.daily_queries),
+        most_rows=fields.get("most_rows", lambda text: _parse_count(text, 10**15), usual.most_rows),
+        measure=fields.get("measure", parse_flag, usual.measure),
+        measure_every=fields.get("measure_every", parse_duration, usual.measure_every),
+        tables=msgspec.json.decode(msgspec.json.encode([_read_table(*item) for item in fields.items("tables")])),
+    )
+    if connection.timeout > LONGEST_TIMEOUT:
+        raise fields.error("timeout", "A timeout may be at most 10 minutes.")
+    if connection.measure_every < SHORTEST_INTERVAL:
+        raise fields.error("measure_every", "Tables are measured at most every 5 minutes.")
+    return connection
+
+
+def _read_table(data: object, place: Place) -> TableSettings:
+    keys = ["name", "columns", "time_column", "window", "profile"]
+    fields = Fields({"name": data} if isinstance(data, str) else data, place, keys)
+    if "window" in fields and "time_column" not in fields:
+        raise fields.error("window", "A window needs a time_column.")
+    return TableSettings(
+        fields.need("name", str),
+        fields.get("profile", parse_flag, True),
+        tuple(fields.many("columns", column_key)),
+        fields.get("time_column", column_key, ""),
+        fields.get("window", parse_duration, UNLISTED.window).total_seconds(),
+    )
+
+
+def _parse_namespace(text: str) -> str:
+    if redact_text(text) != text:
+        raise ValueError("This holds a secret. Give the namespace that events use, such as postgres://db:5432.")
+    return text
+
+
+def _parse_variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("Give the name of the environment variable that holds the URL, and not the URL itself.")
+    return text
+
+
+def _parse_count(text: str, most: int) -> int:
+    digits = text.replace(",", "").replace("_", "")
+    if not (digits.isdecimal() and 0 < int(digits) <= most):
+        raise ValueError(f"This must be a whole number from 1 to {most:,}.")
+    return int(digits)
+
+
+@transaction.atomic
+def save_connection(wanted: Connection) -> tuple[bool, bool]:
+    """Returns whether a connection of that name existed, and whether anything changed."""
+    old = Connection.objects.filter(name=wanted.name).first()
+    if old is None:
+        wanted.save()
+        return False, True
+    terms = {key: getattr(wanted, key) for key in [*KEYS, "namespace_id"]}
+    if all(getattr(old, key) == value for key, value in terms.items()):
+        return True, False
+    Connection.objects.filter(id=old.id).update(**terms, failed_at=None, error="")
+    # The next sweep lists the tables again. What was last seen of those that stay is kept, to tell a change by.
+    stale = [table.id for table in old.measured.all() if table.included != includes(wanted, table.name)]
+    for start in range(0, len(stale), 500):
+        old.measured.filter(id__in=stale[start : start + 500]).delete()
+    if old.namespace_id != wanted.namespace_id:
+        old.measured.all().delete()
+    old.measured.update(looked_at=None)
+    return True, True
+
+
+def includes(connection: Connection, name: str) -> bool:
+    included = not connection.include or _matches(name, connection.include)
+    return included and not _matches(name, connection.exclude)
+
+
+def listed_tables(connection: Connection) -> list[TableSettings]:
+    return msgspec.convert(connection.tables, list[TableSettings])
+
+
+def settings_of(connection: Connection, name: str) -> TableSettings:
+    """The first entry that matches counts."""
+    return next((table for table in listed_tables(connection) if _matches(name, [table.name])), UNLISTED)
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return name_matches(name, patterns) or name_matches(name.translate(QUOTES), patterns)

@@ -1,0 +1,192 @@
+"""The questions that a table can be asked. Each is built as a syntax tree, and gives one row of aggregates."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+from sqlglot import exp
+
+from lineage.events.measurements import ColumnProfile
+from observe.warehouses.catalogue import TIME_KINDS, Column, Entry, as_time
+from observe.warehouses.errors import NoAnswerError
+from observe.warehouses.quoting import identifier, literal
+from observe.warehouses.session import Session
+
+LOOK_BACK = timedelta(days=35)  # In a large table, the newest row is sought no further back than this.
+AHEAD = timedelta(days=1)  # A time with no zone can seem to lie this far in the future.
+
+
+class Rows(Struct, frozen=True, omit_defaults=True):
+    """Some of a table's rows. By default it stands for all of them."""
+
+    time_column: str = ""
+    after: datetime | None = None
+    until: datetime | None = None
+    partition: tuple[tuple[str, str], ...] = ()  # Each is a column and its value.
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.after or self.partition)
+
+
+class Allowed(Struct, frozen=True, omit_defaults=True):
+    """The values that a column may hold."""
+
+    bounds: tuple[tuple[str, float], ...] = ()  # Each is a sign such as ">=", and a limit.
+    values: tuple[str, ...] = ()
+
+
+ALL_ROWS = Rows()
+CASTS = {"timestamp": "timestampntz"}  # In some engines a plain TIMESTAMP has a zone.
+BREACHES = {">": exp.LTE, ">=": exp.LT, "<": exp.GTE, "<=": exp.GT}
+
+
+class Table:
+    def __init__(self, session: Session, name: str, entry: Entry) -> None:
+        self.session, self.name, self.entry = session, name, entry
+        self.last_sql = ""
+
+    def column(self, key: str) -> Column:
+        if key not in self.entry.columns:
+            raise NoAnswerError(f"it has no column `{key.replace('`', '')}`")
+        return self.entry.columns[key]
+
+    def has(self, key: str | None, kinds: Sequence[str]) -> bool:
+        return key in self.entry.columns and self.entry.columns[key or ""].kind in kinds
+
+    @cached_property
+    def size(self) -> int | None:
+        """The number of rows, unless the table is too large to count and its catalogue does not say."""
+        rows, most = self.entry.rows, self.session.connection.most_rows
+        if rows is not None and (self.session.engine.exact_rows or rows > most):
+            return rows if self.session.engine.exact_rows else None
+        first = exp.select(exp.alias_(literal(1), "one")).from_(self._source()).limit(most + 1)
+        (counted,) = self._ask(exp.select(_count()).from_(first.subquery("first_rows")))
+        return int(counted) if counted <= most else None
+
+    @property
+    def is_large(self) -> bool:
+        rows = self.size if self.entry.rows is None else self.entry.rows
+        return rows is None or rows > self.session.connection.most_rows
+
+    def newest(self, key: str, until: datetime) -> datetime | None:
+        """Finds the latest time in a column, up to a time."""
+        rows = Rows(key, until - LOOK_BACK if self.is_large else None, until + AHEAD)
+        return as_time(self._ask(self._select([exp.Max(this=self._time(key))], rows))[0])
+
+    def recent(self, key: str, window: timedelta, until: datetime) -> Rows | None:
+        """Gives the rows within a window of the newest one, so that a source which is a day behind still has some."""
+        newest = self.newest(key, until)
+        return Rows(key, newest - window, newest) if newest else None
+
+    def profile(
+        self, keys: Sequence[str], rows: Rows, distinct: bool = False, values: bool = False
+    ) -> tuple[int, dict[str, ColumnProfile]]:
+        """Counts the rows, and each column's nulls. Only a number has a least, a greatest and a mean value."""
+        wanted: dict[tuple[str, str], exp.Expr] = {}
+        for key in keys:
+            wanted[key, "nulls"] = _count_if(self._reference(key).is_(exp.null()))
+            if distinct and self.column(key).kind != "other":
+                wanted[key, "distinct"] = _count(exp.Distinct(expressions=[self._reference(key)]))
+            if values and self.column(key).kind == "number":
+                for name, function in (("min", exp.Min), ("max", exp.Max), ("mean", exp.Avg)):
+                    wanted[key, name] = function(this=self._as_float(key))
+        total, *answers = self._ask(self._select([_count(), *wanted.values()], rows))
+        found = dict(zip(wanted, map(_finite, answers), strict=True))
+        return int(total), {
+            key: ColumnProfile(
+                int(found[key, "nulls"] or 0), *(found.get((key, name)) for name in ("distinct", "min", "max", "mean"))
+            )
+            for key in keys
+        }
+
+    def count_each(self, whole: Rows, parts: Sequence[Rows]) -> list[int]:
+        counts = [_count_if(exp.and_(*self._conditions(part))) for part in parts]
+        return list(map(int, self._ask(self._select(counts, whole))))
+
+    def count_outside(self, key: str, allowed: Allowed, rows: Rows) -> tuple[int, int, int]:
+        """Counts the rows, those whose value is not allowed, and the distinct values among those."""
+        breaches: list[exp.Expr] = [
+            BREACHES[sign](this=self._reference(key), expression=literal(limit)) for sign, limit in allowed.bounds
+        ]
+        if allowed.values:
+            breaches.append(exp.not_(self._reference(key).isin(*(self._value(key, one) for one in allowed.values))))
+        outside = exp.or_(*breaches)
+        values = exp.Distinct(expressions=[exp.case().when(outside, self._reference(key))])
+        total, count, distinct = self._ask(self._select([_count(), _count_if(outside), _count(values)], rows))
+        return int(total), int(count), int(distinct)
+
+    def count_missing(self, key: str, rows: Rows, parent: "Table", parent_key: str) -> int:
+        """Counts the distinct keys in this table that the other lacks."""
+        if parent.session is not self.session:
+            raise NoAnswerError("the two tables are behind different connections")
+        own, other = self._reference(key, "t"), parent._reference(parent_key, "p")
+        match = parent._select([literal(1)], ALL_ROWS, "p").where(other.eq(own))
+        keys = self._select([_count(exp.Distinct(expressions=[own.copy()]))], rows, "t")
+        return int(self._ask(keys.where(exp.not_(exp.Exists(this=match))))[0])
+
+    def _ask(self, select: exp.Select) -> tuple[Any, ...]:
+        self.last_sql = select.sql(self.session.engine.dialect)
+        return self.session.fetch(self.last_sql)[0]
+
+    def _select(self, aggregates: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
+        if not rows.is_part and self.is_large:
+            most = self.session.connection.most_rows
+            raise NoAnswerError(f"`{self.name}` has more than {most:,} rows, and no time column or partition applies")
+        return exp.select(*aggregates).from_(self._source(alias)).where(*self._conditions(rows))
+
+    def _source(self, alias: str = "") -> exp.Table:
+        names = dict(zip(("this", "db", "catalog"), map(identifier, reversed(self.entry.parts)), strict=False))
+        return exp.Table(**names, alias=exp.TableAlias(this=exp.to_identifier(alias)) if alias else None)
+
+    def _conditions(self, rows: Rows) -> list[exp.Expr]:
+        found: list[exp.Expr] = [self._reference(key).eq(self._value(key, value)) for key, value in rows.partition]
+        for comparison, at in ((exp.GT, rows.after), (exp.LTE, rows.until)):
+            if at:
+                found.append(comparison(this=self._time(rows.time_column), expression=self._at(rows.time_column, at)))
+        return found
+
+    def _reference(self, key: str, alias: str = "") -> exp.Column:
+        return exp.Column(this=identifier(self.column(key).name), table=exp.to_identifier(alias) if alias else None)
+
+    def _as_float(self, key: str) -> exp.Expr:
+        """A mean of integers may be rounded or overflow, and in SQLite any column can hold text."""
+        return exp.Cast(this=self._reference(key), to=exp.DataType.build("double"))
+
+    def _time(self, key: str) -> exp.Expr:
+        kind = self.column(key).kind
+        if kind not in TIME_KINDS:
+            raise NoAnswerError(f"its column `{key}` holds no dates or times")
+        if self.session.engine.dialect == "sqlite":  # It stores times as text, in several forms.
+            return exp.Anonymous(this="DATE" if kind == "date" else "DATETIME", expressions=[self._reference(key)])
+        return self._reference(key)
+
+    def _at(self, key: str, at: datetime) -> exp.Expr:
+        kind, typed = self.column(key).kind, self.session.engine.typed_times
+        text = str(at.date() if kind == "date" else at if kind == "timestamptz" and typed else at.replace(tzinfo=None))
+        return exp.Cast(this=literal(text), to=exp.DataType.build(CASTS.get(kind, kind))) if typed else literal(text)
+
+    def _value(self, key: str, text: str) -> exp.Expr:
+        """Makes a literal of the column's own type."""
+        kind = self.column(key).kind
+        try:
+            if kind in TIME_KINDS and (at := as_time(text)):
+                return self._at(key, at)
+            return literal(float(text) if kind == "number" else text)
+        except ValueError:
+            raise NoAnswerError(f"its column `{key}` holds numbers, and the check names other values") from None
+
+
+def _count(what: exp.Expr | None = None) -> exp.Count:
+    return exp.Count(this=what or exp.Star())
+
+
+def _count_if(condition: exp.Expr) -> exp.Count:
+    return _count(exp.case().when(condition, literal(1)))
+
+
+def _finite(value: Any) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None

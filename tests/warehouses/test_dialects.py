@@ -1,0 +1,64 @@
+"""The SQL for the engines that cannot be run here. It is compared with text that follows each one's documentation."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from observe.warehouses.engines import ENGINES
+from observe.warehouses.finder import find_tables
+from observe.warehouses.models import Connection
+from observe.warehouses.tables import Allowed, Rows
+from tests.support.events import at
+
+# Each has the catalogue's spelling of the table and of its types, and then the parts of the SQL that are its own.
+CASES = {
+    "snowflake": (
+        ["SHOP", "RAW", "ORDERS"], "NUMBER", "TIMESTAMP_LTZ",
+        '"SHOP".information_schema.tables', '"SHOP"."RAW"."ORDERS"', 'AVG(CAST("n" AS DOUBLE))',
+        "\"at\" > CAST('2026-09-01 00:00:00+00:00' AS TIMESTAMPTZ)",
+    ),
+    "bigquery": (
+        ["shop", "raw", "orders"], "INT64", "TIMESTAMP",
+        "`shop`.`raw`.__TABLES__", "`shop`.`raw`.`orders`", "AVG(CAST(`n` AS FLOAT64))",
+        "`at` > CAST('2026-09-01 00:00:00+00:00' AS TIMESTAMP)",
+    ),
+    "redshift": (
+        ["shop", "raw", "orders"], "bigint", "timestamp without time zone",
+        "svv_tables", '"shop"."raw"."orders"', 'AVG(CAST("n" AS DOUBLE PRECISION))',
+        "\"at\" > CAST('2026-09-01 00:00:00' AS TIMESTAMP)",
+    ),
+    "databricks": (
+        ["shop", "raw", "orders"], "decimal(10,2)", "timestamp_ntz",
+        "`shop`.information_schema.tables", "`shop`.`raw`.`orders`", "AVG(CAST(`n` AS DOUBLE))",
+        "`at` > CAST('2026-09-01 00:00:00' AS TIMESTAMP_NTZ)",
+    ),
+    "trino": (
+        ["shop", "raw", "orders"], "bigint", "timestamp(3) with time zone",
+        '"shop".information_schema.tables', '"shop"."raw"."orders"', 'AVG(CAST("n" AS DOUBLE))',
+        "\"at\" > CAST('2026-09-01 00:00:00+00:00' AS TIMESTAMP WITH TIME ZONE)",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_sql_is_in_the_engines_own_dialect(name):
+    parts, number, time, catalogue, source, mean, recent = CASES[name]
+    replies = [
+        [(*parts, False, 10, None, None)],
+        [(*parts, "n", number), (*parts, "at", time)],
+        [(10, 0, 1.0, 2.0, 1.5)],
+        [(10, 1, 1)],
+    ]
+    asked = []
+    session = SimpleNamespace(
+        engine=ENGINES[name], connection=Connection(), fetch=lambda sql: asked.append(sql) or replies.pop(0)
+    )
+    table = find_tables(session, ["shop.raw.orders"])["shop.raw.orders"]
+    rows = Rows("at", at(), at() + timedelta(days=1))
+
+    assert table.profile(["n"], rows, values=True)[1]["n"].mean == 1.5
+    assert table.count_outside("n", Allowed(((">=", -1.5),)), rows) == (10, 1, 1)
+    assert f"FROM {catalogue} WHERE" in asked[0]
+    assert f"{mean} FROM {source} WHERE {recent} AND" in asked[2]
+    assert " < -1.5 THEN 1 END)" in asked[3]
