@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lineage.events.measurements import Profile, read_profile
-from lineage.events.values import Json
 from lineage.store.bulk import latest, onward, row_of
 from lineage.store.models import Observation
 from observe.monitors.keys import MEASURED, MonitorKey, Points
@@ -24,7 +23,7 @@ class ProfileRow(NamedTuple):
     subject: int
     row_count: int | None
     schema_id: int | None
-    profile: Json
+    profile: Any
 
 
 def profile_points(since: Mapping[int, datetime]) -> Points:

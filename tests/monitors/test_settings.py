@@ -212,7 +212,7 @@ def test_the_pages_say_what_is_watched_and_why_the_rest_is_not(world, sign_in):
     learn(world, 3, tables=(RAW,))
     page = client.get("/monitors/tables/").text
     assert "It is learning. It needs 7 days and 7 values, and has 2 and 3." in page
-    assert "No event has given null counts for its columns." in page
+    assert "No event or connection has given null counts for its columns." in page
 
 
 def test_the_pages_and_the_command_show_an_anomaly_on_its_band(thin, sign_in, capsys):
