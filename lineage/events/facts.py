@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from lineage.core.names import DatasetName
 from lineage.events.event import EventDataset, JobName, Parent
+from lineage.events.exposures import ExposureFact
 from lineage.events.values import Json
 from lineage.sql.flow import WriteMode
 
@@ -154,6 +155,8 @@ class RunFact:
     dependencies: list[tuple[JobName, JobName]] = field(default_factory=list)
     synonyms: list[Synonym] = field(default_factory=list)
     results: list[ResultFact] = field(default_factory=list)
+    # These are all the exposures of a table, by its name id and by who says so. The job that writes it has no name.
+    exposures: dict[tuple[int, str], list[ExposureFact]] = field(default_factory=dict)
     steps: list["RunFact"] = field(default_factory=list)
 
     @property

@@ -21,6 +21,7 @@ from lineage.events.datasets import (
     read_symlinks,
 )
 from lineage.events.event import EventDataset, JobName, ParsedEvent
+from lineage.events.exposures import DERIVED_FACET
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
 from lineage.events.measurements import MEASUREMENT, Profile, is_measurement, read_profile
 from lineage.events.values import EARLIEST, Json, mapping, microseconds
@@ -140,6 +141,8 @@ class Batch:
         if run.tags is not None:
             for key in (job, *run.outputs):
                 self._derive(key, "tags", run.at, sorted(run.tags), run.event_count)
+        for (key, speaker), exposures in run.exposures.items():
+            self._derive(key, f"{DERIVED_FACET} {speaker}", run.at, to_builtins(exposures), run.event_count)
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}

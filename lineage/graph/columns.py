@@ -1,10 +1,12 @@
 """Current column lineage."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
 from lineage.events.facts import Recipe
 from lineage.graph.catalog import Catalog
+from lineage.graph.walk import walk
 from lineage.store import documents
 from lineage.store.bulk import select
 from lineage.store.models import Dataset, Edge
@@ -36,6 +38,22 @@ def column_edges(dataset_ids: Collection[int]) -> list[ColumnEdge]:
                 for feed in lineage.feeds(column) or ()
             }
     return sorted(edges)
+
+
+def column_lineage(dataset_id: int, column: str, direction: str, depth: int) -> list[ColumnEdge]:
+    """Lists the edges on the paths into or out of one column, or of every column if none is named."""
+    found: set[ColumnEdge] = set()
+    for upstream in {"upstream": [True], "downstream": [False], "both": [True, False]}[direction]:
+        tables = walk([dataset_id], "upstream" if upstream else "downstream", depth - upstream).datasets
+        leaving = defaultdict(list)
+        for edge in column_edges(list(tables)):
+            leaving[edge[2:4] if upstream else edge[:2]].append(edge)
+        seen = frontier = {end for end in leaving if end[0] == dataset_id and column in ("", end[1])}
+        for _ in range(depth):
+            edges = [edge for end in frontier for edge in leaving.get(end, ())]
+            frontier = {edge[:2] if upstream else edge[2:4] for edge in edges} - seen
+            found, seen = found.union(edges), seen | frontier
+    return sorted(found)
 
 
 def known_columns(dataset: Dataset) -> list[dict[str, str]]:

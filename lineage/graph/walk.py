@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.graph.current import current_edges
 from lineage.store.bulk import select
 from lineage.store.rows import EdgeRow, datasets_of
 
@@ -26,11 +27,17 @@ class Graph:
 
 
 def walk(
-    dataset_ids: Iterable[int], direction: str, depth: int, as_of: datetime | None = None, limit: int | None = None
+    dataset_ids: Iterable[int],
+    direction: str,
+    depth: int,
+    as_of: datetime | None = None,
+    limit: int | None = None,
+    current: bool = False,
 ) -> Graph:
     """`direction` is "upstream", "downstream" or "both". A job that reads a dataset and writes nothing is downstream.
 
-    With a `limit`, it goes no deeper once it has found that many datasets.
+    With a `limit`, it goes no deeper once it has found that many datasets. With `current`, it follows only the edges
+    that still hold.
     """
     start = set(dataset_ids)
     graph = Graph(dict.fromkeys(start, 0))
@@ -39,7 +46,7 @@ def walk(
         seen, frontier = set(start), set(start)
         for level in range(1, depth + 1):
             reached = set()
-            for edge, is_near, is_write in _hop(frontier, upstream, as_of):
+            for edge, is_near, is_write in _hop(frontier, upstream, as_of, current):
                 ends = (edge.job_id, edge.dataset_id) if is_write else (edge.dataset_id, edge.job_id)
                 arrows[ends] = max(arrows.get(ends, edge.last_seen), edge.last_seen)
                 graph.jobs[edge.job_id] = min(graph.jobs.get(edge.job_id, level), level)
@@ -54,13 +61,15 @@ def walk(
     return graph
 
 
-def _hop(frontier: set[int], upstream: bool, as_of: datetime | None) -> list[tuple[EdgeRow, bool, bool]]:
+def _hop(frontier: set[int], upstream: bool, as_of: datetime | None, current: bool) -> list[tuple[EdgeRow, bool, bool]]:
     """Lists the edges from the frontier to its jobs, and on from those jobs.
 
     Each edge comes with whether it touches the frontier, and whether it is a write.
     """
     near = _edges("dataset_id", frontier, upstream, as_of)
+    near = current_edges(near) if current else near
     far = _edges("job_id", {edge.job_id for edge in near}, not upstream, as_of)
+    far = current_edges(far) if current else far
     writes, reads = (near, far) if upstream else (far, near)
     if any(edge.sources is not None for edge in writes):
         far = _narrowed(writes, reads, upstream)

@@ -1,7 +1,9 @@
 """Finds which input columns feed which output columns of one write, from its SQL or else from its lineage facet."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.utils.functional import cached_property
@@ -38,7 +40,12 @@ def mode_of(recipe: Recipe, analysis: Analysis, names: list[str]) -> WriteMode:
 
 def _spellings(names: list[str]) -> list[str]:
     """Lists the ways in which analysed SQL can spell a table. It names a sharded one by one of its shards."""
-    return [*(without_dates(name.replace(ANY, "20000101")) for name in names), *names]
+    return [*map(_undated, names), *names]
+
+
+@lru_cache(maxsize=16384)
+def _undated(name: str) -> str:
+    return without_dates(name.replace(ANY, "20000101"))
 
 
 class WriteLineage:
@@ -54,9 +61,15 @@ class WriteLineage:
         # A query that names no target cannot be all of the work if column lineage knows of other inputs.
         if self.flow and self.flow is analysis.flows.get("") and (recipe.partial_sql or self._outside_sql):
             self.flow = None
-        previous = tables.get(recipe.renamed_from or 0)
-        self.mode = "alter" if previous and previous.id == target.id else mode_of(recipe, analysis, target.names)
-        self.view = self.mode == "view"
+
+    @cached_property
+    def mode(self) -> WriteMode:
+        previous, target = self._by_name.get(self.recipe.renamed_from or 0), self.target
+        return "alter" if previous and previous.id == target.id else mode_of(self.recipe, self._analysis, target.names)
+
+    @property
+    def view(self) -> bool:
+        return self.mode == "view"
 
     @cached_property
     def _outside_sql(self) -> set[int]:
@@ -83,12 +96,33 @@ class WriteLineage:
             return []
         return listed or ([] if self.recipe.columns.get(column) == () else None)
 
+    def columns_using(self, names: Collection[str]) -> set[str]:
+        """Lists the columns that an input column with one of these names may feed. It saves asking `feeds` of each."""
+        flow, listed = self._named, self.recipe.columns
+        items = flow.items if flow else ()
+        found = {item.name for item in items if item.value for one in item.value.inputs if one.column in names}
+        found.update(names if any(map(attrgetter("star"), items)) else ())
+        in_facet = {column for column, sources in listed.items() for source in sources if source.column in names}
+        fields = [name for name in self.target.columns if "." in name and name.partition(".")[0] in found]
+        return found.union(fields, in_facet and in_facet.intersection([*self.columns(), *filter(self.value, names)]))
+
+    @cached_property
+    def unexplained(self) -> frozenset[str]:
+        """The columns of a write without SQL of which its lineage facet says nothing."""
+        return frozenset(() if self.flow else (column for column in self.columns() if self.feeds(column) is None))
+
     @cached_property
     def keys(self) -> list[Feed]:
         """The columns that decide which rows there are."""
         if self.flow:
             return self._resolve(self.flow.keys, set())
         return self._listed(self.recipe.rows, "filter", "filter")
+
+    def keys_named(self, names: Collection[str]) -> list[Feed]:
+        """Lists the `keys` that have one of these names, and works out none of them where there is no such key."""
+        if self.flow and not any(key.column in names for key in self.flow.keys):
+            return []
+        return [key for key in self.keys if key.column in names]
 
     @cached_property
     def roles(self) -> dict[int, Role | None]:

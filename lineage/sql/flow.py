@@ -14,14 +14,14 @@ Role = Literal["base", "inner", "outer", "consulted"]
 WriteMode = Literal["", "replace", "replace_part", "append", "merge", "alter", "view"]
 
 
-class Input(Struct, frozen=True, array_like=True):
+class Input(Struct, frozen=True, array_like=True, gc=False):
     table: str
     column: str
     use: Use = "copied"
     certain: bool = True  # If not, the query does not say which of its tables has this column.
 
 
-class Value(Struct, frozen=True, array_like=True):
+class Value(Struct, frozen=True, array_like=True, gc=False):
     shape: str  # This is a hash that is equal for equal expressions.
     inputs: tuple[Input, ...] = ()
     over_rows: bool = False  # The value changes when rows are lost or repeated.
@@ -39,7 +39,7 @@ class Value(Struct, frozen=True, array_like=True):
         return self.unrounded or self.shape
 
 
-class Item(Struct, frozen=True, array_like=True):
+class Item(Struct, frozen=True, array_like=True, gc=False):
     """One entry of a select list: a named value, or every column of a table."""
 
     name: str

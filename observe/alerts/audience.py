@@ -41,7 +41,7 @@ def owner_mailboxes(owner: str) -> set[Destination]:
 
 
 def _is_urgent(scope: AlertScope) -> bool:
-    promised = scope.has_sla or bool(scope.products)
+    promised = scope.has_sla or bool(scope.products or scope.exposures)
     return scope.at_least(Severity.ERROR) or (Failure.Kind.ANOMALY in scope.kinds and promised)
 
 
@@ -147,7 +147,7 @@ class Audience:
         return self._whole_audiences[incident_id]
 
     def _is_claimed(self, scope: AlertScope) -> bool:
-        # A route that matches only the owner of an affected product must not silence the default recipients, who are
-        # the ones to fix the origin. Nor must a route that matches only a failure outside production.
-        narrowed = replace(scope, contacts=set(), failing_in=set())
+        # A route that matches only an exposure, or the owner of what is affected, must not silence the default
+        # recipients, who are the ones to fix the origin. Nor must one that matches only a failure outside production.
+        narrowed = replace(scope, contacts=set(), exposures=[], failing_in=set())
         return any(matches(route, narrowed) for route in self.routes.values())

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
+from lineage.events.values import EARLIEST
 from lineage.store.bulk import exists
 from lineage.store.counts import rebuilding
 from observe.alerts import writing
@@ -27,6 +28,7 @@ from observe.alerts.withheld import release_withheld
 from observe.common.terms import PRODUCTION
 from observe.environments.queries import in_environment
 from observe.incidents.models import Failure, Incident
+from observe.maintenance.holds import Hold, incident_holds, sla_holds
 from observe.outbox.models import Notice
 from observe.outbox.notices import alert_delay
 from observe.slas.models import Sla
@@ -38,6 +40,8 @@ MOST_SEPARATE_ALERTS = 5  # More alerts than this for one recipient become a dig
 QUIET_PERIOD = timedelta(seconds=2)
 LONGEST_HOLD = timedelta(seconds=30)
 BATCH = 5000
+HELD = "held"  # This is the state of a notice that waits for the end of a maintenance window.
+LOOK_AGAIN = timedelta(seconds=30)  # A window can be ended early, and what it covers can change.
 
 
 @dataclass
@@ -116,11 +120,15 @@ def compose() -> None:
 
 def _burst_is_growing(now: datetime) -> bool:
     """Says whether many notices are still arriving, in which case they wait a little so as to share one digest."""
-    waiting = Notice.objects.filter(due_at__lte=now + alert_delay()).aggregate(
-        subjects=Count("subject", distinct=True),
-        downtime=Count("id", filter=Q(topic=Topic.DOWNTIME)),
-        first=Min("due_at"),
-        last=Max("due_at"),
+    waiting = (
+        Notice.objects.filter(due_at__lte=now + alert_delay())
+        .exclude(state=HELD)
+        .aggregate(
+            subjects=Count("subject", distinct=True),
+            downtime=Count("id", filter=Q(topic=Topic.DOWNTIME)),
+            first=Min("due_at"),
+            last=Max("due_at"),
+        )
     )
     burst = waiting["subjects"] > MOST_SEPARATE_ALERTS or waiting["downtime"]
     return bool(burst and now < min(waiting["last"] + QUIET_PERIOD, waiting["first"] + LONGEST_HOLD))
@@ -149,14 +157,24 @@ def _plan_incidents(plan: AlertPlan, ids: set[int]) -> None:
                 Notice(topic=Topic.INCIDENT, subject=target.id, state=target.state, due_at=timezone.now())
             )
     scopes, heard = incident_scopes(incidents.values()), heard_of(incidents, plan.audience)
+    holds = incident_holds(incidents.values(), timezone.now())
     for incident in incidents.values():
         if incident.state == Incident.State.RESOLVED:
             _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id])
         elif incident.muted and incident.muted_until:
             # Look again when the mute runs out.
             plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, due_at=incident.muted_until))
+        elif incident.id in holds:
+            plan.later.append(_held(Topic.INCIDENT, incident.id, holds[incident.id]))
         else:
             _plan_open(plan, incident, scopes[incident.id], heard[incident.id])
+
+
+def _held(topic: str, subject: int, hold: Hold) -> Notice:
+    """All held notices fall due together, so that those which are released at one time can share a digest."""
+    now = timezone.now()
+    next_look = now + LOOK_AGAIN - (now - EARLIEST) % LOOK_AGAIN
+    return Notice(topic=topic, subject=subject, state=HELD, due_at=min(hold.until, next_look))
 
 
 def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
@@ -218,13 +236,16 @@ def _plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
         return
     ids = {notice.subject for notice in notices}
     slas, scopes = Sla.objects.select_related("product").filter(id__in=ids, paused=False), sla_scopes(ids)
+    holds = sla_holds(ids, timezone.now())
     for sla in slas:
         own = [notice for notice in notices if notice.subject == sla.id]
         contents, forecast = [], sla.forecast
         if missed := sum(int(notice.state) for notice in own if notice.topic == Topic.DOWNTIME):
             contents.append(writing.downtime_content(sla, missed, scopes[sla.id]))
         at_risk = sla.state == Sla.State.AT_RISK and any(notice.topic == Topic.RISK for notice in own)
-        if at_risk and forecast and sla.warned_for != forecast.deadline:
+        if at_risk and sla.id in holds:
+            plan.later.append(_held(Topic.RISK, sla.id, holds[sla.id]))
+        elif at_risk and forecast and sla.warned_for != forecast.deadline:
             contents.append(writing.risk_content(sla, forecast, scopes[sla.id]))
             plan.warned.append(Sla(id=sla.id, warned_for=forecast.deadline))
         for recipient, subscriptions in plan.audience.of(scopes[sla.id]).items():

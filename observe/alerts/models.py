@@ -33,6 +33,7 @@ class Route(models.Model):
     tags = models.JSONField(default=list)
     namespaces = models.JSONField(default=list)
     datasets = models.JSONField(default=list, help_text="Patterns of names.")
+    exposures = models.JSONField(default=list, db_default=[], help_text="Patterns of the names of those affected.")
     products = models.ManyToManyField(Product, related_name="routes")
     kinds = models.JSONField(default=list)
     environments = models.JSONField(default=list, db_default=[], help_text="Names. With none, it takes production.")
@@ -44,7 +45,7 @@ class Route(models.Model):
 
     @property
     def conditions(self) -> list[tuple[str, list[str]]]:
-        keys = ("environments", "kinds", "owners", "tags", "namespaces", "datasets")
+        keys = ("environments", "kinds", "owners", "tags", "namespaces", "datasets", "exposures")
         found = {key.removesuffix("s"): getattr(self, key) for key in keys}
         found["product"] = [product.name for product in self.products.all()]
         return [(label, values) for label, values in found.items() if values]
@@ -97,6 +98,7 @@ class Message(models.Model):
         RESOLVED = "resolved"
         AT_RISK = "at_risk", "At risk"
         DIGEST = "digest"
+        REPORT = "report"
         TEST = "test"
 
     class State(models.TextChoices):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import prefetch_related_objects
+from django.db.models import Q, prefetch_related_objects
 
 from lineage.store.models import Dataset, Job
 from lineage.store.rows import datasets_of
@@ -17,12 +17,13 @@ from observe.common.patterns import split_namespaces, split_values
 from observe.common.terms import PRODUCTION
 from observe.common.urls import page_path
 from observe.environments.models import Assignment
+from observe.exposures import queries as exposures
 from observe.incidents.models import Incident
 from observe.products.models import Member, Product
 from observe.slas.models import Sla
 
 MOST_EXAMPLES = 5
-LABELS = {"dataset": "Datasets", "job": "Jobs", "sla": "SLAs", "incident": "Open incidents"}
+LABELS = {"dataset": "Datasets", "job": "Jobs", "exposure": "Exposures", "sla": "SLAs", "incident": "Open incidents"}
 
 
 @dataclass
@@ -86,6 +87,9 @@ def _everything() -> Iterator[tuple[str, int, str, AlertScope]]:
                 contacts={product.owner for product in products.get(id, ())},
             )
             yield page, id, name, scope
+    for exposure in exposures.load(set(exposures.matching(Q()))):
+        affected = [exposures.AffectedExposure(exposure, reached=True)]
+        yield "exposure", exposure.id, exposure.name, AlertScope(exposures=affected, contacts=set(exposure.owners))
     slas = dict(Sla.objects.order_by("name").values_list("id", "name"))
     for id, scope in sla_scopes(slas).items():
         yield "sla", id, slas[id], scope

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from observe.alerts.models import Route
 from observe.common.patterns import name_matches, namespace_matches, with_parts
 from observe.common.terms import PRODUCTION
+from observe.exposures.queries import AffectedExposure
 from observe.incidents.models import Failure
 from observe.products.models import Product
 from observe.quality.terms import Severity, severity_rank
@@ -25,7 +26,8 @@ class AlertScope:
     names: set[str] = field(default_factory=set)
     dataset_ids: set[int] = field(default_factory=set)  # Includes those downstream.
     products: set[Product] = field(default_factory=set)
-    contacts: set[str] = field(default_factory=set)  # The owners that people gave to its products and SLAs.
+    exposures: list[AffectedExposure] = field(default_factory=list)
+    contacts: set[str] = field(default_factory=set)  # The owners of its products, SLAs and exposures.
     sla_ids: set[int] = field(default_factory=set)
     has_sla: bool = False  # One of its datasets, or one downstream, has an SLA or is written by a job that has.
 
@@ -59,6 +61,7 @@ TEXT_TESTS: dict[str, Callable[[AlertScope, Sequence[str]], bool]] = {
     "tags": _has_tag,
     "namespaces": lambda scope, wanted: any(namespace_matches(each, wanted) for each in scope.namespaces),
     "datasets": lambda scope, wanted: any(name_matches(name, wanted) for name in scope.names),
+    "exposures": lambda scope, wanted: any(name_matches(each.exposure.name, wanted) for each in scope.exposures),
 }
 
 

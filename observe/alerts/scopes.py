@@ -12,6 +12,7 @@ from lineage.store.rows import datasets_of
 from observe.alerts.routing import AlertScope
 from observe.environments.incidents import incident_environments
 from observe.environments.queries import with_environment
+from observe.exposures.queries import affected_by
 from observe.incidents.models import Failure, Impact, Incident
 from observe.products.models import Member, Product
 from observe.quality.terms import Severity
@@ -38,8 +39,12 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
             slas[id].add(subject)
         elif kind == Failure.Kind.JOB:
             jobs[id].add(subject)
-    for id, dataset_id in Impact.objects.filter(incident_id__in=scopes).values_list("incident_id", "dataset_id"):
+    impacts = Impact.objects.filter(incident_id__in=scopes).exclude(dataset__dropped=True)
+    for id, dataset_id in impacts.values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)
+    for id, exposures in affected_by(scopes).items():
+        scopes[id].exposures = exposures
+        scopes[id].contacts.update(owner for each in exposures for owner in each.exposure.owners)
     _fill(scopes, datasets, jobs, slas)
     # These are worked out afresh, because an alert does not wait for ever for the stored ones.
     for id, environments in incident_environments(scopes).items():

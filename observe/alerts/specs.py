@@ -14,7 +14,7 @@ from observe.products.models import Product
 from observe.products.specs import find_product
 from observe.quality.terms import Severity
 
-TEXT_CONDITIONS = ["owners", "tags", "namespaces", "datasets"]
+TEXT_CONDITIONS = ["owners", "tags", "namespaces", "datasets", "exposures"]
 CONDITIONS = [*TEXT_CONDITIONS, "products", "environments", "kinds", "severity"]
 ROUTE_KEYS = ["name", *(field.key for field in ROUTE_FIELDS), *CONDITIONS]
 

@@ -38,7 +38,7 @@ def summary_content(incidents: Collection[Incident]) -> AlertContent:
         label="Summary",
         tone="warn",
         title=f"Monitors found {len(ordered):,} incident{'' if len(ordered) == 1 else 's'} in the last day",
-        summary="No data product or SLA depends on these tables, and no route took them.",
+        summary="No data product, exposure or SLA depends on these tables, and no route took them.",
         url=page_url("anomalies"),
         action="Open the anomalies",
         sections=sections,

@@ -16,6 +16,7 @@ from observe.common.urls import page_url
 from observe.common.wording import shorten, stamp
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Incident
+from observe.incidents.queries import downstream_of
 from observe.incidents.repair.plan import repair_plan
 from observe.incidents.timeline import failure_ending, last_of_each
 from observe.monitors.models import Anomaly
@@ -97,6 +98,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     else:
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
+            _exposures(scope),
             _section("Evidence", evidence),
             _sql_change(origin),
             _repair(incident),
@@ -194,12 +196,22 @@ def _check_values(check: Check) -> str:
     return found if check.actual else " · ".join(filter(None, [found, check.message]))
 
 
+def _exposures(scope: AlertScope) -> Section:
+    lines = []
+    for exposure, reached in scope.exposures:
+        owners = f" Owner: {shorten(', '.join(exposure.owners), 200)}" if exposure.owners else ""
+        detail = ("It reads an affected table." if reached else "It will be affected after the next run.") + owners
+        lines.append(Line(f"`{shorten(exposure.name, 200)}`", detail, page_url("exposure", exposure.id)))
+    only_dashboards = all(each.exposure.kind == "dashboard" for each in scope.exposures)
+    return _section("Dashboards affected" if only_dashboards else "Exposures affected", lines)
+
+
 def _impact(incident: Incident, scope: AlertScope) -> list[Section]:
     products = [
         Line(f"`{product.name}`", product.owner and f"Owner: {product.owner}", page_url("product", product.id))
         for product in sorted(scope.products, key=str)
     ]
-    impacts = incident.impacts.filter(depth__gt=0).order_by("-has_read", "depth", "dataset__sort_name")
+    impacts = downstream_of(incident).order_by("-has_read", "depth", "dataset__sort_name")
     late = incident.origin.cause in ("job_failure", "stale")
     datasets = [
         Line(

@@ -6,7 +6,19 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
-from observe.api import checks, environments, incidents, lineage, monitors, products, quality, slas
+from observe.api import (
+    catalogue,
+    checks,
+    environments,
+    impact,
+    incidents,
+    lineage,
+    maintenance,
+    monitors,
+    products,
+    quality,
+    slas,
+)
 from observe.api.auth import reader
 from observe.api.errors import Error, handle_errors
 
@@ -32,6 +44,8 @@ api = NinjaAPI(
 )
 handle_errors(api)
 api.add_router("", lineage.router)
+api.add_router("", catalogue.router)
+api.add_router("", impact.router)
 api.add_router("", checks.router)
 api.add_router("", quality.router)
 api.add_router("", incidents.router)
@@ -39,6 +53,7 @@ api.add_router("", monitors.router)
 api.add_router("", slas.router)
 api.add_router("", products.router)
 api.add_router("", environments.router)
+api.add_router("", maintenance.router)
 
 
 @api.get("openapi.json", include_in_schema=False)

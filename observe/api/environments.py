@@ -35,11 +35,14 @@ class InEnvironment(Schema):
         return queries.environment_of(row)
 
 
-def filtered(rows: QuerySet[M], environment: str | None) -> QuerySet[M]:
+def named_environment(environment: str | None) -> str | None:
     """An unknown name is refused, because an empty list would pass for good news."""
     with refusing_bad_input():
-        name = None if environment is None else read(environment, ("environment",), known_environment)
-    return queries.with_environment(queries.in_environment(rows, name))
+        return None if environment is None else read(environment, ("environment",), known_environment)
+
+
+def filtered(rows: QuerySet[M], environment: str | None) -> QuerySet[M]:
+    return queries.with_environment(queries.in_environment(rows, named_environment(environment)))
 
 
 class NamePattern(Strict):

@@ -13,10 +13,12 @@ from ninja.pagination import paginate
 from observe.accounts.models import User
 from observe.api import shapes
 from observe.api.auth import actor, admin
+from observe.api.catalogue import ExposureOut
 from observe.api.environments import InEnvironment, filtered
 from observe.api.lineage import dataset_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Moment, Text
+from observe.exposures.queries import AffectedExposure, affected_by
 from observe.incidents import actions, queries
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident, TimelineEntry
@@ -90,9 +92,19 @@ class ImpactOut(Schema):
         return list(impact.dataset.owners)
 
 
+class AffectedExposureOut(Schema):
+    exposure: ExposureOut
+    reached: bool = Field(description="Otherwise a table that it reads will be affected on its next run.")
+
+
 class IncidentDetail(IncidentOut):
+    exposures: list[AffectedExposureOut]
     impact: list[ImpactOut]
     timeline: list[TimelineEntryOut]
+
+    @staticmethod
+    def resolve_exposures(incident: Incident) -> list[AffectedExposure]:
+        return affected_by([incident.id])[incident.id]
 
     @staticmethod
     def resolve_impact(incident: Incident) -> QuerySet[Impact]:

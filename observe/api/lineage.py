@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from ninja import Field, Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
@@ -15,7 +16,7 @@ from ninja.pagination import paginate
 from lineage.core.ids import run_key
 from lineage.graph.lookup import find_dataset, in_namespace
 from lineage.graph.queries import shared_state
-from lineage.graph.walk import walk
+from lineage.graph.walk import GraphEdge, walk
 from lineage.store.bulk import select
 from lineage.store.models import Dataset, Name, Run
 from lineage.store.rows import DatasetNameRow, JobNameRow
@@ -24,6 +25,8 @@ from observe.api.environments import InEnvironment, filtered
 from observe.api.paging import KeyPagination
 from observe.api.params import Text
 from observe.common.urls import page_url
+from observe.exposures.queries import reading
+from observe.hiding.queries import IS_HIDDEN, hidden_among
 from observe.incidents.backlog import Backlog, measure_backlog
 from observe.incidents.queries import datasets_with_status
 
@@ -45,6 +48,7 @@ class DatasetOut(shapes.RefOut, InEnvironment):
     owners: list[str]
     tags: list[str]
     dropped: bool
+    hidden: bool = False
     last_written_at: datetime | None
     url: str
 
@@ -72,8 +76,9 @@ class RunOut(Schema):
 
 
 class NodeOut(shapes.RefOut):
-    type: Literal["dataset", "job"]
+    type: Literal["dataset", "job", "exposure"]
     depth: int
+    hidden: bool
 
 
 class EdgeOut(Schema):
@@ -85,6 +90,10 @@ class EdgeOut(Schema):
 class GraphOut(Schema):
     nodes: list[NodeOut]
     edges: list[EdgeOut]
+
+
+def listed_datasets() -> QuerySet[Dataset]:
+    return datasets_with_status().annotate(hidden=IS_HIDDEN)
 
 
 def dataset_or_404(namespace: str, name: str) -> Dataset:
@@ -103,7 +112,7 @@ def status(request: HttpRequest) -> Backlog:
 def datasets(
     request: HttpRequest, namespace: Text | None = None, q: Text = "", environment: Text | None = None
 ) -> QuerySet[Dataset]:
-    found = filtered(datasets_with_status(), environment)
+    found = filtered(listed_datasets(), environment)
     if namespace is not None:
         found = found.filter(id__in=in_namespace(namespace))
     if q:
@@ -127,14 +136,24 @@ def graph(
     name: Text,
     direction: Literal["upstream", "downstream", "both"] = "both",
     depth: Annotated[int, Field(ge=0, le=MAX_DEPTH)] = 3,
+    current: bool = False,
+    exposures: bool = False,
 ) -> dict[str, object]:
-    """`depth` counts the steps from one dataset to the next."""
-    found = walk([dataset_or_404(namespace, name).id], direction, depth)
+    """`depth` counts the steps from one dataset to the next. `current` keeps only the edges that still hold, and
+    `exposures` adds those that read the datasets found.
+    """
+    found = walk([dataset_or_404(namespace, name).id], direction, depth, current=current)
     nodes = _nodes("dataset", select(DatasetNameRow, "id", found.datasets), found.datasets)
     nodes += _nodes("job", select(JobNameRow, "id", found.jobs), found.jobs)
+    for exposure in reading(found.datasets) if exposures else ():
+        tables = sorted(exposure.dataset_ids & found.datasets.keys())
+        place = {"type": "exposure", "depth": 1 + min(found.datasets[key] for key in tables), "hidden": False}
+        nodes.append({"id": exposure.id, "namespace": exposure.project, "name": exposure.name} | place)
+        found.edges += [GraphEdge(key, exposure.id, timezone.now()) for key in tables]
     return {"nodes": nodes, "edges": list(found.edges)}
 
 
 def _nodes(kind: str, rows: Sequence[DatasetNameRow | JobNameRow], depths: dict[int, int]) -> list[dict[str, object]]:
     in_order = sorted(rows, key=attrgetter("name", "namespace", "id"))
-    return [row._asdict() | {"type": kind, "depth": depths[row.id]} for row in in_order]
+    hidden = hidden_among(depths)
+    return [row._asdict() | {"type": kind, "depth": depths[row.id], "hidden": row.id in hidden} for row in in_order]

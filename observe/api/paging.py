@@ -43,6 +43,21 @@ class KeyPagination(_Pagination):
         return {"items": list(map(self.convert, rows)), "next": following}
 
 
+class ListPagination(_Pagination):
+    """Pages a list that is worked out whole for each page."""
+
+    class Input(Schema):
+        limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
+        after: Id = Field(0, description="From `next`.")
+
+    def paginate_queryset(
+        self, queryset: Any, pagination: Input, request: HttpRequest, **params: Any
+    ) -> dict[str, object]:
+        end = pagination.after + pagination.limit
+        following = _next_url(request, "after", str(end)) if end < len(queryset) else None
+        return {"items": queryset[pagination.after : end], "next": following}
+
+
 class TimePagination(_Pagination):
     """Pages rows by their field `at`, newest first."""
 

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, NamedTuple
 
 from django.db import transaction
 
+from lineage.core.names import DatasetName
 from lineage.fold import aliases
 from lineage.fold.merging import hold_folds
 from lineage.store.models import Alias, Job, Name
@@ -16,8 +18,15 @@ from observe.alerts.models import Route
 from observe.alerts.specs import read_route, save_route
 from observe.common.inputs import Fields, InputError, Place, read_reference
 from observe.environments.models import Environment
+from observe.environments.patterns import KINDS
 from observe.environments.queries import contents
-from observe.environments.specs import read_environment
+from observe.environments.specs import read_environment, read_patterns
+from observe.exposures.models import Statement
+from observe.exposures.specs import read_exposure, save_exposure
+from observe.hiding.rules import add_rules, rule_for
+from observe.maintenance.changes import save_window
+from observe.maintenance.models import Window
+from observe.maintenance.specs import read_window
 from observe.monitors.models import MonitorRule
 from observe.monitors.rules import read_rule
 from observe.pipeline.environment_changes import save_environment
@@ -62,6 +71,9 @@ def apply(data: object, dry_run: bool = False) -> ApplyReport:
         "slas": _apply_sla,
         "routes": _apply_route,
         "monitors": _apply_monitor_rule,
+        "exposures": _apply_exposure,
+        "maintenance": _apply_window,
+        "hidden": _apply_hidden,
         "aliases": _apply_alias,
         "connections": _apply_connection,
     }
@@ -93,8 +105,35 @@ def _apply_product(item: object, place: Place, report: ApplyReport) -> None:
     report.add(
         "product", spec.name, place, id is not None, save_product(spec, id, partial(restart_slas_of, by=AUTHOR))[1]
     )
-    seen = set(Name.objects.filter(id__in=[name.id for name in spec.datasets]).values_list("id", flat=True))
-    report.unseen += [f"the dataset {name.name} in {name.namespace}" for name in spec.datasets if name.id not in seen]
+    _note_unseen_datasets(spec.datasets, report)
+
+
+def _note_unseen_datasets(names: Collection[DatasetName], report: ApplyReport) -> None:
+    seen = set(Name.objects.filter(id__in=[name.id for name in names]).values_list("id", flat=True))
+    report.unseen += [f"the dataset {name.name} in {name.namespace}" for name in names if name.id not in seen]
+
+
+def _apply_exposure(item: object, place: Place, report: ApplyReport) -> None:
+    wanted = read_exposure(item, place)
+    report.add("exposure", ".".join(filter(None, [wanted.project, wanted.name])), place, *save_exposure(wanted))
+    _note_unseen_datasets([DatasetName(*name) for name in wanted.datasets], report)
+    if not Statement.objects.filter(exposure_id=wanted.id, name_id__isnull=False).exists():
+        report.unseen.append(f"the exposure {wanted.name} of the dbt project {wanted.project}")
+
+
+def _apply_window(item: object, place: Place, report: ApplyReport) -> None:
+    spec = read_window(item, place)
+    id = Window.objects.filter(name=spec.values["name"]).values_list("id", flat=True).first()
+    report.add("maintenance window", spec.values["name"], place, id is not None, save_window(spec, id, AUTHOR)[1])
+
+
+def _apply_hidden(item: object, place: Place, report: ApplyReport) -> None:
+    fields = Fields(item, place, KINDS)
+    rules = [(each, rule_for(kind, each, AUTHOR)) for kind in KINDS for each in read_patterns(fields, kind)]
+    new = add_rules([rule for _, rule in rules])
+    for pattern, rule in rules:
+        action: Literal["created", "unchanged"] = "created" if rule.id in new else "unchanged"
+        report.entries.append(AppliedEntry(action, f"rule to hide {rule.kind}", str(pattern)))
 
 
 def _apply_sla(item: object, place: Place, report: ApplyReport) -> None:

@@ -47,6 +47,7 @@ app.conf.update(
         "verify": every(1, "observe.verification.tasks.verify"),
         "measure": every(20, "observe.warehouses.tasks.measure"),
         "prune-queries": every(3600, "observe.warehouses.tasks.prune"),
+        "write-reports": every(60, "observe.reports.tasks.write"),
         "write-alerts": every(1, "observe.alerts.tasks.write"),
         "send-alerts": every(1, "observe.alerts.tasks.send"),
     },

@@ -28,3 +28,16 @@ def shorten(text: str, most: int) -> str:
     """On one line, and without characters that cannot be printed."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: most * 2]).split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds up to 100% or down to 0%, so that one failure in ten thousand still shows."""
+    if share is None:
+        return "n/a"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"

@@ -11,7 +11,7 @@ from rich.progress import track
 
 from observe.accounts import links, tokens
 from observe.accounts.models import Role, SignInLink, User
-from observe.demo import connections, sandbox, slas
+from observe.demo import connections, sandbox, slas, team
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
@@ -41,6 +41,7 @@ def fill(url: str) -> str:
     connections.connect(warehouse)
     _wait_for_worker()
     slas.create()
+    team.create()
     _assign_an_incident()
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
     return links.issue(SignInLink.Kind.DEMO, user=visitor)

@@ -7,14 +7,13 @@ from django.utils import timezone
 from lineage.store.bulk import select_ids
 from lineage.store.models import Job
 from lineage.store.refresh_queue import defer_refresh
-from observe.environments.assigning import assign, stored_environments
+from observe.environments.assigning import stored_environments
 from observe.environments.incidents import revisit_incidents
 from observe.quality.days import move_days
 
 
-def refresh_environments(ids: Collection[int]) -> None:
-    """The caller holds the refresh requests of these datasets and jobs, and has refreshed their checks."""
-    moved = assign(ids)
+def follow_assignments(ids: Collection[int], moved: set[int]) -> None:
+    """The caller holds the refresh requests of these datasets and jobs. `moved` is what `assign` returned for them."""
     revisit(select_ids(Job, "id", "id", moved.difference(ids)))
     move_days(stored_environments(ids))
     revisit_incidents(moved)

@@ -20,13 +20,17 @@ def read_environment(data: object, place: Place = ()) -> Environment:
     fields = Fields(data, place, ["name", *KINDS])
     environment = Environment(name=fields.need("name", _parse_name))
     for kind in KINDS:
-        patterns = dict.fromkeys(pattern for item in fields.items(kind) for pattern in _read_patterns(*item))
-        if len(patterns) > MOST_PATTERNS:
-            raise fields.error(kind, f"Give at most {MOST_PATTERNS} patterns. A * stands for any part of a name.")
-        setattr(environment, kind, [pattern._asdict() for pattern in patterns])
+        setattr(environment, kind, [pattern._asdict() for pattern in read_patterns(fields, kind)])
     if not environment.datasets and not environment.jobs:
         raise InputError(place, "An environment needs at least one pattern, for datasets or for jobs.")
     return environment
+
+
+def read_patterns(fields: Fields, key: str) -> list[Pattern]:
+    patterns = list(dict.fromkeys(pattern for item in fields.items(key) for pattern in _read_patterns(*item)))
+    if len(patterns) > MOST_PATTERNS:
+        raise fields.error(key, f"Give at most {MOST_PATTERNS} patterns. A * stands for any part of a name.")
+    return patterns
 
 
 def known_environment(text: str) -> str:

@@ -11,7 +11,7 @@ from django.db.models import F
 
 from lineage.core.ids import make_id
 from lineage.store.bulk import lock, row_of, select, select_ids, select_links
-from lineage.store.models import Edge, Job, RefreshRequest
+from lineage.store.models import Dataset, Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
 from observe.incidents.endings import Ending
 from observe.incidents.job_verdicts import job_verdicts
@@ -195,7 +195,9 @@ def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
 
 
 def _spreading(changed: Collection[int]) -> set[int]:
-    """Finds the open incidents whose bad data one of these datasets may just have read for the first time."""
+    """Finds the open incidents whose bad data one of these datasets may just have read for the first time, and
+    those that had reached one which is now dropped.
+    """
     if not Impact.objects.filter(active=True).exists():
         return set()
     written = select_links(Edge, "job_id", "dataset_id", changed, "writes")
@@ -207,7 +209,8 @@ def _spreading(changed: Collection[int]) -> set[int]:
         incidents[dataset].add(incident)
     has_read = set(select_links(Impact, "incident_id", "dataset_id", changed, "active AND has_read"))
     reachable = {(dataset, one) for dataset, job in written for source in inputs[job] for one in incidents[source]}
-    return {incident for _, incident in reachable - has_read}
+    dropped = select_ids(Dataset, "id", "id", {dataset for dataset, _ in has_read}, "dropped")
+    return {incident for _, incident in reachable - has_read}.union(*(incidents[key] for key in dropped))
 
 
 def withdraw_orphans() -> None:

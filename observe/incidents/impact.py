@@ -3,7 +3,8 @@
 from django.db.models import F, Q
 
 from lineage.graph.catalog import Catalog
-from lineage.store.bulk import exists, insert
+from lineage.store.bulk import exists, insert, select_ids
+from lineage.store.models import Dataset
 from observe.incidents.models import Failure, Impact, Incident
 from observe.tracing.impact import Affected, spread
 
@@ -38,7 +39,9 @@ def refresh_impact(incident: Incident, catalog: Catalog) -> None:
         reached = _reached(incident, {failure.kind for failure in failures}, catalog)
         incident.impacts.all().delete()
         insert(Impact, [{"incident_id": incident.id, **flags, **affected._asdict()} for affected in reached])
-        incident.impact_count = sum(affected.has_read and affected.depth > 0 for affected in reached)
+        # A dropped table keeps its row, because the job that makes it anew on each run is part of the repair.
+        read = [affected.dataset_id for affected in reached if affected.has_read and affected.depth > 0]
+        incident.impact_count = len(read) - len(select_ids(Dataset, "id", "id", read, "dropped"))
     incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count"])
 
 

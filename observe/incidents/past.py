@@ -6,6 +6,7 @@ from datetime import datetime
 
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import select_ids
+from lineage.store.models import Dataset
 from observe.incidents.models import Failure, Impact
 from observe.incidents.queries import open_at
 from observe.tracing.impact import exposed_by
@@ -35,8 +36,8 @@ class PastIncidents:
             since = origin.incident.origin.bad_at or origin.incident.opened_at
             column = next(iter(origin.columns), None)
             self._reach[origin.incident_id] = exposed_by(origin.dataset_id, column, since, self._at, self._catalog)
-        found = defaultdict(set)
+        found, gone = defaultdict(set), select_ids(Dataset, "id", "id", dataset_ids, "dropped_at <= %s", self._at)
         for incident in incidents:
-            for key in self._reach.get(incident, set()).intersection(dataset_ids):
+            for key in self._reach.get(incident, set()).intersection(dataset_ids) - gone:
                 found[key].add(incident)
         return found

@@ -64,7 +64,7 @@ def open_at(at: datetime | None) -> QuerySet[Incident]:
 
 def suspects() -> QuerySet[Impact]:
     """A dataset is suspect when it has read the bad data of an open incident that is more than an anomaly."""
-    return Impact.objects.filter(active=True, has_read=True, depth__gt=0, advisory=False)
+    return Impact.objects.filter(active=True, has_read=True, depth__gt=0, advisory=False, dataset__dropped=False)
 
 
 def datasets_with_status() -> QuerySet[Dataset]:
@@ -134,8 +134,8 @@ def failures_of(incident: Incident) -> QuerySet[Failure]:
 
 
 def downstream_of(incident: Incident) -> QuerySet[Impact]:
-    """Lists an incident's impact, without its origin."""
-    return incident.impacts.filter(depth__gt=0).select_related("dataset", "job")
+    """Lists an incident's impact, without its origin and the tables that have been dropped."""
+    return incident.impacts.filter(depth__gt=0, dataset__dropped=False).select_related("dataset", "job")
 
 
 def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str]]:

@@ -4,6 +4,14 @@ from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate
 
 # The first form names a single failure, and the second counts several.
+CAUSES = {
+    "bad_data": "Bad data",
+    "code_change": "Code change",
+    "schema_change": "Schema change",
+    "job_failure": "Job failure",
+    "stale": "Stale data",
+    "check_change": "Check changed",
+}
 WHAT_BROKE = {
     Failure.Kind.JOB: ("{} failed", "{} jobs failed"),
     Failure.Kind.CHECK: ("{} failed", "{} checks failed"),

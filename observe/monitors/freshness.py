@@ -29,7 +29,12 @@ def add_write(series: Series, point: Point, judging: Judging) -> Series:
         band = _band(series, arrivals, point.at, judging)
         judging.measurements.append((point.at, at - last, band, "seconds"))
         stretch = None if band.holds(at - last) else _overdue(series, band, point.at, judging)
-    if stretch is None:
+    # A window that only lies somewhere in the gap, as a nightly one does, has no bearing on a write that is in time.
+    if judging.planned(series.last.at, point.at) if stretch else judging.planned(point.at, point.at):
+        if stretch:
+            stretch.value = at - last
+            judging.end(stretch, stretch.ended_at or point.at, stretch.ending or Ending.RECOVERED)
+    elif stretch is None:
         arrivals.learn(last, at, series.learned or series.last.at - series.first_at >= LEARNING_TIME)
         series.unusual_gaps = 0
     else:

@@ -1,5 +1,7 @@
 """Judges the values of a volume, schema, nulls, value or duration monitor. Nothing here reads the database."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from datetime import datetime, timedelta
 from math import inf
 from typing import NamedTuple
@@ -25,6 +27,9 @@ class Finding(NamedTuple):
     columns: tuple[ColumnChange, ...] = ()
 
 
+Judge = Callable[[Series, Point, Judging], Finding | None]
+
+
 def add_value(series: Series, point: Point, judging: Judging) -> Series:
     """Returns the series, or a new one where it must learn again from the start."""
     if point.version and series.count and (point.version, point.value) == (series.last.version, series.last.value):
@@ -37,17 +42,33 @@ def add_value(series: Series, point: Point, judging: Judging) -> Series:
     if not series.learned:
         series.learned = series.has_learned_by(point.at)
     judge = _judge_volume if kind == "volume" else _judge_schema if kind == "schema" else _judge_range
-    if finding := judge(series, point, judging):
-        _extend(series, point, finding, judging)
+    is_planned = judging.planned(point.at, point.at)
+    if is_planned and not series.learned:
+        return series
+    if finding := _judge_only(judge, series, point, judging) if is_planned else judge(series, point, judging):
+        _extend(series, point, finding, judging, is_planned)
     else:
         if stretch := series.stretch:
             judging.end(stretch, point.at, Ending.RECOVERED)
-            if isinstance(series.baseline, Volume) and stretch.last_at - stretch.at < timedelta(days=2):
+            if (
+                isinstance(series.baseline, Volume)
+                and stretch.count
+                and stretch.last_at - stretch.at < timedelta(days=2)
+            ):
                 for at, value in stretch.latest:
                     series.baseline.seasonal.note_lone_anomaly(at, value)
         series.stretch, series.good_at = None, point.at
     series.count, series.last = series.count + 1, point
     return series
+
+
+def _judge_only(judge: Judge, series: Series, point: Point, judging: Judging) -> Finding | None:
+    """Judges a value from a maintenance window, and leaves what was learned as it was."""
+    if isinstance(series.baseline, Volume):  # The size is still noted, because the next growth is measured from it.
+        learned = deepcopy(series.baseline.seasonal)
+        finding, series.baseline.seasonal = judge(series, point, judging), learned
+        return finding
+    return judge(deepcopy(series), point, judging)
 
 
 def end_if_dormant(series: Series, now: datetime, judging: Judging) -> bool:
@@ -105,7 +126,7 @@ def _record(point: Point, value: float, band: Band, unit: str, judging: Judging)
     return None if band.holds(value) else Finding(value, band, unit)
 
 
-def _extend(series: Series, point: Point, finding: Finding, judging: Judging) -> None:
+def _extend(series: Series, point: Point, finding: Finding, judging: Judging, is_planned: bool) -> None:
     at, baseline = point.at.timestamp(), series.baseline
     stretch = series.stretch = series.stretch or UnusualStretch(
         judging.anomaly_id(point),
@@ -119,14 +140,14 @@ def _extend(series: Series, point: Point, finding: Finding, judging: Judging) ->
         baseline.seasonal.when(at) if isinstance(baseline, Volume) else "",
         list(finding.columns),
     )
-    stretch.count, stretch.last_at = stretch.count + 1, point.at
+    stretch.count, stretch.last_at = stretch.count + (not is_planned), point.at
     stretch.latest = [*stretch.latest[1 - LEARNING_VALUES :], (at, finding.value or 0.0)]
     judging.stretches[stretch.id] = stretch
 
     feedback = judging.feedback.get(stretch.id)
     if feedback and point.at >= feedback.last_at:
         judging.end(stretch, max(feedback.ended_at, point.at), feedback.ending)
-    elif _has_lasted(stretch, series):
+    elif not is_planned and _has_lasted(stretch, series):
         judging.end(stretch, point.at, Ending.NEW_NORMAL)
     else:
         return

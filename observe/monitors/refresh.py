@@ -21,7 +21,7 @@ from observe.monitors.models import Measurement, Monitor
 from observe.monitors.replay import Replay
 from observe.monitors.rules import Rules, Watched
 from observe.monitors.schedules import Schedules
-from observe.monitors.series import Judging, Point, Series
+from observe.monitors.series import Judging, Planned, Point, Series
 from observe.monitors.sources import dataset_points, job_points
 from observe.monitors.terms import TOLERANCES, MonitorState
 
@@ -80,7 +80,11 @@ class _Progress:
 
 
 def refresh_monitors(
-    since: Mapping[int, datetime], now: datetime, complete_since: datetime, not_before: datetime
+    since: Mapping[int, datetime],
+    now: datetime,
+    complete_since: datetime,
+    not_before: datetime,
+    planned: Mapping[int, Planned],
 ) -> AnomalyChanges:
     """`since` gives each dataset or job the earliest event time that changed.
 
@@ -90,7 +94,7 @@ def refresh_monitors(
     rules, store, ids = Rules(), AnomalyStore(since, now, complete_since), sorted(since)
     recount: dict[int, datetime] = {}
     for start in range(0, len(ids), CHUNK):
-        recount |= _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store)
+        recount |= _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store, planned)
     changes = store.save()
     for anomaly in (one for one in (*changes.changed, *changes.removed) if one.subject in recount):
         recount[anomaly.subject] = min(recount[anomaly.subject], anomaly.good_at)
@@ -98,7 +102,9 @@ def refresh_monitors(
     return changes
 
 
-def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> dict[int, datetime]:
+def _refresh(
+    since: dict[int, datetime], rules: Rules, store: AnomalyStore, planned: Mapping[int, Planned]
+) -> dict[int, datetime]:
     """Returns the datasets and jobs with a monitor that counts or did so, each with the time to count again from."""
     datasets = {row.id: row for row in select(WatchedDatasetRow, "id", since)}
     jobs = select(JobNameRow, "id", since.keys() - datasets.keys())
@@ -114,6 +120,7 @@ def _refresh(since: dict[int, datetime], rules: Rules, store: AnomalyStore) -> d
             continue
         settings = rules.settings(watched, key.kind)
         judging = Judging(key[1:3], TOLERANCES[settings.sensitivity], store.feedback, schemas, schedules.after)
+        judging.planned = planned.get(key.subject, judging.planned)
         replay.run(progress.points, judging)
         if (series := replay.series) is None:
             continue

@@ -93,6 +93,13 @@ class Series(Struct, array_like=True):
         return False
 
 
+Planned = Callable[[datetime, datetime], bool]  # This tells whether there was maintenance between two times.
+
+
+def nothing_planned(start: datetime, end: datetime) -> bool:
+    return False
+
+
 class GivenFeedback(NamedTuple):
     ending: str
     last_at: datetime
@@ -113,6 +120,7 @@ class Judging:
     feedback: Mapping[int, GivenFeedback]
     schemas: Mapping[int, Schema]
     scheduled_after: Callable[[Point], datetime | None]  # This gives the next write that the job's schedule implies.
+    planned: Planned = nothing_planned
     stretches: dict[int, UnusualStretch] = field(default_factory=dict)
     measurements: list[tuple[datetime, float, Band, str]] = field(default_factory=list)
 

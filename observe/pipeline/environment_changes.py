@@ -13,6 +13,7 @@ from observe.environments.incidents import assign_incidents
 from observe.environments.models import Environment
 from observe.environments.refresh import revisit
 from observe.incidents.models import Incident
+from observe.maintenance.models import Window
 from observe.pipeline.tasks import wake
 
 LOCK = make_id("lock", "environments")
@@ -27,7 +28,7 @@ def save_environment(wanted: Environment, id: int | None = None) -> tuple[Enviro
     if old := Environment.objects.filter(id=id or 0).first():
         if (old.name, old.datasets, old.jobs) == (wanted.name, wanted.datasets, wanted.jobs):
             return old, False
-        _rename_in_routes(old.name, wanted.name)
+        _rename_where_named(old.name, wanted.name)
     wanted.pk = old.id if old else None
     wanted.save()
     _reassign()
@@ -46,11 +47,13 @@ def routes_naming(name: str) -> list[Route]:
     return [route for route in Route.objects.order_by("name") if name in route.environments]
 
 
-def _rename_in_routes(old: str, new: str) -> None:
-    # Production exists whether or not it has patterns, so no route is moved into it or out of it.
-    for route in routes_naming(old) if PRODUCTION not in (old, new) else ():
-        route.environments = list(dict.fromkeys(new if name == old else name for name in route.environments))
-        route.save(update_fields=["environments"])
+def _rename_where_named(old: str, new: str) -> None:
+    # Production exists whether or not it has patterns, so no route or window is moved into it or out of it.
+    naming: list[Route | Window] = [*Route.objects.all(), *Window.objects.all()]
+    for each in naming:
+        if old in each.environments and PRODUCTION not in (old, new):
+            each.environments = list(dict.fromkeys(new if name == old else name for name in each.environments))
+            each.save(update_fields=["environments"])
 
 
 def _reassign() -> None:

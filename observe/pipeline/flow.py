@@ -26,12 +26,16 @@ from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
 from lineage.store.shares import EVERYTHING, Share
 from lineage.store.turns import taking_turns
+from observe.environments.assigning import assign
 from observe.environments.incidents import refresh_impacts_and_environments
-from observe.environments.refresh import refresh_environments
+from observe.environments.refresh import follow_assignments
+from observe.exposures.refresh import refresh_exposures
+from observe.hiding.rules import refresh_hidden
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import pending
 from observe.incidents.review import in_a_burst, review, review_newest
+from observe.maintenance.coverage import planned_work
 from observe.monitors import clock
 from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.rebuild import complete_since, finish_rebuild
@@ -94,11 +98,14 @@ def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None) -> No
     reach_back_to_drops(changed)
     refresh_datasets(changed, catalog or Catalog())
     refresh_jobs(changed)
+    refresh_hidden(changed)
+    refresh_exposures(changed)
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}
-    anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before)
-    refresh_environments(changed)
+    moved = assign(changed)  # A maintenance window can be on an environment, so this comes before the monitors.
+    anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before, planned_work(changed))
+    follow_assignments(changed, moved)
     for request in claimed:
         request.since = max(request.since, not_before)
     failures.track(troubled + failures.failing_job_series(changed))

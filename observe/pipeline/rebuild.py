@@ -32,6 +32,9 @@ from lineage.store.models import (
     Run,
     Symlink,
 )
+from observe.exposures.models import Declaration, Statement
+from observe.exposures.refresh import restate
+from observe.hiding.models import Hidden
 from observe.incidents.failures import LOCK, withdraw_orphans
 from observe.incidents.models import Failure, Incident
 from observe.monitors.models import Anomaly, Measurement, Monitor
@@ -45,7 +48,7 @@ DERIVATION_VERSION = 4
 # A rebuild empties these tables.
 DERIVED = [
     Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run,
-    Check, CheckTable, ModelTable, Result, TableQuality, Monitor, Measurement,
+    Check, CheckTable, ModelTable, Result, TableQuality, Monitor, Measurement, Statement, Hidden,
 ]  # fmt: skip
 
 
@@ -95,6 +98,7 @@ def begin_rebuild() -> None:
     LogCount.objects.get_or_create(id=REBUILD, name="rebuild", count=1)
     Event.objects.exclude(state=Event.State.LIVE).update(state=Event.State.REPLAY, superseded=False, error="")
     aliases.apply(Alias.objects.all())
+    restate(Declaration.objects.all())
     failed_jobs = Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True)
     refresh_queue.request_whole_refresh(failed_jobs)
     # A prune keeps the evidence of open incidents only. Without it, a new trace would be worse than the stored one.

@@ -18,6 +18,7 @@ from observe.quality.terms import CheckStatus, Severity, TableStatus, table_stat
 SEVERITY_RANK = rank_by("severity", Severity.values)  # for checks and incidents
 CHECK_STATUS_RANK = rank_by("status", CheckStatus.values)
 TABLE_STATUS_RANK = rank_by("quality__status", TableStatus.values)  # for datasets
+FAILING = TableStatus.values[TableStatus.values.index(TableStatus.VALID) + 1 :]
 
 # The status of a dataset, as an annotation. Only datasets with checks have a `TableQuality` row.
 TABLE_STATUS = Coalesce("quality__status", Value(TableStatus.UNCHECKED.value), output_field=Dataset.name.field)
@@ -39,8 +40,7 @@ def checks_of(dataset: Dataset) -> QuerySet[Check]:
 
 def failing_tables(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
     """Keeps the datasets whose status is worse than valid, and puts the worst first."""
-    failing = TableStatus.values[TableStatus.values.index(TableStatus.VALID) + 1 :]
-    rows = datasets.filter(quality__status__in=failing).select_related("quality")
+    rows = datasets.filter(quality__status__in=FAILING).select_related("quality")
     return rows.order_by(TABLE_STATUS_RANK.desc(), "-quality__failed", "-reader_count", "id")
 
 

@@ -5,10 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lineage.graph.catalog import Catalog
-from lineage.graph.write_lineage import WriteLineage
-from lineage.store.bulk import onward, select, select_ids
-from lineage.store.models import Edge
-from lineage.store.rows import EdgeRow
+from lineage.graph.dependents import Downstream, WriteRow, fed_by
+from lineage.store.bulk import onward
 from observe.tracing.rows import Write
 
 MAX_DATASETS = 5000  # The nearest are found first.
@@ -23,7 +21,7 @@ class Affected(NamedTuple):
     has_read: bool
 
 
-class _Exposure(NamedTuple):
+class _Reach(NamedTuple):
     affected: Affected
     since: datetime | None  # This is None until the table has read the bad data.
 
@@ -31,31 +29,27 @@ class _Exposure(NamedTuple):
 def spread(
     origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
 ) -> list[Affected]:
-    return [exposure.affected for exposure in _exposures(origin, column, since, until, catalog)]
+    return [reach.affected for reach in _reaches(origin, column, since, until, catalog)]
 
 
 def exposed_by(origin: int, column: str | None, since: datetime, moment: datetime, catalog: Catalog) -> set[int]:
     """Finds the tables downstream that had been written from the bad data by a past time."""
-    exposures = _exposures(origin, column, since, moment, catalog)
-    return {one.affected.dataset_id for one in exposures if one.since and one.since <= moment} - {origin}
+    reaches = _reaches(origin, column, since, moment, catalog)
+    return {one.affected.dataset_id for one in reaches if one.since and one.since <= moment} - {origin}
 
 
-def _exposures(
+def _reaches(
     origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
-) -> list[_Exposure]:
-    reached = {origin: _Exposure(Affected(origin, None, [column] if column else [], 0, True), since)}
-    frontier = {origin}
+) -> list[_Reach]:
+    reached = {origin: _Reach(Affected(origin, None, [column] if column else [], 0, True), since)}
+    downstream, frontier = Downstream(catalog), {origin}
     while frontier and len(reached) < MAX_DATASETS:
-        readers = select_ids(Edge, "job_id", "dataset_id", frontier, "NOT writes")
-        edges = sorted(select(EdgeRow, "job_id", readers, "writes"), key=lambda edge: edge[:2])
-        catalog.load_writes((edge.dataset_id for edge in edges), (edge.recipe_id for edge in edges))
-
         hits = []
-        for edge in edges:
+        for edge in downstream.writes_from(frontier):
             lineage = catalog.lineage(edge.dataset_id, edge.recipe_id)
-            for key in frontier & lineage.inputs.keys() if edge.dataset_id != origin else ():
-                if (columns := _columns(lineage, reached[key].affected)) is not None:
-                    hits.append((edge, lineage.view, reached[key], columns))
+            changed = {key: reached[key].affected.columns for key in frontier & lineage.inputs.keys()}
+            for key, feeding in fed_by(lineage, changed).items() if edge.dataset_id != origin else ():
+                hits.append((edge, lineage.view, reached[key], sorted(feeding.columns)))
         keys = {(edge.dataset_id, source.since) for edge, view, source, _ in hits if source.since and not view}
         writes = onward(Write, "dataset_id", keys, LOOK_AHEAD, "written")
 
@@ -67,41 +61,21 @@ def _exposures(
                 else _first_read(writes[edge.dataset_id, source.since], edge, source.since, until)
             )
             found[edge.dataset_id].append(
-                _Exposure(
+                _Reach(
                     Affected(edge.dataset_id, edge.job_id, columns, source.affected.depth + 1, bool(read_at)), read_at
                 )
             )
         frontier = set()
-        for key, exposures in found.items():
+        for key, reaches in found.items():
             # A second route may reach more columns, or sooner. It only ever adds, so a cycle comes to rest.
-            merged = _merge([reached[key], *exposures] if key in reached else exposures)
+            merged = _merge([reached[key], *reaches] if key in reached else reaches)
             if merged != reached.get(key) and (key in reached or len(reached) < MAX_DATASETS):
                 reached[key] = merged
                 frontier.add(key)
     return list(reached.values())
 
 
-def _columns(lineage: WriteLineage, source: Affected) -> list[str] | None:
-    """Lists the columns that the bad ones feed. It is empty for all columns, and None where they feed none."""
-    if not source.columns or any(
-        key.dataset_id == source.dataset_id and key.column in source.columns for key in lineage.keys
-    ):
-        return []
-    feeds = {
-        column: lineage.feeds(column)
-        for column in {*lineage.columns(), *(name for name in source.columns if lineage.value(name))}
-    }
-    fed = [
-        column
-        for column, found in feeds.items()
-        if any(feed.dataset_id == source.dataset_id and feed.column in source.columns for feed in found or ())
-    ]
-    if not lineage.flow and (not feeds or all(found is None for found in feeds.values())):
-        return []
-    return sorted(fed) or None
-
-
-def _first_read(writes: list[Write], edge: EdgeRow, since: datetime, until: datetime | None) -> datetime | None:
+def _first_read(writes: list[Write], edge: WriteRow, since: datetime, until: datetime | None) -> datetime | None:
     for write in writes:
         began = since if write.streaming else write.started_at
         if write.job_id == edge.job_id and began >= since and (until is None or began <= until):
@@ -109,11 +83,9 @@ def _first_read(writes: list[Write], edge: EdgeRow, since: datetime, until: date
     return None
 
 
-def _merge(exposures: list[_Exposure]) -> _Exposure:
-    since = min((exposure.since for exposure in exposures if exposure.since), default=None)
-    lists = [exposure.affected.columns for exposure in exposures]
+def _merge(reaches: list[_Reach]) -> _Reach:
+    since = min((reach.since for reach in reaches if reach.since), default=None)
+    lists = [reach.affected.columns for reach in reaches]
     columns = sorted({column for listed in lists for column in listed}) if all(lists) else []
-    first = min(
-        (exposure.affected for exposure in exposures), key=lambda affected: (affected.depth, affected.job_id or 0)
-    )
-    return _Exposure(first._replace(columns=columns, has_read=since is not None), since)
+    first = min((reach.affected for reach in reaches), key=lambda affected: (affected.depth, affected.job_id or 0))
+    return _Reach(first._replace(columns=columns, has_read=since is not None), since)

@@ -15,13 +15,18 @@ from observe.web.connect import views as connect
 from observe.web.datasets import views as datasets
 from observe.web.environments import views as environments
 from observe.web.explorer import views as explorer
+from observe.web.exposures import views as exposures
+from observe.web.hiding import views as hiding
+from observe.web.impact import views as impact
 from observe.web.incidents import views as incidents
 from observe.web.jobs import views as jobs
+from observe.web.maintenance import views as maintenance
 from observe.web.monitors import rules as monitor_rules
 from observe.web.monitors import views as monitors
 from observe.web.overview import views as overview
 from observe.web.products import views as products
 from observe.web.quality import views as quality
+from observe.web.reports import views as reports
 from observe.web.runs import views as runs
 from observe.web.search import views as search
 from observe.web.slas import views as slas
@@ -53,6 +58,21 @@ urlpatterns = [
     path("quality/export/", quality.export, name="quality-export"),
     path("datasets/", datasets.dataset_list, name="datasets"),
     path("datasets/<key:id>/", datasets.dataset, name="dataset"),
+    path("datasets/<key:id>/impact/export/", impact.export, name="impact-export"),
+    path("datasets/exposures/", exposures.exposure_list, name="exposures"),
+    path("datasets/exposures/<key:id>/", exposures.exposure, name="exposure"),
+    path("datasets/exposures/<key:id>/delete/", exposures.delete, name="delete-exposure"),
+    path("datasets/hidden/", hiding.rule_list, name="hidden"),
+    path("datasets/hidden/<key:id>/", hiding.hide, name="hide"),
+    path("datasets/hidden/rules/<key:id>/delete/", hiding.delete, name="delete-hiding-rule"),
+    path("report/", reports.report, name="report"),
+    path("report/export/", reports.export, name="report-export"),
+    path("report/subscription/", reports.set_subscription, name="report-subscription"),
+    path("maintenance/", maintenance.window_list, name="maintenance"),
+    path("maintenance/new/", maintenance.edit, name="new-window"),
+    path("maintenance/<key:id>/", maintenance.edit, name="edit-window"),
+    path("maintenance/<key:id>/end/", maintenance.end, name="end-window"),
+    path("maintenance/<key:id>/delete/", maintenance.delete, name="delete-window"),
     path("checks/", checks.check_list, name="checks"),
     path("checks/<key:id>/", checks.check, name="check"),
     path("checks/<key:id>/<slug:action>/", checks.act, name="check-action"),

@@ -77,7 +77,7 @@ function closePanel() {
 
 // Keeps how the graph is shown, and forgets what was open in it.
 function recentre(kind, id) {
-  const next = new URLSearchParams([...query()].filter(([key]) => ["direction", "depth", "jobs", "group", "environment", "at"].includes(key)));
+  const next = new URLSearchParams([...query()].filter(([key]) => ["direction", "depth", "jobs", "edges", "group", "environment", "at"].includes(key)));
   next.set(kind, id);
   if (kind === "job") next.set("jobs", "1");
   location.search = next;

@@ -70,6 +70,9 @@ ROUTES = [
     "/products/",
     "/products/{product}/",
     "/alerts/",
+    "/report/",
+    "/datasets/{dataset}/?tab=impact",
+    "/lineage/?dataset={dataset}&edges=current",
     "/api/v1/status",
     "/api/v1/datasets",
     "/api/v1/datasets?q=table_{number}",
@@ -87,6 +90,11 @@ ROUTES = [
     "/api/v1/incidents/{incident}/repair",
     "/api/v1/anomalies",
     "/api/v1/monitors",
+    "/api/v1/datasets/{dataset}",
+    "/api/v1/jobs",
+    "/api/v1/jobs/{job}/runs",
+    "/api/v1/search?q=table_{number}",
+    "/api/v1/column-lineage?{name}",
     "/metrics",
 ]
 SIGN_IN = """

@@ -3,6 +3,8 @@
 from lineage.graph.lookup import find_dataset
 from lineage.graph.walk import walk
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
+from observe.exposures.models import Statement
+from observe.hiding.models import Hidden
 from observe.incidents.models import Failure, Incident
 from observe.monitors.models import Anomaly, Measurement, Monitor
 from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality
@@ -11,6 +13,7 @@ from tests.support.events import NAMESPACE
 
 FACTS = [Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run]
 FACTS += [BadPartition, Check, CheckTable, DayTotal, Result, TableDay, TableQuality, Anomaly, Measurement, Monitor]
+FACTS += [Statement, Hidden]
 
 
 def facts():

@@ -101,7 +101,7 @@ def test_markup_from_events_and_people_stays_text_on_every_page(admin, fill):
     assert [address for address, text in pages.items() if "<img src=x" in text or "<script>alert" in text] == []
     showing = {shape(address)[0].split("/")[1] for address, text in pages.items() if "&lt;img src=x" in text}
     assert showing >= {"", "incidents", "lineage", "quality", "datasets", "checks", "jobs", "runs", "search", "connect",
-                       "slas", "products", "alerts", "settings", "monitors"}  # fmt: skip
+                       "slas", "products", "alerts", "settings", "monitors", "report", "maintenance"}  # fmt: skip
 
 
 def test_every_page_opens_before_there_is_any_data(admin):
@@ -128,6 +128,10 @@ def test_a_mangled_address_never_breaks_a_page(admin, junk):
         "monitors",
         "monitors/tables",
         "search",
+        "report",
+        "report/export",
+        "maintenance",
+        "datasets/exposures",
     ):
         text_at(admin, f"/{path}/?{urlencode(dict.fromkeys(keys.split(), junk))}")
     for folder in ("incidents", "datasets", "checks", "jobs", "runs", "events", "monitors", "lineage/panel"):

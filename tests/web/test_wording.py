@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from lineage.graph.versions import sql_changes
 from observe.common import durations
+from observe.common.wording import percent
 from observe.quality.models import TableQuality
 from observe.web.common import wording
 from observe.web.common.charts import Chart, Series
@@ -32,7 +33,7 @@ def test_a_name_keeps_its_table_part(name, leaf):
 
 
 def test_a_share_never_rounds_a_failure_away():
-    assert [wording.percent(share) for share in (1, 0.99999, 0.5, 0.00001, 0)] == [
+    assert [percent(share) for share in (1, 0.99999, 0.5, 0.00001, 0)] == [
         "100%",
         "99.9%",
         "50.0%",

@@ -124,4 +124,15 @@ class Warehouse:
             "slas": slas,
             "routes": routes,
             "monitors": monitors,
+            "exposures": [
+                {"name": self.text(f"board {n}"), "type": self.text("dashboard"), "datasets": [hub, *marts]}
+                | {"owners": self.text("finance"), "description": self.text("About it")}
+                for n in range(size)
+            ],
+            "maintenance": [
+                {"name": self.text(f"work {n}"), "description": self.text("Why"), "products": products[0]["name"]}
+                | {"datasets": self.text("shop.hub"), "start": "2100-01-01", "schedule": "02:00", "duration": "1h"}
+                for n in range(size)
+            ],
+            "hidden": {"datasets": [self.text(f"scratch_{n}*") for n in range(size)]},
         }

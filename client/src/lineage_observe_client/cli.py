@@ -7,14 +7,16 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from datetime import datetime, timedelta, timezone
 from importlib.metadata import version
 from pathlib import Path
 
-from lineage_observe_client import dbt, gate, runs
+from lineage_observe_client import dbt, exposures, gate, impact, runs
 from lineage_observe_client.errors import InputError, describe, log
+from lineage_observe_client.manifest import Manifest
 from lineage_observe_client.results import Dataset
 from lineage_observe_client.soda import v3
 
@@ -34,11 +36,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
-def _gate(arguments: argparse.Namespace) -> int:
+def _token(arguments: argparse.Namespace) -> str:
     if not arguments.url:
         raise InputError("Give the server's address with --url or OBSERVE_URL")
     if not (token := os.environ.get("OBSERVE_TOKEN")):
         raise InputError("Set OBSERVE_TOKEN to a token from `observe token create NAME --scope read`")
+    return token
+
+
+def _gate(arguments: argparse.Namespace) -> int:
+    token = _token(arguments)
     options = {**vars(arguments), "dataset": Dataset(arguments.namespace, arguments.table)}
     question = gate.Question(**{field.name: options[field.name] for field in fields(gate.Question)})
     policy = gate.Policy(**{field.name: options[field.name] for field in fields(gate.Policy)})
@@ -47,16 +54,57 @@ def _gate(arguments: argparse.Namespace) -> int:
     return 0 if verdict.is_open else 1
 
 
+def _impact(arguments: argparse.Namespace) -> int:
+    token, manifests = _token(arguments), [path for path in (arguments.before, arguments.after) if path]
+    if len(manifests) != (0 if arguments.tables else 2):
+        raise InputError("Give either tables, or two manifests with --before and --after")
+    if arguments.column and len(arguments.tables) != 1:
+        raise InputError("--column needs exactly one table")
+    changes = [impact.Change(table, arguments.column) for table in arguments.tables]
+    if manifests:
+        with _reading(f"{arguments.before} or {arguments.after}"):
+            changed = Manifest(arguments.before).tables_changed_in(Manifest(arguments.after))
+        changes = [impact.Change(table, how=how) for table, how in changed.items()]
+    environment = None if arguments.all_environments else "production"
+    found = impact.ask(arguments.url, token, _dbt_namespace(arguments), changes, environment)
+    if arguments.tables and found.unknown:
+        raise InputError(f"The server answered: {'; '.join(found.unknown.values())}")
+    sys.stdout.buffer.write(impact.markdown(found).encode())
+    if reasons := found.reasons_to_fail(arguments.fail_on):
+        print(f"observe-client: The change fails, because {' and '.join(reasons[:5])}", file=sys.stderr)
+    return 1 if reasons else 0
+
+
 def _report(arguments: argparse.Namespace) -> int:
-    try:
+    with _reading(arguments.results or "sources.json"):
         run = arguments.read(arguments)
+    named = replace(run, job=arguments.job_name or run.job)
+    return _deliver(arguments, "Check results", lambda: runs.send([named], arguments.job_namespace))
+
+
+def _exposures(arguments: argparse.Namespace) -> int:
+    path = arguments.manifest or _target_folder(arguments) / "manifest.json"
+    with _reading(path):
+        manifest = Manifest(path)
+        found = manifest.exposures(_dbt_namespace(arguments))
+    job = arguments.job_name or f"{manifest.project}.exposures"
+    return _deliver(arguments, "Exposures", lambda: exposures.send(found, job, arguments.job_namespace))
+
+
+@contextmanager
+def _reading(path: object) -> Iterator[None]:
+    try:
+        yield
     except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
-        raise InputError(f"{arguments.results} is not as its tool writes it: {problem}") from None
+        raise InputError(f"{path} is not as its tool writes it: {problem}") from None
+
+
+def _deliver(arguments: argparse.Namespace, what: str, send: Callable[[], None]) -> int:
     try:
-        runs.send([replace(run, job=arguments.job_name or run.job)], arguments.job_namespace)
+        send()
     except Exception as error:
-        log.warning("Check results were not reported: %s", describe(error))
+        log.warning("%s were not reported: %s", what, describe(error))
         return 1 if arguments.strict else 0
     return 0
 
@@ -66,15 +114,18 @@ def _read_soda(arguments: argparse.Namespace) -> runs.CheckRun:
 
 
 def _read_dbt(arguments: argparse.Namespace) -> runs.CheckRun:
-    project = arguments.project_dir
-    results = arguments.results or project / os.environ.get("DBT_TARGET_PATH", "target") / "sources.json"
-    arguments.results = results
-    namespace = arguments.namespace or dbt.namespace_of_profile(
-        project, arguments.profiles_dir, arguments.profile, arguments.target
-    )
-    return dbt.freshness_run(
-        results, arguments.manifest or results.parent / "manifest.json", namespace, arguments.source
-    )
+    results = arguments.results or _target_folder(arguments) / "sources.json"
+    manifest = arguments.manifest or results.parent / "manifest.json"
+    return dbt.freshness_run(results, manifest, _dbt_namespace(arguments), arguments.source)
+
+
+def _target_folder(arguments: argparse.Namespace) -> Path:
+    return Path(arguments.project_dir, os.environ.get("DBT_TARGET_PATH", "target"))
+
+
+def _dbt_namespace(arguments: argparse.Namespace) -> str:
+    profile = (arguments.project_dir, arguments.profiles_dir, arguments.profile, arguments.target)
+    return str(arguments.namespace or dbt.namespace_of_profile(*profile))
 
 
 def _duration(text: str) -> timedelta:
@@ -88,12 +139,16 @@ def _time(text: str) -> str:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="observe-client", description="Report check results, or gate on them.")
+    parser = argparse.ArgumentParser(
+        prog="observe-client", description="Report check results, gate on them, or ask what a change would break."
+    )
     parser.add_argument("--version", action="version", version=version("lineage-observe-client"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_gate_options(commands.add_parser("gate", help="exit with 1 unless a table is fit to use"))
     _add_soda_options(commands.add_parser("soda", help="report a Soda 3 results file"))
     _add_dbt_options(commands.add_parser("dbt-freshness", help="report the last `dbt source freshness`"))
+    _add_exposure_options(commands.add_parser("dbt-exposures", help="send the owners and addresses of dbt exposures"))
+    _add_impact_options(commands.add_parser("impact", help="print what a change would break, as Markdown"))
     return parser
 
 
@@ -128,15 +183,42 @@ def _add_soda_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_dbt_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(read=_read_dbt)
-    add, environment = parser.add_argument, os.environ.get
+    add = parser.add_argument
     add("results", type=Path, nargs="?", help="default: target/sources.json in the project")
     add("--manifest", type=Path, metavar="FILE", help="default: manifest.json beside the results")
     add("--source", action="append", default=[], metavar="NAME[.TABLE]", help="what dbt selected, if not all")
+    _add_profile_options(parser)
+    _add_report_options(parser)
+
+
+def _add_exposure_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("manifest", type=Path, nargs="?", help="default: target/manifest.json in the project")
+    _add_profile_options(parser)
+    _add_report_options(parser)
+    parser.set_defaults(command=_exposures)
+
+
+def _add_impact_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(command=_impact)
+    parser.epilog = "The token comes from OBSERVE_TOKEN. Exit status: 0 passed, 1 failed, 2 no answer."
+    add = parser.add_argument
+    add("tables", nargs="*", metavar="TABLE", help="for example shop.marts.orders")
+    add("--column", action="append", default=[], help="only this column of the table changes; repeatable")
+    add("--before", type=Path, metavar="FILE", help="the dbt manifest of production")
+    add("--after", type=Path, metavar="FILE", help="the dbt manifest with the change")
+    add("--namespace", help="the tables' namespace (default: the one that the dbt profile gives)")
+    add("--url", default=os.environ.get("OBSERVE_URL"), help="the server's address (default: OBSERVE_URL)")
+    add("--fail-on", choices=impact.TYPES, action="append", default=[], help="fail if it reaches one; repeatable")
+    add("--all-environments", action="store_true", help="also count what is outside production")
+    _add_profile_options(parser)
+
+
+def _add_profile_options(parser: argparse.ArgumentParser) -> None:
+    add, environment = parser.add_argument, os.environ.get
     add("--project-dir", type=Path, default=environment("DBT_PROJECT_DIR", "."), metavar="DIR", help="as for dbt")
     add("--profiles-dir", type=Path, metavar="DIR", help="as for dbt")
     add("--profile", default=environment("DBT_PROFILE"), help="as for dbt")
     add("--target", default=environment("DBT_TARGET"), help="as for dbt")
-    _add_report_options(parser)
 
 
 def _add_report_options(parser: argparse.ArgumentParser) -> None:

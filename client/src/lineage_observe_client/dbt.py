@@ -14,6 +14,7 @@ from dateutil.parser import isoparse
 from lineage_observe_client.errors import InputError, describe, scrub
 from lineage_observe_client.facets import PRODUCER
 from lineage_observe_client.files import read_json
+from lineage_observe_client.manifest import table_name
 from lineage_observe_client.naming import without_options
 from lineage_observe_client.results import Dataset, Report, Result, Status
 from lineage_observe_client.runs import CheckRun
@@ -35,7 +36,7 @@ def freshness_run(results_path: Path, manifest_path: Path, namespace: str, selec
     if unmatched := set(selected).difference(*map(_names, sources.values())):
         raise InputError(f"{manifest_path} has no source named {', '.join(sorted(unmatched))}")
     reports = [
-        Report([_dataset(source, namespace)], [_result(source, outcomes.get(key, {}))])
+        Report([Dataset(namespace, table_name(source))], [_result(source, outcomes.get(key, {}))])
         for key, source in sorted(sources.items())
         # dbt leaves a source whose query failed out of the file, so only the manifest shows that it should be there.
         if key in outcomes or (_limits(source["freshness"]) and (not selected or _names(source) & set(selected)))
@@ -71,10 +72,6 @@ def namespace_of_profile(project_dir: Path, profiles_dir: Path | None, profile: 
 
 def _names(source: Mapping[str, Any]) -> set[str]:
     return {source["source_name"], f"{source['source_name']}.{source['name']}"}
-
-
-def _dataset(source: Mapping[str, Any], namespace: str) -> Dataset:
-    return Dataset(namespace, ".".join(filter(None, [source["database"], source["schema"], source["identifier"]])))
 
 
 def _limits(criteria: Mapping[str, Any] | None) -> dict[str, str]:

@@ -6,18 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta, timezone
 from typing import Any
-from urllib.parse import urlsplit
 
-import requests
 from dateutil.parser import isoparse
 
+from lineage_observe_client import server
 from lineage_observe_client.errors import InputError, describe
 from lineage_observe_client.results import Dataset
 
 SEVERITIES = ("info", "warning", "error", "fatal")
 ALLOWANCES = ("unknown", "unchecked", "execution-error", "unavailable")
-# The server gets this long to reply, on top of the time that it may spend waiting for its backlog.
-_REPLY_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ def decide(url: str, token: str, question: Question, policy: Policy) -> Verdict:
     """Raises InputError for a wrong address, token or filter: no allowance opens a gate that is set up wrongly."""
     verdict = Verdict(question.dataset)
     try:
-        quality = _ask(url, token.strip(), question)
+        quality = _ask(url, token, question)
         verdict.status = quality["status"]
         verdict.details += _details(quality)
         reasons_to_close = list(_reasons_to_close(quality, policy))
@@ -100,50 +97,14 @@ def decide(url: str, token: str, question: Question, policy: Policy) -> Verdict:
 
 
 def _ask(url: str, token: str, question: Question) -> Any:
-    address = urlsplit(url)
-    if address.scheme not in ("http", "https") or not address.hostname:
-        raise InputError("The server's address must be of the form http(s)://HOST[:PORT]")
-    if not token:
-        raise InputError("The gate needs a token: create one with `observe token create NAME --scope read`")
-
-    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        # The token is passed through `auth`, because requests lets ~/.netrc overwrite a plain header.
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
-
     query = asdict(question)
     query.update(query.pop("dataset")._asdict())
     try:
-        response = requests.get(
-            f"{url.rstrip('/')}/api/v1/quality",
-            params=query,
-            auth=authorize,
-            timeout=(_REPLY_SECONDS, question.timeout + _REPLY_SECONDS),
-            allow_redirects=False,
-        )
-    except requests.exceptions.SSLError as error:
-        raise InputError(f"No secure connection to {address.hostname}: {describe(error)}") from None
-    except requests.RequestException as error:
-        problem = "did not answer in time" if isinstance(error, requests.Timeout) else "cannot be reached"
-        raise _NoAnswer("unavailable", f"the server at {address.netloc.rpartition('@')[2]} {problem}") from None
-    if response.status_code == 200:
-        return response.json()
-    error_text = _error_text(response)
-    # A 404 without the API's error text is a wrong address, not an unknown table.
-    if response.status_code == 404 and error_text:
-        raise _NoAnswer("unknown", f"the server knows no such table in {question.dataset.namespace}")
-    answer = f"answered {response.status_code}: {error_text or response.reason}"
-    if response.status_code >= 500:
-        raise _NoAnswer("unavailable", f"the server {answer}")
-    hint = "Use a token of scope `read`" if response.status_code in (401, 403) else "Check the address and the filters"
-    raise InputError(f"The server {answer.rstrip('.')}. {hint}")
-
-
-def _error_text(response: requests.Response) -> str | None:
-    try:
-        return str(response.json()["error"])
-    except (KeyError, TypeError, ValueError):
-        return None
+        return server.get(url, token, "quality", query, question.timeout)
+    except server.NotFound:
+        raise _NoAnswer("unknown", f"the server knows no such table in {question.dataset.namespace}") from None
+    except server.Unavailable as error:
+        raise _NoAnswer("unavailable", str(error)) from None
 
 
 def _reasons_to_close(quality: Mapping[str, Any], policy: Policy) -> Iterator[tuple[str | None, str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import NamedTuple
@@ -54,14 +55,23 @@ def send(runs: Sequence[CheckRun], job_namespace: str | None = None) -> None:
         if channel := task_channel():
             emit(runs, channel, job_namespace)
         return
+    with open_client() as client:
+        emit(runs, Channel(client.emit, default_namespace(), _parent_from_environment()), job_namespace)
+    count = sum(len(report.results) for run in runs for report in run.reports)
+    log.info("Handed %d results to OpenLineage's %s transport", count, client.transport.kind)
+
+
+@contextmanager
+def open_client() -> Iterator[OpenLineageClient]:
     client = OpenLineageClient()
-    namespace = os.environ.get("OPENLINEAGE_NAMESPACE") or "default"
-    emit(runs, Channel(client.emit, namespace, _parent_from_environment()), job_namespace)
+    yield client
     # Releases that have queueing transports also have close(), which drains them.
     if close := getattr(client, "close", None):
         close(30)
-    count = sum(len(report.results) for run in runs for report in run.reports)
-    log.info("Handed %d results to OpenLineage's %s transport", count, client.transport.kind)
+
+
+def default_namespace() -> str:
+    return os.environ.get("OPENLINEAGE_NAMESPACE") or "default"
 
 
 def emit(runs: Sequence[CheckRun], channel: Channel, job_namespace: str | None = None) -> None:

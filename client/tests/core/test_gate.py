@@ -83,7 +83,7 @@ def test_closes_on_an_unreachable_server(capsys):
 
 
 def test_closes_on_a_silent_server(monkeypatch, capsys):
-    monkeypatch.setattr(gate, "_REPLY_SECONDS", 0.1)
+    monkeypatch.setattr("lineage_observe_client.server._REPLY_SECONDS", 0.1)
     assert run(lambda *_: time.sleep(0.5) or (200, quality()), "--timeout=0") == 1
     assert "did not answer in time" in capsys.readouterr().out
 

@@ -6,6 +6,7 @@ from lineage.core.names import DatasetName, schema_of
 from lineage.events.attempts import Attempt
 from lineage.events.datasets import read_tags
 from lineage.events.event import EventDataset, ParsedEvent
+from lineage.events.exposures import read_exposures
 from lineage.events.facts import RunFact, Synonym
 from lineage.events.producers.dbt_nodes import Node, materialisation, node_of, table_of
 from lineage.events.producers.dbt_tests import adjust_results
@@ -77,7 +78,23 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     run.model = node.name if node.is_built else ""
     if run.job.name == f"{node.kind}.{node.name}":
         _keep_targets_apart(attempt, run)
+    if run.outputs and run.state == "completed":
+        _read_exposures(run, node)
     adjust_results(attempt, run, node)
+
+
+def _read_exposures(run: RunFact, node: Node) -> None:
+    """Only a build that succeeds has the facet, and it is left out where a table has no exposures.
+
+    Several projects can read one source, and each knows only its own exposures.
+    """
+    sources = [mention for mention in run.inputs.values() if not mention.implied and not materialisation(mention)]
+    for speaker, mentions in (
+        ("", [output.mention for output in run.outputs.values()]),
+        (node.project or "?", sources),
+    ):
+        for mention in mentions:
+            run.exposures[mention.id, speaker] = read_exposures(mention.facet("dbt_exposures"))
 
 
 def _write_mode(output: EventDataset, attempt: Attempt) -> WriteMode:

@@ -48,7 +48,9 @@ class RepairPlan:
 def repair_plan(incident: Incident, most_tables: int = MOST_TABLES) -> RepairPlan:
     origin, history = incident.origin, History()
     failures = list(incident.failures.filter(retracted=False).order_by("started_at", "id")[:200])
-    impacts = incident.impacts.order_by("depth", "dataset_id")
+    # A dropped table needs no repair, unless it is made anew on the way to another.
+    impacts = incident.impacts.exclude(depth__gt=0, dataset__dropped=True, dataset__reader_count=0)
+    impacts = impacts.order_by("depth", "dataset_id")
     if origin.cause not in DELAYS:
         impacts = impacts.filter(has_read=True)  # A table that has yet to read the bad data needs no repair.
     jobs = dict(impacts.values_list("dataset_id", "job_id")[:most_tables])

@@ -10,9 +10,8 @@ from observe.alerts.specs import CONDITIONS, TEXT_CONDITIONS, RouteSpec, destina
 from observe.common.terms import PRODUCTION
 from observe.environments.queries import environment_names
 from observe.incidents.models import Failure
-from observe.products.models import Product
 from observe.quality.terms import Severity
-from observe.web.common.forms import lines_field
+from observe.web.common.forms import lines_field, lines_of, products_field
 
 KINDS = dict(Failure.Kind.choices) | {Failure.Kind.SLA.value: "SLA missed or at risk"}
 TYPED_FIELDS = [field for field in ROUTE_FIELDS if not field.generate]
@@ -29,13 +28,8 @@ class RouteForm(forms.Form):
     tags = lines_field("Tags", "A key, or key:value.")
     namespaces = lines_field("Namespaces", "Of a dataset or a job.")
     datasets = lines_field("Dataset patterns", "Such as shop.marts.*")
-    products = forms.ModelMultipleChoiceField(
-        Product.objects.order_by("name"),
-        to_field_name="name",
-        label="Data products",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-    )
+    exposures = lines_field("Exposures", "The names of dashboards and the like that are affected, such as cfo_*")
+    products = products_field()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -65,5 +59,5 @@ class RouteForm(forms.Form):
 
     def spec(self) -> RouteSpec:
         values, keys = self.cleaned_data, [*TEXT_CONDITIONS, *(field.key for field in TYPED_FIELDS if field.many)]
-        lists = {key: [line for line in values[key].splitlines() if line.strip()] for key in keys}
+        lists = {key: lines_of(values[key]) for key in keys}
         return read_route(values | lists | {"products": list(map(str, values["products"]))})

@@ -15,6 +15,7 @@ from observe.pipeline import overrides
 from observe.quality.models import Check, Override
 from observe.quality.queries import CHECK_STATUS_RANK
 from observe.quality.terms import CheckStatus, Dimension, Severity
+from observe.search import queries
 from observe.web.checks.charts import actual_against_expected
 from observe.web.checks.forms import SeverityForm
 from observe.web.common import environments, params
@@ -23,7 +24,6 @@ from observe.web.common.roles import role_required
 from observe.web.common.statuses import TOOLS, options
 from observe.web.incidents.failures import links_by_name
 from observe.web.incidents.removed import removed
-from observe.web.search import queries
 
 ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
 ALL_AT_ONCE = 10_000

@@ -13,10 +13,22 @@ from lineage.core.names import DatasetName
 from lineage.graph.lookup import find_by_name, qualified_name
 from lineage.store.models import Dataset, Job
 from observe.common.inputs import InputError
+from observe.products.models import Product
 
 
 def lines_field(label: str, help: str) -> forms.CharField:
     return forms.CharField(label=label, help_text=help, required=False, widget=forms.Textarea({"rows": 2}))
+
+
+def lines_of(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def products_field() -> "forms.ModelMultipleChoiceField[Product]":
+    products, widget = Product.objects.order_by("name"), forms.CheckboxSelectMultiple
+    return forms.ModelMultipleChoiceField(
+        products, to_field_name="name", label="Data products", required=False, widget=widget
+    )
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from django.http import HttpRequest
 from django.utils import timezone
 
 LARGEST_ID = 2**63 - 1
+RANGES = {"7": "Last 7 days", "14": "Last 14 days", "30": "Last 30 days", "90": "Last 90 days"}
 YEARS = range(1970, 9000)  # far enough from Python's limits that arithmetic on a date cannot overflow
 
 
@@ -49,3 +50,16 @@ def day(request: HttpRequest, key: str) -> date | None:
     except ValueError:
         return None
     return value if value.year in YEARS else None
+
+
+def day_range(request: HttpRequest, today: date) -> tuple[date, date]:
+    """Reads `days`, or else `from` and `to`. By default it gives the last 30 days."""
+    days = choice(request, "days", RANGES)
+    last = (None if days else day(request, "to")) or today
+    first = (None if days else day(request, "from")) or last - timedelta(int(days or 30) - 1)
+    return min(first, last), max(first, last)
+
+
+def chosen_range(request: HttpRequest) -> str:
+    """Gives the key in `RANGES` that the address means, or an empty string if it asks for dates."""
+    return choice(request, "days", RANGES) or ("" if {"days", "from", "to"} & request.GET.keys() else "30")

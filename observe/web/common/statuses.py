@@ -18,6 +18,7 @@ class Look(NamedTuple):
 TONES = ["idle", "ok", "busy", "warn", "bad"]  # from least to most in need of attention
 ORIGIN = Look("bad", "Origin")
 SUSPECT = Look("warn", "Suspect")
+AFFECTED = Look("warn", "Affected")  # This is for an exposure that reads a table with bad or late data.
 JOB_FAILED = Look("bad", "Job failed")  # on a table that the job writes
 
 LOOKS: dict[str, dict[str, Look]] = {

@@ -42,12 +42,3 @@ def outcomes(counts: ResultCounts, which: str = "") -> str:
     """Says how many results passed. Those that could not run are named, or they would be taken for failures."""
     errored = f", and {counts.errored:,} could not run" if counts.errored else ""
     return f"{counts.passed:,} of {which}{counts.total:,} passed{errored}"
-
-
-def percent(share: float | None) -> str:
-    """Never rounds up to 100% or down to 0%, so that one failure in ten thousand still shows."""
-    if share is None:
-        return "n/a"
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return f"{min(max(share, 0.001), 0.999):.1%}"

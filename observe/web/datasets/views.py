@@ -11,12 +11,14 @@ from lineage.graph.columns import known_columns
 from lineage.graph.queries import jobs_using, namespaces, recent_measurements, recent_partitions, recent_writes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
+from observe.exposures.queries import reading
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, open_incidents, suspects
 from observe.incidents.writers import failed_writers
 from observe.monitors.queries import anomalies_at, coverage, monitors_of
 from observe.quality.models import Check, TableQuality
-from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
+from observe.quality.queries import FAILING, SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension, TableStatus
+from observe.search import queries
 from observe.slas.queries import for_dataset
 from observe.web.common import environments, params
 from observe.web.common.facets import facets_of
@@ -26,8 +28,9 @@ from observe.web.common.shortcuts import dataset_or_404
 from observe.web.common.statuses import JOB_FAILED, Look, options
 from observe.web.datasets.charts import freshness, row_counts
 from observe.web.datasets.measured import last_measured
+from observe.web.hiding.lists import shown, standing
+from observe.web.impact.views import impact_tab
 from observe.web.monitors.charts import against_band, what_it_measures
-from observe.web.search import queries
 
 ORDERS = {"name": "sort_name", "status": "status_rank", "written": "last_written_at", "readers": "reader_count"}
 FLAGS = {"job_failed": JOB_FAILED.label, "origin": INCIDENT_ORIGIN}
@@ -48,6 +51,7 @@ def dataset_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(id__in=[key for key, own in flags.items() if FLAGS[status] in {flag.label for flag in own}])
     elif status:
         rows = rows.filter(Q(suspect=True) if status == "suspect" else Q(status=status))
+    rows = shown(request, rows, Q(id__in=list(flags)) | Q(quality__status__in=FAILING))
     page = paginate(request, sort(request, rows.alias(status_rank=_rank(flags)), ORDERS, "-status", "sort_name"))
     with_flags(page)
     context = {
@@ -78,7 +82,7 @@ def dataset(request: HttpRequest, id: int) -> HttpResponse:
         "quality": TableQuality.objects.filter(dataset=found).first(),
         "suspect": suspects().filter(dataset=found).select_related("incident").order_by("depth").first(),
     }
-    return render(request, f"datasets/{tab}.html", context | TABS[tab](request, found))
+    return render(request, f"datasets/{tab}.html", context | standing(found) | TABS[tab](request, found))
 
 
 def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
@@ -95,6 +99,7 @@ def _overview(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
         "volume": volume and against_band(volume),
         "volume_measures": volume and what_it_measures(volume),
         "other_names": [name for name in names if (name.namespace, name.name) != (dataset.namespace, dataset.name)],
+        "exposures": reading([dataset.id])[:20],
         "partitions": recent_partitions(dataset, 8),
         "slas": slas,
         "began": open_incidents().filter(dataset=dataset).first(),
@@ -139,4 +144,4 @@ def _facets(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     return {"facets": facets_of(dataset.names.values_list("id", flat=True))}
 
 
-TABS = {"overview": _overview, "monitors": _monitors, "schema": _schema, "facets": _facets}
+TABS = {"overview": _overview, "impact": impact_tab, "monitors": _monitors, "schema": _schema, "facets": _facets}

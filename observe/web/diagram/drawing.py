@@ -28,7 +28,7 @@ class CardRow:
 @dataclass
 class Card:
     id: str
-    kind: Literal["dataset", "job", "group", "more"]
+    kind: Literal["dataset", "job", "exposure", "group", "more"]
     title: str
     subtitle: str = ""
     full_name: str = ""
@@ -46,7 +46,7 @@ class Card:
 
     @property
     def href(self) -> str:
-        """Gives the address of a dataset or job. A large graph has thousands of cards, and only those drawn need it."""
+        """Gives the address of its page. A large graph has thousands of cards, and only those drawn need it."""
         return page_path(self.kind, self.id)
 
     @property

@@ -7,7 +7,7 @@ from django import forms
 from observe.environments.models import Environment
 from observe.environments.patterns import KINDS, patterns_of
 from observe.environments.specs import read_environment
-from observe.web.common.forms import lines_field
+from observe.web.common.forms import lines_field, lines_of
 
 
 class EnvironmentForm(forms.Form):
@@ -25,5 +25,5 @@ class EnvironmentForm(forms.Form):
         return {"name": environment.name, **lines}
 
     def environment(self) -> Environment:
-        lists = {kind: [line for line in self.cleaned_data[kind].splitlines() if line.strip()] for kind in KINDS}
+        lists = {kind: lines_of(self.cleaned_data[kind]) for kind in KINDS}
         return read_environment(self.cleaned_data | lists)

@@ -20,7 +20,9 @@ class ExplorerOptions:
     job_id: int | None = None
     direction: Direction = "both"
     depth: int = 3
+    exposure_id: int | None = None
     jobs: bool = False
+    current: bool = False  # only the edges that still hold
     group: str = ""
     environment: str = ""
     at: datetime | None = None
@@ -36,6 +38,8 @@ class ExplorerOptions:
         return cls(
             dataset_id=params.as_id(params.text(request, "dataset")),
             job_id=job_id,
+            exposure_id=params.as_id(params.text(request, "exposure")),
+            current=params.text(request, "edges") == "current" and not params.moment(request, "at"),
             direction=cast(Direction, params.choice(request, "direction", ("upstream", "downstream"), "both")),
             depth=min(params.as_id(params.text(request, "depth")) or cls.depth, DEPTHS[-1]),
             jobs=params.choice(request, "jobs", ("0", "1"), "1" if job_id else "0") == "1",

@@ -14,18 +14,20 @@ from lineage.store.bulk import select, select_links
 from lineage.store.models import Job
 from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
 from observe.environments.assigning import stored_environments
+from observe.exposures import queries as exposures
+from observe.hiding.queries import hidden_among
 from observe.incidents.past import PastIncidents
 from observe.incidents.queries import InvolvedDatasets, involved_datasets
 from observe.incidents.writers import failed_writers
 from observe.monitors.counting import table_statuses
 from observe.quality.labels import shown_spellings
-from observe.web.common.statuses import JOB_FAILED, ORIGIN, SUSPECT, TONES, look
+from observe.web.common.statuses import AFFECTED, JOB_FAILED, ORIGIN, SUSPECT, TONES, look
 from observe.web.common.wording import split_name
 from observe.web.diagram.drawing import Card, dataset_card, job_card
 from observe.web.diagram.layout import NodePair
 from observe.web.explorer.columns import follow
 from observe.web.explorer.options import ExplorerOptions
-from observe.web.explorer.trimming import LIMIT, bypass, trim
+from observe.web.explorer.trimming import LIMIT, bridge, bypass, trim
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Scene:
     arrows: dict[NodePair, datetime]  # when each was last seen
     seeds: list[str]
     followed: set[str] = field(default_factory=set)  # the tables on the path of the chosen column
+    hidden: set[str] = field(default_factory=set)  # what people have hidden, through which the walk still leads
     opened_groups: dict[str, str] = field(default_factory=dict)  # the name of each, by its id
 
 
@@ -48,12 +51,16 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
     for level in range(options.depth):
         if level and not options.group and sum(map(len, frontiers.values())) > LIMIT:
             shown = _shape(options, whole).cards
-            frontiers = {side: {key for key in keys if str(key) in shown} for side, keys in frontiers.items()}
+            frontiers = {
+                side: {key for key in keys if str(key) in shown or str(key) in whole.hidden}
+                for side, keys in frontiers.items()
+            }
         for side, frontier in frontiers.items():
-            graph = walk(frontier, side, 1, as_of=options.at)
+            graph = walk(frontier, side, 1, as_of=options.at, current=options.current)
             _add(whole, options, graph, involved)
             walked[side] |= frontier
             frontiers[side] = {key for key in graph.datasets if str(key) in whole.cards} - walked[side]
+    _add_exposures(whole, options, {*seeds, *walked["downstream"], *frontiers.get("downstream", ())})
     if str(focus) in whole.cards:
         whole.cards[str(focus)].focus = True
     if options.group and options.column:
@@ -78,6 +85,7 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
     drawn = jobs if options.jobs or options.at else set()  # Other jobs only join the tables on either side.
     statuses, states = table_statuses(asked, options.at), job_states(drawn, options.at)
     scene.cards |= {key: Card(key, "job", "") for key in map(str, jobs - drawn)}
+    scene.hidden |= set(map(str, hidden_among(tables | drawn)))
     suspects = involved.suspects(tables) if isinstance(involved, PastIncidents) else involved.suspects
     for table in select(DatasetNameRow, "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
@@ -94,6 +102,20 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
     for key in _failed_before(scene, graph) if options.at else failed_writers(tables):
         if (written := scene.cards.get(str(key))) and written.kind == "dataset" and written.flag != ORIGIN:
             written.flag = JOB_FAILED
+
+
+def _add_exposures(scene: Scene, options: ExplorerOptions, tables: set[int]) -> None:
+    """Exposures have no history, so a picture of a past time has none."""
+    if options.at or (options.direction == "upstream" and not options.exposure_id):
+        return
+    found = exposures.reading({key for key in tables if str(key) in scene.cards})
+    affected, newest = exposures.troubled(found), max(scene.arrows.values(), default=timezone.now())
+    for each in found:
+        flag = AFFECTED if each.id in affected else None
+        scene.cards[str(each.id)] = Card(
+            str(each.id), "exposure", each.name, each.kind or "exposure", each.name, flag=flag
+        )
+        scene.arrows |= {(str(key), str(each.id)): newest for key in each.dataset_ids if str(key) in scene.cards}
 
 
 def _failed_before(scene: Scene, graph: Graph) -> set[int]:
@@ -115,11 +137,16 @@ def _within(environment: str, scene: Scene, graph: Graph, new: dict[int, str]) -
 
 def _shape(options: ExplorerOptions, whole: Scene) -> Scene:
     scene = Scene(
-        dict(whole.cards), whole.arrows, [seed for seed in whole.seeds if seed in whole.cards], whole.followed
+        dict(whole.cards),
+        whole.arrows,
+        [seed for seed in whole.seeds if seed in whole.cards],
+        whole.followed,
+        whole.hidden,
     )
     groups = _groups(options, scene)
     if not options.jobs:
         _drop_jobs(scene)
+    _drop_hidden(scene)
     if groups:
         _collapse(options, scene, groups)
     _trim(options, scene)
@@ -128,8 +155,8 @@ def _shape(options: ExplorerOptions, whole: Scene) -> Scene:
 
 def problem_rank(card: Card) -> int:
     """Ranks a card from 0, when nothing is wrong, to 3. A failure of its own counts for more than being suspect."""
-    tones = {look.tone for look in (card.look, card.flag) if look and look != SUSPECT}
-    return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag == SUSPECT)
+    tones = {look.tone for look in (card.look, card.flag) if look and look not in (SUSPECT, AFFECTED)}
+    return 3 if "bad" in tones else 2 if "warn" in tones else int(card.flag in (SUSPECT, AFFECTED))
 
 
 def with_jobs_between(scene: Scene, tables: set[str]) -> set[str]:
@@ -150,6 +177,19 @@ def _drop_jobs(scene: Scene) -> None:
     scene.cards = {key: card for key, card in scene.cards.items() if key not in jobs}
 
 
+def _drop_hidden(scene: Scene) -> None:
+    """Joins what lies on either side of each hidden card. One that has a problem stays, and so does the focus."""
+    hidden = {
+        key
+        for key in scene.hidden & scene.cards.keys()
+        if not (problem_rank(card := scene.cards[key]) > 1 or card.focus)
+    }
+    if hidden:
+        scene.arrows = bridge(scene.arrows, hidden)
+        scene.cards = {key: card for key, card in scene.cards.items() if key not in hidden}
+        scene.seeds = [seed for seed in scene.seeds if seed not in hidden] or list(scene.cards)[:1]
+
+
 def stated_inputs(jobs: Iterable[str]) -> dict[NodePair, set[str]]:
     """Maps each write of these jobs to the inputs that feed it, where explicit lineage names them."""
     writes = select(EdgeRow, "job_id", [int(job) for job in jobs], "sources IS NOT NULL")
@@ -164,8 +204,9 @@ def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
     jobs = {key for key, card in scene.cards.items() if card.kind == "job"}
     writes = [(source, target) for source, target in scene.arrows if source in jobs]
     if options.group == "namespace":
-        shown = shown_spellings(card.namespace for card in scene.cards.values())
-        groups = {key: shown[card.namespace] for key, card in scene.cards.items() if key not in jobs}
+        tables = [card for card in scene.cards.values() if card.kind == "dataset"]
+        shown = shown_spellings(card.namespace for card in tables)
+        groups = {card.id: shown[card.namespace] for card in tables}
         return groups | {job: groups[table] for job, table in writes if table in groups}
     parents = dict(select_links(Job, "parent_id", "id", [int(job) for job in jobs]))
     names = {job.id: job.name for job in select(JobNameRow, "id", set(parents.values()))}

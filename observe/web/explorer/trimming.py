@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeVar
 
 from lineage.graph.order import postorder
@@ -75,6 +76,20 @@ def bypass(
         for target in outputs[job]
         for source in sources
         if source != target and ((job, target) not in only or source in only[job, target])
+    }
+
+
+def bridge(arrows: Mapping[NodePair, T], removed: Collection[str]) -> dict[NodePair, T]:
+    """Replaces each path through removed nodes by one arrow, which takes the value of the path's first arrow."""
+    following = defaultdict(list)
+    for source, target in arrows:
+        if source in removed:
+            following[source].append(target)
+    beyond = cache(lambda start: postorder([start], lambda node: following.get(node, ())))
+    entering = ((arrow, value) for arrow, value in arrows.items() if arrow[0] not in removed and arrow[1] in removed)
+    bridges = {(source, end): value for (source, start), value in entering for end in beyond(start) if end != source}
+    return {
+        arrow: value for arrow, value in (bridges | dict(arrows)).items() if not any(end in removed for end in arrow)
     }
 
 

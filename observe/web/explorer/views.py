@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from lineage.graph.lookup import dataset_by_id
@@ -9,17 +9,20 @@ from lineage.graph.queries import job_datasets, job_states, jobs_using
 from lineage.store import documents
 from lineage.store.models import Dataset, Job
 from observe.environments.queries import in_environment
+from observe.exposures import queries as exposures
+from observe.exposures.queries import Exposure
+from observe.hiding.queries import visible
 from observe.incidents.models import Failure, Incident
 from observe.incidents.past import PastIncidents
 from observe.incidents.queries import incidents_of_dataset, open_incidents
 from observe.monitors.counting import table_statuses
 from observe.quality.queries import checks_of
+from observe.search import queries
 from observe.web.common import environments, params
 from observe.web.common.flags import with_flags
 from observe.web.common.shortcuts import dataset_or_404
 from observe.web.explorer.draw import draw
 from observe.web.explorer.options import DEPTHS, ExplorerOptions
-from observe.web.search import queries
 
 WHOLE_MAP = 150  # up to this many datasets, the explorer opens on all of them
 
@@ -39,6 +42,7 @@ def explorer(request: HttpRequest) -> HttpResponse:
         "drawing": drawing,
         "opened_groups": sorted(opened.items(), key=lambda group: group[1]),
         "directions": [("upstream", "Upstream"), ("downstream", "Downstream")],
+        "edges": [("current", "Current lineage")],
         "groupings": [("dag", "By DAG"), ("namespace", "By namespace")],
         "left_out": len(seeds[WHOLE_MAP:]),
         "depths": sorted({*DEPTHS, options.depth}),
@@ -46,7 +50,7 @@ def explorer(request: HttpRequest) -> HttpResponse:
     return render(request, "explorer/explorer.html", context)
 
 
-def _start(options: ExplorerOptions) -> tuple[Dataset | Job | None, list[int]]:
+def _start(options: ExplorerOptions) -> tuple[Dataset | Job | Exposure | None, list[int]]:
     """Chooses what the graph is centred on, and the ids of the datasets that the walk starts from."""
     if options.dataset_id is not None:
         dataset = dataset_or_404(options.dataset_id)
@@ -54,8 +58,14 @@ def _start(options: ExplorerOptions) -> tuple[Dataset | Job | None, list[int]]:
     if options.job_id is not None:
         job = get_object_or_404(Job, id=options.job_id)
         return job, job_datasets(job)
+    if options.exposure_id is not None:
+        if not (exposure := exposures.find(options.exposure_id)):
+            raise Http404
+        return exposure, sorted(exposure.dataset_ids)
     existing = Dataset.objects.filter(first_seen__lte=options.at) if options.at else Dataset.objects.all()
-    existing = in_environment(existing, options.environment)
+    existing = in_environment(
+        visible(existing.filter(dropped=False) if options.current else existing), options.environment
+    )
     everything = list(existing.values_list("id", flat=True)[: WHOLE_MAP + 1])
     if len(everything) <= WHOLE_MAP:
         return None, everything
@@ -68,7 +78,8 @@ def find(request: HttpRequest) -> HttpResponse:
     words, environment = params.text(request, "find"), environments.chosen(request)
     context = {
         "words": words,
-        "datasets": queries.datasets(words, 7, environment),
+        "datasets": with_flags(queries.datasets(words, 7, environment)),
+        "exposures": queries.exposures(words, 3, environment),
         "jobs": queries.jobs(words, 4, environment),
     }
     return render(request, "explorer/hits.html", context)
@@ -89,6 +100,8 @@ def panel(request: HttpRequest, id: int) -> HttpResponse:
         sql = documents.sql_text(job.last_run.sql_id) if job.last_run else ""
         context = {"job": job, "at": at, "then": job_states([id], at).get(id, ""), "sql": sql}
         return render(request, "explorer/job_panel.html", context)
+    if exposure := exposures.find(id):
+        return render(request, "explorer/exposure_panel.html", {"exposure": exposure})
     dataset = dataset_or_404(id)
     return render(
         request,

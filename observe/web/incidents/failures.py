@@ -10,15 +10,6 @@ from observe.tracing.answer import Candidate, Ref
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import Look, look
 
-CAUSES = {
-    "bad_data": "Bad data",
-    "code_change": "Code change",
-    "schema_change": "Schema change",
-    "job_failure": "Job failure",
-    "stale": "Stale data",
-    "check_change": "Check changed",
-}
-
 
 def anomaly_look(anomaly: Anomaly | Failure) -> Look:
     return (

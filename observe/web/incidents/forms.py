@@ -5,7 +5,7 @@ from django import forms
 from lineage.graph.lookup import find_by_name
 from lineage.store.models import Dataset
 from observe.accounts.models import User
-from observe.web.incidents.failures import CAUSES
+from observe.incidents.titles import CAUSES
 
 MUTE_HOURS = [(1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")]
 

@@ -12,11 +12,14 @@ from lineage.core.ids import run_key
 from lineage.store.models import Run
 from observe.accounts.models import Role, User
 from observe.common.urls import page_path
+from observe.exposures.queries import affected_by
 from observe.incidents import actions, queries
 from observe.incidents.models import Failure
 from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
+from observe.incidents.titles import CAUSES
 from observe.incidents.verifications import can_verify, verification_of
+from observe.maintenance.holds import incident_holds
 from observe.monitors.models import Feedback
 from observe.products.queries import products_of
 from observe.quality.models import Check
@@ -26,7 +29,7 @@ from observe.web.common.roles import role_required, signed_in
 from observe.web.common.statuses import options
 from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
-from observe.web.incidents.failures import CAUSES, links_by_name
+from observe.web.incidents.failures import links_by_name
 from observe.web.incidents.removed import removed
 from observe.web.search.incidents import matching_incidents
 
@@ -97,7 +100,10 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
             "impact",
         ),
         "reach": impacts.aggregate(read=Count("id", Q(has_read=True)), waiting=Count("id", Q(has_read=False))),
-        "products": products_of(found.impacts.values_list("dataset_id", flat=True))[:20],
+        "exposures": (exposures := affected_by([found.id])[found.id]),
+        "reached_exposures": [exposure for exposure, reached in exposures if reached],
+        "hold": incident_holds([found], timezone.now()).get(found.id) if found.state == "open" else None,
+        "products": products_of(found.impacts.exclude(dataset__dropped=True).values_list("dataset_id", flat=True))[:20],
         "entries": paginate(request, found.entries.order_by("-at", "-id"), 20, "timeline"),
         "people": User.objects.filter(is_active=True).order_by("username"),
         "causes": CAUSES.items(),

@@ -2,6 +2,7 @@ from statistics import median
 from typing import Any
 
 from django.core.paginator import Page
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -12,15 +13,16 @@ from observe.common.ordering import rank_by
 from observe.incidents.queries import datasets_with_status, incidents_of_job
 from observe.monitors.queries import monitors_of, reason
 from observe.quality.queries import worst_first
+from observe.search.queries import containing
 from observe.slas.queries import for_job
 from observe.web.common import environments, params
 from observe.web.common.facets import MOST_CHARACTERS, facets_of
 from observe.web.common.flags import with_flags
 from observe.web.common.paging import paginate, sort
 from observe.web.common.statuses import TOOLS, options
+from observe.web.hiding.lists import shown, standing
 from observe.web.jobs.charts import durations
 from observe.web.runs.tries import stack_trace
-from observe.web.search.queries import containing
 
 ORDERS = {"name": "sort_name", "state": "state_rank", "ran": "last_run_at"}
 # Runs sort in this order. The empty state is that of a job with no run.
@@ -35,6 +37,7 @@ def job_list(request: HttpRequest) -> HttpResponse:
     rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)
+    rows = shown(request, rows, Q(last_state=Run.State.FAILED))
     rows = environments.filtered(request, rows).alias(state_rank=rank_by("last_state", STATES))
     kinds = set(Job.objects.values_list("namespace", "integration").distinct()[:1000])
     context = {
@@ -52,7 +55,7 @@ def job(request: HttpRequest, id: int) -> HttpResponse:
     found = get_object_or_404(Job, id=id)
     tab = params.choice(request, "tab", TABS, "overview")
     context = {"job": found, "parent": Job.objects.filter(id=found.parent_id or 0).first(), "tab": tab}
-    return render(request, f"jobs/{tab}.html", context | TABS[tab](request, found))
+    return render(request, f"jobs/{tab}.html", context | standing(found) | TABS[tab](request, found))
 
 
 def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:

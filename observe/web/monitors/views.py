@@ -17,12 +17,12 @@ from observe.monitors import queries
 from observe.monitors.models import Anomaly, Feedback, Monitor
 from observe.monitors.terms import Ending, MonitorKind, MonitorState
 from observe.pipeline.monitor_changes import mark_anomalies
+from observe.search.queries import containing, named_datasets
 from observe.web.common import environments, params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.monitors.forms import SettingsForm
-from observe.web.search.queries import containing, named_datasets
 
 ACTIVE = [MonitorState.WATCHING, MonitorState.UNUSUAL]
 SCHEMA_HISTORY = 200  # the number of writes whose schemas are compared

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from datetime import date
 
+from observe.common.wording import percent
 from observe.quality.totals import ResultCounts
 from observe.web.common.charts import Chart, Series
-from observe.web.common.wording import outcomes, percent
+from observe.web.common.wording import outcomes
 
 
 def pass_rate(days: Mapping[date, ResultCounts], height: int = 200) -> Chart | None:

@@ -21,16 +21,12 @@ from observe.web.common.csv_export import csv_response
 from observe.web.common.statuses import TOOLS
 from observe.web.quality.charts import failures_by_day, pass_rate
 
-RANGES = {"7": "Last 7 days", "14": "Last 14 days", "30": "Last 30 days", "90": "Last 90 days"}
 MOST_DAYS = 1830  # Five years fit on the page. An export has no limit.
 HEAT_DAYS = 60
 
 
 def _selection(request: HttpRequest) -> ResultFilter:
-    days = params.choice(request, "days", RANGES)
-    last = (None if days else params.day(request, "to")) or timezone.now().date()
-    first = (None if days else params.day(request, "from")) or last - timedelta(int(days or 30) - 1)
-    first, last = sorted((first, last))
+    first, last = params.day_range(request, timezone.now().date())
     chosen = {grouping: value for grouping in GROUPINGS if (value := params.text(request, grouping))}
     return ResultFilter(first, last, chosen, environments.chosen(request))
 
@@ -72,7 +68,6 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     now, before = sum(days.values(), ResultCounts()), totals.total(selection.before())
     ranked, seen = totals.by_grouping(selection)
     heat_days = selection.days[-HEAT_DAYS:]
-    dated = not params.choice(request, "days", RANGES) and bool({"days", "from", "to"} & request.GET.keys())
     tables = environments.filtered(request, selection.tables())
     all_tables, checked = tables.count(), tables.filter(_checked(selection)).count()
     namespace = selection.chosen.get("namespace")
@@ -80,8 +75,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "selection": selection,
         "asked": asked,
         "namespace": namespace and selection.spellings[namespace],
-        "ranges": RANGES.items(),
-        "range": "" if dated else str(len(selection.days)),
+        "ranges": params.RANGES.items(),
+        "range": params.chosen_range(request),
         "total": now,
         "change": None if now.share is None or before.share is None else round(100 * (now.share - before.share), 1),
         "pass_rate": pass_rate(days),

@@ -1,1 +1,1 @@
-"""Search over datasets, columns, jobs and checks."""
+"""The search page, and the filter of the list of incidents."""

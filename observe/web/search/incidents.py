@@ -11,8 +11,8 @@ from observe.environments.queries import with_environment
 from observe.incidents.endings import REASONS, Ending, closing_reason
 from observe.incidents.models import Failure, Incident
 from observe.incidents.titles import WHAT_BROKE
+from observe.search.words import each_word, has_word
 from observe.web.common.params import as_id
-from observe.web.search.words import each_word, has_word
 
 FIELDS = ("title", "origin_summary", "owners", "acknowledged_by", "ended_by", "assignee__username")
 

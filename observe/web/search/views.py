@@ -1,8 +1,9 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from observe.search import queries
 from observe.web.common import environments, params
-from observe.web.search import queries
+from observe.web.common.flags import with_flags
 
 
 def results(request: HttpRequest) -> HttpResponse:
@@ -12,7 +13,8 @@ def results(request: HttpRequest) -> HttpResponse:
         "words": words,
         "limit": limit,
         "environment": environment,
-        "datasets": queries.datasets(words, limit, environment),
+        "datasets": with_flags(queries.datasets(words, limit, environment)),
+        "exposures": queries.exposures(words, limit, environment),
         "columns": queries.columns(words, limit, environment),
         "jobs": queries.jobs(words, limit, environment),
         "checks": queries.checks(words, limit, environment),

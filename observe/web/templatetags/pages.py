@@ -11,13 +11,15 @@ from django.utils.safestring import SafeString
 from lineage.graph.queries import run_seconds
 from lineage.store.models import Job, Run
 from observe.common import durations
+from observe.common.wording import counted
+from observe.incidents.titles import CAUSES
 from observe.quality.models import Check, TableQuality
 from observe.quality.totals import ResultCounts
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import TOOLS, Look, look
 from observe.web.common.wording import outcomes
 from observe.web.incidents import failures
-from observe.web.templatetags.ui import count, pill, status_icon
+from observe.web.templatetags.ui import pill, status_icon
 
 register = template.Library()
 register.filter("anomaly_look", failures.anomaly_look)
@@ -29,7 +31,7 @@ register.filter("column_path", column_path)
 
 @register.filter
 def cause(key: str) -> str:
-    return failures.CAUSES.get(key, key)
+    return CAUSES.get(key, key)
 
 
 @register.filter
@@ -65,10 +67,10 @@ def as_mark(value: Look) -> SafeString:
 def not_passing(quality: TableQuality) -> str:
     """Counts a table's checks that do not pass. With none, it is a monitor that gives the table its status."""
     if quality.failed:
-        return f"{count(quality.failed, 'check')} failed" + (
+        return f"{counted(quality.failed, 'check')} failed" + (
             f" and {quality.errored:,} could not run" * bool(quality.errored)
         )
-    return f"{count(quality.errored, 'check')} could not run" if quality.errored else "A monitor finds it unusual"
+    return f"{counted(quality.errored, 'check')} could not run" if quality.errored else "A monitor finds it unusual"
 
 
 @register.filter

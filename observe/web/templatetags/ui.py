@@ -15,14 +15,15 @@ from django.utils.safestring import SafeString
 
 from observe.common import durations
 from observe.common.urls import page_path
-from observe.common.wording import restamp
+from observe.common.wording import counted, percent, restamp
 from observe.web.common import wording
 from observe.web.common.charts import Chart
 from observe.web.common.statuses import look
 from observe.web.common.wording import Named
 
 register = template.Library()
-register.filter("percent", wording.percent)
+register.filter("percent", percent)
+register.filter("count", counted)
 
 
 @register.simple_tag
@@ -81,11 +82,6 @@ def span(length: timedelta | float | None) -> str:
 @register.filter
 def number(value: int | None) -> str:
     return f"{value:,}" if isinstance(value, int) else ""
-
-
-@register.filter
-def count(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"
 
 
 @register.filter

@@ -44,3 +44,20 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture(scope="module")
+def demo_link(installation):
+    demo = installation.start("demo", "--port", installation.port)
+    yield demo.wait_for_output(r"/login/\w+/")
+    demo.interrupt()  # The demo deletes its data when it is interrupted.
+
+
+@pytest.fixture
+def visit(installation, demo_link, open_page):
+    def signed_in(**options):
+        page = open_page(installation, **options)
+        page.goto(demo_link)
+        return page
+
+    return signed_in

@@ -5,23 +5,6 @@ from tests.web.browser import steps
 from tests.web.crawl import crawl, one_of_each
 
 
-@pytest.fixture(scope="module")
-def link(installation):
-    demo = installation.start("demo", "--port", installation.port)
-    yield demo.wait_for_output(r"/login/\w+/")
-    demo.interrupt()  # The demo deletes its data when it is interrupted.
-
-
-@pytest.fixture
-def visit(installation, link, open_page):
-    def signed_in(**options):
-        page = open_page(installation, **options)
-        page.goto(link)
-        return page
-
-    return signed_in
-
-
 def test_a_failed_check_leads_to_its_origin_which_is_then_acknowledged(visit):
     page = visit()
 

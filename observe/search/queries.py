@@ -1,4 +1,4 @@
-"""Finds datasets, columns, jobs and checks by parts of their names."""
+"""Finds datasets, columns, jobs, checks and exposures by parts of their names. What is hidden is left out."""
 
 import re
 from typing import NamedTuple, TypeVar
@@ -7,11 +7,14 @@ from django.db.models import Case, Func, Model, Q, QuerySet, TextField, Value, W
 from django.db.models.functions import Concat, Length, Replace
 
 from lineage.store.models import Dataset, Job, Name
+from observe.common.terms import PRODUCTION
 from observe.environments.queries import in_environment, with_environment
+from observe.exposures import queries as exposure_queries
+from observe.exposures.queries import Exposure
+from observe.hiding.queries import visible
 from observe.incidents.queries import datasets_with_status
 from observe.quality.models import Check, CheckTable
-from observe.web.common.flags import with_flags
-from observe.web.search.words import MOST_WORDS, each_word, has_word, unquoted
+from observe.search.words import MOST_WORDS, each_word, has_word, unquoted
 
 M = TypeVar("M", bound=Model)
 WORD_BREAKS = "._"  # In the name of a column, these match a space.
@@ -56,13 +59,23 @@ def _within(rows: QuerySet[M], environment: str) -> QuerySet[M]:
 def datasets(words: str, limit: int, environment: str) -> list[Dataset]:
     if not words:
         return []
-    return with_flags(
-        _within(datasets_with_status(), environment).filter(named_datasets(words)).order_by(*_closest(words))[:limit]
-    )
+    rows = _within(visible(datasets_with_status()), environment).filter(named_datasets(words))
+    return list(rows.order_by(*_closest(words))[:limit])
+
+
+def exposure_ids(words: str) -> set[int]:
+    """Finds exposures by their names and owners."""
+    return set(exposure_queries.matching(containing(words, "name", "owners")))
+
+
+def exposures(words: str, limit: int, environment: str) -> list[Exposure]:
+    if not words or environment not in ("", PRODUCTION):
+        return []
+    return sorted(exposure_queries.load(exposure_ids(words)), key=lambda each: len(each.name))[:limit]
 
 
 def jobs(words: str, limit: int, environment: str) -> list[Job]:
-    rows = _within(Job.objects.filter(containing(words, "name")), environment)
+    rows = _within(visible(Job.objects.filter(containing(words, "name"))), environment)
     return list(rows.order_by(*_closest(words))[:limit]) if words else []
 
 
@@ -97,7 +110,7 @@ def columns(words: str, limit: int, environment: str) -> list[ColumnHit]:
     # The first condition is implied by the second, and spares most rows the replacing.
     last_word = parts[-1].rpartition("_")[2]
     rows = (
-        _within(Dataset.objects.filter(column_names__contains=last_word), environment)
+        _within(visible(Dataset.objects.filter(column_names__contains=last_word)), environment)
         .alias(lines=lines)
         .filter(partial)
     )

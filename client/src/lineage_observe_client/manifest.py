@@ -1,0 +1,105 @@
+"""Reads dbt's manifest.json: its exposures, and the tables that differ between two versions of a project."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from lineage_observe_client.errors import InputError
+from lineage_observe_client.files import read_json
+
+_BUILT = ("model", "snapshot", "seed")
+_DESCRIBING = {"tags", "meta", "docs", "persist_docs", "group", "access", "grants"}  # These change no data.
+Node = Mapping[str, Any]
+
+
+class Manifest:
+    def __init__(self, path: Path) -> None:
+        document = read_json(path, holding="nodes", written_by="dbt parse")
+        if "/manifest/" not in document["metadata"]["dbt_schema_version"]:
+            raise InputError(f"{path} is another dbt artifact: expected manifest.json")
+        self.project: str = document["metadata"]["project_name"]
+        self._exposures, self._macros = document["exposures"], document["macros"]
+        parts = ("nodes", "sources", "metrics", "semantic_models")
+        self._nodes: dict[str, Node] = {key: node for part in parts for key, node in document.get(part, {}).items()}
+
+    def exposures(self, namespace: str) -> list[dict[str, Any]]:
+        """Describes each exposure as the server reads it."""
+        return [
+            {key: exposure.get(key) or "" for key in ("unique_id", "name", "type", "url", "description")}
+            | {
+                "owners": _owners(exposure.get("owner") or {}),
+                "datasets": [{"namespace": namespace, "name": name} for name in self._tables_behind(exposure)],
+            }
+            for _, exposure in sorted(self._exposures.items())
+        ]
+
+    def tables_changed_in(self, after: Manifest) -> dict[str, str]:
+        """Maps each of this version's tables that the other removes, or builds in another way, to which of those."""
+        if after.project != self.project:
+            raise InputError(f"The manifests are of two projects, {self.project} and {after.project}")
+        changed = {}
+        for key, node in sorted(self._nodes.items()):
+            if _is_table(node) and key not in after._nodes:
+                changed[table_name(node)] = "removed"
+            elif _is_table(node) and self._definition(key) != after._definition(key):
+                changed.setdefault(table_name(node), "changed")
+        return changed
+
+    def _definition(self, key: str) -> list[object]:
+        """Gives all that decides a table's contents and is the same in every target."""
+        inlined = _closure([key], lambda each: [one for one in self._parents(each) if not _is_table(self._nodes[one])])
+        nodes = [self._nodes[each] for each in inlined]
+        called = (macro for node in nodes for macro in _depends_on(node, "macros"))
+        macros = _closure(called, lambda each: _depends_on(self._macros.get(each, {}), "macros"))
+        return [
+            *map(_own_definition, nodes),
+            *(self._macros.get(each, {}).get("macro_sql", "").split() for each in macros),
+        ]
+
+    def _parents(self, key: str) -> list[str]:
+        return [each for each in _depends_on(self._nodes[key], "nodes") if each in self._nodes]
+
+    def _tables_behind(self, exposure: Node) -> list[str]:
+        """An exposure can depend on an ephemeral model or a metric, and then reads the tables behind that."""
+        start = [key for key in _depends_on(exposure, "nodes") if key in self._nodes]
+        found = _closure(start, lambda key: [] if _is_table(self._nodes[key]) else self._parents(key))
+        return sorted({table_name(self._nodes[key]) for key in found if _is_table(self._nodes[key])})
+
+
+def table_name(node: Node) -> str:
+    """Names a model, seed, snapshot or source as dbt-ol does."""
+    table = node.get("identifier") or node.get("alias") or node["name"]
+    return ".".join(filter(None, [node["database"], node["schema"], table]))
+
+
+def _is_table(node: Node) -> bool:
+    kind = node["resource_type"]
+    return kind == "source" or (kind in _BUILT and node["config"].get("materialized") != "ephemeral")
+
+
+def _own_definition(node: Node) -> object:
+    if node["resource_type"] == "source":
+        return node["identifier"]
+    config = {key: value for key, value in node.get("unrendered_config", {}).items() if key not in _DESCRIBING}
+    # The checksum of a model's file differs with its line endings, and those differ from one checkout to the next.
+    return (node.get("raw_code") or "").splitlines() or node.get("checksum"), config
+
+
+def _depends_on(node: Node, kind: str) -> list[str]:
+    return list(node.get("depends_on", {}).get(kind) or ())
+
+
+def _closure(start: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
+    found, waiting = set(), list(start)
+    while waiting:
+        if (key := waiting.pop()) not in found:
+            found.add(key)
+            waiting += following(key)
+    return sorted(found)
+
+
+def _owners(owner: Mapping[str, Any]) -> list[str]:
+    emails = owner.get("email") or []
+    return list(filter(None, [owner.get("name"), *([emails] if isinstance(emails, str) else emails)]))

@@ -1,0 +1,138 @@
+"""Finds the tables that depend on a table, or on some of its columns, by the latest recipe of each job."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
+
+from lineage.graph.catalog import Catalog
+from lineage.graph.write_lineage import WriteLineage
+from lineage.store.bulk import row_of, select, select_links
+from lineage.store.models import Edge
+
+# How a table depends on what changes: it reads the table; its values come from the column; the column decides which
+# rows it has, as a key of a join, a filter or a grouping; or no lineage says whether it uses the column.
+Use = Literal["table", "values", "join", "filter", "group", "unknown"]
+ROW_USES: tuple[Use, ...] = ("join", "filter", "group")
+
+
+@row_of(Edge)
+class WriteRow(NamedTuple):
+    dataset_id: int
+    job_id: int
+    recipe_id: int | None
+
+
+class Feeding(NamedTuple):
+    use: Use
+    columns: frozenset[str] = frozenset()  # This is empty where whole rows are affected.
+
+
+class Reached(NamedTuple):
+    depth: int
+    use: Use  # This is its own use of the nearest table upstream that is affected.
+    columns: frozenset[str]
+    is_certain: bool  # Some path to it has no step of unknown use.
+    job_ids: frozenset[int]
+
+
+def fed_by(lineage: WriteLineage, changed: Mapping[int, Collection[str]]) -> dict[int, Feeding]:
+    """Tells what the changed columns of each input feed, if anything. An input with no columns changes as a whole."""
+    found = {key: Feeding("table") for key, columns in changed.items() if not columns}
+    if len(found) == len(changed):
+        return found
+    names = set().union(*changed.values())
+    for key in lineage.keys_named(names):
+        if key.column in changed.get(key.dataset_id, ()):
+            found.setdefault(key.dataset_id, Feeding(next((use for use in ROW_USES if use == key.use), "filter")))
+    if not lineage.flow and len(lineage.unexplained) == len(lineage.columns()):
+        return dict.fromkeys(changed, Feeding("unknown")) | found
+    fed = defaultdict(list)
+    for column in lineage.columns_using(names):
+        for feed in lineage.feeds(column) or ():
+            if feed.column in changed.get(feed.dataset_id, ()):
+                fed[feed.dataset_id].append(column)
+    return {key: Feeding("values", frozenset(columns)) for key, columns in fed.items()} | found
+
+
+class Downstream:
+    """Loads the writes that lie downstream of tables, with their lineage, for one walk."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._writes: dict[int, set[WriteRow]] = {}
+
+    def writes_from(self, dataset_ids: set[int]) -> list[WriteRow]:
+        """Lists the writes of every job that has read one of these datasets.
+
+        It reads ahead by as much as the walk has covered, so that a deep graph takes few statements for its documents.
+        """
+        wanted, room, loaded = dataset_ids - self._writes.keys(), len(self._writes), set[WriteRow]()
+        while wanted:
+            readers, by_job = select_links(Edge, "job_id", "dataset_id", wanted, "NOT writes"), defaultdict(list)
+            writes = select(WriteRow, "job_id", {job for _, job in readers}, "writes")
+            for write in writes:
+                by_job[write.job_id].append(write)
+            self._writes |= {key: set() for key in wanted}
+            for key, job in readers:
+                self._writes[key].update(by_job[job])
+            loaded.update(writes)
+            wanted = {write.dataset_id for write in writes} - self._writes.keys() if len(loaded) < room else set()
+        if loaded:
+            self._catalog.load_writes((write.dataset_id for write in loaded), (write.recipe_id for write in loaded))
+        found = {write for key in dataset_ids for write in self._writes[key]}
+        return sorted(found, key=lambda write: (write.dataset_id, write.job_id, write.recipe_id or 0))
+
+
+def dependents(origin: int, columns: Collection[str]) -> dict[int, Reached]:
+    """Walks downstream to any depth. The result includes the origin, and leads through tables that were dropped."""
+    catalog = Catalog()
+    reached = {origin: Reached(0, "values" if columns else "table", frozenset(columns), True, frozenset())}
+    downstream, frontier, mentioning = Downstream(catalog), {origin}, {}
+    while frontier:
+        found: dict[int, list[Reached]] = defaultdict(list)
+        for write in downstream.writes_from(frontier):
+            lineage = catalog.lineage(write.dataset_id, write.recipe_id)
+            changed = {key: reached[key].columns for key in lineage.inputs if key in frontier}
+            steps, jobs = _steps(lineage, changed) if write.dataset_id != origin else [], frozenset([write.job_id])
+            for key, (use, fed) in steps:
+                source = reached[key]
+                found[write.dataset_id].append(
+                    Reached(source.depth + 1, use, fed, source.is_certain and use != "unknown", jobs)
+                )
+            if not steps and origin in changed and _names(catalog.sql_of(write.recipe_id), lineage, origin, columns):
+                mentioning[write.dataset_id] = Reached(1, "unknown", frozenset(), False, jobs)
+        frontier = set()
+        for key, routes in found.items():
+            # A second route only ever adds, so a cycle comes to rest.
+            if (merged := _merge([reached[key], *routes] if key in reached else routes)) != reached.get(key):
+                reached[key] = merged
+                frontier.add(key)
+    return mentioning | reached
+
+
+def _steps(lineage: WriteLineage, changed: Mapping[int, Collection[str]]) -> list[tuple[int, Feeding]]:
+    """Adds the columns that a lineage facet leaves out, since any input may feed those."""
+    fed = fed_by(lineage, changed)
+    unsure = [] if lineage.flow else [key for key in changed if key not in fed or fed[key].columns]
+    return [*fed.items(), *((key, Feeding("unknown", lineage.unexplained)) for key in unsure if lineage.unexplained)]
+
+
+def _names(sql: str, lineage: WriteLineage, source_id: int, columns: Collection[str]) -> bool:
+    """A query can name a column that feeds nothing, as in a CTE, and would still fail if that column went."""
+    others = {name for key, table in lineage.inputs.items() if key != source_id for name in table.columns}
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE) for name in set(columns) - others)
+
+
+def _merge(routes: list[Reached]) -> Reached:
+    if len(routes) == 1:
+        return routes[0]
+    best = min(routes, key=lambda route: (not route.is_certain, bool(route.columns), route.depth, route.use))
+    lists = [route.columns for route in routes]
+    return Reached(
+        min(route.depth for route in routes),
+        best.use,
+        frozenset().union(*lists) if all(lists) else frozenset(),
+        best.is_certain,
+        frozenset().union(*(route.job_ids for route in routes)),
+    )

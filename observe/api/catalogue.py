@@ -1,0 +1,197 @@
+"""Routes for one dataset, for jobs and their runs, for exposures, and for search."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Router, Schema
+from ninja.pagination import paginate
+
+from lineage.graph.columns import known_columns
+from lineage.graph.lookup import dataset_by_id
+from lineage.graph.queries import jobs_using
+from lineage.store.models import Dataset, Job, Name, Run
+from observe.api import shapes
+from observe.api.environments import InEnvironment, filtered, named_environment
+from observe.api.lineage import DatasetOut, RunOut, dataset_or_404, listed_datasets
+from observe.api.paging import KeyPagination, ListPagination, TimePagination
+from observe.api.params import Id, Text
+from observe.common.urls import page_url
+from observe.exposures import queries as exposures
+from observe.hiding.queries import IS_HIDDEN
+from observe.search import queries as search
+
+RunState = Literal["running", "completed", "failed", "aborted"]
+
+router = Router(tags=["Lineage"])
+
+
+class ColumnOut(Schema):
+    name: str
+    type: str
+    description: str
+
+
+class SpellingOut(Schema):
+    namespace: str
+    name: str
+
+
+class DatasetDetail(DatasetOut):
+    description: str
+    is_view: bool
+    row_count: int | None = Field(description="Of its last write.")
+    complete_schema: bool = Field(description="Otherwise `columns` may leave some out.")
+    columns: list[ColumnOut]
+    names: list[SpellingOut]
+    writers: list[shapes.RefOut]
+    readers: list[shapes.RefOut]
+
+    @staticmethod
+    def resolve_columns(dataset: Dataset) -> list[dict[str, str]]:
+        return known_columns(dataset)
+
+    @staticmethod
+    def resolve_names(dataset: Dataset) -> QuerySet[Name]:
+        return dataset.names.order_by("spelled")
+
+    @staticmethod
+    def resolve_writers(dataset: Dataset) -> QuerySet[Job]:
+        return jobs_using(dataset, writes=True)
+
+    @staticmethod
+    def resolve_readers(dataset: Dataset) -> QuerySet[Job]:
+        return jobs_using(dataset, writes=False)
+
+
+class JobOut(shapes.RefOut, InEnvironment):
+    parent_id: shapes.IdText | None
+    integration: shapes.TextOrNull
+    kind: shapes.TextOrNull
+    description: str
+    owners: list[str]
+    tags: list[str]
+    last_state: shapes.TextOrNull
+    last_run_at: datetime | None
+    hidden: bool = False
+    url: str
+
+    @staticmethod
+    def resolve_url(job: Job) -> str:
+        return page_url("job", job.id)
+
+
+class JobDetail(JobOut):
+    inputs: list[shapes.RefOut]
+    outputs: list[shapes.RefOut]
+
+    @staticmethod
+    def resolve_inputs(job: Job) -> QuerySet[Dataset]:
+        return _ends(job, writes=False)
+
+    @staticmethod
+    def resolve_outputs(job: Job) -> QuerySet[Dataset]:
+        return _ends(job, writes=True)
+
+
+class ExposureOut(Schema):
+    id: shapes.IdText
+    name: str
+    project: shapes.TextOrNull
+    kind: shapes.TextOrNull = Field(description='What dbt calls its type, such as "dashboard".')
+    description: str
+    owners: list[str]
+    address: str | None = Field(description="Of the dashboard itself.")
+    dataset_ids: list[shapes.IdText]
+    url: str
+
+    @staticmethod
+    def resolve_address(exposure: exposures.Exposure) -> str | None:
+        return exposure.url or None
+
+    @staticmethod
+    def resolve_dataset_ids(exposure: exposures.Exposure) -> list[int]:
+        return sorted(exposure.dataset_ids)
+
+    @staticmethod
+    def resolve_url(exposure: exposures.Exposure) -> str:
+        return page_url("exposure", exposure.id)
+
+
+class ColumnHitOut(Schema):
+    dataset: shapes.RefOut
+    name: str
+
+
+class SearchOut(Schema):
+    datasets: list[DatasetOut]
+    columns: list[ColumnHitOut]
+    jobs: list[JobOut]
+    checks: list[shapes.CheckOut]
+    exposures: list[ExposureOut]
+
+
+@router.get("dataset", response=DatasetDetail)
+def dataset_by_name(request: HttpRequest, namespace: Text, name: Text) -> Dataset:
+    """Finds a dataset by any spelling or alias of its name."""
+    return listed_datasets().get(id=dataset_or_404(namespace, name).id)
+
+
+@router.get("datasets/{id}", response=DatasetDetail)
+def dataset(request: HttpRequest, id: Id) -> Dataset:
+    """An id from before a merge gives the dataset that it joined."""
+    if not (found := dataset_by_id(id)):
+        raise Http404
+    return listed_datasets().get(id=found.id)
+
+
+@router.get("jobs", response=list[JobOut])
+@paginate(KeyPagination)
+def jobs(
+    request: HttpRequest,
+    namespace: Text | None = None,
+    name: Text | None = None,
+    q: Text = "",
+    state: RunState | None = None,
+    environment: Text | None = None,
+) -> QuerySet[Job]:
+    """`name` is exact, `q` is words in the name, owners or tags, and `state` is that of the latest run."""
+    exact = {"namespace": namespace, "name": name, "last_state": state}
+    rows = Job.objects.filter(**{key: value for key, value in exact.items() if value is not None})
+    return filtered(rows.filter(search.containing(q, "name", "owners", "tags")).annotate(hidden=IS_HIDDEN), environment)
+
+
+@router.get("jobs/{id}", response=JobDetail)
+def job(request: HttpRequest, id: Id) -> Job:
+    return get_object_or_404(Job.objects.annotate(hidden=IS_HIDDEN), id=id)
+
+
+@router.get("jobs/{id}/runs", response=list[RunOut])
+@paginate(TimePagination)
+def runs(request: HttpRequest, id: Id, state: RunState | None = None) -> QuerySet[Run]:
+    """Lists a job's runs by the time of their latest event, newest first. Each try is a run."""
+    rows = get_object_or_404(Job, id=id).runs.filter(step="")
+    return rows.filter(state=state) if state else rows
+
+
+@router.get("exposures", response=list[ExposureOut])
+@paginate(ListPagination)
+def exposure_list(request: HttpRequest, q: Text = "") -> list[exposures.Exposure]:
+    return exposures.load(search.exposure_ids(q))
+
+
+@router.get("search", response=SearchOut)
+def search_all(
+    request: HttpRequest, q: Text, limit: Annotated[int, Field(ge=1, le=100)] = 25, environment: Text | None = None
+) -> dict[str, object]:
+    """Gives the closest matches of each kind, up to `limit` of each."""
+    finders = (search.datasets, search.columns, search.jobs, search.checks, search.exposures)
+    within = named_environment(environment) or ""
+    return {find.__name__: find(q.strip(), limit, within) for find in finders}
+
+
+def _ends(job: Job, writes: bool) -> QuerySet[Dataset]:
+    rows = Dataset.objects.filter(id__in=job.edges.filter(writes=writes).values("dataset"))
+    return rows.only("namespace", "name").order_by("sort_name", "id")

@@ -1,0 +1,1 @@
+"""The datasets and jobs that people have hidden from lists, search and the explorer."""

@@ -1,0 +1,19 @@
+from django.db import models
+
+
+class HidingRule(models.Model):
+    """Hides one dataset or job, or all that match a pattern. Change these through `observe.hiding.rules`."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A hash of the next four fields.")
+    kind = models.TextField(help_text='"datasets" or "jobs".')
+    namespace = models.TextField()
+    name = models.TextField()
+    is_pattern = models.BooleanField(help_text="Otherwise a * in the name is only a character.")
+    created_by = models.TextField()
+    created_at = models.DateTimeField()
+
+
+class Hidden(models.Model):
+    """A dataset or job that a rule hides. These rows are derived, so that no page has to match patterns."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="Of the dataset or the job.")

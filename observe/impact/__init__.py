@@ -1,0 +1,1 @@
+"""What a change to a table or a column would break."""

@@ -1,0 +1,76 @@
+"""Stores changes to maintenance windows, and has monitors judge again the values that a change bears on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage.core.ids import make_id
+from lineage.store.bulk import lock
+from lineage.store.refresh_queue import defer_refresh
+from observe.common.inputs import InputError
+from observe.maintenance.coverage import covering
+from observe.maintenance.models import Window
+from observe.maintenance.specs import WindowSpec
+from observe.maintenance.times import next_occurrence
+from observe.monitors.models import Monitor
+
+LOCK = make_id("lock", "maintenance")
+
+
+@transaction.atomic
+def save_window(spec: WindowSpec, id: int | None, by: str) -> tuple[Window, bool]:
+    """Creates a window, or gives the one with that id these values. Also returns whether anything changed."""
+    lock([LOCK])
+    if Window.objects.filter(name=spec.values["name"]).exclude(id=id or 0).exists():
+        raise InputError(("name",), f"Another maintenance window is named '{spec.values['name']}'.")
+    window = Window.objects.filter(id=id or 0).first() or Window(created_by=by, starts_at=timezone.now())
+    values = spec.values | {"starts_at": spec.values["starts_at"] or window.starts_at}
+    changed = {key for key, value in values.items() if getattr(window, key) != value}
+    if window.id and set(window.products.all()) != set(spec.products):
+        changed.add("products")
+    if changed:
+        with _judging_again(window, bool(changed - {"name", "description"})):
+            vars(window).update(values)
+            window.save()
+            window.products.set(spec.products)
+    return window, bool(changed)
+
+
+@transaction.atomic
+def end_now(id: int) -> bool:
+    """Ends the occurrence that is under way, and returns whether there was one. A schedule goes on."""
+    lock([LOCK])
+    window, now = Window.objects.filter(id=id).first(), timezone.now()
+    if not window or not (current := next_occurrence(window, now)) or current.start > now:
+        return False
+    # Occurrences can overlap, and the others that have begun end too.
+    while window.cron and current and current.start <= now:
+        window.skipped.append([current.start.isoformat(), now.isoformat()])
+        current = next_occurrence(window, now)
+    window.ends_at = window.ends_at if window.cron else now
+    window.save()
+    return True
+
+
+@transaction.atomic
+def delete_window(window: Window) -> None:
+    lock([LOCK])
+    defer_refresh(_past(window))
+    window.delete()
+
+
+@contextmanager
+def _judging_again(window: Window, matters: bool) -> Iterator[None]:
+    before = _past(window) if window.id and matters else {}
+    yield
+    after = _past(window) if matters else {}
+    defer_refresh(before | {key: min(at, before.get(key, at)) for key, at in after.items()})
+
+
+def _past(window: Window) -> dict[int, datetime]:
+    """Gives the monitored datasets and jobs that have had a value since the window first opened, with that time."""
+    subjects = set(Monitor.objects.filter(last_at__gte=window.starts_at).values_list("subject", flat=True))
+    return dict.fromkeys(covering([window], subjects), window.starts_at)

@@ -1,0 +1,84 @@
+"""Works out which windows cover which datasets and jobs."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from functools import partial
+
+from django.db.models import Q
+
+from lineage.store.bulk import exists, select_ids, select_links
+from lineage.store.models import Dataset, Edge, Job
+from observe.environments.assigning import MOST_LEVELS, stored_environments
+from observe.environments.naming import Naming
+from observe.environments.patterns import Pattern
+from observe.maintenance.models import Window
+from observe.maintenance.times import overlaps
+from observe.monitors.series import Planned
+
+Covering = dict[int, list[Window]]  # This has only the datasets and jobs that some window covers.
+
+
+def windows_since(moment: datetime) -> list[Window]:
+    """Lists the windows that had not ended for good by this time."""
+    if not exists(Window):
+        return []
+    rows = Window.objects.filter(Q(ends_at=None) | Q(ends_at__gt=moment))
+    return list(rows.order_by("name").prefetch_related("products__members"))
+
+
+def covering(windows: Collection[Window], ids: Collection[int]) -> Covering:
+    """A job's window also covers its tasks and the tables that they write. A job is covered if all its tables are."""
+    if not windows:
+        return {}
+    outputs = _grouped(select_links(Edge, "dataset_id", "job_id", ids, "writes"))
+    writers = _grouped(select_links(Edge, "job_id", "dataset_id", ids, "writes"))
+    parents = _ancestors(set(ids).union(*writers.values()))
+    naming = Naming(set(ids).union(*outputs.values(), *writers.values(), *parents.values()))
+    environments = stored_environments(set(naming.owner_of.values()))
+    found = defaultdict(list)
+    for window in windows:
+        named = naming.matching("jobs", (Pattern(**each) for each in window.jobs))
+        named |= {job for job, above in parents.items() if above & named}
+        covered = naming.matching("datasets", (Pattern(**each) for each in window.datasets))
+        members = (member.name_id for product in window.products.all() for member in product.members.all())
+        covered |= {naming.owner_of[key] for key in members if key in naming.owner_of}
+        covered |= {key for key, name in environments.items() if name in window.environments}
+        covered |= {job for job, tables in outputs.items() if tables <= covered}
+        covered |= named | {table for table, jobs in writers.items() if jobs & named}
+        for key in covered.intersection(ids):
+            found[key].append(window)
+    return dict(found)
+
+
+def reach_of(window: Window) -> int:
+    """Counts the datasets and jobs that it covers now."""
+    ids = {*Dataset.objects.values_list("id", flat=True), *Job.objects.values_list("id", flat=True)}
+    return len(covering([window], ids))
+
+
+def planned_work(ids: Collection[int]) -> dict[int, Planned]:
+    """Gives the monitors of these datasets and jobs a way to ask whether any window was open between two times."""
+    windows = list(Window.objects.prefetch_related("products__members")) if exists(Window) else []
+    return {key: partial(_any_open, own) for key, own in covering(windows, ids).items()}
+
+
+def _any_open(windows: list[Window], start: datetime, end: datetime) -> bool:
+    return any(overlaps(window, start, end) for window in windows)
+
+
+def _grouped(pairs: list[tuple[int, int]]) -> dict[int, set[int]]:
+    groups = defaultdict(set)
+    for key, member in pairs:
+        groups[key].add(member)
+    return groups
+
+
+def _ancestors(ids: set[int]) -> dict[int, set[int]]:
+    found, above = defaultdict(set), {key: key for key in select_ids(Job, "id", "id", ids)}
+    for _ in range(MOST_LEVELS):
+        parent_of = dict(select_links(Job, "parent_id", "id", set(above.values())))
+        above = {key: parent_of[job] for key, job in above.items() if job in parent_of}
+        for key, parent in above.items():
+            found[key].add(parent)
+    return found

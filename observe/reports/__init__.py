@@ -1,0 +1,1 @@
+"""The report on incidents, SLAs and coverage, and its weekly email."""

@@ -1,0 +1,1 @@
+"""Search over datasets, columns, jobs, checks and exposures."""

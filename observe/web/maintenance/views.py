@@ -1,0 +1,83 @@
+"""The pages that list and edit maintenance windows."""
+
+from datetime import datetime
+from typing import Any
+
+from cronsim import CronSim
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from observe.accounts.models import Role
+from observe.environments.patterns import KINDS, Pattern
+from observe.maintenance import changes
+from observe.maintenance.coverage import reach_of
+from observe.maintenance.models import Window
+from observe.maintenance.times import next_occurrence
+from observe.web.common.forms import offer_as_new, reporting, was_deleted
+from observe.web.common.paging import paginate
+from observe.web.common.roles import role_required, signed_in
+from observe.web.maintenance.forms import WindowForm
+
+
+def window_list(request: HttpRequest) -> HttpResponse:
+    now = timezone.now()
+    rows = [_describe(window, now) for window in Window.objects.order_by("-ends_at").prefetch_related("products")]
+    rows.sort(key=lambda row: (not row["next"], row["next"].start if row["next"] else now))
+    context = {"page": paginate(request, rows, 30), "open": sum(row["is_open"] for row in rows)}
+    return render(request, "maintenance/list.html", context)
+
+
+def _describe(window: Window, now: datetime) -> dict[str, Any]:
+    following = next_occurrence(window, now)
+    covers = [(kind.removesuffix("s"), Pattern(**each)) for kind in KINDS for each in getattr(window, kind)]
+    return {
+        "window": window,
+        "next": following,
+        "is_open": bool(following and following.start <= now),
+        "repeats": window.cron and CronSim(window.cron, now).explain(),
+        "covers": [
+            *covers,
+            *(("product", product.name) for product in window.products.all()),
+            *(("environment", name) for name in window.environments),
+        ],
+    }
+
+
+@role_required(Role.EDITOR)
+def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
+    if was_deleted(request, Window, id):
+        return offer_as_new(request, WindowForm(request.POST), "maintenance/form.html", "new-window")
+    window = get_object_or_404(Window, id=id) if id is not None else None
+    initial = WindowForm.initial_for(window) if window else {"timezone": signed_in(request).time_zone}
+    form = WindowForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        with reporting(form):
+            saved, _ = changes.save_window(form.spec(window), id, str(request.user))
+            if count := reach_of(saved):
+                messages.success(request, f"{saved.name} is saved. Datasets and jobs that it covers: {count:,}.")
+            else:
+                messages.warning(request, f"{saved.name} is saved, but covers nothing yet. Check the spelling.")
+            return redirect("maintenance")
+    return render(request, "maintenance/form.html", {"form": form, "window": window})
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def end(request: HttpRequest, id: int) -> HttpResponse:
+    if changes.end_now(id):
+        messages.success(request, "The window has ended. Whatever is still broken will alert within a minute.")
+    else:
+        messages.info(request, "That window is not open any more.")
+    return redirect("maintenance")
+
+
+@require_POST
+@role_required(Role.EDITOR)
+def delete(request: HttpRequest, id: int) -> HttpResponse:
+    if window := Window.objects.filter(id=id).first():
+        changes.delete_window(window)
+    messages.success(request, "The window is deleted.")
+    return redirect("maintenance")
