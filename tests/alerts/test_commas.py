@@ -95,5 +95,5 @@ def test_a_routes_page_shows_what_it_matches_and_what_matches_nothing(shop, sign
     form = {"name": "team", "severity": "error", "emails": TEAM, "datasets": "shop.marts.*, shop.mrats.*"}
     page = sign_in("admin").post("/settings/routes/new/", form, follow=True)
     counts = {label: found.count for label, found in page.context["reach"].groups}
-    assert counts == {"Datasets": 1, "Jobs": 0, "SLAs": 0, "Open incidents": 1}
+    assert counts == {"Datasets": 1, "Jobs": 0, "Exposures": 0, "SLAs": 0, "Open incidents": 1}
     assert page.text.count("Nothing has") == page.text.count("Nothing has the dataset <code>shop.mrats.*</code>") == 1
