@@ -7,6 +7,7 @@ from django.http.request import split_domain_port
 from platformdirs import user_data_dir
 
 from observe.common import environment as env
+from observe.common import sso_settings
 
 DATA_DIR = Path(env.text("OBSERVE_DATA_DIR", user_data_dir("lineage-observe"))).expanduser().resolve()
 BASE_URL = env.base_url()
@@ -45,6 +46,7 @@ INSTALLED_APPS = [
     "observe.reports",
     "observe.pipeline",
     "observe.apply",
+    "observe.consumer",
     "observe.web",
     "observe.demo",
 ]
@@ -90,6 +92,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "observe.web.common.context.worker_warning",
+                "observe.web.common.context.signing_in",
             ],
         },
     }
@@ -97,6 +100,8 @@ TEMPLATES = [
 
 # Accounts
 AUTH_USER_MODEL = "accounts.User"
+SSO = sso_settings.single_sign_on()
+PASSWORDS = sso_settings.passwords(SSO)
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "overview"
 LOGOUT_REDIRECT_URL = LOGIN_URL

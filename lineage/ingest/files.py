@@ -1,4 +1,7 @@
-"""Reads events from files and folders. A file holds JSON Lines, one event or an array, plain or as gzip or xz."""
+"""Reads events from files and folders.
+
+A file holds JSON Lines, one event, an array or replies of Marquez's events API, plain or as gzip or xz.
+"""
 
 import codecs
 import gzip
@@ -17,6 +20,10 @@ PIECE = 1024 * 1024
 INDENT = 8
 OPENERS: dict[str, Callable[[IO[bytes]], object]] = {".gz": gzip.open, ".xz": lzma.open}
 BETWEEN = re.compile(r"[\s,\ufeff]*")
+TOTAL = r'"totalCount"\s*:\s*\d+'
+REPLY_OPENS = re.compile(rf'\{{\s*(?:{TOTAL}\s*,\s*)?"events"\s*:\s*\[')
+REPLY_CLOSES = re.compile(rf"(?:{TOTAL}\s*)?\}}")
+LOOK_AHEAD = 256  # Either of those fits in this many characters.
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
 
 
@@ -62,7 +69,7 @@ class _Scanner:
         self.at = 0
         self.line = 1
         self.column = 0
-        self.ended = False
+        self.ended = self.in_reply = False
         self.read_error: Exception | None = None
 
     def next_value(self) -> bool:
@@ -70,11 +77,17 @@ class _Scanner:
             gap = BETWEEN.match(self.text, self.at)
             assert gap
             self._advance(gap.end())
+            if len(self.text) - self.at < LOOK_AHEAD and self._read():
+                continue
             if self.at == len(self.text):
-                if not self._read():
-                    return False
-            elif self.text[self.at] in "[]":
+                return False
+            if self.text[self.at] in "[]":
                 self._advance(self.at + 1)
+            elif wrapping := REPLY_OPENS.match(self.text, self.at) or (
+                self.in_reply and REPLY_CLOSES.match(self.text, self.at)
+            ):
+                self.in_reply = wrapping.re is REPLY_OPENS
+                self._advance(wrapping.end())
             else:
                 return True
 

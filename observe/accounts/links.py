@@ -4,11 +4,12 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from observe.accounts.hashing import digest
-from observe.accounts.models import Role, SignInLink, User
+from observe.accounts.models import Identity, Role, SignInLink, User
 from observe.common.urls import page_url
 
 LIFETIMES = {
@@ -16,6 +17,7 @@ LIFETIMES = {
     SignInLink.Kind.INVITATION: timedelta(days=7),
     SignInLink.Kind.RESET: timedelta(days=1),
     SignInLink.Kind.DEMO: timedelta(days=7),
+    SignInLink.Kind.RECOVERY: timedelta(minutes=15),
 }
 
 
@@ -35,7 +37,10 @@ def issue(kind: SignInLink.Kind, secret: str = "", **fields: Any) -> str:
 
 
 def usable() -> QuerySet[SignInLink]:
-    return SignInLink.objects.filter(expires_at__gt=timezone.now()).exclude(user__is_active=False)
+    """A link that sets a password works only where that password would."""
+    rows = SignInLink.objects.filter(expires_at__gt=timezone.now()).exclude(user__is_active=False)
+    rows = rows.exclude(kind=SignInLink.Kind.RESET, user__in=Identity.objects.values("user"))
+    return rows if settings.PASSWORDS else rows.exclude(kind__in=[SignInLink.Kind.INVITATION, SignInLink.Kind.RESET])
 
 
 def find(secret: str) -> SignInLink | None:

@@ -1,5 +1,7 @@
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 
 
 class Role(models.TextChoices):
@@ -27,6 +29,11 @@ class User(AbstractUser):
         own: str = super()._get_session_auth_hash(secret)  # type: ignore[misc]
         return f"{own}.{self.session_generation}" if self.session_generation else own
 
+    @property
+    def may_use_password(self) -> bool:
+        """An account that is linked to the provider has no password, so that removal there is enough to end it."""
+        return settings.PASSWORDS and not self.identities.exists()
+
     def has_role(self, role: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(role)
 
@@ -37,6 +44,17 @@ class User(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.has_role(Role.ADMIN)
+
+
+class Identity(models.Model):
+    """A user's account at a single sign-on provider. Its address can change, and its subject cannot."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="identities")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
 
 
 class Token(models.Model):
@@ -54,6 +72,11 @@ class Token(models.Model):
     created_at = models.DateTimeField()
     last_used_at = models.DateTimeField(null=True, help_text="To the hour.")
     revoked_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
     def allows(self, scope: str) -> bool:
         return self.scope in (scope, self.Scope.ADMIN)
@@ -67,6 +90,7 @@ class SignInLink(models.Model):
         INVITATION = "invitation"
         RESET = "reset"
         DEMO = "demo"
+        RECOVERY = "recovery"  # It is made on the server, and needs neither a password nor the provider.
 
     kind = models.CharField(max_length=10, choices=Kind)
     digest = models.CharField(max_length=64, unique=True)

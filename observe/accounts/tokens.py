@@ -18,12 +18,13 @@ CACHE_SECONDS = 3
 _cache: dict[str, tuple[float, Token]] = {}
 
 
-def create(name: str, scope: str, random: str = "") -> str:
+def create(name: str, scope: str, random: str = "", lifetime: timedelta | None = None) -> str:
     """Makes a token and returns its secret, which cannot be shown again. One `random` gives one live token."""
     secret = "observe_" + (random or get_random_string(40))
     values = {"name": name, "scope": Token.Scope(scope), "ending": secret[-4:], "created_at": timezone.now()}
+    values["expires_at"] = timezone.now() + lifetime if lifetime else None
     token, _ = Token.objects.get_or_create(digest=digest(secret), defaults=values)
-    return create(name, scope) if token.revoked_at else secret
+    return create(name, scope, "", lifetime) if token.revoked_at or token.has_expired else secret
 
 
 def revoke(token: Token) -> None:
@@ -44,7 +45,8 @@ def find(header: str) -> Token | None:
     if token := cached(header):
         return token
     key = _digest_in(header)
-    if token := Token.objects.filter(digest=key, revoked_at=None).first() if key else None:
+    valid = Token.objects.filter(digest=key, revoked_at=None).exclude(expires_at__lte=timezone.now())
+    if token := valid.first() if key else None:
         _cache[key] = (time.monotonic() + CACHE_SECONDS, token)
         _note_use(token)
     return token
@@ -53,7 +55,7 @@ def find(header: str) -> Token | None:
 def cached(header: str) -> Token | None:
     """Finds the token in an Authorization header if it was valid a moment ago. It makes no query."""
     until, token = _cache.get(_digest_in(header), (0, None))
-    return token if time.monotonic() < until else None
+    return token if time.monotonic() < until and token and not token.has_expired else None
 
 
 def _digest_in(header: str) -> str:

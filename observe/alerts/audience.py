@@ -1,8 +1,8 @@
 """Finds who hears of an alert, and why. Every address was entered by a person: an event alone never picks one.
 
-Each reason to hear is a subscription, which is named by a short text: a route, a watch, being the owner of a product or
-an SLA, or being a default recipient. Those names are stored with what was sent. Somebody who still has one of them
-hears how the incident goes on, even when it no longer matches.
+Each reason to hear is a subscription, which is named by a short text: a route or its escalation, a watch, owning a
+product or an SLA, or being a default recipient. Those names are stored with what was sent. Somebody who still has one
+of them hears how the incident goes on, even when it no longer matches.
 """
 
 from collections import defaultdict
@@ -40,6 +40,10 @@ def owner_mailboxes(owner: str) -> set[Destination]:
     return mailboxes(filter(is_email, split_values(owner)))
 
 
+def escalation_key(route: Route) -> str:
+    return f"escalation:{route.id}"
+
+
 def _is_urgent(scope: AlertScope) -> bool:
     promised = scope.has_sla or bool(scope.products or scope.exposures)
     return scope.at_least(Severity.ERROR) or (Failure.Kind.ANOMALY in scope.kinds and promised)
@@ -49,12 +53,13 @@ class Audience:
     """All subscriptions, read once for any number of alerts."""
 
     def __init__(self) -> None:
-        routes = Route.objects.prefetch_related("products", "destinations").order_by("id")
+        routes = Route.objects.prefetch_related("products", "destinations", "escalations").order_by("id")
         self.routes = {f"route:{route.id}": route for route in routes}
         watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")
         self._watches = list(watches.values_list("id", "name_id", "product_id", "user__email"))
         self._subscribers = {DEFAULT: mailboxes(settings.ALERT_EMAILS)}
         self._subscribers |= {key: set(route.destinations.all()) for key, route in self.routes.items()}
+        self._subscribers |= {escalation_key(route): set(route.escalations.all()) for route in routes}
         self._subscribers |= {f"watch:{id}": mailboxes([email]) for id, _, _, email in self._watches}
         self._whole_audiences: dict[int, Recipients] = {}
 
@@ -73,6 +78,15 @@ class Audience:
             for destination in self._subscribed_by(key) or ():
                 found.setdefault(destination, set()).add(key)
         return found or ({NOBODY: {DEFAULT}} if urgent else {})
+
+    def of_warning(self, scope: AlertScope) -> Recipients:
+        """Finds who hears of news that is no incident. It pages nobody, and goes to the default recipients instead."""
+        recipients = self.of(scope)
+        found = {each: keys for each, keys in recipients.items() if not CHANNELS[each.channel].pages}
+        is_routed = any(key in self.routes for keys in found.values() for key in keys)
+        if len(found) < len(recipients) and not is_routed and scope.in_production:
+            found |= {each: {DEFAULT, *found.get(each, ())} for each in default_recipients()}
+        return found
 
     def still_hears(self, destination: Destination, subscriptions: Collection[str], incident_id: int | None) -> bool:
         """Tells whether a recipient has one of these subscriptions still, or another that covers the incident."""
@@ -98,18 +112,22 @@ class Audience:
         channel = CHANNELS[destination.channel]
         if not channel.address.secret:
             return destination.address
-        keys = [key for key in self.routes if destination in self._subscribers[key]]
-        names = [self.routes[key].name for key in sorted(keys, key=lambda key: key not in subscriptions)]
+        routes = self._routes_naming(destination)
+        names = [routes[key].name for key in sorted(routes, key=lambda key: key not in subscriptions)]
         return ": ".join([channel.label, *names[:1]])
 
     def places_naming(self, destination: Destination) -> list[str]:
         """Lists where somebody typed this address as a recipient."""
         places = ["OBSERVE_ALERT_EMAILS"] if self._has(destination, DEFAULT) else []
-        places += [f"the route {route}" for key, route in self.routes.items() if self._has(destination, key)]
+        places += [f"the route {route}" for route in dict.fromkeys(self._routes_naming(destination).values())]
         for noun, rows in (("data product", Product.objects), ("SLA", Sla.objects)):
             owners = rows.order_by("name").values_list("name", "owner")
             places += [f"the {noun} {name}" for name, owner in owners if destination in owner_mailboxes(owner)]
         return places
+
+    def _routes_naming(self, destination: Destination) -> dict[str, Route]:
+        routes = self.routes | {escalation_key(route): route for route in self.routes.values()}
+        return {key: route for key, route in routes.items() if destination in self._subscribers[key]}
 
     def _has(self, destination: Destination, key: str) -> bool:
         if key == ANY:

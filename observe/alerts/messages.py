@@ -42,6 +42,8 @@ def build_message(
 ) -> Message:
     host = (urlsplit(settings.BASE_URL).hostname or "").encode("idna").decode()
     key, now = f"{uuid.uuid4().hex}@{host.replace(':', '.')[-40:].strip('.')}", timezone.now()
+    if CHANNELS[destination.channel].pages and (incident := incident_of(content)):
+        key = f"incident-{incident}.{key}"
     # A message that cannot be sent now is not queued, so that setting a mail server later releases nothing old.
     error = CHANNELS[destination.channel].why_unavailable() or (NO_RECIPIENT if destination == NOBODY else "")
     return Message(

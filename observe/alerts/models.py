@@ -39,6 +39,8 @@ class Route(models.Model):
     environments = models.JSONField(default=list, db_default=[], help_text="Names. With none, it takes production.")
     severity = models.TextField(choices=Severity, default=Severity.ERROR, help_text="The lowest that it takes.")
     destinations = models.ManyToManyField(Destination, related_name="routes")
+    escalate_after = models.DurationField(null=True, help_text="If nobody has acknowledged an incident by then.")
+    escalations = models.ManyToManyField(Destination, related_name="escalating_routes")
 
     def __str__(self) -> str:
         return self.name
@@ -68,7 +70,7 @@ class Watch(models.Model):
 class RecipientState(models.Model):
     """What one recipient last heard of an incident."""
 
-    VALUES = ("subscriptions", "open", "severity", "sla_missed", "thread")
+    VALUES = ("subscriptions", "open", "severity", "sla_missed", "thread", "opened_at")
 
     incident = models.ForeignKey(Incident, models.PROTECT, related_name="+", db_index=False)
     destination = models.ForeignKey(Destination, models.PROTECT, related_name="+")
@@ -77,6 +79,7 @@ class RecipientState(models.Model):
     severity = models.TextField(choices=Severity)
     sla_missed = models.BooleanField()
     thread = models.TextField(help_text="The key of the first message.")
+    opened_at = models.DateTimeField(null=True, help_text="When they were last told that it had opened.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["incident", "destination"], name="recipient_state_once")]
@@ -95,6 +98,7 @@ class Message(models.Model):
     class Kind(models.TextChoices):
         OPENED = "opened"
         WORSE = "worse"
+        ACKNOWLEDGED = "acknowledged"
         RESOLVED = "resolved"
         AT_RISK = "at_risk", "At risk"
         DIGEST = "digest"
@@ -130,6 +134,11 @@ class Message(models.Model):
             models.Index(fields=["state", "id"], name="message_state"),
             models.Index(fields=["thread"], condition=models.Q(state="waiting"), name="message_thread"),
         ]
+
+    @property
+    def thread_name(self) -> str:
+        """For a page, this is "incident-" and the id of the incident that it was first about."""
+        return self.thread.partition(".")[0]
 
     def get_absolute_url(self) -> str:
         return page_path("alert", self.id)

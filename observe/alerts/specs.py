@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from observe.alerts.channels import CHANNELS, ROUTE_FIELDS
 from observe.alerts.destinations import set_destinations
 from observe.alerts.models import Destination, Route
+from observe.common.durations import parse_duration
 from observe.common.inputs import Fields, InputError, Place, choice_of, parse_name
 from observe.environments.specs import known_environment
 from observe.incidents.models import Failure
@@ -16,13 +18,15 @@ from observe.quality.terms import Severity
 
 TEXT_CONDITIONS = ["owners", "tags", "namespaces", "datasets", "exposures"]
 CONDITIONS = [*TEXT_CONDITIONS, "products", "environments", "kinds", "severity"]
-ROUTE_KEYS = ["name", *(field.key for field in ROUTE_FIELDS), *CONDITIONS]
+ROUTE_KEYS = ["name", *(field.key for field in ROUTE_FIELDS), *CONDITIONS, "escalate"]
+ESCALATION_KEYS = ["after", *(field.key for field in ROUTE_FIELDS)]
 
 
 class RouteSpec(NamedTuple):
     values: dict[str, object]
     products: list[Product]
     destinations: list[Destination]
+    escalations: list[Destination]
 
 
 def read_route(data: object, place: Place = ()) -> RouteSpec:
@@ -34,11 +38,22 @@ def read_route(data: object, place: Place = ()) -> RouteSpec:
         "kinds": fields.many("kinds", choice_of(Failure.Kind.values)),
         "severity": fields.get("severity", choice_of(Severity.values), Severity.ERROR.value),
     }
-    destinations = [each for channel in CHANNELS.values() for each in channel.read(fields)]
-    if not destinations:
-        *others, last = (channel.address.key for channel in CHANNELS.values())
-        raise InputError(place, f"A route needs at least one of {', '.join(others)} and {last}.")
-    return RouteSpec(values, fields.many("products", find_product), destinations)
+    destinations, escalations = _read_destinations(fields, "A route"), []
+    values["escalate_after"] = None
+    if "escalate" in fields:
+        second = Fields(fields.data["escalate"], (*place, "escalate"), ESCALATION_KEYS)
+        values["escalate_after"] = second.need("after", parse_duration)
+        escalations = _read_destinations(second, "An escalation")
+        if {each.address for each in escalations} <= {each.address for each in destinations}:
+            raise InputError(second.place, "An escalation needs somebody who did not get the first alert.")
+    return RouteSpec(values, fields.many("products", find_product), destinations, escalations)
+
+
+def _read_destinations(fields: Fields, what: str) -> list[Destination]:
+    if found := [each for channel in CHANNELS.values() for each in channel.read(fields)]:
+        return found
+    *others, last = (channel.address.key for channel in CHANNELS.values())
+    raise InputError(fields.place, f"{what} needs at least one of {', '.join(others)} and {last}.")
 
 
 @transaction.atomic
@@ -53,13 +68,13 @@ def save_route(spec: RouteSpec, route: Route | None = None) -> tuple[Route, bool
         setattr(route, key, value)
     route.save()
     route.products.set(spec.products)
-    return route, set_destinations(route, spec.destinations) or changed
+    return route, set_destinations(route, spec.destinations, spec.escalations) or changed
 
 
-def destination_values(route: Route) -> dict[str, str]:
+def destination_values(destinations: QuerySet[Destination]) -> dict[str, str]:
     """Gives the text of each channel's fields, with several addresses on a line each. It holds secrets."""
     values: dict[str, str] = {}
-    for destination in route.destinations.order_by("address"):
+    for destination in destinations.order_by("address"):
         key = CHANNELS[destination.channel].address.key
         values |= destination.options | {key: f"{values.get(key, '')}\n{destination.address}".lstrip()}
     return values

@@ -68,6 +68,11 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     )
 
 
+def acknowledgement(incident: Incident) -> AlertContent:
+    short = headline(incident, Kind.ACKNOWLEDGED, AlertScope(incident.severity))
+    return replace(short, summary=f"{incident.acknowledged_by} has acknowledged this incident.")
+
+
 def _closing(incident: Incident) -> str:
     when = f" on {stamp(incident.resolved_at)}" if incident.resolved_at else ""
     doubt = "" if incident.ending == Ending.WITHDRAWN else " The data may still be bad."

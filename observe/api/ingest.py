@@ -24,7 +24,7 @@ def ingest(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[HttpRe
             return unavailable()
         if token is None:
             has_token = "Authorization" in request.headers
-            _count(request, "had a token that is wrong or revoked" if has_token else "had no token")
+            _count(request, "had a token that is wrong, expired or revoked" if has_token else "had no token")
             return unauthorised()
         if not token.allows("ingest"):
             _count(request, "had a token that may only read")

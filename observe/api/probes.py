@@ -1,12 +1,14 @@
 """The endpoints for health probes and Prometheus."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from observe.accounts import tokens
+from observe.consumer.models import PartitionLag
 from observe.operations import health
 
 logger = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         if token is None or not token.allows("read"):
             refusal = {"detail": "This needs a token with the read scope."}
             return JsonResponse(refusal, status=403 if token else 401, headers={"WWW-Authenticate": "Bearer"})
-        now = health.measure()
+        now, lags = health.measure(), list(PartitionLag.objects.order_by("topic", "partition"))
     except DatabaseError as error:
         return _unavailable(error)
     values = asdict(now) | {"last_beat_timestamp_seconds": now.last_beat.timestamp() if now.last_beat else 0}
@@ -53,7 +55,18 @@ def metrics(request: HttpRequest) -> HttpResponse:
         f"# HELP observe_{name} {meaning}\n# TYPE observe_{name} gauge\nobserve_{name} {float(values[name])}\n"
         for name, meaning in GAUGES.items()
     )
+    text += _by_partition("kafka_lag", "Messages that are not yet stored.", {one: one.messages for one in lags})
+    meaning = "When a consumer last heard from the partition's broker."
+    text += _by_partition("kafka_seen_timestamp_seconds", meaning, {one: one.at.timestamp() for one in lags})
     return HttpResponse(text, content_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+def _by_partition(name: str, meaning: str, values: Mapping[PartitionLag, float]) -> str:
+    """Kafka allows no character in a topic's name that a label would have to escape."""
+    lines = [
+        f'observe_{name}{{topic="{key.topic}",partition="{key.partition}"}} {float(n)}\n' for key, n in values.items()
+    ]
+    return f"# HELP observe_{name} {meaning}\n# TYPE observe_{name} gauge\n{''.join(lines)}" if lines else ""
 
 
 def _unavailable(error: DatabaseError) -> JsonResponse:

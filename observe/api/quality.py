@@ -12,14 +12,12 @@ from django.utils import timezone
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
 
-from lineage.graph.lookup import find_dataset
 from observe.api import shapes
 from observe.api.lineage import dataset_or_404
 from observe.api.params import Moment, Text
 from observe.common.urls import page_url
-from observe.incidents.backlog import caught_up, folded
 from observe.incidents.gate import GateAnswer, answer_gate
-from observe.incidents.gate_backlog import GateBacklog
+from observe.incidents.gate_backlog import readiness
 from observe.pipeline.tasks import wake
 from observe.quality.report import CheckFilter
 from observe.quality.terms import Dimension
@@ -120,28 +118,14 @@ class QualityOut(SummaryOut):
 @router.get("quality", response=QualityOut)
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
     """Waits for the live events that were accepted before this request and can affect the table, or answers 503."""
-    _wait(_is_ready(query.namespace, query.name, timezone.now()), query.timeout)
+    _wait(readiness(query.namespace, query.name, timezone.now()), query.timeout)
     return answer_gate(dataset_or_404(query.namespace, query.name), query.check_filter())
 
 
-def _is_ready(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
-    """Tells each time whether the answer can be given now. A pending merge can make the name another dataset's."""
-    backlog = None
-    while not caught_up(asked_at):
-        if not folded(asked_at):
-            yield False
-        elif not (dataset := find_dataset(namespace, name)):
-            break
-        else:
-            backlog = backlog if backlog and backlog.dataset_id == dataset.id else GateBacklog(dataset.id)
-            yield backlog.is_done(asked_at) and find_dataset(namespace, name) == dataset
-    yield True
-
-
-def _wait(readiness: Iterator[bool], timeout: float) -> None:
+def _wait(ready: Iterator[bool], timeout: float) -> None:
     began, may_wait_long = time.monotonic(), _long_waits.acquire(blocking=False)
     try:
-        while not next(readiness):
+        while not next(ready):
             may_wait_long = may_wait_long or _long_waits.acquire(blocking=False)
             if (waited := time.monotonic() - began) >= (timeout if may_wait_long else min(timeout, SHORT_WAIT)):
                 raise HttpError(

@@ -156,13 +156,20 @@ def _note_if_unseen(entry: Sla | MonitorRule, report: ApplyReport) -> None:
 
 
 def _apply_route(item: object, place: Place, report: ApplyReport) -> None:
-    if isinstance(item, dict):
-        keys = [each.key for each in ROUTE_FIELDS if each.secret]
-        item = item | {key: _expand_variables(item.get(key), (*place, key)) for key in keys}
+    if isinstance(item := _with_secrets(item, place), dict):
+        item["escalate"] = _with_secrets(item.get("escalate"), (*place, "escalate"))
     spec = read_route(item, place)
     old = Route.objects.filter(name=spec.values["name"]).first()
     route, changed = save_route(spec, old)
     report.add("route", route.name, place, old is not None, changed)
+
+
+def _with_secrets(item: object, place: Place) -> object:
+    if not isinstance(item, dict):
+        return item
+    return item | {
+        each.key: _expand_variables(item.get(each.key), (*place, each.key)) for each in ROUTE_FIELDS if each.secret
+    }
 
 
 def _expand_variables(value: object, place: Place) -> object:

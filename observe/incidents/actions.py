@@ -26,6 +26,8 @@ from observe.incidents.titles import origin_phrase
 from observe.incidents.traces import question_of
 from observe.incidents.verifications import ask_again, can_verify
 from observe.monitors.models import Anomaly
+from observe.outbox.models import Notice
+from observe.outbox.notices import leave_notice
 from observe.tracing.answer import Candidate, Cause
 from observe.tracing.history import History
 from observe.tracing.stated import candidate_at
@@ -41,6 +43,7 @@ def acknowledge(incident: Incident, by: str) -> None:
             return
         incident.acknowledged_at, incident.acknowledged_by = timezone.now(), by
         _record(incident, TimelineEntry.Kind.ACKNOWLEDGED, by, "Acknowledged.")
+        leave_notice(Notice.Topic.ACKNOWLEDGED, incident.id, "", longest_delay=timedelta())
 
 
 def assign(incident: Incident, user: User | None, by: str) -> None:

@@ -1,10 +1,13 @@
 """Tells whether the work that still waits can change a gate's answer about one table."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
+from lineage.graph.lookup import find_dataset
 from lineage.graph.walk import walk
 from lineage.store import refresh_queue
 from lineage.store.bulk import select_ids
+from observe.incidents.backlog import caught_up, folded
 from observe.incidents.models import Failure, Impact, Incident
 from observe.quality.models import CheckTable
 
@@ -39,3 +42,17 @@ class GateBacklog:
         )
         reaching = Impact.objects.filter(dataset=self.dataset_id, active=True).values_list("incident", flat=True)
         return self._upstream.isdisjoint(stale.values()) and stale.keys().isdisjoint(reaching)
+
+
+def readiness(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
+    """Tells each time whether the answer can be given now. A pending merge can make the name another dataset's."""
+    backlog = None
+    while not caught_up(asked_at):
+        if not folded(asked_at):
+            yield False
+        elif not (dataset := find_dataset(namespace, name)):
+            break
+        else:
+            backlog = backlog if backlog and backlog.dataset_id == dataset.id else GateBacklog(dataset.id)
+            yield backlog.is_done(asked_at) and find_dataset(namespace, name) == dataset
+    yield True

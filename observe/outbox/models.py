@@ -6,6 +6,8 @@ class Notice(models.Model):
 
     class Topic(models.TextChoices):
         INCIDENT = "incident"
+        ACKNOWLEDGED = "acknowledged"
+        ESCALATION = "escalation"
         RISK = "risk"
         DOWNTIME = "downtime"
         SUMMARY = "summary"

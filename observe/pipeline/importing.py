@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 
@@ -24,7 +24,9 @@ HOLD = timedelta(seconds=30)
 logger = logging.getLogger(__name__)
 
 
-def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
+def import_events(
+    events: Iterable[Accepted], on_stored: Callable[[list[Accepted]], None] = lambda batch: None
+) -> tuple[int, int]:
     """Returns the numbers of new and of repeated events.
 
     Each batch is stored and folded in one step, so that it never stands in the queue ahead of a live event.
@@ -35,6 +37,7 @@ def import_events(events: Iterable[Accepted]) -> tuple[int, int]:
         for number, batch in enumerate(_read_ahead(_batches(events)), 1):
             seen += len(batch)
             new += _import_batch(batch)
+            on_stored(batch)
             if number % 20 == 0:
                 gc.collect(0)
     finally:

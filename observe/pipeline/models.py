@@ -14,3 +14,10 @@ class FirstSeen(models.Model):
 
     id = models.BigIntegerField(primary_key=True, help_text="Of the name or the edge.")
     at = models.DateTimeField()
+
+
+class ImportPosition(models.Model):
+    """How far an import from another server has come."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A hash of the server's address.")
+    at = models.DateTimeField(help_text="Every event before this time is stored.")

@@ -5,12 +5,12 @@ from django.urls import path, register_converter
 from django.urls.converters import IntConverter
 from django.views.generic import RedirectView
 
-from observe.web.accounts import profile, sign_in, tokens, unsent, users
+from observe.web.accounts import profile, sign_in, sso, tokens, unsent, users
 from observe.web.alerts import routes
 from observe.web.alerts import views as alerts
 from observe.web.checks import views as checks
 from observe.web.common import assets, params
-from observe.web.connect import merges
+from observe.web.connect import assistants, merges
 from observe.web.connect import views as connect
 from observe.web.datasets import views as datasets
 from observe.web.environments import views as environments
@@ -119,6 +119,7 @@ urlpatterns = [
     path("settings/environments/<key:id>/delete/", environments.delete, name="delete-environment"),
     path("connect/", connect.guide, name="connect"),
     path("connect/problems/", connect.problems, name="connect-problems"),
+    path("connect/assistants/", assistants.guide, name="connect-assistants"),
     path("connect/twins/", merges.twins, name="connect-twins"),
     path("connect/warehouses/", warehouses.connection_list, name="connections"),
     path("connect/warehouses/<key:id>/", warehouses.connection, name="connection"),
@@ -128,6 +129,8 @@ urlpatterns = [
     path("connect/separations/<key:id>/undo/", merges.merge_again, name="merge-again"),
     path("login/", sign_in.Login.as_view(), name="login"),
     path("login/forgotten/", sign_in.forgotten, name="forgotten"),
+    path("login/sso/", sso.begin, name="sso"),
+    path("login/sso/callback/", sso.callback, name="sso-callback"),
     path("login/<slug:secret>/", sign_in.follow, name="sign-in-link"),
     path("settings/profile/", profile.profile, name="profile"),
     path("settings/password/", profile.password, name="password"),

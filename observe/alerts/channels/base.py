@@ -34,6 +34,8 @@ class Channel:
     send: Callable[[Message, Destination], None]
     pace: timedelta = timedelta()  # The least time between two messages to one destination.
     renders_html: bool = False
+    # It keeps an alert open for each incident. So it gets no digest and no warning, and hears of acknowledgements.
+    pages: bool = False
     why_unavailable: Callable[[], str] = str  # Says what the server lacks to send anything, if it does.
 
     @property

@@ -1,4 +1,4 @@
-"""Posts JSON over HTTP, for the Slack and webhook channels."""
+"""Posts JSON over HTTP, for every channel but email."""
 
 import http.client
 import re

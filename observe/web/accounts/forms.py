@@ -1,8 +1,10 @@
+from datetime import timedelta
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
 from django import forms
+from django.conf import settings
 from django.contrib.auth import forms as auth_forms
 from django.core.validators import RegexValidator
 from django.http import HttpRequest
@@ -37,6 +39,8 @@ class LoginForm(auth_forms.AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
+        if not settings.PASSWORDS:
+            raise forms.ValidationError("Passwords are switched off here.")
         user = User.named(self.cleaned_data["username"])
         account = self.cleaned_data["username"] = user.username if user else self.cleaned_data["username"]
         count_attempt(self.request, account)
@@ -113,11 +117,16 @@ class ProfileForm(forms.Form):
     def __init__(self, request: HttpRequest, user: User) -> None:
         super().__init__(request.POST or None, initial={"time_zone": user.time_zone, "email": user.email})
         self.user = user
-        self.fields["password"] = CurrentPasswordField(request, required=False, help_text="Only to change the address.")
+        if user.may_use_password:
+            self.fields["password"] = CurrentPasswordField(
+                request, required=False, help_text="Only to change the address."
+            )
+        else:
+            self.fields["email"].help_text = "For the alerts that you watch, and the weekly report."
 
     def clean_email(self) -> str:
         # Whoever controls the address can reset the password.
-        if "email" in self.changed_data and not self.data.get("password"):
+        if "email" in self.changed_data and "password" in self.fields and not self.data.get("password"):
             raise forms.ValidationError("Give your current password to change the address.")
         return unused_email(self.cleaned_data["email"], self.user)
 
@@ -143,3 +152,10 @@ class InvitationForm(forms.Form):
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="What will use it, such as airflow-prod.")
     scope = forms.ChoiceField(choices=Token.Scope.choices, initial=Token.Scope.INGEST)
+    lifetime = forms.TypedChoiceField(
+        label="Expires",
+        choices=[("", "Never"), *((days, f"In {days} days") for days in (7, 30, 90, 365))],
+        coerce=lambda days: timedelta(days=int(days)),
+        empty_value=None,
+        required=False,
+    )

@@ -19,6 +19,9 @@ def profile(request: HttpRequest) -> HttpResponse:
 
 
 def password(request: HttpRequest) -> HttpResponse:
+    if not signed_in(request).may_use_password:
+        messages.info(request, "You sign in through single sign-on, and have no password here.")
+        return redirect("profile")
     form = forms.ChangePasswordForm(request)
     if form.is_valid():
         update_session_auth_hash(request, form.save())

@@ -12,12 +12,14 @@ from django.contrib.auth.views import LoginView
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from observe.accounts import links, mail, throttle
 from observe.accounts.models import SignInLink, User
 from observe.web.accounts import forms, unsent
 from observe.web.accounts.middleware import LANDING
+from observe.web.accounts.sso import SESSION
 
 
 class Login(LoginView):
@@ -45,7 +47,13 @@ def forgotten(request: HttpRequest) -> HttpResponse:
         return render(request, "accounts/forgotten.html", {"form": form, "can_mail": settings.EMAIL_CONFIGURED})
     name = form.cleaned_data["name"]
     user = User.named(name)
-    if throttle.allow(request, f"reset {user or name}") and user and user.is_active and user.email:
+    if (
+        throttle.allow(request, f"reset {user or name}")
+        and user
+        and user.is_active
+        and user.email
+        and user.may_use_password
+    ):
         mail.request_reset(user)
     messages.info(request, "If that account has an email address, a link to reset its password is on its way.")
     return redirect("login")
@@ -61,6 +69,8 @@ def follow(request: HttpRequest, secret: str) -> HttpResponse:
     if link.kind == SignInLink.Kind.DEMO:
         login(request, link.user)
         return redirect("overview")
+    if link.kind == SignInLink.Kind.RECOVERY:
+        return _recover(request, link)
     form: forms.NewPasswordForm | forms.NewAccountForm
     if link.user:
         form = forms.NewPasswordForm(link.user, request.POST or None)
@@ -74,6 +84,16 @@ def follow(request: HttpRequest, secret: str) -> HttpResponse:
         user = form.save()
     login(request, user)
     return redirect("connect" if link.kind == SignInLink.Kind.SETUP else "overview")
+
+
+def _recover(request: HttpRequest, link: SignInLink) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "accounts/recovery.html", {"link": link})
+    if not links.spend(link):
+        return _expired(request)
+    login(request, link.user)
+    request.session.set_expiry(timezone.now() + SESSION)
+    return redirect("overview")
 
 
 def _expired(request: HttpRequest) -> HttpResponse:

@@ -1,7 +1,9 @@
 """Admins invite people, set their roles and deactivate them."""
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import BadRequest
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
@@ -9,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from observe.accounts import links, mail
 from observe.accounts.access import set_active
-from observe.accounts.models import Role, SignInLink, User
+from observe.accounts.models import Identity, Role, SignInLink, User
 from observe.alerts.audience import Audience
 from observe.alerts.channels.email import mailboxes
 from observe.common.urls import page_path
@@ -22,16 +24,18 @@ from observe.web.common.roles import role_required, signed_in
 @never_cache
 @role_required(Role.ADMIN)
 def users(request: HttpRequest) -> HttpResponse:
-    form = forms.InvitationForm(request.POST or None)
+    form = forms.InvitationForm((request.POST or None) if settings.PASSWORDS else None)
     if form.is_valid():
         email, role = form.cleaned_data["email"], form.cleaned_data["role"]
         links.invite(email, role, signed_in(request), secret := secret_for(request, email, role))
         mail.send_invitation(secret)
         return redirect_showing(request, request.path, secret=secret)
     secret = to_show(request).get("secret", "")
+    is_linked = Exists(Identity.objects.filter(user=OuterRef("pk")))
     context = {
+        "roles_from_groups": bool(settings.SSO and settings.SSO.groups),
         "form": form,
-        "page": paginate(request, User.objects.order_by("-is_active", "username")),
+        "page": paginate(request, User.objects.annotate(is_linked=is_linked).order_by("-is_active", "username")),
         "invitations": links.usable().filter(kind=SignInLink.Kind.INVITATION).order_by("email"),
         "roles": Role.choices,
         "undelivered": mail.undelivered(),
@@ -69,6 +73,9 @@ def reset(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, id=user_id)
     if not user.is_active:
         messages.error(request, f"{user} is deactivated. Reactivate them first.")
+        return redirect("users")
+    if not user.may_use_password:
+        messages.error(request, f"{user} signs in through single sign-on, and has no password here.")
         return redirect("users")
     links.issue(SignInLink.Kind.RESET, secret := secret_for(request), user=user, issued_by=signed_in(request))
     return redirect_showing(request, page_path("users"), secret=secret)

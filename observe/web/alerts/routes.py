@@ -2,13 +2,14 @@
 
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from observe.alerts import destinations
 from observe.alerts.channels import CHANNELS, ROUTE_FIELDS
-from observe.alerts.models import Route
+from observe.alerts.models import Destination, Route
 from observe.alerts.reach import reach_of
 from observe.alerts.specs import destination_values, save_route
 from observe.web.alerts.forms import RouteForm
@@ -19,9 +20,11 @@ from observe.web.common.roles import role_required
 
 @role_required("admin")
 def route_list(request: HttpRequest) -> HttpResponse:
-    rows = Route.objects.prefetch_related("products", "destinations").order_by("name")
+    rows = Route.objects.prefetch_related("products", "destinations", "escalations").order_by("name")
     context = {
-        "routes": [(route, _recipients(route)) for route in rows],
+        "routes": [
+            (route, _recipients(route.destinations.all()), _recipients(route.escalations.all())) for route in rows
+        ],
         "channels": [channel.label for channel in CHANNELS.values()],
         "defaults": settings.ALERT_EMAILS,
         "has_environments": environments.offered(request),
@@ -29,8 +32,8 @@ def route_list(request: HttpRequest) -> HttpResponse:
     return render(request, "alerts/routes.html", context)
 
 
-def _recipients(route: Route) -> list[str]:
-    found = sorted((each.channel, each.address) for each in route.destinations.all())
+def _recipients(destinations: QuerySet[Destination]) -> list[str]:
+    found = sorted((each.channel, each.address) for each in destinations)
     return [CHANNELS[name].label if CHANNELS[name].address.secret else address for name, address in found]
 
 
@@ -54,8 +57,13 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
 
 
 def _generated(route: Route) -> list[tuple[str, str]]:
-    values = destination_values(route)
-    return [(field.label, values[field.key]) for field in ROUTE_FIELDS if field.generate and field.key in values]
+    parts = {"": route.destinations.all(), " of the escalation": route.escalations.all()}
+    return [
+        (field.label + whose, values[field.key])
+        for whose, values in zip(parts, map(destination_values, parts.values()), strict=True)
+        for field in ROUTE_FIELDS
+        if field.generate and field.key in values
+    ]
 
 
 @require_POST

@@ -55,7 +55,10 @@ def test(request: HttpRequest) -> HttpResponse:
     user, choice = signed_in(request), request.POST.get("to", "me")
     if choice != "me" and not user.is_admin:
         raise PermissionDenied("Only an admin can send a test to others.")
-    options = {str(route.id): set(route.destinations.all()) for route in Route.objects.prefetch_related("destinations")}
+    options = {
+        str(route.id): {*route.destinations.all(), *route.escalations.all()}
+        for route in Route.objects.prefetch_related("destinations", "escalations")
+    }
     options |= {"me": mailboxes(filter(None, [user.email])), "defaults": mailboxes(settings.ALERT_EMAILS)}
     sent = send_test(options.get(choice, set()), str(user))
     if not sent:

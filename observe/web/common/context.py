@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
@@ -20,3 +21,8 @@ def worker_warning(request: HttpRequest) -> dict[str, Any]:
         )
 
     return {"worker_warning": SimpleLazyObject(warning)}
+
+
+def signing_in(request: HttpRequest) -> dict[str, Any]:
+    """Gives templates the name of the single sign-on provider, if there is one, and whether passwords work."""
+    return {"sso_label": settings.SSO.label if settings.SSO else "", "passwords": settings.PASSWORDS}

@@ -37,8 +37,9 @@ def reporting(form: forms.Form) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        key = str(error.place[0]) if error.place else ""
-        form.add_error(key if key in form.fields else None, str(error).replace(f"'{key}' is", "This is"))
+        key, nested = "".join(map(str, error.place[:1])), "_".join(map(str, error.place[:2]))
+        field = next((name for name in (key, nested) if name in form.fields), None)
+        form.add_error(field, str(error).replace(f"'{key}' is", "This is"))
 
 
 def was_deleted(request: HttpRequest, model: type[Model], id: int | None) -> bool:

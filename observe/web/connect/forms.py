@@ -3,7 +3,7 @@ from django import forms
 from lineage.store.models import Dataset
 
 
-class IngestTokenForm(forms.Form):
+class TokenNameForm(forms.Form):
     name = forms.CharField(max_length=100)
 
 

@@ -22,13 +22,13 @@ from observe.web.accounts.shown_once import redirect_showing, render_showing, se
 from observe.web.common import params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import role_required
-from observe.web.connect.forms import IngestTokenForm
+from observe.web.connect.forms import TokenNameForm
 from observe.web.connect.guides import guides
 
 RECENT = timedelta(days=1)
 
 
-def _guide(request: HttpRequest, form: IngestTokenForm | None = None) -> HttpResponse:
+def _guide(request: HttpRequest, form: TokenNameForm | None = None) -> HttpResponse:
     token = to_show(request).get("token", "")
     shown = guides(settings.BASE_URL, token or "YOUR_TOKEN")
     context = {
@@ -48,7 +48,7 @@ def guide(request: HttpRequest) -> HttpResponse:
 
 @role_required(Role.ADMIN)
 def _make_token(request: HttpRequest) -> HttpResponse:
-    form = IngestTokenForm(request.POST)
+    form = TokenNameForm(request.POST)
     if not form.is_valid():
         return _guide(request, form=form)
     name = form.cleaned_data["name"]

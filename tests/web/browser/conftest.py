@@ -30,13 +30,15 @@ def installation(request, tmp_path_factory):
 def open_page(browser):
     contexts, faults = [], []
 
-    def open_at(app, **options):
+    def open_at(app, *other_hosts, **options):
         options = {"viewport": {"width": 1440, "height": 900}} | options
         contexts.append(browser.new_context(base_url=app.url, **options))
         page = contexts[-1].new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(f"{page.url}: {message.text}"))
         page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
-        page.on("request", lambda sent: sent.url.startswith((app.url, "data:")) or faults.append(sent.url))
+        page.on(
+            "request", lambda sent: sent.url.startswith((app.url, "data:", *other_hosts)) or faults.append(sent.url)
+        )
         page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog.message))
         return page
 

@@ -1,5 +1,6 @@
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,38 @@ from rich.progress import Progress
 
 from lineage.ingest.acceptance import Accepted
 from lineage.ingest.files import BadLine, event_files, read_events
+from lineage.ingest.marquez import MarquezError
+from observe.common import environment
+from observe.common.wording import stamp
 from observe.incidents.backlog import measure_backlog
 from observe.pipeline.importing import import_events
 from observe.pipeline.management.progress import process_all, progress_bar
+from observe.pipeline.marquez import MarquezImport
 
 
 class Command(BaseCommand):
-    help = "Load events from files or folders, and process them. Sends no alerts"
+    help = "Load events from files, folders or a Marquez server, and process them. Sends no alerts"
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="JSON Lines or JSON, plain, .gz or .xz")
+        parser.add_argument("paths", nargs="*", type=Path, metavar="FILE", help="JSON Lines or JSON, plain, .gz or .xz")
+        parser.add_argument("--marquez", metavar="URL", help="read this server's events; run it again to resume")
+        parser.add_argument("--restart", action="store_true", help="read Marquez from its first event again")
 
-    def handle(self, *args: Any, paths: list[Path], **options: Any) -> None:
+    def handle(self, *args: Any, paths: list[Path], marquez: str | None, restart: bool, **options: Any) -> None:
+        if bool(paths) == bool(marquez):
+            raise CommandError("Give either files and folders, or --marquez URL.")
         if missing := [str(path) for path in paths if not path.exists()]:
             raise CommandError(f"No such file or folder: {', '.join(missing)}")
         self.bad = 0
         set_aside = measure_backlog().set_aside
         with progress_bar() as progress:
-            new, repeats = import_events(self.events([file for path in paths for file in event_files(path)], progress))
+            files = [file for path in paths for file in event_files(path)]
+            new, repeats = (
+                self.from_marquez(marquez, restart, progress)
+                if marquez
+                else import_events(self.events(files, progress))
+            )
             process_all(progress)
         self.stdout.write(
             f"Imported {new:,} events" + (f", and skipped {repeats:,} that were already stored." if repeats else ".")
@@ -36,18 +50,36 @@ class Command(BaseCommand):
         if self.bad:
             raise CommandError(f"{self.bad:,} could not be read; see above.")
 
+    def from_marquez(self, address: str, restart: bool, progress: Progress) -> tuple[int, int]:
+        task, pages = progress.add_task("Importing", total=None), count(1)
+
+        def show(done: int, remaining: int) -> None:
+            progress.update(task, completed=done, total=done + remaining)
+            if progress.disable and next(pages) % 20 == 0:  # A log has no bar.
+                self.stderr.write(f"Read {done:,} events, with about {remaining:,} to go.")
+
+        try:
+            source = MarquezImport(address, environment.text("MARQUEZ_API_KEY"), restart)
+            if source.resumes_at:
+                self.stdout.write(f"Resuming at {stamp(source.resumes_at)}.")
+            return source.run(show, self.report)
+        except MarquezError as error:
+            raise CommandError(
+                f"{error} Whatever was stored is kept, and the same command goes on from there."
+            ) from None
+
     def events(self, files: list[Path], progress: Progress) -> Iterator[Accepted]:
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in files))
         for path in files:
             try:
                 with path.open("rb") as file:
                     done = 0
-                    for count, found in enumerate(read_events(path, file)):
+                    for number, found in enumerate(read_events(path, file)):
                         if isinstance(found, BadLine):
                             self.report(str(found))
                         else:
                             yield found
-                        if count % 200 == 0 and file.seekable():
+                        if number % 200 == 0 and file.seekable():
                             progress.advance(task, -done + (done := file.tell()))
             except OSError as error:
                 self.report(f"{path}: {error.strerror}")

@@ -1,0 +1,76 @@
+"""Sends a person to the provider, and checks the answer that they come back with. Authlib does the protocol."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import requests
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.django_client import OAuth
+from django.http import HttpRequest, HttpResponse
+from joserfc.errors import JoseError
+
+from observe.accounts.sso.users import SignInError, groups_in
+from observe.common.sso_settings import SingleSignOn
+from observe.common.urls import page_url
+from observe.common.wording import shorten
+
+TIMEOUT_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+
+
+def begin(request: HttpRequest, sso: SingleSignOn) -> HttpResponse:
+    with _explained():
+        response: HttpResponse = _client(sso).authorize_redirect(request, page_url("sso-callback"))
+        return response
+
+
+def finish(request: HttpRequest, sso: SingleSignOn) -> dict[str, Any]:
+    """Returns the claims of a valid ID token. The UserInfo endpoint adds any that the token leaves out."""
+    with _explained():
+        client = _client(sso)
+        audience = {"aud": {"essential": True, "values": [sso.client_id]}}
+        token = client.authorize_access_token(request, claims_options=audience)
+        if "id_token" not in token:
+            raise SignInError("The provider sent no ID token.")
+        claims = dict(token["userinfo"])
+        lacks = "email_verified" not in claims or (sso.groups and not groups_in(claims, sso))
+        if lacks and client.server_metadata.get("userinfo_endpoint"):
+            more = dict(client.userinfo(token=token))
+            if claims.get("email", more.get("email")) != more.get("email"):
+                more.pop("email_verified", None)  # It is about another address.
+            claims = more | {key: value for key, value in claims.items() if value != []}
+        return claims
+
+
+def _client(sso: SingleSignOn) -> Any:
+    """Discovery runs at each sign-in, so that new keys and endpoints need no restart. Authlib checks its issuer."""
+    oauth: Any = OAuth()
+    return oauth.register(
+        "provider",
+        client_id=sso.client_id,
+        client_secret=sso.client_secret or None,
+        server_metadata_url=f"{sso.issuer.rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={"scope": sso.scopes, "code_challenge_method": "S256", "default_timeout": TIMEOUT_SECONDS},
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """The log has the details. An error's text can come from the address, so the page does not repeat it."""
+    try:
+        yield
+    except requests.RequestException as error:
+        logger.warning("The single sign-on provider gave no answer: %s", shorten(str(error), 500))
+        raise SignInError("The provider cannot be reached. Try again in a moment.", status=502) from None
+    except (AuthlibBaseError, JoseError, ValueError) as error:
+        logger.warning("A single sign-on was refused: %s", shorten(f"{type(error).__name__} {error}", 500))
+        reasons = {
+            "mismatching_state": "That sign-in was already used, or began in another browser. Try again.",
+            "mismatching_issuer": "The provider calls itself by another address than OBSERVE_OIDC_ISSUER.",
+            "access_denied": "The provider did not let you in.",
+        }
+        other = "The provider's answer could not be trusted. The server's log says why."
+        raise SignInError(reasons.get(getattr(error, "error", ""), other)) from None

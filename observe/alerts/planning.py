@@ -1,0 +1,203 @@
+"""Decides which alert each recipient is owed. It only reads, and `compose` stores the plan."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import cache, partial
+
+from django.utils import timezone
+
+from lineage.events.values import EARLIEST
+from observe.alerts import writing
+from observe.alerts.audience import Audience, Recipients
+from observe.alerts.channels import CHANNELS
+from observe.alerts.content import AlertContent
+from observe.alerts.decisions import alert_kind_for
+from observe.alerts.escalation import escalations
+from observe.alerts.messages import Part, incident_of
+from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
+from observe.alerts.recipient_states import Heard, heard_of
+from observe.alerts.routing import AlertScope
+from observe.alerts.scopes import incident_scopes, sla_scopes
+from observe.alerts.summary import summary_notice
+from observe.common.durations import roughly
+from observe.incidents.models import Failure, Incident
+from observe.maintenance.holds import Hold, incident_holds, sla_holds
+from observe.outbox.models import Notice
+from observe.slas.models import Sla
+
+logger = logging.getLogger(__name__)
+
+Topic, Kind = Notice.Topic, Message.Kind
+HELD = "held"  # This is the state of a notice that waits for the end of a maintenance window.
+
+
+LOOK_AGAIN = timedelta(seconds=30)  # A window can be ended early, and what it covers can change.
+
+
+@dataclass
+class PendingAlert:
+    """One alert for one recipient. Its details are gathered only if it is not sent in a digest."""
+
+    headline: AlertContent
+    subscriptions: list[str]
+    write: Callable[[], AlertContent] | None = None
+    recipient_state: RecipientState | None = None
+
+    def content(self) -> AlertContent:
+        try:
+            return replace(self.write(), preface=self.headline.preface) if self.write else self.headline
+        except Exception:
+            # An alert with no details is better than none, and must not hold up the others.
+            logger.exception("Cannot gather the details for %s", self.headline.url)
+            return self.headline
+
+    def part(self, in_digest: bool) -> Part:
+        return Part(self.subscriptions, incident_of(self.headline), self.headline if in_digest else None)
+
+
+@dataclass
+class AlertPlan:
+    """Everything that one round of `compose` will store."""
+
+    audience: Audience
+    alerts: dict[Destination, list[PendingAlert]] = field(default_factory=lambda: defaultdict(list))
+    recipient_states: list[RecipientState] = field(default_factory=list)
+    later: list[Notice] = field(default_factory=list)  # New notices, for a later round.
+    warned: list[Sla] = field(default_factory=list)
+    withheld: list[WithheldAlert] = field(default_factory=list)
+
+
+def plan_incidents(plan: AlertPlan, ids: set[int]) -> None:
+    incidents = Incident.objects.select_related("assignee").in_bulk(ids)
+    for merged in [incident for incident in incidents.values() if incident.state == Incident.State.MERGED]:
+        del incidents[merged.id]
+        if (target := merged.merged_into) and target.id not in ids:
+            plan.later.append(
+                Notice(topic=Topic.INCIDENT, subject=target.id, state=target.state, due_at=timezone.now())
+            )
+    scopes, heard = incident_scopes(incidents.values()), heard_of(incidents, plan.audience)
+    holds = incident_holds(incidents.values(), timezone.now())
+    for incident in incidents.values():
+        if incident.state == Incident.State.RESOLVED:
+            _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id])
+        elif incident.muted and incident.muted_until:
+            # Look again when the mute runs out.
+            plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, due_at=incident.muted_until))
+        elif incident.id in holds:
+            plan.later.append(_held(Topic.INCIDENT, incident.id, holds[incident.id]))
+        else:
+            _plan_open(plan, incident, scopes[incident.id], heard[incident.id])
+
+
+def _held(topic: str, subject: int, hold: Hold) -> Notice:
+    """All held notices fall due together, so that those which are released at one time can share a digest."""
+    now = timezone.now()
+    next_look = now + LOOK_AGAIN - (now - EARLIEST) % LOOK_AGAIN
+    return Notice(topic=topic, subject=subject, state=HELD, due_at=min(hold.until, next_look))
+
+
+def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
+    write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
+    pages = _open_pages(heard)  # Each must be closed, even if its incident is muted or was merged into this one.
+    for last in [*heard.states.values(), *heard.merged]:
+        if last.open:
+            last.open = False
+            plan.recipient_states.append(last)
+            is_owed = last.incident_id == incident.id and not incident.muted
+            is_owed = any(last is each for each in pages) if is_pager(last.destination) else is_owed
+            if is_owed and plan.audience.still_hears(last.destination, last.subscriptions, incident.id):
+                plan.alerts[last.destination].append(
+                    PendingAlert(writing.headline(incident, Kind.RESOLVED, scope), last.subscriptions, write, last)
+                )
+
+
+def is_pager(destination: Destination) -> bool:
+    return CHANNELS[destination.channel].pages
+
+
+def _open_pages(heard: Heard) -> list[RecipientState]:
+    """Lists one state for each page that is open. Incidents that were merged can each have had their own."""
+    states = (state for state in [*heard.merged, *heard.states.values()] if state.open and is_pager(state.destination))
+    return list({(state.destination, state.thread): state for state in states}.values())
+
+
+def plan_acknowledged(plan: AlertPlan, ids: set[int]) -> None:
+    if not ids:
+        return
+    incidents = Incident.objects.filter(state=Incident.State.OPEN, acknowledged_at__isnull=False).in_bulk(ids)
+    for id, heard in heard_of(incidents, plan.audience).items():
+        content = writing.acknowledgement(incidents[id])
+        for last in _open_pages(heard):
+            plan.alerts[last.destination].append(PendingAlert(content, last.subscriptions, None, last))
+
+
+def _escalate(
+    plan: AlertPlan, incident: Incident, recipients: Recipients, heard: Heard
+) -> dict[Destination, timedelta]:
+    """Adds the second destinations whose time has come. Returns them, each with how long its route waited."""
+    now, added = timezone.now(), dict[Destination, timedelta]()
+    for due in (
+        [] if incident.acknowledged_at else list(escalations(plan.audience, recipients, heard.states.values(), now))
+    ):
+        if due.due_at > now:
+            plan.later.append(Notice(topic=Topic.ESCALATION, subject=incident.id, due_at=due.due_at))
+            continue
+        for destination in due.route.escalations.all():
+            added |= {} if destination in recipients else {destination: due.route.escalate_after or timedelta()}
+            recipients.setdefault(destination, set()).add(due.subscription)
+    return added
+
+
+def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
+    write = cache(lambda kind: writing.incident_content(incident, kind, scope))
+    if plan.audience.waits_for_summary(scope):
+        plan.later.append(summary_notice(incident, timezone.now()))
+    recipients = plan.audience.of(scope)
+    if scope.in_production:
+        for recipient, state in heard.states.items():
+            if state.open and plan.audience.still_hears(recipient, state.subscriptions, incident.id):
+                recipients.setdefault(recipient, set())
+    else:
+        plan.withheld.append(WithheldAlert(incident_id=incident.id))
+    waited = _escalate(plan, incident, recipients, heard)
+    for recipient, subscriptions in recipients.items():
+        last = heard.states.get(recipient) or RecipientState(incident=incident, destination=recipient, open=False)
+        kind, before = alert_kind_for(last, scope), last.subscriptions if last.open else []
+        last.subscriptions = sorted(subscriptions.union(before))
+        if kind or (last.pk and last.subscriptions != before):
+            plan.recipient_states.append(last)
+        if kind:
+            if kind == Kind.OPENED or scope.at_least(last.severity):
+                last.severity = scope.severity
+            last.sla_missed = Failure.Kind.SLA in scope.kinds or (kind == Kind.WORSE and last.sla_missed)
+            last.open, last.opened_at = True, timezone.now() if kind == Kind.OPENED else last.opened_at
+            headline = writing.headline(incident, kind, scope)
+            if kind == Kind.OPENED and recipient in waited:
+                headline = replace(headline, preface=f"Not acknowledged for {roughly(waited[recipient])}")
+            plan.alerts[recipient].append(PendingAlert(headline, last.subscriptions, partial(write, kind), last))
+            if kind == Kind.OPENED and incident.acknowledged_at and is_pager(recipient):
+                plan.later.append(Notice(topic=Topic.ACKNOWLEDGED, subject=incident.id, due_at=timezone.now()))
+
+
+def plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
+    if not notices:
+        return
+    ids = {notice.subject for notice in notices}
+    slas, scopes = Sla.objects.select_related("product").filter(id__in=ids, paused=False), sla_scopes(ids)
+    holds = sla_holds(ids, timezone.now())
+    for sla in slas:
+        own = [notice for notice in notices if notice.subject == sla.id]
+        contents, forecast = [], sla.forecast
+        if missed := sum(int(notice.state) for notice in own if notice.topic == Topic.DOWNTIME):
+            contents.append(writing.downtime_content(sla, missed, scopes[sla.id]))
+        at_risk = sla.state == Sla.State.AT_RISK and any(notice.topic == Topic.RISK for notice in own)
+        if at_risk and sla.id in holds:
+            plan.later.append(_held(Topic.RISK, sla.id, holds[sla.id]))
+        elif at_risk and forecast and sla.warned_for != forecast.deadline:
+            contents.append(writing.risk_content(sla, forecast, scopes[sla.id]))
+            plan.warned.append(Sla(id=sla.id, warned_for=forecast.deadline))
+        for recipient, subscriptions in plan.audience.of_warning(scopes[sla.id]).items():
+            plan.alerts[recipient] += [PendingAlert(content, sorted(subscriptions)) for content in contents]

@@ -1,0 +1,1 @@
+"""Takes events from a Kafka topic."""

@@ -1,0 +1,59 @@
+"""The two steps of signing in through the provider."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+
+from observe.accounts.sso.users import SignInError, admit
+from observe.web.accounts.middleware import LANDING
+
+SESSION = timedelta(hours=12)  # Somebody whom the provider has removed is out after this long at most.
+NEXT = "sso_next"
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def _step(view: View) -> View:
+    @login_not_required
+    @never_cache
+    @wraps(view)
+    def guarded(request: HttpRequest) -> HttpResponse:
+        if not settings.SSO:
+            raise Http404
+        try:
+            return view(request)
+        except SignInError as error:
+            return render(request, "accounts/sso_refused.html", {"reason": str(error)}, status=error.status)
+
+    return guarded
+
+
+@_step
+def begin(request: HttpRequest) -> HttpResponse:
+    from observe.accounts.sso import provider  # It needs an extra.
+
+    assert settings.SSO
+    wanted = request.GET.get("next", "")
+    request.session[NEXT] = wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "/"
+    return provider.begin(request, settings.SSO)
+
+
+@_step
+def callback(request: HttpRequest) -> HttpResponse:
+    from observe.accounts.sso import provider
+
+    assert settings.SSO
+    wanted = request.session.get(NEXT, "/")
+    login(request, admit(provider.finish(request, settings.SSO), settings.SSO))
+    request.session.set_expiry(timezone.now() + SESSION)
+    request.session[LANDING] = urlsplit(wanted).path
+    return redirect(wanted)

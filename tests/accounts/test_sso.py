@@ -1,0 +1,210 @@
+"""Single sign-on against a local provider: who gets in, as whom, and what happens when it goes wrong."""
+
+import io
+from datetime import timedelta
+
+import pytest
+import requests
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, call_command
+from django.test import Client
+from django.utils import timezone
+from joserfc.jwk import RSAKey
+
+from observe.accounts import links
+from observe.accounts.access import set_active
+from observe.accounts.models import SignInLink, User
+from observe.common import sso_settings
+from tests.support.provider import running_provider
+from tests.support.services import free_port
+
+PASSWORD = "correct horse battery"
+STAFF = {"email": "analyst@example.org", "email_verified": True}
+
+
+@pytest.fixture
+def running():
+    with running_provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def configure(running, settings, monkeypatch):
+    def set_up(**values):
+        usual = {"ISSUER": running.url, "CLIENT_ID": "observe", "CLIENT_SECRET": "secret", "DOMAINS": "Example.org"}
+        for name, value in (usual | values).items():
+            monkeypatch.setenv(f"OBSERVE_OIDC_{name}", value)
+        settings.SSO = sso_settings.single_sign_on()
+
+    return set_up
+
+
+@pytest.fixture
+def provider(db, running, configure, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    configure()
+    return running
+
+
+def attempt(provider, subject="1", next="/", **claims):
+    """Returns the client, with the callback's reply as `reply` and its address as `callback`."""
+    client, provider.person = Client(), subject and {"sub": subject} | claims
+    address = client.get("/login/sso/", {"next": next}).url
+    client.callback = requests.get(address, allow_redirects=False).headers["Location"]
+    client.reply = client.get(client.callback)
+    return client
+
+
+def who(client):
+    reply = client.get("/settings/profile/")
+    return reply.context["user"] if reply.status_code == 200 else None
+
+
+def test_a_person_is_known_by_issuer_and_subject_and_lands_where_they_were_going(provider, time_machine):
+    first = attempt(provider, next="/incidents/?state=all", **STAFF)
+    user = who(first)
+    assert (first.reply.url, user.username, user.email, user.role) == (
+        "/incidents/?state=all",
+        "analyst",
+        STAFF["email"],
+        "viewer",
+    )
+    User.objects.update(role="editor")
+    again = attempt(provider, next="https://elsewhere.example/", **STAFF | {"email": "renamed@example.org"})
+    assert (again.reply.url, who(again), who(again).role) == ("/", user, "editor")
+    assert "already used" in first.get(first.callback).text
+    time_machine.move_to(timezone.now() + timedelta(hours=12, minutes=1))
+    assert who(again) is None
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {},
+        STAFF | {"email_verified": False},
+        STAFF | {"email_verified": "false"},
+        {"email": "analyst@example.org"},
+        STAFF | {"email": "analyst@notexample.org"},
+        STAFF | {"email": "analyst@example.org.elsewhere.example"},
+        {"groups": ["data-admins-fans"]},
+    ],
+)
+def test_an_account_at_the_provider_is_not_enough(provider, configure, claims):
+    configure(ADMIN_GROUPS="data-admins")
+    client = attempt(provider, **claims)
+    assert (client.reply.status_code, who(client), User.objects.count()) == (403, None, 0)
+
+
+def test_groups_set_the_role_at_each_sign_in_and_losing_them_ends_every_session(provider, configure):
+    configure(DOMAINS="", ADMIN_GROUPS="leads", EDITOR_GROUPS="engineers, on call", GROUPS_CLAIM="realm.roles")
+    first = attempt(provider, realm={"roles": ["on call", "leads"]})
+    assert who(first).role == "admin"
+    assert who(attempt(provider, realm={"roles": "on call"})).role == who(first).role == "editor"
+    assert (attempt(provider, realm={"roles": []}).reply.status_code, who(first)) == (403, None)
+
+
+def test_only_a_verified_address_links_an_account_and_its_old_ways_in_then_end(provider, configure, make_user, smtp):
+    configure(VIEWER_GROUPS="staff")
+    local, session = make_user("viewer", "local", email="Analyst@example.org"), Client()
+    local.set_password(PASSWORD)
+    local.save()
+    session.force_login(local)
+    stranger = who(attempt(provider, "2", groups=["staff"], **STAFF | {"email_verified": False}))
+    assert (stranger != local, stranger.email, who(session)) == (True, "", local)
+
+    assert who(attempt(provider, "1", **STAFF)) == local
+    assert who(session) is None
+    assert Client().post("/login/", {"username": "local", "password": PASSWORD}).status_code == 200
+    Client().post("/login/forgotten/", {"name": "local"})
+    assert not SignInLink.objects.exists()
+    assert who(attempt(provider, "3", **STAFF)) not in (local, stranger)  # The address has passed to somebody else.
+
+    set_active(local, False)
+    assert "deactivated" in attempt(provider, "1", **STAFF).reply.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "gets_in"),
+    [
+        ({}, True),
+        ({"key": RSAKey.generate_key(2048)}, False),
+        ({"exp": 1_000_000_000}, False),
+        ({"aud": "another-client"}, False),
+        ({"aud": "another-client", "azp": "observe"}, False),
+        ({"iss": "https://elsewhere.example"}, False),
+        ({"nonce": "replayed"}, False),
+    ],
+)
+def test_a_token_that_is_forged_expired_or_meant_for_another_is_refused(provider, changes, gets_in):
+    provider.changes, provider.key = (
+        {name: value for name, value in changes.items() if name != "key"},
+        changes.get("key", provider.key),
+    )
+    client = attempt(provider, **STAFF)
+    assert (client.reply.status_code, bool(who(client))) == (302 if gets_in else 403, gets_in)
+
+
+def test_groups_that_only_the_userinfo_endpoint_has_count(provider, configure):
+    configure(DOMAINS="", EDITOR_GROUPS="engineers")
+    provider.changes = {"groups": []}
+    assert who(attempt(provider, groups=["engineers"])).role == "editor"
+
+
+def test_a_provider_that_is_down_refuses_or_is_another_gives_a_clear_page(provider, configure):
+    client = Client()
+    assert "did not let you in" in attempt(provider, None).reply.text
+    configure(CLIENT_SECRET="mistyped")
+    assert "log says why" in attempt(provider, **STAFF).reply.text
+    provider.issuer = "https://other.example"
+    assert "another address" in client.get("/login/sso/").text
+    configure(ISSUER=f"http://127.0.0.1:{free_port()}")
+    reply = client.get("/login/sso/")
+    assert (reply.status_code, "cannot be reached" in reply.text) == (502, True)
+
+
+def test_with_passwords_off_only_the_command_line_gives_another_way_in(provider, settings, make_user):
+    user, client, printed = make_user("viewer", "local"), Client(), io.StringIO()
+    user.set_password(PASSWORD)
+    user.save()
+    earlier = [links.invite("new@example.org", "admin"), links.issue(SignInLink.Kind.RESET, user=user)]
+    settings.PASSWORDS = False
+    page = client.get("/login/").text
+    assert ("Sign in with single sign-on" in page, 'type="password"' in page) == (True, False)
+    client.post("/login/", {"username": "local", "password": PASSWORD})
+    assert (who(client), [client.get(link).status_code for link in earlier]) == (None, [404, 404])
+    with pytest.raises(CommandError, match="user sign-in local"):
+        call_command("user", "reset", "local")
+
+    call_command("user", "sign-in", "local", "--role", "admin", stdout=printed)
+    link = printed.getvalue().strip()
+    assert (client.get(link).status_code, who(client)) == (200, None)
+    client.post(link)
+    assert (who(client), who(client).role, Client().post(link).status_code) == (user, "admin", 404)
+    assert "Passwords are switched off" in client.get("/settings/users/").text
+
+
+def test_an_unlinked_user_can_have_a_password_again(provider):
+    client = attempt(provider, **STAFF)
+    assert client.get("/settings/password/").url == "/settings/profile/"
+    call_command("user", "unlink", "analyst", stdout=io.StringIO())
+    assert (who(client), User.objects.get().may_use_password) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"DOMAINS": ""}, "who may sign in"),
+        ({"CLIENT_ID": ""}, "CLIENT_ID"),
+        ({"ISSUER": "http://sso.example"}, "https"),
+    ],
+)
+def test_settings_that_are_unsafe_stop_the_server(configure, values, words):
+    with pytest.raises(ImproperlyConfigured, match=words):
+        configure(**values)
+
+
+def test_passwords_cannot_be_off_with_no_provider(monkeypatch, client, db):
+    monkeypatch.setenv("OBSERVE_PASSWORDS", "OFF")
+    with pytest.raises(ImproperlyConfigured, match="nobody could sign in"):
+        sso_settings.passwords(None)
+    assert client.get("/login/sso/").status_code == 404

@@ -1,0 +1,37 @@
+"""Tokens that expire, made by the command or on the page."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.test import Client
+from django.utils import timezone
+
+from observe.accounts.models import Token
+from tests.support.events import event
+
+
+def test_a_token_stops_working_at_its_expiry_although_it_is_cached(db, capsys, time_machine, sign_in):
+    time_machine.move_to(began := timezone.now(), tick=False)
+    call_command("token", "create", "deploy", "--scope", "admin", "--expires", "2d")
+    client = Client(headers={"Authorization": f"Bearer {capsys.readouterr().out.strip()}"})
+
+    def statuses():
+        posted = client.post("/api/v1/lineage", event("load"), "application/json")
+        return [client.get("/api/v1/status").status_code, posted.status_code]
+
+    time_machine.move_to(last_used := began + timedelta(days=2, seconds=-1), tick=False)
+    assert statuses() == [200, 201]
+    time_machine.move_to(began + timedelta(days=2), tick=False)
+    assert (statuses(), Token.objects.get().last_used_at) == ([401, 401], last_used)
+    call_command("token", "list")
+    assert "expired" in capsys.readouterr().out
+    assert "Expired" in sign_in("admin").get("/settings/tokens/").text
+
+
+def test_the_page_sets_an_expiry_and_the_command_refuses_a_wrong_one(sign_in):
+    sign_in("admin").post("/settings/tokens/", {"name": "a", "scope": "read", "lifetime": "30"})
+    token = Token.objects.get()
+    assert round((token.expires_at - token.created_at) / timedelta(days=1)) == 30
+    with pytest.raises(CommandError, match="not a duration"):
+        call_command("token", "create", "b", "--scope", "read", "--expires", "30")
