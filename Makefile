@@ -19,7 +19,7 @@ demo: uv
 	$(RUN) observe demo $(ARGS)
 
 test: uv
-	$(RUN) $(FAST_TESTS) $(ARGS)
+	$(RUN) $(FAST_TESTS) -m "not system and not slow" $(ARGS)
 
 test-postgres: uv
 	TEST_DATABASE=postgresql $(RUN) $(FAST_TESTS) $(ARGS)

@@ -29,6 +29,8 @@ def test_no_page_is_open_but_those_that_let_people_in():
     assert {route for route in opened if not route.startswith(("assets/", "api/v1/"))} == {
         "login/",
         "login/forgotten/",
+        "login/sso/",
+        "login/sso/callback/",
         "login/<slug:secret>/",
     }
     assert Client().get("/settings/profile/?a=1").url == "/login/?next=/settings/profile/%3Fa%3D1"

@@ -12,11 +12,8 @@ from observe.operations import schema
 
 
 def test_shared_addresses_pauses_and_waiting_messages_survive(transactional_db, receiver, time_machine):
-    replaced = {"0004_destinations", "0004_delete_pause"}
     before = {
-        (app, name)
-        for app, name in schema.known_migrations()
-        if name not in replaced and (app != "alerts" or name < "0004")
+        (app, name) for app, name in schema.known_migrations() if app not in ("alerts", "outbox") or name < "0004"
     }
     now, slack = timezone.now(), f"{receiver.url}/slack"
     with schema.schema_transaction():

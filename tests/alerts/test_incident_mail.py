@@ -158,13 +158,13 @@ def test_hundreds_at_once_make_one_digest_for_each_recipient(world):
 def test_two_workers_that_compose_at_once_write_one_message(world, monkeypatch):
     fail(world)
     world.jump(timezone.now() + timedelta(seconds=61))
-    real = compose._plan_slas
+    real = compose.plan_slas
 
     def overtaken(plan, notices):
-        monkeypatch.setattr(compose, "_plan_slas", real)
+        monkeypatch.setattr(compose, "plan_slas", real)
         compose.compose()
 
-    monkeypatch.setattr(compose, "_plan_slas", overtaken)
+    monkeypatch.setattr(compose, "plan_slas", overtaken)
     compose.compose()
     assert Message.objects.count() == 1
 

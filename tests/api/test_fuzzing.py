@@ -51,6 +51,7 @@ def mutated(original, pick):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_mutated_recordings(api, seed):
     pick, client = random.Random(seed), api()
     events = [mutated(one, pick) for part in PARTS for one in recording(part)]

@@ -14,6 +14,7 @@ from tests.support.events import send
 
 
 @pytest.mark.django_db
+@pytest.mark.slow
 def test_each_fault_is_traced_to_where_it_was_put():
     now = datetime.now(UTC)
     send(*(Serde.to_dict(event) for run in history(last_start(), Warehouse()) for event in events_of(run, until=now)))

@@ -87,6 +87,7 @@ def test_order_is_irrelevant(shape, ended):
 
 @pytest.mark.parametrize("shape", [progress, stream])
 @pytest.mark.parametrize("ended", [False, True])
+@pytest.mark.slow
 def test_prune_and_rebuild_keep_the_tables_past_the_limit(shape, ended):
     def tables():
         return sorted(Dataset.objects.values_list("name", "last_written_at"))

@@ -58,6 +58,7 @@ def assert_order_is_irrelevant(events, pick, batch):
 
 
 @pytest.mark.parametrize("name", SETS)
+@pytest.mark.slow
 def test_recordings(name):
     assert_order_is_irrelevant([one for part in SETS[name] for one in recording(part)], random.Random(name), 25)
 

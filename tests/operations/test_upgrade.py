@@ -194,6 +194,7 @@ def assert_work_resumes(world):
     assert world.mail("finance@example.org")[0]["In-Reply-To"].strip("<>") in threads
 
 
+@pytest.mark.slow
 def test_an_old_database_keeps_every_row_then_rebuilds_once_and_mails_no_old_news(old_database, resumed):
     call_command("migrate", verbosity=0)
     before, after = tables_in(BACKUP.read_bytes()), stored_tables()

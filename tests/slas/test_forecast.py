@@ -155,6 +155,7 @@ def test_any_graph_with_cycles_has_an_order(seed):
     assert sorted(order) == sorted({0, *(source for node in order for source in upstream[node])})
 
 
+@pytest.mark.slow
 def test_the_backtest_warns_of_most_misses_with_few_false_alarms():
     tally = backtest(pipelines=5, seed=3)
     assert tally.recall >= LEAST_RECALL

@@ -153,6 +153,7 @@ def test_judging_again_every_hour_repeats_no_miss_period_or_alert(world, monkeyp
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_the_record_is_the_same_however_late_the_events_arrive(world, seed):
     rng = random.Random(seed)
     terms = [{"deadline": "0 */3 * * *"}, {"freshness": "2h"}, {"duration": "25m"}, {"quality": "70%", "window": "4h"}]

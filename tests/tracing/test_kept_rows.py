@@ -199,6 +199,7 @@ def test_each_kind_of_fault_is_one_incident_at_its_origin(fault):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_any_history_gives_an_answer_that_claims_no_more_than_it_shows(seed):
     choose, tables, events = random.Random(seed), [f"d.s.t{number}" for number in range(5)], []
     statements = [

@@ -14,6 +14,7 @@ STORIES = {story["name"]: story["steps"] for story in json.loads((DATA / "storie
 
 @pytest.mark.django_db
 @pytest.mark.parametrize("story", STORIES)
+@pytest.mark.slow
 def test_story(story):
     for step in STORIES[story]:
         send(*recording(step["events"].removesuffix(".jsonl.xz")))

@@ -67,6 +67,7 @@ def text_at(client, address):
     return text if "html" in reply["Content-Type"] else ""
 
 
+@pytest.mark.slow
 def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
     def visit(address, counts):
         cache.clear()
@@ -93,6 +94,7 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
             assert admin.get(example).status_code == 405, f"No test reaches {route}"
 
 
+@pytest.mark.slow
 def test_markup_from_events_and_people_stays_text_on_every_page(admin, fill):
     fill(Warehouse(HOSTILE), 2)
 
