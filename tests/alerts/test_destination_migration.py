@@ -32,7 +32,7 @@ def test_shared_addresses_pauses_and_waiting_messages_survive(transactional_db, 
     with schema.schema_transaction():
         schema.migrate()
 
-    assert [destination_values(route) for route in Route.objects.order_by("name")] == [
+    assert [destination_values(route.destinations.all()) for route in Route.objects.order_by("name")] == [
         {"emails": "team@example.org", "slack": slack},
         {"slack": slack, "webhook": f"{receiver.url}/hook", "secret": "key"},
     ]
