@@ -32,8 +32,6 @@ logger = logging.getLogger(__name__)
 
 Topic, Kind = Notice.Topic, Message.Kind
 HELD = "held"  # This is the state of a notice that waits for the end of a maintenance window.
-
-
 LOOK_AGAIN = timedelta(seconds=30)  # A window can be ended early, and what it covers can change.
 
 
@@ -138,15 +136,16 @@ def _escalate(
     plan: AlertPlan, incident: Incident, recipients: Recipients, heard: Heard
 ) -> dict[Destination, timedelta]:
     """Adds the second destinations whose time has come. Returns them, each with how long its route waited."""
+    if incident.acknowledged_at:
+        return {}
     now, added = timezone.now(), dict[Destination, timedelta]()
-    for due in (
-        [] if incident.acknowledged_at else list(escalations(plan.audience, recipients, heard.states.values(), now))
-    ):
+    for due in list(escalations(plan.audience, recipients, heard.states.values(), now)):
         if due.due_at > now:
             plan.later.append(Notice(topic=Topic.ESCALATION, subject=incident.id, due_at=due.due_at))
             continue
         for destination in due.route.escalations.all():
-            added |= {} if destination in recipients else {destination: due.route.escalate_after or timedelta()}
+            if destination not in recipients:
+                added[destination] = due.route.escalate_after or timedelta()
             recipients.setdefault(destination, set()).add(due.subscription)
     return added
 

@@ -50,11 +50,14 @@ def test_a_table_is_trusted_only_where_checks_show_it(call, monkeypatch):
         *(write(name, 0) for name in ("good", "unchecked", "rewritten", "stuck", "gone")),
         *(check(name, 1, True) for name in ("good", "rewritten", "stuck", "gone")),
         check("doubtful", 1, False, severity="warn"),
+        write("after_stuck", 1, ["stuck"]),
+        check("after_stuck", 1.5, True),
         write("rewritten", 2),
         *run("stuck", at(2), at(3), "FAIL"),
         event("clean up", 3, outputs=[dataset("gone", **lifecycle("DROP"))]),
     )
     expected = {"good": "yes", "unchecked": "unknown", "rewritten": "unknown", "doubtful": "with care"}
+    expected["after_stuck"] = "with care"  # Its checks pass on yesterday's data.
     expected |= dict.fromkeys(("raw.orders", "marts.orders", "stuck", "gone"), "no")
     assert {name: call("can_trust", table=name)["trust"] for name in expected} == expected
     assert "Several tables" in call("can_trust", table="orders")
