@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from lineage.graph.catalog import Catalog
 from lineage.graph.write_lineage import WriteLineage
-from lineage.store.bulk import row_of, select, select_links
+from lineage.store.bulk import row_of, select_sharing
 from lineage.store.models import Edge
 
 # How a table depends on what changes: it reads the table; its values come from the column; the column decides which
@@ -63,23 +63,23 @@ class Downstream:
         self._writes: dict[int, set[WriteRow]] = {}
 
     def writes_from(self, dataset_ids: set[int]) -> list[WriteRow]:
-        """Lists the writes of every job that has read one of these datasets.
+        """Lists the latest write of each job and table that read one of these datasets.
 
         It reads ahead by as much as the walk has covered, so that a deep graph takes few statements for its documents.
         """
         wanted, room, loaded = dataset_ids - self._writes.keys(), len(self._writes), set[WriteRow]()
+        new: set[int] = set()
         while wanted:
-            readers, by_job = select_links(Edge, "job_id", "dataset_id", wanted, "NOT writes"), defaultdict(list)
-            writes = select(WriteRow, "job_id", {job for _, job in readers}, "writes")
-            for write in writes:
-                by_job[write.job_id].append(write)
-            self._writes |= {key: set() for key in wanted}
-            for key, job in readers:
-                self._writes[key].update(by_job[job])
+            writes = select_sharing(WriteRow, "job_id", "dataset_id", wanted, "NOT writes", "writes")
             loaded.update(writes)
+            new |= wanted
+            self._writes |= {key: set() for key in wanted}
             wanted = {write.dataset_id for write in writes} - self._writes.keys() if len(loaded) < room else set()
         if loaded:
             self._catalog.load_writes((write.dataset_id for write in loaded), (write.recipe_id for write in loaded))
+        for write in loaded:
+            for key in new.intersection(self._catalog.lineage(write.dataset_id, write.recipe_id).inputs):
+                self._writes[key].add(write)
         found = {write for key in dataset_ids for write in self._writes[key]}
         return sorted(found, key=lambda write: (write.dataset_id, write.job_id, write.recipe_id or 0))
 

@@ -166,6 +166,8 @@ class WriteLineage:
 
     def _table(self, written: str) -> SqlTable | None:
         if written not in self._matches:
+            if exact := self._by_whole_name.get(written.lower()):
+                return exact
             fits = [
                 table
                 for table in self._by_last_part.get(written.lower().rpartition(".")[2], ())
@@ -173,6 +175,10 @@ class WriteLineage:
             ]
             self._matches[written] = fits[0] if fits else None
         return self._matches[written]
+
+    @cached_property
+    def _by_whole_name(self) -> dict[str, SqlTable]:
+        return {name.lower(): table for table in reversed(self.inputs.values()) for name in table.names}
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[SqlTable]]:

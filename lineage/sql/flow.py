@@ -81,5 +81,5 @@ class Analysis(Struct, frozen=True, omit_defaults=True):
 
 def same_table(written: str, name: str) -> bool:
     """Tells whether `written` in SQL can mean the dataset `name`. Either may leave out the database or the schema."""
-    short, long = sorted((f".{written.lower()}", f".{name.lower()}"), key=len)
-    return long.endswith(short)
+    one, other = f".{written.lower()}", f".{name.lower()}"
+    return one.endswith(other) or other.endswith(one)

@@ -178,6 +178,18 @@ def select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE",
     return list(map(partial(tuple.__new__, row), _select(model, names, column, ids, where, params)))
 
 
+def select_sharing(row: type[R], shared: str, column: str, ids: Collection[int], theirs: str, where: str) -> list[R]:
+    """Reads the rows that share a value with those whose `column` is among these ids and that meet `theirs`."""
+    model, names = _columns(row)
+    (among, listed), table = among_ids(model, column, ids), model._meta.db_table
+    values = f'SELECT "{shared}" FROM {table} WHERE "{column}" {among} AND {theirs}'
+    # PostgreSQL would otherwise be free to scan the whole table for a join.
+    matches = f"IN ({values})" if connection.vendor == "sqlite" else f"= ANY(ARRAY({values}))"
+    shown = selected_columns(model, names, connection.vendor)
+    rows = _fetch(f'SELECT {shown} FROM {table} t WHERE t."{shared}" {matches} AND {where}', [listed])
+    return list(map(partial(tuple.__new__, row), decoded_rows(model, names, rows)))
+
+
 def exists(model: Model, where: str = "TRUE", *params: object, beyond: int = 0) -> bool:
     """Tells whether more than `beyond` rows meet a condition. It is for polling, which the ORM makes slow."""
     return bool(_fetch(f"SELECT 1 FROM {model._meta.db_table} WHERE {where} LIMIT 1 OFFSET {beyond:d}", params))

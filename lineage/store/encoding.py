@@ -23,7 +23,7 @@ def among_ids(model: Model, column: str, ids: Collection[int]) -> tuple[str, str
         return "IN (SELECT value FROM json_each(%s))", as_json(list(ids))
     # Behind a subquery, the planner does not estimate each id, which for a thousand takes longer than to read them.
     # It then cannot hash them either, so that needs an index.
-    hidden = len(ids) >= 50 and _is_indexed(model, column)
+    hidden = len(ids) >= 10 and _is_indexed(model, column)
     return "= ANY((SELECT %s::bigint[])::bigint[])" if hidden else "= ANY(%s::bigint[])", as_array(ids)
 
 

@@ -153,3 +153,10 @@ def test_the_recorded_dbt_project_leads_to_its_dashboard(db):
     orders = Dataset.objects.get(name="wh.raw.orders")
     assert "cfo_revenue_dashboard" in {one.name for one in impact_of(orders, ["status"])}
     assert "cfo_revenue_dashboard" not in {one.name for one in impact_of(orders, ["quantity"])}
+
+
+def test_a_name_in_sql_means_the_input_with_that_whole_name_before_one_that_only_ends_so(db):
+    select = "SELECT a.amount AS old, b.amount AS new FROM raw.orders a JOIN archive.raw.orders b ON a.id = b.id"
+    send(model("both", select, "raw.orders", "archive.raw.orders"))
+    assert reach("amount", name="raw.orders") == {"both": ("values", ["old"], True)}
+    assert reach("amount", name="archive.raw.orders") == {"both": ("values", ["new"], True)}
