@@ -16,6 +16,7 @@ from observe.alerts.messages import Part, build_message, store_destinations
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
 from observe.alerts.planning import HELD, AlertPlan, is_pager, plan_acknowledged, plan_incidents, plan_slas
 from observe.alerts.recipient_states import heard_of
+from observe.alerts.silent_endings import note_silent_endings
 from observe.alerts.summary import summary_content
 from observe.alerts.withheld import release_withheld
 from observe.common.terms import PRODUCTION
@@ -36,17 +37,20 @@ def compose() -> None:
     if rebuilding():  # The datasets are gone until it ends, so routes would not match.
         return
     release_withheld()
+    note_silent_endings()
     now = timezone.now()
     if not exists(Notice, "due_at <= %s", now) or _burst_is_growing(now):
         return
     if not (notices := _settled_notices(now)):
         return
     plan = AlertPlan(Audience())
-    plan_incidents(plan, {notice.subject for notice in notices if notice.topic in (Topic.INCIDENT, Topic.ESCALATION)})
-    plan_acknowledged(plan, {notice.subject for notice in notices if notice.topic == Topic.ACKNOWLEDGED})
+    changed = _subjects(notices, Topic.INCIDENT, Topic.ESCALATION)
+    silent = _subjects(notices, Topic.ENDED_SILENTLY) - _subjects(notices, Topic.INCIDENT)
+    plan_incidents(plan, changed | silent, silent)
+    plan_acknowledged(plan, _subjects(notices, Topic.ACKNOWLEDGED))
     plan_slas(plan, [notice for notice in notices if notice.topic in (Topic.RISK, Topic.DOWNTIME)])
     messages = [message for recipient in plan.alerts for message in _messages(plan, recipient)]
-    messages += _summary(plan, {notice.subject for notice in notices if notice.topic == Topic.SUMMARY})
+    messages += _summary(plan, _subjects(notices, Topic.SUMMARY))
 
     # The work above only reads, so it holds up no writer. If two workers planned the same notices, only the one
     # that deletes them all stores its plan. A plan for an incident that was deleted meanwhile is dropped too.
@@ -72,6 +76,10 @@ def compose() -> None:
         Notice.objects.bulk_create(plan.later)
         WithheldAlert.objects.bulk_create(plan.withheld, ignore_conflicts=True)
         Sla.objects.bulk_update(plan.warned, ["warned_for"])
+
+
+def _subjects(notices: list[Notice], *topics: str) -> set[int]:
+    return {notice.subject for notice in notices if notice.topic in topics}
 
 
 def _burst_is_growing(now: datetime) -> bool:

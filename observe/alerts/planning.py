@@ -68,7 +68,8 @@ class AlertPlan:
     withheld: list[WithheldAlert] = field(default_factory=list)
 
 
-def plan_incidents(plan: AlertPlan, ids: set[int]) -> None:
+def plan_incidents(plan: AlertPlan, ids: set[int], silent: set[int]) -> None:
+    """An import or a rebuild ended those that are `silent`, so only their pages are closed."""
     incidents = Incident.objects.select_related("assignee").in_bulk(ids)
     for merged in [incident for incident in incidents.values() if incident.state == Incident.State.MERGED]:
         del incidents[merged.id]
@@ -80,7 +81,7 @@ def plan_incidents(plan: AlertPlan, ids: set[int]) -> None:
     holds = incident_holds(incidents.values(), timezone.now())
     for incident in incidents.values():
         if incident.state == Incident.State.RESOLVED:
-            _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id])
+            _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id], incident.id in silent)
         elif incident.muted and incident.muted_until:
             # Look again when the mute runs out.
             plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, due_at=incident.muted_until))
@@ -97,14 +98,14 @@ def _held(topic: str, subject: int, hold: Hold) -> Notice:
     return Notice(topic=topic, subject=subject, state=HELD, due_at=min(hold.until, next_look))
 
 
-def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard) -> None:
+def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard, is_silent: bool) -> None:
     write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
     pages = _open_pages(heard)  # Each must be closed, even if its incident is muted or was merged into this one.
     for last in [*heard.states.values(), *heard.merged]:
         if last.open:
             last.open = False
             plan.recipient_states.append(last)
-            is_owed = last.incident_id == incident.id and not incident.muted
+            is_owed = last.incident_id == incident.id and not (incident.muted or is_silent)
             is_owed = any(last is each for each in pages) if is_pager(last.destination) else is_owed
             if is_owed and plan.audience.still_hears(last.destination, last.subscriptions, incident.id):
                 plan.alerts[last.destination].append(

@@ -8,6 +8,7 @@ class Notice(models.Model):
         INCIDENT = "incident"
         ACKNOWLEDGED = "acknowledged"
         ESCALATION = "escalation"
+        ENDED_SILENTLY = "ended_silently"
         RISK = "risk"
         DOWNTIME = "downtime"
         SUMMARY = "summary"

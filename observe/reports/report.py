@@ -15,8 +15,7 @@ from observe.incidents.endings import Ending
 from observe.incidents.models import Incident
 from observe.monitors.models import Monitor
 from observe.monitors.terms import MonitorState
-from observe.quality.models import Check, CheckTable
-from observe.quality.terms import CheckStatus
+from observe.quality.models import TableQuality
 from observe.reports.incidents import Durations, Group, Origin, Record, grouped, read_records, reopenings
 from observe.slas.models import Period, Sla
 
@@ -154,9 +153,9 @@ class Report:
 
     @cached_property
     def _tables(self) -> list[tuple[list[str], bool, bool, int]]:
-        judged = Check.objects.exclude(status__in=[CheckStatus.RETIRED, CheckStatus.UNKNOWN])
+        judged = TableQuality.objects.exclude(passed=0, failed=0, errored=0)
         tables: QuerySet[Any] = in_environment(visible(Dataset.objects.filter(dropped=False)), self.environment)
-        checked = Q(id__in=CheckTable.objects.filter(quality_check__in=judged).values("dataset"))
+        checked = Q(id__in=judged.values("dataset"))
         monitored = Q(id__in=Monitor.objects.filter(state__in=WATCHING).values("subject"))
         rows = tables.annotate(checked=checked, monitored=monitored).values_list("owners", "checked", "monitored")
         return list(rows.annotate(Count("id")))

@@ -197,3 +197,12 @@ def test_forgetting_lets_retention_delete_an_incident(world):
     pruning.forget([Incident.objects.get().id])
     Incident.objects.get().delete()
     assert not RecipientState.objects.exists() and not Message.objects.exists()
+
+
+def test_a_failure_alerts_after_an_import_has_ended_the_last_one(world):
+    world.live(check("orders", at(1), False))
+    world.wait()
+    world.load(check("orders", at(2), True))
+    world.live(check("orders", at(30), False))
+    world.wait()
+    assert world.labels() == ["Error", "Error"]

@@ -203,3 +203,15 @@ def test_the_largest_alert_fits_a_teams_message(letter):
         sections=[Section("Evidence", lines)] * 10,
     )
     assert len(teams.render(content).encode()) < 28_000
+
+
+def test_an_import_that_ends_an_incident_closes_its_page_and_the_next_failure_alerts_again(world, receiver, pager):
+    world.apply(routes={"name": "on call", "emails": LEAD} | pager)
+    incident = breaks(world)
+    world.load(check("orders", at(2), True))
+    world.wait()
+    assert [action for action, _ in delivered(world, receiver)] == ["trigger", "resolve"]
+    assert world.labels(LEAD) == ["Error"]
+    assert breaks(world, 20) == incident
+    assert [action for action, _ in delivered(world, receiver)] == ["trigger", "resolve", "trigger"]
+    assert world.labels(LEAD) == ["Error", "Error"]

@@ -1,6 +1,7 @@
 """Tags and filters that know about checks, traces and events."""
 
 from datetime import date, datetime
+from functools import lru_cache
 from textwrap import dedent
 
 from django import template
@@ -107,9 +108,13 @@ def _heat(counts: ResultCounts) -> str:
 @register.filter
 def heat_cell(counts: ResultCounts, day: date) -> SafeString:
     words = outcomes(counts) if counts.total else "no results"
-    return format_html(
-        '<i class="{}" role="img" title="{}: {}"></i>', _heat(counts), dateformat.format(day, "j M Y"), words
-    )
+    return format_html('<i class="{}" role="img" title="{}: {}"></i>', _heat(counts), _day_label(day), words)
+
+
+@lru_cache(maxsize=128)
+def _day_label(day: date) -> str:
+    """A heat map has each day in every row."""
+    return dateformat.format(day, "j M Y")
 
 
 @register.filter
