@@ -65,7 +65,7 @@ def load(ids: Collection[int]) -> list[Exposure]:
     name_ids = {row.name_id for row in rows if row.name_id}
     dataset_of, elsewhere = datasets_of(name_ids), select_ids(Assignment, "id", "id", name_ids)
     found: dict[int, Exposure] = {}
-    for row in rows:
+    for row in _not_outdated(rows, {key: own for key, own in dataset_of.items() if key not in elsewhere}):
         if row.name_id in elsewhere and row.source != Statement.Source.PERSON:
             continue  # A developer's copy of a model lists the same exposures, and no dashboard reads it.
         exposure = found.setdefault(row.exposure_id, Exposure(row.exposure_id))
@@ -76,6 +76,26 @@ def load(ids: Collection[int]) -> list[Exposure]:
         elif row.name_id:
             exposure.unseen += 1
     return sorted(found.values(), key=lambda each: (each.kind != "dashboard", each.name.lower(), each.id))
+
+
+def _not_outdated(rows: list[StatementRow], dataset_of: dict[int, int]) -> list[StatementRow]:
+    """A renamed model's old table is never built again, so only a later manifest can say that nothing reads it.
+
+    A manifest that names a table which production lacks may be of another target, and outdates nothing.
+    """
+    listed, sent_at = defaultdict[int, set[int | None]](set), {}
+    for row in rows:
+        if row.source == Statement.Source.MANIFEST and row.name_id:
+            listed[row.exposure_id].add(dataset_of.get(row.name_id))
+            sent_at[row.exposure_id] = row.at
+    complete = {key: at for key, at in sent_at.items() if None not in listed[key]}
+    return [
+        row
+        for row in rows
+        if row.source != Statement.Source.RUN
+        or row.at >= complete.get(row.exposure_id, row.at)
+        or dataset_of.get(row.name_id or 0) in listed[row.exposure_id]
+    ]
 
 
 def find(id: int) -> Exposure | None:

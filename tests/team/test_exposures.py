@@ -58,6 +58,16 @@ def test_two_projects_keep_their_own_exposures_of_one_name_and_one_source(db):
     assert known() == {"shop.board": ["db.raw.orders"], "finance.board": ["db.marts.b"]}
 
 
+def test_a_later_manifest_takes_an_exposure_from_the_old_table_of_a_renamed_model(db):
+    send(build("db.marts.sales", 0, BOARD), build("db.marts.revenue", 1, BOARD))
+    send(manifest(2, BOARD | {"datasets": [table("db.other_target.revenue")]}))
+    assert known() == {"shop.board": ["db.marts.revenue", "db.marts.sales"]}
+    send(manifest(3, BOARD | {"datasets": [table("db.marts.revenue")]}))
+    assert known() == {"shop.board": ["db.marts.revenue"]}
+    send(build("db.marts.costs", 4, BOARD))
+    assert known() == {"shop.board": ["db.marts.costs", "db.marts.revenue"]}
+
+
 def test_a_developers_copy_feeds_no_dashboard(world):
     trial = BOARD | {"name": "draft", "unique_id": "exposure.shop.draft"}
     world.apply(environments={"name": "dev", "datasets": "db.dev.*"})
@@ -72,7 +82,7 @@ def test_a_developers_copy_feeds_no_dashboard(world):
 def test_the_manifest_and_a_person_add_to_it_in_any_order_and_a_rebuild_keeps_that(db, seed):
     described = BOARD | {"owners": ["Finance"], "url": "https://bi.example.org/1", "datasets": [table("db.raw.fx")]}
     gone = BOARD | {"name": "old", "unique_id": "exposure.shop.old"}
-    events = [build("db.marts.sales", 0, BOARD), write("db.raw.fx", 0), manifest(1, gone), manifest(2, described)]
+    events = [build("db.marts.sales", 3, BOARD), write("db.raw.fx", 0), manifest(1, gone), manifest(2, described)]
     for one in random.Random(seed).sample(events, len(events)):
         send(one)
     entry = {"exposures": {"name": "Board", "project": "shop", "url": "https://bi.example.org/2"}}
