@@ -1,6 +1,7 @@
 """Single sign-on against a local provider: who gets in, as whom, and what happens when it goes wrong."""
 
 import io
+import random
 from datetime import timedelta
 
 import pytest
@@ -46,9 +47,9 @@ def provider(db, running, configure, monkeypatch):
     return running
 
 
-def attempt(provider, subject="1", next="/", **claims):
+def attempt(provider, subject="1", next="/", client=None, **claims):
     """Returns the client, with the callback's reply as `reply` and its address as `callback`."""
-    client, provider.person = Client(), subject and {"sub": subject} | claims
+    client, provider.person = client or Client(), subject and {"sub": subject} | claims
     address = client.get("/login/sso/", {"next": next}).url
     client.callback = requests.get(address, allow_redirects=False).headers["Location"]
     client.reply = client.get(client.callback)
@@ -208,3 +209,13 @@ def test_passwords_cannot_be_off_with_no_provider(monkeypatch, client, db):
     with pytest.raises(ImproperlyConfigured, match="nobody could sign in"):
         sso_settings.passwords(None)
     assert client.get("/login/sso/").status_code == 404
+
+
+def test_a_form_from_an_ended_session_is_offered_once_after_the_provider(provider):
+    client = Client()
+    client.post("/maintenance/new/", {"name": "Move the warehouse"})
+    assert attempt(provider, client=client, **STAFF).reply.url == "/unsent/"
+    assert "Move the warehouse" in client.get("/unsent/").text
+    assert attempt(provider, client=client, **STAFF).reply.url == "/"
+    long = Client().post("/maintenance/new/", {"description": random.Random(1).randbytes(4000).hex()})
+    assert "first copy what you entered" in long.text and "unsent" not in long.cookies

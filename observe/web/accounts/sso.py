@@ -15,6 +15,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from observe.accounts.sso.users import SignInError, admit
+from observe.web.accounts import unsent
 from observe.web.accounts.middleware import LANDING
 
 SESSION = timedelta(hours=12)  # Somebody whom the provider has removed is out after this long at most.
@@ -56,4 +57,5 @@ def callback(request: HttpRequest) -> HttpResponse:
     login(request, admit(provider.finish(request, settings.SSO), settings.SSO))
     request.session.set_expiry(timezone.now() + SESSION)
     request.session[LANDING] = urlsplit(wanted).path
-    return redirect(wanted)
+    kept = unsent.from_sign_in(request)
+    return unsent.keep(request, kept) if kept else redirect(wanted)

@@ -1,6 +1,7 @@
 """Keeps a form that was sent after its session had ended, so that it can be sent again after signing in.
 
-Until then it travels in the sign-in form, and nothing is stored for somebody who is not signed in.
+Until then it travels in the sign-in form, or in a cookie while the person is at a single sign-on provider. Nothing is
+stored for somebody who is not signed in.
 """
 
 from dataclasses import asdict, dataclass
@@ -19,6 +20,7 @@ from observe.web.accounts.forms import LoginForm
 
 SESSION_KEY = "unsent"
 LIFETIME_SECONDS = 24 * 3600
+COOKIE, COOKIE_SECONDS, LONGEST_COOKIE = "unsent", 15 * 60, 3800  # A browser keeps 4,096 bytes, with the attributes.
 MACHINE_FIELDS = ("csrfmiddlewaretoken", "once")
 
 
@@ -53,21 +55,29 @@ def from_request(request: HttpRequest) -> UnsentForm | None:
 
 
 def from_sign_in(request: HttpRequest) -> UnsentForm | None:
+    signed = request.POST.get("unsent") or request.COOKIES.get(COOKIE, "")
     try:
-        return UnsentForm(**signing.loads(request.POST.get("unsent", ""), salt=__name__, max_age=LIFETIME_SECONDS))
+        return UnsentForm(**signing.loads(signed, salt=__name__, max_age=LIFETIME_SECONDS))
     except signing.BadSignature:
         return None
 
 
 def signed_out(request: HttpRequest, unsent: UnsentForm | None) -> HttpResponse:
     page = unsent.page if unsent else page_of(request.headers.get("Referer"))
-    context = {"form": LoginForm(request), "unsent": unsent, "next": page}
-    return render(request, "accounts/signed_out.html", context, status=403)
+    cookie = unsent.signed if unsent and settings.SSO else ""
+    context = {"form": LoginForm(request), "unsent": unsent, "next": page, "too_long": len(cookie) > LONGEST_COOKIE}
+    response = render(request, "accounts/signed_out.html", context, status=403)
+    if 0 < len(cookie) <= LONGEST_COOKIE:
+        path, secure = page_path("sso-callback"), settings.SESSION_COOKIE_SECURE
+        response.set_cookie(COOKIE, cookie, COOKIE_SECONDS, path=path, secure=secure, httponly=True, samesite="Lax")
+    return response
 
 
 def keep(request: HttpRequest, unsent: UnsentForm) -> HttpResponse:
     request.session[SESSION_KEY] = asdict(unsent)
-    return redirect("unsent")
+    response = redirect("unsent")
+    response.delete_cookie(COOKIE, page_path("sso-callback"))
+    return response
 
 
 def forget_if_sent(request: HttpRequest) -> None:

@@ -30,11 +30,15 @@ def installation(request, tmp_path_factory):
 def open_page(browser):
     contexts, faults = [], []
 
-    def open_at(app, *other_hosts, **options):
+    def open_at(app, *other_hosts, expected_status=None, **options):
+        def note(message):
+            if message.type == "error" and f"with a status of {expected_status} " not in message.text:
+                faults.append(f"{page.url}: {message.text}")
+
         options = {"viewport": {"width": 1440, "height": 900}} | options
         contexts.append(browser.new_context(base_url=app.url, **options))
         page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(f"{page.url}: {message.text}"))
+        page.on("console", note)
         page.on("pageerror", lambda error: faults.append(f"{page.url}: {error}"))
         page.on(
             "request", lambda sent: sent.url.startswith((app.url, "data:", *other_hosts)) or faults.append(sent.url)

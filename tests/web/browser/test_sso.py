@@ -1,5 +1,7 @@
 """Single sign-on from the first page to a shared link, with passwords off."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.provider import running_provider
@@ -19,7 +21,7 @@ def test_a_person_signs_in_through_the_provider(installation, open_page):
         installation.env |= {f"OBSERVE_OIDC_{name}": value for name, value in values.items()}
         installation.env |= {"OBSERVE_PASSWORDS": "off", "no_proxy": "127.0.0.1"}
         installation.serve()
-        page = open_page(installation, provider.url)
+        page = open_page(installation, provider.url, expected_status=403)
         page.goto("/settings/users/")
         assert_usable(page)
         expect(page.get_by_label("Password")).to_have_count(0)
@@ -27,3 +29,13 @@ def test_a_person_signs_in_through_the_provider(installation, open_page):
         expect(page.locator("tbody tr")).to_contain_text("Single sign-on")
         expect(page.locator("tbody tr")).to_contain_text("Admin")
         assert_usable(page)
+
+        page.goto("/maintenance/new/")
+        page.get_by_label("Name", exact=True).fill("Move the warehouse")
+        page.get_by_label("Dataset patterns").fill("shop.*")
+        page.get_by_label("Duration").fill("2h")
+        page.context.clear_cookies(name=re.compile("session"))
+        page.get_by_role("button", name="Save window").click()
+        page.get_by_role("link", name="Sign in with Okta").click()
+        page.get_by_role("button", name="Send it again").click()
+        expect(page.locator("#windows")).to_contain_text("Move the warehouse")
