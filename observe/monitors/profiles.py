@@ -57,7 +57,7 @@ def _values(dataset: int, row: ProfileRow) -> Iterator[tuple[MonitorKey, float, 
     # Figures of the recent rows and of the whole table are not comparable, so each has its own monitors.
     scope = f"by {profile.time_column}" if profile.time_column else "whole"
     for column, found in profile.columns.items() if 0 < profile.rows < 2**62 else ():
-        key = MonitorKey(dataset, "nulls", f"{MEASURED} nulls {column} {scope}", f"{column}.nulls", column)
+        key = MonitorKey(dataset, "nulls", f"{MEASURED} nulls {column} {scope}", f"measured {column}.nulls", column)
         yield key, min(max(found.nulls, 0), profile.rows), profile.rows
         for name in STATISTICS:
             if (value := getattr(found, name)) is not None and abs(value) < LARGEST:

@@ -47,6 +47,7 @@ def _actions(app, url, pipelines, postgres):
     [(incident,)] = sql(url, "SELECT id FROM incidents_incident ORDER BY impact_count DESC LIMIT 1")
     [(check,)] = sql(url, f"SELECT subject FROM incidents_failure WHERE incident_id = {incident} LIMIT 1")
     hub = {"namespace": namespace(0), "name": name(0)}
+    named, asked = (name(0), "--namespace", namespace(0)), {"table": name(0), "namespace": namespace(0)}
     marts = [{"namespace": namespace(one), "name": name(400 + n)} for one in range(pipelines) for n in range(25)]
 
     def page(path, form=None):
@@ -79,8 +80,23 @@ def _actions(app, url, pipelines, postgres):
     slas = [{"name": f"fresh-{number}", "dataset": one, "freshness": "9d"} for number, one in enumerate(marts)]
     yield "Command: apply an SLA for one table in twenty", apply(slas=slas)
     yield "Command: apply that file again", apply(slas=slas)
-    yield "Command: trace", lambda: app.run("trace", hub["name"], "--namespace", hub["namespace"])
-    yield "Client: gate", lambda: _gate(app, hub)
+    window = {"name": "move", "datasets": [{"name": "db.layer_2.*"}], "duration": "1h"}
+    yield "API: a maintenance window on a fifth of the tables", api("maintenance", **window)
+    yield "Page: hide a fifth of the tables", page("/datasets/hidden/", {"datasets": "db.layer_1.*"})
+    boards = [{"name": f"board-{number}", "datasets": [one]} for number, one in enumerate(marts)]
+    yield "Command: apply an exposure for one table in twenty", apply(exposures=boards)
+    yield "Page: export the report's incidents as CSV", page("/report/export/?days=90")
+    yield (
+        "Client: impact of the most read table",
+        lambda: _client(app, "impact", *named),
+    )
+    yield (
+        "MCP: can that table be trusted",
+        lambda: _assistant(app, "can_trust", **asked),
+    )
+    yield "MCP: read its incident", lambda: _assistant(app, "read_incident", id=str(incident))
+    yield "Command: trace", lambda: app.run("trace", *named)
+    yield "Client: gate", lambda: _client(app, "gate", *hub.values())
     yield "Command: export", lambda: app.run("export")
     yield "Command: backup", lambda: app.run("backup", app.folder / "backup")
     other = QuietInstallation(app.folder / "restored", DATABASE_URL=postgres.database())
@@ -93,10 +109,16 @@ def _expect(reply, *statuses):
     assert reply.status in statuses, (reply.status, reply.body[-2000:])
 
 
-def _gate(app, table):
+def _assistant(app, tool, **arguments):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    headers = {"Accept": "application/json", "Content-Type": "application/json"}
+    reply = app.request("/api/v1/mcp", json.dumps(call).encode(), headers)
+    _expect(reply, 200)
+    assert not json.loads(reply.body)["result"].get("isError"), reply.body
+
+
+def _client(app, *arguments):
     env = app.env | {"PYTHONPATH": str(CLIENT), "OBSERVE_URL": app.url, "OBSERVE_TOKEN": app.token}
     code = "from lineage_observe_client.cli import main; raise SystemExit(main())"
-    done = subprocess.run(
-        [sys.executable, "-c", code, "gate", *table.values()], env=env, capture_output=True, check=False
-    )
+    done = subprocess.run([sys.executable, "-c", code, *arguments], env=env, capture_output=True, check=False)
     assert done.returncode in (0, 1), done.stderr

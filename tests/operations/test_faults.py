@@ -1,16 +1,19 @@
 """Each test breaks one thing under load. No event may be lost, no answer may change, and every alert must arrive."""
 
 import http.client
+import json
 import resource
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from tests.support.events import NAMESPACE, assertion, checked, event
 from tests.support.processes import Installation
 from tests.support.services import Postgres, wait_for
 from tests.support.state import items, state
@@ -238,3 +241,19 @@ def test_alerts_do_not_wait_behind_a_backlog(cluster, shop_events, smtp):
 
         wait_for_alerts(app, smtp)
         assert app.get("status")["pending"]
+
+
+def test_a_worker_of_one_queue_does_only_its_own_work(cluster, postgres):
+    app = cluster(workers=0, SHOP_URL=postgres.database())
+    terms = {"name": "main", "namespace": NAMESPACE, "url_from": "SHOP_URL", "measure": False}
+    (app.folder / "shop.yml").write_text(json.dumps({"connections": [terms]}))
+    app.run("apply", app.folder / "shop.yml")
+    app.start("worker", "--queue", "main")
+    app.send(event("check", datetime.now(UTC), inputs=[checked("orders", assertion("not_null", "id", False))]))
+    wait_for(lambda: app.get("incidents")["items"], "the incident")
+    with psycopg.connect(app.env["DATABASE_URL"], autocommit=True) as database:
+        waiting = "SELECT due_at IS NOT NULL FROM incidents_verification"
+        time.sleep(2)  # Beat asks for verification each second.
+        assert database.execute(waiting).fetchall() == [(True,)]
+        app.start("worker", "--queue", "warehouse")
+        wait_for(lambda: database.execute(waiting).fetchall() == [(False,)], "the verification")

@@ -65,6 +65,7 @@ def test_a_table_is_measured_after_each_write_and_only_aggregates_leave(any_shop
     assert seen.profile["columns"]["method"] == {"nulls": 0, "distinct": 2}
     assert [column["name"] for column in table("payments").columns] == ["id", "cents", "method", "paid_on"]
     assert b"secret" not in b"".join(log.stored_texts())
+    assert Monitor.objects.get(kind="nulls", column="cents").name == "measured cents.nulls"
     assert "1,450" in sign_in().get(f"/datasets/{table('payments').id}/?tab=monitors").text
 
 
