@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import attrgetter
 from typing import NamedTuple
 
 from django.utils.functional import cached_property
@@ -99,9 +98,13 @@ class WriteLineage:
     def columns_using(self, names: Collection[str]) -> set[str]:
         """Lists the columns that an input column with one of these names may feed. It saves asking `feeds` of each."""
         flow, listed = self._named, self.recipe.columns
-        items = flow.items if flow else ()
-        found = {item.name for item in items if item.value for one in item.value.inputs if one.column in names}
-        found.update(names if any(map(attrgetter("star"), items)) else ())
+        found: set[str] = set()
+        for item in flow.items if flow else ():
+            if item.star:
+                found.update(names)
+            for one in item.value.inputs if item.value else ():
+                if one.column in names:
+                    found.add(item.name)
         in_facet = {column for column, sources in listed.items() for source in sources if source.column in names}
         fields = [name for name in self.target.columns if "." in name and name.partition(".")[0] in found]
         return found.union(fields, in_facet and in_facet.intersection([*self.columns(), *filter(self.value, names)]))

@@ -64,11 +64,11 @@ class Flow(Struct, frozen=True, omit_defaults=True):
     grouping: frozenset[str] = frozenset()
 
     def value(self, column: str) -> Value | None:
-        named = next((item.value for item in self.items if item.name == column and item.value), None)
+        for item in self.items:
+            if item.name == column and item.value:
+                return item.value
         stars = [item.star for item in self.items if item.star]
-        if named or not stars:
-            return named
-        return Value(column, tuple(Input(table, column, certain=len(stars) == 1) for table in stars))
+        return Value(column, tuple(Input(one, column, certain=len(stars) == 1) for one in stars)) if stars else None
 
 
 class Analysis(Struct, frozen=True, omit_defaults=True):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from lineage.store.bulk import select_ids
+from lineage.store.bulk import exists, select_ids
 from lineage.store.models import Dataset, Job
 from observe.hiding.models import Hidden
 
@@ -19,4 +19,4 @@ def visible(rows: QuerySet[M]) -> QuerySet[M]:
 
 
 def hidden_among(ids: Collection[int]) -> set[int]:
-    return select_ids(Hidden, "id", "id", ids)
+    return select_ids(Hidden, "id", "id", ids) if exists(Hidden) else set()

@@ -149,7 +149,8 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
     found = {job: table for table in nearest_last for job in table.job_ids}
     reads = select_links(Edge, "job_id", "dataset_id", tables, "NOT writes")
     others = {job for _, job in reads} - found.keys()
-    others -= select_ids(Edge, "job_id", "job_id", others, "writes") | select_ids(Check, "job_id", "job_id", others)
+    others -= select_ids(Check, "job_id", "job_id", others)
+    others -= select_ids(Edge, "job_id", "job_id", others, "writes")
     exports = [(tables[key], job) for key, job in reads if job in others]
     for table, job in sorted(exports, key=lambda read: (read[0].is_certain and not read[0].columns, -read[0].depth)):
         use: Use = "unknown" if table.columns else "table"
@@ -160,10 +161,10 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
 
 def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependent]:
     tables_of = defaultdict(list)
-    for key, check in select_links(CheckTable, "quality_check_id", "dataset_id", tables):
+    for key, check in sorted(select_links(CheckTable, "quality_check_id", "dataset_id", tables)):
         tables_of[check].append(key)
     for row in select(CheckRow, "id", tables_of, "status <> 'retired'"):
-        uses = {key: use for key in sorted(tables_of[row.id]) if (use := _use_by_check(row, key, tables[key].columns))}
+        uses = {key: use for key in tables_of[row.id] if (use := _use_by_check(row, key, tables[key].columns))}
         if uses:
             key = min(uses, key=lambda key: uses[key] == "unknown")
             table, is_certain = rows[key], tables[key].is_certain and uses[key] != "unknown"

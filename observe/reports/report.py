@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Case, Count, Q, QuerySet, Value, When
 
 from lineage.store.models import Dataset, Job, Name
 from observe.environments.queries import in_environment
@@ -130,10 +130,10 @@ class Report:
 
     @cached_property
     def coverage(self) -> Coverage:
-        counts = Counter[tuple[bool, bool]]()
-        for owners, checked, monitored, count in self._tables:
-            counts[checked, monitored] += count * self._is_owned(owners)
-        return Coverage(counts[True, True] + counts[True, False], counts[False, True], counts[False, False])
+        counts = dict.fromkeys(Coverage._fields, 0)
+        for owners, covered, count in self._tables:
+            counts[covered] += count * self._is_owned(owners)
+        return Coverage(**counts)
 
     @property
     def owners(self) -> list[str]:
@@ -152,13 +152,16 @@ class Report:
         return list(in_environment(Sla.objects.select_related("product").defer("outlook"), self.environment))
 
     @cached_property
-    def _tables(self) -> list[tuple[list[str], bool, bool, int]]:
+    def _tables(self) -> list[tuple[list[str], str, int]]:
         judged = TableQuality.objects.exclude(passed=0, failed=0, errored=0)
         tables: QuerySet[Any] = in_environment(visible(Dataset.objects.filter(dropped=False)), self.environment)
-        checked = Q(id__in=judged.values("dataset"))
-        monitored = Q(id__in=Monitor.objects.filter(state__in=WATCHING).values("subject"))
-        rows = tables.annotate(checked=checked, monitored=monitored).values_list("owners", "checked", "monitored")
-        return list(rows.annotate(Count("id")))
+        monitored = Monitor.objects.filter(state__in=WATCHING)
+        covered = Case(
+            When(id__in=judged.values("dataset"), then=Value("checked")),
+            When(id__in=monitored.values("subject"), then=Value("only_monitored")),
+            default=Value("neither"),
+        )
+        return list(tables.annotate(covered=covered).values_list("owners", "covered").annotate(Count("id")))
 
     @cached_property
     def _owned_names(self) -> set[int]:
