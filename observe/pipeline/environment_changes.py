@@ -15,6 +15,7 @@ from observe.environments.refresh import revisit
 from observe.incidents.models import Incident
 from observe.maintenance.models import Window
 from observe.pipeline.tasks import wake
+from observe.reports.models import Subscription
 
 LOCK = make_id("lock", "environments")
 
@@ -48,15 +49,20 @@ def routes_naming(name: str) -> list[Route]:
 
 
 def _rename_where_named(old: str, new: str) -> None:
-    # Production exists whether or not it has patterns, so no route or window is moved into it or out of it.
+    if old == new or PRODUCTION in (old, new):  # Production exists whether or not it has patterns, so nothing moves.
+        return
     naming: list[Route | Window] = [*Route.objects.all(), *Window.objects.all()]
     for each in naming:
-        if old in each.environments and PRODUCTION not in (old, new):
+        if old in each.environments:
             each.environments = list(dict.fromkeys(new if name == old else name for name in each.environments))
             each.save(update_fields=["environments"])
+    Subscription.objects.filter(environment=old).update(environment=new)
 
 
 def _reassign() -> None:
+    # A weekly report on an environment that is gone would say for ever that nothing had broken.
+    known = ["", PRODUCTION, *Environment.objects.values_list("name", flat=True)]
+    Subscription.objects.exclude(environment__in=known).delete()
     revisit(assign_everything())
     assign_incidents(list(Incident.objects.values_list("id", flat=True)))
     now_in_production().delete()  # These incidents are old news, and no event has made them any worse.

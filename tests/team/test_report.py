@@ -6,7 +6,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from observe.environments.models import Environment
+from observe.environments.specs import read_environment
 from observe.incidents import actions
+from observe.pipeline.environment_changes import delete_environment, save_environment
 from observe.reports.incidents import Durations
 from observe.reports.models import Subscription
 from observe.reports.report import Report
@@ -116,3 +119,18 @@ def test_a_deactivated_subscriber_gets_nothing(world, make_user):
     send_due()
     world.tick()
     assert world.mailbox.messages == []
+
+
+def test_a_subscription_follows_its_environment_and_ends_with_it(week, make_user):
+    week.apply(environments={"name": "dev", "datasets": "orders"})
+    user = make_user(email="lead@example.org")
+    due_at = subscribe(user, "dev", "").due_at
+    renamed = read_environment({"name": "trial", "datasets": "orders"})
+    save_environment(renamed, Environment.objects.get().id)
+    week.jump(due_at)
+    send_due()
+    week.tick()
+    assert week.subjects("lead@example.org") == ["[Weekly report] 2 incidents in the week to 6 Sep 2026"]
+    subscribe(user, "production", "")
+    delete_environment(renamed)
+    assert Subscription.objects.get().environment == "production"
