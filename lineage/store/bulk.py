@@ -181,13 +181,11 @@ def select(row: type[R], column: str, ids: Collection[int], where: str = "TRUE",
 def select_sharing(row: type[R], shared: str, column: str, ids: Collection[int], theirs: str, where: str) -> list[R]:
     """Reads the rows that share a value with those whose `column` is among these ids and that meet `theirs`."""
     model, names = _columns(row)
-    (among, listed), table = among_ids(model, column, ids), model._meta.db_table
-    values = f'SELECT "{shared}" FROM {table} WHERE "{column}" {among} AND {theirs}'
+    among, listed = among_ids(model, column, ids)
+    values = f'SELECT "{shared}" FROM {model._meta.db_table} WHERE "{column}" {among} AND {theirs}'
     # PostgreSQL would otherwise be free to scan the whole table for a join.
     matches = f"IN ({values})" if connection.vendor == "sqlite" else f"= ANY(ARRAY({values}))"
-    shown = selected_columns(model, names, connection.vendor)
-    rows = _fetch(f'SELECT {shown} FROM {table} t WHERE t."{shared}" {matches} AND {where}', [listed])
-    return list(map(partial(tuple.__new__, row), decoded_rows(model, names, rows)))
+    return list(map(partial(tuple.__new__, row), _read(model, names, f't."{shared}" {matches} AND {where}', [listed])))
 
 
 def exists(model: Model, where: str = "TRUE", *params: object, beyond: int = 0) -> bool:
@@ -229,9 +227,12 @@ def _select(
     if not ids:
         return ()
     among, listed = among_ids(model, column, ids)
+    return _read(model, names, f't."{column}" {among} AND {where}', [listed, *params])
+
+
+def _read(model: Model, names: tuple[str, ...], where: str, params: Sequence[object]) -> Iterable[tuple[Any, ...]]:
     shown = selected_columns(model, names, connection.vendor)
-    query = f'SELECT {shown} FROM {model._meta.db_table} t WHERE t."{column}" {among} AND {where}'
-    return decoded_rows(model, names, _fetch(query, [listed, *params]))
+    return decoded_rows(model, names, _fetch(f"SELECT {shown} FROM {model._meta.db_table} t WHERE {where}", params))
 
 
 def _from_time(

@@ -11,6 +11,7 @@ from observe.common.terms import PRODUCTION
 from observe.environments.assigning import assign_everything
 from observe.environments.incidents import assign_incidents
 from observe.environments.models import Environment
+from observe.environments.queries import environment_names
 from observe.environments.refresh import revisit
 from observe.incidents.models import Incident
 from observe.maintenance.models import Window
@@ -61,8 +62,7 @@ def _rename_where_named(old: str, new: str) -> None:
 
 def _reassign() -> None:
     # A weekly report on an environment that is gone would say for ever that nothing had broken.
-    known = ["", PRODUCTION, *Environment.objects.values_list("name", flat=True)]
-    Subscription.objects.exclude(environment__in=known).delete()
+    Subscription.objects.exclude(environment__in=["", PRODUCTION, *environment_names()]).delete()
     revisit(assign_everything())
     assign_incidents(list(Incident.objects.values_list("id", flat=True)))
     now_in_production().delete()  # These incidents are old news, and no event has made them any worse.

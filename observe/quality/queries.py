@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet, Value
+from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 
 from lineage.store.bulk import row_of, select
@@ -18,6 +18,7 @@ from observe.quality.terms import CheckStatus, Severity, TableStatus, table_stat
 SEVERITY_RANK = rank_by("severity", Severity.values)  # for checks and incidents
 CHECK_STATUS_RANK = rank_by("status", CheckStatus.values)
 TABLE_STATUS_RANK = rank_by("quality__status", TableStatus.values)  # for datasets
+HAS_VERDICT = Q(quality__passed__gt=0) | Q(quality__failed__gt=0) | Q(quality__errored__gt=0)  # for datasets
 FAILING = TableStatus.values[TableStatus.values.index(TableStatus.VALID) + 1 :]
 
 # The status of a dataset, as an annotation. Only datasets with checks have a `TableQuality` row.

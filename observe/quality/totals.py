@@ -17,6 +17,7 @@ from lineage.store.models import Dataset, Job
 from lineage.store.streaming import stream
 from observe.quality.labels import OwnedBy, owners_in, shown_spellings
 from observe.quality.models import Check, CheckTable, DayTotal, TableDay
+from observe.quality.queries import HAS_VERDICT
 from observe.quality.terms import CheckStatus
 
 # Results can be filtered and grouped by each of these.
@@ -204,7 +205,7 @@ def longest_failing(selection: ResultFilter) -> QuerySet[Check]:
 def checked_tables(selection: ResultFilter) -> Q:
     """Selects the tables that have a verdict from a check of the chosen dimension and tool."""
     if not selection.kinds:
-        return Q(quality__passed__gt=0) | Q(quality__failed__gt=0) | Q(quality__errored__gt=0)
+        return HAS_VERDICT
     judged = Check.objects.filter(selection.kinds).exclude(status__in=(CheckStatus.RETIRED, CheckStatus.UNKNOWN))
     return Q(id__in=CheckTable.objects.filter(quality_check__in=judged).values("dataset"))
 

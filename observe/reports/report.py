@@ -15,7 +15,7 @@ from observe.incidents.endings import Ending
 from observe.incidents.models import Incident
 from observe.monitors.models import Monitor
 from observe.monitors.terms import MonitorState
-from observe.quality.models import TableQuality
+from observe.quality.queries import HAS_VERDICT
 from observe.reports.incidents import Durations, Group, Origin, Record, grouped, read_records, reopenings
 from observe.slas.models import Period, Sla
 
@@ -153,11 +153,10 @@ class Report:
 
     @cached_property
     def _tables(self) -> list[tuple[list[str], str, int]]:
-        judged = TableQuality.objects.exclude(passed=0, failed=0, errored=0)
         tables: QuerySet[Any] = in_environment(visible(Dataset.objects.filter(dropped=False)), self.environment)
         monitored = Monitor.objects.filter(state__in=WATCHING)
         covered = Case(
-            When(id__in=judged.values("dataset"), then=Value("checked")),
+            When(HAS_VERDICT, then=Value("checked")),
             When(id__in=monitored.values("subject"), then=Value("only_monitored")),
             default=Value("neither"),
         )
