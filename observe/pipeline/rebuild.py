@@ -44,7 +44,7 @@ from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, Mo
 from observe.scope.hiding.models import Hidden
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
-DERIVATION_VERSION = 5
+DERIVATION_VERSION = 6
 
 # A rebuild empties these tables.
 DERIVED = [
