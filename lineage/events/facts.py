@@ -58,6 +58,8 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     also_reads: tuple[int, ...] = ()  # These are the name ids of tables that the check reads and does not mark.
     marks: tuple[int, ...] = ()  # These are the name ids of its tables, if an edit can change them.
     other_model: tuple[str, ...] | None = None  # These are the possible names of a second model that it reads.
+    arguments: Json = {}  # These are a dbt test's own arguments, such as its limits, as the manifest gives them.
+    where: str = ""  # The check looks only at the rows that meet this condition.
 
 
 class LostResults(Struct, frozen=True):
