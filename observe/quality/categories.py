@@ -1,6 +1,7 @@
 """Works out what sort of thing a check asserts, from its type, or else its SQL, or else its name."""
 
 import re
+from functools import lru_cache
 
 from lineage.events.facts import Definition
 from observe.quality.terms import Dimension
@@ -46,18 +47,18 @@ EXPRESSIONS = [
 
 def categorise(name: str, column: str, definition: Definition, table_count: int = 1) -> tuple[str, str]:
     """Returns the category and the quality dimension."""
-    category = _category(name, column, definition)
+    category = _category(name, column, definition.kind.lower(), definition.content[:2000])
     if definition.dimension in Dimension.values:
         return category, definition.dimension
     compares_tables = category == "custom_sql" and table_count > 1
     return category, (Dimension.CONSISTENCY if compares_tables else DIMENSIONS[category]).value
 
 
-def _category(name: str, column: str, definition: Definition) -> str:
-    kind = definition.kind.lower()
+@lru_cache(maxsize=4096)
+def _category(name: str, column: str, kind: str, content: str) -> str:
     if kind not in VAGUE_KINDS and (category := _by_words(kind)):
         return category
-    content = " ".join(definition.content[:2000].lower().split())
+    content = " ".join(content.lower().split())
     for category, pattern in EXPRESSIONS:
         if re.fullmatch(pattern, content):
             return category

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from itertools import pairwise
 
 from lineage.events.facts import Definition
@@ -17,8 +16,6 @@ from observe.quality.rows import OUTCOME_ORDER, VERDICTS, CheckIdentityRow, Outc
 from observe.quality.terms import CheckStatus
 
 RECENT = 20
-
-_categorise = lru_cache(maxsize=4096)(categorise)
 
 
 @dataclass
@@ -75,7 +72,7 @@ def derive_states(
         if result := last.get(check.id):
             definition = definitions.get(result.definition_id, Definition())
             table_count = len(tables[check.id]) + len(definition.also_reads)
-            category, dimension = _categorise(check.name, check.column, definition, table_count)
+            category, dimension = categorise(check.name, check.column, definition, table_count)
             outcomes = [row.outcome for row in in_order(recent[check.id])]
             states[check.id] = CheckState(
                 id=check.id,
