@@ -1,9 +1,16 @@
-"""Changes what users may do, and ends the sessions and links by which they could undo the change."""
+"""Changes what users may do, and ends the sessions and links that could undo the change or have expired."""
 
+from datetime import timedelta
+
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import transaction
 from django.db.models import F
+from django.utils import timezone
 
-from observe.accounts.models import Role, SignInLink, User
+from observe.accounts import throttle
+from observe.accounts.models import LoginAttempt, Role, SignInLink, User
+
+FAILED_MAIL_KEPT = timedelta(days=7)  # A link whose email failed is kept this long past its expiry, for admins to see.
 
 
 @transaction.atomic
@@ -35,3 +42,12 @@ def _end_admin_links(user: User) -> None:
     SignInLink.objects.filter(issued_by=user).delete()
     if user.is_admin:  # Unused links for the first admin would work again once no admin is left.
         SignInLink.objects.filter(kind=SignInLink.Kind.SETUP).delete()
+
+
+def clear_expired() -> None:
+    now = timezone.now()
+    LoginAttempt.objects.filter(at__lt=now - throttle.WINDOW).delete()
+    SignInLink.objects.filter(expires_at__lt=now, mail_error="").delete()
+    SignInLink.objects.filter(expires_at__lt=now - FAILED_MAIL_KEPT).delete()
+    SignInLink.objects.filter(expires_at__lt=now).update(mail_due_at=None)
+    SessionStore.clear_expired()

@@ -1,6 +1,5 @@
 import atexit
 import gc
-from importlib import import_module
 
 from django.apps import AppConfig
 
@@ -9,7 +8,6 @@ class CommonConfig(AppConfig):
     name = "observe.common"
 
     def ready(self) -> None:
-        import_module("observe.common.celery")
         # A batch of events holds many objects and no cycles. By default the collector would scan them over and over.
         gc.set_threshold(50_000, 20, 20)
         atexit.register(gc.freeze)  # Otherwise every command spends its last 0.2 s collecting its own modules.

@@ -45,13 +45,13 @@ def _work() -> None:
     from celery.beat import Service
 
     from observe.common.celery import app
-    from observe.operations.tasks import heartbeat
+    from observe.operations.tasks import run
     from observe.pipeline.tasks import process
 
     worker = app.WorkController(without_heartbeat=True, without_mingle=True, without_gossip=True)
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
     threading.Thread(target=Service(app, scheduler_cls=app.conf.beat_scheduler).start, name="beat", daemon=True).start()
-    heartbeat.delay()
+    run.delay("heartbeat")
     while os.read(sys.stdin.fileno(), 4096):
         process.apply_async(expires=30)
     os._exit(0)  # Each step of the work is a transaction, so there is nothing to finish.

@@ -1,4 +1,4 @@
-"""The Celery tasks that process what is waiting and prune old history, and the ways to start that work early."""
+"""The Celery task that processes what is waiting, the ways to start that work early, and the periodic prune."""
 
 import functools
 import logging
@@ -18,7 +18,6 @@ from observe.common.tasks import one_at_a_time, stopping
 from observe.incidents.backlog import pending
 from observe.pipeline import flow
 from observe.pipeline.retention.prune import prune
-from observe.quality.retirement import request_dropped
 
 logger = logging.getLogger(__name__)
 
@@ -70,16 +69,9 @@ def _send_wakes() -> None:
         time.sleep(WAKE_GAP_SECONDS)
 
 
-@app.task
-@one_at_a_time
 def prune_history() -> None:
     if settings.RETENTION_DAYS:
         prune(timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 36_500)), stopping.is_set)
-
-
-@app.task
-def retire_dropped() -> None:
-    request_dropped()
 
 
 def refresh_at_once(subjects: Collection[int]) -> None:

@@ -9,7 +9,7 @@ from django.contrib.sessions.models import Session
 from django.test import Client
 from django.utils import timezone
 
-from observe.accounts import links, mail, tasks
+from observe.accounts import access, links, mail
 from observe.accounts.models import SignInLink, Token, User
 from observe.operations.apply.sections import apply
 from tests.accounts.test_links import RESET, invite, join, link_in
@@ -103,7 +103,7 @@ def test_a_refusal_is_final_outlasts_the_link_and_does_not_quote_it(
     Client().post("/login/forgotten/", {"name": "viewer"})
     mail.send_due()
     time_machine.move_to(timezone.now() + timedelta(days=3))
-    tasks.clear_expired()
+    access.clear_expired()
     page = sign_in("admin").get("/settings/users/").text
     assert "554 Listed URL" in page and "Failed" in page and "5" * 40 not in page + caplog.text
 

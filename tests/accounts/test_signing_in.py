@@ -6,8 +6,8 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 from django.utils import timezone
 
+from observe.accounts.access import clear_expired
 from observe.accounts.models import LoginAttempt, SignInLink
-from observe.accounts.tasks import clear_expired
 from tests.conftest import PASSWORD
 
 pytestmark = pytest.mark.django_db

@@ -7,7 +7,7 @@ from lineage.fold import aliases
 from lineage.sql.upkeep import upkeep_only
 from lineage.store.models import Separation
 from observe.pipeline.rebuild import begin_rebuild
-from observe.pipeline.tasks import retire_dropped
+from observe.quality.retirement import request_dropped
 from tests.support.derived import open_incidents, origin, statuses, table, upstream
 from tests.support.events import NAMESPACE, assertion, at, checked, dataset, event, lifecycle, send, symlink
 
@@ -152,7 +152,7 @@ def test_the_checks_of_a_table_that_stays_dropped_retire_and_come_back_with_it(w
     world.live(event("make", 0, outputs=["t"]), check("t", 1, False), drop(10))
     before = open_incidents()
     world.jump(at(11, day=1))
-    retire_dropped()
+    request_dropped()
     world.tick()
     assert (statuses(), open_incidents()) == ({"id.not_null": "retired"}, [])
     world.live(event("make", at(day=3), outputs=["t"]))

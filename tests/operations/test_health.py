@@ -7,7 +7,7 @@ from django.utils import timezone
 from lineage.fold.queue import fold_next
 from observe.alerts.models import Destination, Message
 from observe.operations.consumer.models import PartitionLag
-from observe.operations.tasks import heartbeat
+from observe.operations.health import record_beat
 from observe.pipeline import flow
 from tests.support.events import event
 
@@ -30,7 +30,7 @@ def test_readiness_and_metrics_show_what_is_waiting(client, api):
         admin.post("/api/v1/lineage", {"not": "an event"}, "application/json")
         destination = Destination.objects.create(id=1, channel="email", address="team@example.org")
         Message.objects.create(key="a", destination=destination, state=Message.State.WAITING, created_at=start)
-        heartbeat()
+        record_beat()
 
     with time_machine.travel(start + timedelta(seconds=30), tick=False):
         assert gauges(admin) == {
@@ -54,7 +54,7 @@ def test_readiness_and_metrics_show_what_is_waiting(client, api):
 
 def test_with_no_worker_the_pages_warn_and_the_server_stays_ready(sign_in):
     viewer = sign_in()
-    heartbeat()
+    record_beat()
 
     assert "No worker is running" not in viewer.get("/settings/profile/").text
     with time_machine.travel(timezone.now() + timedelta(minutes=2)):
@@ -71,7 +71,7 @@ def test_a_worker_that_beats_while_events_stand_still_is_stuck(step, sign_in, ap
         for _ in range(seconds // 10):
             admin.post("/api/v1/lineage", event("load", timezone.now(), outputs=["orders"]), "application/json")
             between()
-            heartbeat()
+            record_beat()
             time_machine.shift(10)
         return viewer.get("/readyz").json()["status"], gauges(admin)["observe_worker_stuck"]
 

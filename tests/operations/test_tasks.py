@@ -34,7 +34,10 @@ def test_a_task_that_raised_can_run_again():
             task()
 
 
-def test_beat_names_only_tasks_that_exist():
+def test_beat_asks_for_tasks_that_exist_and_keeps_the_queries_of_warehouses_in_their_own_queue():
     app.loader.import_default_modules()
+    schedule = app.conf.beat_schedule
 
-    assert {entry["task"] for entry in app.conf.beat_schedule.values()} <= set(app.tasks)
+    assert {entry["task"] for entry in schedule.values()} <= set(app.tasks)
+    assert schedule["measure"]["options"]["queue"] == "observe-warehouse"
+    assert schedule["send-alerts"]["options"]["queue"] == "observe"

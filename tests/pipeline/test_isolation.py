@@ -9,14 +9,13 @@ from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from lineage.store.models import Dataset, SetAside
-from lineage.store.work import isolate
+from lineage.store.work import forget_finished, isolate
 from observe.alerts import compose, sender
 from observe.alerts.models import Message
 from observe.catalog.trust import judge_trust
 from observe.incidents import impact, review
 from observe.incidents.backlog import pending
 from observe.incidents.models import Incident
-from observe.operations.tasks import heartbeat
 from observe.pipeline import flow
 from observe.quality.models import Check
 from observe.slas.judging import due
@@ -81,7 +80,7 @@ def test_other_incidents_are_mailed_and_the_one_set_aside_follows_once_it_works(
         world.wait()
         world.send(check("later", 1, False))
         world.wait()
-        heartbeat()
+        forget_finished()
 
         assert (told(world), pending()) == (["fine", "later"], 0)
         assert viewer.get("/readyz").json().items() >= {"status": "degraded", "set_aside_work": 1}.items()
@@ -158,10 +157,10 @@ def test_work_that_is_no_longer_wanted_is_no_longer_shown(world, broken):
     with broken("send"):
         world.send(check("poison", 0, False))
         world.wait()
-    heartbeat()
+    forget_finished()
     assert SetAside.objects.count() == 1
     Message.objects.all().delete()
-    heartbeat()
+    forget_finished()
     assert SetAside.objects.count() == 0
 
 

@@ -1,10 +1,11 @@
 """Updates an SLA's stored misses and periods, and the incidents that follow from them, to match an evaluation."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from django.db.models import Q
+from django.utils import timezone
 
 from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss, record_miss, retract_miss
@@ -16,6 +17,7 @@ from observe.tracing.answer import Candidate
 
 MOST_EXPLAINED = 30
 RECENT_PERIODS = 100
+KEPT = timedelta(days=400)
 
 
 @dataclass
@@ -136,3 +138,8 @@ def note_late_delivery(sla: Sla, score: Score) -> None:
 def recent_verdicts(sla: Sla) -> str:
     verdicts = sla.periods.filter(kind=sla.kind).order_by("-at").values_list("met", flat=True)[:RECENT_PERIODS]
     return "".join("m" if met else "x" for met in reversed(list(verdicts)))
+
+
+def prune_periods() -> None:
+    Period.objects.filter(at__lt=timezone.now() - KEPT).delete()
+    Miss.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
