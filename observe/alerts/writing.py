@@ -12,7 +12,8 @@ from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
 from observe.common.durations import roughly
 from observe.common.urls import page_url
-from observe.common.wording import shorten, stamp
+from observe.common.wording import counted, shorten, stamp
+from observe.incidents.effects import effects_of
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Incident
 from observe.incidents.queries import downstream_of
@@ -126,6 +127,7 @@ def _zone_of(incident: Incident) -> ZoneInfo:
 def _endings(incident: Incident) -> Section:
     """Says how each failure ended, and lists those that did not recover first."""
     latest = last_of_each(incident.failures.select_related("dataset").defer("answer"))
+    latest = [one for one in latest if not (one.effect_of_id and one.recovered)]
     lines = [
         Line(shorten(failure_ending(one, one.dataset.name if one.dataset else None), 600), stamp(one.ended_at))
         for one in sorted(latest, key=lambda one: one.recovered)
@@ -158,7 +160,8 @@ def _left_to_repair(incident: Incident) -> Section:
 
 def _failures(incident: Incident) -> list[Section]:
     """Lists what still fails, in one section for each kind of failure."""
-    current = incident.failures.filter(ended_at=None, retracted=False).defer("answer").order_by("started_at", "name")
+    current = incident.failures.filter(ended_at=None, retracted=False, effect_of=None)
+    current = current.defer("answer").order_by("started_at", "name")
     counts, sections = Counter(current.values_list("kind", flat=True)), []
     for kind in (kind for kind in HEADINGS if counts[kind]):
         failures = list(current.filter(kind=kind).prefetch_related("dataset")[:MOST_LINES])
@@ -168,7 +171,8 @@ def _failures(incident: Incident) -> list[Section]:
             details = {sla.id: f"{sla.promise}. {sla.reason}" for sla in slas}
         elif kind == Failure.Kind.ANOMALY:
             anomalies = Anomaly.objects.filter(id__in=[failure.anomaly_id for failure in failures])
-            page, details = "monitor", dict(anomalies.values_list("monitor_id", "sentence"))
+            effects = effects_of([one.id for one in anomalies])
+            page, details = "monitor", {one.monitor_id: _anomaly_detail(one, effects[one.id]) for one in anomalies}
         elif kind == Failure.Kind.JOB:
             page, details = "job", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
         else:
@@ -179,6 +183,11 @@ def _failures(incident: Incident) -> list[Section]:
         ]
         sections.append(Section(HEADINGS[kind], lines, counts[kind] - len(lines)))
     return sections
+
+
+def _anomaly_detail(anomaly: Anomaly, effects: list[Anomaly]) -> str:
+    tables = {one.dataset_id for one in effects if one.dataset_id and not one.ended_at} - {anomaly.dataset_id}
+    return shorten(anomaly.sentence, 350) + f" It also shows in {counted(len(tables), 'other table')}." * bool(tables)
 
 
 def _failure_name(failure: Failure) -> str:

@@ -19,6 +19,7 @@ from observe.api.lineage import dataset_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Text
 from observe.common.fields import write_entry
+from observe.incidents.effects import with_effects, without_effects
 from observe.monitors import queries
 from observe.monitors.models import Anomaly, Monitor, MonitorRule
 from observe.monitors.rules import RULE_FIELDS, read_rule
@@ -90,19 +91,21 @@ def anomalies(
     name: Text | None = None,
     kind: shapes.MonitorKind | None = None,
     open: bool | None = None,
+    effects: bool = False,
     environment: Text | None = None,
 ) -> QuerySet[Anomaly]:
-    """Lists past anomalies too, unless `open` is given."""
+    """Lists past anomalies too, unless `open` is given. One fault is listed once, unless `name` or `effects` is."""
     found = filtered(queries.all_anomalies(), environment).filter(_of_tables(namespace, name))
     found = found if open is None else found.filter(ended_at__isnull=open)
-    return found.filter(kind=kind) if kind else found
+    found = found.filter(kind=kind) if kind else found
+    return found if effects or name else without_effects(found)
 
 
 @router.post("anomalies/{id}/mark", response=PlacedAnomalyOut, auth=admin)
 def mark(request: HttpRequest, id: Id, body: Marking) -> Anomaly:
-    """Marks an anomaly as expected, or as the new normal."""
+    """Marks an anomaly and its effects as expected, or as the new normal."""
     try:
-        monitor_changes.mark_anomalies([get_object_or_404(Anomaly, id=id)], body.ending, actor(request))
+        monitor_changes.mark_anomalies(with_effects(get_object_or_404(Anomaly, id=id)), body.ending, actor(request))
     except ValueError as error:
         raise HttpError(400, str(error)) from None
     return get_object_or_404(queries.all_anomalies(), id=id)

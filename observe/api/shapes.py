@@ -133,6 +133,7 @@ class AnomalyOut(Schema):
     low: float | None
     high: float | None
     incident: IdText | None
+    effect_of: IdText | None = Field(description="The anomaly of the same fault that is nearest to its origin.")
     url: str
 
     @staticmethod

@@ -6,8 +6,10 @@ from lineage.graph.catalog import Catalog
 from lineage.store.bulk import insert, select_ids
 from lineage.store.models import Dataset
 from observe.incidents.backlog import IMPACTS
+from observe.incidents.edits import origins_of
 from observe.incidents.models import Failure, Impact, Incident
-from observe.tracing.impact import Affected, spread
+from observe.tracing.answer import Candidate
+from observe.tracing.impact import Affected, either, spread
 
 BATCH = 25
 LARGE = 200
@@ -60,6 +62,15 @@ def _reached(incident: Incident, kinds: set[str], catalog: Catalog) -> list[Affe
     )
     if not origin.dataset or only_checks:
         return []
-    whole_rows = origin.cause in ("job_failure", "stale") or origin.column is None or origin.whole_rows
-    column = None if whole_rows else origin.column
-    return spread(int(origin.dataset.id), column, origin.bad_at or incident.opened_at, incident.resolved_at, catalog)
+    reached: dict[int, Affected] = {}
+    for key, one in origins_of(incident).items():
+        steps = 1 if reached else 0  # Another table that the same edit changed is affected, and so is suspect.
+        for affected in spread(key, bad_column(one), one.bad_at or incident.opened_at, incident.resolved_at, catalog):
+            affected = affected._replace(depth=affected.depth + steps)
+            reached[affected.dataset_id] = either(reached.get(affected.dataset_id, affected), affected)
+    return list(reached.values())
+
+
+def bad_column(origin: Candidate) -> str | None:
+    """Gives the one column that is wrong in the origin, or None if whole rows are."""
+    return None if origin.cause in ("job_failure", "stale") or origin.whole_rows else origin.column

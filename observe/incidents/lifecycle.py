@@ -5,6 +5,8 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from lineage.store.models import Dataset, Job
+from observe.incidents.edits import edited_too
+from observe.incidents.effects import mark_effects
 from observe.incidents.endings import Ending, ending_sentence
 from observe.incidents.models import Failure, Incident, Removal, TimelineEntry
 from observe.incidents.outbox.models import Notice
@@ -14,6 +16,7 @@ from observe.incidents.timeline import last_of_each, sync_timeline
 from observe.incidents.titles import origin_phrase, title
 from observe.quality.terms import severity_rank
 from observe.tracing.answer import Candidate
+from observe.tracing.wording import listed
 
 
 def update(incident: Incident, members: list[Failure]) -> None:
@@ -21,8 +24,12 @@ def update(incident: Incident, members: list[Failure]) -> None:
     was = None if incident._state.adding else incident.origin
     ongoing = [failure for failure in members if failure.ended_at is None and failure.id not in incident.dismissed]
     incident.key = members[0].key or 0
-    incident.answer = msgspec.to_builtins(_best_answer(ongoing or members))
+    best = _best_answer(ongoing or members)
+    if others := [f"`{one.dataset.name}`" for one in edited_too(best, members) if one.dataset]:
+        best.evidence.insert(1, f"In the same run, the SQL of {listed(others)} changed in the same way.")
+    incident.answer = msgspec.to_builtins(best)
     origin = incident.origin
+    mark_effects(members, origin)
     incident.dataset_id = int(origin.dataset.id) if origin.dataset else None
     incident.job_id = int(origin.job.id) if origin.job else None
     incident.owners = _owners(Dataset, incident.dataset_id) or _owners(Job, incident.job_id)

@@ -107,6 +107,8 @@ class Failure(models.Model):
     )
     answer = models.JSONField(null=True, help_text="See `trace`.")
     key = models.BigIntegerField(null=True, help_text="A hash of its origin. An incident's failures share one key.")
+    edit = models.BigIntegerField(null=True, help_text="A hash of the edit that it blames, which ties keys together.")
+    effect_of = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="+", **LOOSE)
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
     former_incident_id = models.BigIntegerField(null=True, help_text="The incident that it was in before a merge.")
 
@@ -120,6 +122,7 @@ class Failure(models.Model):
         indexes = [
             models.Index(fields=["subject", "ended_at"], name="failure_subject"),
             models.Index(fields=["key", "ended_at"], name="failure_key"),
+            models.Index(fields=["edit"], condition=models.Q(edit__isnull=False), name="failure_edit"),
             models.Index(fields=["kind"], condition=models.Q(ended_at=None), name="failure_ongoing"),
             models.Index(fields=["id"], condition=models.Q(due=True), name="failure_due"),
             models.Index(fields=["anomaly"], condition=models.Q(anomaly__isnull=False), name="failure_anomaly"),

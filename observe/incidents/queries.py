@@ -141,7 +141,8 @@ def downstream_of(incident: Incident) -> QuerySet[Impact]:
 def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str]]:
     """Pairs each incident with words such as "3 checks failed, 2 SLAs missed"."""
     words: dict[int, list[str]] = {incident.id: [] for incident in incidents}
-    kinds = Failure.objects.filter(incident__in=list(words), retracted=False).values_list("incident", "kind")
+    failures = Failure.objects.filter(incident__in=list(words), retracted=False, effect_of=None)
+    kinds = failures.values_list("incident", "kind")
     for key, kind, count, name in kinds.annotate(Count("subject", distinct=True), Min("name")).order_by("kind"):
         one, several = WHAT_BROKE[kind]
         words[key].append(one.format(f"`{name}`") if count == 1 else several.format(f"{count:,}"))

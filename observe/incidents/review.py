@@ -16,6 +16,7 @@ from lineage.store.shares import Share
 from lineage.store.work import isolate
 from observe.incidents.assignment import assign_incidents
 from observe.incidents.backlog import REVIEWS
+from observe.incidents.edits import join_by_edit, mark_edits
 from observe.incidents.failures import LOCK
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.keys import key_of, requeue_followers
@@ -120,13 +121,16 @@ def settle(failures: list[Failure]) -> None:
         return
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
+    mark_edits(failures)
     # Jobs come first, then checks, then missed SLAs, because each kind can take its key from an earlier kind.
     moved = []
     for _, of_rank in groupby(sorted(failures, key=_precedence), _precedence):
         rows = []
         for failure in of_rank:
             old, failure.key = failure.key, key_of(failure)
-            rows.append({"id": failure.id, "answer": failure.answer, "key": failure.key} | SETTLED)
+            rows.append(
+                {name: getattr(failure, name) for name in ("id", "answer", "key", "edit")} | SETTLED
+            )
             keys.add(failure.key)
             moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
         update(Failure, rows)
@@ -134,7 +138,8 @@ def settle(failures: list[Failure]) -> None:
 
     # A weekly check can fail long after the fault, and after other checks that found it have recovered.
     since = min(min(failure.started_at, _member(failure).maybe_bad_at) for failure in failures) - FLAP_WINDOW
-    near = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), key__in=keys - {None})
+    related = Q(key__in=keys - {None}) | Q(edit__in={failure.edit for failure in failures} - {None})
+    near = Failure.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), related)
     known = _with_origins(near) | {failure.id: failure for failure in failures}
     incidents = {failure.incident_id for failure in known.values()} - {None}
     others = select_ids(Failure, "id", "incident_id", list(filter(None, incidents))) - known.keys()
@@ -146,7 +151,7 @@ def settle(failures: list[Failure]) -> None:
             by_key[failure.key].append(_member(failure))
     groups = [[known[key] for key in ids] for members in by_key.values() for ids in group(members)]
     retracted = [failure for failure in known.values() if failure.retracted]
-    assign_incidents(groups, retracted, {failure.id for failure in failures}, live)
+    assign_incidents(join_by_edit(groups), retracted, {failure.id for failure in failures}, live)
 
 
 def _precedence(failure: Failure) -> tuple[bool, bool]:

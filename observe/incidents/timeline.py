@@ -63,10 +63,12 @@ def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[
         ongoing += -1 if ends else 1
         if ends:
             recovered[failure.subject, failure.partition] = failure.recovered
-            lines.append((at, Kind.RECOVERED if failure.recovered else Kind.ENDED, failure_ending(failure, table)))
+            kind, text = Kind.RECOVERED if failure.recovered else Kind.ENDED, failure_ending(failure, table)
         else:
             began = STARTS[Failure.Kind(failure.kind)].format(failure.name)
-            lines.append((at, Kind.FAILED, f"{began}{_place(failure, table)}."))
+            kind, text = Kind.FAILED, f"{began}{_place(failure, table)}."
+        if not failure.effect_of_id:
+            lines.append((at, kind, text))
         if not ongoing and all(recovered.values()):
             lines.append((at, Kind.RESOLVED, "Resolved: nothing in it fails any more."))
         elif not ongoing:

@@ -22,7 +22,8 @@ WHAT_BROKE = {
 
 
 def title(members: list[Failure], origin: Candidate) -> str:
-    parts = []
+    parts, ids = [], {failure.id for failure in members}
+    members = [failure for failure in members if failure.effect_of_id not in ids]
     for kind, (one, several) in WHAT_BROKE.items():
         names = {failure.subject: failure.name for failure in members if failure.kind == kind}
         if names:

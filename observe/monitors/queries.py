@@ -27,9 +27,13 @@ MISSING = {
 
 
 def all_anomalies() -> QuerySet[Anomaly]:
-    """Lists anomalies with the id of their `incident`. Open anomalies come first, and then the newest."""
+    """Lists open anomalies first, and then the newest. Each has the id of its `incident`, and an effect its lead's."""
     rows = Anomaly.objects.select_related("dataset", "job").defer("dataset__columns", "dataset__column_names")
-    return rows.annotate(incident=F("failures__incident")).order_by(F("ended_at").desc(nulls_first=True), "-at", "id")
+    lead = {"effect_of": F("failures__effect_of__anomaly"), "leading_monitor": F("failures__effect_of__subject")}
+    rows = rows.annotate(incident=F("failures__incident"), **lead)
+    return rows.order_by(
+        F("ended_at").desc(nulls_first=True), "-at", "id"
+    )
 
 
 def anomalies_at(subject: int, at: datetime | None) -> QuerySet[Anomaly]:

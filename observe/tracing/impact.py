@@ -85,7 +85,12 @@ def _first_read(writes: list[Write], edge: WriteRow, since: datetime, until: dat
 
 def _merge(reaches: list[_Reach]) -> _Reach:
     since = min((reach.since for reach in reaches if reach.since), default=None)
-    lists = [reach.affected.columns for reach in reaches]
+    return _Reach(either(*(reach.affected for reach in reaches)), since)
+
+
+def either(*routes: Affected) -> Affected:
+    """Combines the ways in which one table is affected."""
+    lists = [route.columns for route in routes]
     columns = sorted({column for listed in lists for column in listed}) if all(lists) else []
-    first = min((reach.affected for reach in reaches), key=lambda affected: (affected.depth, affected.job_id or 0))
-    return _Reach(first._replace(columns=columns, has_read=since is not None), since)
+    first = min(routes, key=lambda route: (route.depth, route.job_id or 0))
+    return first._replace(columns=columns, has_read=any(route.has_read for route in routes))

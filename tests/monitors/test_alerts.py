@@ -104,4 +104,4 @@ def test_an_import_tells_nobody_but_a_table_that_becomes_overdue_after_it_does(w
     assert (len(derived.open_incidents()), world.labels()) == (1, [])
     world.go(at(7 * 60, 15))
     world.wait()
-    assert world.subjects() == [f"[Warning] 3 anomalies: no new data in {RAW}"]
+    assert world.subjects() == [f"[Warning] freshness anomaly: no new data in {RAW}"]

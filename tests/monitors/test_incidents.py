@@ -171,7 +171,7 @@ def test_when_all_events_stop_there_is_one_incident_about_the_producer(world):
     world.go(at(12 * 60, 14))
     (incident,) = open_incidents()
     assert (incident.origin.producer, incident.failures.count()) == ("tests", 4)
-    assert incident.title == "4 anomalies: no events are arriving from any job in the namespace tests"
+    assert incident.title == "freshness anomaly: no events are arriving from any job in the namespace tests"
     call_command("rebuild")
     assert open_incidents() == [incident]
 
@@ -205,7 +205,7 @@ def test_a_table_that_stays_silent_ends_up_dormant_and_learns_again_when_it_retu
     assert origins() == [(RAW, "stale")]
     world.go(at(day=45))
     assert (open_incidents(), set(Anomaly.objects.values_list("ending", flat=True))) == ([], {"dormant"})
-    assert Incident.objects.get().entries.filter(text__contains="nothing more was reported").count() == 3
+    assert Incident.objects.get().entries.filter(text__contains="nothing more was reported").count() == 1
     world.jump(at(30, 50))
     world.send(*day_of(50))
     assert set(Monitor.objects.filter(kind="freshness").values_list("state", flat=True)) == {"learning"}

@@ -8,6 +8,7 @@ from lineage.events.values import EARLIEST, LATEST
 from lineage.graph.order import postorder
 from lineage.store.models import Job
 from observe.common.wording import stamp
+from observe.incidents.edits import origins_of
 from observe.incidents.models import Failure, Incident
 from observe.incidents.repair.commands import Redo, advise
 from observe.incidents.repair.tables import DELAYS, AffectedTable, tick_off
@@ -55,10 +56,11 @@ def repair_plan(incident: Incident, most_tables: int = MOST_TABLES) -> RepairPla
     if not origin.dataset or int(origin.dataset.id) != next(iter(jobs), None):
         return RepairPlan(_with_commands([_without_tables(incident, failures)]))
 
-    began = origin.maybe_bad_at or origin.bad_at or incident.opened_at
+    origins = origins_of(incident)
+    began = min(one.maybe_bad_at or one.bad_at or incident.opened_at for one in origins.values())
     end = incident.resolved_at + WATCHED_FOR if incident.resolved_at else LATEST
     tables = _affected_tables(
-        origin, jobs, ReadWindow((Reading(end, end),), Reading(began - INSTANT, began - INSTANT)), history
+        origins, jobs, ReadWindow((Reading(end, end),), Reading(began - INSTANT, began - INSTANT)), history
     )
     for table in tables:
         table.expose(origin, began)
@@ -74,7 +76,7 @@ def repair_plan(incident: Incident, most_tables: int = MOST_TABLES) -> RepairPla
             job=history.job(job.id) if job else None,
             since=since or (began if table.is_origin else None),
             keeps_bad_rows=table.keeps_bad_rows,
-            action=_action(table, origin, since or began, history),
+            action=_action(table, origins.get(table.state.dataset_id, origin), since or began, history),
             command=None,
             done_at=table.done_at,
         )
@@ -91,22 +93,24 @@ def _with_commands(steps: list[tuple[RepairStep, Redo]]) -> list[RepairStep]:
 
 
 def _affected_tables(
-    origin: Candidate, jobs: Mapping[int, int | None], window: ReadWindow, history: History
+    origins: Mapping[int, Candidate], jobs: Mapping[int, int | None], window: ReadWindow, history: History
 ) -> list[AffectedTable]:
     """Loads the tables, and orders them so that each comes after its inputs."""
     history.load_states(TableRead(key, window) for key in jobs)
     tables: dict[int, AffectedTable] = {}
+    first = next(iter(origins))
     for key, job_id in jobs.items():
-        state, is_origin = history.states[TableRead(key, window)], not tables
-        if is_origin:
-            job_id = _mender(state, origin)
-        tables[key] = AffectedTable(state, job_id, is_origin, origin.cause in DELAYS)
+        state = history.states[TableRead(key, window)]
+        if key in origins:
+            job_id = _mender(state, origins[key])
+        tables[key] = AffectedTable(state, job_id, key in origins, origins[first].cause in DELAYS)
     inputs = {
         key: sorted(tables.keys() & table.state.log.lineage(table.writes[-1]).inputs) if table.writes else []
         for key, table in tables.items()
     }
-    first = next(iter(tables))
-    inputs = {key: [] if key == first else own or [first] for key, own in inputs.items()}
+    # A cycle may lead back to the only origin. Where there are several origins, one may be built from another.
+    inputs = {key: [] if key == first and len(origins) == 1 else own for key, own in inputs.items()}
+    inputs = {key: own or ([] if key in origins else [first]) for key, own in inputs.items()}
     order = {key: place for place, key in enumerate(postorder(tables, inputs.__getitem__))}
     for key, table in tables.items():
         table.inputs = [tables[source] for source in inputs[key] if order[source] < order[key]]  # This cuts any cycle.

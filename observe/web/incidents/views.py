@@ -16,6 +16,7 @@ from observe.alerts.holds import incident_holds
 from observe.catalog.exposures.queries import affected_by
 from observe.common.urls import page_path
 from observe.incidents import actions, queries
+from observe.incidents.effects import effects_of
 from observe.incidents.models import Failure
 from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
@@ -71,8 +72,9 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     origin = found.origin
     failures = queries.failures_of(found)
     drawn = list(failures[:MOST_DRAWN])
-    page = paginate(request, failures.select_related("anomaly").defer("answer"), 25, "failures")
+    page = paginate(request, failures.filter(effect_of=None).select_related("anomaly").defer("answer"), 25, "failures")
     checks = Check.objects.in_bulk([failure.subject for failure in page])
+    effects = effects_of([failure.anomaly_id for failure in page if failure.anomaly_id])
     others = queries.other_candidates(found, drawn)[:3]
     impacts, repair = queries.downstream_of(found), repair_plan(found, MOST_REPAIRED)
     nearest_first = impacts.order_by("-has_read", "depth", "dataset__sort_name", "id")
@@ -90,11 +92,11 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "verification": verification_of(found),
         "can_verify": can_verify(found),
         "anomalies": found.failures.filter(kind=Failure.Kind.ANOMALY).aggregate(
-            ongoing=Count("id", filter=Q(ended_at=None)),
+            ongoing=Count("id", filter=Q(ended_at=None, effect_of=None)),
             marked=Count("id", filter=Q(anomaly__in=Feedback.objects.values("id"))),
         ),
         "page": page,
-        "failures": [(failure, checks.get(failure.subject)) for failure in page],
+        "failures": [(failure, checks.get(failure.subject), effects.get(failure.anomaly_id)) for failure in page],
         "impacts": paginate(request, environments.labelled(request, nearest_first), 15, "impact"),
         "reach": impacts.aggregate(read=Count("id", Q(has_read=True)), waiting=Count("id", Q(has_read=False))),
         "exposures": (exposures := affected_by([found.id])[found.id]),

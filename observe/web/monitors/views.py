@@ -10,6 +10,7 @@ from lineage.events.schemas import schema_changes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.catalog.search import containing, named_datasets
+from observe.incidents.effects import effects_of, with_effects, without_effects
 from observe.incidents.models import Incident
 from observe.monitors import queries
 from observe.monitors.models import Anomaly, Feedback, Monitor
@@ -34,7 +35,7 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(kind=kind)
     if state := params.choice(request, "state", ("open", "ended")):
         rows = rows.filter(ended_at__isnull=state == "open")
-    rows = environments.filtered(request, rows)
+    rows = without_effects(environments.filtered(request, rows))
     context = {
         "kinds": MonitorKind.choices,
         "states": [("open", "Going on"), ("ended", "Ended")],
@@ -84,7 +85,7 @@ def monitor(request: HttpRequest, id: int) -> HttpResponse:
 @action_for("editor")
 def mark(request: HttpRequest, id: int) -> HttpResponse:
     anomaly = get_object_or_404(Anomaly, id=id)
-    _mark(request, [anomaly])
+    _mark(request, with_effects(anomaly))
     return redirect(Monitor.objects.filter(id=anomaly.monitor_id).only("id").first() or "anomalies")
 
 
@@ -108,8 +109,9 @@ def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> None:
 
 def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, object]:
     page = paginate(request, rows, 25)
-    feedback = Feedback.objects.in_bulk([anomaly.id for anomaly in page])
-    return {"page": page, "anomalies": [(anomaly, feedback.get(anomaly.id)) for anomaly in page]}
+    ids = [anomaly.id for anomaly in page]
+    feedback, effects = Feedback.objects.in_bulk(ids), effects_of(ids)
+    return {"page": page, "anomalies": [(anomaly, feedback.get(anomaly.id), effects[anomaly.id]) for anomaly in page]}
 
 
 def _counts(request: HttpRequest) -> dict[str, int]:
