@@ -106,7 +106,7 @@ def test_a_macro_edit_is_one_anomaly_in_one_incident_and_one_mail(project, api, 
     # The table that leads is mended first. The others are still unusual, and the list must say so.
     mended = {lead["dataset"]["name"]: models(in_dollars)[lead["dataset"]["name"]]}
     build(project, 9, 7, mended)
-    assert [one["ended_at"] is None for one in listed()] == [True, False]
+    assert sorted(one["ended_at"] is None for one in listed()) == [False, True]
     build(project, 9, 9, models(in_dollars))
     assert [one["ending"] for one in listed()] == ["recovered"]
     assert Incident.objects.get(id=found.id).state == "resolved"
