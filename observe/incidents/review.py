@@ -128,9 +128,7 @@ def settle(failures: list[Failure]) -> None:
         rows = []
         for failure in of_rank:
             old, failure.key = failure.key, key_of(failure)
-            rows.append(
-                {name: getattr(failure, name) for name in ("id", "answer", "key", "edit")} | SETTLED
-            )
+            rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit")} | SETTLED)
             keys.add(failure.key)
             moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
         update(Failure, rows)

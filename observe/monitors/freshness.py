@@ -21,7 +21,7 @@ def add_write(series: Series, point: Point, judging: Judging) -> Series:
         series.baseline, series.count = Arrivals(), 1
         return series
     if point.at - series.good_at < BURST:
-        series.last = point
+        series.last, series.learned = point, series.learned or series.has_learned_by(point.at)
         return series
     last, at = series.last.at.timestamp(), point.at.timestamp()
     stretch = None

@@ -59,6 +59,7 @@ def add_value(series: Series, point: Point, judging: Judging) -> Series:
                     series.baseline.seasonal.note_lone_anomaly(at, value)
         series.stretch, series.good_at = None, point.at
     series.count, series.last = series.count + 1, point
+    series.learned = series.learned or series.has_learned_by(point.at)
     return series
 
 

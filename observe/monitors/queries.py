@@ -31,9 +31,7 @@ def all_anomalies() -> QuerySet[Anomaly]:
     rows = Anomaly.objects.select_related("dataset", "job").defer("dataset__columns", "dataset__column_names")
     lead = {"effect_of": F("failures__effect_of__anomaly"), "leading_monitor": F("failures__effect_of__subject")}
     rows = rows.annotate(incident=F("failures__incident"), **lead)
-    return rows.order_by(
-        F("ended_at").desc(nulls_first=True), "-at", "id"
-    )
+    return rows.order_by(F("ended_at").desc(nulls_first=True), "-at", "id")
 
 
 def anomalies_at(subject: int, at: datetime | None) -> QuerySet[Anomaly]:

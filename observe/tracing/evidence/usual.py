@@ -33,6 +33,7 @@ class Comparison(NamedTuple):
     unit: str = ""
     anomaly: Side | None = None  # The monitor found the value unusual on this side.
     sentence: str = ""  # If an anomaly began with this value, this is the anomaly's sentence.
+    recent: "Comparison | None" = None  # This compares the value with recent values, where the monitor cannot decide.
 
     @property
     def is_usual(self) -> bool:
@@ -41,11 +42,13 @@ class Comparison(NamedTuple):
     @property
     def side(self) -> Side | None:
         """The side on which the value is unusual. Less is needed to explain a failure than to raise an alarm."""
-        return self.anomaly or unusual(self.value, self.usual)
+        return self._if_outside(self.recent.side) if self.recent else self.anomaly or unusual(self.value, self.usual)
 
     @property
     def leaning(self) -> Side | None:
         """The side on which the value is too far out to show that the data was good, even if it is not unusual."""
+        if self.recent:
+            return self._if_outside(self.recent.leaning)
         low, high = min(self.usual), max(self.usual)
         return self.anomaly or _side(self.value, low - (high - low) / 3, high + (high - low) / 3)
 
@@ -57,13 +60,19 @@ class Comparison(NamedTuple):
         low, high, when = min(self.usual), max(self.usual), f" on {stamp(at)}" if at else ""
         return self.sentence or volume_sentence(self.value, low, high, self.unit, table, job, when)
 
+    def _if_outside(self, side: Side | None) -> Side | None:
+        return side if side == _side(self.value, min(self.usual), max(self.usual)) else None
+
 
 def better_of(monitored: Comparison | None, plain: Comparison) -> Comparison:
-    """Prefers the monitor's comparison if that found an anomaly, or a value that is usual for its hour and day.
+    """Prefers the monitor's comparison, so that a trace quotes the same usual range as the monitor's page.
 
-    A monitor's band is wide, so that it seldom alerts. A value near its edge is better compared with recent values.
+    A monitor's band is wide, so that it seldom alerts. Recent values decide on a value between the usual range and the
+    edge of the band.
     """
-    return monitored if monitored and (monitored.anomaly or monitored.is_usual) else plain
+    if monitored is None:
+        return plain
+    return monitored if monitored.anomaly or monitored.is_usual else monitored._replace(recent=plain)
 
 
 def load_measurements(level: Level, history: History) -> None:

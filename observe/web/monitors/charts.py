@@ -1,4 +1,4 @@
-"""The chart of a monitor: its values inside the band that it expected, with the anomalies on it."""
+"""The chart of a monitor: its values, their usual range, the limits past which they are anomalies, and the anomalies."""
 
 from collections.abc import Sequence
 
@@ -30,15 +30,20 @@ def against_band(monitor: Monitor, height: int = 200) -> Chart | None:
     if monitor.unit == "seconds":
         size, suffix = time_unit([row.value for row in rows])
     times, unusual = [row.at for row in rows], [row for row in rows if not row.low <= row.value <= row.high]
-    lows = [lower_edge(row.low, monitor.unit) / size for row in rows]
+    edges = [(row.low, row.high, row.usual_low, row.usual_high) for row in rows]
+    lows, highs, usual_lows, usual_highs = (
+        [lower_edge(edge, monitor.unit) / size for edge in line] for line in zip(*edges, strict=True)
+    )
     series = [
-        Series("Expected", times + times[::-1], [row.high / size for row in rows] + lows[::-1], "band"),
+        Series("Usual", times + times[::-1], usual_highs + usual_lows[::-1], "band"),
+        Series("Limits", times, highs, "limit", "muted"),
+        Series("Limits", times, lows, "limit", "muted", legend=False),
         Series(what_it_measures(monitor), times, [row.value / size for row in rows], hover=_hovers(rows)),
     ]
     if unusual:
         values = [row.value / size for row in unusual]
         series.append(Series("Anomaly", [row.at for row in unusual], values, "dots", "warn", _hovers(unusual)))
-    return Chart(f"{what_it_measures(monitor)} over time, inside the expected band", series, suffix, height)
+    return Chart(f"{what_it_measures(monitor)} over time, against the usual range", series, suffix, height)
 
 
 def _hovers(rows: Sequence[Measurement]) -> list[str]:
