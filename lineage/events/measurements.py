@@ -1,7 +1,7 @@
 """The dataset event in which a warehouse connection says what it measured."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 
 import msgspec
 from msgspec import Struct
@@ -22,6 +22,44 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
     mean: float | None = None
 
 
+class Part(Struct, omit_defaults=True):
+    """Sums over the rows of a day, or of one segment of a day. A large day is sampled."""
+
+    rows: int
+    sums: dict[str, dict[str, float]] = {}  # The keys are a column and a name from `warehouses.sums`. No sum is zero.
+
+
+class Counts(Struct, omit_defaults=True):
+    """How often each common value of a column occurs. A value is known by a digest that cannot be reversed."""
+
+    rows: int  # This many of the sampled rows have a value.
+    values: dict[str, int] = {}
+
+
+class Layout(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """What is needed to write a query of the table for a person to run."""
+
+    dialect: str = ""
+    table: tuple[str, ...] = ()
+    columns: dict[str, tuple[str, str]] = {}  # Each profiled column has the catalogue's name for it, and a kind.
+    links: dict[str, tuple[str, str]] = {}  # A column's values are sought in this table, in this column.
+
+
+class Day(Struct, omit_defaults=True):
+    """The profile of the rows whose time column lies in one day, in UTC."""
+
+    date: date
+    rows: int
+    whole: Part
+    layout: Layout = Layout()
+    past: bool = False  # The day was read as part of the table's history, so its anomalies are no news.
+    segments: dict[str, dict[str, Part]] = {}  # The keys are a column and the digest of a value.
+    categories: dict[str, Counts] = {}
+    shares: dict[str, dict[str, tuple[int, int]]] = {}  # A column's figure is so many rows of so many.
+    salt: str = ""  # Digests can be compared only between days that have the same salt.
+    labels: dict[str, str] = {}  # With `show_values`, this gives the value behind each digest.
+
+
 class Profile(Struct, omit_defaults=True, rename="camel"):
     """What a measurement says besides the table's size and schema."""
 
@@ -30,6 +68,7 @@ class Profile(Struct, omit_defaults=True, rename="camel"):
     rows: int = 0  # The columns' figures are of this many rows.
     time_column: str = ""  # If this is set, those rows are the most recent by it.
     columns: dict[str, ColumnProfile] = {}
+    day: Day | None = None  # A measurement with a day's profile says nothing else, but for its time column.
 
 
 def measurement_event(
@@ -50,6 +89,11 @@ def measurement_event(
 
 def is_measurement(event: ParsedEvent) -> bool:
     return event.producer == PRODUCER and event.dataset is not None
+
+
+def day_of(profile: Profile, at: datetime) -> date | None:
+    """Gives the day that the figures of a profile's columns are of, if it has any."""
+    return profile.day.date if profile.day else at.date() if profile.columns and profile.rows > 0 else None
 
 
 def read_profile(facet: Json) -> Profile:

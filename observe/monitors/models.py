@@ -50,6 +50,7 @@ class Measurement(models.Model):
     usual_low = models.FloatField()
     usual_high = models.FloatField()
     unit = models.TextField()
+    figure = models.TextField(db_default="", help_text="A column's monitor judges several figures of each day.")
 
     class Meta:
         get_latest_by = ["at", "id"]
@@ -97,7 +98,15 @@ class Anomaly(models.Model):
     actual = models.FloatField(null=True)
     low = models.FloatField(null=True)
     high = models.FloatField(null=True)
-    sentence = models.TextField(help_text="Names stand between backticks.")
+    sentence = models.TextField(help_text="Names stand between backticks. It holds no value of a row.")
+    figure = models.TextField(db_default="", help_text="For a column's monitor, the figure that was unusual.")
+    seen_at = models.DateTimeField(null=True, help_text="For a day's rows, when the table is known to have held them.")
+    past = models.BooleanField(db_default=False, help_text="It was found in a table's history, and mails nobody.")
+    segment_column = models.TextField(db_default="", help_text="The unusual or missing rows share a value of this.")
+    segment_value = models.TextField(null=True, help_text="Only for editors, and only with `show_values`.")
+    sentence_with_values = models.TextField(db_default="", help_text="Only for editors, and only with `show_values`.")
+    sql = models.TextField(db_default="", help_text="A query for a person to run, which shows the values.")
+    related = models.TextField(db_default="", help_text="The name of the table that lacks the matching rows.")
     silent_job_id = models.BigIntegerField(null=True, help_text="This DAG had stopped sending events.")
     silent_namespace = models.TextField(db_default="", help_text="Every job in this namespace had.")
     memory_id = models.BigIntegerField(null=True, help_text="Set if the anomaly ended and its history was pruned.")

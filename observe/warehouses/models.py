@@ -29,6 +29,10 @@ class Connection(models.Model):
     measure = models.BooleanField(default=True)
     measure_every = models.DurationField(default=timedelta(hours=1))
     tables = models.JSONField(default=list, help_text="Each is a `TableSettings`.")
+    show_values = models.BooleanField(default=False, help_text="Editors may see the common values of a column.")
+    thorough = models.BooleanField(
+        default=True, help_text="False if an earlier release added it, until its operator asks for the newer queries."
+    )
 
     answered_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True, help_text="When it last could not be reached.")
@@ -74,6 +78,8 @@ class MeasuredTable(models.Model):
     changed_at = models.DateTimeField(null=True)
     waits = models.IntegerField(default=0, help_text="How often a change has been left to settle.")
     problem = models.TextField(default="", help_text="Why the last look gave nothing, or not all that was asked for.")
+    suggested = models.TextField(db_default="", help_text="A likely time column, if the table is listed without one.")
+    days = models.JSONField(null=True, help_text="The `Bookmark` that says how far its days have been read.")
 
     def __str__(self) -> str:
         return self.name

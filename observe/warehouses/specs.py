@@ -20,12 +20,13 @@ from observe.warehouses.models import Connection
 
 KEYS = [
     "name", "namespace", "url_from", "include", "exclude", "timeout", "daily_queries", "most_rows", "measure",
-    "measure_every", "tables",
+    "measure_every", "show_values", "tables",
 ]  # fmt: skip
 INCLUDE = NamePatterns("include", parse=refuse_bare_namespace)
 EXCLUDE = NamePatterns("exclude", parse=refuse_bare_namespace)
 LONGEST_TIMEOUT = timedelta(minutes=10)
 SHORTEST_INTERVAL = timedelta(minutes=5)
+LONGEST_HISTORY = 400
 
 
 class TableSettings(msgspec.Struct, frozen=True):
@@ -36,6 +37,7 @@ class TableSettings(msgspec.Struct, frozen=True):
     columns: tuple[str, ...] = ()  # With none, every column is profiled.
     time_column: str = ""
     window_seconds: float = 86_400
+    history_days: int = 0  # With none, the table is profiled as it stands, and not day by day.
 
     @property
     def window(self) -> timedelta:
@@ -60,6 +62,7 @@ def read_connection(data: object, place: Place = ()) -> Connection:
         most_rows=fields.get("most_rows", lambda text: _parse_count(text, 10**15), usual.most_rows),
         measure=fields.get("measure", parse_flag, usual.measure),
         measure_every=fields.get("measure_every", parse_duration, usual.measure_every),
+        show_values=fields.get("show_values", parse_flag, usual.show_values),
         tables=msgspec.json.decode(msgspec.json.encode([_read_table(*item) for item in fields.items("tables")])),
     )
     if connection.timeout > LONGEST_TIMEOUT:
@@ -70,17 +73,28 @@ def read_connection(data: object, place: Place = ()) -> Connection:
 
 
 def _read_table(data: object, place: Place) -> TableSettings:
-    keys = ["name", "columns", "time_column", "window", "profile"]
+    keys = ["name", "columns", "time_column", "window", "history", "profile"]
     fields = Fields({"name": data} if isinstance(data, str) else data, place, keys)
     if "window" in fields and "time_column" not in fields:
         raise fields.error("window", "A window needs a time_column.")
+    if "history" in fields and not fields.get("profile", parse_flag, True):
+        raise fields.error("history", "A table that is not profiled has no history to learn from.")
+    if "history" in fields and "time_column" not in fields:
+        raise fields.error("history", "A history needs a time_column. `observe connection measure` suggests one.")
     return TableSettings(
         fields.need("name", str),
         fields.get("profile", parse_flag, True),
         tuple(fields.many("columns", column_key)),
         fields.get("time_column", column_key, ""),
         fields.get("window", parse_duration, UNLISTED.window).total_seconds(),
+        fields.get("history", _parse_history, 0),
     )
+
+
+def _parse_history(text: str) -> int:
+    if not timedelta(days=1) <= (span := parse_duration(text)) <= timedelta(days=LONGEST_HISTORY):
+        raise ValueError(f"A history may be from 1 to {LONGEST_HISTORY} days long.")
+    return span.days
 
 
 def _parse_namespace(text: str) -> str:
@@ -112,7 +126,8 @@ def save_connection(wanted: Connection) -> tuple[bool, bool]:
     terms = {key: getattr(wanted, key) for key in [*KEYS, "namespace_id"]}
     if all(getattr(old, key) == value for key, value in terms.items()):
         return True, False
-    Connection.objects.filter(id=old.id).update(**terms, failed_at=None, error="")
+    thorough = old.thorough or wanted.show_values or any(table.history_days for table in listed_tables(wanted))
+    Connection.objects.filter(id=old.id).update(**terms, thorough=thorough, failed_at=None, error="")
     # The next sweep lists the tables again. A table that stays keeps its fingerprint, so a change still shows.
     stale = [table.id for table in old.measured.all() if table.included != includes(wanted, table.name)]
     for start in range(0, len(stale), 500):
