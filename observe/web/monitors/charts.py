@@ -1,4 +1,4 @@
-"""The chart of a monitor: its values, their usual range, the limits past which they are anomalies, and the anomalies."""
+"""The chart of a monitor: its values, their usual range, the limits of its band, and its anomalies."""
 
 from collections.abc import Sequence
 
