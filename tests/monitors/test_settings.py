@@ -89,7 +89,7 @@ def test_all_the_anomalies_of_an_incident_are_marked_at_once(world, sign_in):
     learn(world)
     world.send(*day_of(14, rows=60))
     client, incident = sign_in("editor"), Incident.objects.get()
-    for ending, button, still_open in [("expected", "Undo the marks", 0)] * 2 + [("", "These anomalies were", 1)]:
+    for ending, button, still_open in [("expected", "Undo the marks", 0)] * 2 + [("", "This anomaly was", 1)]:
         client.post(f"/monitors/incidents/{incident.id}/mark/", {"ending": ending})
         flow.drain()
         assert (button in client.get(incident.get_absolute_url()).text, len(open_incidents())) == (True, still_open)
