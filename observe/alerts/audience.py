@@ -5,13 +5,13 @@ default recipient. A subscription has a short key, such as "route:3", which is s
 A recipient who still has such a subscription hears how the incident goes on, even if it no longer matches.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from django.conf import settings
 from django.utils.functional import cached_property
 
+from lineage.core.pairs import grouped, grouped_sets
 from lineage.store.rows import datasets_of
 from observe.accounts.models import User
 from observe.alerts.channels import CHANNELS
@@ -118,11 +118,7 @@ class Audience:
         return places
 
     def _recipients(self, keys: Iterable[str]) -> Recipients:
-        found: Recipients = {}
-        for key in keys:
-            for destination in self._subscribed_by(key) or ():
-                found.setdefault(destination, set()).add(key)
-        return found
+        return dict(grouped_sets((destination, key) for key in keys for destination in self._subscribed_by(key) or ()))
 
     def _routes_naming(self, destination: Destination) -> dict[str, Route]:
         routes = self.routes | {escalation_key(route): route for route in self.routes.values()}
@@ -150,11 +146,10 @@ class Audience:
     @cached_property
     def _watches_on(self) -> dict[tuple[str, int], list[str]]:
         datasets = datasets_of([name_id for _, name_id, _, _ in self._watches if name_id])
-        found = defaultdict(list)
-        for id, name_id, product_id, _ in self._watches:
-            thing = ("dataset", datasets.get(name_id, name_id)) if name_id else ("product", product_id)
-            found[thing].append(f"watch:{id}")
-        return found
+        return grouped(
+            (("dataset", datasets.get(name_id, name_id)) if name_id else ("product", product_id), f"watch:{id}")
+            for id, name_id, product_id, _ in self._watches
+        )
 
     def _whole_audience(self, incident_id: int) -> Recipients:
         """Finds who would hear of an incident today if none of its failures had ended."""

@@ -4,13 +4,13 @@ An incident spreads there as soon as a production job reads its table. That chan
 failures.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from lineage.core.pairs import grouped_sets
 from lineage.store.bulk import delete, latest, lock, row_of, select, select_ids, select_links
 from lineage.store.models import Output
 from lineage.store.rows import JobNameRow, RunIdRow
@@ -50,15 +50,12 @@ def incident_environments(ids: Collection[int]) -> dict[int, IncidentEnvironment
 
     The job that wrote a bad table does not count unless it failed, because one job can write to several environments.
     """
-    failed, failing, reached = (defaultdict[int | None, set[str]](set) for _ in range(3))
-    for failure, environment in _with_environments(select(FailedSubjectRow, "incident_id", ids, "NOT retracted")):
-        failed[failure.incident_id].add(environment)
-        if failure.ended_at is None:
-            failing[failure.incident_id].add(environment)
+    failures = _with_environments(select(FailedSubjectRow, "incident_id", ids, "NOT retracted"))
+    failed = grouped_sets((one.incident_id, environment) for one, environment in failures)
+    failing = grouped_sets((one.incident_id, environment) for one, environment in failures if one.ended_at is None)
     tables = select_links(Incident, "dataset_id", "id", ids) + select_links(Impact, "dataset_id", "incident_id", ids)
     assigned = stored_environments({table for _, table in tables})
-    for key, table in tables:
-        reached[key].add(assigned[table])
+    reached = grouped_sets((key, assigned[table]) for key, table in tables)
     return {key: IncidentEnvironments(_choose(failed[key], reached[key]), failing[key]) for key in ids}
 
 
@@ -98,9 +95,8 @@ def _of_targets(failures: list[FailedSubjectRow]) -> dict[FailedSubjectRow, str]
     keys = {one: (one.subject, one.last_at) for one in failures if one.subject in unmatched}
     runs = latest(RunIdRow, "job_id", set(keys.values()), where="step = '' AND state = 'failed'")
     outputs = select_links(Output, "dataset_id", "run_id", {run.id for own in runs.values() for run in own})
-    assigned, attempted = stored_environments({table for _, table in outputs}), defaultdict(set)
-    for run_id, table in outputs:
-        attempted[run_id].add(assigned[table])
+    assigned = stored_environments({table for _, table in outputs})
+    attempted = grouped_sets((run_id, assigned[table]) for run_id, table in outputs)
     return {one: shared_environment(attempted[run.id]) or PRODUCTION for one, key in keys.items() for run in runs[key]}
 
 

@@ -1,6 +1,5 @@
 """Works out what a route matches today, so that a condition that matches nothing is noticed in time."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from django.db.models import Q, prefetch_related_objects
 
 from lineage.store.models import Dataset, Job
-from lineage.store.rows import datasets_of
 from lineage.store.streaming import stream
 from observe.alerts.models import Route
 from observe.alerts.routing import TEXT_TESTS, AlertScope, covers, matches
@@ -18,7 +16,7 @@ from observe.common.urls import page_path
 from observe.incidents.models import Incident
 from observe.scope.environments.models import PRODUCTION, Assignment
 from observe.scope.naming import every_id, names_of
-from observe.scope.products.models import Member, Product
+from observe.scope.products.models import products_by_dataset
 from observe.scope.selector import split_namespaces, split_values
 from observe.slas.models import Sla
 
@@ -69,11 +67,7 @@ def _fits(scope: AlertScope, key: str, text: str, value: str) -> bool:
 def _everything() -> Iterator[tuple[str, int, str, AlertScope]]:
     """Gives the page, id, name and scope of each thing that an alert can be about."""
     environments = dict(Assignment.objects.values_list("id", "environment"))
-    members, products = list(Member.objects.select_related("product")), defaultdict[int, set[Product]](set)
-    resolved = datasets_of({member.name_id for member in members})
-    for member in members:
-        products[resolved.get(member.name_id, member.name_id)].add(member.product)
-    names = names_of(every_id())
+    products, names = products_by_dataset(), names_of(every_id())
     models: dict[str, Any] = {"dataset": Dataset, "job": Job}
     for page, model in models.items():
         rows = model.objects.order_by("sort_name").values_list("id", "namespace", "name", "owners", "tags")

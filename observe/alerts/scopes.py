@@ -16,7 +16,7 @@ from observe.incidents.models import Failure, Impact, Incident
 from observe.quality.terms import Severity
 from observe.scope.environments.queries import with_environment
 from observe.scope.naming import names_of
-from observe.scope.products.models import Member, Product
+from observe.scope.products.models import products_by_dataset
 from observe.slas.models import Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
@@ -80,9 +80,7 @@ def _all_ids(related: Related) -> set[int]:
 def _fill(scopes: dict[int, AlertScope], datasets: Related, jobs: Related, slas: Related) -> None:
     """Adds to each scope the owners, tags, names and products of what is related to it."""
     known_slas = Sla.objects.select_related("product").prefetch_related("product__members").in_bulk(_all_ids(slas))
-    members = list(Member.objects.select_related("product"))
-    name_ids = {member.name_id for member in members} | {sla.subject for sla in known_slas.values() if sla.subject}
-    resolved = datasets_of(name_ids)
+    resolved = datasets_of({name_id for sla in known_slas.values() for name_id in sla.dataset_names()})
     for id, sla_ids in slas.items():
         for sla in (known_slas[sla_id] for sla_id in sla_ids if sla_id in known_slas):
             scopes[id].sla_ids.add(sla.id)
@@ -98,9 +96,7 @@ def _fill(scopes: dict[int, AlertScope], datasets: Related, jobs: Related, slas:
     known_datasets = Dataset.objects.only("namespace", "owners", "tags").in_bulk(_all_ids(datasets))
     names = names_of(known_datasets)
     known_jobs = Job.objects.only("namespace", "owners", "tags").in_bulk(_all_ids(jobs))
-    products = defaultdict[int, set[Product]](set)
-    for member in members:
-        products[resolved.get(member.name_id, member.name_id)].add(member.product)
+    products = products_by_dataset()
     for id, scope in scopes.items():
         tables = [known_datasets[each] for each in datasets[id] if each in known_datasets]
         things: list[Dataset | Job] = [*tables, *(known_jobs[each] for each in jobs[id] if each in known_jobs)]

@@ -1,12 +1,13 @@
 """Writes the content of each kind of alert."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import msgspec
 from django.utils.text import capfirst
 
+from lineage.core.pairs import grouped
 from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
@@ -292,9 +293,7 @@ def digest(contents: list[AlertContent]) -> AlertContent:
         Kind.RESOLVED: ("Resolved", "{} incident{} resolved"),
         CLOSED: ("Closed without a recovery", "{} incident{} closed"),
     }
-    by_group = defaultdict(list)
-    for each in contents:
-        by_group[CLOSED if each.label == CLOSED else each.kind].append(each.in_utc or each)
+    by_group = grouped((CLOSED if each.label == CLOSED else each.kind, each.in_utc or each) for each in contents)
     sections, counts = [], []
     for kind, (heading, words) in groups.items():
         if found := sorted(by_group[kind], key=lambda each: each.tone != "bad"):

@@ -1,11 +1,12 @@
 """The answer to a pipeline gate: how a table's checks stand, and which open incidents bear on it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils.functional import cached_property
 
+from lineage.core.pairs import grouped
 from lineage.events.datasets import column_key
 from lineage.store.models import Dataset
 from observe.incidents.models import Incident
@@ -82,9 +83,7 @@ def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
     failed = [check for check in checks if check.status in (CheckStatus.FAILED, CheckStatus.ERROR)]
     incidents = open_incidents_of({check.id for check in failed})
     anomalies = all_anomalies().filter(COUNTING, subject=dataset.id, ended_at=None)
-    by_column = defaultdict(list)
-    for check in checks:
-        by_column[column_key(check.column)].append(check)
+    by_column = grouped((column_key(check.column), check) for check in checks)
     return GateAnswer(
         checks=checks,
         dataset=dataset,

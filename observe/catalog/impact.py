@@ -1,24 +1,24 @@
 """Lists everything that depends on a table or on some of its columns, for the page, the API and the client."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
+from lineage.core.pairs import grouped, grouped_sets
 from lineage.events.datasets import column_key
 from lineage.graph.columns import known_columns
 from lineage.graph.dependents import Reached, Use, dependents
 from lineage.store.bulk import exists, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Job
-from lineage.store.rows import datasets_of
 from observe.catalog.exposures.queries import reading
 from observe.common.urls import page_path
 from observe.quality.models import Check, CheckTable
 from observe.scope.environments.assignments import AssignmentRow
 from observe.scope.environments.models import PRODUCTION, Assignment
 from observe.scope.hiding.queries import hidden_among
-from observe.scope.products.models import Member
+from observe.scope.products.models import products_by_dataset
 
 Type = Literal["exposure", "product", "dataset", "job", "check"]
 TYPES: tuple[Type, ...] = get_args(Type)
@@ -127,11 +127,7 @@ def _exposures(tables: Tables) -> Iterator[Dependent]:
 
 
 def _products(tables: Tables) -> Iterator[Dependent]:
-    members = list(Member.objects.select_related("product"))
-    dataset_of, held = datasets_of({member.name_id for member in members}), defaultdict(set)
-    for member in members:
-        if dataset_of.get(member.name_id) in tables:
-            held[member.product].add(dataset_of[member.name_id])
+    held = grouped_sets((one, key) for key, own in products_by_dataset().items() if key in tables for one in own)
     for product, ids in held.items():
         table, owners = _nearest(tables, ids), [product.owner] if product.owner else []
         yield Dependent("product", product.id, "", product.name, owners, table.depth, "table", table.is_certain)
@@ -154,9 +150,8 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
 
 
 def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependent]:
-    tables_of = defaultdict(list)
-    for key, check in sorted(select_links(CheckTable, "quality_check_id", "dataset_id", tables)):
-        tables_of[check].append(key)
+    links = select_links(CheckTable, "quality_check_id", "dataset_id", tables)
+    tables_of = grouped((check, key) for key, check in sorted(links))
     for row in select(CheckRow, "id", tables_of, "status <> 'retired'"):
         uses = {key: use for key in tables_of[row.id] if (use := _use_by_check(row, key, tables[key].columns))}
         if uses:

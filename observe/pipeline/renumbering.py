@@ -4,7 +4,6 @@ Ids are hashed from names, so they change when a release learns that two spellin
 rebuild that follows an upgrade, while the rows with the old ids are still there.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from django.db.models import QuerySet
@@ -12,6 +11,7 @@ from django.utils import timezone
 
 from lineage.core.ids import make_id
 from lineage.core.names import DatasetName, name_id, split_partition
+from lineage.core.pairs import grouped, grouped_sets
 from lineage.events.facts import RunFact
 from lineage.fold.earlier import read_stored
 from lineage.fold.fold import read_alone
@@ -66,9 +66,8 @@ def _move_statements() -> None:
 
 
 def _move_checks(names: Moves, partitions: set[int]) -> Moves:
-    tables = defaultdict(set)
-    for table, check in select_links(CheckTable, "quality_check_id", "name_id", names):
-        tables[check].add(table)
+    links = select_links(CheckTable, "quality_check_id", "name_id", names)
+    tables = grouped_sets((check, table) for table, check in links)
     followed = select_ids(Failure, "subject", "subject", tables) | select_ids(Override, "id", "id", tables)
     followed |= select_ids(Anomaly, "check_id", "check_id", tables) | select_ids(Memory, "source", "source", tables)
     followed -= select_ids(KeptCheckId, "check_id", "check_id", followed)
@@ -93,9 +92,7 @@ def _move_checks(names: Moves, partitions: set[int]) -> Moves:
 
 def _move_anomalies(names: Moves, checks: Moves) -> None:
     """An anomaly's id is hashed from the name or the check that gave its first value."""
-    sources = defaultdict(list)
-    for key, dataset in select_links(Name, "dataset_id", "id", names):
-        sources[dataset].append(key)
+    sources = grouped((dataset, key) for key, dataset in select_links(Name, "dataset_id", "id", names))
     for anomaly in Anomaly.objects.filter(dataset__isnull=False).select_related("monitor"):
         kind, measure, check = anomaly.kind, anomaly.monitor.measure, anomaly.check_id or 0
         moves = [(measure, key, names[key]) for key in sources[anomaly.subject]]

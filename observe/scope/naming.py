@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.utils.functional import cached_property
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import row_of, select
 from lineage.store.models import Dataset, Job, Name
 from lineage.store.rows import JobNameRow
@@ -29,10 +30,8 @@ def every_id() -> set[int]:
 
 def names_of(dataset_ids: Collection[int]) -> defaultdict[int, list[tuple[str, str]]]:
     """Gives every namespace and name of each of these datasets. A merged dataset has several."""
-    found = defaultdict(list)
-    for row in select(SpellingRow, "dataset_id", dataset_ids):
-        found[row.dataset_id].append((row.namespace, row.name))
-    return found
+    rows = select(SpellingRow, "dataset_id", dataset_ids)
+    return grouped((row.dataset_id, (row.namespace, row.name)) for row in rows)
 
 
 class Naming:

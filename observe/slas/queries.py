@@ -19,10 +19,6 @@ def worst_first() -> QuerySet[Sla]:
     return Sla.objects.select_related("product").defer("outlook").annotate(urgency=urgency).order_by("urgency", "name")
 
 
-def troubled() -> QuerySet[Sla]:
-    return worst_first().filter(state__in=[State.MISSED, State.AT_RISK])
-
-
 def for_dataset(dataset_id: int) -> QuerySet[Sla]:
     """Returns the dataset's own SLAs, and those of the products that include the dataset."""
     names = Name.objects.filter(dataset_id=dataset_id).values("id")

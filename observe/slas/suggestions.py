@@ -87,10 +87,8 @@ def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
                 margin = max(HOUR, 2 * max(lengths, default=HOUR / 2))
                 found += from_times(starts, zone, margin, f"From the schedule of {job.name}")
     if len(lengths) >= FEWEST_CYCLES:
-        limit, usual = (
-            format_duration(_round_up(2 * _percentile_90(lengths))),
-            median(each.total_seconds() for each in lengths),
-        )
+        limit = format_duration(_round_up(2 * _percentile_90(lengths)))
+        usual = median(each.total_seconds() for each in lengths)
         basis = f"A run usually takes {roughly(timedelta(seconds=usual))}"
         found.append(Suggestion(Sla.Kind.DURATION, limit, f"Each run ends within {limit}", basis))
     return found

@@ -1,6 +1,5 @@
 """Reads one record for each incident of a period, and sums the records up."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,6 +12,7 @@ from django.db.models import Min, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce
 
+from lineage.core.pairs import grouped
 from lineage.events.values import moment
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow, JobNameRow, datasets_of
@@ -125,20 +125,17 @@ def _gaps(incidents: QuerySet[Incident]) -> dict[int, list[tuple[datetime, datet
     """Maps each incident to the gaps between its endings and the failures that reopened it."""
     lines = TimelineEntry.objects.filter(incident__in=reopenings().filter(incident__in=incidents).values("incident"))
     lines = lines.filter(kind__in=[Kind.RESOLVED, Kind.CLOSED, Kind.REOPENED], author="")
-    found = defaultdict(list)
     changes = lines.order_by("incident", "at", "id").values_list("incident", "at", "kind")
-    for earlier, (key, at, kind) in pairwise(changes):
-        if kind == Kind.REOPENED and earlier[0] == key:
-            found[key].append((earlier[1], at))
-    return found
+    return grouped(
+        (key, (earlier[1], at))
+        for earlier, (key, at, kind) in pairwise(changes)
+        if kind == Kind.REOPENED and earlier[0] == key
+    )
 
 
-def grouped(records: Iterable[Record], keys: Callable[[Record], Iterable[Any]]) -> list[Group]:
+def groups_of(records: Iterable[Record], keys: Callable[[Record], Iterable[Any]]) -> list[Group]:
     """Puts the largest group first. An incident with two keys, such as two owners, counts under each."""
-    members = defaultdict(list)
-    for record in records:
-        for key in keys(record):
-            members[key].append(record)
+    members = grouped((key, record) for record in records for key in keys(record))
     groups = [
         Group(key, len(own), sum(not one.ending for one in own), Durations.of(one.to_resolve for one in own).median)
         for key, own in members.items()

@@ -9,7 +9,7 @@ from django.db.models import Case, Count, Q, QuerySet, Value, When
 from django.utils.functional import cached_property
 
 from lineage.store.models import Dataset, Job, Name
-from observe.alerts.reports.incidents import Durations, Group, Origin, Record, grouped, read_records, reopenings
+from observe.alerts.reports.incidents import Durations, Group, Origin, Record, groups_of, read_records, reopenings
 from observe.incidents.endings import Ending
 from observe.incidents.models import Incident
 from observe.monitors.models import Monitor
@@ -94,15 +94,15 @@ class Report:
 
     @cached_property
     def by_cause(self) -> list[Group]:
-        return grouped(self.records, lambda record: [record.cause])
+        return groups_of(self.records, lambda record: [record.cause])
 
     @cached_property
     def by_owner(self) -> list[Group]:
-        return grouped(self.records, lambda record: record.owners or [None])
+        return groups_of(self.records, lambda record: record.owners or [None])
 
     @cached_property
     def by_origin(self) -> list[Group]:
-        return grouped(self.records, lambda record: [record.origin])
+        return groups_of(self.records, lambda record: [record.origin])
 
     @cached_property
     def repeats(self) -> list[Repeat]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import exists, row_of, select, select_ids
 from lineage.store.models import Name
 from lineage.store.rows import datasets_of
@@ -122,9 +123,7 @@ def affected_by(incident_ids: Collection[int]) -> dict[int, list[AffectedExposur
     found: dict[int, list[AffectedExposure]] = defaultdict(list)
     if not exists(Statement):
         return found
-    by_table = defaultdict(list)
-    for incident, table, has_read in _touched(Q(incident__in=incident_ids)):
-        by_table[table].append((incident, has_read))
+    by_table = grouped((table, (key, has_read)) for key, table, has_read in _touched(Q(incident__in=incident_ids)))
     for exposure in reading(by_table):
         # True sorts last and so stands: an incident has reached an exposure if it has reached any of its tables.
         pairs = dict(sorted(pair for table in exposure.dataset_ids for pair in by_table.get(table, ())))

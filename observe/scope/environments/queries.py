@@ -1,6 +1,5 @@
 """What pages, the API and alerts ask about environments. Every answer comes from stored assignments, in SQL."""
 
-from collections import defaultdict
 from typing import Any, NamedTuple, TypeVar, cast
 
 from django.db.models import Case, Exists, Model, OuterRef, QuerySet, Subquery, TextField, Value, When
@@ -8,6 +7,7 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, NullIf
 from django.db.models.lookups import Exact
 
+from lineage.core.pairs import grouped
 from lineage.store.models import Dataset, Job
 from observe.scope.environments.models import PRODUCT_OR_SUBJECT, PRODUCTION, Assignment, Environment
 from observe.scope.products.models import Member
@@ -46,10 +46,7 @@ def environment_of(thing: Model) -> str:
 
 def ids_by_environment(rows: QuerySet[Any]) -> dict[str, list[int]]:
     """Groups the ids of these rows, and keeps their order."""
-    found = defaultdict(list)
-    for key, environment in with_environment(rows).values_list("pk", "environment"):
-        found[environment].append(key)
-    return found
+    return grouped(with_environment(rows).values_list("environment", "pk"))
 
 
 class Contents(NamedTuple):

@@ -1,6 +1,10 @@
+from collections import defaultdict
+
 from django.db import models
 
 from lineage.core.names import DatasetName
+from lineage.core.pairs import grouped_sets
+from lineage.store.rows import datasets_of
 from observe.common.urls import page_path
 
 
@@ -31,3 +35,10 @@ class Member(models.Model):
     name_id = models.BigIntegerField(db_index=True)
     namespace = models.TextField()
     name = models.TextField()
+
+
+def products_by_dataset() -> defaultdict[int, set[Product]]:
+    """Maps each dataset to its products. A member that no event has named is listed under the id of its name."""
+    members = list(Member.objects.select_related("product"))
+    dataset_of = datasets_of({member.name_id for member in members})
+    return grouped_sets((dataset_of.get(member.name_id, member.name_id), member.product) for member in members)

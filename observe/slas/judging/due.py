@@ -3,13 +3,13 @@
 import random
 import time
 from bisect import bisect_left
-from collections import defaultdict
 from datetime import timedelta
 from functools import partial
 
 from django.db.models import Q
 from django.utils import timezone
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import exists
 from lineage.store.work import Queue
 from observe.incidents.backlog import caught_up
@@ -29,9 +29,8 @@ def judge_due() -> None:
 
 def _judge_round() -> bool:
     """Judges SLAs for one round, and returns whether time ran out. Each round starts with the passed deadlines."""
-    now, pending = timezone.now(), defaultdict[int, list[PendingChange]](list)
-    for change in JUDGING.without_set_aside(PendingChange.objects.order_by("id"), "sla_id")[:MOST_CHANGES]:
-        pending[change.sla_id].append(change)
+    now, changes = timezone.now(), JUDGING.without_set_aside(PendingChange.objects.order_by("id"), "sla_id")
+    pending = grouped((change.sla_id, change) for change in changes[:MOST_CHANGES])
     active = JUDGING.rows().select_related("product").prefetch_related("product__members")
     slas = list(active.filter(Q(due_at__lte=now) | Q(id__in=pending)).defer("outlook"))
     if unwanted := pending.keys() - {sla.id for sla in slas}:

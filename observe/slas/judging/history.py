@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import R, latest, onward, row_of, select, select_ids
 from lineage.store.models import Edge, Output, Run
 from lineage.store.rows import datasets_of
@@ -80,11 +81,9 @@ def targets(sla: Sla) -> list[int]:
 
 def writers(dataset_ids: Collection[int]) -> dict[int, list[int]]:
     """Returns the jobs that write each dataset, most recent first. Jobs that only alter the dataset come last."""
-    found = defaultdict(list)
     edges = select(LastWriterRow, "dataset_id", dataset_ids, "writes")
-    for edge in sorted(edges, key=lambda edge: (edge.delivers, edge.last_seen), reverse=True):
-        found[edge.dataset_id].append(edge.job_id)
-    return found
+    edges.sort(key=lambda edge: (edge.delivers, edge.last_seen), reverse=True)
+    return grouped((edge.dataset_id, edge.job_id) for edge in edges)
 
 
 def outputs(job_id: int) -> list[int]:
@@ -108,20 +107,12 @@ def _since(
 
 
 def _job_runs(rows: Iterable[JobRunRow]) -> list[JobRun]:
-    unfinished, aborted = (Run.State.FAILED, Run.State.ABORTED), Run.State.ABORTED
-    found = [
-        JobRun(
-            row.id,
-            row.started_at,
-            row.ended_at,
-            row.state in unfinished,
-            row.will_retry,
-            _nominal(row),
-            row.state == aborted,
-        )
-        for row in rows
-    ]
-    return sorted(found, key=lambda run: (run.start, run.id))
+    found = []
+    for row in sorted(rows, key=lambda row: (row.started_at, row.id)):
+        aborted = row.state == Run.State.ABORTED
+        failed = aborted or row.state == Run.State.FAILED
+        found.append(JobRun(row.id, row.started_at, row.ended_at, failed, row.will_retry, _nominal(row), aborted))
+    return found
 
 
 def _nominal(row: JobRunRow | CompletedRunRow | DeliveryRow) -> datetime | None:

@@ -1,6 +1,5 @@
 """Places boxes from left to right, by their sizes and the arrows between them."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -8,6 +7,7 @@ from statistics import fmean
 
 from fast_sugiyama import from_edges
 
+from lineage.core.pairs import grouped
 from lineage.graph.order import postorder
 
 Point = tuple[float, float]
@@ -36,9 +36,7 @@ def without_cycles(arrows: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     """Turns round each arrow that closes a cycle. fast-sugiyama aborts the process on a self-loop."""
     arrows = sorted({(source, target) for source, target in arrows if source != target})
     targets = {target for _, target in arrows}
-    following = defaultdict(list)
-    for source, target in arrows:
-        following[source].append(target)
+    following = grouped(arrows)
     order = postorder([*sorted(set(following) - targets), *following], lambda node: following.get(node, ()))
     finished = {node: index for index, node in enumerate(order)}
     return sorted({(a, b) if finished[a] > finished[b] else (b, a) for a, b in arrows})
@@ -60,10 +58,7 @@ def spread(wanted: Sequence[float], gaps: Sequence[float]) -> list[float]:
 
 def _levels(ranks: list[list[int]], links: list[tuple[int, int]], boxes: Mapping[int, Box]) -> dict[int, float]:
     """Finds the height of each box's port, level with its neighbours as far as room allows."""
-    before, after = defaultdict(list), defaultdict(list)
-    for source, target in links:
-        before[target].append(source)
-        after[source].append(target)
+    before, after = grouped((target, source) for source, target in links), grouped(links)
     level = {node: 0.0 for rank in ranks for node in rank}
     for neighbours, order in [(before, ranks), (after, ranks[::-1])] * 2 + [(before, ranks)]:
         for rank in order:
@@ -105,9 +100,8 @@ def _ranked_parts(links: list[tuple[int, int]]) -> list[tuple[list[list[int]], l
 
     parts = []
     for positions, _, _, steps in from_edges([(dense[a], dense[b]) for a, b in links], dummy_vertices=True):
-        ranks = defaultdict(list)
-        for node, (_, height) in sorted(positions, key=lambda position: position[1][0]):
-            ranks[-height].append(ours(node))
+        in_order = sorted(positions, key=lambda position: position[1][0])
+        ranks = grouped((-height, ours(node)) for node, (_, height) in in_order)
         parts.append(([ranks[key] for key in sorted(ranks)], sorted((ours(a), ours(b)) for a, b in steps or ())))
     return parts
 

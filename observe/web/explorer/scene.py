@@ -8,6 +8,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from lineage.core.ids import make_id
+from lineage.core.pairs import grouped
 from lineage.graph.queries import job_states
 from lineage.graph.walk import Graph, walk
 from lineage.store.bulk import select, select_links
@@ -200,10 +201,8 @@ def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
 
 def _collapse(options: ExplorerOptions, scene: Scene, groups: dict[str, str]) -> None:
     """Makes one card of each group that is not open. The focus and the path of a followed column stay outside."""
-    members, on_path = defaultdict(list), with_jobs_between(scene, scene.followed)
-    for key, card in scene.cards.items():
-        if key in groups and not card.focus and key not in on_path:
-            members[groups[key]].append(card)
+    inside = groups.keys() - with_jobs_between(scene, scene.followed)
+    members = grouped((groups[key], card) for key, card in scene.cards.items() if key in inside and not card.focus)
     into: dict[str, str] = {}
     for name, cards in members.items():
         key = f"g{make_id(name)}"

@@ -2,10 +2,11 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+from lineage.core.pairs import grouped
 from lineage.graph.order import postorder
 from observe.web.diagram.layout import NodePair
 
@@ -19,9 +20,7 @@ STEP = 50  # each click on "+N more" shows this many further neighbours
 @dataclass
 class Trimmed:
     shown: set[str]
-    hidden: dict[str, int] = field(
-        default_factory=dict
-    )  # hidden neighbours, by "ID<" for upstream and "ID>" for downstream
+    hidden: dict[str, int]  # This counts hidden neighbours, by "ID<" for upstream and "ID>" for downstream.
 
 
 def trim(
@@ -31,7 +30,7 @@ def trim(
     shown = dict.fromkeys(seeds)
     everything = set(shown).union(*arrows)
     if len(everything) <= LIMIT:
-        return Trimmed(everything)
+        return Trimmed(everything, {})
     sides = defaultdict(list)
     for source, target in arrows:
         sides[source + ">"].append(target)
@@ -57,18 +56,14 @@ def trim(
 
 
 def bypass(
-    arrows: Iterable[NodePair], jobs: Collection[str], only: Mapping[NodePair, Collection[str]]
+    arrows: Collection[NodePair], jobs: Collection[str], only: Mapping[NodePair, Collection[str]]
 ) -> dict[NodePair, str]:
     """Joins datasets directly, and maps each such arrow to a job that it passes through.
 
     Where a producer said that only some of a job's inputs feed a write, `only` maps that write to those inputs.
     """
-    inputs, outputs = defaultdict(list), defaultdict(list)
-    for source, target in arrows:
-        if target in jobs and source not in jobs:
-            inputs[target].append(source)
-        elif source in jobs and target not in jobs:
-            outputs[source].append(target)
+    inputs = grouped((job, table) for table, job in arrows if job in jobs and table not in jobs)
+    outputs = grouped((job, table) for job, table in arrows if job in jobs and table not in jobs)
     return {
         (source, target): job
         for job, sources in inputs.items()
@@ -80,10 +75,7 @@ def bypass(
 
 def bridge(arrows: Mapping[NodePair, T], removed: Collection[str]) -> dict[NodePair, T]:
     """Replaces each path through removed nodes by one arrow, which takes the value of the path's first arrow."""
-    following = defaultdict(list)
-    for source, target in arrows:
-        if source in removed:
-            following[source].append(target)
+    following = grouped((source, target) for source, target in arrows if source in removed)
     beyond = cache(lambda start: postorder([start], lambda node: following.get(node, ())))
     entering = ((arrow, value) for arrow, value in arrows.items() if arrow[0] not in removed and arrow[1] in removed)
     bridges = {(source, end): value for (source, start), value in entering for end in beyond(start) if end != source}
@@ -93,7 +85,5 @@ def bridge(arrows: Mapping[NodePair, T], removed: Collection[str]) -> dict[NodeP
 
 
 def reachable(start: T, steps: Iterable[tuple[T, T]]) -> set[T]:
-    following = defaultdict(list)
-    for source, target in steps:
-        following[source].append(target)
+    following = grouped(steps)
     return set(postorder([start], lambda node: following.get(node, ())))
