@@ -8,8 +8,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from observe.accounts.hashing import digest
-from observe.accounts.models import Identity, Role, SignInLink, User
+from observe.accounts.models import Identity, Role, SignInLink, User, digest
 from observe.common.urls import page_url
 
 LIFETIMES = {

@@ -15,10 +15,8 @@ from django.utils import timezone
 
 from lineage.store.work import Lease, backoff
 from observe.accounts import links
-from observe.accounts.hashing import digest
-from observe.accounts.models import SignInLink, User
-from observe.common.delivery import DeliveryError
-from observe.common.mail import NO_SERVER, deliver
+from observe.accounts.models import SignInLink, User, digest
+from observe.common.delivery import NO_SERVER, DeliveryError, deliver
 from observe.common.wording import shorten
 
 logger = logging.getLogger(__name__)

@@ -1,5 +1,8 @@
+import hashlib
+
 from django.conf import settings
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
@@ -116,3 +119,15 @@ class LoginAttempt(models.Model):
     account = models.CharField(max_length=64, help_text="Hashed, as people do type passwords into the name field.")
     address = models.CharField(max_length=64)
     at = models.DateTimeField(db_index=True)
+
+
+def digest(secret: str) -> str:
+    """Hashes a secret. Secrets are long and random, so a fast hash is enough, and having no salt allows look-ups."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def unused_email(email: str, user: User | None = None) -> str:
+    """Refuses an address that belongs to another account than this user's."""
+    if email and User.named(email) not in (None, user):
+        raise ValidationError("Another account has this address.")
+    return email

@@ -7,8 +7,7 @@ from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.utils import timezone
 
-from observe.accounts.hashing import digest
-from observe.accounts.models import LoginAttempt
+from observe.accounts.models import LoginAttempt, digest
 
 WINDOW = timedelta(minutes=15)
 # The tightest limit is for one account from one address, so that a stranger cannot easily lock someone out.

@@ -9,8 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import get_random_string
 
-from observe.accounts.hashing import digest
-from observe.accounts.models import Token
+from observe.accounts.models import Token, digest
 
 CACHE_SECONDS = 3
 

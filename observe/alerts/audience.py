@@ -15,10 +15,11 @@ from lineage.core.pairs import grouped, grouped_sets
 from lineage.store.rows import datasets_of
 from observe.accounts.models import User
 from observe.alerts.channels import CHANNELS
-from observe.alerts.channels.email import NOBODY, is_email, mailboxes
+from observe.alerts.channels.email import NOBODY, mailboxes
 from observe.alerts.models import Destination, Route, Watch
 from observe.alerts.routing import AlertScope, matches
 from observe.alerts.scopes import incident_scopes
+from observe.common.delivery import is_email
 from observe.incidents.models import Failure, Incident
 from observe.quality.terms import Severity
 from observe.scope.products.models import Product

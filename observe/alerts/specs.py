@@ -12,7 +12,7 @@ from observe.alerts.channels import CHANNELS, ROUTE_FIELDS
 from observe.alerts.models import Destination, Message, RecipientState, Route
 from observe.catalog.exposures import queries as exposures
 from observe.common.durations import parse_duration
-from observe.common.fields import NAME, Entry, Field, choice
+from observe.common.fields import NAME, Entry, Field, choice, refuse_taken_name
 from observe.common.inputs import Fields, InputError, Place
 from observe.incidents.models import Failure
 from observe.quality.terms import Severity
@@ -81,8 +81,7 @@ def _read_destinations(fields: Fields, what: str) -> list[Destination]:
 def save_route(spec: RouteSpec, route: Route | None = None) -> tuple[Route, bool]:
     """Returns the route and whether it changed."""
     route = route or Route()
-    if Route.objects.filter(name=spec.values["name"]).exclude(id=route.id or 0).exists():
-        raise InputError(("name",), f"Another route is named '{spec.values['name']}'.")
+    refuse_taken_name(Route, "route", spec.values["name"], route.id)
     changed = any(getattr(route, key) != value for key, value in spec.values.items())
     changed = changed or set(route.products.all()) != set(spec.products)
     vars(route).update(spec.values)

@@ -14,7 +14,7 @@ from observe.api.shapes import IdText
 from observe.common.fields import write_entry
 from observe.scope.products.models import Product
 from observe.scope.products.specs import PRODUCT_FIELDS, read_product
-from observe.slas import product_changes as changes
+from observe.slas import changes
 
 router = Router(tags=["SLAs"])
 

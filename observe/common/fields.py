@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from django.db.models import Model
+
 from lineage.core.ids import job_id
 from lineage.core.names import DatasetName
-from observe.common.inputs import Fields, Place, choice_of, parse_name, read, read_reference
+from observe.common.inputs import Fields, InputError, Place, choice_of, parse_name, read, read_reference
 
 
 @dataclass(frozen=True)
@@ -99,3 +101,9 @@ class Entry(Fields):
 def write_entry(thing: object, declared: Iterable[Field]) -> dict[str, Any]:
     """Gives the data that `Entry` reads back as the same thing."""
     return {field.key: field.written(thing) for field in declared}
+
+
+def refuse_taken_name(model: type[Model], noun: str, name: str, id: int | None) -> None:
+    """Refuses a name that any row has, other than the row with this id."""
+    if model._default_manager.filter(name=name).exclude(pk=id or 0).exists():
+        raise InputError(("name",), f"Another {noun} is named '{name}'.")

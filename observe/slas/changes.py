@@ -1,17 +1,20 @@
-"""Creates, changes, pauses and deletes SLAs."""
+"""Creates, changes, pauses and deletes SLAs, and the data products that they can be on."""
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
+from observe.common.fields import refuse_taken_name
 from observe.common.inputs import InputError
 from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss
 from observe.incidents.models import Removal
+from observe.incidents.outbox.notices import review_holds
 from observe.incidents.removals import note_removed
-from observe.scope.products.models import Product
+from observe.scope.products.models import Member, Product
 from observe.slas.dependencies import set_dependencies, subjects
 from observe.slas.judging.storage import recent_verdicts
 from observe.slas.models import Sla
@@ -30,8 +33,7 @@ def _differ(one: Sla, other: Sla, names: Iterable[str]) -> bool:
 @transaction.atomic
 def save_sla(wanted: Sla, id: int | None = None, by: str = "") -> tuple[Sla, bool]:
     """Creates an SLA, or updates the SLA with that id. Also returns whether anything changed."""
-    if Sla.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
-        raise InputError(("name",), f"Another SLA is named '{wanted.name}'.")
+    refuse_taken_name(Sla, "SLA", wanted.name, id)
     if id is None:
         _restart(wanted, by, None)
         return wanted, True
@@ -69,12 +71,6 @@ def delete_sla(id: int, by: str = "") -> None:
         sla.delete()
 
 
-def restart_slas_of(product: Product, by: str = "") -> None:
-    """Restarts a product's SLAs, because they make a different promise once its datasets have changed."""
-    for sla in product.slas.select_for_update():
-        _restart(sla, by, _owed_from(sla))
-
-
 def _owed_from(sla: Sla) -> datetime | None:
     """Gives the time from which a restarted SLA must look back, so that an edit or a pause does not forgive a miss.
 
@@ -107,3 +103,38 @@ def _restart(sla: Sla, by: str, carried_from: datetime | None) -> None:
     sla.save()
     sla.dependencies.all().delete()
     set_dependencies(sla, subjects(sla), upstream=False)
+
+
+@transaction.atomic
+def delete_product(product: Product, by: str = "") -> None:
+    """Refuses while an SLA or a route uses the product. A route that lost its product would match everything."""
+    users = [f"the SLA '{sla}'" for sla in product.slas.all()]
+    users += [f"the route '{route}'" for route in product.routes.all()]
+    if users:
+        raise InputError((), f"'{product}' is still used by {', '.join(users)}.")
+    note_removed(Removal.Reason.PRODUCT, [product.id], by)
+    product.delete()
+    review_holds()
+
+
+@transaction.atomic
+def save_product(wanted: dict[str, Any], id: int | None, by: str = "") -> tuple[Product, bool]:
+    """Creates a product, or updates the product with that id. Also returns whether anything changed.
+
+    A change of its datasets restarts its SLAs, because they then make a different promise.
+    """
+    refuse_taken_name(Product, "data product", wanted["name"], id)
+    product = Product.objects.select_for_update().get(id=id) if id else Product()
+    values = dict(wanted)
+    members = values.pop("members")
+    changed = any(getattr(product, key) != value for key, value in values.items())
+    vars(product).update(values)
+    product.save()
+    if set(product.members.values_list("name_id", flat=True)) == {name.id for name in members}:
+        return product, changed
+    product.members.all().delete()
+    Member.objects.bulk_create(Member(product=product, name_id=name.id, **name._asdict()) for name in members)
+    for sla in product.slas.select_for_update():
+        _restart(sla, by, _owed_from(sla))
+    review_holds()
+    return product, True

@@ -24,9 +24,9 @@ from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import action_for
+from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import TOOLS, look, options
 from observe.web.incidents.failures import links_by_name
-from observe.web.incidents.removed import removed
 
 ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
 ALL_AT_ONCE = 10_000

@@ -16,7 +16,7 @@ from observe.incidents.removals import removal_of
 from observe.quality.terms import worst
 from observe.scope.products.models import Product
 from observe.scope.products.specs import MOST_MEMBERS, PRODUCT_FIELDS, read_product
-from observe.slas import product_changes as changes
+from observe.slas import changes
 from observe.slas import products as queries
 from observe.slas.models import Period, hit_rate
 from observe.slas.queries import worst_first
@@ -25,8 +25,8 @@ from observe.web.common.flags import with_flags
 from observe.web.common.forms import EntryForm, lines_of, look_up, reporting, spell
 from observe.web.common.paging import paginate
 from observe.web.common.roles import action_for, role_required
+from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import JOB_FAILED
-from observe.web.incidents.removed import removed
 from observe.web.slas import figures
 
 LISTED = 15

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
 from django.db import transaction
 
 from lineage.core.ids import make_id
@@ -14,6 +12,7 @@ from lineage.events.values import mapping, string, strings
 from lineage.store.bulk import lock
 from observe.accounts.access import set_role, sign_out_everywhere
 from observe.accounts.models import Identity, Role, User
+from observe.common.delivery import is_email
 from observe.common.sso_settings import SingleSignOn
 
 Claims = Mapping[str, Any]
@@ -107,11 +106,7 @@ def _link(claims: Claims, email: str) -> User:
 
 def _address(claims: Claims) -> str:
     email = string(claims.get("email"))
-    try:
-        validate_email(email)
-    except ValidationError:
-        return ""
-    return email if email.isascii() and len(email) <= 254 else ""
+    return email if is_email(email) and email.isascii() and len(email) <= 254 else ""
 
 
 def _is_verified(email: str, claims: Claims, sso: SingleSignOn) -> bool:

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from email.utils import format_datetime
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.core.mail import EmailMultiAlternatives
-from django.core.validators import validate_email
 from django.template.loader import render_to_string
 
 from observe.alerts.channels.base import Channel, RouteField
 from observe.alerts.content import AlertContent
 from observe.alerts.models import Destination, Message
-from observe.common.mail import NO_SERVER, deliver
+from observe.common.delivery import NO_SERVER, deliver, is_email
 
 # The text colour and the background colour of each tone.
 COLOURS = {
@@ -57,14 +55,6 @@ def send(message: Message, destination: Destination) -> None:
     mail = EmailMultiAlternatives(message.subject, message.text, to=[destination.address], headers=headers)
     mail.attach_alternative(message.body, "text/html")
     deliver(mail)
-
-
-def is_email(text: str) -> bool:
-    try:
-        validate_email(text)
-    except ValidationError:
-        return False
-    return True
 
 
 def parse_email(text: str) -> str:

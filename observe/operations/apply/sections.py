@@ -35,9 +35,8 @@ from observe.scope.naming import Naming
 from observe.scope.products.models import Product
 from observe.scope.products.specs import read_product
 from observe.scope.specs import PATTERNS, Match, count_matches
-from observe.slas.changes import save_sla
+from observe.slas.changes import save_product, save_sla
 from observe.slas.models import Sla
-from observe.slas.product_changes import save_product
 from observe.slas.specs import read_sla
 from observe.warehouses.specs import count_tables, read_connection, save_connection
 

@@ -8,7 +8,7 @@ from lineage.store.refresh_queue import revisit
 from observe.alerts.environments import assign_incidents, now_in_production
 from observe.alerts.models import Route
 from observe.alerts.reports.models import Subscription
-from observe.common.inputs import InputError
+from observe.common.fields import refuse_taken_name
 from observe.incidents.models import Incident
 from observe.incidents.outbox.notices import review_holds
 from observe.pipeline.assigning import assign_everything
@@ -24,8 +24,7 @@ LOCK = make_id("lock", "environments")
 def save_environment(wanted: Environment, id: int | None = None) -> tuple[Environment, bool]:
     """Creates an environment, or updates the environment with that id. Also returns whether anything changed."""
     lock([LOCK])
-    if Environment.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
-        raise InputError(("name",), f"Another environment is named '{wanted.name}'.")
+    refuse_taken_name(Environment, "environment", wanted.name, id)
     if old := Environment.objects.filter(id=id or 0).first():
         if (old.name, old.datasets, old.jobs) == (wanted.name, wanted.datasets, wanted.jobs):
             return old, False

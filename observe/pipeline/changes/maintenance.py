@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.store.bulk import lock
 from lineage.store.refresh_queue import defer_refresh
-from observe.common.inputs import InputError
+from observe.common.fields import refuse_taken_name
 from observe.incidents.outbox.notices import review_holds
 from observe.monitors.models import Monitor
 from observe.scope.maintenance.coverage import covering
@@ -25,8 +25,7 @@ LOCK = make_id("lock", "maintenance")
 def save_window(wanted: dict[str, Any], id: int | None, by: str) -> tuple[Window, bool]:
     """Creates a window, or updates the window with that id. Also returns whether anything changed."""
     lock([LOCK])
-    if Window.objects.filter(name=wanted["name"]).exclude(id=id or 0).exists():
-        raise InputError(("name",), f"Another maintenance window is named '{wanted['name']}'.")
+    refuse_taken_name(Window, "maintenance window", wanted["name"], id)
     window = Window.objects.filter(id=id or 0).first() or Window(created_by=by, starts_at=timezone.now())
     values: dict[str, Any] = wanted | {"starts_at": wanted["starts_at"] or window.starts_at}
     products = values.pop("products")

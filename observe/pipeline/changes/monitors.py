@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from lineage.store.bulk import delete, select_ids
 from lineage.store.refresh_queue import request_refresh
-from observe.common.fields import write_entry
-from observe.common.inputs import InputError
+from observe.common.fields import refuse_taken_name, write_entry
 from observe.common.wording import shorten
 from observe.incidents.actions import note_feedback
 from observe.incidents.anomalies import note_rule_change
@@ -50,8 +49,7 @@ def mark_anomalies(anomalies: Collection[Anomaly], ending: str | None, by: str) 
 @transaction.atomic
 def save_rule(wanted: MonitorRule, id: int | None = None, by: str = "") -> tuple[MonitorRule, bool]:
     """Creates a rule, or updates the rule with this id. Also returns whether anything changed."""
-    if MonitorRule.objects.filter(name=wanted.name).exclude(id=id or 0).exists():
-        raise InputError(("name",), f"Another monitor rule is named '{wanted.name}'.")
+    refuse_taken_name(MonitorRule, "monitor rule", wanted.name, id)
     if id and write_entry(old := MonitorRule.objects.get(id=id), RULE_FIELDS) == write_entry(wanted, RULE_FIELDS):
         return old, False
     wanted.pk = id

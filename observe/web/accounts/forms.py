@@ -10,8 +10,7 @@ from django.core.validators import RegexValidator
 from django.http import HttpRequest
 
 from observe.accounts import throttle
-from observe.accounts.emails import unused_email
-from observe.accounts.models import Role, Token, User
+from observe.accounts.models import Role, Token, User, unused_email
 
 PASSWORD_RULES = "At least 10 characters, and not a common password."
 

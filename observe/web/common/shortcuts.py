@@ -1,10 +1,12 @@
 """Look-ups and addresses that several pages need."""
 
-from django.http import Http404
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset
+from observe.incidents.models import Removal
 
 
 def dataset_or_404(dataset_id: int) -> Dataset:
@@ -16,3 +18,10 @@ def dataset_or_404(dataset_id: int) -> Dataset:
 def column_path(dataset_id: int | str, column: str) -> str:
     """Gives the address of the explorer, following one column."""
     return reverse("explorer", query={"dataset": dataset_id, "column": f"{dataset_id}:{column}"})
+
+
+def removed(request: HttpRequest, removal: Removal | None) -> HttpResponse:
+    """Answers a link to an incident, check, SLA or data product that has been deleted."""
+    if removal is None:
+        raise Http404
+    return render(request, "incidents/removed.html", {"removal": removal})

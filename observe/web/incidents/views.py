@@ -28,12 +28,12 @@ from observe.slas.products import products_of
 from observe.web.common import environments, params
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import action_for, signed_in
+from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import options
 from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
 from observe.web.incidents.failures import links_by_name
 from observe.web.incidents.matching import matching_incidents
-from observe.web.incidents.removed import removed
 
 ORDERS = {"opened": "opened_at", "severity": "severity_rank", "impact": "impact_count"}
 MOST_DRAWN = 60  # the most failures whose paths are drawn

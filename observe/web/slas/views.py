@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from lineage.graph.lookup import dataset_by_id
 from lineage.store.models import Dataset, Job
-from observe.alerts.channels.email import is_email
+from observe.common.delivery import is_email
 from observe.common.inputs import InputError
 from observe.incidents.models import Removal
 from observe.incidents.removals import removal_of
@@ -27,7 +27,7 @@ from observe.web.common import environments, params
 from observe.web.common.forms import EntryForm, reporting, spell
 from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import action_for, role_required, signed_in
-from observe.web.incidents.removed import removed
+from observe.web.common.shortcuts import removed
 from observe.web.slas import figures
 
 

@@ -7,8 +7,7 @@ from django.core.validators import validate_email
 
 from observe.accounts import links
 from observe.accounts.access import set_role, sign_out_everywhere
-from observe.accounts.emails import unused_email
-from observe.accounts.models import Role, SignInLink, User
+from observe.accounts.models import Role, SignInLink, User, unused_email
 
 
 class Command(BaseCommand):
