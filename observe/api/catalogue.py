@@ -1,7 +1,8 @@
 """Routes for one dataset, for jobs and their runs, for exposures, and for search."""
 
 from datetime import datetime
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
@@ -49,18 +50,12 @@ class DatasetDetail(DatasetOut):
     trust: shapes.TrustOut
     resolve_trust = staticmethod(judge_trust)
     resolve_columns = staticmethod(known_columns)
+    resolve_writers = staticmethod(partial(jobs_using, writes=True))
+    resolve_readers = staticmethod(partial(jobs_using, writes=False))
 
     @staticmethod
     def resolve_names(dataset: Dataset) -> QuerySet[Name]:
         return dataset.names.order_by(*Name.PREFERENCE)
-
-    @staticmethod
-    def resolve_writers(dataset: Dataset) -> QuerySet[Job]:
-        return jobs_using(dataset, writes=True)
-
-    @staticmethod
-    def resolve_readers(dataset: Dataset) -> QuerySet[Job]:
-        return jobs_using(dataset, writes=False)
 
 
 class JobOut(shapes.RefOut, InEnvironment):
@@ -77,17 +72,17 @@ class JobOut(shapes.RefOut, InEnvironment):
     resolve_url = shapes.link_to("job")
 
 
+def _ends(job: Job, writes: bool) -> QuerySet[Dataset]:
+    rows = Dataset.objects.filter(id__in=job.edges.filter(writes=writes).values("dataset"))
+    return rows.only("namespace", "name").order_by("sort_name", "id")
+
+
 class JobDetail(JobOut):
     inputs: list[shapes.RefOut]
     outputs: list[shapes.RefOut]
 
-    @staticmethod
-    def resolve_inputs(job: Job) -> QuerySet[Dataset]:
-        return _ends(job, writes=False)
-
-    @staticmethod
-    def resolve_outputs(job: Job) -> QuerySet[Dataset]:
-        return _ends(job, writes=True)
+    resolve_inputs = staticmethod(partial(_ends, writes=False))
+    resolve_outputs = staticmethod(partial(_ends, writes=True))
 
 
 class ExposureOut(Schema):
@@ -176,13 +171,6 @@ def exposure_list(request: HttpRequest, q: Text = "") -> list[exposures.Exposure
 @router.get("search", response=SearchOut)
 def search_all(
     request: HttpRequest, q: Text, limit: Annotated[int, Field(ge=1, le=100)] = 25, environment: Text | None = None
-) -> dict[str, object]:
+) -> dict[str, list[Any]]:
     """Gives the closest matches of each kind, up to `limit` of each."""
-    finders = (search.datasets, search.columns, search.jobs, search.checks, search.exposures)
-    within = named_environment(environment) or ""
-    return {find.__name__: find(q.strip(), limit, within) for find in finders}
-
-
-def _ends(job: Job, writes: bool) -> QuerySet[Dataset]:
-    rows = Dataset.objects.filter(id__in=job.edges.filter(writes=writes).values("dataset"))
-    return rows.only("namespace", "name").order_by("sort_name", "id")
+    return search.everything(q.strip(), limit, named_environment(environment) or "")

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from django.conf import settings
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 from ninja.errors import HttpError
@@ -42,10 +41,6 @@ class DependentOut(Schema):
     environment: str
     hidden: bool
     url: str
-
-    @staticmethod
-    def resolve_url(one: Dependent) -> str:
-        return settings.BASE_URL + one.path
 
 
 class ColumnOut(Schema):

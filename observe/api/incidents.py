@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest
@@ -32,6 +32,14 @@ router = Router(tags=["Incidents"])
 FAILURES = Prefetch("failures", Failure.objects.only("incident", "kind", "subject", "anomaly"))
 
 
+EndingOrNull = Annotated[Ending | None, shapes.EMPTY_IS_NULL]
+
+
+def _subjects_of(*kinds: str) -> Any:
+    """Makes the resolver of a field that lists the ids of what failed, for failures of these kinds."""
+    return staticmethod(lambda row: sorted({str(one.subject) for one in row.failures.all() if one.kind in kinds}))
+
+
 class IncidentOut(shapes.IncidentBrief, InEnvironment):
     state: Literal["open", "resolved"]
     checks: list[str]
@@ -42,27 +50,15 @@ class IncidentOut(shapes.IncidentBrief, InEnvironment):
     anomalies: list[str]
     opened_at: datetime
     resolved_at: datetime | None = Field(description="When it ended, in whatever way.")
-    ending: Ending | None = Field(description='Only "recovered" means that the data is good again. Null while open.')
+    ending: EndingOrNull = Field(description='Only "recovered" means that the data is good again. Null while open.')
     ended_by: shapes.TextOrNull
     acknowledged_by: shapes.TextOrNull
     assignee: str | None
     muted_until: datetime | None
 
-    @staticmethod
-    def resolve_ending(incident: Incident) -> str | None:
-        return incident.ending or None
-
-    @staticmethod
-    def resolve_checks(incident: Incident) -> list[str]:
-        return _subjects(incident, Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR)
-
-    @staticmethod
-    def resolve_jobs(incident: Incident) -> list[str]:
-        return _subjects(incident, Failure.Kind.JOB)
-
-    @staticmethod
-    def resolve_slas(incident: Incident) -> list[str]:
-        return _subjects(incident, Failure.Kind.SLA)
+    resolve_checks = _subjects_of(Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR)
+    resolve_jobs = _subjects_of(Failure.Kind.JOB)
+    resolve_slas = _subjects_of(Failure.Kind.SLA)
 
     @staticmethod
     def resolve_anomalies(incident: Incident) -> list[str]:
@@ -84,12 +80,8 @@ class ImpactOut(Schema):
     dataset: shapes.RefOut
     job: shapes.RefOut | None
     columns: list[str] = Field(description="Empty where whole rows are affected.")
-    owners: list[str]
+    owners: list[str] = Field(validation_alias="dataset.owners")
     has_read: bool = Field(description="Otherwise it will read the bad data on its next run.")
-
-    @staticmethod
-    def resolve_owners(impact: Impact) -> list[str]:
-        return list(impact.dataset.owners)
 
 
 class AffectedExposureOut(Schema):
@@ -241,7 +233,3 @@ def _incident_or_404(key: int) -> Incident:
     if removal := removal_of_incident(key):
         raise HttpError(410, removal.get_reason_display().lower())
     raise HttpError(404, "there is no such incident")
-
-
-def _subjects(incident: Incident, *kinds: str) -> list[str]:
-    return sorted({str(failure.subject) for failure in incident.failures.all() if failure.kind in kinds})

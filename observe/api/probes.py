@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
 
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -40,8 +39,8 @@ def readyz(request: HttpRequest) -> JsonResponse:
         now = health.measure()
     except DatabaseError as error:
         return _unavailable(error)
-    is_well = now.worker_running and not (now.worker_stuck or now.set_aside_work)
-    return JsonResponse({"status": "ok" if is_well else "degraded", **asdict(now)})
+    is_well = now["worker_running"] and not (now["worker_stuck"] or now["set_aside_work"])
+    return JsonResponse({"status": "ok" if is_well else "degraded", **now})
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
@@ -53,7 +52,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         now, lags = health.measure(), list(PartitionLag.objects.order_by("topic", "partition"))
     except DatabaseError as error:
         return _unavailable(error)
-    values = asdict(now) | {"last_beat_timestamp_seconds": now.last_beat.timestamp() if now.last_beat else 0}
+    values = now | {"last_beat_timestamp_seconds": now["last_beat"].timestamp() if now["last_beat"] else 0}
     text = "".join(_gauge(name, meaning, {"": values[name]}) for name, meaning in GAUGES.items())
     # Kafka allows no character in a topic's name that a label would have to escape.
     labelled = {f'{{topic="{lag.topic}",partition="{lag.partition}"}}': lag for lag in lags}.items()

@@ -16,8 +16,7 @@ from observe.api import shapes
 from observe.api.lineage import dataset_or_404
 from observe.api.params import Moment, Text
 from observe.catalog.gate import GateAnswer, answer_gate
-from observe.catalog.gate_backlog import readiness, set_aside_upstream
-from observe.catalog.trust import Trust, judge_trust
+from observe.catalog.gate_backlog import readiness
 from observe.common.urls import page_url
 from observe.pipeline.tasks import wake
 from observe.quality.report import CheckFilter
@@ -93,7 +92,7 @@ class ColumnQualityOut(SummaryOut):
 class QualityOut(SummaryOut):
     dataset: shapes.RefOut
     url: str
-    last_written_at: datetime | None
+    last_written_at: datetime | None = Field(validation_alias="dataset.last_written_at")
     failed_checks: list[FailedCheckOut] = Field(description="Those that failed, and those that could not run.")
     columns: list[ColumnQualityOut]
     suspect: bool
@@ -102,16 +101,8 @@ class QualityOut(SummaryOut):
     trust: shapes.TrustOut = Field(description="Of the whole table as it is now, whatever the filters.")
 
     @staticmethod
-    def resolve_trust(answer: GateAnswer) -> Trust:
-        return judge_trust(answer.dataset, is_current=True)
-
-    @staticmethod
     def resolve_url(answer: GateAnswer) -> str:
         return page_url("dataset", answer.dataset.id)
-
-    @staticmethod
-    def resolve_last_written_at(answer: GateAnswer) -> datetime | None:
-        return answer.dataset.last_written_at
 
     @staticmethod
     def resolve_failed_checks(answer: GateAnswer) -> list[SimpleNamespace]:
@@ -125,10 +116,11 @@ class QualityOut(SummaryOut):
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
     """Waits for the live events that were accepted before this request and can affect the table, or answers 503."""
     _wait(readiness(query.namespace, query.name, timezone.now()), query.timeout)
-    dataset = dataset_or_404(query.namespace, query.name)
-    if failed := set_aside_upstream(dataset.id):
-        raise HttpError(503, f"the table's state is not known. {failed.what} failed, and will be tried again")
-    return answer_gate(dataset, query.check_filter())
+    answer = answer_gate(dataset_or_404(query.namespace, query.name), query.check_filter())
+    for reason in answer.trust.reasons:
+        if reason.kind == "unprocessed":
+            raise HttpError(503, f"the table's state is not known. {reason.text.removesuffix('.')}")
+    return answer
 
 
 def _wait(ready: Iterator[bool], timeout: float) -> None:

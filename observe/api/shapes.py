@@ -12,7 +12,8 @@ from observe.monitors.models import Anomaly
 from observe.tracing.answer import Cause, Confidence
 
 IdText = Annotated[str, BeforeValidator(str)]  # JavaScript cannot hold a 63-bit id as a number
-TextOrNull = Annotated[str | None, BeforeValidator(lambda text: text or None)]  # the models store "" for no value
+EMPTY_IS_NULL = BeforeValidator(lambda text: text or None)  # The models store "" for no value.
+TextOrNull = Annotated[str | None, EMPTY_IS_NULL]
 
 MonitorKind = Literal["freshness", "volume", "schema", "nulls", "value", "duration"]
 RunState = Literal["running", "completed", "failed", "aborted"]

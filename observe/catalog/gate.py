@@ -9,6 +9,7 @@ from django.utils.functional import cached_property
 from lineage.core.pairs import grouped
 from lineage.events.datasets import column_key
 from lineage.store.models import Dataset
+from observe.catalog.trust import Trust, judge_trust
 from observe.incidents.models import Incident
 from observe.incidents.queries import open_incidents_of, upstream_incidents
 from observe.monitors.anomalies import COUNTING
@@ -62,6 +63,7 @@ class GateAnswer(CheckSummary):
     failed_checks: list[tuple[Check, Incident | None]]  # These include the checks that could not run.
     upstream_incidents: list[Incident]
     anomalies: list[Anomaly]  # Only those that go on, and whose severity a person has raised, are listed.
+    trust: Trust
 
     @property
     def status(self) -> str:
@@ -78,7 +80,7 @@ class GateAnswer(CheckSummary):
 
 
 def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
-    """The filter selects the checks. Incidents and anomalies are the current ones, whatever its time window."""
+    """Call this once the backlog has cleared. The filter's time window selects only checks: the rest is current."""
     checks = report_checks(dataset, check_filter)
     failed = [check for check in checks if check.status in (CheckStatus.FAILED, CheckStatus.ERROR)]
     incidents = open_incidents_of({check.id for check in failed})
@@ -91,4 +93,5 @@ def answer_gate(dataset: Dataset, check_filter: CheckFilter) -> GateAnswer:
         failed_checks=[(check, incidents.get(check.id)) for check in failed],
         upstream_incidents=list(upstream_incidents(dataset)),
         anomalies=[one for one in anomalies if check_filter.covers_anomaly(one.column)],
+        trust=judge_trust(dataset, is_current=True),
     )

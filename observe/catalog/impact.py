@@ -13,7 +13,7 @@ from lineage.graph.dependents import Reached, Use, dependents
 from lineage.store.bulk import exists, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Job
 from observe.catalog.exposures.queries import reading
-from observe.common.urls import page_path
+from observe.common.urls import page_path, page_url
 from observe.quality.models import Check, CheckTable
 from observe.scope.environments.assignments import AssignmentRow
 from observe.scope.environments.models import PRODUCTION, Assignment
@@ -69,6 +69,10 @@ class Dependent:
     @property
     def path(self) -> str:
         return page_path(self.type, self.id)
+
+    @property
+    def url(self) -> str:
+        return page_url(self.type, self.id)
 
 
 def impact_of(dataset: Dataset, columns: Collection[str] = (), types: Collection[Type] = TYPES) -> list[Dependent]:

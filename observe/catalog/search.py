@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db.models import Case, Func, Model, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Concat, Length, Replace
@@ -140,6 +140,11 @@ def columns(words: str, limit: int, environment: str) -> list[ColumnHit]:
         )
     ]
     return sorted(hits, key=lambda hit: len(hit.name))[:limit]
+
+
+def everything(words: str, limit: int, environment: str) -> dict[str, list[Any]]:
+    """Gives up to `limit` matches of each kind, under the name of the function that finds that kind."""
+    return {find.__name__: find(words, limit, environment) for find in (datasets, columns, jobs, checks, exposures)}
 
 
 def _spaced(name: str) -> str:

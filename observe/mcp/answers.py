@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from django.conf import settings
 from django.utils import timezone
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
@@ -40,8 +39,7 @@ NOTHING_AGAINST = "All its checks pass, and no open incident has reached it."
 
 def search(words: Text, page: Annotated[int, Field(ge=1, le=20)] = 1) -> Answer:
     """Finds tables, columns, jobs, checks and dashboards by parts of their names."""
-    finders = (searching.datasets, searching.columns, searching.jobs, searching.checks, searching.exposures)
-    found: list[list[Any]] = [find(words.strip(), page * FEW + 1, "") for find in finders]
+    found = searching.everything(words.strip(), page * FEW + 1, "").values()
     tables, columns, jobs, checks, exposures = (own[(page - 1) * FEW : page * FEW] for own in found)
     return {
         "tables": [_table(one) | {"status": one.status, "suspect": one.suspect} for one in tables],
@@ -131,7 +129,7 @@ def impact(table: Table, column: Text | None = None, namespace: Namespace = None
         "who_to_tell": [owner for owner, _ in owners_of(found)[:PAGE]],
         "dependents": [
             {"type": one.type, "name": one.name, "use": one.use, "certain": one.is_certain}
-            | {"columns": one.columns[:10], "environment": one.environment, "url": settings.BASE_URL + one.path}
+            | {"columns": one.columns[:10], "environment": one.environment, "url": one.url}
             for one in _page(found, page)
         ],
         "next_page": page + 1 if len(found) > page * PAGE else None,

@@ -1,7 +1,7 @@
 """Measures whether the background work is being done."""
 
-from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Min
 from django.utils import timezone
@@ -12,39 +12,24 @@ from observe.incidents.backlog import backlog_position, measure_backlog
 from observe.operations.models import Heartbeat
 
 
-@dataclass(frozen=True)
-class Health:
-    worker_running: bool
-    worker_stuck: bool
-    last_beat: datetime | None
-    events: int
-    backlog: int
-    backlog_age_seconds: float
-    rejected_events: int
-    set_aside_events: int
-    set_aside_work: int
-    unsent_alerts: int
-    unsent_alerts_age_seconds: float
-    failed_alerts: int
-
-
-def measure() -> Health:
-    backlog, beat = measure_backlog(), last_beat()
+def measure() -> dict[str, Any]:
+    """Gives the figures of /readyz and /metrics. `observe.api.probes` says what each one means."""
+    backlog, beat = measure_backlog(), Heartbeat.objects.first()
     waiting = Message.objects.filter(state=Message.State.WAITING).aggregate(count=Count("id"), since=Min("created_at"))
-    return Health(
-        worker_running=bool(beat and beat.is_recent),
-        worker_stuck=bool(beat and beat.is_stuck),
-        last_beat=beat.at if beat else None,
-        events=backlog.events,
-        backlog=backlog.pending,
-        backlog_age_seconds=_age(backlog.oldest_at),
-        rejected_events=backlog.rejected,
-        set_aside_events=backlog.set_aside,
-        set_aside_work=backlog.set_aside_work,
-        unsent_alerts=waiting["count"],
-        unsent_alerts_age_seconds=_age(waiting["since"]),
-        failed_alerts=Message.objects.filter(state=Message.State.FAILED).count(),
-    )
+    return {
+        "worker_running": bool(beat and beat.is_recent),
+        "worker_stuck": bool(beat and beat.is_stuck),
+        "last_beat": beat.at if beat else None,
+        "events": backlog.events,
+        "backlog": backlog.pending,
+        "backlog_age_seconds": _age(backlog.oldest_at),
+        "rejected_events": backlog.rejected,
+        "set_aside_events": backlog.set_aside,
+        "set_aside_work": backlog.set_aside_work,
+        "unsent_alerts": waiting["count"],
+        "unsent_alerts_age_seconds": _age(waiting["since"]),
+        "failed_alerts": Message.objects.filter(state=Message.State.FAILED).count(),
+    }
 
 
 def _age(moment: datetime | None) -> float:
@@ -53,10 +38,6 @@ def _age(moment: datetime | None) -> float:
 
 def record_beat() -> None:
     """Records a heartbeat, and whether processing has moved on. A worker can take tasks while processing is stuck."""
-    now, position, last = timezone.now(), backlog_position(), last_beat()
+    now, position, last = timezone.now(), backlog_position(), Heartbeat.objects.first()
     still = last and last.is_recent and position and last.position == position
     save(Heartbeat, [{"id": 1, "at": now, "position": position, "moved_at": last.moved_at if last and still else now}])
-
-
-def last_beat() -> Heartbeat | None:
-    return Heartbeat.objects.first()

@@ -35,9 +35,7 @@ HISTORY = 120  # the number of results on the chart
 
 def check_list(request: HttpRequest) -> HttpResponse:
     rows = Check.objects.filter(queries.named_checks(params.text(request, "q")))
-    rows = rows.filter(
-        **{key: value for key in ("status", "severity", "dimension", "tool") if (value := params.text(request, key))}
-    )
+    rows = rows.filter(**params.filters(request, "status", "severity", "dimension", "tool"))
     if namespace := params.as_id(params.text(request, "namespace")):
         rows = rows.filter(dataset__in=Dataset.objects.filter(namespace_id=namespace))
     rows = in_environment(rows, environments.chosen(request)).alias(status_rank=CHECK_STATUS_RANK)

@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import chain
 from typing import Any
 
-from django.conf import settings
 from django.http import Http404, HttpRequest, StreamingHttpResponse
 
 from lineage.events.datasets import column_key
@@ -58,4 +57,4 @@ def export(request: HttpRequest, id: int) -> StreamingHttpResponse:
 
 def _row(one: Dependent) -> list[object]:
     named = [one.type, one.namespace, one.name, ", ".join(one.columns), one.use, "yes" if one.is_certain else "no"]
-    return [*named, one.depth, ", ".join(one.owners), one.environment, settings.BASE_URL + one.path]
+    return [*named, one.depth, ", ".join(one.owners), one.environment, one.url]

@@ -25,7 +25,7 @@ from observe.web.common.charts import Chart, Series, time_unit
 from observe.web.common.facets import MOST_CHARACTERS, facets_of
 from observe.web.common.flags import with_flags
 from observe.web.common.paging import paginate, sort
-from observe.web.common.statuses import LOOKS, TOOLS, options
+from observe.web.common.statuses import TOOLS, look, options
 from observe.web.hiding import shown, standing
 from observe.web.runs.tries import stack_trace
 
@@ -38,8 +38,7 @@ SQL_HISTORY = 50  # the number of runs whose SQL is compared
 
 def job_list(request: HttpRequest) -> HttpResponse:
     rows = Job.objects.filter(containing(params.text(request, "q"), "name", "owners", "tags"))
-    fields = {"state": "last_state", "namespace": "namespace", "tool": "integration"}
-    rows = rows.filter(**{field: value for key, field in fields.items() if (value := params.text(request, key))})
+    rows = rows.filter(**params.filters(request, "namespace", state="last_state", tool="integration"))
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)
     rows = shown(request, rows, Q(last_state=Run.State.FAILED))
@@ -117,9 +116,9 @@ def durations(runs: Sequence[Run]) -> Chart | None:
     size, unit = time_unit([run_seconds(run) for run in runs])
     times = [run.started_at for run in runs]
     series = [Series("", times, [run_seconds(run) / size for run in runs], tone="line-strong", legend=False)]
-    for state, (tone, label) in LOOKS["run"].items():
+    for state in Run.State.values:
         if group := [run for run in runs if run.state == state]:
-            lengths = [run_seconds(run) for run in group]
+            (tone, label), lengths = look("run", state), [run_seconds(run) for run in group]
             hover, links = [f"{label}, {span(n)}" for n in lengths], [page_path("run", run.id) for run in group]
             starts = [run.started_at for run in group]
             series.append(Series(label, starts, [n / size for n in lengths], "dots", tone, hover, links))

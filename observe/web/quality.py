@@ -32,8 +32,7 @@ HEAT_DAYS = 60
 
 def _selection(request: HttpRequest) -> ResultFilter:
     first, last = params.day_range(request, timezone.now().date())
-    chosen = {grouping: value for grouping in GROUPINGS if (value := params.text(request, grouping))}
-    return ResultFilter(first, last, chosen, environments.chosen(request))
+    return ResultFilter(first, last, params.filters(request, *GROUPINGS), environments.chosen(request))
 
 
 def _label(grouping: str, value: str) -> str:

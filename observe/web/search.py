@@ -11,14 +11,7 @@ from observe.web.common.flags import with_flags
 def results(request: HttpRequest) -> HttpResponse:
     words, brief = params.text(request, "q"), "brief" in request.GET
     limit, environment = 5 if brief else 25, environments.chosen(request)
-    context = {
-        "words": words,
-        "limit": limit,
-        "environment": environment,
-        "datasets": with_flags(queries.datasets(words, limit, environment)),
-        "exposures": queries.exposures(words, limit, environment),
-        "columns": queries.columns(words, limit, environment),
-        "jobs": queries.jobs(words, limit, environment),
-        "checks": queries.checks(words, limit, environment),
-    }
+    found = queries.everything(words, limit, environment)
+    with_flags(found["datasets"])
+    context = {"words": words, "limit": limit, "environment": environment, **found}
     return render(request, "search/hits.html" if brief else "search/search.html", context)

@@ -23,9 +23,7 @@ from observe.web.common.shortcuts import dataset_or_404
 
 def index(request: HttpRequest) -> HttpResponse:
     user, rows = signed_in(request), Message.objects.defer("text", "body", "parts").order_by("-id")
-    for key, lookup in (("state", "state"), ("channel", "destination__channel")):
-        if value := params.text(request, key):
-            rows = rows.filter(**{lookup: value})
+    rows = rows.filter(**params.filters(request, "state", channel="destination__channel"))
     if words := params.text(request, "q"):
         rows = rows.filter(subject__icontains=words) | rows.filter(label__icontains=words)
     if incident := params.as_id(params.text(request, "incident")):

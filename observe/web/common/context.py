@@ -6,14 +6,14 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
-from observe.operations.health import last_beat
+from observe.operations.models import Heartbeat
 
 
 def worker_warning(request: HttpRequest) -> dict[str, Any]:
     """Gives templates `worker_warning`, which is empty while all is well. Its query runs only if it is used."""
 
     def warning() -> str:
-        if (beat := last_beat()) and beat.is_stuck:
+        if (beat := Heartbeat.objects.first()) and beat.is_stuck:
             return (
                 "The worker is stuck. Events are stored, but these pages are not updated and new failures send no "
                 "alerts. Its log may say why."

@@ -25,6 +25,11 @@ def as_id(value: str) -> int | None:
     return int(value) if value.isascii() and value.isdigit() and len(value) < 20 and int(value) <= LARGEST_ID else None
 
 
+def filters(request: HttpRequest, *keys: str, **lookups: str) -> dict[str, str]:
+    """Gives the arguments of a `filter` for the keys that have a value. `lookups` maps a key to another field."""
+    return {lookups.get(key, key): value for key in (*keys, *lookups) if (value := text(request, key))}
+
+
 def moment(request: HttpRequest, key: str) -> datetime | None:
     """Reads an ISO 8601 time. One that names no time zone is in the reader's."""
     value = _time(request, key)

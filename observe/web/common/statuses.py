@@ -21,71 +21,32 @@ SUSPECT = Look("warn", "Suspect")
 AFFECTED = Look("warn", "Affected")  # This is for an exposure that reads a table with bad or late data.
 JOB_FAILED = Look("bad", "Job failed")  # on a table that the job writes
 
+SEVERITIES = {"warning": Look("warn", "Warning"), "error": Look("bad", "Error"), "fatal": Look("bad", "Fatal")}
+VERDICTS = {"passed": Look("ok", "Passed"), "failed": Look("bad", "Failed")}
+COULD_NOT_RUN = Look("warn", "Could not run")
+# A status that is not listed here has the tone "idle", and its own name for a label.
 LOOKS: dict[str, dict[str, Look]] = {
-    "table": {
-        "unchecked": Look("idle", "Unchecked"),
-        "valid": Look("ok", "Valid"),
-        "warning": Look("warn", "Warning"),
-        "execution_error": Look("warn", "Could not run"),
-        "error": Look("bad", "Error"),
-        "fatal": Look("bad", "Fatal"),
-    },
+    "table": SEVERITIES | {"valid": Look("ok", "Valid"), "execution_error": COULD_NOT_RUN},
     "trust": {
         "yes": Look("ok", "Can be trusted"),
         "unknown": Look("idle", "Trust unknown"),
         "with care": Look("warn", "Use with care"),
         "no": Look("bad", "Cannot be trusted"),
     },
-    "check": {
-        "passed": Look("ok", "Passed"),
-        "failed": Look("bad", "Failed"),
-        "error": Look("warn", "Could not run"),
-        "unknown": Look("idle", "No verdict"),
-        "skipped": Look("idle", "Skipped"),
-        "retired": Look("idle", "Retired"),
-    },
-    "severity": {
-        "info": Look("idle", "Info"),
-        "warning": Look("warn", "Warning"),
-        "error": Look("bad", "Error"),
-        "fatal": Look("bad", "Fatal"),
-    },
+    "check": VERDICTS | {"error": COULD_NOT_RUN, "unknown": Look("idle", "No verdict")},
+    "severity": SEVERITIES,
     "run": {
         "running": Look("busy", "Running"),
         "completed": Look("ok", "Completed"),
         "failed": Look("bad", "Failed"),
-        "aborted": Look("idle", "Aborted"),
         "": Look("idle", "No runs"),
     },
-    "hop": {
-        "failed": Look("bad", "Failed"),
-        "passed": Look("ok", "Passed"),
-        "unchecked": Look("idle", "No related check"),
-    },
-    "monitor": {
-        "learning": Look("idle", "Learning"),
-        "watching": Look("ok", "Watching"),
-        "unusual": Look("warn", "Unusual"),
-        "dormant": Look("idle", "Dormant"),
-        "off": Look("idle", "Off"),
-    },
-    "ending": {
-        "recovered": Look("ok", "Recovered"),
-        "new_normal": Look("idle", "New normal"),
-        "expected": Look("idle", "Expected"),
-        "dormant": Look("idle", "Dormant"),
-        "switched_off": Look("idle", "Off"),
-    },
+    "hop": VERDICTS | {"unchecked": Look("idle", "No related check")},
+    "monitor": {"watching": Look("ok", "Watching"), "unusual": Look("warn", "Unusual")},
+    "ending": {"recovered": Look("ok", "Recovered"), "switched_off": Look("idle", "Off")},
     "incident": {"open": Look("bad", "Open"), "resolved": Look("ok", "Resolved")},
-    "sla": {
-        "pending": Look("idle", "Pending"),
-        "met": Look("ok", "Met"),
-        "at_risk": Look("warn", "At risk"),
-        "missed": Look("bad", "Missed"),
-        "paused": Look("idle", "Paused"),
-    },
+    "sla": {"met": Look("ok", "Met"), "at_risk": Look("warn", "At risk"), "missed": Look("bad", "Missed")},
 }
-
 TOOLS = {
     "airflow": "Airflow",
     "dagster": "Dagster",

@@ -8,13 +8,13 @@ from observe.incidents.verifications import Asked
 from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Ref
 from observe.web.common.shortcuts import column_path
-from observe.web.common.statuses import Look, look
+from observe.web.common.statuses import COULD_NOT_RUN, Look, look
 
 
 def anomaly_look(anomaly: Anomaly | Failure) -> Look:
-    return (
-        look("ending", anomaly.ending) if anomaly.ended_at else Look(look("severity", anomaly.severity).tone, "Anomaly")
-    )
+    if anomaly.ended_at:
+        return look("ending", anomaly.ending)
+    return Look(look("severity", anomaly.severity).tone, "Anomaly")
 
 
 def failure_look(failure: Failure) -> Look:
@@ -23,7 +23,7 @@ def failure_look(failure: Failure) -> Look:
     if failure.ended_at:
         return Look("ok", "Recovered") if failure.recovered else Look("idle", failure.get_ending_display())
     if failure.kind == Failure.Kind.CHECK_ERROR:
-        return Look("warn", "Could not run")
+        return COULD_NOT_RUN
     if failure.severity in ("info", "warning"):
         return Look("warn", "Warning")
     return Look("bad", "Missed" if failure.kind == Failure.Kind.SLA else "Failed")

@@ -43,11 +43,9 @@ MOST_REPAIRED = 40  # The page shows the repair steps of this many tables. The A
 def incident_list(request: HttpRequest) -> HttpResponse:
     state = params.choice(request, "state", ("open", "resolved", "all"), "open")
     rows = queries.open_incidents() if state == "open" else queries.all_incidents().order_by("-opened_at", "id")
-    rows = matching_incidents(rows, params.text(request, "q"))
+    rows = matching_incidents(rows, params.text(request, "q")).filter(**params.filters(request, "severity"))
     if state == "resolved":
         rows = rows.filter(state=state)
-    if severity := params.text(request, "severity"):
-        rows = rows.filter(severity=severity)
     if who := params.choice(request, "who", ("me", "nobody")):
         rows = rows.filter(assignee=signed_in(request) if who == "me" else None)
     if request.GET.get("sort"):

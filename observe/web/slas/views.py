@@ -73,8 +73,7 @@ class SlaForm(EntryForm):
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    slas = queries.worst_first().filter(name__icontains=params.text(request, "q"))
-    slas = slas.filter(**{key: value for key in ("state", "kind") if (value := params.text(request, key))})
+    slas = queries.worst_first().filter(**params.filters(request, "state", "kind", q="name__icontains"))
     if "sort" in request.GET:
         slas = sort(request, slas, {"name": "name", "state": "urgency", "deadline": "deadline"}, "state")
     counts = queries.count_by_state(in_environment(Sla.objects.all(), environments.chosen(request)))
