@@ -29,6 +29,7 @@ class Attempt:
     integration: str = ""
     first_at: datetime = LATEST
     started: bool = False  # It sent a START.
+    open_starts: int = 0  # It sent this many more STARTs than closing events.
     streaming: bool = False  # One event that says so is enough, since a later jobType facet may omit it.
     alive_at: datetime | None = None  # This is the time of its last progress event.
     continues: bool = False  # It only adds results to the attempt before it.
@@ -59,6 +60,7 @@ class Attempt:
         if event.type == "START" and not self.started and self.state != "running":
             self.started_at = self.at = event.at  # The end was stamped before the start.
         self.started |= event.type == "START"
+        self.open_starts += (event.type == "START") - (event.type in CLOSING_TYPES)
         self.alive_at = event.at if event.type in PROGRESS_TYPES else self.alive_at
         self.event_count += 1
         self.run_facets |= event.run_facets

@@ -62,12 +62,37 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     where: str = ""  # The check looks only at the rows that meet this condition.
 
 
+UNIT_TEST = "unit_test"  # A check of this kind runs a model's SQL on fixed rows, and says nothing of its data.
+
+
+class Relation(NamedTuple):
+    """The possible names, without a schema, of the table that holds a key and of the table that the key refers to."""
+
+    children: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()
+
+
 class LostResults(Struct, frozen=True):
     """What the error text of a task says of the checks that it failed on and did not report."""
 
     named: dict[str, str]  # These are the nodes that the text names, each with any count of failing rows.
     outcome: str  # This is the outcome of a check that the text does not name.
     builds: bool  # The task also builds its tables, and tests only those that it built.
+
+
+Period = tuple[datetime, datetime]
+
+
+class Batches(Struct, frozen=True):
+    """The periods that a run loaded one at a time, each of which can fail alone."""
+
+    start: datetime
+    end: datetime
+    failed: tuple[Period, ...] = ()
+
+    def leave_missing(self, missing: list[Period]) -> list[Period]:
+        """Gives the periods that the table lacks after this run, from those that it lacked before."""
+        return [*(one for one in missing if one[0] < self.start or one[1] > self.end), *self.failed]
 
 
 class Address(Struct, frozen=True, omit_defaults=True):
@@ -80,6 +105,7 @@ class Address(Struct, frozen=True, omit_defaults=True):
     logical_date: datetime | None = None
     scheduled: bool = False  # Its logical date comes from the DAG's schedule.
     version: tuple[int, int] = (0, 0)  # This is the scheduler's release, if it is known.
+    batches: Batches | None = None
 
 
 class Synonym(NamedTuple):
@@ -162,6 +188,7 @@ class RunFact:
     lost_results: LostResults | None = None
     model: str = ""  # This is what it builds or tests, under a name that is the same in every target.
     target: str = ""  # This is set where one job name builds each target's copy.
+    inlines: tuple[int, ...] = ()  # Its SQL holds these models, which have no tables. See `dbt_ephemeral.inlined_id`.
     deferred: bool = False  # It read another target's tables in place of its own.
     task_states: dict[str, str] | None = None
     schedule: Json | None = None

@@ -14,6 +14,7 @@ from lineage.events.producers import CHECK_TOOLS, PRODUCERS, producer_named
 from lineage.events.results import identify, read_results
 from lineage.events.values import mapping, mappings, moment, string
 
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,30}m")
 TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)
 
 
@@ -91,7 +92,7 @@ def _standard(attempt: Attempt) -> RunFact:
         streaming=attempt.streaming,
         sql=string(sql.get("query")),
         dialect=string(sql.get("dialect")).lower() or (scheme_of(first.name.namespace)[:40] if first else ""),
-        error=string(attempt.run_facet("errorMessage").get("message")),
+        error=COLOUR_CODE.sub("", string(attempt.run_facet("errorMessage").get("message"))),
         nominal_start=moment(nominal.get("nominalStartTime")) if nominal else None,
         nominal_end=moment(nominal.get("nominalEndTime")) if nominal else None,
     )

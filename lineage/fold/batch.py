@@ -139,6 +139,10 @@ class Batch:
                 self._derive(key, "tags", run.at, sorted(run.tags), run.event_count)
         for (key, speaker), exposures in run.exposures.items():
             self._derive(key, f"{DERIVED_FACET} {speaker}", run.at, to_builtins(exposures), run.event_count)
+        for model in run.inlines if run.written else ():
+            self.touch(model, run.at)
+            for key in run.outputs:
+                self._derive(model, f"read into {key}", run.at, key)
         for waiting, upstream in run.dependencies:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
@@ -301,6 +305,8 @@ class Batch:
 
     def _run_row(self, run: RunFact, key: int, job: int) -> Row:
         verdicts = {result.outcome for result in run.results}
+        # A warning that let its own run succeed does not explain why that run's parent failed.
+        blocking = {one.outcome for one in run.results if run.state != "completed" or one.severity != "warning"}
         return {
             "id": key,
             "sent_id": run.run_id,
@@ -319,7 +325,7 @@ class Batch:
             "map_index": run.map_index,
             "will_retry": run.will_retry,
             "has_results": bool(verdicts & {"passed", "failed"}),
-            "explained": run.explained or bool(verdicts & {"failed", "error", "skipped"}),
+            "explained": run.explained or bool(blocking & {"failed", "error", "skipped"}),
             "tests_skipped": False,
             "child_failed": False,
             "fails_with_children": run.fails_with_children,

@@ -116,7 +116,8 @@ def _failed_below(parents: list[ParentRow], families: dict[int | None, list[Chil
 
 def _has_failure(runs: list[ChildRow]) -> bool:
     last_tries = {(run.job_id, run.map_index): run for run in _in_order(runs)}.values()
-    return any(run.explained or (run.state == "failed" and not run.will_retry) for run in last_tries)
+    ran = (run for run in last_tries if run.state != "aborted")  # A skipped run is an effect, and explains nothing.
+    return any(run.explained or (run.state == "failed" and not run.will_retry) for run in ran)
 
 
 def _corrected(parent: ParentRow, children: list[ChildRow], names: dict[int, str]) -> list[ChildRow]:

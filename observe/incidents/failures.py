@@ -14,6 +14,7 @@ from lineage.events.values import LATEST
 from lineage.store.bulk import lock, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
+from observe.incidents.builds import request_failed_writers
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident, Removal, TraceDependency
 from observe.incidents.removals import note_removed
@@ -56,6 +57,7 @@ def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
 
 
 def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSeries]:
+    request_failed_writers(requests)
     found = []
     jobs = select(JobNameRow, "id", requests)
     for start in range(0, len(jobs), 100):

@@ -60,7 +60,7 @@ def _reached(incident: Incident, kinds: set[str], catalog: Catalog) -> list[Affe
     only_checks = origin.cause == "check_change" or (
         kinds == {Failure.Kind.CHECK_ERROR} and origin.cause == "job_failure"
     )
-    if not origin.dataset or only_checks:
+    if not (origin.dataset and origin.has_table) or only_checks:
         return []
     reached: dict[int, Affected] = {}
     for key, one in origins_of(incident).items():

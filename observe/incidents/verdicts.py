@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.core.pairs import earliest
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import latest, onward, row_of, select
 from lineage.store.models import Run
+from observe.incidents.builds import later_successes
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure
 from observe.quality.partitions import cleared_by_pass
@@ -88,15 +90,26 @@ def _check_verdict(result: VerdictRow, severity: str) -> Verdict:
 def job_verdicts(since: Mapping[int, datetime]) -> dict[int, list[Verdict]]:
     """Lists each job's verdicts from its time in `since` on, oldest first."""
     windows = onward(RunOutcomeRow, "job_id", list(since.items()), where="step = ''")
-    failed_periods = _failed_periods(since)
-    return {job: _verdicts(job, at, runs, failed_periods.get(job)) for (job, at), runs in windows.items()}
+    began = _failing_since(since)
+    failed_periods = _failed_periods(since, began)
+    verdicts = {job: _verdicts(job, at, runs, failed_periods.get(job)) for (job, at), runs in windows.items()}
+    troubled = {job: since[job] for job, own in verdicts.items() if any(verdict.kind for verdict in own)} | began
+    for job, successes in later_successes(troubled).items():
+        mends = {Verdict(one.at, partition=one.target): one.mends for one in successes if one.at >= since[job]}
+        kept = {verdict for verdict in (*verdicts[job], *mends) if mends.get(verdict, True)}
+        verdicts[job] = sorted(kept, key=lambda verdict: (verdict.at, bool(verdict.kind), verdict.partition))
+    return verdicts
 
 
-def _failed_periods(since: Mapping[int, datetime]) -> dict[int, datetime | None]:
-    """Finds, for each job that was failing at its time in `since`, the latest period that had failed by then."""
+def _failing_since(since: Mapping[int, datetime]) -> dict[int, datetime]:
+    """Finds, for each job that was failing at its time in `since`, when that failure began."""
     oldest = min(since.values(), default=EARLIEST)
     spans = select(FailureSpanRow, "subject", since, "NOT retracted AND (ended_at IS NULL OR ended_at >= %s)", oldest)
-    began = {job: start for job, start, end in spans if start < since[job] <= (end or since[job])}
+    return earliest((job, start) for job, start, end in spans if start < since[job] <= (end or since[job]))
+
+
+def _failed_periods(since: Mapping[int, datetime], began: Mapping[int, datetime]) -> dict[int, datetime | None]:
+    """Finds, for each job that was failing at its time in `since`, the latest period that had failed by then."""
     failed = latest(RunOutcomeRow, "job_id", [(job, since[job]) for job in began], REMEMBERED_FAILURES, FAILED)
     return {
         job: max((run.period for run in runs if run.period and began[job] <= run.at < at), default=None)

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from lineage.events.facts import Definition
+from lineage.events.facts import UNIT_TEST, Definition
 from observe.quality.terms import Dimension
 
 DIMENSIONS = {
@@ -56,6 +56,8 @@ def categorise(name: str, column: str, definition: Definition, table_count: int 
 
 @lru_cache(maxsize=4096)
 def _category(name: str, column: str, kind: str, content: str) -> str:
+    if kind == UNIT_TEST:
+        return "custom_sql"
     if kind not in VAGUE_KINDS and (category := _by_words(kind)):
         return category
     content = " ".join(content.lower().split())

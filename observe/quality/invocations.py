@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lineage.core.pairs import grouped_sets
 from lineage.events.facts import Definition
+from lineage.fold.families import settle_families
 from lineage.store import documents
 from lineage.store.bulk import delete, row_of, select, select_links, upsert
 from lineage.store.models import Run
@@ -183,13 +184,17 @@ def _skipped(invocation: Invocation, build_jobs: set[int], blocking: set[int]) -
     broke = len(unbuilt) < len(ambiguous) or any(
         run.id in blocking or (run.state == "failed" and not run.explained) for run in runs
     )
-    return unbuilt if broke else set()
+    # With no failure in sight, a unit test or a seed has failed unreported. But old versions of dbt-ol send a real
+    # failure just as they send a skip, and always at severity error.
+    may_be_real = any(one.row.unless_skipped == "failed" and one.row.severity != "warning" for one in ambiguous)
+    return unbuilt if broke or not may_be_real else set()
 
 
 def _settle_runs(invocations: Collection[Invocation], live_at: datetime | None) -> None:
     """Marks as aborted each run that dbt reported as failed only because some of its tests were skipped."""
     runs = {run.id: run for one in invocations for run in one.runs if run.state == "failed" or run.tests_skipped}
-    outcomes = grouped_sets((row.run_id, row.outcome) for row in select(InvocationResultRow, "run_id", runs))
+    blocking = select(InvocationResultRow, "run_id", runs, "NOT (outcome = 'failed' AND severity = 'warning')")
+    outcomes = grouped_sets((row.run_id, row.outcome) for row in blocking)
     changed: dict[bool, list[InvocationRunRow]] = {True: [], False: []}
     for invocation in invocations:
         # A singular test has a run of its own, and also counts in the run of the tests of one of its tables.
@@ -205,3 +210,4 @@ def _settle_runs(invocations: Collection[Invocation], live_at: datetime | None) 
         state = Run.State.ABORTED if skipped else Run.State.FAILED
         Run.objects.filter(id__in=[run.id for run in rows]).update(state=state, tests_skipped=skipped)
         defer_refresh({run.job_id: run.at for run in rows}, live_at)
+    settle_families({run.parent_id for rows in changed.values() for run in rows if run.parent_id}, live_at)

@@ -58,6 +58,7 @@ class Candidate(Struct, kw_only=True):
     path: list[Hop] = []  # The path runs from the origin to the failure.
     share: float = 1.0  # The shares of a trace's candidates add up to one.
     whole_rows: bool = False  # Rows may be lost or repeated, so every column is affected.
+    has_table: bool = True  # This is false if the dataset is a model whose SQL only runs inside other models.
     overran: bool = False  # The cause is "stale" because a run took too long, whether or not it has delivered since.
     sql_diff: str | None = None  # This is a unified diff.
     schema_diff: list[ColumnChange] = []

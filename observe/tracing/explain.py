@@ -162,6 +162,8 @@ def _by_elimination(origin: Origin, states: list[TableState], history: History) 
 
 def _thinness(rivals: list[Origin], history: History) -> str:
     names = [f"`{history.dataset(one.reached.hypothesis.table.dataset_id).name}`" for one in rivals if one.reached]
+    models = [one.ready for one in rivals if one.ready and not one.ready.has_table]
+    names += [f"the SQL of `{model.dataset.name}`" for model in models if model.dataset]
     return "The evidence is thin" + (f": it may instead have begun in {' or '.join(names)}." if names else ".")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
+from lineage.events.facts import UNIT_TEST
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
@@ -107,7 +108,8 @@ class History:
     def load_checks(self, dataset_ids: Collection[int]) -> None:
         wanted = set(dataset_ids) - self.checks.keys()
         links = set(select_links(CheckTable, "quality_check_id", "dataset_id", wanted))
-        checks = {row.id: row for row in select(CheckRow, "id", {check for _, check in links})}
+        of_data = select(CheckRow, "id", {check for _, check in links}, "kind <> %s", UNIT_TEST)
+        checks = {row.id: row for row in of_data}
         self.checks |= {key: [] for key in wanted}
         for dataset, check in sorted(links):
             if check in checks:

@@ -1,7 +1,7 @@
 """Turns a failed check, a failed job or an anomaly into a question that a walk can answer."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lineage.events.facts import Definition
+from lineage.events.facts import UNIT_TEST, Definition
+from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
@@ -23,6 +24,7 @@ from observe.tracing.defects import defects_found, finds_gaps
 from observe.tracing.evidence import Evidence, edits
 from observe.tracing.history import DEPTH, History
 from observe.tracing.hypotheses import Defect, Hypothesis, Reading, ReadWindow, TableRead
+from observe.tracing.inlined import follow_models, inlined_model, model_id, readers_of
 from observe.tracing.rows import CheckRow, ResultRow, RunRow, Write
 from observe.tracing.starts import breakage_starts, check_starts
 from observe.tracing.state import INSTANT
@@ -46,6 +48,8 @@ class Question(NamedTuple):
     job_id: int
     has_passed: bool
     anomaly: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
+    context: str = ""  # Every candidate gives this as evidence too.
+    consulted: tuple[int, ...] = ()  # Events about these further subjects could change the question.
 
 
 class FailedResult(NamedTuple):
@@ -73,18 +77,20 @@ def ask_of_results(wanted: Collection[FailedResult], history: History) -> dict[F
     }
     before = {one: (one.check_id, row.at - INSTANT) for one, row in failures.items()}
     passes = latest(ResultRow, "quality_check_id", set(before.values()), DEPTH, "outcome = 'passed'")
-    definitions = documents.load(Definition, (row.definition_id for row in failures.values()))
+    last_passes = [rows[0] for rows in passes.values() if rows]
+    definitions = documents.load(Definition, (row.definition_id for row in (*failures.values(), *last_passes)))
     tables = defaultdict[int, list[int]](list)
     for link in sorted(select(CheckTableRow, "quality_check_id", checks), key=attrgetter("name_id")):
         tables[link.quality_check_id].append(link.dataset_id)
     history.catalog.load_tables(every := {key for own in tables.values() for key in own})
     history.targets.models(every)
+    history.load(readers_of, every)
     return {
         one: _ask_of_failure(
             checks[one.check_id],
             row,
             passes[before[one]],
-            definitions.get(row.definition_id, Definition()),
+            definitions,
             list(dict.fromkeys(tables[one.check_id])),
             history,
         )
@@ -96,11 +102,15 @@ def _ask_of_failure(
     check: CheckRow,
     failure: ResultRow,
     passes: list[ResultRow],
-    definition: Definition,
+    definitions: Mapping[int, Definition],
     tables: list[int],
     history: History,
 ) -> Question:
     check_id, read = check.id, Reading.by_check(failure)
+    definition = definitions.get(failure.definition_id, Definition())
+    if definition.kind == UNIT_TEST and failure.outcome == "failed" and tables:
+        broken = _broken_model(check, failure, passes, tables[0], history)
+        return Question(check_id, read, [], [(None, broken)], tables, check.job_id, bool(passes))
     good = Reading.by_check(passes[0]) if passes else _stand_in_pass(check, definition, failure, tables)
     if passes and finds_gaps(check):
         # A missing day is no gap until a later day arrives, so the last pass says nothing of the days just before it.
@@ -113,10 +123,6 @@ def _ask_of_failure(
 
     ready: list[Ready] = []
     about = partial(_about_check, check, failure, tables, history)
-    if edit := edits.of_check(check, failure, passes):
-        ending = "; the data has not changed." if edit.kind is edits.EXPLAINS else "."
-        edited = about("check_change", f"fails because it was edited{ending}", edit.sentence)
-        ready.append((edit, replace(edited, sql_diff=edit.sql_diff, good_at=passes[0].at)))
     if failure.outcome == "error":
         starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], reads)
         why = f": {first_line(failure.message)}" if failure.message else ", and its tool sent no reason"
@@ -130,8 +136,42 @@ def _ask_of_failure(
             unplaced = about("bad_data", "failed, and its events do not say which table it read.", thin)
             advice = "Have the task report its table, through `inlets` or the client package."
             ready.append((None, replace(unplaced, confidence="low", suggestion=advice)))
+
+    passed = definitions.get(passes[0].definition_id, Definition()) if passes else Definition()
+    searched = dict.fromkeys(sought.table for sought, _ in starts)
+    found = {table: inlined_model(table, definition.content, passed.content, history) for table in searched}
+    models = {table: model for table, model in found.items() if model}
+    starts, model_edits = follow_models(starts, models, history.job(check.job_id), history) if models else (starts, [])
+    # A check's SQL includes that of its inlined models, so an edit to one of those looks like an edit to the check.
+    if not any(model.diff for model in models.values()) and (edit := edits.of_check(check, failure, passes)):
+        ending = "; the data has not changed." if edit.kind is edits.EXPLAINS else "."
+        edited = about("check_change", f"fails because it was edited{ending}", edit.sentence)
+        ready.insert(0, (edit, replace(edited, sql_diff=edit.sql_diff, good_at=passes[0].at)))
+    context = " ".join(model.sentence for model in models.values())
+    watched = tuple(model_id(table.dataset_id, history) for table in searched if check.tool == "dbt")
     has_passed = bool(passes) or definition.inferred
-    return Question(check_id, read, starts, ready, tables, check.job_id, has_passed)
+    ready += model_edits
+    return Question(check_id, read, starts, ready, tables, check.job_id, has_passed, context=context, consulted=watched)
+
+
+def _broken_model(
+    check: CheckRow, failure: ResultRow, passes: list[ResultRow], table: int, history: History
+) -> Candidate:
+    """Blames the model of a failed unit test."""
+    dataset = history.dataset(table)
+    write = next(iter(latest(Write, "dataset_id", [(table, failure.at)])[table, failure.at]), None)
+    return Candidate(
+        dataset=dataset,
+        job=history.job(write.job_id if write else check.job_id),
+        cause="code_change",
+        confidence="high",
+        summary=f"The SQL of `{dataset.name}` does not give the rows that its unit test `{check.name}` expects.",
+        evidence=["A unit test runs on fixed rows, so no data is at fault: the model's SQL or the test is wrong."],
+        path=[Hop(dataset, None, None, "failed")],
+        has_table=write is not None,
+        good_at=passes[0].at if passes else None,
+        bad_at=failure.at,
+    )
 
 
 def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
@@ -164,6 +204,9 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
         good_at=last_good.at if last_good else None,
         bad_at=run.at,
     )
+    if not (run.error or run.inputs or run.outputs):
+        tools = Job.objects.filter(id=job_id).values_list("integration", flat=True)
+        own.evidence += filter(None, (producer_named(tool).unreported for tool in tools))
     if edit := edits.of_job(job.name, run, completed):
         own.cause, own.sql_diff = "code_change", edit.sql_diff
         own.summary = f"`{job.name}` failed after a change to its SQL."

@@ -1,19 +1,16 @@
 """Finds where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
 
 import re
-from difflib import SequenceMatcher
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
-from lineage.events.producers import producer_named
-from lineage.graph.lookup import in_namespace
 from lineage.graph.write_lineage import SqlTable, WriteLineage
 from lineage.sql.analysis import analyse
-from lineage.sql.flow import Analysis, same_table
-from lineage.store.models import Dataset
+from lineage.sql.flow import Analysis
 from observe.quality.values import reports_ratio
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Defect, Hypothesis, TableRead
+from observe.tracing.orphans import children_and_parents
 from observe.tracing.rows import CheckRow
 from observe.tracing.steps import Lead, Step, row_defects
 
@@ -31,45 +28,28 @@ def check_starts(
     check: CheckRow, definition: Definition, defects: tuple[Defect, ...], reads: list[TableRead], history: History
 ) -> list[Lead]:
     columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
+    is_referential = check.category == "referential"
+    holders, parents = children_and_parents(check, definition, reads, history) if is_referential else (reads, [])
     starts: list[Lead] = []
     for defect in defects:
         if defect in ("lost", "extra"):
             starts += [(Hypothesis(table, None, defect), ()) for table in reads]
         elif columns:
-            tables = _having(columns, reads, history)
+            tables = _having(columns, holders, history)
             starts += [(Hypothesis(table, column, defect), ()) for table in tables for column in columns]
         else:
             named = _from_content(definition.content, defect, reads, history)
             starts += named or [(Hypothesis(table, None, defect), ()) for table in reads]
-    if check.category == "referential":
-        # An orphan comes from a wrong key here or, more often, from a row that the other table has lost.
-        others = _referenced(check, definition, reads, history) or (reads[1:] and reads)
+    if is_referential:
+        # An orphan comes from a wrong key in the child or, more often, from a row that the parent has lost.
         starts = [(sought, (*step, "wrong_key")) for sought, step in starts]
-        starts += [(Hypothesis(table, None, "lost"), ()) for table in others]
+        starts += [(Hypothesis(table, None, "lost"), ()) for table in parents]
     measure = f"{check.kind} {definition.content[:20]}".lower()
     if reports_ratio(check.name) or (check.category == "range" and re.search(r"sum|count", measure)):
         starts += [
             (Hypothesis(table, None, one), ("aggregated",)) for table in reads for one in row_defects(defects[0])
         ]
     return starts
-
-
-def _referenced(check: CheckRow, definition: Definition, reads: list[TableRead], history: History) -> list[TableRead]:
-    """A tool may list only the table that holds the key. The test's SQL or name gives the other table."""
-    if not reads:
-        return []
-    own = history.dataset(reads[0].dataset_id)
-    in_name = producer_named(check.tool).referenced_table(check.name)
-    names = list(analyse(definition.content).reads) or ([in_name] if in_name else [])
-    found = []
-    for name in names:
-        alike = Dataset.objects.filter(id__in=in_namespace(own.namespace), name__iendswith=name.rpartition(".")[2])
-        # Where a development and a production schema both have it, the table with the more similar name is taken.
-        nearest = sorted(
-            alike, key=lambda row: (-SequenceMatcher(None, row.name[:200], own.name[:200]).ratio(), row.id)
-        )
-        found += [row for row in nearest if same_table(name, row.name)][:1]
-    return [reads[0]._replace(dataset_id=row.id) for row in found if row.id != reads[0].dataset_id]
 
 
 def _having(columns: list[str], reads: list[TableRead], history: History) -> list[TableRead]:

@@ -56,7 +56,11 @@ def answer(question: Question | None, history: History, scorer: Scorer = SCORER)
         return Trace(), set()
     walk = Walk(history, scorer)
     candidates = [candidate for _, candidate in rank_origins(question, walk)]
-    return Trace(question.read.end, candidates), walk.consulted | {question.job_id, *question.tables}
+    return Trace(question.read.end, candidates), walk.consulted | {
+        question.job_id,
+        *question.tables,
+        *question.consulted,
+    }
 
 
 def load_together(questions: Iterable[Question | None], history: History) -> None:
@@ -84,12 +88,12 @@ def rank_origins(question: Question | None, walk: Walk) -> list[tuple[Origin, Ca
     for _, best in ranked[:1]:
         best.share = round(1 - sum(candidate.share for _, candidate in ranked[1:]), 4)
         best.evidence += shared.sentences if best.dataset and int(best.dataset.id) not in shared.tables else []
+    context = (question.anomaly, question.context)
     for _, candidate in ranked:
         if question.subject == question.job_id and candidate is not (failed_job := question.ready[0][1]):
             candidate.evidence.append(failed_job.evidence[0])
             candidate.path += failed_job.path
-        if question.anomaly and question.anomaly not in candidate.evidence:
-            candidate.evidence.append(question.anomaly)
+        candidate.evidence += [one for one in context if one and one not in candidate.evidence]
     if history.findings:
         add_findings(ranked, walk)
     return ranked

@@ -54,6 +54,7 @@ WEIGHTS: Weights = {
     "edits.unclear": 3.0,
     "edits.does_not_explain": -2.0,
     "edits.failed_job": 3.5,
+    "edits.unreported": -1.6,
     # Doubts about a reason, and the share of each further reason that is added to a table's best.
     "may_be_replaced": -2.5,
     "catches_up": -4.5,

@@ -16,8 +16,8 @@ RUN_ID = re.compile(r'(?<="runId": ")[^"]+')
 
 
 def invocation(mode, name, day=0, hour=0, jobs="dbt", rename=()):
-    """Gives the events of a recorded run with new run ids. `rename` maps texts in them to others."""
-    text, salt = json.dumps(recording(f"{MODES[mode]}/{name}")), uuid.uuid4()
+    """Gives the events of a recorded run with new run ids. `mode` may be a folder, and `rename` replaces texts."""
+    text, salt = json.dumps(recording(f"{MODES.get(mode, mode)}/{name}")), uuid.uuid4()
     text = RUN_ID.sub(lambda found: str(uuid.uuid5(salt, found[0])), text)
     for old, new in {'"namespace": "dbt"': f'"namespace": "{jobs}"', **dict(rename)}.items():
         text = text.replace(old, new)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lineage.events.attempts import Attempt
 from lineage.events.event import ParsedEvent
-from lineage.events.facts import RunFact
+from lineage.events.facts import Relation, RunFact
 from lineage.events.producers import (
     airflow,
     cosmos,
@@ -20,6 +20,7 @@ from lineage.events.producers import (
     trino,
 )
 from lineage.events.producers.reruns import Advice, Rerun
+from lineage.events.values import Json
 
 
 class Producer(NamedTuple):
@@ -31,10 +32,12 @@ class Producer(NamedTuple):
     relate: Callable[[list[RunFact]], None] = lambda runs: None
     parses_sql: bool = False  # `adjust` parses a run's SQL, which can take seconds.
     advise: Callable[[Rerun], Advice] = lambda rerun: Advice()  # This says how to run a job again.
+    unreported: str = ""  # This sentence says what can fail a whole run, and leave no error and no failed child.
     # The rest describes the tool's checks.
     counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
     shares_source_checks: bool = False  # Every developer's runs report the same checks on a source.
-    referenced_table: Callable[[str], str | None] = lambda name: None  # This finds a second table in a check's name.
+    # This finds the two tables of a referential check, given its name, column and arguments.
+    relation: Callable[[str, str, Json], Relation] = lambda name, column, arguments: Relation()
     # This finds a check's arguments in its name, given its column. They may have lost signs and punctuation.
     arguments_in_name: Callable[[str, str], list[str]] = lambda name, column: []
 
@@ -46,13 +49,15 @@ PRODUCERS = {
     "airflow": Producer(None, airflow.adjust, advise=cosmos.advise),
     "dagster": Producer(dagster.prepare, dagster.adjust, dagster.relate),
     "dbt": Producer(
-        dbt.drop_phantoms,
+        dbt.prepare,
         dbt.adjust,
         parses_sql=True,
         advise=dbt_nodes.advise,
+        unreported="No model or test that it reported failed. Without `--consume-structured-logs`, dbt-ol does not "
+        "report a failed unit test, seed or hook, or a project that does not compile: dbt's own log says which it was.",
         counts_failing_rows=True,
         shares_source_checks=True,
-        referenced_table=dbt_names.referenced_table,
+        relation=dbt_names.relation,
         arguments_in_name=dbt_names.arguments,
     ),
     "cosmos": Producer(cosmos.prepare, cosmos.adjust),

@@ -9,7 +9,9 @@ from lineage.events.attempts import Attempt
 from lineage.events.datasets import read_tags
 from lineage.events.event import EventDataset, ParsedEvent
 from lineage.events.exposures import read_exposures
-from lineage.events.facts import Address, RunFact, Synonym
+from lineage.events.facts import UNIT_TEST, Address, RunFact, Synonym
+from lineage.events.producers.dbt_batches import is_microbatch, read_batches
+from lineage.events.producers.dbt_ephemeral import inlined_id, inlined_models
 from lineage.events.producers.dbt_nodes import Node, materialisation, node_of, selector_of, table_of
 from lineage.events.producers.dbt_tests import adjust_results
 from lineage.events.values import mapping, mappings, string
@@ -18,7 +20,7 @@ from lineage.sql.flow import WriteMode
 
 QUERY_COMMENT = re.compile(r'/\* \{"app": "dbt"[^\n]{0,2000}?\} \*/\s*')
 TEMPORARY = re.compile(r"__dbt_(tmp|backup)")
-EPHEMERAL = re.compile(r"__dbt__cte__(\w+)")
+NO_ROWS = " where false limit 0)"  # `--empty` wraps each table that a model reads in a query that ends so.
 OTHER_TAG_SOURCES = ("DBT_META", "OPENLINEAGE_CLIENT", "USER")
 CLIENT_TAG = "openlineage_client_version"
 MATERIALISATIONS: dict[str, WriteMode] = {
@@ -31,18 +33,27 @@ MATERIALISATIONS: dict[str, WriteMode] = {
 BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
 
 
-def drop_phantoms(event: ParsedEvent) -> None:
-    """Removes the datasets that dbt lists but are not real tables: ephemeral models, temporary and audit tables."""
+def prepare(event: ParsedEvent) -> None:
     job_type = mapping(event.job_facets, "jobType")
     if not event.job or not (job_type.get("integration") == "DBT" or "dbt_version" in event.run_facets):
         return
-    inlined = set(EPHEMERAL.findall(string(mapping(event.job_facets, "sql").get("query")).lower()))
+    event.single_attempt |= event.integration == "dbt" and is_microbatch(event.outputs)
+    if event.type == "OTHER" and event.integration == "dbt" and "dbt_node" in event.job_facets:
+        # Structured logs end a node so if it only partly succeeded, or was skipped below an ephemeral model.
+        event.type = "ABORT"
+    _drop_phantoms(event)
+
+
+def _drop_phantoms(event: ParsedEvent) -> None:
+    """Removes the datasets that dbt lists but are not real tables: ephemeral models, temporary and audit tables."""
+    inlined = inlined_models(string(mapping(event.job_facets, "sql").get("query")))
+    is_unit_test = event.job is not None and event.job.name.startswith(f"{UNIT_TEST}.")
 
     def is_real(mention: EventDataset) -> bool:
         ephemeral = materialisation(mention) == "ephemeral" or table_of(mention.name) in inlined
         return not (ephemeral or TEMPORARY.search(mention.name.name)) or bool(mention.facet("dataQualityAssertions"))
 
-    event.inputs = list(filter(is_real, event.inputs))
+    event.inputs = event.inputs if is_unit_test else list(filter(is_real, event.inputs))
     # Structured logs list an audit table for every test, whether or not it stores its failures.
     event.outputs = [
         mention
@@ -68,12 +79,18 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
         output.mode = _write_mode(output.mention, attempt) or output.mode
     if run.outputs:
         _correct_inputs(run)
+        namespace = next(iter(run.outputs.values())).mention.name.namespace
+        run.inlines = tuple(inlined_id(namespace, model) for model in sorted(inlined_models(run.sql)))
+    for output in run.outputs.values() if 0 < len(run.inputs) <= run.sql.count(NO_ROWS) else ():
+        output.delivers = bool(output.row_count)
     # A run that built several models has the facets of only one of them.
     node = node_of(attempt, run) if len(run.outputs) <= 1 else Node()
     if len(run.outputs) <= 1:
         run.tags = _read_tags(attempt)
     run.model = node.name if node.is_built else ""
     run.address = replace(run.address or Address(), selector=selector_of(attempt, node))
+    if is_microbatch(attempt.outputs.values()) and (batches := read_batches(attempt, run)):
+        run.address = replace(run.address, batches=batches)
     if run.job.name == f"{node.kind}.{node.name}":
         _keep_targets_apart(attempt, run)
     if run.outputs and run.state == "completed":

@@ -2,17 +2,35 @@
 
 import re
 
+from lineage.events.datasets import column_key
+from lineage.events.facts import Relation
+from lineage.events.values import Json, string
+
 LONGEST = 500
+MOST_SUFFIXES = 4
 GENERIC_TESTS = "not_null|unique|accepted_values|relationships"
 # dbt writes the argument `ref('a')` as "ref_a_", and joins arguments with "__".
 ARGUMENT_END = re.compile(r"(?=_(?:__|$))")
 SOURCE_ARGUMENT = re.compile(r"_source_\w+_(?:__|$)")
-REFERENCE = re.compile(r"__(?:ref|source_[^_]+)_(\w+?)_?$")
+REFERENCE = re.compile(r"__(?:ref|source)_(\w+)")
+QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
 
 
-def referenced_table(name: str) -> str | None:
-    """Finds the table that a relationships test looks its keys up in."""
-    return found[1] if (found := REFERENCE.search(name[:LONGEST])) else None
+def relation(name: str, column: str, arguments: Json) -> Relation:
+    """Finds the tables of a relationships test. A package or a source can stand before a table's own name."""
+    name = name[:LONGEST].lower()
+    before, found, rest = name.partition("relationships_")
+    child, has_column, rest = rest.removeprefix("where_").partition(f"_{column_key(column)}__")
+    referred = REFERENCE.search(f"__{rest}")
+    parents = [one for whole in _prefixes(referred[1], ARGUMENT_END) for one in _suffixes(whole)] if referred else []
+    children = _suffixes(child) if before.endswith("source_") else [child]
+    stated = QUOTED.findall(string(arguments.get("to"))[:LONGEST].lower())[-1:]
+    return Relation(tuple(children) if found and has_column else (), tuple(stated or parents))
+
+
+def _suffixes(text: str) -> list[str]:
+    """Lists the text, and each of its endings that follows one underscore. Two underscores occur only in a name."""
+    return [text, *(text[found.end() :] for found in re.finditer(r"(?<!_)_(?!_)", text))][:MOST_SUFFIXES]
 
 
 def arguments(name: str, column: str) -> list[str]:

@@ -11,7 +11,7 @@ from lineage.events.facts import RunFact
 from lineage.events.producers.reruns import Advice, Rerun
 from lineage.events.values import mapping, string
 
-UNIQUE_ID = re.compile(r"(model|snapshot|seed|source|test)\.(\w+\..+)")
+UNIQUE_ID = re.compile(r"(model|snapshot|seed|source|test|unit_test)\.(\w+\..+)")
 # These match a project, a node's name, and the suffix that dbt-ol adds. A model's own name can look like a suffix.
 MODEL_JOB = re.compile(r"([^.]+\..+?)(?:\.build\.(run))?")
 OTHER_JOB = re.compile(r"([^.]+\..+?)(?:(?:\.build)?\.(run|test|snapshot|seed))?")
@@ -19,7 +19,7 @@ PLAIN_NAME = re.compile(r"[\w.-]{1,300}")  # A selector gives spaces, commas, "+
 
 
 class Node(NamedTuple):
-    kind: str = ""  # This is model, snapshot, seed, source or test. It is empty where the run does not say.
+    kind: str = ""  # This is model, snapshot, seed, source, test or unit_test. It is empty where the run does not say.
     name: str = ""  # This begins with the project, as in "shop.orders".
 
     @property
@@ -75,8 +75,12 @@ def advise(rerun: Rerun) -> Advice:
     if not (selector := rerun.address.selector):
         return Advice()
     # A snapshot holds history that cannot be built again, and a seed is always loaded whole.
-    refresh = ["--full-refresh"] if rerun.from_scratch and selector.endswith("resource_type:model") else []
-    return Advice(shlex.join(["dbt", "build", "-s", selector, *refresh]))
+    options = ["--full-refresh"] if rerun.from_scratch and selector.endswith("resource_type:model") else []
+    if options or not rerun.missing:
+        return Advice(shlex.join(["dbt", "build", "-s", selector, *options]))
+    start, end = (f"{bound:%Y-%m-%dT%H:%M:%S}" for bound in (min(rerun.missing)[0], max(rerun.missing)[1]))
+    command = shlex.join(["dbt", "build", "-s", selector, "--event-time-start", start, "--event-time-end", end])
+    return Advice(command, f"The batches that failed lie between {start} and {end} UTC.")
 
 
 def materialisation(mention: EventDataset) -> str:

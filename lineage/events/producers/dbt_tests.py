@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lineage.core.names import DatasetName, normalise_namespace, schema_of
 from lineage.events.attempts import Attempt
 from lineage.events.event import EventDataset
-from lineage.events.facts import ResultFact, RunFact
+from lineage.events.facts import UNIT_TEST, Definition, ResultFact, RunFact
 from lineage.events.producers.dbt_names import second_model, type_and_column
 from lineage.events.producers.dbt_nodes import Node, materialisation, table_of
 from lineage.events.values import mappings, string
@@ -20,6 +20,9 @@ SINGULAR_RUNS_SINCE = (1, 46)  # From this version of openlineage-dbt on, a sing
 
 
 def adjust_results(attempt: Attempt, run: RunFact, node: Node) -> None:
+    if node.kind == UNIT_TEST and not run.results:
+        run.results = [_unit_test_result(run, node)] if run.state != "running" else []
+        return
     if run.state == "running":
         run.results = []  # START repeats the results, and cannot yet say what `success: false` means.
     singular: dict[str, list[ResultFact]] = defaultdict(list)
@@ -45,6 +48,15 @@ def adjust_results(attempt: Attempt, run: RunFact, node: Node) -> None:
             result.definition = replace(result.definition, content=run.sql)
         if result.outcome == "failed":
             _reread_failure(attempt, run, node, result)
+
+
+def _unit_test_result(run: RunFact, node: Node) -> ResultFact:
+    """Structured logs send a unit test as a run that reads its model, with no result."""
+    name, tables = node.name.rpartition(".")[2], tuple(run.inputs)
+    failed = "failed" if "differs from expected" in run.error else "error"
+    outcome = {"completed": "passed", "aborted": "skipped"}.get(run.state, failed)
+    identity = generic_identity(name, tables)
+    return ResultFact(name, outcome, tables, Definition(UNIT_TEST), identity, message=run.error.strip(), tool="dbt")
 
 
 def generic_identity(name: str, tables: Iterable[int]) -> tuple[object, ...]:
@@ -78,8 +90,9 @@ def _on_models(results: list[ResultFact], run: RunFact) -> list[ResultFact]:
     """Keeps a test's results on models, and drops its copies on sources. Structured logs send one for each table."""
     sources = {key for key, mention in run.inputs.items() if not materialisation(mention)}
     kept = [result for result in results if sources.isdisjoint(result.tables)]
+    others = run.inputs.keys() - {table for result in kept for table in result.tables}
     for result in kept:
-        result.definition = replace(result.definition, also_reads=tuple(sorted(sources)))
+        result.definition = replace(result.definition, also_reads=tuple(sorted(others)))
     return kept or results
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.events.facts import Address
+from lineage.events.facts import Address, Period
 from lineage.events.values import LATEST, Json
 
 
@@ -23,9 +23,10 @@ class Rerun(NamedTuple):
     others: Sequence[Instance] = ()  # These must be left alone.
     known_from: datetime = LATEST  # From this logical date on, every run of the DAG is in one of those two lists.
     missed: tuple[datetime, datetime] | None = None  # These are the first and last logical date that had no run.
+    missing: Sequence[Period] = ()  # The job's batches for these periods have failed, and have not been loaded since.
     dag_facet: Json | None = None  # This is the job facet in which the scheduler describes the DAG.
 
 
 class Advice(NamedTuple):
     command: str | None = None  # This is quoted for a POSIX shell.
-    instead: str = ""  # This sentence says what to do where no command would do exactly that.
+    instead: str = ""  # This sentence adds to the command, or says what to do where no command would do exactly that.

@@ -64,7 +64,9 @@ def advise(steps: list[Redo]) -> list[Advice]:
         if step.job and step.job.id in dags
         for key in (step.job.id, dags[step.job.id])
     }
-    later = onward(RunRow, "job_id", keys, MOST_RUNS, WHOLE_RUNS)
+    batched = {key for key, address in addresses.items() if address.batches}
+    in_batches = {(step.job.id, step.start) for step in steps if step.job and step.job.id in batched}
+    later = onward(RunRow, "job_id", keys | in_batches, MOST_RUNS, WHOLE_RUNS)
     earlier = latest(RunRow, "job_id", keys if any(step.overdue for step in steps) else (), LOOK_BACK, WHOLE_RUNS)
     described = Facet.objects.filter(
         subject__in=set(dags.values()), name__in={job.integration for job in jobs.values()}
@@ -75,6 +77,9 @@ def advise(steps: list[Redo]) -> list[Advice]:
         if not (job := step.job) or job.id not in addresses:
             return Advice()
         rerun = Rerun(addresses[job.id], step.from_scratch)
+        for _, address in _addressed(later.get((job.id, step.start), [])):
+            if address.batches:
+                rerun = rerun._replace(missing=address.batches.leave_missing(list(rerun.missing)))
         if dag := dags.get(job.id):
             own, of_dag = later[job.id, step.start], later[dag, step.start]
             if MOST_RUNS in (len(own), len(of_dag)):

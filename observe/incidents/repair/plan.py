@@ -181,6 +181,8 @@ def _without_tables(incident: Incident, failures: list[Failure]) -> tuple[Repair
     name, since = f"`{job.name}`" if job else "it", origin.bad_at or incident.opened_at
     if origin.cause == "check_change":
         action = f"Undo the edit to the check, or make the data meet it. Then run {name} again."
+    elif not origin.has_table:
+        action = f"Undo or correct the change to the model's SQL. Then run {name} again."
     elif origin.producer:
         action = f"Find out whether the jobs in `{origin.producer}` still run, and can reach this server."
     elif origin.overran or (
@@ -193,9 +195,8 @@ def _without_tables(incident: Incident, failures: list[Failure]) -> tuple[Repair
     else:
         action = f"Remove what made {name} fail, and run it again."
     last = job.runs.filter(step="").order_by("-at").only("nominal_start", "at").first() if job else None
-    step = RepairStep(
-        origin.dataset, origin.job, (last and last.nominal_start) or origin.bad_at, False, action, None, done_at
-    )
+    table = origin.dataset if origin.has_table else None
+    step = RepairStep(table, origin.job, (last and last.nominal_start) or origin.bad_at, False, action, None, done_at)
     if last and origin.cause == "check_change":
         return step, Redo(job, last.at, repeats=[last.id])
     return step, Redo(None if origin.producer else job, since, only_latest=True, overdue=origin.cause == "stale")

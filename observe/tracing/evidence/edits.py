@@ -14,6 +14,7 @@ EXPLAINS = Kind("edits.explains", "check_change", STRONG)  # The measured value 
 UNCLEAR = Kind("edits.unclear", "check_change", FAIR)
 DOES_NOT_EXPLAIN = Kind("edits.does_not_explain", "check_change", WEAK)
 FAILED_JOB = Kind("edits.failed_job", "code_change", STRONG)
+UNREPORTED = Kind("edits.unreported", "code_change", WEAK)  # No event has shown the SQL since the last pass.
 DETECTOR = Detector()
 
 

@@ -124,11 +124,11 @@ def _compare(sought: Hypothesis, before: Write, after: Write, state: TableState)
             )
             for one, write in ((old, before), (new, after))
         )
-    change = _classify(sought, old, new, diff is not None)
+    change = classify(sought, old, new, diff is not None)
     return change and (*change, diff)
 
 
-def _classify(sought: Hypothesis, before: WriteLineage, after: WriteLineage, text_differs: bool) -> Change | None:
+def classify(sought: Hypothesis, before: WriteLineage, after: WriteLineage, text_differs: bool) -> Change | None:
     """Tells how a difference between two versions of the code can explain the defect. A harmless edit gives None."""
     if sought.defect in ("duplicates", "extra") and after.mode == "append" and before.mode not in ("append", ""):
         return ROWS, ": it now appends its rows, where it used to replace them"
