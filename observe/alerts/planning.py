@@ -182,9 +182,9 @@ def _plan_open(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: He
                 plan.later.append(Notice(topic=Topic.ACKNOWLEDGED, subject=incident.id, due_at=timezone.now()))
 
 
-def _kind_owed(last: RecipientState | None, scope: AlertScope) -> str | None:
+def _kind_owed(last: RecipientState, scope: AlertScope) -> str | None:
     """Returns the kind of alert that a recipient is owed about an open incident, or None if they are up to date."""
-    if not last or not last.open:
+    if not last.open:
         return Message.Kind.OPENED
     first_miss = Failure.Kind.SLA in scope.kinds and not last.sla_missed
     return Message.Kind.WORSE if first_miss or severity_rank(scope.severity) > severity_rank(last.severity) else None

@@ -36,11 +36,8 @@ class KeyPagination(_Pagination):
         if pagination.after is not None:
             queryset = queryset.filter(pk__gt=pagination.after)
         rows = list(queryset.order_by("pk")[: pagination.limit + 1])
-        following = None
-        if len(rows) > pagination.limit:
-            del rows[-1]
-            following = _next_url(request, "after", str(rows[-1].pk))
-        return {"items": list(map(self.convert, rows)), "next": following}
+        following = _next_url(request, "after", str(rows[-2].pk)) if len(rows) > pagination.limit else None
+        return {"items": list(map(self.convert, rows[: pagination.limit])), "next": following}
 
 
 class ListPagination(_Pagination):

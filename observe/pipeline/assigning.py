@@ -8,6 +8,7 @@ from lineage.core.pairs import grouped_sets
 from lineage.store.bulk import row_of, select, select_ids, select_links
 from lineage.store.models import Edge, Job, Name
 from lineage.store.refresh_queue import revisit
+from lineage.store.rows import JobNameRow
 from observe.alerts.environments import revisit_incidents
 from observe.incidents.models import Incident
 from observe.quality.days import move_days
@@ -15,7 +16,7 @@ from observe.quality.models import Check, CheckTable
 from observe.scope.environments.assignments import store, stored_environments
 from observe.scope.environments.matching import Matcher, shared_environment
 from observe.scope.environments.models import PRODUCTION, Assignment, Environment
-from observe.scope.naming import MOST_LEVELS, every_id, names_of
+from observe.scope.naming import MOST_LEVELS, ancestors_of, every_id, names_of
 
 
 @row_of(Job)
@@ -104,24 +105,16 @@ def _decide_jobs(matcher: Matcher, jobs: list[NestedJobRow]) -> dict[int, str]:
     for parent, child in children:
         evidence[parent].add(assigned[child])
 
-    inherited = _inherited(matcher, [job for job in jobs if not matched[job.id] and not evidence[job.id]])
+    inherited = _inherited(matcher, [key for key in unmatched if not evidence[key]])
     return {key: own or shared_environment(evidence[key]) or inherited[key] for key, own in matched.items()}
 
 
-def _inherited(matcher: Matcher, jobs: list[NestedJobRow]) -> dict[int, str]:
+def _inherited(matcher: Matcher, job_ids: list[int]) -> dict[int, str]:
     """Gives each job the environment of its nearest ancestor that a pattern matches, or else production."""
-    found = {job.id: PRODUCTION for job in jobs}
-    above = {job.id: job.parent_id for job in jobs if job.parent_id}
-    for _ in range(MOST_LEVELS):
-        ancestors = {row.id: row for row in select(NestedJobRow, "id", set(above.values()))}
-        reached = {key: ancestors[ancestor] for key, ancestor in above.items() if ancestor in ancestors}
-        above = {}
-        for key, ancestor in reached.items():
-            if environment := matcher.match("jobs", [(ancestor.namespace, ancestor.name)]):
-                found[key] = environment
-            elif ancestor.parent_id:
-                above[key] = ancestor.parent_id
-    return found
+    above = ancestors_of(job_ids)
+    ancestors = select(JobNameRow, "id", set().union(*above.values()))
+    matched = {job.id: matcher.match("jobs", [(job.namespace, job.name)]) for job in ancestors}
+    return {key: next(filter(None, map(matched.get, above[key])), PRODUCTION) for key in job_ids}
 
 
 def follow_assignments(ids: Collection[int], moved: set[int]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.utils.functional import cached_property
 
 from lineage.core.pairs import grouped
-from lineage.store.bulk import row_of, select
+from lineage.store.bulk import row_of, select, select_links
 from lineage.store.models import Dataset, Job, Name
 from lineage.store.rows import JobNameRow
 from observe.scope.selector import Kind, Selector, namespace_matches, spellings, wildcard
@@ -32,6 +32,17 @@ def names_of(dataset_ids: Collection[int]) -> defaultdict[int, list[tuple[str, s
     """Gives every namespace and name of each of these datasets. A merged dataset has several."""
     rows = select(SpellingRow, "dataset_id", dataset_ids)
     return grouped((row.dataset_id, (row.namespace, row.name)) for row in rows)
+
+
+def ancestors_of(job_ids: Collection[int]) -> defaultdict[int, list[int]]:
+    """Lists the ancestors of each of these jobs, the nearest first."""
+    found, above = defaultdict(list), {key: key for key in job_ids}
+    for _ in range(MOST_LEVELS):
+        parent_of = dict(select_links(Job, "parent_id", "id", set(above.values())))
+        above = {key: parent_of[job] for key, job in above.items() if job in parent_of}
+        for key, parent in above.items():
+            found[key].append(parent)
+    return found
 
 
 class Naming:

@@ -1,7 +1,5 @@
 """Stores changes to maintenance windows, and has monitors judge the values inside a changed window again."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage.core.ids import make_id
+from lineage.core.pairs import earliest
 from lineage.store.bulk import lock
 from lineage.store.refresh_queue import defer_refresh
 from observe.common.fields import refuse_taken_name
@@ -33,10 +32,13 @@ def save_window(wanted: dict[str, Any], id: int | None, by: str) -> tuple[Window
     if window.id and set(window.products.all()) != set(products):
         changed.add("products")
     if changed:
-        with _judging_again(window, bool(changed - {"name", "description"})):
-            vars(window).update(values)
-            window.save()
-            window.products.set(products)
+        matters = bool(changed - {"name", "description"})
+        covered = list(_past(window).items()) if window.id and matters else []
+        vars(window).update(values)
+        window.save()
+        window.products.set(products)
+        if matters:  # What it covered before the change is judged again, and so is what it covers now.
+            defer_refresh(earliest([*covered, *_past(window).items()]))
         review_holds()
     return window, bool(changed)
 
@@ -64,15 +66,6 @@ def delete_window(window: Window) -> None:
     defer_refresh(_past(window))
     window.delete()
     review_holds()
-
-
-@contextmanager
-def _judging_again(window: Window, matters: bool) -> Iterator[None]:
-    """Asks for a refresh of what the window covered before the change, and of what it covers afterwards."""
-    before = _past(window) if window.id and matters else {}
-    yield
-    after = _past(window) if matters else {}
-    defer_refresh(before | {key: min(at, before.get(key, at)) for key, at in after.items()})
 
 
 def _past(window: Window) -> dict[int, datetime]:

@@ -95,9 +95,8 @@ def needed_by_status(runs: Collection[int], cutoff: datetime) -> set[int]:
     results = select(ResultKeyRow, "run_id", runs)
     checks = select(CheckStatusRow, "id", {row.quality_check_id for row in results})
     partitions = select(BadPartitionRow, "quality_check_id", [check.id for check in checks])
-    current = {(check.id, check.checked_at) for check in checks} | {
-        (row.quality_check_id, row.at) for row in partitions
-    }
+    current = {(check.id, check.checked_at) for check in checks}
+    current |= {(row.quality_check_id, row.at) for row in partitions}
     kept |= {row.run_id for row in results if (row.quality_check_id, row.at) in current}
     # A check that never had a verdict is known by its last result, and one that passes silently by its last failure.
     unknown = latest(ResultKeyRow, "quality_check_id", [check.id for check in checks if not check.checked_at])

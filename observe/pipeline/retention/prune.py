@@ -1,6 +1,5 @@
 """Deletes old history in small steps. Each step commits alone, so a prune can be stopped at any point."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from functools import partial
@@ -11,6 +10,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage.core.ids import make_id
+from lineage.core.pairs import grouped
 from lineage.events.event import ParsedEvent
 from lineage.events.overflow import MOST_ADDING
 from lineage.fold.earlier import read_stored
@@ -110,14 +110,9 @@ def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> i
     lock(subjects)
     events = select(EventStateRow, "subject", subjects)
     # The events of one subject may have given several runs, and the runs that remain need not have its id.
-    runs = select_ids(Run, "id", "id", subjects, "shared_id IS NULL") | select_ids(
-        Run, "shared_id", "shared_id", subjects
-    )
-    units: dict[Unit, list[EventStateRow]] = defaultdict(list)
-    for event in events:
-        units[event.subject, 0 if event.subject in runs else event.id].append(event)
-
-    units = _with_naming_events(units)
+    runs = select_ids(Run, "id", "id", subjects, "shared_id IS NULL")
+    runs |= select_ids(Run, "shared_id", "shared_id", subjects)
+    units = _with_naming_events(grouped(((one.subject, 0 if one.subject in runs else one.id), one) for one in events))
     old = {
         unit for unit, own in units.items() if all(row.at < cutoff and row.state == Event.State.FOLDED for row in own)
     }

@@ -7,11 +7,11 @@ from datetime import datetime
 from django.db.models import Q
 
 from lineage.core.pairs import grouped_sets
-from lineage.store.bulk import exists, select_ids, select_links
-from lineage.store.models import Edge, Job
+from lineage.store.bulk import exists, select_links
+from lineage.store.models import Edge
 from observe.scope.environments.assignments import stored_environments
 from observe.scope.maintenance.models import Window
-from observe.scope.naming import MOST_LEVELS, Naming, every_id
+from observe.scope.naming import Naming, ancestors_of, every_id
 from observe.scope.selector import Selector
 
 Covering = dict[int, list[Window]]  # The windows of each dataset or job. Those that no window covers are left out.
@@ -31,13 +31,13 @@ def covering(windows: Collection[Window], ids: Collection[int]) -> Covering:
         return {}
     outputs = grouped_sets(select_links(Edge, "dataset_id", "job_id", ids, "writes"))
     writers = grouped_sets(select_links(Edge, "job_id", "dataset_id", ids, "writes"))
-    parents = _ancestors(set(ids).union(*writers.values()))
+    parents = ancestors_of(set(ids).union(*writers.values()))
     naming = Naming(set(ids).union(*outputs.values(), *writers.values(), *parents.values()))
     environments = stored_environments(set(naming.owner_of.values()))
     found = defaultdict(list)
     for window in windows:
         named = naming.matching(Selector("jobs", window.jobs))
-        named |= {job for job, above in parents.items() if above & named}
+        named |= {job for job, above in parents.items() if named.intersection(above)}
         covered = naming.matching(Selector("datasets", window.datasets))
         members = (member.name_id for product in window.products.all() for member in product.members.all())
         covered |= {naming.owner_of[key] for key in members if key in naming.owner_of}
@@ -57,13 +57,3 @@ def reach_of(window: Window) -> int:
 def windows_of(ids: Collection[int]) -> Covering:
     """Finds every window, past ones included, that covers each of these datasets and jobs."""
     return covering(list(Window.objects.prefetch_related("products__members")) if exists(Window) else [], ids)
-
-
-def _ancestors(ids: set[int]) -> dict[int, set[int]]:
-    found, above = defaultdict(set), {key: key for key in select_ids(Job, "id", "id", ids)}
-    for _ in range(MOST_LEVELS):
-        parent_of = dict(select_links(Job, "parent_id", "id", set(above.values())))
-        above = {key: parent_of[job] for key, job in above.items() if job in parent_of}
-        for key, parent in above.items():
-            found[key].add(parent)
-    return found

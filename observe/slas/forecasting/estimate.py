@@ -120,33 +120,30 @@ class _Replay:
 
     def steps(self, rerun: bool) -> dict[int, EstimatedStep]:
         steps: dict[int, EstimatedStep] = {}
-        for job, timing in self.timings.items():
-            run, sample = self.current[job], timing.samples[self.number % len(timing.samples)]
-            source = max(timing.upstream, key=lambda each: steps[each].end, default=None)
-            usual, duration = timing.duration, _seconds(sample.duration)
-            if not run:
-                start, follows, overdue = self._start(timing, sample, steps[source].end if source is not None else None)
-                step = EstimatedStep(
-                    job, "waiting", start, start + duration, usual, source if follows else None, overdue
-                )
-            else:
-                fed = source if source is not None and not timing.clocked and steps[source].progress == "done" else None
-                if not run.end:
-                    end = _end_of_running(run.start, [each.duration for each in timing.samples], self.now, self.number)
-                    step = EstimatedStep(job, "running", run.start, end, usual, fed)
-                elif not run.failed:
-                    step = EstimatedStep(job, "done", run.start, run.end, usual, fed)
-                elif run.will_retry:
-                    start = max(self.now, run.end + RETRY_DELAY)
-                    step = EstimatedStep(job, "waiting", start, start + duration, usual, fed)
-                else:
-                    turns = max(1, ceil((self.now - run.start).total_seconds() / timing.gap))
-                    start = self.now if rerun else run.start + _seconds(turns * timing.gap)
-                    step = EstimatedStep(
-                        job, "aborted" if run.aborted else "failed", run.start, start + duration, usual, fed
-                    )
-            steps[job] = step
+        for job in self.timings:
+            steps[job] = self._step(job, steps, rerun)
         return steps
+
+    def _step(self, job: int, steps: Mapping[int, EstimatedStep], rerun: bool) -> EstimatedStep:
+        timing, run = self.timings[job], self.current[job]
+        sample = timing.samples[self.number % len(timing.samples)]
+        source = max(timing.upstream, key=lambda each: steps[each].end, default=None)
+        usual, duration = timing.duration, _seconds(sample.duration)
+        if not run:
+            start, follows, overdue = self._start(timing, sample, steps[source].end if source is not None else None)
+            return EstimatedStep(job, "waiting", start, start + duration, usual, source if follows else None, overdue)
+        fed = source if source is not None and not timing.clocked and steps[source].progress == "done" else None
+        if not run.end:
+            end = _end_of_running(run.start, [each.duration for each in timing.samples], self.now, self.number)
+            return EstimatedStep(job, "running", run.start, end, usual, fed)
+        if not run.failed:
+            return EstimatedStep(job, "done", run.start, run.end, usual, fed)
+        if run.will_retry:
+            start = max(self.now, run.end + RETRY_DELAY)
+            return EstimatedStep(job, "waiting", start, start + duration, usual, fed)
+        turns = max(1, ceil((self.now - run.start).total_seconds() / timing.gap))
+        start = self.now if rerun else run.start + _seconds(turns * timing.gap)
+        return EstimatedStep(job, "aborted" if run.aborted else "failed", run.start, start + duration, usual, fed)
 
     def _start(self, timing: JobTiming, sample: Sample, ready: datetime | None) -> tuple[datetime, bool, bool]:
         """Returns when a job will start, whether its upstream decides that, and whether it is overdue."""

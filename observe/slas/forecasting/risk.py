@@ -58,9 +58,8 @@ def forecast_sla(sla: Sla, now: datetime) -> None:
     jobs = delivering_jobs(sla, [missing.target for missing in awaited.missing_writes])
     if sla.kind == Sla.Kind.DURATION:
         runs = JobGraph({}, history.recent_runs(jobs, now, 2 * MOST_CYCLES))
-        found = estimate_run(
-            runs, awaited.missing_writes[0].target, awaited.missing_writes[0].after, awaited.deadline, now
-        )
+        running = awaited.missing_writes[0]
+        found = estimate_run(runs, running.target, running.after, awaited.deadline, now)
     else:
         runs = load_job_graph(set(jobs.values()), now)
         known = (_estimate(sla, runs, job, awaited.deadline, now) for job in sorted(set(jobs.values())))

@@ -1,7 +1,7 @@
 """Lays out an SLA's calendar of periods, its critical path, and its deliveries against the deadline."""
 
 import calendar
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -40,18 +40,14 @@ def months(periods: QuerySet[Period], today: date) -> list[Month]:
     shown = periods.filter(day__gte=firsts[0]).values_list("day")
     by_day = shown.annotate(hits=Count("id", filter=Q(met=True)), every=Count("id"))
     counts = {day: (hits, every - hits) for day, hits, every in by_day}
-    return [
-        Month(
-            first,
-            [
-                [Day(day, *counts.get(day, (0, 0))) if day.month == first.month else None for day in week]
-                for week in weeks
-            ],
-        )
-        for first in firsts
-        if first >= min([today, *counts]).replace(day=1)
-        for weeks in [calendar.Calendar().monthdatescalendar(first.year, first.month)]
-    ]
+    earliest = min([today, *counts]).replace(day=1)
+    return [_month(first, counts) for first in firsts if first >= earliest]
+
+
+def _month(first: date, counts: Mapping[date, tuple[int, int]]) -> Month:
+    weeks = calendar.Calendar().monthdatescalendar(first.year, first.month)
+    days = {day: Day(day, *counts.get(day, (0, 0))) for week in weeks for day in week if day.month == first.month}
+    return Month(first, [list(map(days.get, week)) for week in weeks])
 
 
 class GanttBar(NamedTuple):
