@@ -15,6 +15,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.db import DatabaseError, InterfaceError, close_old_connections
 from granian.rsgi import HTTPProtocol, Scope
 
+from lineage.dbt.files import MAX_ARTIFACT_BYTES
 from lineage.events.event import NotAnEventError
 from lineage.ingest import http
 from lineage.ingest.acceptance import MAX_BYTES, Accepted, accept, decode
@@ -27,7 +28,8 @@ from observe.pipeline.tasks import wake
 THREADS = 8
 SMALL = 64 * 1024
 SINGLE = ("/api/v1/lineage", "/api/v1/lineage/")
-INGEST = (*SINGLE, "/api/v1/lineage/batch", "/api/v1/lineage/batch/")
+ARTIFACTS = ("/api/v1/dbt/artifacts", "/api/v1/dbt/artifacts/")
+INGEST = (*SINGLE, *ARTIFACTS, "/api/v1/lineage/batch", "/api/v1/lineage/batch/")
 
 _handler, _commits = WSGIHandler(), GroupCommit()
 _pages = Bridge(_handler, ThreadPoolExecutor(THREADS, "pages"))
@@ -53,7 +55,7 @@ async def _post_events(scope: Scope, protocol: HTTPProtocol) -> None:
         if not (token and token.allows("ingest")):
             # Django's view explains the refusal. The body of an unknown sender is never read.
             return await _pages.respond(scope, protocol, BytesIO())
-        body = await read_body(scope, protocol, MAX_BYTES)
+        body = await read_body(scope, protocol, MAX_ARTIFACT_BYTES if scope.path in ARTIFACTS else MAX_BYTES)
         if scope.path not in SINGLE or not (event := _small_event(body, scope.headers.get("content-encoding", ""))):
             return await _ingest.respond(scope, protocol, body)
         is_new = await _commits.append(event)

@@ -35,6 +35,7 @@ class Attempt:
     continues: bool = False  # It only adds results to the attempt before it.
     job_names: set[JobName] = field(default_factory=set)  # These are all the job names that its events gave.
     event_count: int = 0
+    place: int | None = None  # See `Pairing`.
     run_facets: Json = field(default_factory=dict)
     job_facets: Json = field(default_factory=dict)
     inputs: dict[int, EventDataset] = field(default_factory=dict)
@@ -63,6 +64,7 @@ class Attempt:
         self.open_starts += (event.type == "START") - (event.type in CLOSING_TYPES)
         self.alive_at = event.at if event.type in PROGRESS_TYPES else self.alive_at
         self.event_count += 1
+        self.place = (event.pairing and event.pairing.place) or self.place
         self.run_facets |= event.run_facets
         self.job_facets |= event.job_facets
         self.streaming |= is_streaming(event.job_facets)

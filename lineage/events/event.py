@@ -38,6 +38,15 @@ class Parent(NamedTuple):
     root_run_id: str
 
 
+class Pairing(NamedTuple):
+    """How an event finds another producer's account of the same work. See `lineage.fold.reports`."""
+
+    locks: tuple[int, ...]  # Two events that may belong together share one of these.
+    place: int | None  # The other side finds this event's run by it.
+    seeks: tuple[int, ...]  # These are the places or the subjects of the other side, the most exact first.
+    is_report: bool = False
+
+
 @dataclass(slots=True)
 class EventDataset:
     """A dataset as an event lists it."""
@@ -85,11 +94,17 @@ class ParsedEvent:
     folded_with: str = ""  # This is the id of another run, without whose events this one cannot be understood.
     single_attempt: bool = False  # Its run id is never used again, so every event with that id is about one attempt.
     resumes: bool = False  # If its run has failed, this event shows that it runs again.
+    partial_schemas: bool = False  # A schema without types lists only some columns.
+    pairing: Pairing | None = None
+
+    @property
+    def is_report(self) -> bool:
+        return self.pairing is not None and self.pairing.is_report
 
     @property
     def subject(self) -> int:
         """Events with one subject are folded together."""
-        if self.run_id:
+        if self.run_id or self.folded_with:
             return run_key(self.task.run_id if self.task else self.folded_with or self.run_id)
         if self.job:
             return self.job.id

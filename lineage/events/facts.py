@@ -44,6 +44,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     partition: str = ""  # This is the part of the table that was written, where a facet or its name gives one.
     partial_sql: bool = False  # A query that names no target may be only a part of the work.
     renamed_from: int | None = None  # This is a name id.
+    code: dict[str, str] = {}  # These are checksums of what the SQL was made from. See `lineage.dbt.code`.
 
 
 class Definition(Struct, frozen=True, omit_defaults=True):
@@ -58,6 +59,7 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     also_reads: tuple[int, ...] = ()  # These are the name ids of tables that the check reads and does not mark.
     marks: tuple[int, ...] = ()  # These are the name ids of its tables, if an edit can change them.
     other_model: tuple[str, ...] | None = None  # These are the possible names of a second model that it reads.
+    name: str = ""  # This is set where an edit can rename the check.
     arguments: Json = {}  # These are a dbt test's own arguments, such as its limits, as the manifest gives them.
     where: str = ""  # The check looks only at the rows that meet this condition.
 
@@ -128,6 +130,7 @@ class OutputFact:
     built: bool = False  # It was written, although the run then failed.
     renamed_from: DatasetName | None = None
     row_count: int | None = None
+    code: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -200,6 +203,11 @@ class RunFact:
     # These are each table's exposures, by its name id and the project that reports them ("" for the table's writer).
     exposures: dict[tuple[int, str], list[ExposureFact]] = field(default_factory=dict)
     steps: list["RunFact"] = field(default_factory=list)
+    place: int | None = None  # See `lineage.events.event.Pairing`.
+    notes: dict[tuple[int, str], object] = field(default_factory=dict)  # These are derived facets, by subject and name.
+    removed_checks: list[tuple[object, ...]] = field(
+        default_factory=list
+    )  # These are the identities of deleted checks.
 
     @property
     def written(self) -> bool:

@@ -1,6 +1,7 @@
 """Turns an attempt's facets into facts: first by the standard, and then by its producer's habits."""
 
 import re
+from collections.abc import Sequence
 
 from lineage.core.names import scheme_of
 from lineage.events.attempts import Attempt
@@ -10,7 +11,7 @@ from lineage.events.explicit import read_explicit_lineage
 from lineage.events.facts import RunFact
 from lineage.events.lifecycle import read_lifecycle_changes
 from lineage.events.loose_names import match_loose_names
-from lineage.events.producers import CHECK_TOOLS, PRODUCERS, producer_named
+from lineage.events.producers import CHECK_TOOLS, PRODUCERS, dbt_reports, producer_named
 from lineage.events.results import identify, read_results
 from lineage.events.values import mapping, mappings, moment, string
 
@@ -18,9 +19,14 @@ COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,30}m")
 TRANSACTION_CONTROL = re.compile(r"\s*(begin|commit|rollback)\s*;?\s*", re.IGNORECASE)
 
 
-def interpret(attempts: list[Attempt]) -> list[RunFact]:
-    """Reads the attempts that were folded together, oldest first."""
+def interpret(attempts: list[Attempt], reports: Sequence[Attempt] = ()) -> list[RunFact]:
+    """Reads the attempts that were folded together, oldest first.
+
+    `reports` are another producer's account of the last attempt. With no attempts, they make a run by themselves.
+    """
     runs = list(map(_interpret, attempts))
+    if reports:
+        runs[-1:] = [dbt_reports.combine(runs[-1] if runs else None, [(one, _interpret(one)) for one in reports])]
     if len(runs) > 1:
         producer_named(runs[0].integration).relate(runs)
     for run in runs:
@@ -93,6 +99,7 @@ def _standard(attempt: Attempt) -> RunFact:
         sql=string(sql.get("query")),
         dialect=string(sql.get("dialect")).lower() or (scheme_of(first.name.namespace)[:40] if first else ""),
         error=COLOUR_CODE.sub("", string(attempt.run_facet("errorMessage").get("message"))),
+        place=attempt.place,
         nominal_start=moment(nominal.get("nominalStartTime")) if nominal else None,
         nominal_end=moment(nominal.get("nominalEndTime")) if nominal else None,
     )

@@ -60,7 +60,7 @@ class Batch:
         if event.dataset and is_measurement(event):
             self._add_measurement(event.dataset, event.subject, event.at)
             return
-        if event.job and not event.task:
+        if event.job and not event.task and not (event.is_report and event.folded_with):
             self._add_facets(self.add_job(event.job, event.at), event.job_facets, event)
         for mention in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
             self.add_name(mention.name, event.at, event.at)
@@ -71,7 +71,13 @@ class Batch:
             if mapping(mention.facets, "schema").get("_deleted"):
                 self._derive(mention.id, "stated_schema", event.at, None)
             if not event.run_id:
-                self._observe(mention, event.subject, event.at, read_schema(mention.facet("schema")), STATED)
+                self._observe(
+                    mention,
+                    event.subject,
+                    event.at,
+                    read_schema(mention.facet("schema"), event.partial_schemas),
+                    STATED,
+                )
         if event.dataset:
             self._add_static(event.dataset, event.at)
 
@@ -147,6 +153,10 @@ class Batch:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
                 _seen(self.dependencies, ends, run.at)
+        for (subject, name), value in run.notes.items():
+            self._derive(subject, name, run.at, value)
+        for identity in run.removed_checks:
+            self._derive(make_id("check", *identity), "removed", run.at, True)
         self._add_synonyms(run.synonyms, run.started_at, run.at)
         for mention in run.inputs.values():
             self._add_edge(run, mention)
@@ -163,8 +173,10 @@ class Batch:
             inputs = every_input if output.sources is None else output.sources
             previous_id = output.renamed_from.id if output.renamed_from else None
             manner = (output.mode, output.partition, partial_sql, previous_id)
-            recipe = Recipe(inputs, sql_id, run.dialect if sql_id else "", output.columns, output.rows, *manner)
-            if output.columns or output.rows or output.sources is not None:
+            recipe = Recipe(
+                inputs, sql_id, run.dialect if sql_id else "", output.columns, output.rows, *manner, code=output.code
+            )
+            if output.columns or output.rows or output.code or output.sources is not None:
                 recipes[key] = self.documents.put(recipe)
             else:  # Outputs that are made alike share one recipe, which matters where a job has a thousand of them.
                 recipes[key] = plain[manner] = plain.get(manner) or self.documents.put(recipe)
@@ -333,6 +345,7 @@ class Batch:
             "lost_results": run.lost_results and asdict(run.lost_results),
             "model": run.model,
             "target": run.target,
+            "place": run.place,
             "error": run.error,
             "log_url": run.log_url,
             "address": to_builtins(run.address),

@@ -15,10 +15,12 @@ from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_apart, interpret_progress, interpret_step
 from lineage.events.overflow import split_overflow
 from lineage.events.producers import producer_named
+from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch
 from lineage.fold.earlier import earlier_events, later_steps, read_stored, superseded_events
 from lineage.fold.families import settle_families
 from lineage.fold.merging import hold_merges
+from lineage.fold.reports import follow_parents, hosts_of, pair, pair_among
 from lineage.fold.rows import store
 from lineage.store.bulk import lock, select_ids
 from lineage.store.models import Event, Run
@@ -37,14 +39,32 @@ class Folded:
     # This maps name ids to dataset ids, once the batch is stored.
     dataset_of: dict[int, int] = field(default_factory=dict)
     last_tries: list[int] = field(default_factory=list)  # See `settle_families`.
+    reported: set[int] = field(default_factory=set)  # These are the keys of the parents of the batch's reports.
+    moved: dict[int, list[int]] = field(default_factory=dict)  # See `follow_parents`.
+    removed_checks: list[tuple[tuple[object, ...], datetime]] = field(default_factory=list)  # Each has its time.
 
 
 def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
     """Derives each run that gains an event again from all its events, which makes their order irrelevant."""
-    folded = Folded()
-    runs = _add_events(folded, events)
+    folded = Folded(families=_families(events.values()))
     lock(folded.families)
     hold_merges()
+    adopted = pair(events)
+    folded.replaced = {run_key(event.run_id) for event in adopted.values()}
+    for event in adopted.values():
+        assert event.job
+        folded.batch.touch(event.job.id, EARLIEST)
+    runs = _add_events(folded, events)
+    for digest, event in adopted.items():
+        runs[event.subject][digest] = event
+    if hosts := runs.keys() - folded.families:
+        lock(hosts)
+        folded.families |= hosts
+    # A run that loses some of its reports to a host is derived again from the rest.
+    runs |= {key: {} for key in folded.replaced - runs.keys()}
+    folded.reported = {
+        event.pairing.locks[0] for event in (*events.values(), *adopted.values()) if event.pairing and event.is_report
+    }
     steps = later_steps(runs)
     earlier, spent = earlier_events([key for key in runs if key not in steps]), []
     for key, new in runs.items():
@@ -54,6 +74,8 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
             continue
         stored = (row for row in earlier.get(key, ()) if row.digest not in new)
         by_digest = new | {row.digest: read_stored(row.digest, row.body) for row in stored}
+        if not by_digest:
+            continue
         run_events, apart, needs_all = split_overflow(list(by_digest.values()))
         _add_run(folded, key, run_events + superseded_events(key) if needs_all else run_events, apart)
         if len(run_events) > 4 and (done := set(map(id, superseded(run_events)))):
@@ -66,6 +88,7 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
 def read_alone(events: dict[UUID, ParsedEvent]) -> Folded:
     """Derives what these events would give if there were no others."""
     folded = Folded()
+    pair_among(events.values())
     for key, by_digest in _add_events(folded, events).items():
         _add_run(folded, key, list(by_digest.values()), [])
     return folded
@@ -82,6 +105,15 @@ def parse_sql_ahead(events: Iterable[tuple[UUID, bytes, ParsedEvent]]) -> None:
         read_alone(slow)
 
 
+def _families(events: Iterable[ParsedEvent]) -> set[int]:
+    keys = set()
+    for event in (event for event in events if event.run_id):
+        keys |= {event.subject, *(event.pairing.locks if event.pairing else ())}
+        if parent := parent_of(event.run_facets):
+            keys |= {run_key(parent.run_id), run_key(parent.root_run_id)}
+    return keys
+
+
 def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, dict[UUID, ParsedEvent]]:
     """Adds to the batch what each event says on its own. Returns the run events, grouped by run."""
     runs: dict[int, dict[UUID, ParsedEvent]] = defaultdict(dict)
@@ -90,19 +122,18 @@ def _add_events(folded: Folded, events: dict[UUID, ParsedEvent]) -> dict[int, di
         folded.batch.add_event(event)
         if event.run_id:
             runs[event.subject][digest] = event
-            if parent := parent_of(event.run_facets):
-                folded.families |= {run_key(parent.run_id), run_key(parent.root_run_id)}
             if progress := interpret_progress(event):
                 folded.progress.append((event.subject, progress))
         elif declared := declaration(event):
             folded.batch.add_lineage(declared)
-    folded.families |= runs.keys()
+            folded.removed_checks += [(identity, event.at) for identity in declared.removed_checks]
     return runs
 
 
 def _add_run(folded: Folded, subject: int, events: list[ParsedEvent], apart: list[ParsedEvent]) -> None:
-    attempts = accumulate(events)
-    runs = interpret(attempts)
+    reports = [accumulate([event])[0] for event in events if event.is_report]
+    attempts = accumulate(own) if (own := [event for event in events if not event.is_report]) else []
+    runs, attempts = interpret(attempts, reports), attempts or reports[:1]
     keys = _run_keys(subject, attempts, _find_pipeline(runs)) if len(runs) > 1 else [run_key(runs[0].run_id)]
     for key, attempt, run in zip(keys, attempts, runs, strict=True):
         if run.parent and run_key(run.parent.run_id) == key:
@@ -152,6 +183,8 @@ def _run_keys(subject: int, attempts: list[Attempt], pipeline: JobName) -> list[
 
 def store_batch(folded: Folded, live_at: datetime | None, held_until: datetime | None = None) -> None:
     batch = folded.batch
-    folded.replaced = select_ids(Run, "id", "id", batch.runs) | select_ids(Run, "id", "shared_id", batch.subjects)
+    folded.replaced |= select_ids(Run, "id", "id", batch.runs) | select_ids(Run, "id", "shared_id", batch.subjects)
     folded.dataset_of = store(batch, folded.replaced, held_until)
+    folded.moved = follow_parents(folded.reported)
+    folded.families |= hosts_of(folded.reported)
     folded.last_tries = settle_families(folded.families, live_at)

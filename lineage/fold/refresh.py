@@ -14,6 +14,7 @@ from lineage.events.datasets import is_view, read_owners, read_tags
 from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold.columns import SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
 from lineage.fold.merging import LinkRow
+from lineage.fold.reports import stand_ins_among
 from lineage.fold.rows import dataset_row
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import delete, latest, row_of, save, select, select_ids, select_links
@@ -114,6 +115,8 @@ def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
         )
     save(Dataset, rows)
     _warn_of_costly_sql(write_edges, names, catalog)
+    rivals = {edge.job_id for own in writing.values() if own[1:] for edge in own}
+    defer_refresh(dict.fromkeys(stand_ins_among(rivals.difference(ids)), timezone.now()))
 
 
 def _warn_of_costly_sql(writes: list[EdgeRow], names: dict[int, list[NameRow]], catalog: Catalog) -> None:

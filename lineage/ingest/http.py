@@ -1,4 +1,4 @@
-"""The OpenLineage endpoints, and the reply to a post to a wrong address. The caller authenticates the sender."""
+"""The endpoints that take events, and the reply to a post to a wrong address. The caller authenticates the sender."""
 
 import gzip
 import logging
@@ -11,9 +11,12 @@ from io import BytesIO
 from typing import IO, cast
 
 from django.conf import settings
+from django.core.exceptions import SuspiciousOperation
 from django.db import DatabaseError, InterfaceError, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 
+from lineage.dbt.files import MAX_ARTIFACT_BYTES, read_body, read_files
 from lineage.events.event import NotAnEventError
 from lineage.ingest import log
 from lineage.ingest.acceptance import (
@@ -26,6 +29,7 @@ from lineage.ingest.acceptance import (
     read_form,
     stored_form,
 )
+from lineage.ingest.dbt import Options, receive_artifacts
 from lineage.ingest.warnings import refusals
 
 LARGE = 4 * 1024 * 1024
@@ -64,6 +68,31 @@ def post_batch(request: HttpRequest, sender: str) -> HttpResponse:
     return _receive(request, sender, store)
 
 
+def post_artifacts(request: HttpRequest, sender: str) -> HttpResponse:
+    """Takes dbt's files, either in one JSON object or as the parts of a form, which `curl -F` sends."""
+    query, is_form = request.GET, request.content_type == "multipart/form-data"
+
+    def store(body: bytes) -> HttpResponse:
+        options = Options(
+            **{name: query.get(name, "") for name in ("namespace", "job_namespace", "parent", "only", "job")}
+        )
+        artifacts = read_files(_form_files(request, body)) if is_form else read_body(body)
+        received = receive_artifacts(artifacts, options._replace(sources=query.getlist("source")))
+        return JsonResponse(received._asdict(), status=201 if received.new_events else 200)
+
+    return _receive(request, sender, store, MAX_ARTIFACT_BYTES)
+
+
+def _form_files(request: HttpRequest, body: bytes) -> dict[str, bytes]:
+    try:
+        fields, files = request.parse_file_upload(request.META | {"CONTENT_LENGTH": len(body)}, BytesIO(body))
+    except (MultiPartParserError, SuspiciousOperation) as error:
+        raise NotAnEventError(f"the form could not be read: {error}") from None
+    for name in fields:
+        raise NotAnEventError(f"{name[:60]} is text and not a file. Put an @ before its path, as in -F manifest=@FILE")
+    return {name: files.getlist(name)[-1].read() for name in files}
+
+
 def misdirected(request: HttpRequest, status: int) -> HttpResponse:
     """Answers a post to an address that takes no events. A producer would take a redirect to a page for success."""
     if "json" in (request.content_type or "") or "Authorization" in request.headers:
@@ -99,12 +128,14 @@ def read(stream: IO[bytes], encoding: str, limit: int, on_large: Callable[[], ob
     return body.getvalue()
 
 
-def _receive(request: HttpRequest, sender: str, store: Callable[[bytes], HttpResponse]) -> HttpResponse:
+def _receive(
+    request: HttpRequest, sender: str, store: Callable[[bytes], HttpResponse], limit: int = MAX_BYTES
+) -> HttpResponse:
     body, encoding = b"", request.META.get("HTTP_CONTENT_ENCODING", "")
     try:
         with ExitStack() as turn:
             try:
-                body = read(cast(IO[bytes], request), encoding, MAX_BYTES, lambda: turn.enter_context(_one_large_body))
+                body = read(cast(IO[bytes], request), encoding, limit, lambda: turn.enter_context(_one_large_body))
                 return store(body)
             except NotAnEventError as error:
                 log.reject(sender, [(str(error), body[:20_000].decode(errors="replace"))])

@@ -19,6 +19,7 @@ from lineage.fold import queue
 from lineage.fold.fold import read_batch, store_batch
 from lineage.fold.merging import misplaced, regroup
 from lineage.fold.refresh import analyse_sql, refresh_datasets, refresh_jobs
+from lineage.fold.reports import drop_second_accounts
 from lineage.graph.catalog import Catalog
 from lineage.store import event_queue, refresh_queue
 from lineage.store.bulk import delete, lock, select_ids
@@ -117,6 +118,7 @@ def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None) -> No
     # In a rebuild, a live event's request reaches back over its subject's whole history. Only the event is news.
     news = {request.id: _from_arrival(request) for request in claimed if request.live_at} if in_rebuild else changed
     failures.requeue_affected(news)
+    drop_second_accounts(changed)  # The failures of the jobs that it removes have been withdrawn by now.
     # An SLA that is judged again on a pruned history would be missed for want of the events that met it.
     sla_dependencies.note_changes(claimed if not_before == EARLIEST else list(map(_from_arrival, claimed)))
 

@@ -7,7 +7,7 @@ from lineage.core.ids import run_key
 from lineage.core.pairs import earliest
 from lineage.events.facts import ResultFact, RunFact
 from lineage.fold.fold import Folded
-from lineage.store.bulk import delete, insert, select, select_links, upsert
+from lineage.store.bulk import delete, insert, select, select_ids, select_links, update, upsert
 from lineage.store.refresh_queue import defer_refresh
 from observe.quality.backfills import hold_back_backfills, period_of
 from observe.quality.copies import store_model_tables
@@ -48,6 +48,10 @@ class ResultBatch:
         changed = [(row.quality_check_id, row.at) for row in select(ResultKeyRow, "run_id", folded.last_tries)]
         if changed:
             Result.objects.filter(run__in=folded.last_tries).update(will_retry=False)
+        for root, runs in folded.moved.items():
+            update(Result, [{"id": key, "root_id": root} for key in select_ids(Result, "id", "run_id", runs)])
+        removed = folded.removed_checks
+        changed += zip(check_ids(identity for identity, _ in removed), (at for _, at in removed), strict=True)
         changed += settle_invocations(folded.families, live_at)
         since = {key: folded.batch.since[key] for key in folded.batch.jobs}
         changed += add_lost_results({run.job.id: since[run.job.id] for _, run in folded.attempts if run.loses_results})

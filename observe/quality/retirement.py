@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
+from lineage.fold.columns import FacetRow
 from lineage.store.bulk import latest, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Job, Name, RefreshRequest
 from lineage.store.refresh_queue import defer_refresh
-from observe.quality.models import Check, ModelTable
+from observe.quality.models import Check, KeptCheckId, ModelTable
 from observe.quality.rows import OutcomeRow, OverrideRow
 from observe.quality.state import RECENT, CheckState
 from observe.quality.terms import CheckStatus
@@ -60,7 +61,7 @@ class CheckPlaceRow(NamedTuple):
 
 
 def retire_checks(states: Mapping[int, CheckState]) -> dict[int, Retirement]:
-    """Retires the checks that a person has retired, whose table was dropped, or that have gone quiet."""
+    """Retires the checks that a person has retired, whose table was dropped, or that were deleted or went quiet."""
     retired = {
         row.id: Retirement("retired", row.retired_at or row.changed_at, row.retired_by)
         for row in select(OverrideRow, "id", states, "retired")
@@ -71,6 +72,9 @@ def retire_checks(states: Mapping[int, CheckState]) -> dict[int, Retirement]:
     for key, state in states.items():
         if dropped_at := dropped.get(state.dataset_id or 0):
             retired.setdefault(key, Retirement("dropped", max(dropped_at, state.checked_at or dropped_at)))
+    for key, removed_at in _removals(states).items():
+        if removed_at > (states[key].checked_at or EARLIEST):
+            retired.setdefault(key, Retirement("quiet", removed_at))
     quiet = {key: signs for key, signs in _quiet_checks(states, datasets).items() if key not in retired}
 
     # A skipped result changes no status, but it does show that the check is still in the pipeline.
@@ -83,6 +87,14 @@ def retire_checks(states: Mapping[int, CheckState]) -> dict[int, Retirement]:
     for key in retired:
         states[key].status, states[key].failing_since = CheckStatus.RETIRED.value, None
     return retired
+
+
+def _removals(check_ids: Collection[int]) -> dict[int, datetime]:
+    """Finds when each of these checks last left its project, for those whose tool has said so."""
+    hashes = {key: key for key in check_ids} | {
+        own: key for key, own in select_links(KeptCheckId, "id", "check_id", check_ids)
+    }
+    return {hashes[row.subject]: row.at for row in select(FacetRow, "subject", hashes, "name = '~removed'")}
 
 
 def request_dropped() -> None:

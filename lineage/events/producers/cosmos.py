@@ -21,7 +21,7 @@ TESTS_FAILED = "non-zero exit code 1."  # With any other code, dbt could not do 
 
 
 def prepare(event: ParsedEvent) -> None:
-    if not _is_cosmos(event.run_facets, event.integration):
+    if not is_cosmos(event.run_facets, event.integration):
         return
     if len(event.outputs) > 1:  # The SQL is that of the last model only.
         event.job_facets = {name: facet for name, facet in event.job_facets.items() if name != "sql"}
@@ -31,7 +31,7 @@ def prepare(event: ParsedEvent) -> None:
             mention.run_facets = mention.run_facets | {ASSERTIONS: once}
 
 
-def _is_cosmos(run_facets: Json, integration: str) -> bool:
+def is_cosmos(run_facets: Json, integration: str) -> bool:
     return bool(OPERATOR.match(_operator(run_facets))) or (integration == "airflow" and "dbt_version" in run_facets)
 
 
@@ -41,7 +41,7 @@ def _operator(run_facets: Json) -> str:
 
 
 def adjust(attempt: Attempt, run: RunFact) -> None:
-    if not _is_cosmos(attempt.run_facets, attempt.integration):
+    if not is_cosmos(attempt.run_facets, attempt.integration):
         return
     run.integration = "airflow"
     for output in run.outputs.values():

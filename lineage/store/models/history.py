@@ -44,6 +44,7 @@ class Run(models.Model):
     lost_results = models.JSONField(null=True, help_text="See `lineage.events.facts.LostResults`.")
     model = models.TextField(db_default="", help_text="What it builds or tests, named alike in every target.")
     target = models.TextField(db_default="", help_text="Set where one job name builds each target's copy.")
+    place = models.BigIntegerField(null=True, help_text="Another producer's account of the run finds it by this.")
     error = models.TextField()
     log_url = models.TextField(help_text="http or https only.")
     address = models.JSONField(null=True, help_text="See `lineage.events.facts.Address`.")
@@ -58,6 +59,7 @@ class Run(models.Model):
             models.Index(fields=["job", "at", "id"], condition=models.Q(step=""), name="run_job"),
             models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="run_parent"),
             models.Index(fields=["shared_id"], condition=models.Q(shared_id__isnull=False), name="run_shared"),
+            models.Index(fields=["place"], condition=models.Q(place__isnull=False), name="run_place"),
         ]
 
 

@@ -25,7 +25,9 @@ def exposure_id(project: str, name: str) -> int:
 def refresh_exposures(ids: Collection[int]) -> None:
     """The caller holds the refresh requests of these datasets and jobs."""
     subjects = {*ids, *select_ids(Name, "id", "dataset_id", ids)}
-    facets = select(FacetRow, "subject", subjects, "(name = %s OR name LIKE %s)", MANIFEST_FACET, f"~{DERIVED_FACET}%")
+    facets = select(
+        FacetRow, "subject", subjects, "(name LIKE %s OR name LIKE %s)", f"{MANIFEST_FACET}%", f"~{DERIVED_FACET}%"
+    )
     delete(Statement, "subject", {facet.subject for facet in facets})
     insert(Statement, [row for facet in facets for row in _of_facet(facet)])
 
@@ -39,7 +41,7 @@ def restate(declarations: Iterable[Declaration]) -> None:
 
 
 def _of_facet(facet: FacetRow) -> Iterator[Row]:
-    if facet.name == MANIFEST_FACET:
+    if facet.name.startswith(MANIFEST_FACET):
         for fact in read_exposures(mapping(facet.value)):
             yield from _described(fact, Source.MANIFEST, facet.subject, facet.at)
     else:

@@ -13,9 +13,19 @@ def transport(file):
     return {"type": "file", "log_file_path": str(file), "append": True}
 
 
+def without_built_ins(line):
+    """Takes the macros and docs that come with dbt itself out of a line that holds dbt's artifacts."""
+    if not line.startswith('{"artifacts"'):
+        return line
+    files = json.loads(line)["artifacts"]
+    macros = {key: macro for key, macro in files["manifest"]["macros"].items() if not key.startswith("macro.dbt")}
+    files["manifest"] |= {"macros": macros, "docs": {}}
+    return json.dumps({"artifacts": files}) + "\n"
+
+
 def keep(file, name):
     """Moves the events to tests/data/NAME.jsonl.xz, without this machine's paths, host name and user name."""
-    text = file.read_text() if file.exists() else ""
+    text = "".join(map(without_built_ins, file.read_text().splitlines(keepends=True))) if file.exists() else ""
     places = {str(folder): f"/opt/{folder.name}" for folder in TOOLS.iterdir()}
     places |= {str(folder.resolve()): f"/opt/{folder.name}" for folder in TOOLS.iterdir()}
     for path, replacement in {**places, str(ROOT): "/opt/shop", sys.base_prefix + "/lib/": "/usr/lib/"}.items():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 from keeping import keep, transport
@@ -38,17 +39,23 @@ STEPS = [
     ("32_in_process_model_fails", "in_process", ZERO_QUANTITY),
     ("33_in_process_recovered", "in_process", ""),
     ("34_in_process_build_test_fails", "in_process_build", NULL_AMOUNTS),
+    ("40_artifacts_healthy", "with_artifacts", ""),
+    ("41_artifacts_test_fails", "with_artifacts", NULL_AMOUNTS),
+    ("42_artifacts_model_fails", "with_artifacts", ZERO_QUANTITY),
+    ("43_artifacts_build_test_fails", "build_with_artifacts", NULL_AMOUNTS),
+    ("44_artifacts_build_healthy", "build_with_artifacts", ""),
 ]
 
 
 def all_runs_ended():
     """Airflow sends events from other processes, so the last ones come after the DAG run has ended."""
-    events = [json.loads(line) for line in EVENTS.read_text().split("\n")[:-1]]
+    events = [json.loads(line) for line in EVENTS.read_text().split("\n")[:-1] if not line.startswith('{"artifacts"')]
     ended = {event["run"]["runId"] for event in events if event["eventType"] in ("COMPLETE", "FAIL")}
     return ended == {event["run"]["runId"] for event in events}
 
 
-def record(postgres):
+def record(postgres, prefix=""):
+    """Records the steps whose names begin with `prefix`."""
     for folder in ("airflow", "cosmos"):
         shutil.rmtree(WORK / folder, ignore_errors=True)
     shutil.copytree(Path(__file__).with_name("cosmos"), WORK / "cosmos")
@@ -56,11 +63,12 @@ def record(postgres):
     settings = {
         "AIRFLOW__CORE__DAGS_FOLDER": str(WORK / "cosmos/dags"),
         "AIRFLOW__COSMOS__CACHE_DIR": str(WORK / "cosmos/cache"),
+        "SHOP_EVENTS": str(EVENTS),
         "SHOP_DBT": str(TOOLS / "cosmos/bin/dbt"),
     }
     with Airflow("cosmos", postgres, transport(EVENTS), settings) as airflow:
         airflow.serve()
-        for step, dag, fault in STEPS:
+        for step, dag, fault in (one for one in STEPS if one[0].startswith(prefix)):
             postgres.sql(LOAD + fault)
             print(airflow.trigger(dag, step))
             wait_for("the last events", all_runs_ended, 120)
@@ -69,4 +77,4 @@ def record(postgres):
 
 if __name__ == "__main__":
     with Postgres() as postgres:
-        record(postgres)
+        record(postgres, *sys.argv[1:])

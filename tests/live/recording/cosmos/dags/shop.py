@@ -1,5 +1,6 @@
 """One dbt project under Cosmos: a task for each model, one task for all of them, and source freshness."""
 
+import json
 import os
 from pathlib import Path
 
@@ -36,3 +37,25 @@ in_process = DbtDag(dag_id="in_process", project_config=ProjectConfig(PROJECT), 
 
 with DAG("in_process_build"):
     DbtBuildLocalOperator(task_id="build", project_dir=PROJECT, profile_config=PROFILE)
+
+
+def save_artifacts(project_dir, **_):
+    """Cosmos calls this after dbt has run, and before it deletes its copy of the project."""
+    files = {name: Path(project_dir, "target", f"{name}.json").read_text() for name in ("manifest", "run_results")}
+    with Path(os.environ["SHOP_EVENTS"]).open("a", buffering=2**24) as events:
+        events.write(json.dumps({"artifacts": {name: json.loads(text) for name, text in files.items()}}) + "\n")
+
+
+with_artifacts = DbtDag(
+    dag_id="with_artifacts",
+    project_config=ProjectConfig(PROJECT),
+    profile_config=PROFILE,
+    execution_config=ExecutionConfig(**DBT),
+    render_config=RenderConfig(**DBT),
+    operator_args={"callback": save_artifacts},
+)
+
+with DAG("build_with_artifacts"):
+    DbtBuildLocalOperator(
+        task_id="build", project_dir=PROJECT, profile_config=PROFILE, append_env=True, callback=save_artifacts, **DBT
+    )

@@ -1,0 +1,1 @@
+"""Turns dbt's own files into OpenLineage events. It needs no database."""

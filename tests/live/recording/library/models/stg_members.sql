@@ -1,0 +1,2 @@
+{{ config(materialized='view', tags=['people']) }}
+select id as member_id, name, branch from {{ source('desk', 'members') }}
