@@ -1,14 +1,12 @@
 """The parts that the events of dbt's artifacts share."""
 
-import re
 from datetime import datetime
 
 from lineage.dbt.files import ArtifactError
 from lineage.dbt.project import Node, Project
+from lineage.events.interpret import COLOUR_CODE
 from lineage.events.producers.dbt_reports import PRODUCER
 from lineage.events.values import Json, mapping, string, strings
-
-COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def event(at: datetime, **parts: object) -> Json:
@@ -53,4 +51,4 @@ def tags(body: Json) -> Json:
 
 def plain(message: object) -> str:
     """Takes the terminal's colour codes out of a message."""
-    return COLOUR.sub("", string(message)).strip()
+    return COLOUR_CODE.sub("", string(message)).strip()

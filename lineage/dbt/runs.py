@@ -76,10 +76,9 @@ class Invocation:
         if status in SUCCEEDED and (rows := self._rows(node, result)) is not None:
             parts["outputs"][0]["outputFacets"] = {"outputStatistics": {"rowCount": rows}}
         error = "" if status in SUCCEEDED else envelope.plain(result.get("message"))
-        if batches := mapping(result, "batch_results").get("failed"):
-            error = f"{len(batches)} of its batches failed. {error}"
         place = place_id(self.id, "build", name_id(self.project.namespace, node.table))
         report = {"hosts": [place], "code": self.code.of(node) if self.code else {}}
+        report |= {"batches": batches} if (batches := mapping(result, "batch_results")) else {}
         return self._event(node, place, result, report, error, parts, tags=envelope.tags(body))
 
     def _test(self, test: Node, result: Json, known: tests.Known) -> Json:

@@ -17,11 +17,11 @@ from lineage.core.ids import make_id, run_key
 from lineage.core.names import DatasetName, normalise_namespace
 from lineage.events.attempts import ASSERTIONS, Attempt
 from lineage.events.event import Pairing, ParsedEvent
-from lineage.events.facts import ResultFact, RunFact
+from lineage.events.facts import Batches, Period, ResultFact, RunFact
 from lineage.events.producers.cosmos import is_cosmos
 from lineage.events.producers.dbt_tests import generic_identity, singular_identity
 from lineage.events.results import read_results
-from lineage.events.values import Json, mapping, mappings, string, strings
+from lineage.events.values import Json, mapping, mappings, moment, string, strings
 
 PRODUCER = "urn:lineage-observe:dbt-artifacts"
 REPORT = "dbt_artifacts"  # This run facet holds what no standard facet has room for.
@@ -128,8 +128,16 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
         run.started_at = run.first_at = run.at - timedelta(seconds=seconds)
     for output in run.outputs.values():
         output.code = {part: string(checksum) for part, checksum in mapping(report, "code").items()}
+    loaded, failed = (_periods(mapping(report, "batches").get(key)) for key in ("successful", "failed"))
+    if run.address and (tried := loaded + failed):
+        run.address = replace(run.address, batches=Batches(min(tried)[0], max(tried)[1], tuple(failed)))
     # dbt's files leave nothing to guess, so the results are read again without the corrections for dbt-ol.
     run.results = [_read_test(result, report, run) for result in read_results(attempt)]
+
+
+def _periods(listed: object) -> list[Period]:
+    pairs = [list(map(moment, strings(pair))) for pair in listed] if type(listed) is list else []
+    return sorted((pair[0], pair[1]) for pair in pairs if len(pair) == 2 and pair[0] and pair[1])
 
 
 def _read_statement(statement: Json, run: RunFact) -> None:
@@ -185,6 +193,8 @@ def _detail(report: tuple[Attempt, RunFact]) -> tuple[int, str]:
 def _combine_build(host: RunFact, report: RunFact) -> None:
     host.state, host.at = report.state, report.at if host.state == "running" else host.at
     host.inputs = report.inputs | host.inputs
+    if report.address and report.address.batches:
+        host.address = report.address
     for key, reported in report.outputs.items():
         output = host.outputs.setdefault(key, reported)
         output.code = reported.code
