@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.events.labels.jobs import job_label
 from lineage.store.bulk import row_of, select_links
 from lineage.store.models import Dataset, Edge, Job, Name, Run
 
@@ -20,6 +21,19 @@ class JobNameRow(NamedTuple):
     id: int
     namespace: str
     name: str
+
+
+@row_of(Job)
+class JobLabelRow(NamedTuple):
+    id: int
+    namespace: str
+    name: str
+    integration: str
+    kind: str
+
+    @property
+    def label(self) -> str:
+        return job_label(self.name, self.integration, self.kind)
 
 
 @row_of(Run)

@@ -59,6 +59,7 @@ class DatasetDetail(DatasetOut):
 
 
 class JobOut(shapes.RefOut, InEnvironment):
+    label: str
     parent_id: shapes.IdText | None
     integration: shapes.TextOrNull
     kind: shapes.TextOrNull

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, get_args
 
 from lineage.core.pairs import grouped, grouped_sets
 from lineage.events.datasets import column_key
+from lineage.events.labels.jobs import job_label
+from lineage.events.labels.marks import words
 from lineage.graph.columns import known_columns
 from lineage.graph.dependents import Reached, Use, dependents
 from lineage.store.bulk import exists, row_of, select, select_ids, select_links
@@ -39,14 +41,20 @@ class OwnedTableRow(NamedTuple):
 
 
 @row_of(Job)
-class OwnedJobRow(OwnedTableRow):
-    pass
+class OwnedJobRow(NamedTuple):
+    id: int
+    namespace: str
+    name: str
+    owners: list[str]
+    integration: str
+    kind: str
 
 
 @row_of(Check)
 class CheckRow(NamedTuple):
     id: int
     name: str
+    label: str
     column: str
     content: str
     dataset_id: int | None
@@ -65,6 +73,7 @@ class Dependent:
     columns: list[str] = field(default_factory=list)
     environment: str = PRODUCTION
     hidden: bool = False
+    label: str = ""  # Only a job or a check has one.
 
     @property
     def path(self) -> str:
@@ -150,7 +159,8 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
         use: Use = "unknown" if table.columns else "table"
         found[job] = Reached(table.depth + 1, use, frozenset(), table.is_certain and not table.columns, frozenset())
     for row in select(OwnedJobRow, "id", found):
-        yield _through(found[row.id], "job", *row)
+        job = _through(found[row.id], "job", row.id, row.namespace, row.name, row.owners)
+        yield replace(job, label=job_label(row.name, row.integration, row.kind))
 
 
 def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependent]:
@@ -162,9 +172,8 @@ def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependen
             key = min(uses, key=lambda key: uses[key] == "unknown")
             table, is_certain = rows[key], tables[key].is_certain and uses[key] != "unknown"
             columns = [row.column] if row.column else []
-            yield Dependent(
-                "check", row.id, table.name, row.name, table.owners, tables[key].depth, uses[key], is_certain, columns
-            )
+            reach = tables[key].depth, uses[key], is_certain, columns
+            yield Dependent("check", row.id, table.name, row.name, table.owners, *reach, label=words(row))
 
 
 def _use_by_check(check: CheckRow, table: int, columns: frozenset[str]) -> Use | None:

@@ -61,12 +61,17 @@ def named_datasets(words: str) -> Q:
     return Q(id__in=others) | containing(words, "name", "owners", "tags")
 
 
+def named_jobs(words: str, *fields: str) -> Q:
+    """Matches jobs by their names and these fields. A word may also be their type, as in "model orders"."""
+    return each_word(words, lambda word: has_word(word, "name", *fields) | Q(kind__iexact=word))
+
+
 def named_checks(words: str) -> Q:
-    """Matches checks by their names, columns and tables, as in "orders not_null" or "orders.id.not_null"."""
+    """Matches checks by their names, labels, columns and tables, as in "orders not_null" or "orders.id.not_null"."""
 
     def match(word: str) -> Q:
         on_tables = CheckTable.objects.filter(dataset__in=Dataset.objects.filter(has_word(word, "name")))
-        return has_word(word, "name", "column") | Q(id__in=on_tables.values("quality_check"))
+        return has_word(word, "name", "label", "column") | Q(id__in=on_tables.values("quality_check"))
 
     return each_word(words.replace(".", " ").strip() or words, match)
 
@@ -94,7 +99,7 @@ def exposures(words: str, limit: int, environment: str) -> list[Exposure]:
 
 
 def jobs(words: str, limit: int, environment: str) -> list[Job]:
-    rows = _within(visible(Job.objects.filter(containing(words, "name"))), environment)
+    rows = _within(visible(Job.objects.filter(named_jobs(words))), environment)
     return list(rows.order_by(*_closest(words))[:limit]) if words else []
 
 
@@ -102,7 +107,7 @@ def checks(words: str, limit: int, environment: str) -> list[Check]:
     if not words:
         return []
     # Checks that have all the words in their own names come before checks that match through their tables.
-    order = Case(When(containing(words, "name", "column"), then=0), default=1), *_closest(words)
+    order = Case(When(containing(words, "name", "label", "column"), then=0), default=1), *_closest(words)
     found = in_environment(Check.objects.filter(named_checks(words)), environment).order_by(*order).values("id")
     return list(with_environment(Check.objects.filter(id__in=found[:limit])).select_related("dataset").order_by(*order))
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from django.conf import settings
 from django.utils import timezone
 
+from lineage.events.labels.marks import quoted, words
 from lineage.store.models import Dataset
 from observe.catalog.gate_backlog import readiness, set_aside_upstream
 from observe.common.urls import page_path
@@ -67,7 +68,7 @@ def judge_trust(dataset: Dataset, is_current: bool | None = None) -> Trust:
     found = open_incidents().filter(id__in={*reached, *dict(has_read)})
     incidents, upstream = [one for one in found if one.id in reached], [one for one in found if one.id not in reached]
     checks = list(
-        checks_of(dataset).exclude(status=CheckStatus.RETIRED).only("name", "status", "severity", "checked_at")
+        checks_of(dataset).exclude(status=CheckStatus.RETIRED).only("name", "label", "status", "severity", "checked_at")
     )
     checked_at = max((check.checked_at for check in checks if check.checked_at), default=None)
     reasons = [*_faults(dataset, incidents, upstream, checks), *_doubts(dataset, checked_at, is_current)]
@@ -81,7 +82,7 @@ def _faults(
     if dataset.dropped:
         yield Reason("dropped", "no", "It has been dropped.")
     for writer in failed_writers([dataset.id]).get(dataset.id, []):
-        text = f"Its writer `{writer.job.name}` began to fail on {stamp(writer.since)}, and has not recovered."
+        text = f"Its writer {words(writer.job)} began to fail on {stamp(writer.since)}, and has not recovered."
         yield Reason("failed-writer", "no", text, page_path("job", writer.job.id))
     for incident in reached:
         place = "began here" if incident.dataset_id == dataset.id else "has reached it"
@@ -95,10 +96,10 @@ def _faults(
         yield Reason("anomaly", _verdict_at(anomaly.severity), text, page_path("monitor", anomaly.monitor_id))
     for check in checks:
         if check.status == CheckStatus.FAILED:
-            text = f"The check `{check.name}` fails at severity {check.severity}."
+            text = f"The check {quoted(check)} fails at severity {check.severity}."
             yield Reason("failed-check", _verdict_at(check.severity), text, page_path("check", check.id))
         elif check.status == CheckStatus.ERROR:
-            text = f"The check `{check.name}` could not run."
+            text = f"The check {quoted(check)} could not run."
             yield Reason("execution-error", "with care", text, page_path("check", check.id))
 
 

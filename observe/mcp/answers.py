@@ -10,6 +10,7 @@ from django.utils import timezone
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from lineage.events.labels.marks import Labelled
 from lineage.graph.lookup import find_by_partial_name
 from lineage.store.models import Dataset
 from observe.catalog import search as searching
@@ -44,8 +45,8 @@ def search(words: Text, page: Annotated[int, Field(ge=1, le=20)] = 1) -> Answer:
     return {
         "tables": [_table(one) | {"status": one.status, "suspect": one.suspect} for one in tables],
         "columns": [_table(one.dataset) | {"column": one.name} for one in columns],
-        "jobs": [{"name": one.name, "last_run": one.last_state, "url": page_url("job", one.id)} for one in jobs],
-        "checks": [{"name": one.name, "status": one.status, "url": page_url("check", one.id)} for one in checks],
+        "jobs": [_named(one) | {"last_run": one.last_state, "url": page_url("job", one.id)} for one in jobs],
+        "checks": [_named(one) | {"status": one.status, "url": page_url("check", one.id)} for one in checks],
         "exposures": [{"name": one.name, "type": one.kind, "owners": one.owners} for one in exposures],
         "next_page": page + 1 if any(len(own) > page * FEW for own in found) else None,
     }
@@ -128,7 +129,8 @@ def impact(table: Table, column: Text | None = None, namespace: Namespace = None
         "counts": dict(Counter(one.type for one in found)),
         "who_to_tell": [owner for owner, _ in owners_of(found)[:PAGE]],
         "dependents": [
-            {"type": one.type, "name": one.name, "use": one.use, "certain": one.is_certain}
+            _named(one)
+            | {"type": one.type, "use": one.use, "certain": one.is_certain}
             | {"columns": one.columns[:10], "environment": one.environment, "url": one.url}
             for one in _page(found, page)
         ],
@@ -152,6 +154,10 @@ def _page(rows: Sequence[T], page: int) -> Sequence[T]:
 
 def _time(at: datetime | None) -> str | None:
     return at.isoformat(timespec="seconds") if at else None
+
+
+def _named(thing: Labelled) -> Answer:
+    return {"name": thing.name} | ({"label": thing.label} if thing.label else {})
 
 
 def _table(dataset: Dataset) -> Answer:

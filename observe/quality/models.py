@@ -11,6 +11,7 @@ class Check(models.Model):
 
     id = models.BigIntegerField(primary_key=True)
     name = models.TextField(help_text="As its tool names it.")
+    label = models.TextField(db_default="", help_text="What it asserts. See `observe.quality.check_labels`.")
     column = models.TextField()
     tool = models.TextField(help_text='"airflow", "dbt", "great_expectations", "soda" or "other".')
     inferred = models.BooleanField(help_text="Its latest result is known only from a task's error text.")

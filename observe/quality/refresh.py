@@ -13,6 +13,7 @@ from lineage.store.bulk import delete, latest, onward, save, select, select_ids
 from lineage.store.models import RefreshRequest
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import datasets_of
+from observe.quality.check_labels import tell_apart
 from observe.quality.days import DayCounter
 from observe.quality.models import BadPartition, Check, CheckTable
 from observe.quality.partitions import update_bad_partitions
@@ -59,6 +60,7 @@ def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime)
     overrides = {row.id: row.severity for row in entered}
     states = derive_states(checks, tables, overrides)
     retirements = retire_checks(states)
+    tell_apart(states.values())
     lowerings = {
         row.id: Lowering(row.lowered_at, row.lowered_from, row.lowered_by) for row in entered if row.lowered_at
     }

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from lineage.events.facts import Definition
+from lineage.events.labels.checks import check_label
 from lineage.events.values import EARLIEST
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select_links
@@ -38,6 +39,7 @@ class CheckState:
     recent: str
     flips: int
     checked_at: datetime | None
+    label: str
     failing_since: datetime | None = None
     status: str = ""
     severity: str = ""
@@ -91,6 +93,7 @@ def derive_states(
                 recent="".join(outcome[0] for outcome in outcomes),
                 flips=sum((before == "passed") != (after == "passed") for before, after in pairwise(outcomes)),
                 checked_at=result.at if outcomes else None,
+                label=check_label(check.tool, check.name, check.column, definition, result.expected),
             )
             apply_result(states[check.id], result, severities.get(check.id, ""))
     _add_failing_since([state for state in states.values() if state.status in ("failed", "error")])

@@ -11,12 +11,13 @@ Cause = Literal["bad_data", "code_change", "schema_change", "job_failure", "stal
 Confidence = Literal["high", "medium", "low"]
 
 
-class Ref(Struct, frozen=True):
+class Ref(Struct, frozen=True, omit_defaults=True):
     """A dataset or a job."""
 
     id: str
     namespace: str
     name: str
+    label: str = ""  # This says what a job is. A dataset has none.
 
 
 class Hop(Struct, frozen=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lineage.events.datasets import column_key
+from lineage.events.labels.marks import quoted
 from lineage.graph.walk import next_tables
 from observe.quality.values import is_true_or_false
 from observe.tracing.defects import CATCHES, defects_found
@@ -44,7 +45,7 @@ def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
     paths = {key: {step.hypothesis.table.dataset_id for step in rival.path()} for key, rival in rivals.items()}
     for other, suspicions in zip(others, followed, strict=True):
         table = other.starts[0].table.dataset_id
-        name = f"`{other.check.name}` on `{history.dataset(table).name}`"
+        name = f"{quoted(other.check)} on `{history.dataset(table).name}`"
         matches = {
             key: [one for one in suspicions.get(key, ()) if _same(one[0], rival, other.failed)]
             for key, rival in rivals.items()

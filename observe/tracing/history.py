@@ -9,7 +9,7 @@ from lineage.events.facts import UNIT_TEST
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
-from lineage.store.rows import EdgeRow, JobNameRow
+from lineage.store.rows import EdgeRow, JobLabelRow
 from observe.quality.models import CheckTable
 from observe.tracing.answer import Finding, Ref
 from observe.tracing.hypotheses import Hypothesis, TableRead
@@ -140,9 +140,13 @@ class History:
         return (run.root_id, run.root_id == self.failed_run) if run else (self.failed_run or 0, True)
 
 
+def job_refs(ids: Collection[int]) -> dict[int, Ref]:
+    return {row.id: Ref(str(row.id), row.namespace, row.name, row.label) for row in select(JobLabelRow, "id", ids)}
+
+
 def _jobs(ids: set[int], history: History) -> dict[int, Ref]:
     gone = {key: Ref(str(key), "", "a job that is no longer stored") for key in ids}
-    return gone | {row.id: Ref(str(row.id), row.namespace, row.name) for row in select(JobNameRow, "id", ids)}
+    return gone | job_refs(ids)
 
 
 def _runs(ids: set[int], history: History) -> dict[int, RunRow | None]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lineage.events.facts import UNIT_TEST, Definition
+from lineage.events.labels.marks import opening, quoted, words
 from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
 from lineage.store import documents
@@ -126,7 +127,7 @@ def _ask_of_failure(
     if failure.outcome == "error":
         starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], reads)
         why = f": {first_line(failure.message)}" if failure.message else ", and its tool sent no reason"
-        reason = f"`{check.name}` could not run{why}".removesuffix(".") + "."
+        reason = f"{quoted(check)} could not run{why}".removesuffix(".") + "."
         ready.append((None, about("job_failure", "could not run.", reason)))
     else:
         starts = check_starts(check, definition, defects_found(check, failure), reads, history)
@@ -191,14 +192,14 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
 
     job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
     dataset = min(map(history.dataset, outputs), key=lambda ref: ref.name, default=None)
-    error = f"`{job.name}` failed" + (f": {first_line(run.error)}" if run.error else ", and sent no error text")
+    error = f"{opening(job)} failed" + (f": {first_line(run.error)}" if run.error else ", and sent no error text")
     own = Candidate(
         dataset=dataset,
         job=job,
         run_id=run.sent_id,
         cause="job_failure",
         confidence="high",
-        summary=f"`{job.name}` failed" + (f", and left `{dataset.name}` without its new data." if dataset else "."),
+        summary=f"{opening(job)} failed" + (f", and left `{dataset.name}` without its new data." if dataset else "."),
         evidence=[error.removesuffix(".") + "."],
         path=[Hop(dataset, None, job)] if dataset else [],
         good_at=last_good.at if last_good else None,
@@ -207,9 +208,9 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
     if not (run.error or run.inputs or run.outputs):
         tools = Job.objects.filter(id=job_id).values_list("integration", flat=True)
         own.evidence += filter(None, (producer_named(tool).unreported for tool in tools))
-    if edit := edits.of_job(job.name, run, completed):
+    if edit := edits.of_job(words(job), run, completed):
         own.cause, own.sql_diff = "code_change", edit.sql_diff
-        own.summary = f"`{job.name}` failed after a change to its SQL."
+        own.summary = f"{opening(job)} failed after a change to its SQL."
         own.evidence.append(edit.sentence)
 
     good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
@@ -259,7 +260,7 @@ def _about_check(
         run_id=run.sent_id if run else None,
         cause=cause,
         confidence="high",
-        summary=f"`{check.name}` {summary}",
+        summary=f"{quoted(check)} {summary}",
         evidence=[evidence],
         path=[Hop(dataset, check.column or None, None, "failed")] if dataset else [],
         bad_at=failure.at,
@@ -300,7 +301,7 @@ def _anomaly_starts(anomaly: Anomaly, reads: list[TableRead], history: History) 
 
 def _outage(anomaly: Anomaly, history: History) -> Candidate:
     dag = history.job(anomaly.silent_job_id) if anomaly.silent_job_id else None
-    who = f"`{dag.name}`" if dag else f"any job in the namespace `{anomaly.silent_namespace}`"
+    who = words(dag) if dag else f"any job in the namespace `{anomaly.silent_namespace}`"
     return Candidate(
         dataset=None,
         job=dag,
@@ -325,7 +326,7 @@ def _slow_run(anomaly: Anomaly, history: History) -> Candidate:
         run_id=run.sent_id if run else None,
         cause="stale",
         confidence="high",
-        summary=f"`{job.name}` ran far longer than usual.",
+        summary=f"{opening(job)} ran far longer than usual.",
         evidence=[],
         good_at=anomaly.good_at,
         bad_at=anomaly.at,

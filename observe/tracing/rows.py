@@ -37,6 +37,7 @@ class CheckRow(NamedTuple):
     content: str
     tool: str
     job_id: int
+    label: str
 
 
 @row_of(Result)

@@ -1,5 +1,6 @@
 """Puts a trace's answer into words."""
 
+from lineage.events.labels.marks import capital, uncapital, words
 from observe.tracing.answer import Candidate, Confidence
 from observe.tracing.hypotheses import Defect, Hypothesis
 
@@ -24,7 +25,7 @@ def summary(candidate: Candidate, defects: list[Hypothesis], act: str, loads: in
     and `loads` counts the writes that can have brought the bad data.
     """
     assert candidate.dataset
-    table, job = f"`{candidate.dataset.name}`", f"`{candidate.job.name}`" if candidate.job else None
+    table, job = f"`{candidate.dataset.name}`", words(candidate.job) if candidate.job else None
     column = candidate.column
     place = f"`{candidate.dataset.name}.{column}`" if column else table
     known = {one.defect: one for one in reversed(defects) if one.defect in WORDS}
@@ -47,9 +48,9 @@ def summary(candidate: Candidate, defects: list[Hypothesis], act: str, loads: in
         case "schema_change":
             return f"The schema of {table} changed" + (f" at `{column}`." if column else ".")
         case "job_failure":
-            return f"{job} failed, and left {table} without its new data."
+            return f"{capital(job or 'Its job')} failed, and left {table} without its new data."
         case "stale" if job:
-            return f"{job} did not run in time, so {table} lacked its new data."
+            return f"{capital(job)} did not run in time, so {table} lacked its new data."
         case "stale":
             return f"{table} received no new data."
     if job and loads:
@@ -59,7 +60,7 @@ def summary(candidate: Candidate, defects: list[Hypothesis], act: str, loads: in
 
 def hedged(sentence: str, confidence: Confidence) -> str:
     """Says that an origin is likely, and not that it is a fact."""
-    return f"{'Most likely' if confidence == 'medium' else 'Possibly'}, {sentence[0].lower()}{sentence[1:]}"
+    return f"{'Most likely' if confidence == 'medium' else 'Possibly'}, {uncapital(sentence)}"
 
 
 def first_line(text: str) -> str:

@@ -28,7 +28,7 @@ from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import TOOLS, look, options
 from observe.web.incidents.failures import links_by_name
 
-ORDERS = {"name": "name", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
+ORDERS = {"name": "label", "status": "status_rank", "checked": "checked_at", "flips": "flips"}
 ALL_AT_ONCE = 10_000
 HISTORY = 120  # the number of results on the chart
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from django.db import models
 
+from lineage.events.labels.jobs import job_label
 from lineage.events.values import microseconds
 from lineage.store.models.options import LOOSE
 
@@ -117,6 +118,10 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def label(self) -> str:
+        return job_label(self.name, self.integration, self.kind)
 
 
 class Edge(models.Model):

@@ -15,7 +15,7 @@ from django.db.models.functions import Coalesce
 from lineage.core.pairs import grouped
 from lineage.events.values import moment
 from lineage.store.bulk import select
-from lineage.store.rows import DatasetNameRow, JobNameRow, datasets_of
+from lineage.store.rows import DatasetNameRow, JobLabelRow, datasets_of
 from observe.common.urls import page_path
 from observe.incidents.endings import Ending
 from observe.incidents.models import Incident, TimelineEntry
@@ -30,6 +30,7 @@ class Origin(NamedTuple):
     id: int
     namespace: str
     name: str
+    label: str = ""
 
     @property
     def path(self) -> str:
@@ -94,7 +95,8 @@ def read_records(incidents: QuerySet[Incident]) -> list[Record]:
     named = {int(row["traced_dataset"]) for row in rows if row["stated_cause"] and _is_id(row["traced_dataset"])}
     dataset_of = datasets_of(named | {row["dataset"] for row in rows if row["dataset"]})
     origins = {row.id: Origin("dataset", *row) for row in select(DatasetNameRow, "id", set(dataset_of.values()))}
-    origins |= {row.id: Origin("job", *row) for row in select(JobNameRow, "id", {row["job"] or 0 for row in rows})}
+    jobs = select(JobLabelRow, "id", {row["job"] or 0 for row in rows})
+    origins |= {job.id: Origin("job", job.id, job.namespace, job.name, job.label) for job in jobs}
     records = []
     for row in rows:
         opened_at, dataset = row["opened_at"], dataset_of.get(row["dataset"], 0)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db import transaction
 from django.utils import timezone
 
+from lineage.events.labels.marks import words
 from lineage.store.work import Queue
 from observe.accounts.models import User
 from observe.alerts.audience import ACCOUNT, Audience
@@ -78,7 +79,7 @@ def weekly_content(report: Report) -> AlertContent:
         "By owner": [Line(shorten(key or "No owner", 200), counted(n, "incident")) for key, n, *_ in report.by_owner],
         "Repeat offenders": [
             Line(
-                f"`{shorten(origin.name, 200)}`: {CAUSES[cause]}", f"{times:,} times", page_url(origin.page, origin.id)
+                f"{shorten(words(origin), 200)}: {CAUSES[cause]}", f"{times:,} times", page_url(origin.page, origin.id)
             )
             for origin, cause, times in report.repeats
         ],

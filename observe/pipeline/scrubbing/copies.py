@@ -20,7 +20,7 @@ COPIES = {
     "lineage.Job": "namespace name sort_name description owners tags",
     "lineage.Facet": "value",
     "lineage.Run": "step error log_url",
-    "quality.Check": "name description content expected actual message partition",
+    "quality.Check": "name label description content expected actual message partition",
     "quality.Result": "expected actual message partition",
     "quality.BadPartition": "partition",
     "quality.TableDay": "namespace",

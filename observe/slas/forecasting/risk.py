@@ -8,6 +8,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
+from lineage.events.labels.marks import opening
 from lineage.store.work import Queue
 from observe.common.durations import roughly
 from observe.common.wording import stamp
@@ -26,9 +27,9 @@ from observe.slas.judging.evaluation import evaluate, evaluation_start
 from observe.slas.judging.judge import untroubled_state
 from observe.slas.judging.rules import AwaitedDelivery
 from observe.slas.judging.runs import JobGraph
-from observe.slas.judging.upstream import delivering_jobs, job_names, load_job_graph
+from observe.slas.judging.upstream import delivering_jobs, load_job_graph
 from observe.slas.models import Sla
-from observe.tracing.answer import Ref
+from observe.tracing.history import job_refs
 
 FORECASTS = Queue("forecast", Sla, "Forecasting the SLA", where="NOT paused AND forecast_at IS NOT NULL")
 # A job whose events we have not processed yet would look as if it had not started.
@@ -111,18 +112,15 @@ def _describe(sla: Sla, awaited: AwaitedDelivery, found: Estimate | None, now: d
     if not found:
         return Forecast(deadline=deadline, summary=TOO_LITTLE_HISTORY)
 
-    names = job_names([step.job for step in found.path + found.stopped])
-    path = [
-        PathStep(Ref(str(step.job), *names[step.job]), step.progress, step.start, step.end, step.usual_seconds)
-        for step in found.path
-    ]
+    jobs = job_refs([step.job for step in found.path + found.stopped])
+    path = [PathStep(jobs[step.job], step.progress, step.start, step.end, step.usual_seconds) for step in found.path]
     side = "after" if found.at > deadline else "before"
     when = f"{stamp(found.at)}, {roughly(found.at - deadline)} {side} the deadline"
     step = next(step for step in found.path if step.progress != "done")
-    job, expected = f"`{names[step.job][1]}`", f"Delivery is expected {when}."
+    job, expected = opening(jobs[step.job]), f"Delivery is expected {when}."
     if found.stopped:
         ended = "failed" if found.stopped[0].progress == "failed" else "was skipped or cancelled"
-        summary = f"`{names[found.stopped[0].job][1]}` {ended}. If it runs again now, delivery is expected {when}."
+        summary = f"{opening(jobs[found.stopped[0].job])} {ended}. If it runs again now, delivery is expected {when}."
     elif step.progress == "running":
         usual = roughly(timedelta(seconds=step.usual_seconds))
         summary = f"{job} has been running for {roughly(now - step.start)}, and usually takes {usual}. {expected}"

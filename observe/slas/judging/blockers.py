@@ -3,18 +3,21 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from lineage.events.labels.marks import capital, quoted, words
 from lineage.store.bulk import select
 from lineage.store.models import Run
 from lineage.store.rows import DatasetNameRow
 from observe.common.durations import format_duration
 from observe.common.wording import shorten, stamp
+from observe.quality.check_labels import CheckLabelRow
 from observe.quality.models import Result
 from observe.slas.judging import history
 from observe.slas.judging.rules import Breach
 from observe.slas.judging.runs import JobGraph, JobRun, ended
-from observe.slas.judging.upstream import delivering_jobs, job_names, load_job_graph
+from observe.slas.judging.upstream import delivering_jobs, load_job_graph
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
+from observe.tracing.history import job_refs
 
 BlockerState = Literal["failed", "aborted", "running", "idle"]
 WORST_FIRST: list[BlockerState] = ["failed", "aborted", "running", "idle"]
@@ -68,7 +71,7 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
     if missing.held:
         return _blocked_by_checks(sla, breach, table, evidence)
     job_id = delivering_jobs(sla, [missing.target]).get(missing.target)
-    if job_id is None or not (known := job_names([job_id])):
+    if job_id is None or not (known := job_refs([job_id])):
         summary = f"No job has been seen to write `{table.name}`." if table else f"`{sla.about}` has never run."
         return Candidate(dataset=table, cause="stale", confidence="medium", summary=summary, evidence=evidence)
 
@@ -77,13 +80,13 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         blocker = Blocker("running", [job_id], runs[-1] if runs else None)
     else:
         blocker = find_blocker(load_job_graph([job_id], moment), job_id, missing.after)
-        known = job_names(blocker.chain)
+        known = job_refs(blocker.chain)
         if table:
             evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after)}.")
-    jobs = [Ref(str(key), *known.get(key, ("", "an unknown job"))) for key in blocker.chain]
+    jobs = [known.get(key, Ref(str(key), "", "an unknown job")) for key in blocker.chain]
     run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
     if len(jobs) > 1:
-        evidence.append("Waiting for it: " + ", then ".join(f"`{job.name}`" for job in jobs[1:]) + ".")
+        evidence.append("Waiting for it: " + ", then ".join(words(job) for job in jobs[1:]) + ".")
     if run and run.error and blocker.state == "failed":
         evidence.append(f"Its error: {shorten(run.error, 300)}")
     origin = table if table and len(jobs) == 1 else _output(sla, blocker.chain[0])
@@ -93,7 +96,7 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         run_id=run.sent_id if run else None,
         cause="job_failure" if blocker.state == "failed" else "stale",
         confidence="medium" if blocker.state == "idle" else "high",
-        summary=_summary(sla, blocker, jobs[0].name, table.name if table else jobs[-1].name),
+        summary=_summary(sla, blocker, words(jobs[0]), words(table or jobs[-1])),
         evidence=evidence,
         overran=sla.kind == Sla.Kind.DURATION,
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
@@ -102,17 +105,17 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
 
 
 def _summary(sla: Sla, blocker: Blocker, job: str, late: str) -> str:
-    run, so = blocker.run, f", so `{late}` is late." if late != job else "."
+    run, so = blocker.run, f", so {late} is late." if late != job else "."
     if sla.kind == Sla.Kind.DURATION:
         began = f" that began {stamp(run.start)}" if run else ""
-        return f"The run of `{job}`{began} did not end within {format_duration(sla.limit)}."
+        return f"The run of {job}{began} did not end within {format_duration(sla.limit)}."
     if not run:
-        return f"`{job}` never started{so}"
+        return f"{capital(job)} never started{so}"
     if not run.end:
-        return f"`{job}` has been running since {stamp(run.start)}{so}"
+        return f"{capital(job)} has been running since {stamp(run.start)}{so}"
     if run.aborted:
-        return f"`{job}` was skipped or cancelled on {stamp(run.end)}{so}"
-    return f"`{job}` failed on {stamp(run.end)}{' and awaits a retry' if run.will_retry else ''}{so}"
+        return f"{capital(job)} was skipped or cancelled on {stamp(run.end)}{so}"
+    return f"{capital(job)} failed on {stamp(run.end)}{' and awaits a retry' if run.will_retry else ''}{so}"
 
 
 def _output(sla: Sla, job_id: int) -> Ref | None:
@@ -124,9 +127,9 @@ def _blocked_by_checks(sla: Sla, breach: Breach, table: Ref | None, evidence: li
     failures = Result.objects.filter(
         quality_check__tables__dataset_id__in=tables, outcome=Result.Outcome.FAILED, at__gte=breach.missing.after
     )
-    failed = list(failures.order_by("-at").values_list("quality_check__name", "quality_check__tables__dataset_id")[:20])
-    if failed:
-        evidence.append("Failed: " + ", ".join(f"`{name}`" for name in sorted({name for name, _ in failed})) + ".")
+    failed = list(failures.order_by("-at").values_list("quality_check", "quality_check__tables__dataset_id")[:20])
+    if checks := select(CheckLabelRow, "id", {check for check, _ in failed}):
+        evidence.append("Failed: " + ", ".join(sorted(set(map(quoted, checks)))) + ".")
     if not table and tables:
         table = dataset_ref(sla, failed[0][1] if failed else tables[0])
     name = table.name if table else sla.about

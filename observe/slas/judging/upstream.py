@@ -5,9 +5,8 @@ from datetime import datetime
 
 from lineage.core.pairs import grouped_sets
 from lineage.graph.walk import walk
-from lineage.store.bulk import select, select_links
+from lineage.store.bulk import select_links
 from lineage.store.models import Dependency, Edge
-from lineage.store.rows import JobNameRow
 from observe.slas.judging import history
 from observe.slas.judging.runs import JobGraph
 from observe.slas.models import Sla
@@ -45,7 +44,3 @@ def waits_for(job_ids: Collection[int]) -> dict[int, list[int]]:
 def load_job_graph(job_ids: Collection[int], moment: datetime) -> JobGraph:
     upstream = waits_for(job_ids)
     return JobGraph(upstream, history.recent_runs(upstream, moment, RUNS_PER_JOB))
-
-
-def job_names(job_ids: Collection[int]) -> dict[int, tuple[str, str]]:
-    return {row.id: (row.namespace, row.name) for row in select(JobNameRow, "id", job_ids)}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import log
 
 from lineage.events.datasets import column_key
+from lineage.events.labels.marks import quoted
 from observe.monitors.wording import amount, between
 from observe.quality.rows import in_order
 from observe.quality.values import is_true_or_false, number, reports_ratio
@@ -124,7 +125,7 @@ def _verdict(check: CheckRow, sought: Hypothesis, state: TableState, history: Hi
             f" (expected {failure.expected}, found {failure.actual})" if failure.expected and failure.actual else ""
         )
         window = None if sought.defect == "stale" else _window_of(failure, read, results, state)
-        sentence = f"`{check.name}` has begun to fail on `{table}`{values}."
+        sentence = f"{quoted(check)} has begun to fail on `{table}`{values}."
         return Evidence(NEWLY_FAILS, sought, sentence, narrows_to=window)
 
     passes = {
@@ -148,7 +149,7 @@ def _verdict(check: CheckRow, sought: Hypothesis, state: TableState, history: Hi
     good = state.window.good if state.live else _last_good(state.window.good, strong, left[0], state)
     if not cleared and good == state.window.good:
         return None
-    sentence = f"`{check.name}` passed on some versions of `{table}`, which rules those out."
+    sentence = f"{quoted(check)} passed on some versions of `{table}`, which rules those out."
     scale, numbers = -log(len(left) / len(readings)), {"readings": len(readings), "left": len(left)}
     kind = CLEARED_MOST if scale > 1 else CLEARED_SOME if scale else PASSED_BETWEEN
     return Evidence(kind, sought, sentence, numbers, scale=scale, narrows_to=ReadWindow(left, good))
@@ -243,7 +244,7 @@ def _pass(
         compared = better_of(by_monitor(state, history, result.at, "value", check.id), Comparison(value, usual))
         if compared.side and compared.side == SIDES.get(sought.defect, compared.side):
             moved = f"but at {amount(value)}; it is usually {between(min(compared.usual), max(compared.usual))}"
-            sentence = compared.sentence or f"`{check.name}` still passes on `{table}`, {moved}."
+            sentence = compared.sentence or f"{quoted(check)} still passes on `{table}`, {moved}."
             sentence = compared.as_count(table) if compared.unit == "growth" else sentence
             return Evidence(ANOMALY if compared.anomaly else VALUE_MOVED, sought, sentence, compared.numbers)
         if compared.leaning == SIDES.get(sought.defect, "neither"):
@@ -253,8 +254,8 @@ def _pass(
     if state.live and not history.same_pipeline_run(reading.run_id, result):
         # In the failure's own pipeline run, this is `dbt test` after `dbt run`.
         kind = _weaker(kind, PASSED_LATER if history.same_pipeline_run(history.failed_run, result) else PASSED_LOOSELY)
-        return Evidence(kind, sought, f"`{check.name}` passed on `{table}` close to the time that it was read.")
-    return Evidence(kind, sought, f"`{check.name}` passed on the version of `{table}` that was read.")
+        return Evidence(kind, sought, f"{quoted(check)} passed on `{table}` close to the time that it was read.")
+    return Evidence(kind, sought, f"{quoted(check)} passed on the version of `{table}` that was read.")
 
 
 def _guards(check: CheckRow, result: ResultRow, sought: Hypothesis) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lineage.events.labels.marks import opening
 from observe.common.durations import roughly
 from observe.common.wording import stamp
 from observe.monitors.baselines.arrivals import TRACING
@@ -96,9 +97,9 @@ def missed_period(sought: Hypothesis, state: TableState, history: History) -> Fo
                 sought, failed[-1], doubts, "lacks that period, which no later run has loaded", state, history
             )
         else:
-            job, gap = history.job(write.job_id).name, Rhythm([one.at for one in earlier]).gap
+            job, gap = opening(history.job(write.job_id)), Rhythm([one.at for one in earlier]).gap
             sentence = (
-                f"`{job}` skipped a period: it did not write `{table}` between {stamp(last.at)} and {stamp(write.at)}."
+                f"{job} skipped a period: it did not write `{table}` between {stamp(last.at)} and {stamp(write.at)}."
             )
             between = (last.at, min(last.at + gap, write.started_at))
             yield Evidence(MISSED_PERIOD, sought, sentence, doubts=doubts, write=last, between=between)
@@ -110,7 +111,7 @@ def _failure(
 ) -> Evidence:
     run, table = history.run(attempt.run_id), history.dataset(state.dataset_id).name
     error = f": {first_line(run.error)}" if run and run.error else ""
-    sentence = f"`{history.job(attempt.job_id).name}` failed, so `{table}` {effect}{error}".removesuffix(".") + "."
+    sentence = f"{opening(history.job(attempt.job_id))} failed, so `{table}` {effect}{error}".removesuffix(".") + "."
     last = state.log.last_delivery(attempt.at)
     between = (last.at if last else None, attempt.at)
     return Evidence(FAILED_RUN, sought, sentence, doubts=doubts, write=attempt, between=between)

@@ -1,6 +1,7 @@
 """An edit to the failed check or job itself. Such an edit is found with the question, and needs no walk."""
 
 from lineage.events.facts import Definition
+from lineage.events.labels.marks import quoted
 from lineage.sql.dates import without_dates
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
@@ -28,7 +29,7 @@ def of_check(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Ev
     moving = len({without_dates(row.expected) for row in passes[:4]}) > 2
     differs = without_dates(last.expected) != without_dates(failure.expected)
     if last.expected and failure.expected and differs and not moving:
-        sentence = f"`{check.name}` was edited: it expected {last.expected}, and now expects {failure.expected}."
+        sentence = f"{quoted(check)} was edited: it expected {last.expected}, and now expects {failure.expected}."
         limits = bounds(last.expected, failure.actual)
         if value is None or not limits:
             steady = value is not None and bool(usual) and not unusual(value, usual)
@@ -46,11 +47,11 @@ def of_check(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Ev
     if not (before.content and after.content) or before.inferred or after.inferred:
         return None
     runs = [(result.at, definition.content) for result, definition in zip(results, definitions, strict=True)]
-    diff, sentence = Parameters(runs).diff(before.content, after.content), f"The SQL of `{check.name}` was edited"
+    diff, sentence = Parameters(runs).diff(before.content, after.content), f"The SQL of {quoted(check)} was edited"
     return Evidence(UNCLEAR, None, f"{sentence} since it last passed.", sql_diff=diff) if diff else None
 
 
-def of_job(name: str, failed: RunRow, completed: list[RunRow]) -> Evidence | None:
+def of_job(label: str, failed: RunRow, completed: list[RunRow]) -> Evidence | None:
     """`completed` are the job's successful runs before the failure, newest first."""
     if not (completed and completed[0].sql_id and failed.sql_id):
         return None
@@ -60,4 +61,4 @@ def of_job(name: str, failed: RunRow, completed: list[RunRow]) -> Evidence | Non
     (_, before), (_, after) = runs[-2:]
     if before.startswith(after) or not (diff := Parameters(runs).diff(before, after)):
         return None
-    return Evidence(FAILED_JOB, None, f"The SQL of `{name}` changed since its last successful run.", sql_diff=diff)
+    return Evidence(FAILED_JOB, None, f"The SQL of {label} changed since its last successful run.", sql_diff=diff)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from lineage.events.labels.marks import opening
 from observe.common.durations import roughly
 from observe.common.wording import stamp
 from observe.monitors.wording import amount
@@ -24,7 +25,7 @@ def loaded_twice(sought: Hypothesis, state: TableState, history: History) -> Fou
     for write, certain in state.suspects.items() if sought.defect in (*REPEATS, "unknown") else ():
         mode = state.log.mode(write)
         if mode in ("append", "") and (repeat := _repeat(write, state)):
-            sentence = f"`{history.job(write.job_id).name}` {repeat[1]}{', and it appends its rows' if mode else ''}."
+            sentence = f"{opening(history.job(write.job_id))} {repeat[1]}{', and it appends its rows' if mode else ''}."
             doubts = unless(certain and not state.log.may_rebuild(write))
             found.append(Evidence(repeat[0], sought, sentence, doubts=doubts, write=write))
     yield found
@@ -35,8 +36,8 @@ def retried_append(sought: Hypothesis, state: TableState, history: History) -> F
     for attempt in state.failures if sought.defect in REPEATS else ():
         retry = next((one for one in state.suspects if one.job_id == attempt.job_id and one.at > attempt.at), None)
         if retry and state.log.mode(retry) == "append" and retry == state.log.between(attempt.at, retry.at)[0]:
-            job = history.job(retry.job_id).name
-            sentence = f"`{job}` appends its rows, and ran again after a try that failed on {stamp(attempt.at)}."
+            job = opening(history.job(retry.job_id))
+            sentence = f"{job} appends its rows, and ran again after a try that failed on {stamp(attempt.at)}."
             yield Evidence(RETRIED, sought, sentence, write=retry)
             return
 

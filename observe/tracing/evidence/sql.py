@@ -1,6 +1,7 @@
 """A job whose code changed, or a job that had never written the table, among the writes whose rows were read."""
 
 from lineage.events.facts import Recipe
+from lineage.events.labels.marks import words
 from lineage.events.values import EARLIEST
 from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
@@ -48,7 +49,7 @@ def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
             continue
         first, previous, undone = _deployment(write, state)
         source = "SQL" if log.sql(before) and log.sql(write) else "column lineage"
-        sentence = f"The {source} of `{history.job(write.job_id).name}` changed{what}."
+        sentence = f"The {source} of {words(history.job(write.job_id))} changed{what}."
         if undone:
             sentence += f" That version first ran on {stamp(first.at)}, and was replaced on {stamp(undone.at)}."
         doubts, between = unless(_reached_the_failure(write, state)), ((previous or before).at, first.at)
@@ -74,7 +75,7 @@ def new_writers(sought: Hypothesis, state: TableState, history: History) -> Foun
         if sought.defect in ("duplicates", "extra") and lineage.mode in ("append", ""):
             kind = FITS
         elif change and change[0] in (COLUMN, ROWS):
-            sentence += f" Its SQL differs from that of `{history.job(usual.job_id).name}`{change[1]}."
+            sentence += f" Its SQL differs from that of {words(history.job(usual.job_id))}{change[1]}."
             kind, diff = DIFFERS, change[2]
         yield Evidence(kind, sought, sentence, doubts=unless(state.suspects[write]), write=write, sql_diff=diff)
 

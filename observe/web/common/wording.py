@@ -38,6 +38,12 @@ def split_name(name: str) -> tuple[str, str]:
     return name[:start], name[start:]
 
 
+def link_key(label: str) -> str:
+    """Gives the key by which `prose` finds the link of a label: its last name, after the word before that name."""
+    before, name, _ = label.rsplit("`", 2)
+    return " ".join([*before.lower().split()[-1:], name])
+
+
 def outcomes(counts: ResultCounts, which: str = "") -> str:
     """Says how many results passed. It also counts those that could not run, so that they do not look failed."""
     errored = f", and {counts.errored:,} could not run" if counts.errored else ""

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from lineage.events.labels.marks import Labelled, words
+from lineage.store.rows import JobLabelRow
 from observe.common.urls import page_path
+from observe.tracing.answer import Ref
 from observe.web.common.statuses import Look
 from observe.web.common.wording import Named, split_name
 from observe.web.diagram.layout import Box, NodePair, Placement, Point, place
@@ -77,8 +80,13 @@ def dataset_card(dataset: Named, look: Look) -> Card:
     return Card(str(dataset.id), "dataset", leaf, subtitle, dataset.name, look, namespace=dataset.namespace)
 
 
-def job_card(job: Named, look: Look) -> Card:
-    return Card(str(job.id), "job", split_name(job.name)[1], full_name=job.name, look=look)
+def job_card(job: JobLabelRow | Ref, look: Look) -> Card:
+    return Card(str(job.id), "job", short_label(job), full_name=job.name, look=look)
+
+
+def short_label(job: Labelled) -> str:
+    """Gives a job's label with each name cut to its last part."""
+    return "".join(split_name(part)[1] if index % 2 else part for index, part in enumerate(words(job).split("`")))
 
 
 @dataclass(frozen=True)

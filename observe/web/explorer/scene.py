@@ -13,7 +13,7 @@ from lineage.graph.queries import job_states
 from lineage.graph.walk import Graph, walk
 from lineage.store.bulk import select, select_links
 from lineage.store.models import Job
-from lineage.store.rows import DatasetNameRow, EdgeRow, JobNameRow, datasets_of
+from lineage.store.rows import DatasetNameRow, EdgeRow, JobLabelRow, datasets_of
 from observe.catalog.exposures import queries as exposures
 from observe.common.wording import counted
 from observe.incidents.past import PastIncidents
@@ -89,7 +89,7 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
     for table in select(DatasetNameRow, "id", tables):
         card = scene.cards[str(table.id)] = dataset_card(table, look("table", statuses.get(table.id, "unchecked")))
         card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in suspects else None
-    for job in select(JobNameRow, "id", drawn):
+    for job in select(JobLabelRow, "id", drawn):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
     for key in tables | drawn:
         if str(key) in scene.cards:
@@ -194,7 +194,7 @@ def _groups(options: ExplorerOptions, scene: Scene) -> dict[str, str]:
         groups = {card.id: shown[card.namespace] for card in tables}
         return groups | {job: groups[table] for job, table in writes if table in groups}
     parents = dict(select_links(Job, "parent_id", "id", [int(job) for job in jobs]))
-    names = {job.id: job.name for job in select(JobNameRow, "id", set(parents.values()))}
+    names = {job.id: job.name for job in select(JobLabelRow, "id", set(parents.values()))}
     groups = {str(job): names[parent] for job, parent in parents.items() if parent in names}
     return groups | {table: groups[job] for job, table in writes if job in groups}
 

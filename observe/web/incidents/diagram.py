@@ -7,8 +7,7 @@ from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate, Hop
 from observe.web.common.statuses import ORIGIN, Look, look
-from observe.web.common.wording import split_name
-from observe.web.diagram.drawing import Card, CardRow, Drawing, dataset_card, job_card
+from observe.web.diagram.drawing import Card, CardRow, Drawing, dataset_card, job_card, short_label
 from observe.web.incidents.failures import failure_look, failure_path
 
 MOST_FAILURES = 5  # the most failures that one card lists
@@ -46,7 +45,7 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
     _list_failures(failures, cards)
     writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
     for key, job in writers.items():
-        cards[key].rows.append(CardRow(split_name(job.name)[1], href=page_path("job", job.id), job=True))
+        cards[key].rows.append(CardRow(short_label(job), href=page_path("job", job.id), job=True))
     drawing = Drawing(cards.values(), [step[:2] for step in steps])
     for source, target, source_column, target_column in sorted(steps):
         drawing.connect([source, target], "hurt", (source_column, target_column))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from lineage.events.labels.marks import words
 from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.incidents.verifications import Asked
@@ -9,6 +10,7 @@ from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Ref
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import COULD_NOT_RUN, Look, look
+from observe.web.common.wording import link_key
 
 
 def anomaly_look(anomaly: Anomaly | Failure) -> Look:
@@ -49,7 +51,7 @@ def links_by_name(candidates: Sequence[Candidate], failures: Iterable[Failure] =
             if column:
                 links.setdefault(f"{dataset.name}.{column}", column_path(dataset.id, column))
         if job:
-            links.setdefault(job.name, page_path("job", job.id))
+            links.setdefault(link_key(words(job)), page_path("job", job.id))
 
     for candidate in candidates:
         add(candidate.dataset, candidate.column, candidate.job)

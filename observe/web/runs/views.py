@@ -70,7 +70,7 @@ def _overview(request: HttpRequest, run: Run) -> dict[str, Any]:
         "sql": texts.get(run.sql_id or 0, ""),
         "inputs": _datasets(run.inputs),
         "outputs": [(dataset, rows.get(dataset.id)) for dataset in _datasets(run.outputs)],
-        "results": paginate(request, results.order_by(by_outcome, "quality_check__name", "id"), 25),
+        "results": paginate(request, results.order_by(by_outcome, "quality_check__label", "id"), 25),
     }
 
 

@@ -13,6 +13,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from lineage.events.labels.marks import Labelled, plain, words
 from observe.common import durations
 from observe.common.urls import page_path
 from observe.common.wording import counted, percent, restamp
@@ -95,11 +96,33 @@ def name(text: str) -> SafeString:
     return format_html('<span class="name"><span dir="ltr">{}<b>{}</b></span></span>', *wording.split_name(text))
 
 
+@register.filter
+def named(thing: Named) -> SafeString:
+    """Shows a job by its label, and anything that has no label by its name. A long name loses its prefix."""
+    parts = getattr(thing, "label", "").split("`")
+    if len(parts) < 3:
+        return name(thing.name)
+    pairs = zip(parts[::2], parts[1::2], strict=False)
+    shown = ((text and format_html('<span class="what">{}</span>', text), name(own)) for text, own in pairs)
+    return format_html('<span class="ref">{}</span>', format_html_join("", "{}{}", shown))
+
+
+@register.filter
+def label(thing: Labelled) -> SafeString:
+    """Shows what a check asserts, or what a failure is of."""
+    return prose(words(thing))
+
+
+@register.filter
+def plain_label(thing: Labelled) -> str:
+    return plain(words(thing))
+
+
 def _link(page: str, thing: Named | None) -> str:
     if not thing:
         return ""
     title = f"{thing.name} in {thing.namespace}"
-    return format_html('<a class="ref" href="{}" title="{}">{}</a>', page_path(page, thing.id), title, name(thing.name))
+    return format_html('<a class="ref" href="{}" title="{}">{}</a>', page_path(page, thing.id), title, named(thing))
 
 
 @register.filter
@@ -116,6 +139,7 @@ def job_link(job: Named | None) -> str:
 def prose(text: str, links: dict[str, str] | None = None) -> SafeString:
     """Shows the text between backticks as a name, and links the name if `links` has its address.
 
+    A job's link is found by the word before its name too, so that a column of the same name gets no link.
     A stored sentence has its times in UTC, and they are shown in the reader's zone.
     """
     parts = restamp(text, timezone.get_current_timezone()).split("`")
@@ -125,8 +149,8 @@ def prose(text: str, links: dict[str, str] | None = None) -> SafeString:
     def piece(index: int, part: str) -> str:
         if index % 2 == 0:
             return part
-        if links and part in links:
-            return format_html('<a href="{}"><code>{}</code></a>', links[part], part)
+        if address := links and (links.get(wording.link_key(f"{parts[index - 1]}`{part}`")) or links.get(part)):
+            return format_html('<a href="{}"><code>{}</code></a>', address, part)
         return format_html("<code>{}</code>", part)
 
     return format_html_join("", "{}", ((piece(index, part),) for index, part in enumerate(parts)))

@@ -7,6 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from rich.console import Console
 from rich.text import Text
 
+from lineage.events.labels.marks import plain, quoted
 from lineage.events.values import moment
 from lineage.graph.lookup import find_by_partial_name
 from lineage.store.models import Dataset
@@ -42,7 +43,7 @@ class Command(BaseCommand):
             could_not_run = failure.kind == Failure.Kind.CHECK_ERROR if at and failure else check.status == "error"
             values = f": expected {check.expected}, found {check.actual}" if check.actual and not at else ""
             verb = "could not run" if could_not_run else "failed"
-            self.say(f"{check.name} {verb} on {table.name}{values}", "bold red")
+            self.say(f"{plain(quoted(check))} {verb} on {table.name}{values}", "bold red")
             self.explain(trace.candidates)
         if not checks:
             self.say(f"No check {'was' if at else 'is'} failing on {table.name}.")
