@@ -8,6 +8,7 @@ import msgspec
 from django.utils.text import capfirst
 
 from lineage.core.pairs import grouped
+from lineage.events.labels.marks import words
 from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
@@ -86,7 +87,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     facts = {
         "Environment": not scope.in_production and scope.environment,
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
-        "Job": origin.job and f"`{origin.job.name}`",
+        "Job": origin.job and words(origin.job),
         "Cause": f"{cause} ({origin.confidence} confidence{', verified' * origin.is_settled})",
         "Owner": ", ".join(incident.owners) or f"None is known for the origin{others}",
         "Assigned to": incident.assignee and str(incident.assignee),
@@ -141,7 +142,7 @@ def _sql_change(origin: Candidate) -> Section:
     """Shows the lines that changed. The page has the whole diff."""
     changed = [line for line in (origin.sql_diff or "").splitlines()[2:] if line.startswith(("+", "-"))]
     code = "\n".join(line[0] + shorten(line[1:], 400) for line in changed[:MOST_LINES])
-    job = f" of `{shorten(origin.job.name, 200)}`" if origin.job and origin.cause != "check_change" else ""
+    job = f" of {shorten(words(origin.job), 200)}" if origin.job and origin.cause != "check_change" else ""
     lines = [Line(f"The SQL{job}", code=code)] if code else []
     return Section("What changed", lines, len(changed[MOST_LINES:]))
 
@@ -193,7 +194,7 @@ def _anomaly_detail(anomaly: Anomaly, effects: list[Anomaly]) -> str:
 
 def _failure_name(failure: Failure) -> str:
     table = f" on `{shorten(failure.dataset.name, 200)}`" if failure.dataset else ""
-    return f"`{shorten(failure.name, 200)}`{table}"
+    return shorten(words(failure), 300) + table
 
 
 def _check_values(check: Check) -> str:
@@ -244,7 +245,7 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
     path = []
     for step in forecast.path:
         detail = f"{verbs[step.progress]} {stamp(step.end)}"
-        path.append(Line(f"`{shorten(step.job.name, 200)}`", detail, page_url("job", step.job.id)))
+        path.append(Line(shorten(words(step.job), 200), detail, page_url("job", step.job.id)))
     facts = {
         "Environment": not scope.in_production and scope.environment,
         "Promise": sla.promise,
@@ -295,11 +296,11 @@ def digest(contents: list[AlertContent]) -> AlertContent:
     }
     by_group = grouped((CLOSED if each.label == CLOSED else each.kind, each.in_utc or each) for each in contents)
     sections, counts = [], []
-    for kind, (heading, words) in groups.items():
+    for kind, (heading, count) in groups.items():
         if found := sorted(by_group[kind], key=lambda each: each.tone != "bad"):
             lines = [Line(each.placed_title, shorten(each.summary, 240), each.url) for each in found[:MOST_LONG_LINES]]
             sections.append(Section(heading, lines, len(found) - len(lines)))
-            counts.append(words.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
+            counts.append(count.format(f"{len(found):,}", "" if len(found) == 1 else "s"))
     incidents = any("incident" in each.data for each in contents)
     environments = {each.environment for each in contents}
     return AlertContent(

@@ -33,6 +33,7 @@ class DependentOut(Schema):
     id: shapes.IdText
     namespace: shapes.TextOrNull = Field(description="For an exposure, its dbt project. For a check, its table's name.")
     name: str
+    label: shapes.TextOrNull = Field(description="For a job or a check, what it is.")
     columns: list[str] = Field(description="Empty where whole rows are affected.")
     owners: list[str]
     depth: int

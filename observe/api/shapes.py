@@ -92,6 +92,7 @@ class CandidateOut(Schema):
 class CheckOut(Schema):
     id: IdText
     name: str
+    label: str
     dataset: RefOut | None
     column: TextOrNull
     status: CheckStatus

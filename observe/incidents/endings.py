@@ -2,6 +2,8 @@
 
 from django.db import models
 
+from lineage.events.labels.marks import capital
+
 
 class Ending(models.TextChoices):
     """These include the endings of an anomaly, under the same values. Each label fits on a badge."""
@@ -24,19 +26,19 @@ class Ending(models.TextChoices):
 
 
 SENTENCES = {
-    Ending.RECOVERED: "`{name}` recovered{place}.",
-    Ending.RETIRED: "The check `{name}`{place} was retired{by} before it had passed again.",
-    Ending.DROPPED: "The check `{name}`{place} never passed again, and its table was dropped.",
-    Ending.QUIET: "The check `{name}`{place} never passed again, and is no longer reported.",
-    Ending.LOWERED: "The check `{name}`{place} had not passed again when its severity was lowered to info{by}.",
-    Ending.NEW_NORMAL: "The `{name}` anomaly{place} became the new normal.",
-    Ending.EXPECTED: "The `{name}` anomaly{place} was marked as expected{by}.",
-    Ending.DORMANT: "The `{name}` anomaly{place} ended because nothing more was reported.",
-    Ending.SWITCHED_OFF: "The `{name}` anomaly{place} ended because its monitor was switched off{by}.",
-    Ending.PAUSED: "The SLA `{name}` was paused{by} while it was missed.",
-    Ending.EDITED: "The SLA `{name}` was given new terms{by} while it was missed.",
-    Ending.DELETED: "The SLA `{name}` was deleted{by} while it was missed.",
-    Ending.AGED_OUT: "The failed results of the SLA `{name}` are too old to count, and no pass has followed them.",
+    Ending.RECOVERED: "{name} recovered{place}.",
+    Ending.RETIRED: "The check {name}{place} was retired{by} before it had passed again.",
+    Ending.DROPPED: "The check {name}{place} never passed again, and its table was dropped.",
+    Ending.QUIET: "The check {name}{place} never passed again, and is no longer reported.",
+    Ending.LOWERED: "The check {name}{place} had not passed again when its severity was lowered to info{by}.",
+    Ending.NEW_NORMAL: "The {name} anomaly{place} became the new normal.",
+    Ending.EXPECTED: "The {name} anomaly{place} was marked as expected{by}.",
+    Ending.DORMANT: "The {name} anomaly{place} ended because nothing more was reported.",
+    Ending.SWITCHED_OFF: "The {name} anomaly{place} ended because its monitor was switched off{by}.",
+    Ending.PAUSED: "The SLA {name} was paused{by} while it was missed.",
+    Ending.EDITED: "The SLA {name} was given new terms{by} while it was missed.",
+    Ending.DELETED: "The SLA {name} was deleted{by} while it was missed.",
+    Ending.AGED_OUT: "The failed results of the SLA {name} are too old to count, and no pass has followed them.",
     Ending.WITHDRAWN: "Later events showed that this was no failure.",
 }
 # Each of these completes "This incident was closed: ".
@@ -63,7 +65,7 @@ def closing_reason(ending: str, by: str) -> str:
 
 
 def ending_sentence(ending: str, by: str = "", name: str = "", place: str = "") -> str:
-    """`name` is that of the check, job, SLA or monitor, and `by` that of the person who ended it, if anyone did."""
+    """`name` stands for the check, job, SLA or monitor. `by` is the person who ended it, if anyone did."""
     if ending == Ending.NEW_NORMAL and by:
-        return f"The `{name}` anomaly{place} was marked as the new normal by {by}."
-    return SENTENCES[Ending(ending)].format(name=name, place=place, by=f" by {by}" if by else "")
+        return f"The {name} anomaly{place} was marked as the new normal by {by}."
+    return capital(SENTENCES[Ending(ending)].format(name=name, place=place, by=f" by {by}" if by else ""))

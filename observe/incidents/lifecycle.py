@@ -4,6 +4,7 @@ import msgspec
 from django.db.models import ProtectedError
 from django.utils import timezone
 
+from lineage.events.labels.marks import capital
 from lineage.store.models import Dataset, Job
 from observe.incidents.edits import edited_too
 from observe.incidents.effects import mark_effects
@@ -93,7 +94,7 @@ def _best_answer(members: list[Failure]) -> Candidate:
     answers = [(merit(failure, origin), origin) for failure in members if (origin := failure.origin)]
     if answers:
         return max(answers, key=lambda answer: answer[0])[1]
-    summary = f"`{members[0].name}` failed, and its origin could not be traced."
+    summary = f"{capital(members[0].in_sentence)} failed, and its origin could not be traced."
     return Candidate(dataset=None, cause="bad_data", confidence="low", summary=summary, evidence=[summary])
 
 

@@ -3,6 +3,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from lineage.events.labels.marks import quoted, words
 from lineage.store.models import Dataset, Job
 from lineage.store.models.options import LOOSE
 from observe.common.columns import StructsField
@@ -95,6 +96,7 @@ class Failure(models.Model):
     anomaly = models.ForeignKey(Anomaly, models.DO_NOTHING, null=True, related_name="failures", **LOOSE)
     partition = models.TextField(default="", help_text="The partition of a check, or the target of a job.")
     name = models.TextField(help_text="The name of the check, job, SLA or monitor.")
+    label = models.TextField(db_default="", default="", help_text="What the check or job was when it failed.")
     dataset = models.ForeignKey(Dataset, models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
     severity = models.TextField(choices=Severity)
     started_at = models.DateTimeField()
@@ -130,6 +132,11 @@ class Failure(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def in_sentence(self) -> str:
+        """Gives the words for what failed, as they stand in a sentence."""
+        return words(self) if self.kind == Failure.Kind.JOB else quoted(self)
 
     @property
     def is_advisory(self) -> bool:

@@ -154,7 +154,12 @@ def other_candidates(incident: Incident, failures: Iterable[Failure]) -> list[Ca
     traced, origin = msgspec.convert(incident.answer, Candidate), incident.origin
     traces = sorted((failure.trace.candidates for failure in failures), key=lambda found: found[:1] != [traced])
     own = next((found for found in traces if found and found[0].dataset == traced.dataset), [])
-    return [other for other in own if (other.dataset or other.job) != (origin.dataset or origin.job)]
+    return [other for other in own if _place_of(other) != _place_of(origin)]
+
+
+def _place_of(candidate: Candidate) -> str | None:
+    place = candidate.dataset or candidate.job
+    return place.id if place else None
 
 
 def earlier_origin(failure: Failure, latest: Candidate) -> Candidate | None:
@@ -202,7 +207,7 @@ def failed_writers(dataset_ids: Collection[int]) -> dict[int, list[FailedWriter]
             written[job_id].add(dataset_id)
     if not written:
         return {}
-    jobs = Job.objects.only("namespace", "name").in_bulk(list(written))
+    jobs = Job.objects.only("namespace", "name", "integration", "kind").in_bulk(list(written))
     tables = Dataset.objects.only("namespace", "name", "last_written_at").in_bulk(
         {key for job_id in jobs for key in written[job_id]}
     )

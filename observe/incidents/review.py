@@ -23,8 +23,9 @@ from observe.incidents.keys import key_of, requeue_followers
 from observe.incidents.models import Failure, TraceDependency
 from observe.incidents.traces import questions_of
 from observe.incidents.verifications import ask_for_new, findings_of
+from observe.quality.check_labels import labels_at
 from observe.tracing.answer import Trace
-from observe.tracing.history import History
+from observe.tracing.history import History, job_refs
 from observe.tracing.state import HORIZON
 from observe.tracing.trace import answer, load_together
 
@@ -71,6 +72,7 @@ def _review(ids: list[int]) -> None:
     due = list(Failure.objects.filter(id__in=ids, due=True).order_by("started_at", "id"))
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.
     traces = _traces([failure for failure in due if failure.retrace and not failure.retracted])
+    labels = _labels(due)
     with transaction.atomic():
         lock([LOCK])
         revisions = {failure.id: failure.revision for failure in due}
@@ -79,6 +81,7 @@ def _review(ids: list[int]) -> None:
         changed = [failure for failure in ready if failure.revision != revisions[failure.id]]
         rows = []
         for failure in ready:
+            failure.label = labels.get(failure.id) or failure.label
             if failure.id in traces:
                 trace, consulted = traces[failure.id]
                 failure.answer = msgspec.to_builtins(trace)
@@ -90,6 +93,17 @@ def _review(ids: list[int]) -> None:
         settle(ready)
         for failure in changed:
             Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)
+
+
+def _labels(failures: list[Failure]) -> dict[int, str]:
+    """Gives the label of each failure of a check or a job."""
+    kinds = (Failure.Kind.CHECK, Failure.Kind.CHECK_ERROR)
+    checks = labels_at({(one.subject, one.last_at) for one in failures if one.kind in kinds})
+    jobs = job_refs({one.subject for one in failures if one.kind == Failure.Kind.JOB})
+    return {
+        one.id: jobs[one.subject].label if one.subject in jobs else checks.get((one.subject, one.last_at), "")
+        for one in failures
+    }
 
 
 def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
@@ -128,7 +142,7 @@ def settle(failures: list[Failure]) -> None:
         rows = []
         for failure in of_rank:
             old, failure.key = failure.key, key_of(failure)
-            rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit")} | SETTLED)
+            rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit", "label")} | SETTLED)
             keys.add(failure.key)
             moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
         update(Failure, rows)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from lineage.events.labels.marks import opening, words
 from lineage.events.values import LATEST
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow
@@ -12,11 +13,11 @@ from observe.incidents.models import Failure, Incident, TimelineEntry
 Kind = TimelineEntry.Kind
 DERIVED = [Kind.OPENED, Kind.FAILED, Kind.RECOVERED, Kind.ENDED, Kind.RESOLVED, Kind.CLOSED, Kind.REOPENED]
 STARTS = {
-    Failure.Kind.CHECK: "Check `{}` failed",
-    Failure.Kind.CHECK_ERROR: "Check `{}` could not run",
-    Failure.Kind.JOB: "Job `{}` failed",
-    Failure.Kind.SLA: "SLA `{}` was missed",
-    Failure.Kind.ANOMALY: "Monitor `{}` found an anomaly",
+    Failure.Kind.CHECK: "Check {} failed",
+    Failure.Kind.CHECK_ERROR: "Check {} could not run",
+    Failure.Kind.JOB: "Job {} failed",
+    Failure.Kind.SLA: "SLA {} was missed",
+    Failure.Kind.ANOMALY: "Monitor {} found an anomaly",
 }
 
 
@@ -37,7 +38,9 @@ def sync_timeline(incident: Incident, members: list[Failure]) -> None:
 
 def failure_ending(failure: Failure, table: str | None) -> str:
     """Says how a failure ended, and who ended it."""
-    return ending_sentence(failure.ending or Ending.RECOVERED, failure.ended_by, failure.name, _place(failure, table))
+    return ending_sentence(
+        failure.ending or Ending.RECOVERED, failure.ended_by, failure.in_sentence, _place(failure, table)
+    )
 
 
 def last_of_each(members: Iterable[Failure]) -> list[Failure]:
@@ -65,7 +68,9 @@ def _lines(members: list[Failure], tables: dict[int | None, str]) -> list[tuple[
             recovered[failure.subject, failure.partition] = failure.recovered
             kind, text = Kind.RECOVERED if failure.recovered else Kind.ENDED, failure_ending(failure, table)
         else:
-            began = STARTS[Failure.Kind(failure.kind)].format(failure.name)
+            began = STARTS[Failure.Kind(failure.kind)].format(failure.in_sentence)
+            if failure.kind == Failure.Kind.JOB and not words(failure).startswith("`"):  # Its label says what it is.
+                began = f"{opening(failure)} failed"
             kind, text = Kind.FAILED, f"{began}{_place(failure, table)}."
         if not failure.effect_of_id:
             lines.append((at, kind, text))

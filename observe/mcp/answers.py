@@ -89,12 +89,7 @@ def read_incident(id: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")], page: Pag
     failures = list(incidents.failures_of(incident).defer("answer")[: page * PAGE + 1])
     answer = _brief(incident) | {
         "failures": [
-            {
-                "kind": one.kind,
-                "name": one.name,
-                "table": one.dataset and one.dataset.name,
-                "ended": _time(one.ended_at),
-            }
+            _named(one) | {"kind": one.kind, "table": one.dataset and one.dataset.name, "ended": _time(one.ended_at)}
             for one in _page(failures, page)
         ],
         "repair": [{"do": step.action, "command": step.command, "done": step.done} for step in _page(plan.steps, page)],

@@ -93,7 +93,7 @@ def test_a_failed_parent_opens_one_only_until_a_child_explains_it():
 
 def test_a_dbt_parse_error_opens_one():
     send(*recording("dbt-extras/parse_error_structured"))
-    assert [incident.title for incident in open_incidents()] == ["dbt-run-subscriptions failed"]
+    assert [incident.title for incident in open_incidents()] == ["Project subscriptions failed"]
 
 
 def test_one_mapped_task_does_not_mend_another():

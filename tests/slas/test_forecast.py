@@ -172,7 +172,7 @@ def test_terms_are_suggested_from_the_schedule_of_a_new_job(world):
     kind = {"jobType": {"integration": "AIRFLOW", "jobType": "DAG"}}
     world.send(event("load_orders", hour("02:00", -1), outputs=["orders"], job_facets=kind, airflowDagRun=dag))
     [deadline, _] = suggest(world.sla(freshness="1d"), hour("00:00"))
-    assert (deadline.value, deadline.basis) == ("0 3 * * 1-5", "From the schedule of load_orders")
+    assert (deadline.value, deadline.basis) == ("0 3 * * 1-5", "From the schedule of DAG load_orders")
 
 
 def test_writes_around_midnight_suggest_a_deadline_after_them():

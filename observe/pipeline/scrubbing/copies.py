@@ -28,7 +28,7 @@ COPIES = {
     "monitors.Monitor": "name",
     "monitors.Anomaly": "name sentence silent_namespace",
     "incidents.Incident": "title answer stated_origin",
-    "incidents.Failure": "name partition answer",
+    "incidents.Failure": "name label partition answer",
     "incidents.TimelineEntry": "text",
     "slas.Sla": "reason outlook subject_namespace subject_name",
     "slas.Miss": "reason",
@@ -58,7 +58,8 @@ class Copies:
         """Returns how many rows changed."""
         changed = 0
         for label, fields in COPIES.items():
-            changed += self._redact_rows(self.apps.get_model(label).objects.all(), fields.split())
+            model = self.apps.get_model(label)  # An earlier migration's model lacks the fields that came later.
+            changed += self._redact_rows(model.objects.all(), [one for one in fields.split() if hasattr(model, one)])
         self._follow_jobs()
         return changed + self._redact_rows(self.apps.get_model("lineage.Event").objects.exclude(error=""), ["error"])
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from lineage.events.labels.marks import plain, words
 from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.tracing.answer import Candidate, Hop
@@ -64,7 +65,7 @@ def _list_failures(failures: Sequence[Failure], cards: dict[str, Card]) -> None:
         is_open_anomaly = failure.kind == Failure.Kind.ANOMALY and not failure.ended_at
         if is_open_anomaly and card and card.look != look("hop", "failed"):
             card.look = failure_look(failure)
-        row = CardRow(failure.name, look=failure_look(failure), href=failure_path(failure))
+        row = CardRow(plain(words(failure)), look=failure_look(failure), href=failure_path(failure))
         rows.setdefault(str(failure.dataset_id), {}).setdefault(failure.subject, row)
     for key in rows.keys() & cards.keys():
         listed = list(rows[key].values())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from lineage.events.labels.marks import words
+from lineage.events.labels.marks import quoted, words
 from observe.common.urls import page_path
 from observe.incidents.models import Failure
 from observe.incidents.verifications import Asked
@@ -58,5 +58,6 @@ def links_by_name(candidates: Sequence[Candidate], failures: Iterable[Failure] =
         for hop in candidate.path:
             add(hop.dataset, hop.column, hop.job)
     for failure in (one for one in failures if one.kind != Failure.Kind.ANOMALY):  # Many monitors share one name.
-        links.setdefault(failure.name, failure_path(failure))
+        if failure.kind == Failure.Kind.JOB or quoted(failure) == words(failure):  # Tables share a label of words.
+            links.setdefault(link_key(words(failure)), failure_path(failure))
     return links

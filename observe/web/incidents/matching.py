@@ -53,7 +53,7 @@ def _shows(word: str) -> Q:
         has_word(word, *FIELDS),
         Q(impact_count=as_id(word[:9]) or -1),
         is_open & Q(severity__iexact=word),
-        Q(id__in=failures.filter(has_word(word, "name")).values("incident")),
+        Q(id__in=failures.filter(has_word(word, "name", "label")).values("incident")),
         Q(id__in=with_environment(Incident.objects.all()).filter(Q(environment__iexact=word)).values("id")),
         # A label matches only by whole words. Otherwise a search for part of a table's name could match a label too.
         *(condition for label, condition in labels if word.lower() in label.lower().replace(",", "").split()),

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.text import capfirst
 
 from lineage.core.ids import run_key
+from lineage.events.labels.marks import words
 from lineage.store.models import Run
 from observe.accounts.models import User
 from observe.alerts.holds import incident_holds
@@ -30,6 +31,7 @@ from observe.web.common.paging import paginate, sort
 from observe.web.common.roles import action_for, signed_in
 from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import options
+from observe.web.common.wording import link_key
 from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
 from observe.web.incidents.failures import links_by_name
@@ -111,7 +113,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
 
 def _repair_links(repair: RepairPlan) -> dict[str, str]:
     named = [(page, ref) for step in repair.steps for page, ref in (("job", step.job), ("dataset", step.dataset))]
-    return {ref.name: page_path(page, ref.id) for page, ref in named if ref}
+    return {link_key(words(ref)): page_path(page, ref.id) for page, ref in named if ref}
 
 
 @action_for("editor")
