@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from lineage.events.labels.marks import words
 from lineage.events.values import EARLIEST, LATEST
 from lineage.graph.order import postorder
 from lineage.store.models import Job
@@ -145,7 +146,7 @@ def _action(table: AffectedTable, origin: Candidate, since: datetime, history: H
     name = f"`{history.dataset(table.state.dataset_id).name}`"
     # A period begins well before its run, so rows that were written since its start may be good ones.
     when = f"for the periods from {stamp(since)} on" if table.period else f"from {stamp(since)} on"
-    job = f"`{history.job(table.job_id).name}`" if table.job_id else None
+    job = words(history.job(table.job_id)) if table.job_id else None
     fix = ""
     if table.is_origin:
         own_edit = origin.job is not None and int(origin.job.id) == table.job_id
@@ -178,7 +179,7 @@ def _without_tables(incident: Incident, failures: list[Failure]) -> tuple[Repair
     mended = all(failure.recovered for failure in latest)
     done_at = (latest[-1].ended_at if latest else incident.resolved_at) if mended else None
     job = Job.objects.filter(id=int(origin.job.id)).first() if origin.job else None
-    name, since = f"`{job.name}`" if job else "it", origin.bad_at or incident.opened_at
+    name, since = words(job) if job else "it", origin.bad_at or incident.opened_at
     if origin.cause == "check_change":
         action = f"Undo the edit to the check, or make the data meet it. Then run {name} again."
     elif not origin.has_table:
