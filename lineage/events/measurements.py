@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from lineage.events.event import ParsedEvent
+from lineage.events.row_changes import RowChanges
 from lineage.events.values import Json
 
 PRODUCER = "urn:lineage-observe:connection"
@@ -68,6 +69,7 @@ class Profile(Struct, omit_defaults=True, rename="camel"):
     rows: int = 0  # The columns' figures are of this many rows.
     time_column: str = ""  # If this is set, those rows are the most recent by it.
     columns: dict[str, ColumnProfile] = {}
+    changes: RowChanges | None = None  # The rows of a small table differ in this way from those last measured.
     day: Day | None = None  # A measurement with a day's profile says nothing else, but for its time column.
 
 

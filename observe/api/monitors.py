@@ -1,12 +1,12 @@
 """Routes for anomalies, monitors and their rules."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
-from ninja import Field, Router
+from ninja import Field, Router, Schema
 from ninja.errors import HttpError
 from ninja.pagination import paginate
 
@@ -28,16 +28,28 @@ from observe.pipeline.changes import monitors as monitor_changes
 router = Router(tags=["Monitors"])
 
 State = Literal["learning", "watching", "unusual", "dormant", "off"]
+Kind = Literal[shapes.MonitorKind, "column"]
 Sensitivity = Literal["low", "normal", "high"]
 
 
+class SegmentOut(Schema):
+    column: str
+    value: str | None = Field(description="Only for an admin token, and only with `show_values`.")
+
+
 class PlacedAnomalyOut(shapes.AnomalyOut, InEnvironment):
-    pass
+    segment: SegmentOut | None = Field(description="The unusual or missing rows share one value of this column.")
+    sql: shapes.TextOrNull = Field(description="A query that shows the values.")
+
+    @staticmethod
+    def resolve_segment(anomaly: Anomaly, context: dict[str, Any]) -> Reply | None:
+        value = anomaly.segment_value if context["request"].auth.allows("admin") else None
+        return {"column": anomaly.segment_column, "value": value} if anomaly.segment_column else None
 
 
 class MonitorOut(InEnvironment):
     id: shapes.IdText
-    kind: shapes.MonitorKind
+    kind: Kind
     name: str
     dataset: shapes.RefOut | None
     job: shapes.RefOut | None
@@ -117,12 +129,13 @@ def monitors(
     request: HttpRequest,
     namespace: Text | None = None,
     name: Text | None = None,
-    kind: shapes.MonitorKind | None = None,
+    kind: Kind | None = None,
     state: State | None = None,
     environment: Text | None = None,
 ) -> QuerySet[Monitor]:
-    chosen = {key: value for key, value in (("kind", kind), ("state", state)) if value}
-    return filtered(queries.all_monitors(), environment).filter(_of_tables(namespace, name), **chosen)
+    """The kinds `nulls` and `value` also list the monitors of profiled columns, which watch both."""
+    found = filtered(queries.all_monitors(), environment).filter(_of_tables(namespace, name))
+    return found.filter(queries.of_kind(kind) if kind else Q(), Q(state=state) if state else Q())
 
 
 @router.get("monitor-rules", response=list[RuleOut])

@@ -29,6 +29,7 @@ DIMENSIONS: dict[str, Dimension] = {
     MonitorKind.SCHEMA: Dimension.CONSISTENCY,
     MonitorKind.NULLS: Dimension.COMPLETENESS,
     MonitorKind.VALUE: Dimension.VALIDITY,
+    MonitorKind.COLUMN: Dimension.VALIDITY,
     MonitorKind.DURATION: Dimension.TIMELINESS,
 }
 

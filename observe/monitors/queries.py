@@ -15,7 +15,9 @@ from observe.monitors.rules import MonitorSettings, Rules
 from observe.monitors.terms import MonitorKind, MonitorState
 
 URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
+ANOMALY_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.COLUMN]
 TABLE_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.DURATION]
+COLUMN_KINDS = (MonitorKind.NULLS, MonitorKind.VALUE)  # A column's monitor finds anomalies of both these kinds.
 # These say why a table has no monitor of a kind.
 MISSING = {
     MonitorKind.FRESHNESS: "No batch job has reported a write to it, and no connection measures it.",
@@ -46,6 +48,11 @@ def all_monitors() -> QuerySet[Monitor]:
     )
 
 
+def of_kind(kind: str) -> Q:
+    """Selects the monitors that can find anomalies of a kind."""
+    return Q(kind__in=[kind, MonitorKind.COLUMN] if kind in COLUMN_KINDS else [kind])
+
+
 def monitors_of(subject: int) -> QuerySet[Monitor]:
     """Lists the monitors of a dataset or a job, those that need attention first."""
     return all_monitors().filter(subject=subject).order_by(rank_by("state", URGENCY).desc(), "kind", "name", "-last_at")
@@ -63,7 +70,7 @@ class KindCoverage(NamedTuple):
 
 
 def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
-    """Says for each table which kinds are watched, and why the others are not."""
+    """Says for each table which kinds are watched, and why the others are not. Columns stand for nulls and values."""
     found = defaultdict(list)
     rows = Monitor.objects.defer("checkpoints").filter(subject__in=[dataset.id for dataset in datasets])
     for monitor in rows.order_by(rank_by("state", URGENCY).desc(), "name", "-last_at"):
@@ -72,6 +79,7 @@ def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
         dataset.id: [
             KindCoverage(kind, own := found[dataset.id, kind], reason(own[0], dataset) if own else MISSING[kind])
             for kind in TABLE_KINDS
+            if found[dataset.id, kind] or kind not in (COLUMN_KINDS if found[dataset.id, "column"] else ["column"])
         ]
         for dataset in datasets
     }

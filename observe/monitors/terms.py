@@ -15,6 +15,7 @@ class MonitorKind(models.TextChoices):
     NULLS = "nulls"
     VALUE = "value"
     DURATION = "duration"
+    COLUMN = "column"  # It watches every figure of a profiled column. Its anomalies are of the kinds NULLS and VALUE.
 
 
 class MonitorState(models.TextChoices):

@@ -17,9 +17,10 @@ from observe.accounts.models import LoginAttempt
 from observe.operations.models import Heartbeat, SharedKey
 from observe.operations.schema import applied_migrations
 from observe.pipeline.rebuild import DERIVATION_VERSION
+from observe.warehouses.models import TableVersion
 
 BATCH = 100
-LEFT_OUT = (LoginAttempt, Heartbeat, SharedKey)
+LEFT_OUT = (LoginAttempt, Heartbeat, SharedKey, TableVersion)
 
 
 class BackupError(Exception):

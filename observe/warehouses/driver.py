@@ -1,6 +1,7 @@
 """Talks to one warehouse, and never waits for it much longer than its timeout."""
 
 import threading
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import sqlalchemy
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError
 
-from observe.warehouses.engines import ENGINES, MARIADB, MYSQL
+from observe.warehouses.engines import ENGINES, MARIADB, MYSQL, SQLITE
 from observe.warehouses.errors import NoAnswerError, UnavailableError, connection_problem, query_problem
 from observe.warehouses.sign_in import prepare
 
@@ -53,6 +54,9 @@ class Driver:
         connection = pool.connect().execution_options(no_parameters=True)
         if self.engine in (MYSQL, MARIADB):  # Either scheme may be used for either server.
             self.engine = MARIADB if getattr(connection.dialect, "is_mariadb", False) else MYSQL
+        if self.engine is SQLITE:  # SQLite has no checksum function of its own.
+            native: Any = connection.connection.driver_connection
+            native.create_function("crc32", 1, lambda text: text and zlib.crc32(text.encode()), deterministic=True)
         return connection
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:

@@ -9,7 +9,8 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.events.measurements import Profile, measurement_event
 from observe.warehouses.errors import NoAnswerError, UnavailableError
-from observe.warehouses.models import MeasuredTable
+from observe.warehouses.lookups import is_lookup, look_for_changes
+from observe.warehouses.models import MeasuredTable, TableVersion
 from observe.warehouses.quoting import is_quotable
 from observe.warehouses.specs import TableSettings, settings_of
 from observe.warehouses.tables import ALL_ROWS, Table
@@ -17,6 +18,7 @@ from observe.warehouses.tables import ALL_ROWS, Table
 MOST_COLUMNS = 50
 SETTLING = timedelta(minutes=5)
 MOST_WAITS = 6
+LOOKUP_AGAIN = timedelta(hours=25)  # A small table that its job seldom writes may be edited by hand meanwhile.
 
 
 class Fingerprint(msgspec.Struct, frozen=True):
@@ -53,29 +55,33 @@ def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, 
     # Some catalogues keep whole seconds, so a second change within the same second would not show.
     counter = 0 if entry.changed_at and entry.changed_at > now - timedelta(seconds=2) else entry.counter
     untouched = last and counter and (entry.generation, counter) == (last.generation, last.counter)
-    marker = table.session.engine.marker
+    marker, version = table.session.engine.marker, None
     if (
         last
         and untouched
         and (marker != "late" or table.size == last.rows)
         and not is_reported
         and (terms, schema) == (last.terms, last.schema)
+        and (not is_lookup(table, settings, last.rows) or TableVersion.objects.filter(table=state).update(seen_at=now))
     ):
         seen, rows = last, last.rows
     else:
         rows = table.size if holds_rows else None
         newest = _add_columns(profile, state, table, settings, now)
+        if profile.columns and is_lookup(table, settings, rows):
+            version = _add_changes(profile, state, table)
+            state.next_at = state.next_at or now + LOOKUP_AGAIN
         # An answer that is missing must not look like a change.
         content = make_id(newest, repr(profile.columns)) if newest or profile.columns else None
         seen = Fingerprint(entry.generation, counter, rows, terms, content, schema)
-    profile.changed = is_reported or not last or seen.follows(last, by_counter=marker != "eager")
+    profile.changed = is_reported or not last or bool(profile.changes) or seen.follows(last, marker != "eager")
 
     # An unreported load may still be running, so a change is measured again later, several times if rows are gone.
     shrank = bool(last and rows is not None and rows < (last.rows or 0))
     if last and profile.changed and not is_reported and state.waits < (MOST_WAITS if shrank else 1):
         state.waits, state.next_at = state.waits + 1, now + SETTLING
         return None
-    state.waits, state.seen = 0, msgspec.to_builtins(seen)
+    state.waits, state.seen, state.new_version = 0, msgspec.to_builtins(seen), version
     if last and profile.changed and not is_reported:
         state.changed_at = now
     if marker == "exact":
@@ -85,6 +91,18 @@ def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, 
     shown = entry.columns.values() if profile.changed or not last or last.schema != schema else ()
     columns = [(column.name, column.type) for column in shown]
     return measurement_event(connection.namespace, state.name, timezone.now(), rows, columns, profile)
+
+
+def _add_changes(profile: Profile, state: MeasuredTable, table: Table) -> TableVersion | None:
+    """Compares the rows of a small table with those last measured. A failure here keeps the rest of the profile."""
+    try:
+        version, profile.changes = look_for_changes(state, table, list(profile.columns))
+    except UnavailableError:
+        raise
+    except NoAnswerError as error:
+        state.problem = f"its rows could not be compared, because {error}"
+        return None
+    return version
 
 
 def _add_columns(

@@ -81,5 +81,15 @@ class MeasuredTable(models.Model):
     suggested = models.TextField(db_default="", help_text="A likely time column, if the table is listed without one.")
     days = models.JSONField(null=True, help_text="The `Bookmark` that says how far its days have been read.")
 
+    new_version: "TableVersion | None" = None  # This is saved together with the measurement that describes it.
+
     def __str__(self) -> str:
         return self.name
+
+
+class TableVersion(models.Model):
+    """The checksums of a small table, with which its next version is compared. No event, page or backup has them."""
+
+    table = models.OneToOneField(MeasuredTable, models.CASCADE, primary_key=True, related_name="+")
+    seen_at = models.DateTimeField(help_text="When the table was last seen to be this version.")
+    checksums = models.BinaryField(help_text="Its `Checksums`, as MessagePack.")

@@ -156,3 +156,5 @@ def _reason_to_wait(
 
 def _save(state: MeasuredTable) -> None:
     update(MeasuredTable, [{"id": state.id} | {name: getattr(state, name) for name in STATE}])
+    if state.new_version:
+        state.new_version.save()

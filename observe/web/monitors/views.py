@@ -31,13 +31,13 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
     rows = queries.all_anomalies().filter(
         containing(params.text(request, "q"), "sentence", "name", "kind", "dataset__name", "job__name")
     )
-    if kind := params.choice(request, "kind", MonitorKind.values):
+    if kind := params.choice(request, "kind", queries.ANOMALY_KINDS):
         rows = rows.filter(kind=kind)
     if state := params.choice(request, "state", ("open", "ended")):
         rows = rows.filter(ended_at__isnull=state == "open")
     rows = without_effects(environments.filtered(request, rows))
     context = {
-        "kinds": MonitorKind.choices,
+        "kinds": [(kind.value, kind.label) for kind in queries.ANOMALY_KINDS],
         "states": [("open", "Going on"), ("ended", "Ended")],
         "counts": _counts(request),
     }

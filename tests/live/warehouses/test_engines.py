@@ -16,12 +16,14 @@ from tests.support.services import free_port
 from tests.support.world import world  # noqa: F401
 from tests.warehouses.recorders import Databricks
 from tests.warehouses.support import Shop, evidence, only_loopback, session, verdict  # noqa: F401
+from tests.warehouses.test_lookups import compares_rows
 
 SERVERS = {"mysql": MySql, "trino": Trino, "snowflake": FakeSnow}
 # PostgreSQL stands in for Redshift, with Redshift's two views of the catalogue.
 REDSHIFT_VIEWS = [
     f"CREATE VIEW svv_{name} AS SELECT * FROM information_schema.{name}" for name in ("tables", "columns")
 ]
+REDSHIFT_STRTOL = "CREATE FUNCTION strtol(t TEXT, base INT) RETURNS INT RETURN ('x' || lpad(t, 8, '0'))::BIT(32)::INT"
 # Trino's tables in memory take no UPDATE.
 FAULT = [
     "CREATE TABLE broken AS SELECT id, CASE WHEN id > 4 THEN n END AS n FROM prices",
@@ -58,6 +60,8 @@ def shop(request, engine, server_of, world, tmp_path, monkeypatch):  # noqa: F81
     if engine == "redshift":
         shop = Shop(world, "postgresql", tmp_path, request.getfixturevalue("postgres"))
         shop.run(*REDSHIFT_VIEWS)
+        with shop._open() as connection:
+            connection.execute(REDSHIFT_STRTOL)
         relay = RedshiftRelay(shop.server)
         request.addfinalizer(relay.shutdown)
         database = shop.url.rpartition("/")[2]
@@ -79,6 +83,11 @@ def test_the_first_email_has_the_verified_origin(shop):
         " ".join(shop.world.text().replace("`", "").split())
     )
     assert not Query.objects.exclude(error="").exists()
+
+
+@pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
+def test_the_rows_of_a_small_table_are_compared(shop):
+    compares_rows(shop)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,160 @@
+"""Finds which columns and how many rows of a small table have changed, from checksums that the warehouse works out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache, reduce
+
+import msgspec
+from django.utils import timezone
+from sqlglot import exp, parse_one
+
+from lineage.events.row_changes import RowChanges
+from observe.warehouses.catalogue import Type, type_of
+from observe.warehouses.models import MeasuredTable, TableVersion
+from observe.warehouses.quoting import literal
+from observe.warehouses.specs import TableSettings
+from observe.warehouses.tables import ALL_ROWS, Table
+
+MOST_ROWS = 10_000
+MOST_NAMED = 200  # An event identifies this many rows of each kind of change.
+UNIQUE = 0.9  # A key must tell this share of the rows apart, so a table with a few repeats keeps its natural key.
+LONGEST_KEY = 3
+KEY_NAME = re.compile(r"(^|_)(id|key|code)$")
+CELL_RANGE = 2**16  # One changed cell in this many goes unseen.
+# Each gives a number below 2**24 for the text `t`.
+CHECKSUMS = {
+    "postgres": "CAST(CAST('x' || LEFT(MD5(t), 6) AS BIT(24)) AS INT)",
+    "redshift": "STRTOL(LEFT(MD5(t), 6), 16)",
+    "mysql": "CRC32(t) & 16777215",
+    "sqlite": "CRC32(t) & 16777215",  # `observe.warehouses.driver` defines this function.
+    "duckdb": "CAST('0x' || LEFT(MD5(t), 6) AS INT)",
+    "snowflake": "BITAND(HASH(t), 16777215)",
+    "bigquery": "FARM_FINGERPRINT(t) & 16777215",
+    "databricks": "CRC32(CAST(t AS BINARY)) & 16777215",
+    "trino": "BITWISE_AND(CRC32(TO_UTF8(t)), 16777215)",
+}
+CASTS_ANYTHING = ("postgres", "mysql", "sqlite", "duckdb")  # Other engines refuse to cast some nested types to text.
+
+
+class Checksums(msgspec.Struct):
+    """One version of a table."""
+
+    key: tuple[str, ...]
+    types: dict[str, str]  # These are the columns that were read. Without a key, none is summed.
+    groups: dict[int, list[int]]  # Each checksum of a key has its number of rows, and then a sum for each column.
+
+
+def is_lookup(table: Table, settings: TableSettings, rows: int | None) -> bool:
+    """Tells whether a table of this size has its rows compared. A table with a time column is watched by its days."""
+    most = min(MOST_ROWS, table.session.connection.most_rows)
+    is_listed = table.session.connection.thorough and settings.profile and not settings.time_column
+    return is_listed and not table.entry.is_view and rows is not None and rows <= most
+
+
+def look_for_changes(
+    state: MeasuredTable, table: Table, columns: Sequence[str]
+) -> tuple[TableVersion, RowChanges | None]:
+    """Returns the table's present version unsaved, and how it differs from the stored one, if it does."""
+    now, stored = timezone.now(), TableVersion.objects.filter(table=state).first()
+    last = stored and msgspec.msgpack.decode(stored.checksums, type=Checksums)
+    present = take_checksums(table, columns, last)
+    changes = compare(last, present, stored.seen_at) if stored and last else None
+    if changes and len(present.groups) < UNIQUE * sum(group[0] for group in present.groups.values()):
+        present = take_checksums(table, columns, None)  # The key that fitted the first few rows no longer does.
+    return TableVersion(table=state, seen_at=now, checksums=msgspec.msgpack.encode(present)), changes
+
+
+def take_checksums(table: Table, columns: Sequence[str], last: Checksums | None) -> Checksums:
+    """Takes one query. It takes a second to find a key, unless the last version's key can be used again."""
+    known = table.entry.columns
+    types = {key: known[key].type for key in columns if _can_be_text(table, key)}
+    if not types:
+        return Checksums((), {}, {})
+    if last and last.groups and all(types.get(key) == last.types[key] for key in last.key or last.types):
+        key = last.key or (() if types == last.types else _find_key(table, list(types)))
+    else:
+        key = _find_key(table, list(types))
+    whole_key = _joined(table, key or list(types))
+    # A cell is summed together with its key, so that equal values have no equal checksums.
+    sums = [exp.Sum(this=_checksum(table, _concat(whole_key, _text(table, name)))) for name in types if key]
+    shown = [_checksum(table, whole_key), exp.Count(this=exp.Star()), *sums]
+    select = table._select(shown, ALL_ROWS).group_by(literal(1)).limit(2 * MOST_ROWS)
+    groups = {
+        int(group): [int(count), *(int(total or 0) % CELL_RANGE for total in totals)]
+        for group, count, *totals in table.session.fetch(select.sql(table.session.engine.dialect))
+    }
+    table.session.forget()  # A batch would otherwise keep this large answer for each of its tables.
+    return Checksums(key, types, dict(sorted(groups.items())))
+
+
+def key_checksum(table: Table, key: Sequence[str]) -> exp.Expr:
+    """Gives the expression whose values `RowChanges.rows` lists."""
+    return _checksum(table, _joined(table, key))
+
+
+def compare(before: Checksums, after: Checksums, since: datetime) -> RowChanges | None:
+    """Compares the columns that kept their type. Gives None if they are the same, or the rows cannot be matched."""
+    keys = [[(name, one.types[name]) for name in one.key or one.types] for one in (before, after)]
+    if keys[0] != keys[1]:
+        return None
+    summed = before.types if before.key else {}
+    places = {name: place for place, name in enumerate(summed, 1) if summed[name] == after.types.get(name)}
+    shared = [(name, places[name], place) for place, name in enumerate(after.types, 1) if name in places]
+    counts, columns, rows = Counter[str](), Counter[str](), defaultdict(list)
+    for group in sorted(before.groups.keys() | after.groups.keys()):
+        old, new = before.groups.get(group, [0]), after.groups.get(group, [0])
+        if old[0] != new[0]:
+            kind = "added" if new[0] > old[0] else "removed"
+            counts[kind] += abs(new[0] - old[0])
+            counts["repeated"] += max(new[0] - max(old[0], 1), 0)
+        elif differing := [name for name, old_place, new_place in shared if old[old_place] != new[new_place]]:
+            kind = "changed"
+            counts[kind] += 1
+            columns.update(differing)
+        else:
+            continue
+        rows[kind].append(group)
+    named = {kind: own[:MOST_NAMED] for kind, own in rows.items() if after.key}
+    return RowChanges(since, after.key, **counts, columns=dict(columns), rows=named) if rows else None
+
+
+def _find_key(table: Table, columns: list[str]) -> tuple[str, ...]:
+    """Tries the columns that are named like a key, then the first columns together, and then each text column."""
+    choices = [(name,) for name in columns if KEY_NAME.search(name)]
+    choices += [tuple(columns[:length]) for length in range(1, LONGEST_KEY + 1)]
+    choices = list(dict.fromkeys([*choices, *((name,) for name in columns if table.has(name, ["text"]))]))
+    counts = [exp.Count(this=exp.Distinct(expressions=[_joined(table, choice)])) for choice in choices]
+    total, *distinct = table._ask(table._select([exp.Count(this=exp.Star()), *counts], ALL_ROWS))
+    return next((choice for choice, count in zip(choices, distinct, strict=True) if count >= UNIQUE * total), ())
+
+
+def _can_be_text(table: Table, key: str) -> bool:
+    column, dialect = table.column(key), table.session.engine.dialect
+    return column.kind != "other" or dialect in CASTS_ANYTHING or type_of(column.type, dialect) == Type.BOOLEAN
+
+
+def _text(table: Table, key: str) -> exp.Expr:
+    cell: exp.Expr = table._reference(key)
+    if table.session.engine.dialect == "redshift" and type_of(table.column(key).type, "redshift") == Type.BOOLEAN:
+        cell = exp.cast(cell, "int")  # Redshift casts no boolean to text.
+    return exp.Cast(this=cell, to=exp.DataType.build("varchar"))
+
+
+def _joined(table: Table, keys: Sequence[str]) -> exp.Expr:
+    return reduce(_concat, [exp.Coalesce(this=_text(table, key), expressions=[literal("")]) for key in keys])
+
+
+def _concat(first: exp.Expr, second: exp.Expr) -> exp.Expr:
+    return exp.DPipe(this=exp.DPipe(this=first.copy(), expression=literal("|")), expression=second)
+
+
+def _checksum(table: Table, text: exp.Expr) -> exp.Expr:
+    template = _template(table.session.engine.dialect)
+    return template.transform(lambda node: text.copy() if isinstance(node, exp.Column) else node)
+
+
+@cache
+def _template(dialect: str) -> exp.Expr:
+    return parse_one(CHECKSUMS[dialect], dialect)
