@@ -23,7 +23,7 @@ from lineage.events.datasets import (
 from lineage.events.event import EventDataset, JobName, ParsedEvent
 from lineage.events.exposures import DERIVED_FACET
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
-from lineage.events.measurements import MEASUREMENT, Profile, is_measurement, read_profile
+from lineage.events.measurements import MEASUREMENT, Profile, day_of, is_measurement, read_profile
 from lineage.events.values import EARLIEST, Json, mapping
 from lineage.store.documents import DocumentBatch
 from lineage.store.models.graph import IMPLIED, LISTED, edge_stamp
@@ -261,7 +261,7 @@ class Batch:
         self.observations.append(
             {"name_id": mention.id, "subject": subject, "at": at, "schema_id": schema_id, "catalogue": catalogue}
             | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
-            | {"profile": profile and to_builtins(profile)}
+            | {"profile": profile and to_builtins(profile), "day": profile and day_of(profile, at)}
         )
         if schema:
             self._derive(mention.id, _schema_facet(schema, catalogue), at, schema_id, event_count)

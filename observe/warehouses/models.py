@@ -37,6 +37,7 @@ class Connection(models.Model):
     answered_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True, help_text="When it last could not be reached.")
     error = models.TextField(default="", help_text="Empty once it has answered again.")
+    listed_at = models.DateTimeField(null=True, help_text="When its catalogue was last searched for listed tables.")
     spent_on = models.DateField(null=True)
     spent = models.IntegerField(default=0, help_text="Queries on that day, in UTC.")
     verifying_until = models.DateTimeField(null=True, help_text="The end of a worker's lease.")

@@ -105,6 +105,7 @@ class Observation(models.Model):
     null_counts = models.JSONField(null=True, help_text="By column name in lower case.")
     measured = models.BooleanField(help_text="It has a count.")
     profile = models.JSONField(null=True, help_text="A `Profile`, if a warehouse connection made the observation.")
+    day = models.DateField(null=True, help_text="Set if the profile has figures of columns, which are of this day.")
 
     class Meta:
         get_latest_by = ["at", "subject", "name_id"]
@@ -123,6 +124,11 @@ class Observation(models.Model):
                 fields=["dataset", "at", "subject", "name_id"],
                 condition=models.Q(profile__isnull=False),
                 name="observation_profile",
+            ),
+            models.Index(
+                fields=["dataset", "at", "subject", "name_id"],
+                condition=models.Q(day__isnull=False),
+                name="observation_columns",
             ),
         ]
 
