@@ -14,8 +14,9 @@ from datetime import datetime, timedelta, timezone
 from importlib.metadata import version
 from pathlib import Path
 
-from lineage_observe_client import dbt, exposures, gate, impact, runs
+from lineage_observe_client import dbt, gate, impact, runs, server
 from lineage_observe_client.errors import InputError, describe, log
+from lineage_observe_client.files import read
 from lineage_observe_client.manifest import Manifest
 from lineage_observe_client.results import Dataset
 from lineage_observe_client.soda import v3
@@ -75,20 +76,58 @@ def _impact(arguments: argparse.Namespace) -> int:
     return 1 if reasons else 0
 
 
-def _report(arguments: argparse.Namespace) -> int:
-    with _reading(arguments.results or "sources.json"):
-        run = arguments.read(arguments)
+def _soda(arguments: argparse.Namespace) -> int:
+    with _reading(arguments.results):
+        run = v3.run_of_file(arguments.results, arguments.configuration, arguments.checks, arguments.namespace)
     named = replace(run, job=arguments.job_name or run.job)
     return _deliver(arguments, "Check results", lambda: runs.send([named], arguments.job_namespace))
 
 
+def _dbt(arguments: argparse.Namespace) -> int:
+    files = dbt.artifacts_in(arguments.folder or dbt.target_folder(arguments.project_dir))
+    if not arguments.namespace:
+        # The results say which target they are from, so `dbt build --target prod` needs no option here.
+        ran_with = dbt.options_of_run(files)
+        arguments.profile = arguments.profile or ran_with.get("profile")
+        arguments.target = arguments.target or ran_with.get("target")
+        if not arguments.profiles_dir and Path(ran_with.get("profiles_dir") or "", "profiles.yml").exists():
+            arguments.profiles_dir = ran_with.get("profiles_dir")
+    job_namespace = arguments.job_namespace or runs.default_namespace("dbt")
+    return _send_artifacts(arguments, "dbt's artifacts", files, source=arguments.source, job_namespace=job_namespace)
+
+
+def _freshness(arguments: argparse.Namespace) -> int:
+    results = arguments.results or dbt.target_folder(arguments.project_dir) / "sources.json"
+    files = {"sources": results, "manifest": arguments.manifest or results.parent / "manifest.json"}
+    query = {"only": "freshness", "job": arguments.job_name, "source": arguments.source}
+    return _send_artifacts(arguments, "Check results", files, **query)
+
+
 def _exposures(arguments: argparse.Namespace) -> int:
-    path = arguments.manifest or _target_folder(arguments) / "manifest.json"
-    with _reading(path):
-        manifest = Manifest(path)
-        found = manifest.exposures(_dbt_namespace(arguments))
-    job = arguments.job_name or f"{manifest.project}.exposures"
-    return _deliver(arguments, "Exposures", lambda: exposures.send(found, job, arguments.job_namespace))
+    files = {"manifest": arguments.manifest or dbt.target_folder(arguments.project_dir) / "manifest.json"}
+    return _send_artifacts(arguments, "Exposures", files, only="exposures", job=arguments.job_name)
+
+
+def _send_artifacts(arguments: argparse.Namespace, what: str, files: dict[str, Path], **query: object) -> int:
+    texts, parent = {name: read(path, bytes) for name, path in files.items()}, runs.parent_from_environment()
+    query |= {"namespace": _dbt_namespace(arguments), "parent": parent and "/".join(parent)}
+    query.setdefault("job_namespace", arguments.job_namespace or runs.default_namespace())
+
+    def send() -> None:
+        if not (reply := server.post_artifacts(texts, query)):
+            log.info("Nothing was sent, because OpenLineage is switched off")
+            return
+        names = ", ".join(path.name for path in files.values())
+        found = "Models: {models:,}. Tests: {tests:,}. Results: {results:,}. Failed: {failed:,}.".format(**reply)
+        if not reply["new_events"]:
+            found = "The server already had them."
+        elif "only" in query:
+            found = ""
+        log.info("%s", f"Sent {names}, for tables in {query['namespace']}. {found}".strip())
+        for warning in reply["warnings"]:
+            log.warning("%s", warning)
+
+    return _deliver(arguments, what, send)
 
 
 @contextmanager
@@ -103,24 +142,13 @@ def _reading(path: object) -> Iterator[None]:
 def _deliver(arguments: argparse.Namespace, what: str, send: Callable[[], None]) -> int:
     try:
         send()
+    except server.Refused as error:
+        raise InputError(str(error)) from None
     except Exception as error:
-        log.warning("%s were not reported: %s", what, describe(error))
+        why = error if isinstance(error, server.Unavailable) else describe(error)
+        log.warning("%s were not reported: %s", what, why)
         return 1 if arguments.strict else 0
     return 0
-
-
-def _read_soda(arguments: argparse.Namespace) -> runs.CheckRun:
-    return v3.run_of_file(arguments.results, arguments.configuration, arguments.checks, arguments.namespace)
-
-
-def _read_dbt(arguments: argparse.Namespace) -> runs.CheckRun:
-    results = arguments.results or _target_folder(arguments) / "sources.json"
-    manifest = arguments.manifest or results.parent / "manifest.json"
-    return dbt.freshness_run(results, manifest, _dbt_namespace(arguments), arguments.source)
-
-
-def _target_folder(arguments: argparse.Namespace) -> Path:
-    return Path(arguments.project_dir, os.environ.get("DBT_TARGET_PATH", "target"))
 
 
 def _dbt_namespace(arguments: argparse.Namespace) -> str:
@@ -146,8 +174,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_gate_options(commands.add_parser("gate", help="exit with 1 unless a table is fit to use"))
     _add_soda_options(commands.add_parser("soda", help="report a Soda 3 results file"))
-    _add_dbt_options(commands.add_parser("dbt-freshness", help="report the last `dbt source freshness`"))
-    _add_exposure_options(commands.add_parser("dbt-exposures", help="send the owners and addresses of dbt exposures"))
+    _add_dbt_options(commands.add_parser("dbt", help="send the artifacts in a dbt project's target folder"))
+    _add_freshness_options(commands.add_parser("dbt-freshness", help="report only the last `dbt source freshness`"))
+    _add_exposure_options(commands.add_parser("dbt-exposures", help="send only a dbt project's exposures"))
     _add_impact_options(commands.add_parser("impact", help="print what a change would break, as Markdown"))
     return parser
 
@@ -174,7 +203,7 @@ def _add_gate_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_soda_options(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(read=_read_soda)
+    parser.set_defaults(command=_soda)
     add = parser.add_argument
     add("results", type=Path, help="the file that `soda scan -srf` wrote")
     add("-c", "--configuration", type=Path, required=True, metavar="FILE", help="the scan's configuration file")
@@ -183,7 +212,16 @@ def _add_soda_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_dbt_options(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(read=_read_dbt)
+    parser.set_defaults(command=_dbt)
+    add = parser.add_argument
+    add("folder", type=Path, nargs="?", help="default: target/ in the project")
+    add("--source", action="append", default=[], metavar="NAME[.TABLE]", help="what `dbt source freshness` selected")
+    _add_profile_options(parser)
+    _add_report_options(parser, is_one_job=False)
+
+
+def _add_freshness_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(command=_freshness)
     add = parser.add_argument
     add("results", type=Path, nargs="?", help="default: target/sources.json in the project")
     add("--manifest", type=Path, metavar="FILE", help="default: manifest.json beside the results")
@@ -222,11 +260,11 @@ def _add_profile_options(parser: argparse.ArgumentParser) -> None:
     add("--target", default=environment("DBT_TARGET"), help="as for dbt")
 
 
-def _add_report_options(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(command=_report)
+def _add_report_options(parser: argparse.ArgumentParser, is_one_job: bool = True) -> None:
     parser.epilog = "Events go where OpenLineage's settings say, such as OPENLINEAGE_URL and OPENLINEAGE_API_KEY."
     add = parser.add_argument
     add("--namespace", help="the tables' namespace, instead of the one that the connection gives")
-    add("--job-name", help="the job to report as")
-    add("--job-namespace", help="default: OPENLINEAGE_NAMESPACE, else `default`")
+    if is_one_job:
+        add("--job-name", help="the job to report as")
+    add("--job-namespace", help=f"default: OPENLINEAGE_NAMESPACE, else `{'default' if is_one_job else 'dbt'}`")
     add("--strict", action="store_true", help="exit with 1 if the events cannot be delivered")

@@ -150,7 +150,8 @@ def _details(quality: Mapping[str, Any]) -> Iterator[str]:
     for check in quality["failed_checks"]:
         outcome = "Could not run" if check["status"] == "error" else f"Failed ({check['severity']})"
         facts = [f"{key} {check[key]}" for key in ("column", "partition", "expected", "actual") if check.get(key)]
-        yield f"{outcome}: {'; '.join(filter(None, [check['name'], *facts, check.get('message')]))}"
+        label = (check.get("label") or check["name"]).replace("`", "")
+        yield f"{outcome}: {'; '.join(filter(None, [label, *facts, check.get('message')]))}"
         if incident := check.get("incident"):
             incidents[incident["id"]] = incident
     for anomaly in quality.get("anomalies", ()):

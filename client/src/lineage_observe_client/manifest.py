@@ -1,4 +1,4 @@
-"""Reads dbt's manifest.json: its exposures, and the tables that differ between two versions of a project."""
+"""Finds the tables that differ between two manifests of a dbt project."""
 
 from __future__ import annotations
 
@@ -20,20 +20,9 @@ class Manifest:
         if "/manifest/" not in document["metadata"]["dbt_schema_version"]:
             raise InputError(f"{path} is another dbt artifact: expected manifest.json")
         self.project: str = document["metadata"]["project_name"]
-        self._exposures, self._macros = document["exposures"], document["macros"]
+        self._macros = document["macros"]
         parts = ("nodes", "sources", "metrics", "semantic_models")
         self._nodes: dict[str, Node] = {key: node for part in parts for key, node in document.get(part, {}).items()}
-
-    def exposures(self, namespace: str) -> list[dict[str, Any]]:
-        """Describes each exposure as the server reads it."""
-        return [
-            {key: exposure.get(key) or "" for key in ("unique_id", "name", "type", "url", "description")}
-            | {
-                "owners": _owners(exposure.get("owner") or {}),
-                "datasets": [{"namespace": namespace, "name": name} for name in self._tables_behind(exposure)],
-            }
-            for _, exposure in sorted(self._exposures.items())
-        ]
 
     def tables_changed_in(self, after: Manifest) -> dict[str, str]:
         """Maps each table that `after` removes or builds differently to "removed" or "changed"."""
@@ -42,9 +31,9 @@ class Manifest:
         changed = {}
         for key, node in sorted(self._nodes.items()):
             if _is_table(node) and key not in after._nodes:
-                changed[table_name(node)] = "removed"
+                changed[_table_name(node)] = "removed"
             elif _is_table(node) and self._definition(key) != after._definition(key):
-                changed.setdefault(table_name(node), "changed")
+                changed.setdefault(_table_name(node), "changed")
         return changed
 
     def _definition(self, key: str) -> list[object]:
@@ -61,14 +50,8 @@ class Manifest:
     def _parents(self, key: str) -> list[str]:
         return [each for each in _depends_on(self._nodes[key], "nodes") if each in self._nodes]
 
-    def _tables_behind(self, exposure: Node) -> list[str]:
-        """Finds the tables that an exposure reads, looking through ephemeral models and metrics."""
-        start = [key for key in _depends_on(exposure, "nodes") if key in self._nodes]
-        found = _closure(start, lambda key: [] if _is_table(self._nodes[key]) else self._parents(key))
-        return sorted({table_name(self._nodes[key]) for key in found if _is_table(self._nodes[key])})
 
-
-def table_name(node: Node) -> str:
+def _table_name(node: Node) -> str:
     """Names a model, seed, snapshot or source as dbt-ol does."""
     table = node.get("identifier") or node.get("alias") or node["name"]
     return ".".join(filter(None, [node["database"], node["schema"], table]))
@@ -98,8 +81,3 @@ def _closure(start: Iterable[str], following: Callable[[str], Iterable[str]]) ->
             found.add(key)
             waiting += following(key)
     return sorted(found)
-
-
-def _owners(owner: Mapping[str, Any]) -> list[str]:
-    emails = owner.get("email") or []
-    return list(filter(None, [owner.get("name"), *([emails] if isinstance(emails, str) else emails)]))

@@ -56,7 +56,7 @@ def send(runs: Sequence[CheckRun], job_namespace: str | None = None) -> None:
             emit(runs, channel, job_namespace)
         return
     with open_client() as client:
-        emit(runs, Channel(client.emit, default_namespace(), _parent_from_environment()), job_namespace)
+        emit(runs, Channel(client.emit, default_namespace(), parent_from_environment()), job_namespace)
     count = sum(len(report.results) for run in runs for report in run.reports)
     log.info("Handed %d results to OpenLineage's %s transport", count, client.transport.kind)
 
@@ -70,8 +70,8 @@ def open_client() -> Iterator[OpenLineageClient]:
         close(30)
 
 
-def default_namespace() -> str:
-    return os.environ.get("OPENLINEAGE_NAMESPACE") or "default"
+def default_namespace(otherwise: str = "default") -> str:
+    return os.environ.get("OPENLINEAGE_NAMESPACE") or otherwise
 
 
 def emit(runs: Sequence[CheckRun], channel: Channel, job_namespace: str | None = None) -> None:
@@ -113,7 +113,7 @@ def _events(run: CheckRun, namespace: str, parent: Parent | None) -> Iterator[Ru
         )
 
 
-def _parent_from_environment() -> Parent | None:
+def parent_from_environment() -> Parent | None:
     """OPENLINEAGE_PARENT_ID is `namespace/job/run id`, as for dbt-ol. The namespace may hold slashes."""
     value = os.environ.get("OPENLINEAGE_PARENT_ID")
     if not value:

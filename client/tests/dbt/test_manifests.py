@@ -1,4 +1,4 @@
-"""Exposures and changed tables, from the manifests that dbt really writes."""
+"""Changed tables, from the manifests that dbt really writes."""
 
 import codecs
 import shutil
@@ -22,15 +22,7 @@ FILES = {
     "models/orders.sql": "select id\nfrom {{ ref('inlined') }}",
     "models/revenue.sql": "{{ config(alias='sales') }}\nselect {{ gross('id') }} as total from {{ ref('orders') }}",
     "models/spare.sql": "select 1 as id",
-    "models/schema.yml": """
-sources: [{name: raw, tables: [{name: orders, identifier: orders_v2}]}]
-exposures:
-  - name: board
-    type: dashboard
-    url: https://bi.example.org/1
-    owner: {name: Finance, email: finance@example.org}
-    depends_on: [ref('revenue'), ref('inlined')]
-""",
+    "models/schema.yml": "sources: [{name: raw, tables: [{name: orders, identifier: orders_v2}]}]",
 }
 
 
@@ -58,18 +50,6 @@ def branch(tmp_path_factory):
     return parse(tmp_path_factory.mktemp("branch"), files, "ci")
 
 
-def test_exposures_are_sent_with_their_owners_and_real_tables(production, events):
-    assert main(["dbt-exposures", "--project-dir", str(production.parent.parent), "--strict"]) == 0
-    (event,) = events
-    (board,) = event["job"]["facets"]["observe_exposures"]["exposures"]
-    assert (event["job"]["name"], board["unique_id"]) == ("shop.exposures", "exposure.shop.board")
-    assert (board["owners"], board["url"]) == (["Finance", "finance@example.org"], "https://bi.example.org/1")
-    assert [(table["namespace"], table["name"]) for table in board["datasets"]] == [
-        ("postgres://db:5432", "shop.marts.sales"),
-        ("postgres://db:5432", "shop.raw.orders_v2"),
-    ]
-
-
 def test_another_target_and_other_line_endings_change_nothing(production, tmp_path):
     other = parse(tmp_path, {name: text.replace("\n", "\r\n") for name, text in FILES.items()}, "ci")
     other.write_bytes(codecs.BOM_UTF8 + other.read_bytes())
@@ -93,7 +73,8 @@ def test_a_table_that_the_server_lacks_fails_a_build_that_can_fail(production, b
     assert ("- Removed: `shop.marts.spare`" in text, "Nothing that the server knows" in text) == (True, False)
 
 
-def test_another_file_is_refused(production, tmp_path, capsys):
+def test_another_file_is_refused(production, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("OBSERVE_TOKEN", "secret")
     shutil.copy(production.with_name("semantic_manifest.json"), tmp_path / "manifest.json")
-    assert main(["dbt-exposures", str(tmp_path / "manifest.json"), "--namespace", "x"]) == 2
+    assert main(["impact", "--url", "x", "--before", str(production), "--after", str(tmp_path / "manifest.json")]) == 2
     assert "expected the file that `dbt parse` writes" in capsys.readouterr().err
