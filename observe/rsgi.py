@@ -24,11 +24,13 @@ from observe.accounts import tokens
 from observe.accounts.models import Token
 from observe.operations.bridge import Bridge, IncompleteBodyError, read_body
 from observe.pipeline.tasks import wake
+from observe.web.connect.upload import body_limit
 
 THREADS = 8
 SMALL = 64 * 1024
 SINGLE = ("/api/v1/lineage", "/api/v1/lineage/")
 ARTIFACTS = ("/api/v1/dbt/artifacts", "/api/v1/dbt/artifacts/")
+UPLOAD = "/connect/dbt/"
 INGEST = (*SINGLE, *ARTIFACTS, "/api/v1/lineage/batch", "/api/v1/lineage/batch/")
 
 _handler, _commits = WSGIHandler(), GroupCommit()
@@ -43,6 +45,9 @@ async def application(scope: Scope, protocol: HTTPProtocol) -> None:
             await _post_events(scope, protocol)
         else:
             limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+            if scope.method == "POST" and scope.path == UPLOAD:
+                cookies = "; ".join(scope.headers.get_all("cookie"))
+                limit = await asyncio.wrap_future(_token_reader.submit(body_limit, cookies))
             await _pages.respond(scope, protocol, await read_body(scope, protocol, limit))
     except IncompleteBodyError:
         protocol.response_empty(408, [("connection", "close")])

@@ -34,7 +34,7 @@ from lineage.ingest.warnings import refusals
 
 LARGE = 4 * 1024 * 1024
 # Decoded JSON takes several times the memory of its text, so a process handles one large body at a time.
-_one_large_body = threading.Lock()
+one_large_body = threading.Lock()
 
 logger = logging.getLogger(__name__)
 
@@ -135,7 +135,7 @@ def _receive(
     try:
         with ExitStack() as turn:
             try:
-                body = read(cast(IO[bytes], request), encoding, limit, lambda: turn.enter_context(_one_large_body))
+                body = read(cast(IO[bytes], request), encoding, limit, lambda: turn.enter_context(one_large_body))
                 return store(body)
             except NotAnEventError as error:
                 log.reject(sender, [(str(error), body[:20_000].decode(errors="replace"))])

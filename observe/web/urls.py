@@ -26,7 +26,7 @@ from observe.web.accounts import profile, sign_in, sso, tokens, unsent, users
 from observe.web.alerts import routes
 from observe.web.alerts import views as alerts
 from observe.web.common import assets, params
-from observe.web.connect import merges
+from observe.web.connect import merges, upload
 from observe.web.connect import views as connect
 from observe.web.explorer import views as explorer
 from observe.web.incidents import views as incidents
@@ -122,6 +122,7 @@ urlpatterns = [
     path("settings/environments/<key:id>/", environments.edit, name="edit-environment"),
     path("settings/environments/<key:id>/delete/", environments.delete, name="delete-environment"),
     path("connect/", connect.guide, name="connect"),
+    path("connect/dbt/", upload.upload, name="connect-dbt"),
     path("connect/problems/", connect.problems, name="connect-problems"),
     path("connect/assistants/", connect.assistants, name="connect-assistants"),
     path("connect/twins/", merges.twins, name="connect-twins"),

@@ -62,13 +62,6 @@ def guides(url: str, token: str) -> list[Guide]:
             f"export AIRFLOW__OPENLINEAGE__TRANSPORT={shlex.quote(transport)}",
         ),
     ]
-    dbt = [
-        GuideStep("Install the wrapper beside dbt.", "pip install openlineage-dbt"),
-        GuideStep(
-            "Run `dbt-ol` wherever you ran `dbt`. Tests arrive as checks.",
-            f"{exports}\nexport OPENLINEAGE_NAMESPACE=dbt\ndbt-ol build",
-        ),
-    ]
     submit = GuideStep(
         "Add the listener to your job. For a Spark built on Scala 2.13, write `_2.13`.",
         f"spark-submit --packages {SPARK_LISTENER} \\\n{settings}  your_job.py",
@@ -81,17 +74,34 @@ def guides(url: str, token: str) -> list[Guide]:
     ]
     return [
         Guide("airflow", "Airflow", airflow),
-        Guide("dbt", "dbt", dbt),
+        Guide("dbt", "dbt", _dbt(exports)),
         Guide("spark", "Spark", [submit]),
         Guide("python", "Python", python),
         Guide("checks", "Great Expectations and Soda", _checks(exports)),
     ]
 
 
+def _dbt(exports: str) -> list[GuideStep]:
+    return [
+        GuideStep("Install our client beside dbt, from a clone of Lineage Observe.", 'pip install "./client[dbt]"'),
+        GuideStep(
+            "In the dbt project, send what dbt wrote after every run, also after one that failed.",
+            f"{exports}\ndbt build\nobserve-client dbt",
+        ),
+        GuideStep(
+            "Where you cannot install the client, `curl` does the same. Give it the warehouse's namespace, "
+            "such as `postgres://HOST:PORT`, `snowflake://ACCOUNT` or `bigquery`.",
+            'curl --fail-with-body -H "Authorization: Bearer $OPENLINEAGE_API_KEY" \\\n'
+            "  -F manifest=@target/manifest.json -F run_results=@target/run_results.json \\\n"
+            '  "$OPENLINEAGE_URL/api/v1/dbt/artifacts?namespace=postgres://db:5432"',
+        ),
+    ]
+
+
 def _checks(exports: str) -> list[GuideStep]:
     return [
         GuideStep(
-            "Great Expectations and Soda report through our client (Airflow SQL checks and dbt tests do not need it). "
+            "Great Expectations and Soda report through our client (Airflow's SQL checks do not need it). "
             "Install it from a clone of Lineage Observe, with the extra `airflow`, `gx`, `soda3` or `soda4`.",
             'pip install "./client[airflow]"',
         ),
