@@ -116,7 +116,7 @@ def test_trace_explains_in_the_terminal(capsys):
     send(*recording("airflow-3.3/05_a_recovery"), *recording("airflow-3.3/06_b_join_fanout"))
     call_command("trace", "marts.customer_value")
     printed = capsys.readouterr().out
-    assert "A change to `shop_transform.staging.stg_customers` put duplicates in" in printed
+    assert "A change to task `shop_transform.staging.stg_customers` put duplicates in" in printed
     assert "+JOIN raw.orders" in printed.replace("+LEFT ", "+").replace("+FROM raw.customers c ", "+")
     with pytest.raises(CommandError, match="Several datasets match customers"):
         call_command("trace", "customers")
