@@ -131,7 +131,7 @@ class Invocation:
         failed = self.hook_errors or any(outcome.status in FAILED for outcome in self.outcomes.values())
         selected = self.arguments.get("select") or self.arguments.get("models")
         words = " ".join(strings(selected)).split() or string(selected).split()
-        report = {"hosts": [self.id], "seconds": self.file.elapsed_time or 0}
+        report: Json = {"hosts": [self.id], "command": self.command, "seconds": self.file.elapsed_time or 0}
         if len(words) == 1:
             report["selected"] = re.split(r"[:./]", words[0].strip("+@").removesuffix(".sql"))[-1]
         run = self._run(self.id, "\n".join(self.hook_errors), {REPORT: report} | self.parent)

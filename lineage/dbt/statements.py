@@ -100,7 +100,7 @@ class Statements:
                 if known.check not in checks and not (known.only_sources and known.name in tested_elsewhere)
             ],
         }
-        facets = {STATEMENT: statement, f"{MANIFEST_FACET} {project.target}": {"exposures": exposures}}
+        facets: dict[str, Json] = {STATEMENT: statement, f"{MANIFEST_FACET} {project.target}": {"exposures": exposures}}
         job = envelope.job(project, project.job, "JOB", **facets)
         yield envelope.event(project.manifest.at, job=job, **{INVENTORY: to_builtins(self.now)})
 

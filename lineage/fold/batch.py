@@ -153,8 +153,8 @@ class Batch:
             if waiting != upstream:
                 ends = {"job_id": self.add_job(waiting, run.at), "upstream_id": self.add_job(upstream, run.at)}
                 _seen(self.dependencies, ends, run.at)
-        for (subject, name), value in run.notes.items():
-            self._derive(subject, name, run.at, value)
+        for (subject, name), note in run.notes.items():
+            self._derive(subject, name, run.at, note)
         for identity in run.removed_checks:
             self._derive(make_id("check", *identity), "removed", run.at, True)
         self._add_synonyms(run.synonyms, run.started_at, run.at)

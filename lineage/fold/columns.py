@@ -1,7 +1,8 @@
 """Decides which columns a dataset has now.
 
 The schema comes from the last completed write, or from a later dataset or job event. A reader's schema counts only if
-there is neither. If no schema is whole, the dataset has every column that partial schemas and column lineage name.
+there is neither. If no schema is whole, the dataset has every column that partial schemas, column lineage and the
+query of a dbt model name.
 """
 
 import re
@@ -10,7 +11,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from lineage.events.datasets import column_key
-from lineage.events.facts import Column, Recipe, Schema
+from lineage.events.facts import Column, Schema
+from lineage.graph.write_lineage import WriteLineage
 from lineage.store import documents
 from lineage.store.bulk import latest, row_of
 from lineage.store.models import Facet, Output
@@ -37,15 +39,15 @@ class WrittenSchemaRow(NamedTuple):
 
 
 def current_columns(
-    facets: Mapping[int, Mapping[str, FacetRow]], recipes: Mapping[int, list[Recipe]]
+    facets: Mapping[int, Mapping[str, FacetRow]], writes: Mapping[int, list[WriteLineage]]
 ) -> dict[int, dict[str, object]]:
     """Gives the fields of each dataset that describe its columns. Both arguments are keyed by dataset id."""
-    sought = [key for key in recipes if WRITES_SCHEMA in facets[key]]
+    sought = [key for key in writes if WRITES_SCHEMA in facets[key]]
     written = latest(WrittenSchemaRow, "dataset_id", sought, 1, "written AND whole_schema")
-    ids = {key: _schema_ids(facets[key], next(iter(written.get(key, ())), None)) for key in recipes}
+    ids = {key: _schema_ids(facets[key], next(iter(written.get(key, ())), None)) for key in writes}
     schemas = documents.load(Schema, {key for own in ids.values() for key in own})
     return {
-        key: _fields([schemas[schema] for schema in own if schema in schemas], recipes[key]) for key, own in ids.items()
+        key: _fields([schemas[schema] for schema in own if schema in schemas], writes[key]) for key, own in ids.items()
     }
 
 
@@ -59,12 +61,13 @@ def _schema_ids(facets: Mapping[str, FacetRow], write: WrittenSchemaRow | None) 
     return [key for at, key in rows if key and not (deleted_at and at <= deleted_at)]
 
 
-def _fields(schemas: list[Schema], recipes: list[Recipe]) -> dict[str, object]:
+def _fields(schemas: list[Schema], writes: list[WriteLineage]) -> dict[str, object]:
     whole = next((schema for schema in schemas if not schema.partial), None)
     known = [column for schema in schemas for column in schema.columns]
     descriptions = {column_key(column.name): column.description for column in reversed(known) if column.description}
     if whole is None:
-        known += [Column(name) for recipe in recipes for name in recipe.columns if not UNNAMED.fullmatch(name)]
+        named = (name for write in writes for name in (*write.recipe.columns, *write.columns()))
+        known += [Column(name) for name in named if not UNNAMED.fullmatch(name)]
     columns: dict[str, Column] = {}
     for column in known if whole is None else ():
         columns.setdefault(column_key(column.name), column)

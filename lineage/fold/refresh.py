@@ -85,7 +85,9 @@ def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
     writing = grouped((edge.dataset_id, edge) for edge in write_edges)
     catalog.load_recipes(edge.recipe_id for edge in write_edges)
     catalog.store_analyses()
-    columns = current_columns(facets, {key: [catalog.recipe(edge.recipe_id) for edge in writing[key]] for key in names})
+    columns = current_columns(
+        facets, {key: [catalog.lineage(key, edge.recipe_id) for edge in writing[key]] for key in names}
+    )
 
     rows = []
     for key, spellings in names.items():

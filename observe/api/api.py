@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 
+from lineage.dbt.files import SCHEMAS
 from observe.api import (
     catalogue,
     checks,
@@ -29,9 +30,24 @@ REFUSALS = {
     404: "Not found.",
     503: "Try again.",
 }
-INGEST_REPLIES = {
-    "lineage": {201: "Stored durably.", 200: "A repeat."},
-    "lineage/batch": {204: "All stored durably.", 200: "`failed_events` lists those that were not."},
+EVENT = {"type": "object", "description": "An OpenLineage run, job or dataset event."}
+DBT_FILES = {"type": "object", "required": ["manifest"], "properties": {name: {"type": "object"} for name in SCHEMAS}}
+STORED = {201: "Stored durably.", 200: "A repeat."}
+# Each route has a summary, a body, its query's parameters and its replies.
+INGEST_ROUTES: dict[str, tuple[str, object, tuple[str, ...], dict[int, str]]] = {
+    "lineage": ("Send an event", EVENT, (), STORED),
+    "lineage/batch": (
+        "Send events",
+        {"type": "array", "items": EVENT},
+        (),
+        {204: "All stored durably.", 200: "`failed_events` lists those that were not."},
+    ),
+    "dbt/artifacts": (
+        "Send dbt's artifacts",
+        DBT_FILES,
+        ("namespace", "job_namespace", "parent", "source", "only", "job"),
+        STORED,
+    ),
 }
 
 api = NinjaAPI(
@@ -55,13 +71,15 @@ def openapi(request: HttpRequest) -> JsonResponse:
 def document() -> dict[str, Any]:
     """Adds to Ninja's document the ingest routes, which bypass Ninja, and the refusals that any route may give."""
     found: dict[str, Any] = api.get_openapi_schema(path_prefix="/api/v1/")
-    for route, replies in INGEST_REPLIES.items():
-        event = {"type": "object", "description": "An OpenLineage run, job or dataset event."}
-        body = {"type": "array", "items": event} if route.endswith("batch") else event
+    for route, (summary, body, parameters, replies) in INGEST_ROUTES.items():
         found["paths"][f"/api/v1/{route}"] = {
             "post": {
                 "operationId": f"post_{route.replace('/', '_')}",
-                "summary": "Send events" if route.endswith("batch") else "Send an event",
+                "summary": summary,
+                "parameters": [
+                    {"name": name, "in": "query", "required": name == "namespace", "schema": {"type": "string"}}
+                    for name in parameters
+                ],
                 "tags": ["Ingest"],
                 "security": [{"Bearer": []}],
                 "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},

@@ -73,12 +73,12 @@ def derive_states(
     for check in checks:
         if result := last.get(check.id):
             definition = definitions.get(result.definition_id, Definition())
-            table_count = len(tables[check.id]) + len(definition.also_reads)
-            category, dimension = categorise(check.name, check.column, definition, table_count)
+            name, table_count = definition.name or check.name, len(tables[check.id]) + len(definition.also_reads)
+            category, dimension = categorise(name, check.column, definition, table_count)
             outcomes = [row.outcome for row in in_order(recent[check.id])]
             states[check.id] = CheckState(
                 id=check.id,
-                name=check.name,
+                name=name,
                 column=check.column,
                 tool=check.tool,
                 passes_silently=check.passes_silently,
@@ -93,7 +93,7 @@ def derive_states(
                 recent="".join(outcome[0] for outcome in outcomes),
                 flips=sum((before == "passed") != (after == "passed") for before, after in pairwise(outcomes)),
                 checked_at=result.at if outcomes else None,
-                label=check_label(check.tool, check.name, check.column, definition, result.expected),
+                label=check_label(check.tool, name, check.column, definition, result.expected),
             )
             apply_result(states[check.id], result, severities.get(check.id, ""))
     _add_failing_since([state for state in states.values() if state.status in ("failed", "error")])

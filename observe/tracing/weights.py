@@ -29,6 +29,8 @@ WEIGHTS: Weights = {
     "sql.new_writer_fits": 3.5,
     "sql.new_writer_alike": -0.5,
     "sql.new_writer_elsewhere": -4.0,
+    "seeds.edited": 3.5,
+    "seeds.unchanged": -5.0,
     "schemas.column": 3.2,
     "schemas.nearby": 1.0,
     "schemas.already_changed": 1.5,

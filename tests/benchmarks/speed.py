@@ -11,11 +11,22 @@ import django
 def main():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    from tests.benchmarks import bursts, features, impact, ingest, kafka, marquez, monitor_cost, scale, warehouses
+    from tests.benchmarks import (
+        artifacts,
+        bursts,
+        features,
+        impact,
+        ingest,
+        kafka,
+        marquez,
+        monitor_cost,
+        scale,
+        warehouses,
+    )
     from tests.support.services import Postgres
 
     listed = [ingest.imports, ingest.posts, ingest.idle, bursts.sustained, bursts.burst, bursts.long_run]
-    listed += [warehouses.warehouse, impact.impact, kafka.kafka, marquez.marquez]
+    listed += [warehouses.warehouse, impact.impact, kafka.kafka, marquez.marquez, artifacts.artifacts]
     parts = {
         part.__name__: part for part in (*listed, monitor_cost.monitors, features.features, scale.deep, scale.scale)
     }

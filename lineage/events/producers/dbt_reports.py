@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from lineage.core.ids import make_id, run_key
 from lineage.core.names import DatasetName, normalise_namespace
 from lineage.events.attempts import ASSERTIONS, Attempt
-from lineage.events.event import Pairing, ParsedEvent
+from lineage.events.event import CLOSING_TYPES, Pairing, ParsedEvent
 from lineage.events.facts import Batches, Period, ResultFact, RunFact
 from lineage.events.producers.cosmos import is_cosmos
 from lineage.events.producers.dbt_tests import generic_identity, singular_identity
@@ -27,10 +27,10 @@ PRODUCER = "urn:lineage-observe:dbt-artifacts"
 REPORT = "dbt_artifacts"  # This run facet holds what no standard facet has room for.
 STATEMENT = "dbt_manifest"  # This job facet says what has changed in the project.
 INVENTORY = "dbtInventory"  # It stands beside the event's job, since no page needs it.
-# A Cosmos task in which no node succeeded has no invocation id. It is known by its node, and by ending within this
-# time of the invocation.
+# A Cosmos task has no invocation id if it loaded a seed, or if no node in it succeeded. It is then known by its node,
+# its command and its outcome, and by ending within about this time of the invocation.
 NEAR = timedelta(minutes=5)
-COSMOS_TASK = re.compile(r"(\w+)[._](?:run|test|seed|snapshot|build)$")
+COSMOS_TASK = re.compile(r"(\w+)[._](run|test|seed|snapshot|build)$")
 LONGEST = timedelta(days=30)
 
 
@@ -70,28 +70,30 @@ def prepare(event: ParsedEvent) -> None:
         elif event.run_id and (report := mapping(event.run_facets, REPORT)):
             event.pairing = _of_report(event, invocation, report)
     elif event.run_id and event.job and not event.task:
-        event.pairing = _of_host(event, invocation) if invocation else _of_failed_task(event)
+        event.pairing = _of_host(event, invocation) if invocation else _of_task(event)
 
 
-def _of_failed_task(event: ParsedEvent) -> Pairing | None:
+def _of_task(event: ParsedEvent) -> Pairing | None:
     assert event.job
-    is_failed_task = event.type == "FAIL" and is_cosmos(event.run_facets, event.integration)
-    if not (task := is_failed_task and COSMOS_TASK.search(event.job.name[-500:])):
+    has_ended = event.type in CLOSING_TYPES and is_cosmos(event.run_facets, event.integration)
+    if not (found := has_ended and COSMOS_TASK.search(event.job.name[-500:])):
         return None
-    seeks = tuple(_near("report", task[1], at) for at in (event.at, event.at - NEAR))
-    return Pairing((make_id("task", task[1]),), _near("host", task[1], event.at), seeks)
+    task = make_id(found[1], found[2], event.type)
+    seeks = tuple(_near("report", task, at) for at in (event.at, event.at - NEAR))
+    return Pairing((task,), _near("host", task, event.at), seeks)
 
 
-def _near(side: str, node: str, at: datetime) -> int:
-    return make_id(side, node, int(at.timestamp() // NEAR.total_seconds()))
+def _near(side: str, task: int, at: datetime) -> int:
+    return make_id(side, task, int(at.timestamp() // NEAR.total_seconds()))
 
 
 def _of_report(event: ParsedEvent, invocation: str, report: Json) -> Pairing:
     locks, hosts = (run_key(invocation),), tuple(map(run_key, strings(report.get("hosts"))))
-    if event.type != "FAIL" or not (node := string(report.get("selected"))):
+    if not (node := string(report.get("selected"))):
         return Pairing(locks, None, hosts, is_report=True)
-    hosts += tuple(_near("host", node, at) for at in (event.at, event.at + NEAR))
-    return Pairing((*locks, make_id("task", node)), _near("report", node, event.at), hosts, is_report=True)
+    task = make_id(node, string(report.get("command")), event.type)
+    hosts += tuple(_near("host", task, at) for at in (event.at, event.at + NEAR))
+    return Pairing((*locks, task), _near("report", task, event.at), hosts, is_report=True)
 
 
 def _of_host(event: ParsedEvent, invocation: str) -> Pairing:
@@ -124,7 +126,7 @@ def adjust(attempt: Attempt, run: RunFact) -> None:
     run.exposures.clear()  # The project's statement has them all.
     if not report:
         return
-    if type(seconds := report.get("seconds")) in (int, float) and 0 < seconds < LONGEST.total_seconds():
+    if isinstance(seconds := report.get("seconds"), int | float) and 0 < seconds < LONGEST.total_seconds():
         run.started_at = run.first_at = run.at - timedelta(seconds=seconds)
     for output in run.outputs.values():
         output.code = {part: string(checksum) for part, checksum in mapping(report, "code").items()}

@@ -2,6 +2,7 @@
 
 from lineage.events.facts import Definition
 from lineage.events.labels.marks import quoted
+from lineage.events.values import text
 from lineage.sql.dates import without_dates
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
@@ -44,11 +45,42 @@ def of_check(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Ev
     results = [*passes[::-1], failure]
     stored = documents.load(Definition, (result.definition_id for result in results))
     *_, before, after = definitions = [stored.get(result.definition_id, Definition()) for result in results]
-    if not (before.content and after.content) or before.inferred or after.inferred:
+    # dbt's artifacts and its structured logs give different SQL for one test, and only the artifacts give a name.
+    if (
+        not (before.content and after.content)
+        or before.inferred
+        or after.inferred
+        or bool(before.name) != bool(after.name)
+    ):
         return None
     runs = [(result.at, definition.content) for result, definition in zip(results, definitions, strict=True)]
     diff, sentence = Parameters(runs).diff(before.content, after.content), f"The SQL of {quoted(check)} was edited"
+    if diff and (edited := _of_arguments(check, before, after)):
+        return edited._replace(sql_diff=diff)
     return Evidence(UNCLEAR, None, f"{sentence} since it last passed.", sql_diff=diff) if diff else None
+
+
+def _of_arguments(check: CheckRow, before: Definition, after: Definition) -> Evidence | None:
+    old, new = (one.arguments | ({"where": one.where} if one.where else {}) for one in (before, after))
+    if not (keys := sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))):
+        return None
+
+    def shown(value: object) -> str:
+        return "not set" if value is None else text(value)[:200]
+
+    changes = "; ".join(f"`{key}` was {shown(old.get(key))}, and is now {shown(new.get(key))}" for key in keys)
+    sentence = f"{quoted(check)} was edited since it last passed: {changes}."
+    if all(_allows_more(after.kind, key, old.get(key), new.get(key)) for key in keys):
+        return Evidence(DOES_NOT_EXPLAIN, None, f"{sentence} It would have failed before the edit too.")
+    return Evidence(UNCLEAR, None, sentence)
+
+
+def _allows_more(kind: str, key: str, old: object, new: object) -> bool:
+    if kind == "accepted_values" and key == "values" and isinstance(old, list) and isinstance(new, list):
+        return set(map(text, old)) <= set(map(text, new))
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        return (key == "max_value" and new > old) or (key == "min_value" and new < old)
+    return new is None and key in ("min_value", "max_value")
 
 
 def of_job(label: str, failed: RunRow, completed: list[RunRow]) -> Evidence | None:

@@ -61,7 +61,8 @@ def record(postgres, folder, environment, command, numbers):
     for step, (arguments, fault, edit) in STEPS.items():
         if int(step[:2]) not in numbers:
             continue
-        shutil.copytree(Path(__file__).with_name("library"), PROJECT, dirs_exist_ok=True)
+        # The copies get new times, or dbt would keep what it parsed of a file that was edited in the last step.
+        shutil.copytree(Path(__file__).with_name("library"), PROJECT, dirs_exist_ok=True, copy_function=shutil.copyfile)
         if environment == "dbt15":
             (PROJECT / "models/unit_tests.yml").unlink()
         if edit:

@@ -1,0 +1,33 @@
+"""A seed whose file was edited. A seed is loaded whole on every build, so only its checksum shows a change."""
+
+from observe.common.wording import stamp
+from observe.tracing.evidence import STRONG, Detector, Evidence, Found, Kind
+from observe.tracing.history import History
+from observe.tracing.hypotheses import Hypothesis
+from observe.tracing.rows import Write
+from observe.tracing.state import TableState
+
+EDITED = Kind("seeds.edited", "bad_data", STRONG, act="An edit of the file of")
+UNCHANGED = Kind("seeds.unchanged", "clean", STRONG)
+
+
+def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
+    def file(write: Write) -> list[str]:
+        code = state.log.catalog.recipe(write.recipe_id).code
+        return [checksum for part, checksum in code.items() if part.startswith("seed ") and checksum]
+
+    if sought.defect in ("blocked", "stale") or not (state.good_writes and state.suspects):
+        return
+    good, read = state.good_writes[-1], list(state.suspects)[-1]
+    if not (file(good) and file(read)):
+        return
+    name = history.dataset(state.dataset_id).name
+    if file(good) == file(read):
+        yield Evidence(UNCHANGED, sought, f"The file of the seed `{name}` has not changed.")
+    else:
+        first = next(write for write in state.new_writes if file(write) == file(read))
+        sentence = f"The file of the seed `{name}` was edited, and was first loaded on {stamp(first.at)}."
+        yield Evidence(EDITED, sought, sentence, write=first, between=(good.at, first.at))
+
+
+DETECTOR = Detector([edits])
