@@ -34,7 +34,7 @@ Category = Literal[
     "referential",
     "custom_sql",
 ]
-Tool = Literal["airflow", "dagster", "dbt", "great_expectations", "soda", "other"]
+Tool = Literal["airflow", "dagster", "dbt", "great_expectations", "soda", "sqlmesh", "other"]
 
 # A waiting gate holds a request thread. Only a few gates may wait long, or they would take every thread while no
 # worker runs, and no page could be served.

@@ -19,6 +19,7 @@ class CheckRunRow(NamedTuple):
     at: datetime
     nominal_end: datetime | None
     inputs: list[int]
+    outputs: list[int]
     map_index: int | None
     has_results: bool
 
@@ -48,7 +49,8 @@ def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
         # A task that failed on a verdict was at least able to run. That proves nothing about a single expectation,
         # which can still have raised an error while the others gave verdicts.
         succeeded = run.state == "completed" or (run.has_results and not check.name.startswith("expect_"))
-        same_table = tables & set(run.inputs) if tables and run.inputs else run.map_index == map_index
+        used = {*run.inputs, *run.outputs}
+        same_table = tables & used if tables and run.inputs else run.map_index == map_index
         return bool(succeeded and same_table) and run.id not in reported
 
     runs = onward(CheckRunRow, "job_id", [(check.job_id, since)], where="step = ''")[check.job_id, since]
@@ -57,7 +59,7 @@ def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
             "quality_check_id": check.id,
             "run_id": run.id,
             "root_id": run.root_id,
-            "read_at": run.started_at,
+            "read_at": run.started_at if tables.isdisjoint(run.outputs) else run.at,
             "at": run.at,
             "period": first.period and run.nominal_end and min(run.nominal_end, run.started_at),
         }

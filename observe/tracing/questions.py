@@ -27,7 +27,7 @@ from observe.tracing.history import DEPTH, History
 from observe.tracing.hypotheses import Defect, Hypothesis, Reading, ReadWindow, TableRead
 from observe.tracing.inlined import follow_models, inlined_model, model_id, readers_of
 from observe.tracing.rows import CheckRow, ResultRow, RunRow, Write
-from observe.tracing.starts import breakage_starts, check_starts
+from observe.tracing.starts import WORD, breakage_starts, check_starts
 from observe.tracing.state import INSTANT
 from observe.tracing.steps import Lead
 from observe.tracing.wording import first_line
@@ -191,7 +191,9 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
     outputs = sorted(set(outputs) - built or select_ids(Edge, "dataset_id", "job_id", [job_id], "writes") - built)
 
     job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
-    dataset = min(map(history.dataset, outputs), key=lambda ref: ref.name, default=None)
+    # Of several tables, the error may name the one that failed.
+    said, tables = set(WORD.findall(first_line(run.error).lower())), map(history.dataset, outputs)
+    dataset = min(tables, key=lambda ref: (ref.name.lower().rpartition(".")[2] not in said, ref.name), default=None)
     error = f"{opening(job)} failed" + (f": {first_line(run.error)}" if run.error else ", and sent no error text")
     own = Candidate(
         dataset=dataset,
@@ -234,7 +236,8 @@ def _stand_in_pass(check: CheckRow, definition: Definition, failure: ResultRow, 
     """A check that has never passed takes its task's last success for a pass, or the time before the last write."""
     run = next(iter(_runs(check.job_id, failure.read_at, COMPLETED)), None)
     if definition.inferred and run:
-        return Reading(run.started_at, run.at, run.id)
+        # A run that checks what it has itself just written reads it at the end.
+        return Reading(run.started_at if set(tables).isdisjoint(run.outputs) else run.at, run.at, run.id)
     first = onward(ResultRow, "quality_check_id", [(check.id, EARLIEST)], 1, BAD)[check.id, EARLIEST][0]
     writes = latest(Write, "dataset_id", [(table, first.read_at) for table in tables], 2, "written")
     earlier = [rows[0].at - INSTANT for rows in writes.values() if len(rows) == 2]

@@ -15,9 +15,12 @@ from lineage.events.producers import (
     dbt_nodes,
     dbt_reports,
     debezium,
+    dlt,
     flink,
     great_expectations,
+    prefect,
     spark,
+    sqlmesh,
     trino,
 )
 from lineage.events.producers.reruns import Advice, Rerun
@@ -34,6 +37,7 @@ class Producer(NamedTuple):
     parses_sql: bool = False  # `adjust` parses a run's SQL, which can take seconds.
     advise: Callable[[Rerun], Advice] = lambda rerun: Advice()  # This says how to run a job again.
     unreported: str = ""  # This sentence says what can fail a whole run, and leave no error and no failed child.
+    loads_tables_apart: bool = False  # A run may load only some of its job's tables, and mends only those.
     # The rest describes the tool's checks.
     counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
     shares_source_checks: bool = False  # Every developer's runs report the same checks on a source.
@@ -64,13 +68,16 @@ PRODUCERS = {
     "cosmos": Producer(cosmos.prepare, cosmos.adjust),
     "dbt_artifacts": Producer(dbt_reports.prepare, dbt_reports.adjust),
     "debezium": Producer(debezium.prepare, debezium.adjust),
+    "dlt": Producer(dlt.prepare, dlt.adjust, loads_tables_apart=True),
     "flink": Producer(flink.prepare),
     "great_expectations": Producer(great_expectations.prepare, great_expectations.adjust),
+    "prefect": Producer(None, prefect.adjust),
     "spark": Producer(spark.prepare, spark.adjust),
+    "sqlmesh": Producer(sqlmesh.prepare, sqlmesh.adjust),
     "trino": Producer(trino.prepare, trino.adjust),
 }
 # A check belongs to one of these tools, or else to "other".
-CHECK_TOOLS = ("airflow", "dagster", "dbt", "great_expectations", "soda")
+CHECK_TOOLS = ("airflow", "dagster", "dbt", "great_expectations", "soda", "sqlmesh")
 
 
 def producer_named(name: str) -> Producer:

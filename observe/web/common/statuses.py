@@ -52,6 +52,7 @@ TOOLS = {
     "dagster": "Dagster",
     "dbt": "dbt",
     "great_expectations": "Great Expectations",
+    "sqlmesh": "SQLMesh",
     "soda": "Soda",
     "spark": "Spark",
     "other": "Other",
