@@ -10,7 +10,7 @@ from lineage.events.schemas import ColumnChange, compare
 from observe.monitors.baselines.band import Band
 from observe.monitors.baselines.ranges import DailyRange, Durations, Nulls, Values
 from observe.monitors.baselines.volume import Volume
-from observe.monitors.series import LEARNING_VALUES, Judging, Point, Series, UnusualStretch
+from observe.monitors.series import LEARNING_TIME, LEARNING_VALUES, Judging, Point, Series, UnusualStretch
 from observe.monitors.terms import Ending
 
 RANGES: dict[str, type[Values | Nulls | Durations]] = {"value": Values, "nulls": Nulls, "duration": Durations}
@@ -37,6 +37,8 @@ def add_value(series: Series, point: Point, judging: Judging) -> Series:
     if point.period and series.is_backfill(point):
         return series
     kind = judging.key[0]
+    if kind == "volume" and _is_written_another_way(series.last, point, judging):
+        return _set_apart(series, point, judging)
     if end_if_dormant(series, point.at, judging) if series.stretch else _has_outgrown(series, point, kind):
         series = Series.begin(point)
     if not series.learned:
@@ -47,19 +49,41 @@ def add_value(series: Series, point: Point, judging: Judging) -> Series:
         return series
     if finding := _judge_only(judge, series, point, judging) if is_planned else judge(series, point, judging):
         _extend(series, point, finding, judging, is_planned)
-    else:
-        if stretch := series.stretch:
-            judging.end(stretch, point.at, Ending.RECOVERED)
-            if (
-                isinstance(series.baseline, Volume)
-                and stretch.count
-                and stretch.last_at - stretch.at < timedelta(days=2)
-            ):
-                for at, value in stretch.latest:
-                    series.baseline.seasonal.note_lone_anomaly(at, value)
-        series.stretch, series.good_at = None, point.at
-    series.count, series.last = series.count + 1, point
+    elif not (series.stretch and isinstance(series.baseline, Volume) and series.baseline.fault):
+        _recover(series, point, judging)
+    series.count, series.last, series.other_way = series.count + 1, point, []
     series.learned = series.learned or series.has_learned_by(point.at)
+    return series
+
+
+def _recover(series: Series, point: Point, judging: Judging) -> None:
+    if stretch := series.stretch:
+        judging.end(stretch, point.at, Ending.RECOVERED)
+        if isinstance(series.baseline, Volume) and stretch.count and stretch.last_at - stretch.at < timedelta(days=2):
+            for at, value in stretch.latest:
+                series.baseline.seasonal.note_lone_anomaly(at, value)
+    series.stretch, series.good_at = None, point.at
+
+
+def _is_written_another_way(last: Point, point: Point, judging: Judging) -> bool:
+    """Tells whether a count jumped because the SQL went from adding rows to replacing them all, or the other way."""
+    if point.detail == last.detail or last.value / 2 <= point.value <= last.value * 2:
+        return False
+    rose = point.value > last.value
+    return judging.replaces(point) == rose and judging.replaces(last) == (not rose)
+
+
+def _set_apart(series: Series, point: Point, judging: Judging) -> Series:
+    """Keeps a count from another way of writing. If the job stays with that way, a new series learns those counts."""
+    series.other_way.append(point)
+    first, count = series.other_way[0], len(series.other_way)
+    if count <= series.count and (count < LEARNING_VALUES or point.at - first.at < LEARNING_TIME):
+        return series
+    if series.stretch:
+        judging.end(series.stretch, point.at, Ending.NEW_NORMAL)
+    early = [(one.at.timestamp(), one.value) for one in series.other_way]
+    series = Series(first.at, point, point.at, count, newest_period=series.newest_period, early=early)
+    series.learned = series.has_learned_by(point.at)
     return series
 
 
@@ -94,7 +118,10 @@ def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | N
         return None
     if not isinstance(series.baseline, Volume):
         series.baseline, series.early = Volume.learned_from(series.early), []
-    value, band = series.baseline.judge(at, point.value, judging.tolerance)
+    is_size = not judging.key[1].startswith("job")
+    value, band = series.baseline.judge(
+        at, point.value, judging.tolerance, lambda: is_size or bool(judging.replaces(point))
+    )
     return _record(point, value, band, "growth" if series.baseline.grows else "rows", judging)
 
 
@@ -141,8 +168,10 @@ def _extend(series: Series, point: Point, finding: Finding, judging: Judging, is
         baseline.seasonal.when(at) if isinstance(baseline, Volume) else "",
         list(finding.columns),
     )
-    stretch.count, stretch.last_at = stretch.count + (not is_planned), point.at
-    stretch.latest = [*stretch.latest[1 - LEARNING_VALUES :], (at, finding.value or 0.0)]
+    is_rerun = isinstance(baseline, Volume) and baseline.was_rerun  # Reruns do not show that a change has lasted.
+    stretch.count, stretch.last_at = stretch.count + (not is_planned and not is_rerun), point.at
+    if not (is_rerun and stretch.latest):
+        stretch.latest = [*stretch.latest[1 - LEARNING_VALUES :], (at, finding.value or 0.0)]
     judging.stretches[stretch.id] = stretch
 
     if not end_if_marked(series, point, judging) and not is_planned and _has_lasted(stretch, series):

@@ -14,6 +14,7 @@ from lineage.store.models import Dataset, Job
 from lineage.store.rows import JobNameRow
 from observe.monitors.memories import MemoryRow, memories_of, recall
 from observe.monitors.models import Monitor
+from observe.monitors.reloads import Reloads
 from observe.monitors.replay import Replay
 from observe.monitors.rules import MonitorSettings, Rules
 from observe.monitors.schedules import Schedules
@@ -82,7 +83,7 @@ class Subjects:
     def load(self, since: Mapping[int, datetime], before: datetime = LATEST) -> dict[int, Progress]:
         """Takes each monitor back to its last checkpoint before its subject's time, and reads its later values."""
         monitors, read_from = {}, dict(since)
-        for stored in select(MonitorRow, "subject", since):
+        for stored in select(MonitorRow, "subject", since, "kind <> 'column'"):
             changed_at = EARLIEST if stored.subject in self._parents else since[stored.subject]
             replay = Replay(stored.checkpoints, changed_at)
             changed_at = replay.after if replay.rewound else changed_at
@@ -128,10 +129,14 @@ class Subjects:
         for progress in (one for one in monitors if one.key.kind in ("schema", "freshness")):
             details[progress.key.kind] |= progress.replay.details(progress.points)
         schemas, schedules = documents.load(Schema, details["schema"]), Schedules(details["freshness"])
+        written = [one for one in monitors if one.key.kind == "volume" and one.key.job_id]
+        reloads = Reloads(
+            [one.points for one in written] + [[one.replay.series.last] for one in written if one.replay.series]
+        )
         for progress in monitors:
             key = progress.key
             settings = rules.settings(key.subject, key.kind)
             tolerance, windows = TOLERANCES[settings.sensitivity], self._windows.get(key.subject, [])
-            judging = Judging((key.kind, key.measure), tolerance, feedback, schemas, schedules.after, windows)
+            judging = Judging(key[1:3], tolerance, feedback, schemas, schedules.after, windows, reloads.replaces)
             progress.replay.run(progress.points, judging)
             yield progress, settings, judging

@@ -52,7 +52,7 @@ class Point(Struct, array_like=True, gc=False):
     value: float
     source: int  # This is the id of the dataset's name, the job or the check, which no merge changes.
     run_id: int | None = None
-    detail: int = 0  # This is the number of rows beside a count of nulls, the id of a schema, or a writing job.
+    detail: int = 0  # This is the number of rows beside a count of nulls, or the id of a schema, a job or a recipe.
     period: datetime | None = None  # This is the start of the period that a write is for.
     version: datetime | None = None  # This is the time of the write that a measurement saw.
 
@@ -94,6 +94,7 @@ class Series(Struct, array_like=True):
     stretch: UnusualStretch | None = None
     unusual_gaps: int = 0  # This counts the unusual gaps between writes that have come in a row.
     looked_at: datetime | None = None  # A connection last saw the table at this time.
+    other_way: list[Point] = []  # These counts have come since `last`, from SQL that writes in another way.
 
     @classmethod
     def begin(cls, point: Point) -> "Series":
@@ -136,6 +137,7 @@ class Judging:
     schemas: Mapping[int, Schema]
     scheduled_after: Callable[[Point], datetime | None]  # This gives the next write that the job's schedule implies.
     windows: Sequence[Window] = ()  # These maintenance windows cover the monitor's dataset or job.
+    replaces: Callable[[Point], bool | None] = lambda _: None  # This tells whether a write replaced its table.
     stretches: dict[int, UnusualStretch] = field(default_factory=dict)
     measurements: list[tuple[datetime, float, Band, str]] = field(default_factory=list)
 

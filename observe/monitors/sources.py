@@ -111,7 +111,7 @@ def _add_writes(points: Points, writes: Mapping[int, list[WrittenRow]]) -> None:
                 # A full refresh writes far more rows than an ordinary run, so each write mode has its own series.
                 mode = recipe.mode if (recipe := recipes.get(row.recipe_id)) else ""
                 counts[row.job_id, mode].append(
-                    Point(row.at, row.row_count, row.name_id, row.run_id, 0, row.nominal_start)
+                    Point(row.at, row.row_count, row.name_id, row.run_id, row.recipe_id, row.nominal_start)
                 )
             if row.schema_id:
                 schemas[row.job_id].append(Point(row.at, 0, row.name_id, row.run_id, row.schema_id))

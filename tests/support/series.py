@@ -12,8 +12,8 @@ from observe.monitors.series import Judging, Point
 FIRST = datetime(2026, 1, 5, 6, tzinfo=UTC)  # This is a Monday. The clocks change in March.
 
 
-def judged(kind, points, tolerance=1.0, schedule=lambda point: None, schemas=None):
-    judging = Judging((kind, ""), tolerance, {}, schemas or {}, schedule)
+def judged(kind, points, tolerance=1.0, schedule=lambda point: None, schemas=None, **options):
+    judging = Judging((kind, "job"), tolerance, {}, schemas or {}, schedule, **options)
     Replay(None, EARLIEST).run(points, judging)
     return list(judging.stretches.values())
 
