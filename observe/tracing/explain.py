@@ -34,7 +34,8 @@ def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals
     is_source = not any(branch.lineage.inputs for branch in state.branches)
     has_reason = reason is not None and reason.supports_origin
     supported = has_reason or inputs_cleared(examined, walk.examined) or (seen and is_source)
-    confidence = walk.scorer.confidence(share, supported)
+    is_one_sided = any("one_side_only" in step for _, step in question.starts)
+    confidence = walk.scorer.confidence(share, supported and (has_reason or not is_one_sided))
     write = _culprit(reason, state, question)
     run = history.run(write.run_id) if write and origin.cause != "stale" else None
     good_at, bad_at = (reason and reason.between) or (state.good_at, write.at if write else state.bad_at)
@@ -59,6 +60,8 @@ def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals
         bad_at=bad_at,
         maybe_bad_at=first.at if first and origin.cause != "stale" and not (state.live and write is None) else None,
     )
+    if is_one_sided:
+        candidate.evidence.append("The check also reads a table that its events do not name, which was not searched.")
     loads = 0 if state.live else len(state.suspects)
     candidate.summary = summary(candidate, defects, reason.kind.act if reason else "", loads)
     if confidence != "high":

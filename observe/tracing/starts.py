@@ -10,7 +10,7 @@ from lineage.sql.flow import Analysis
 from observe.quality.values import reports_ratio
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Defect, Hypothesis, TableRead
-from observe.tracing.orphans import children_and_parents
+from observe.tracing.orphans import Sides, sides_of
 from observe.tracing.rows import CheckRow
 from observe.tracing.steps import Lead, Step, row_defects
 
@@ -29,13 +29,13 @@ def check_starts(
 ) -> list[Lead]:
     columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
     is_referential = check.category == "referential"
-    holders, parents = children_and_parents(check, definition, reads, history) if is_referential else (reads, [])
+    sides = sides_of(check, definition, reads, history) if is_referential else Sides(reads, [])
     starts: list[Lead] = []
     for defect in defects:
         if defect in ("lost", "extra"):
             starts += [(Hypothesis(table, None, defect), ()) for table in reads]
         elif columns:
-            tables = _having(columns, holders, history)
+            tables = _having(columns, sides.children, history)
             starts += [(Hypothesis(table, column, defect), ()) for table in tables for column in columns]
         else:
             named = _from_content(definition.content, defect, reads, history)
@@ -43,7 +43,8 @@ def check_starts(
     if is_referential:
         # An orphan comes from a wrong key in the child or, more often, from a row that the parent has lost.
         starts = [(sought, (*step, "wrong_key")) for sought, step in starts]
-        starts += [(Hypothesis(table, None, "lost"), ()) for table in parents]
+        starts += [(Hypothesis(table, None, "lost"), ()) for table in sides.parents]
+        starts = [(sought, (*step, "one_side_only")) for sought, step in starts] if sides.is_partial else starts
     measure = f"{check.kind} {definition.content[:20]}".lower()
     if reports_ratio(check.name) or (check.category == "range" and re.search(r"sum|count", measure)):
         starts += [

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from lineage.graph.write_lineage import Feed, WriteLineage
 from observe.tracing.hypotheses import RANGE_DEFECTS, Defect, Hypothesis
 
-Slight = Literal["computed", "from_joined_table"]
+Slight = Literal["computed", "from_joined_table", "one_side_only"]
 Guess = Literal[
     "aggregated", "whole_table", "wrong_key", "inner_joined", "side_table", "hidden_nulls", "refused_rows", "fans_out",
     "unmatched_in_outer_join", "narrowed", "narrowed_from_vague", "delay_lost_rows",
@@ -25,7 +25,7 @@ InputLead = tuple[
 # Distance says how far a path strays from plain copies. A check is sure to catch a defect that is nearer than one
 # guess, and an input that is remote need not be cleared before its reader is blamed.
 GUESS, REMOTE = 5, 15
-DISTANCES = {"computed": 1, "from_joined_table": 2} | dict.fromkeys(get_args(Remote), REMOTE)
+DISTANCES = {"one_side_only": 0, "computed": 1, "from_joined_table": 2} | dict.fromkeys(get_args(Remote), REMOTE)
 
 # The step to an input of each role, for lost rows and for any other defect. None is a role that is not known.
 LOSS: dict[str | None, Step] = {"base": (), None: ("whole_table",), "inner": ("inner_joined",)}

@@ -80,6 +80,7 @@ WEIGHTS: Weights = {
     "aggregated": -0.6,
     "whole_table": -0.5,  # Nothing says which column or table feeds this one.
     "wrong_key": -0.5,
+    "one_side_only": 0.0,  # Only one of the two tables of a referential check is known.
     "inner_joined": -1.0,
     "side_table": -1.0,
     "hidden_nulls": -1.0,  # A null becomes a default, or drops out of a sum.

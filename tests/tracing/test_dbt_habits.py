@@ -186,3 +186,15 @@ def test_the_order_of_events_is_irrelevant(fault):
     assert_order_is_irrelevant(
         [*invocation(DEFAULT, "01_healthy"), *invocation(DEFAULT, fault, 1)], random.Random(1), 7
     )
+
+
+def test_a_relationships_test_finds_a_child_whose_table_has_an_alias():
+    play(DEFAULT, "01_healthy", "04_orphans", rename={'"inn.marts.lodgings"': '"inn.marts.nights"'})
+    assert ("inn.raw.stays", "room", "bad_data") in candidates("ref_rooms")[:2]
+
+
+def test_a_relationships_test_whose_other_table_is_unknown_is_never_sure():
+    result = checked("d.raw.rooms", assertion("relationships", "room_id", False, name="has_a_room", actual="1"))
+    send(event("rooms.test", inputs=[result], job_facets=job_type("DBT", "TEST")))
+    origin = open_incidents()[0].origin
+    assert (origin.confidence, "was not searched" in origin.evidence[-1]) == ("medium", True)
