@@ -23,6 +23,7 @@ from lineage.events.datasets import (
 from lineage.events.event import EventDataset, JobName, ParsedEvent
 from lineage.events.exposures import DERIVED_FACET
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
+from lineage.events.labels.jobs import label_of_test
 from lineage.events.measurements import MEASUREMENT, Profile, day_of, is_measurement, read_profile
 from lineage.events.values import EARLIEST, Json, mapping
 from lineage.store.documents import DocumentBatch
@@ -137,7 +138,7 @@ class Batch:
     def add_lineage(self, run: RunFact) -> dict[int, int]:
         """Adds the edges of a run or of a job's declaration. Returns the recipe id of each output."""
         job, sql_id = self.add_job(run.job, run.first_at), self.documents.put(run.sql) if run.sql else None
-        for name, value in (("schedule", run.schedule), ("integration", run.integration)):
+        for name, value in (("schedule", run.schedule), ("integration", run.integration), ("test", label_of_test(run))):
             if value:
                 self._derive(job, name, run.at, value)
         if run.tags is not None:

@@ -11,6 +11,7 @@ from lineage.core.ids import make_id
 from lineage.core.names import is_location, sort_name
 from lineage.core.pairs import grouped
 from lineage.events.datasets import is_view, read_owners, read_tags
+from lineage.events.labels.jobs import job_label
 from lineage.events.values import EARLIEST, mapping, string
 from lineage.fold.columns import SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
 from lineage.fold.merging import LinkRow
@@ -27,7 +28,7 @@ DESCRIBING_FACETS = "'documentation', 'ownership', 'tags', '~tags'"
 DATASET_FACETS = ", ".join(
     [DESCRIBING_FACETS, *map(repr, ("datasetType", "~dropped", "~writer", WRITES_SCHEMA, *SCHEMA_FACETS))]
 )
-JOB_FACETS = f"{DESCRIBING_FACETS}, 'jobType', '~parent', '~schedule', '~integration'"
+JOB_FACETS = f"{DESCRIBING_FACETS}, 'jobType', '~parent', '~schedule', '~integration', '~test'"
 
 
 @row_of(Name)
@@ -147,14 +148,16 @@ def refresh_jobs(ids: Collection[int]) -> None:
         own = facets[job.id]
         values = {name: facet.value for name, facet in own.items()}
         run = next(iter(runs[job.id]), None)
+        integration, kind = values.get("~integration") or "", string(_value(own, "jobType").get("jobType")).lower()
         rows.append(
             job._asdict()
             | _described(own)
             | {
                 "sort_name": sort_name(job.name),
                 "parent_id": values.get("~parent") if values.get("~parent") != job.id else None,
-                "integration": values.get("~integration") or "",
-                "kind": string(_value(own, "jobType").get("jobType")).lower(),
+                "integration": integration,
+                "kind": kind,
+                "label": values.get("~test") or job_label(job.name, integration, kind),
                 "schedule": values.get("~schedule"),
                 "last_run_id": run and run.id,
                 "last_state": run.state if run else "",

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage.events.labels.jobs import job_label
 from lineage.store.bulk import row_of, select_links
 from lineage.store.models import Dataset, Edge, Job, Name, Run
 
@@ -28,12 +27,7 @@ class JobLabelRow(NamedTuple):
     id: int
     namespace: str
     name: str
-    integration: str
-    kind: str
-
-    @property
-    def label(self) -> str:
-        return job_label(self.name, self.integration, self.kind)
+    label: str
 
 
 @row_of(Run)

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, get_args
 
 from lineage.core.pairs import grouped, grouped_sets
 from lineage.events.datasets import column_key
-from lineage.events.labels.jobs import job_label
 from lineage.events.labels.marks import words
 from lineage.graph.columns import known_columns
 from lineage.graph.dependents import Reached, Use, dependents
@@ -46,8 +45,7 @@ class OwnedJobRow(NamedTuple):
     namespace: str
     name: str
     owners: list[str]
-    integration: str
-    kind: str
+    label: str
 
 
 @row_of(Check)
@@ -160,7 +158,7 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
         found[job] = Reached(table.depth + 1, use, frozenset(), table.is_certain and not table.columns, frozenset())
     for row in select(OwnedJobRow, "id", found):
         job = _through(found[row.id], "job", row.id, row.namespace, row.name, row.owners)
-        yield replace(job, label=job_label(row.name, row.integration, row.kind))
+        yield replace(job, label=words(row))
 
 
 def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependent]:

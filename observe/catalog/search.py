@@ -61,11 +61,6 @@ def named_datasets(words: str) -> Q:
     return Q(id__in=others) | containing(words, "name", "owners", "tags")
 
 
-def named_jobs(words: str, *fields: str) -> Q:
-    """Matches jobs by their names and these fields. A word may also be their type, as in "model orders"."""
-    return each_word(words, lambda word: has_word(word, "name", *fields) | Q(kind__iexact=word))
-
-
 def named_checks(words: str) -> Q:
     """Matches checks by their names, labels, columns and tables, as in "orders not_null" or "orders.id.not_null"."""
 
@@ -99,7 +94,7 @@ def exposures(words: str, limit: int, environment: str) -> list[Exposure]:
 
 
 def jobs(words: str, limit: int, environment: str) -> list[Job]:
-    rows = _within(visible(Job.objects.filter(named_jobs(words))), environment)
+    rows = _within(visible(Job.objects.filter(containing(words, "name", "label"))), environment)
     return list(rows.order_by(*_closest(words))[:limit]) if words else []
 
 

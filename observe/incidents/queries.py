@@ -9,6 +9,7 @@ import msgspec
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 
 from lineage.core.names import DatasetName, schema_of
+from lineage.events.labels.marks import capital
 from lineage.graph.lookup import in_namespace
 from lineage.graph.queries import job_and_children
 from lineage.store.bulk import select_links
@@ -143,10 +144,13 @@ def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str
     words: dict[int, list[str]] = {incident.id: [] for incident in incidents}
     failures = Failure.objects.filter(incident__in=list(words), retracted=False, effect_of=None)
     kinds = failures.values_list("incident", "kind")
-    for key, kind, count, name in kinds.annotate(Count("subject", distinct=True), Min("name")).order_by("kind"):
-        one, several = WHAT_BROKE[kind]
-        words[key].append(one.format(f"`{name}`") if count == 1 else several.format(f"{count:,}"))
-    return [(incident, ", ".join(words[incident.id])) for incident in incidents]
+    about = Count("subject", distinct=True), Min("name"), Min("label"), Min("dataset__name")
+    for key, kind, count, name, label, table in kinds.annotate(*about).order_by("kind"):
+        (one, several), what = WHAT_BROKE[kind], Failure(kind=kind, name=name, label=label).in_sentence
+        # Checks of several tables can have the same words.
+        place = f" on `{table.rpartition('.')[2]}`" if table and what.startswith('"') else ""
+        words[key].append(one.format(what) + place if count == 1 else several.format(f"{count:,}"))
+    return [(incident, capital(", ".join(words[incident.id]))) for incident in incidents]
 
 
 def other_candidates(incident: Incident, failures: Iterable[Failure]) -> list[Candidate]:
@@ -207,7 +211,7 @@ def failed_writers(dataset_ids: Collection[int]) -> dict[int, list[FailedWriter]
             written[job_id].add(dataset_id)
     if not written:
         return {}
-    jobs = Job.objects.only("namespace", "name", "integration", "kind").in_bulk(list(written))
+    jobs = Job.objects.only("namespace", "name", "label").in_bulk(list(written))
     tables = Dataset.objects.only("namespace", "name", "last_written_at").in_bulk(
         {key for job_id in jobs for key in written[job_id]}
     )

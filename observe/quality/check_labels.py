@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lineage.core.pairs import grouped
 from lineage.events.facts import Definition
 from lineage.events.labels.checks import check_label
-from lineage.events.labels.marks import code
+from lineage.events.labels.marks import code, words
 from lineage.store import documents
 from lineage.store.bulk import latest, row_of, select
 from lineage.store.rows import JobLabelRow
@@ -35,7 +35,7 @@ def tell_apart(checks: Iterable[CheckState]) -> None:
     clashes = [group for group in alike.values() if len(group) > 1]
     if not clashes:
         return
-    jobs = {job.id: job.label for job in select(JobLabelRow, "id", {one.job_id for own in clashes for one in own})}
+    jobs = {job.id: words(job) for job in select(JobLabelRow, "id", {one.job_id for own in clashes for one in own})}
     marks: list[Callable[[CheckState], str]] = [
         lambda check: code(check.column) if check.column else "whole table",
         lambda check: jobs.get(check.job_id, ""),

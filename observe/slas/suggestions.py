@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from lineage.events.labels.marks import plain
+from lineage.events.labels.marks import plain, words
 from lineage.store.models import Job
 from observe.common.durations import format_duration, roughly
 from observe.common.schedule import Schedule, parse_cron
@@ -86,7 +86,7 @@ def suggest(sla: Sla, now: datetime) -> list[Suggestion]:
             starts = [job.last_run_at + n * every for n in range(3)] if every and job.last_run_at else []
             if starts := _planned(schedule, now) or starts:
                 margin = max(HOUR, 2 * max(lengths, default=HOUR / 2))
-                found += from_times(starts, zone, margin, f"From the schedule of {plain(job.label)}")
+                found += from_times(starts, zone, margin, f"From the schedule of {plain(words(job))}")
     if len(lengths) >= FEWEST_CYCLES:
         limit = format_duration(_round_up(2 * _percentile_90(lengths)))
         usual = median(each.total_seconds() for each in lengths)

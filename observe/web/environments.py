@@ -37,7 +37,7 @@ def _describe(environment: Environment) -> dict[str, Any]:
         "patterns": [(kind, [Pattern(**each) for each in getattr(environment, kind)]) for kind in KINDS],
         "holds": contents(name),
         "datasets": in_environment(Dataset.objects.only("namespace", "name"), name).order_by("sort_name")[:EXAMPLES],
-        "jobs": in_environment(Job.objects.all(), name).order_by("sort_name")[:EXAMPLES],
+        "jobs": in_environment(Job.objects.only("namespace", "name", "label"), name).order_by("sort_name")[:EXAMPLES],
         "routes": environment_changes.routes_naming(name),
     }
 

@@ -12,7 +12,7 @@ from django.shortcuts import get_object_or_404, render
 from lineage.graph.queries import run_seconds
 from lineage.graph.versions import sql_changes, sql_versions
 from lineage.store.models import Dataset, Job, Run
-from observe.catalog.search import named_jobs
+from observe.catalog.search import containing
 from observe.common.durations import span
 from observe.common.ordering import rank_by
 from observe.common.urls import page_path
@@ -37,7 +37,7 @@ SQL_HISTORY = 50  # the number of runs whose SQL is compared
 
 
 def job_list(request: HttpRequest) -> HttpResponse:
-    rows = Job.objects.filter(named_jobs(params.text(request, "q"), "owners", "tags"))
+    rows = Job.objects.filter(containing(params.text(request, "q"), "name", "label", "owners", "tags"))
     rows = rows.filter(**params.filters(request, "namespace", state="last_state", tool="integration"))
     if request.GET.get("level") == "top":
         rows = rows.filter(parent=None)

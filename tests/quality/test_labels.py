@@ -1,12 +1,17 @@
 """Checks and jobs are shown by what they are."""
 
+import html
+import re
+
 import pytest
 
 from lineage.events.facts import Definition
 from lineage.events.labels.checks import check_label
 from lineage.events.labels.jobs import job_label
 from observe.catalog import search
+from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check, Override
+from tests.support.artifacts import files, post
 from tests.support.events import assertion, at, checked, event, recording, send
 
 
@@ -129,3 +134,32 @@ def test_two_checks_of_one_table_never_share_a_label():
     assert labels() == ["`id` not null", "`id` not null", "`id` not null (retired)"]
     send(event("twice", inputs=[checked("shop.items", bare, bare)]))
     assert {"`id` not null (1 of 2)", "`id` not null (2 of 2)"} < set(labels())
+
+
+@pytest.mark.django_db
+def test_pages_show_no_generated_name(sign_in):
+    for number in (3, 4, 7):
+        post(files(number))
+    client = sign_in()
+    texts = [client.get(f"/incidents/{one.id}/").text for one in Incident.objects.all()]
+    texts += [client.get(page).text for page in ("/", "/incidents/?state=all", "/checks/")]
+    shown = re.sub(r"<[^>]*>", "", "".join(texts))
+    assert '"member_id found in stg_members.member_id" failed on shop.analytics.loans' in html.unescape(shown)
+    assert "relationships_" not in shown
+    assert search.jobs("relationships_loans", 5, "")[0].label == (
+        'test "`member_id` found in `stg_members.member_id`" of `loans`'
+    )
+
+
+@pytest.mark.django_db
+def test_a_failure_keeps_the_limit_that_it_broke(sign_in):
+    def result(minute, limit, success):
+        kind = "expect_column_values_to_be_between"
+        found = assertion(kind, "fine", success, name=kind, expected=f"max_value={limit}")
+        return event("check", minute, inputs=[checked("shop.loans", found)])
+
+    send(result(0, 3, False), result(1, 9, True))
+    assert (labels(), Failure.objects.get().label) == (["`fine` at most 9"], "`fine` at most 3")
+    assert Incident.objects.get().title.startswith('"fine at most 3" failed: ')
+    listed = html.unescape(re.sub(r"<[^>]*>", "", sign_in().get("/incidents/?state=all").text))
+    assert '"fine at most 3" failed on loans' in listed

@@ -2,6 +2,8 @@
 
 import re
 
+from lineage.events.facts import RunFact
+from lineage.events.labels.checks import check_label
 from lineage.events.labels.marks import code
 
 NODE = r"(?P<node>[^.]+(?:\.v\d+)?)"  # A versioned model has its version after its name.
@@ -37,3 +39,15 @@ def job_label(name: str, integration: str, kind: str) -> str:
             if own_kind == kind and (found := pattern.fullmatch(name)):
                 return f"{words} {code(found['node'])}"
     return f"{KINDS.get((integration, kind), '')} {code(name)}".lstrip()
+
+
+def label_of_test(run: RunFact) -> str:
+    """Describes a job that has the generated name of the one dbt test that it runs. Any other job gets no label."""
+    if not (run.integration == "dbt" and run.results and run.job.name.startswith("test.")):
+        return ""
+    result = run.results[0]
+    label = check_label("dbt", result.name, result.column, result.definition, result.expected)
+    tables = [run.inputs[key].name.name for one in run.results for key in one.tables if key in run.inputs]
+    if label == code(label) or not tables:
+        return ""
+    return f'test "{label}" of {code(min(tables).rpartition(".")[2])}'

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from django.db import models
 
-from lineage.events.labels.jobs import job_label
 from lineage.events.values import microseconds
 from lineage.store.models.options import LOOSE
 
@@ -107,6 +106,7 @@ class Job(models.Model):
     sort_name = models.CharField(max_length=200, db_index=True)
     parent = models.ForeignKey("self", models.DO_NOTHING, null=True, db_constraint=False, related_name="children")
     integration = models.TextField(db_default="", help_text='"airflow", "dbt", "spark" and so on.')
+    label = models.TextField(db_default="", help_text="What it is. See `lineage.events.labels`.")
     kind = models.TextField(db_default="", help_text='"dag", "task", "model" and so on.')
     description = models.TextField(db_default="")
     owners = models.JSONField(default=list, db_default=[])
@@ -118,10 +118,6 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def label(self) -> str:
-        return job_label(self.name, self.integration, self.kind)
 
 
 class Edge(models.Model):

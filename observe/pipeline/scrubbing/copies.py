@@ -17,7 +17,7 @@ COPIES = {
     "lineage.Rejection": "reason excerpt",
     "lineage.Dataset": "namespace name sort_name description owners tags columns",
     "lineage.Name": "namespace name",
-    "lineage.Job": "namespace name sort_name description owners tags",
+    "lineage.Job": "namespace name sort_name label description owners tags",
     "lineage.Facet": "value",
     "lineage.Run": "step error log_url",
     "quality.Check": "name label description content expected actual message partition",

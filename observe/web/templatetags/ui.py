@@ -99,12 +99,13 @@ def name(text: str) -> SafeString:
 @register.filter
 def named(thing: Named) -> SafeString:
     """Shows a job by its label, and anything that has no label by its name. A long name loses its prefix."""
-    parts = getattr(thing, "label", "").split("`")
-    if len(parts) < 3:
+    text = getattr(thing, "label", "")
+    what, _, own = text.removesuffix("`").partition("`")
+    if "`" in own:
+        return format_html('<span class="clip">{}</span>', prose(text))
+    if not what:
         return name(thing.name)
-    pairs = zip(parts[::2], parts[1::2], strict=False)
-    shown = ((text and format_html('<span class="what">{}</span>', text), name(own)) for text, own in pairs)
-    return format_html('<span class="ref">{}</span>', format_html_join("", "{}{}", shown))
+    return format_html('<span class="ref"><span class="what">{}</span>{}</span>', what, name(own))
 
 
 @register.filter

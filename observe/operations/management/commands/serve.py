@@ -14,7 +14,8 @@ FIRST_START = """\
 Create the admin account with this one-time link:
   {link}
 
-Then connect a producer. The Connect page makes a token, as does `observe token create airflow --scope ingest`.
+To see a dbt project, upload its artifacts at {url}/connect/dbt/.
+To connect a pipeline, make a token on the Connect page, or with `observe token create airflow --scope ingest`.
 For Airflow, install apache-airflow-providers-openlineage and set:
   AIRFLOW__OPENLINEAGE__TRANSPORT='{{"type": "http", "url": "{url}", "auth": {{"type": "api_key", "apiKey": "TOKEN"}}}}'
 """
