@@ -38,7 +38,12 @@ def key_of(failure: Failure) -> int:
         return _job_key(int(origin.job.id), _target(origin))
     if not origin.dataset:
         return make_id("untraced", failure.subject)
-    return make_id("check" if origin.cause == "check_change" else "dataset", int(origin.dataset.id))
+    table = int(origin.dataset.id)
+    return make_id("check", table) if origin.cause == "check_change" else dataset_key(table)
+
+
+def dataset_key(dataset_id: int) -> int:
+    return make_id("dataset", dataset_id)
 
 
 def _with_current_dataset(origin: Candidate) -> Candidate:
