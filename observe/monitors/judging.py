@@ -4,18 +4,30 @@ from collections.abc import Callable
 from copy import deepcopy
 from datetime import datetime, timedelta
 from math import inf
+from statistics import median_low
 from typing import NamedTuple
 
 from lineage.events.schemas import ColumnChange, compare
 from observe.monitors.baselines.band import Band
 from observe.monitors.baselines.ranges import DailyRange, Durations, Nulls, Values
 from observe.monitors.baselines.volume import Volume
-from observe.monitors.series import LEARNING_TIME, LEARNING_VALUES, Judging, Point, Series, UnusualStretch
+from observe.monitors.series import (
+    LARGEST,
+    LEARNING_TIME,
+    LEARNING_VALUES,
+    MEASURED,
+    Judging,
+    Point,
+    Series,
+    UnusualStretch,
+)
 from observe.monitors.terms import Ending
 
 RANGES: dict[str, type[Values | Nulls | Durations]] = {"value": Values, "nulls": Nulls, "duration": Durations}
 # A change has become the new normal once it has lasted for this many values and this long.
 LASTING = ((7, timedelta(days=3)), (3, timedelta(days=14)))
+STATIC_LOSS = 0.15
+LEAST_TO_DOUBLE = 10  # A static table with fewer rows may double in the ordinary way.
 
 
 class Finding(NamedTuple):
@@ -43,6 +55,7 @@ def add_value(series: Series, point: Point, judging: Judging) -> Series:
         series = Series.begin(point)
     if not series.learned:
         series.learned = series.has_learned_by(point.at)
+        series.is_static |= judging.key[1] == MEASURED and point.at >= series.static_at
     judge = _judge_volume if kind == "volume" else _judge_schema if kind == "schema" else _judge_range
     is_planned = judging.planned(point.at, point.at)
     if is_planned and not series.learned:
@@ -114,8 +127,9 @@ def _has_outgrown(series: Series, point: Point, kind: str) -> bool:
 def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | None:
     at = point.at.timestamp()
     if not series.learned:
+        band = _static_band(series, judging.tolerance) if series.is_static else None
         series.early.append((at, point.value))
-        return None
+        return _record(point, point.value, band, "rows", judging) if band else None
     if not isinstance(series.baseline, Volume):
         series.baseline, series.early = Volume.learned_from(series.early), []
     is_size = not judging.key[1].startswith("job")
@@ -123,6 +137,14 @@ def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | N
         at, point.value, judging.tolerance, lambda: is_size or bool(judging.replaces(point))
     )
     return _record(point, value, band, "growth" if series.baseline.grows else "rows", judging)
+
+
+def _static_band(series: Series, tolerance: float) -> Band:
+    """A few sizes do not say how a table varies, so only a large loss is unusual, or twice the rows."""
+    sizes = [size for at, size in series.early if at <= series.good_at.timestamp()] or [0]
+    least, most = sorted((sizes[-1], median_low(sizes)))
+    doubled = 2 * most - 1 if most >= LEAST_TO_DOUBLE else LARGEST
+    return Band(least * (1 - STATIC_LOSS * tolerance) - 1, doubled, least, most)
 
 
 def _judge_range(series: Series, point: Point, judging: Judging) -> Finding | None:
@@ -141,7 +163,7 @@ def _judge_schema(series: Series, point: Point, judging: Judging) -> Finding | N
     if point.detail == series.schema_id:
         return None
     before, after = judging.schemas.get(series.schema_id), judging.schemas.get(point.detail)
-    changes = compare(before, after) if before and after and series.learned else []
+    changes = compare(before, after) if before and after and (series.learned or series.is_static) else []
     if broken := tuple(change for change in changes if change.before is not None):
         return Finding(None, None, columns=broken)
     if not (before and after and after.partial and not before.partial):  # A partial schema never replaces a whole one.

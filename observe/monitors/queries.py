@@ -12,6 +12,7 @@ from lineage.store.models import Dataset, Job, Name
 from observe.common.ordering import rank_by
 from observe.monitors.models import Anomaly, Measurement, Monitor, MonitorRule
 from observe.monitors.rules import MonitorSettings, Rules
+from observe.monitors.series import LEARNING_VALUES, MEASURED
 from observe.monitors.terms import MonitorKind, MonitorState
 
 URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
@@ -87,6 +88,7 @@ def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
 
 def reason(monitor: Monitor, dataset: Dataset | None) -> str:
     """Says why a monitor judges nothing at present. The reason is empty for a monitor that is judging."""
+    is_new = monitor.values < LEARNING_VALUES
     match monitor.state:
         case MonitorState.OFF:
             return "A rule has switched it off."
@@ -97,6 +99,8 @@ def reason(monitor: Monitor, dataset: Dataset | None) -> str:
             return "The table was dropped."
         case MonitorState.DORMANT if dataset and dataset.is_view and monitor.kind == MonitorKind.FRESHNESS:
             return "It is a view, and so as fresh as the tables that it reads."
+        case MonitorState.DORMANT if (monitor.kind, monitor.measure) == (MonitorKind.FRESHNESS, MEASURED) and is_new:
+            return "The table seldom changes, so no change is expected of it."
         case MonitorState.DORMANT:
             return "Its values stopped coming. It starts again with the next one."
     return ""

@@ -119,6 +119,12 @@ def _by_the_clock(series: Series, judging: Judging, store: AnomalyStore, idle: b
         state, due_at = MonitorState.DORMANT, None
     elif series.stretch:
         state, due_at = MonitorState.UNUSUAL, series.dormant_at(series.last.at)
+    elif series.learned or series.is_static:
+        state, due_at = MonitorState.WATCHING, None
     else:
-        state, due_at = MonitorState.WATCHING if series.learned else MonitorState.LEARNING, None
+        # A monitor does not learn for ever from a table that never changes, or from a job that has run once.
+        is_measured = judging.key[1] == MEASURED
+        due_at = series.static_at if is_measured else series.dormant_at(series.last.at)
+        afterwards = MonitorState.WATCHING if is_measured and judging.key[0] != "freshness" else MonitorState.DORMANT
+        state, due_at = (MonitorState.LEARNING, due_at) if store.now < due_at else (afterwards, None)
     return state, due_at

@@ -95,6 +95,7 @@ class Series(Struct, array_like=True):
     unusual_gaps: int = 0  # This counts the unusual gaps between writes that have come in a row.
     looked_at: datetime | None = None  # A connection last saw the table at this time.
     other_way: list[Point] = []  # These counts have come since `last`, from SQL that writes in another way.
+    is_static: bool = False  # A measured value has stood for a week, so the series judges before it has learned.
 
     @classmethod
     def begin(cls, point: Point) -> "Series":
@@ -102,6 +103,11 @@ class Series(Struct, array_like=True):
 
     def has_learned_by(self, at: datetime) -> bool:
         return self.count >= LEARNING_VALUES and at - self.first_at >= LEARNING_TIME - START_JITTER
+
+    @property
+    def static_at(self) -> datetime:
+        """A connection reports only changes, so a table is static once it has gone this long without a new value."""
+        return self.last.at + LEARNING_TIME
 
     def dormant_at(self, since: datetime) -> datetime:
         """Tells when the monitor becomes dormant if no value comes after the time `since`."""
