@@ -193,4 +193,7 @@ def _anomaly(found: _Found, stretch: UnusualStretch, job: JobNameRow | None) -> 
         low=stretch.band and lower_edge(stretch.band.low, stretch.unit),
         high=stretch.band and stretch.band.high,
         sentence=sentence(key, stretch, found.subject_name, job.name if job else ""),
+        # A field that is left to the database's default would differ from the stored anomaly's at every refresh.
+        **dict.fromkeys(("figure", "segment_column", "sentence_with_values", "sql", "related"), ""),
+        past=False,
     )
