@@ -54,6 +54,7 @@ def ask(url: str, token: str, namespace: str, changes: Sequence[Change], environ
             for item in _items(url, token, {"namespace": namespace, "name": change.table, "column": change.columns}):
                 if environment in (None, item["environment"]):
                     key, new = (item["type"], item["id"]), Dependent(*(item[name] for name in Dependent._fields))
+                    new = new._replace(name=_label(item))
                     impact.dependents[key] = _merged(impact.dependents.get(key, new), new)
         except server.NotFound as error:
             impact.unknown[change.table] = str(error)
@@ -73,6 +74,13 @@ def _items(url: str, token: str, query: dict[str, Any]) -> Iterator[Any]:
             return
         # Behind a proxy, `next` may name another host. Only its cursor is used, so the token never goes there.
         query["after"] = parse_qs(urlsplit(page["next"]).query)["after"]
+
+
+def _label(item: dict[str, Any]) -> str:
+    """Says what a job or a check is. A check's `namespace` is the name of its table."""
+    if not (label := str(item.get("label") or "").replace("`", "")):
+        return str(item["name"])
+    return f"{item['namespace'].rpartition('.')[2]}: {label}" if item["type"] == "check" else label
 
 
 def _merged(one: Dependent, other: Dependent) -> Dependent:

@@ -81,3 +81,8 @@ def test_names_stay_text_and_a_long_answer_fits_a_comment(impact):
 def test_no_answer_is_never_a_pass(impact, arguments, words):
     status, text, error = impact([[]], *arguments)
     assert (status, text, words in error) == (2, "", True)
+
+
+def test_a_check_is_listed_by_its_label_and_its_table(impact):
+    check = item("check", "not_null_orders_id", label="`id` not null", namespace="shop.marts.orders")
+    assert "- [`orders: id not null`]" in impact([[check]], "orders")[1]
