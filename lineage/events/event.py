@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class Pairing(NamedTuple):
     place: int | None  # The other side finds this event's run by it.
     seeks: tuple[int, ...]  # These are the places or the subjects of the other side, the most exact first.
     is_report: bool = False
+    ends_within: timedelta | None = None  # A host at any but the first place must end within this time after it.
 
 
 @dataclass(slots=True)

@@ -84,11 +84,12 @@ def _hosts_among(events: Iterable[ParsedEvent]) -> dict[int, list[tuple[datetime
 
 
 def _adopt(report: ParsedEvent, pairing: Pairing, hosts: Mapping[int, list[tuple[datetime, str]]]) -> bool:
-    """Picks the host at the most exact place. Where several end near one time, it is the first after the report."""
+    """Picks the host at the most exact place, and of several there the first to end."""
     found = [
-        (index > 0, at < report.at, at, run_id)
+        (index > 0, at, run_id)
         for index, place in enumerate(pairing.seeks)
         for at, run_id in hosts.get(place, ())
+        if not (index and pairing.ends_within) or report.at <= at <= report.at + pairing.ends_within
     ]
     report.folded_with = min(found)[-1] if found else ""
     return bool(found)

@@ -28,8 +28,8 @@ REPORT = "dbt_artifacts"  # This run facet holds what no standard facet has room
 STATEMENT = "dbt_manifest"  # This job facet says what has changed in the project.
 INVENTORY = "dbtInventory"  # It stands beside the event's job, since no page needs it.
 # A Cosmos task has no invocation id if it loaded a seed, or if no node in it succeeded. It is then known by its node,
-# its command and its outcome, and by ending within about this time of the invocation.
-NEAR = timedelta(minutes=5)
+# its command and its outcome, and by ending within this time after the invocation.
+NEAR = timedelta(minutes=2)
 COSMOS_TASK = re.compile(r"(\w+)[._](run|test|seed|snapshot|build)$")
 LONGEST = timedelta(days=30)
 
@@ -93,7 +93,7 @@ def _of_report(event: ParsedEvent, invocation: str, report: Json) -> Pairing:
         return Pairing(locks, None, hosts, is_report=True)
     task = make_id(node, string(report.get("command")), event.type)
     hosts += tuple(_near("host", task, at) for at in (event.at, event.at + NEAR))
-    return Pairing((*locks, task), _near("report", task, event.at), hosts, is_report=True)
+    return Pairing((*locks, task), _near("report", task, event.at), hosts, is_report=True, ends_within=NEAR)
 
 
 def _of_host(event: ParsedEvent, invocation: str) -> Pairing:
