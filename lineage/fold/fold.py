@@ -15,7 +15,6 @@ from lineage.events.facts import RunFact
 from lineage.events.interpret import interpret, interpret_apart, interpret_progress, interpret_step
 from lineage.events.overflow import split_overflow
 from lineage.events.producers import producer_named
-from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch
 from lineage.fold.earlier import earlier_events, later_steps, read_stored, superseded_events
 from lineage.fold.families import settle_families
@@ -50,21 +49,10 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
     lock(folded.families)
     hold_merges()
     adopted = pair(events)
-    folded.replaced = {run_key(event.run_id) for event in adopted.values()}
-    for event in adopted.values():
-        assert event.job
-        folded.batch.touch(event.job.id, EARLIEST)
     runs = _add_events(folded, events)
-    for digest, event in adopted.items():
-        runs[event.subject][digest] = event
-    if hosts := runs.keys() - folded.families:
-        lock(hosts)
-        folded.families |= hosts
-    # A run that loses some of its reports to a host is derived again from the rest.
-    runs |= {key: {} for key in folded.replaced - runs.keys()}
-    folded.reported = {
-        event.pairing.locks[0] for event in (*events.values(), *adopted.values()) if event.pairing and event.is_report
-    }
+    _add_adopted(folded, runs, adopted)
+    reports = (event.pairing for event in (*events.values(), *adopted.values()) if event.is_report)
+    folded.reported = {pairing.locks[0] for pairing in reports if pairing}
     steps = later_steps(runs)
     earlier, spent = earlier_events([key for key in runs if key not in steps]), []
     for key, new in runs.items():
@@ -103,6 +91,20 @@ def parse_sql_ahead(events: Iterable[tuple[UUID, bytes, ParsedEvent]]) -> None:
     }
     with suppress(Exception):  # The fold meets the same error, and sets that event aside.
         read_alone(slow)
+
+
+def _add_adopted(folded: Folded, runs: dict[int, dict[UUID, ParsedEvent]], adopted: dict[UUID, ParsedEvent]) -> None:
+    """Moves stored reports to the runs of their new hosts. A run that loses reports is derived again from the rest."""
+    for digest, event in adopted.items():
+        assert event.job
+        host = runs[event.subject]
+        folded.batch.live_at = next(iter(host.values())).live_at
+        folded.batch.touch(event.job.id, event.at)
+        host[digest] = event
+        folded.replaced.add(key := run_key(event.run_id))
+        runs.setdefault(key, {})
+    lock(runs.keys() - folded.families)  # These are the stored hosts of new reports, and the runs that lose reports.
+    folded.families |= runs.keys()
 
 
 def _families(events: Iterable[ParsedEvent]) -> set[int]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from django.utils import timezone
 
 from observe.incidents.failures import unused_id
+from observe.incidents.heirs import inherit
 from observe.incidents.lifecycle import notice, notice_quiet_ending, update, withdraw, worked_on
 from observe.incidents.models import Failure, Incident, TimelineEntry
 
@@ -13,6 +14,7 @@ INHERITED = ("acknowledged_at", "acknowledged_by", "assignee_id", "muted_until",
 
 
 def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], changed: set[int], live: set[int]) -> None:
+    inherit(groups, retracted)
     everyone = [failure for found in groups for failure in found] + retracted
     incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
     touched = {failure.incident_id for failure in everyone if failure.id in changed}
