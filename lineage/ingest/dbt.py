@@ -77,7 +77,9 @@ def receive_artifacts(artifacts: Artifacts, options: Options, state: Event.State
         if options.only == "exposures":
             yield exposures_event(project, options.job)
         elif artifacts.sources:
-            yield freshness_event(project, artifacts.sources, options.sources, options.job, parent)
+            event = freshness_event(project, artifacts.sources, options.sources, options.job, parent)
+            # The file stays in target/, and comes again with later builds that do not say which sources were selected.
+            yield event if event and not Event.objects.filter(subject=run_key(event["run"]["runId"])).exists() else None
 
     accepted = _accept(filter(None, events()), max(file.at for file in artifacts if file) - timezone.now())
     with transaction.atomic():

@@ -190,6 +190,15 @@ def test_a_source_that_is_missing_from_the_results_could_not_run_unless_it_was_n
     assert list(statuses().values()) == status
 
 
+def test_freshness_results_that_come_again_do_not_lose_their_selection():
+    artifacts = files(14)
+    sources = artifacts["manifest"]["sources"]
+    sources["source.library.desk.members"]["freshness"] = sources["source.library.desk.loans"]["freshness"]
+    post(artifacts, sources=["desk.loans"])
+    assert post(artifacts).new_events == 0
+    assert Check.objects.get(kind="freshness").name == "source_freshness_desk_loans"
+
+
 def test_a_manifest_alone_gives_the_graph_and_no_run():
     post({"manifest": files(8)["manifest"]})
     assert len(upstream("shop.analytics.fines", WAREHOUSE)) == 5
