@@ -7,6 +7,7 @@ import pytest
 
 from observe.warehouses.engines import ENGINES
 from observe.warehouses.finder import find_tables
+from observe.warehouses.lookups import take_checksums
 from observe.warehouses.models import Connection
 from observe.warehouses.tables import Allowed, Rows
 from tests.support.events import at
@@ -62,3 +63,26 @@ def test_the_sql_is_in_the_engines_own_dialect(name):
     assert f"FROM {catalogue} WHERE" in asked[0]
     assert f"{mean} FROM {source} WHERE {recent} AND" in asked[2]
     assert " < -1.5 THEN 1 END)" in asked[3]
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("bigquery", "FARM_FINGERPRINT(COALESCE(CAST(`n` AS STRING), '')) & 16777215"),
+        ("databricks", "CRC32(CAST(COALESCE(CAST(`n` AS STRING), '') AS BINARY)) & 16777215"),
+    ],
+)
+def test_checksums_are_in_the_engines_own_dialect_and_leave_out_nested_columns(name, key):
+    parts, number, _, _, source, *_ = CASES[name]
+    columns = [(*parts, "n", number), (*parts, "tags", "ARRAY<STRING>")]
+    replies, asked = [[(*parts, False, 1, None, None)], columns, [(1, 1)], [(7, 1, 65_539)]], []
+    session = SimpleNamespace(
+        engine=ENGINES[name],
+        connection=Connection(),
+        fetch=lambda sql: asked.append(sql) or replies.pop(0),
+        forget=lambda: None,
+    )
+    table = find_tables(session, ["shop.raw.orders"])["shop.raw.orders"]
+    assert take_checksums(table, ["n", "tags"], None).groups == {7: [1, 3]}
+    assert asked[-1].startswith(f"SELECT {key}, COUNT(*), SUM(")
+    assert asked[-1].endswith(f") FROM {source} GROUP BY 1 LIMIT 20000")
