@@ -120,7 +120,7 @@ def _send_artifacts(arguments: argparse.Namespace, what: str, files: dict[str, P
         names = ", ".join(path.name for path in files.values())
         found = "Models: {models:,}. Tests: {tests:,}. Results: {results:,}. Failed: {failed:,}.".format(**reply)
         if not reply["new_events"]:
-            found = "The server already had them."
+            found = "Nothing in them was new."
         elif "only" in query:
             found = ""
         log.info("%s", f"Sent {names}, for tables in {query['namespace']}. {found}".strip())
@@ -152,8 +152,9 @@ def _deliver(arguments: argparse.Namespace, what: str, send: Callable[[], None])
 
 
 def _dbt_namespace(arguments: argparse.Namespace) -> str:
-    profile = (arguments.project_dir, arguments.profiles_dir, arguments.profile, arguments.target)
-    return str(arguments.namespace or dbt.namespace_of_profile(*profile))
+    profile, target = arguments.profile or os.getenv("DBT_PROFILE"), arguments.target or os.getenv("DBT_TARGET")
+    folders = arguments.project_dir, arguments.profiles_dir
+    return str(arguments.namespace or dbt.namespace_of_profile(*folders, profile, target))
 
 
 def _duration(text: str) -> timedelta:
@@ -256,8 +257,8 @@ def _add_profile_options(parser: argparse.ArgumentParser) -> None:
     add, environment = parser.add_argument, os.environ.get
     add("--project-dir", type=Path, default=environment("DBT_PROJECT_DIR", "."), metavar="DIR", help="as for dbt")
     add("--profiles-dir", type=Path, metavar="DIR", help="as for dbt")
-    add("--profile", default=environment("DBT_PROFILE"), help="as for dbt")
-    add("--target", default=environment("DBT_TARGET"), help="as for dbt")
+    add("--profile", help="as for dbt")
+    add("--target", help="as for dbt")
 
 
 def _add_report_options(parser: argparse.ArgumentParser, is_one_job: bool = True) -> None:

@@ -92,7 +92,8 @@ def send(project, *arguments, command="dbt"):
     return main([command, "--project-dir", str(project), *map(str, arguments)])
 
 
-def test_the_folder_is_sent_for_the_target_that_dbt_ran(project, server, postgres):
+def test_the_folder_is_sent_for_the_target_that_dbt_ran(project, server, postgres, monkeypatch):
+    monkeypatch.setenv("DBT_TARGET", "dev")
     assert send(project) == 0
     (post,) = server.posts
     assert (post.path, post.token) == ("/api/v1/dbt/artifacts", "Bearer secret")
