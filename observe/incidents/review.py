@@ -147,7 +147,7 @@ def settle(failures: list[Failure]) -> None:
         followed, rows = surer_keys(of_rank), []
         for failure, old in of_rank.items():
             failure.key = followed.get(failure.id, failure.key)
-            rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit")} | SETTLED)
+            rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit", "label")} | SETTLED)
             keys.add(failure.key)
             moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
         update(Failure, rows)
