@@ -90,6 +90,7 @@ def test_the_tables_of_a_relationships_test(name, arguments, child, parent):
 
 
 def test_a_failed_batch_is_mended_only_by_a_run_that_loads_its_period():
+    play(DEFAULT, "01_healthy", day=-1)
     play(STRUCTURED, "03_batch_fails", "09_latest_batch_loads")
     assert origins() == [("inn.marts.teas", "job_failure")]
     (step,) = repair_plan(open_incidents()[0]).steps

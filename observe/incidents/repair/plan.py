@@ -121,6 +121,8 @@ def _affected_tables(
 def _mender(state: TableState, origin: Candidate) -> int | None:
     """Finds the job that mends the origin. Bad rows from a one-off job are mended by the job that usually writes it."""
     blamed = int(origin.job.id) if origin.job else None
+    if origin.cause == "job_failure" and any(attempt.job_id == blamed for attempt in state.failures):
+        return blamed
     if usual := [write.job_id for write in state.good_writes]:
         return blamed if blamed in usual else max(usual, key=usual.count)
     writers = [edge.job_id for edge in state.declared] + [write.job_id for write in state.failures + state.log.writes]
