@@ -57,7 +57,7 @@ def surer_keys(failures: Collection[Failure]) -> dict[int, int]:
     best = (F(f"answer__candidates__0__{name}") for name in ("confidence", "column", "whole_rows"))
     rows = near.exclude(id__in=columns).values_list("key", "started_at", "ended_at", *best)
     rivals = grouped((row[0], Rival(*row)) for row in rows if row[3] in CONFIDENCES)
-    found = {}
+    found: dict[int, int] = {}
     for failure in unsure:
         surer = [
             (-CONFIDENCES.index(rival.confidence), key != failure.key, rival.started_at, key)

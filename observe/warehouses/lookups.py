@@ -58,7 +58,7 @@ def look_for_changes(
 ) -> tuple[TableVersion, RowChanges | None]:
     """Returns the table's present version unsaved, and how it differs from the stored one, if it does."""
     now, stored = timezone.now(), TableVersion.objects.filter(table=state).first()
-    last = stored and msgspec.msgpack.decode(stored.checksums, type=Checksums)
+    last = msgspec.msgpack.decode(stored.checksums, type=Checksums) if stored else None
     present = take_checksums(table, columns, last)
     changes = compare(last, present, stored.seen_at) if stored and last else None
     if changes and len(present.groups) < UNIQUE * sum(group[0] for group in present.groups.values()):
@@ -122,7 +122,7 @@ def compare(before: Checksums, after: Checksums, since: datetime) -> RowChanges 
 
 def _find_key(table: Table, columns: list[str]) -> tuple[str, ...]:
     """Tries the columns that are named like a key, then the first columns together, and then each text column."""
-    choices = [(name,) for name in columns if KEY_NAME.search(name)]
+    choices: list[tuple[str, ...]] = [(name,) for name in columns if KEY_NAME.search(name)]
     choices += [tuple(columns[:length]) for length in range(1, LONGEST_KEY + 1)]
     choices = list(dict.fromkeys([*choices, *((name,) for name in columns if table.has(name, ["text"]))]))
     counts = [exp.Count(this=exp.Distinct(expressions=[_joined(table, choice)])) for choice in choices]
@@ -143,7 +143,8 @@ def _text(table: Table, key: str) -> exp.Expr:
 
 
 def _joined(table: Table, keys: Sequence[str]) -> exp.Expr:
-    return reduce(_concat, [exp.Coalesce(this=_text(table, key), expressions=[literal("")]) for key in keys])
+    parts: list[exp.Expr] = [exp.Coalesce(this=_text(table, key), expressions=[literal("")]) for key in keys]
+    return reduce(_concat, parts)
 
 
 def _concat(first: exp.Expr, second: exp.Expr) -> exp.Expr:
