@@ -20,6 +20,10 @@ def checksum(value: object) -> str:
     return blake2b(msgspec.json.encode(value, order="sorted"), digest_size=6).hexdigest()
 
 
+def _settings(body: Json) -> Json:
+    return {key: value for key, value in mapping(body, "unrendered_config").items() if key not in DESCRIBING}
+
+
 class Code:
     def __init__(self, project: Project, variables: Json) -> None:
         """`variables` are those of the command line. dbt's files do not hold the values in `dbt_project.yml`."""
@@ -32,15 +36,17 @@ class Code:
         self._read: dict[str, tuple[str, list[str], list[str]]] = {}
 
     def of(self, node: Node) -> dict[str, str]:
-        """Maps words such as "macro to_usd" to a checksum, which is empty for a variable whose value is not known."""
+        """Maps words such as "macro to_usd" to a checksum, which is empty where it is not known."""
         if node.kind == "seed":
-            return {f"seed {node.name}": string(mapping(node.read(), "checksum").get("checksum"))[:12]}
+            body = node.read()
+            # For a seed of over a megabyte, dbt gives the file's path in place of a checksum.
+            is_known = mapping(body, "checksum").get("name") == "sha256"
+            return {f"seed {node.name}": checksum([body["checksum"], _settings(body)]) if is_known else ""}
         parts, called, variables = {}, [], []
         for one in self.project.inlined(node):
             body = one.read()
-            source, settings = string(body.get("raw_code")), mapping(body, "unrendered_config")
-            settings = {key: value for key, value in settings.items() if key not in DESCRIBING}
-            parts[f"{one.kind} {one.name}"] = checksum([source.split(), settings])
+            source = string(body.get("raw_code"))
+            parts[f"{one.kind} {one.name}"] = checksum([source.split(), _settings(body)])
             called += strings(mapping(body, "depends_on").get("macros"))
             variables += VARIABLE.findall(source)
         for key in closure(called, lambda key: self._macro(key)[1] if key in self.macros else ()):

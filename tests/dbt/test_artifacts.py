@@ -155,7 +155,7 @@ def test_a_developer_cannot_retire_a_test_of_a_source_that_production_still_has(
     [
         (10, "loans", "code_change", "What changed is the macro `euros`."),
         (11, "loans", "code_change", "look at the variable `loan_days`."),
-        (12, "rates", "bad_data", "The file of the seed `shop.analytics.rates` was edited"),
+        (12, "rates", "bad_data", "The seed `shop.analytics.rates` was edited"),
     ],
 )
 def test_a_trace_says_which_code_was_edited(number, name, cause, words):
@@ -163,6 +163,19 @@ def test_a_trace_says_which_code_was_edited(number, name, cause, words):
     found = origin("accepted_range_loans_fine__20__0")
     assert (found.dataset.name, found.cause) == (f"shop.analytics.{name}", cause)
     assert words in " ".join(found.evidence)
+
+
+def test_a_seed_that_is_too_large_for_a_checksum_is_not_cleared():
+    for number in (1, 3, 12):
+        artifacts = files(number)
+        artifacts["manifest"]["nodes"]["seed.library.rates"]["checksum"] = {
+            "name": "path",
+            "checksum": "seeds/rates.csv",
+        }
+        post(artifacts)
+    candidates = trace_check(Check.objects.get(kind="accepted_range")).candidates
+    assert "shop.analytics.rates" in [one.dataset.name for one in candidates]
+    assert not any("has not changed" in sentence for one in candidates for sentence in one.evidence)
 
 
 def test_a_failed_test_of_an_ephemeral_model_is_traced_to_its_source():

@@ -1,4 +1,4 @@
-"""A seed whose file was edited. A seed is loaded whole on every build, so only its checksum shows a change."""
+"""A seed whose file or settings were edited. A seed is loaded whole on every build, so only its checksum shows a change."""
 
 from observe.common.wording import stamp
 from observe.tracing.evidence import STRONG, Detector, Evidence, Found, Kind
@@ -7,7 +7,7 @@ from observe.tracing.hypotheses import Hypothesis
 from observe.tracing.rows import Write
 from observe.tracing.state import TableState
 
-EDITED = Kind("seeds.edited", "bad_data", STRONG, act="An edit of the file of")
+EDITED = Kind("seeds.edited", "bad_data", STRONG, act="An edit to")
 UNCHANGED = Kind("seeds.unchanged", "clean", STRONG)
 
 
@@ -23,10 +23,10 @@ def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
         return
     name = history.dataset(state.dataset_id).name
     if file(good) == file(read):
-        yield Evidence(UNCHANGED, sought, f"The file of the seed `{name}` has not changed.")
+        yield Evidence(UNCHANGED, sought, f"The seed `{name}` has not changed.")
     else:
         first = next(write for write in state.new_writes if file(write) == file(read))
-        sentence = f"The file of the seed `{name}` was edited, and was first loaded on {stamp(first.at)}."
+        sentence = f"The seed `{name}` was edited, and that version was first loaded on {stamp(first.at)}."
         yield Evidence(EDITED, sought, sentence, write=first, between=(good.at, first.at))
 
 
