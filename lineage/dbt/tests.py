@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lineage.core.pairs import grouped
 from lineage.dbt.code import checksum
 from lineage.dbt.project import BUILT, TESTS, Node, Project
-from lineage.events.values import Json, mapping, string
+from lineage.events.values import Json, count, mapping, string
 
 
 class Known(Struct, frozen=True, array_like=True):
@@ -83,7 +83,8 @@ def assertion(test: Node, body: Json, result: Json) -> Json:
     config, metadata, status = mapping(body, "config"), mapping(body, "test_metadata"), result["status"]
     only_warns = status == "warn" or string(config.get("severity")).lower() == "warn"
     limit = string(config.get("warn_if" if only_warns else "error_if"))
-    counted = status in ("pass", "warn", "fail") and result.get("failures") is not None and test.kind == "test"
+    failures = count(result.get("failures"))
+    counted = status in ("pass", "warn", "fail") and failures is not None and test.kind == "test"
     arguments = {
         key: value for key, value in mapping(metadata, "kwargs").items() if key not in ("model", "column_name")
     }
@@ -95,7 +96,7 @@ def assertion(test: Node, body: Json, result: Json) -> Json:
         "success": status == "pass",
         "severity": "warn" if only_warns else "error",
         "expected": "" if not counted else "0" if limit.replace(" ", "") in ("", "!=0") else limit,
-        "actual": str(result["failures"]) if counted else "",
+        "actual": str(failures) if counted else "",
         "description": string(body.get("description")),
         "params": {"arguments": arguments, "where": string(config.get("where"))},
     }
