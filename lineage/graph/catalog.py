@@ -70,7 +70,8 @@ class Catalog:
         found = set(datasets_of(set(name_ids) - self.tables.keys()).values())
         for row in select(TableRow, "id", found):
             self.datasets[row.id] = row
-            self.tables[row.id] = SqlTable(row.id, [], row.column_names.split("\n") if row.complete_schema else [])
+            columns = row.column_names.split("\n") if row.column_names else []
+            self.tables[row.id] = SqlTable(row.id, [], columns if row.complete_schema else [], columns)
         for spelling in sorted(select(SpellingRow, "dataset_id", found)):
             if table := self.tables.get(spelling.dataset_id):
                 table.names.append(_unquoted(spelling.name))

@@ -36,6 +36,7 @@ def column_edges(dataset_ids: Collection[int]) -> list[ColumnEdge]:
             edges |= {
                 ColumnEdge(feed.dataset_id, feed.column, write.dataset_id, column, feed.use in DIRECT_USES)
                 for feed in lineage.feeds(column) or ()
+                if feed.certain
             }
     return sorted(edges)
 

@@ -37,22 +37,43 @@ class Reached(NamedTuple):
 
 
 def fed_by(lineage: WriteLineage, changed: Mapping[int, Collection[str]]) -> dict[int, Feeding]:
-    """Tells what the changed columns of each input feed, if anything. An input with no columns changes as a whole."""
-    found = {key: Feeding("table") for key, columns in changed.items() if not columns}
-    if len(found) == len(changed):
+    """Tells all that the changed columns of each input may feed, if anything."""
+    found: dict[int, Feeding] = {}
+    for key, feeding in _feedings(lineage, changed):
+        first = found.setdefault(key, feeding)
+        columns = first.columns | feeding.columns if first.columns and feeding.columns else frozenset()
+        found[key] = Feeding(first.use, columns)
+    return found
+
+
+def _feedings(lineage: WriteLineage, changed: Mapping[int, Collection[str]]) -> list[tuple[int, Feeding]]:
+    """Lists what each input feeds for certain, and what it may feed. An input with no columns changes as a whole."""
+    found = [(key, Feeding("table")) for key, columns in changed.items() if not columns]
+    # SQL reads a field of a struct through the struct.
+    changed = {key: {*own, *(name.partition(".")[0] for name in own)} for key, own in changed.items() if own}
+    if not changed:
         return found
     names = set().union(*changed.values())
-    for key in lineage.keys_named(names):
-        if key.column in changed.get(key.dataset_id, ()):
-            found.setdefault(key.dataset_id, Feeding(next((use for use in ROW_USES if use == key.use), "filter")))
-    if not lineage.flow and len(lineage.unexplained) == len(lineage.columns()):
-        return dict.fromkeys(changed, Feeding("unknown")) | found
-    fed = defaultdict(list)
+    rows: dict[int, Use] = {}
+    for feed in sorted(lineage.keys_named(names), key=lambda feed: not feed.certain):
+        if feed.column in changed.get(feed.dataset_id, ()):
+            use: Use = next((use for use in ROW_USES if use == feed.use), "filter")
+            rows.setdefault(feed.dataset_id, use if feed.certain else "unknown")
+    says_nothing = not lineage.flow and len(lineage.unexplained) == len(lineage.columns())
+    for key, own in changed.items():
+        if says_nothing or lineage.may_use_unseen(key, own):
+            rows.setdefault(key, "unknown")
+    fed: dict[tuple[int, Use], set[str]] = defaultdict(set)
     for column in lineage.columns_using(names):
         for feed in lineage.feeds(column) or ():
             if feed.column in changed.get(feed.dataset_id, ()):
-                fed[feed.dataset_id].append(column)
-    return {key: Feeding("values", frozenset(columns)) for key, columns in fed.items()} | found
+                fed[feed.dataset_id, "values" if feed.certain else "unknown"].add(column)
+    for key in changed if lineage.flow and lineage.unexplained else ():
+        fed[key, "unknown"] |= lineage.unexplained
+    found += [(key, Feeding(use)) for key, use in rows.items()]
+    return found + [
+        (key, Feeding(use, frozenset(own))) for (key, use), own in fed.items() if rows.get(key) not in ROW_USES
+    ]
 
 
 class Downstream:
@@ -114,9 +135,11 @@ def dependents(origin: int, columns: Collection[str]) -> dict[int, Reached]:
 
 def _steps(lineage: WriteLineage, changed: Mapping[int, Collection[str]]) -> list[tuple[int, Feeding]]:
     """Lists what each changed input feeds. Any input may feed the columns that a lineage facet leaves out."""
-    fed = fed_by(lineage, changed)
-    unsure = [] if lineage.flow else [key for key in changed if key not in fed or fed[key].columns]
-    return [*fed.items(), *((key, Feeding("unknown", lineage.unexplained)) for key in unsure if lineage.unexplained)]
+    fed = _feedings(lineage, changed)
+    if lineage.flow or not lineage.unexplained:
+        return fed
+    whole = {key for key, feeding in fed if not feeding.columns}
+    return fed + [(key, Feeding("unknown", lineage.unexplained)) for key in changed if key not in whole]
 
 
 def _mentions(sql: str, lineage: WriteLineage, source_id: int, columns: Collection[str]) -> bool:

@@ -1,18 +1,20 @@
 """Finds which input columns feed which output columns of one write, from its SQL or else from its lineage facet."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.functional import cached_property
+from msgspec.structs import replace
 
 from lineage.core.pairs import grouped
-from lineage.core.partitions import ANY
+from lineage.core.partitions import ANY, split_bigquery_table
 from lineage.events.facts import Recipe, Source
 from lineage.sql.analysis import flow_into, write_mode
+from lineage.sql.binding import Binder, Columns
 from lineage.sql.dates import without_dates
-from lineage.sql.flow import Analysis, Flow, Input, Item, Role, Use, Value, WriteMode, same_table
+from lineage.sql.flow import MANY, UNNAMED, Analysis, Flow, Input, Item, Role, Use, Value, WriteMode, same_table
 
 
 @dataclass(slots=True)
@@ -22,12 +24,14 @@ class SqlTable:
     id: int
     names: list[str]
     columns: list[str]  # These are in order and in lower case. The list is empty unless all are known.
+    some_columns: Collection[str] = ()  # A table that has no whole schema is known to have at least these.
 
 
 class Feed(NamedTuple):
     dataset_id: int
     column: str
     use: Use
+    certain: bool = True  # A guess is worth following in a trace, but is no edge of the graph.
 
 
 def mode_of(recipe: Recipe, analysis: Analysis, names: list[str]) -> WriteMode:
@@ -56,7 +60,9 @@ class WriteLineage:
         self._by_name = tables
         self.inputs = {table.id: table for key in recipe.inputs if (table := tables.get(key)) and table.id != target.id}
         self._analysis = analysis
-        self._matches: dict[str, SqlTable | None] = {}
+        self._matches: dict[str, list[SqlTable]] = {}
+        self._schemas: dict[str, Columns] = {}
+        self._binder = Binder(self._columns_of)
         self.flow = flow_into(analysis, _spellings(target.names))
         # A query with no target is ignored if it may be only part of the work, as when the facet names other inputs.
         if self.flow and self.flow is analysis.flows.get("") and (recipe.partial_sql or self._outside_sql):
@@ -77,108 +83,153 @@ class WriteLineage:
         sources = [*self.recipe.rows, *(source for own in self.recipe.columns.values() for source in own)]
         listed = {table.id for source in sources if (table := self._by_name.get(source.name_id))} & self.inputs.keys()
         named = (*self._analysis.reads, *self._analysis.flows) if listed else ()
-        return listed - {table.id for written in named if (table := self._table(written))}
+        return listed - {table.id for written in named for table in self._tables(written)}
 
     def value(self, column: str) -> Value | None:
         """Finds the expression that the SQL gives this column. A struct's field gets the struct's expression."""
-        flow = self._named
-        return (flow.value(column) or flow.value(column.partition(".")[0])) if flow else None
+        if not (flow := self._bound):
+            return None
+        struct = column.partition(".")[0]
+        if (value := flow.named.get(column) or flow.named.get(struct)) or not flow.gaps:
+            return value
+        value = self._binder.find(flow, struct)
+        if value and struct != column and value.shape == struct:  # A star passes each field of a struct on.
+            return replace(
+                value,
+                inputs=tuple(replace(one, column=column) if one.column == struct else one for one in value.inputs),
+            )
+        return value
 
     def feeds(self, column: str) -> list[Feed] | None:
         """Lists the columns that feed this one: none for a constant, and None where any input may be the source."""
         listed = self._listed(self.recipe.columns.get(column, ()), "computed", "condition")
         if value := self.value(column):
-            found = self._resolve(value.inputs, {feed.dataset_id for feed in listed})
-            found += [feed for feed in listed if feed.dataset_id in self._outside_sql]
+            found = self._resolve(value.inputs, listed)
+            is_partial = _has_unknown(value.inputs)
+            found += [feed for feed in listed if is_partial or feed.dataset_id in self._outside_sql]
             if found or not value.inputs:
-                return found
+                return list(dict.fromkeys(found))
         elif self.flow and self.flow.in_place:
             return []
         return listed or ([] if self.recipe.columns.get(column) == () else None)
 
     def columns_using(self, names: Collection[str]) -> set[str]:
         """Lists the columns that an input column with one of these names may feed, faster than `feeds` would."""
-        flow, listed = self._named, self.recipe.columns
+        flow, listed = self._bound, self.recipe.columns
         found: set[str] = set()
         for item in flow.items if flow else ():
-            if item.star:
-                found.update(names)
-            for one in item.value.inputs if item.value else ():
-                if one.column in names:
-                    found.add(item.name)
+            if item.name == MANY:
+                found.update(names, self.columns() if item.value else ())
+            elif item.value and any(one.column in names for one in item.value.inputs):
+                found.add(item.name)
         in_facet = {column for column, sources in listed.items() for source in sources if source.column in names}
         fields = [name for name in self.target.columns if "." in name and name.partition(".")[0] in found]
         return found.union(fields, in_facet and in_facet.intersection([*self.columns(), *filter(self.value, names)]))
 
     @cached_property
     def unexplained(self) -> frozenset[str]:
-        """The columns that neither the write's SQL nor its lineage facet explains."""
-        return frozenset(() if self.flow else (column for column in self.columns() if self.feeds(column) is None))
+        """The columns that neither the write's SQL nor its lineage facet explains in full."""
+        if not (flow := self._bound):
+            return frozenset(column for column in self.columns() if self.feeds(column) is None)
+        if not any(item.value and _has_unknown(item.value.inputs) for item in flow.items):
+            return frozenset()
+        values = {column: self.value(column) for column in {*self.columns(), *flow.named} - self.recipe.columns.keys()}
+        return frozenset(column for column, value in values.items() if value and _has_unknown(value.inputs))
+
+    def may_use_unseen(self, dataset_id: int, names: Collection[str]) -> bool:
+        """Tells whether these columns of an input may decide the rows, or feed columns whose names are not known."""
+        if not (flow := self._bound):
+            return False
+        unlisted = [gap.value for gap in flow.gaps if gap.value and not self.target.columns]
+        inputs = [one for value in unlisted for one in value.inputs if one.column != MANY]
+        if _has_unknown(inputs) or not all(key.table for key in flow.keys):
+            return True
+        return any(feed.dataset_id == dataset_id and feed.column in names for feed in self._resolve(inputs))
 
     @cached_property
     def keys(self) -> list[Feed]:
         """The columns that decide which rows there are."""
-        if self.flow:
-            return self._resolve(self.flow.keys, set())
+        if self._bound:
+            return self._resolve(self._bound.keys)
         return self._listed(self.recipe.rows, "filter", "filter")
 
     def keys_named(self, names: Collection[str]) -> list[Feed]:
-        """Lists the `keys` that have one of these names. It avoids resolving the keys if the SQL has no such key."""
-        if self.flow and not any(key.column in names for key in self.flow.keys):
-            return []
-        return [key for key in self.keys if key.column in names]
+        """Lists the `keys` that have one of these names, without resolving the others."""
+        if not self._bound:
+            return [key for key in self.keys if key.column in names]
+        keys = [key for key in self._bound.keys if key.column in names]
+        keys += [replace(row, column=name) for row in self._bound.keys if not row.column for name in names]
+        return self._resolve(keys)
 
     @cached_property
     def roles(self) -> dict[int, Role | None]:
         """The part that each input plays in the rows, or None where that is not known."""
         roles: dict[int, Role | None] = dict.fromkeys(self.inputs)
         for written, role in self.flow.tables.items() if self.flow else ():
-            if table := self._table(written):
+            for table in self._tables(written):
                 roles[table.id] = roles[table.id] or role
         if len(roles) == 1 and not self.flow:
             return dict.fromkeys(roles, "base")
         return roles
 
     def columns(self) -> list[str]:
-        items = self._named.items if self._named else ()
-        named = [item.name for item in self._expanded(items) or items if item.value]
-        return list(dict.fromkeys([*self.target.columns, *(named or self.recipe.columns)]))
+        named = [item.name for item in self._expanded if item.name != MANY and not item.name.startswith(UNNAMED)]
+        has_gap = not self.target.columns and any(item.name == MANY for item in self._expanded)
+        others = [*self.target.some_columns, *self.recipe.columns] if has_gap else () if named else self.recipe.columns
+        return list(dict.fromkeys([*self.target.columns, *named, *others]))
 
     @cached_property
-    def _named(self) -> Flow | None:
-        """The flow, with each item under the name of the column that it lands in."""
-        flow = self.flow
-        names = flow and (flow.names or (self.target.columns if flow.positional else ()))
-        items = flow and names and self._expanded(flow.items)
-        if not names or not items or len(items) > len(names):
-            return flow
-        if len(items) < len(names) and {item.name for item in items} <= set(names):
-            return flow  # The schema is older or newer than the SQL, so names are a better guide than positions.
-        return Flow(tuple(Item(name, item.value) for name, item in zip(names, items, strict=False)))
+    def _bound(self) -> Flow | None:
+        """The flow as the schemas decide it."""
+        flow = self.flow and self._binder.bind(self.flow)
+        if flow and any(item.name.startswith(UNNAMED) for item in flow.items):
+            # Each database has its own names for the columns that a query does not name, so the target's are taken.
+            items, names = self._binder.expanded(flow.items), _top_columns(self.target)
+            if names.whole and len(items) == len(names.names):
+                taken = {item.name for item in items}
+                pairs = zip(items, names.names, strict=True)
+                named = (
+                    Item(name, one.value) if one.name.startswith(UNNAMED) and name not in taken else one
+                    for one, name in pairs
+                )
+                return replace(flow, items=tuple(named))
+        return flow
 
-    def _expanded(self, items: tuple[Item, ...]) -> list[Item] | None:
-        expanded = []
-        for item in items:
-            if not item.star:
-                expanded.append(item)
-            elif (table := self._table(item.star)) and table.columns:
-                top = [name for name in table.columns if "." not in name]
-                expanded += [Item(name, Value(name, (Input(item.star, name),))) for name in top]
-            else:
-                return None
-        return expanded
+    @cached_property
+    def _expanded(self) -> tuple[Item, ...]:
+        return self._binder.expanded(self._bound.items) if self._bound else ()
 
-    def _table(self, written: str) -> SqlTable | None:
+    def _columns_of(self, written: str) -> Columns:
+        if written not in self._schemas:
+            tables = self._tables(written) or ([self.target] if self._is_target(written) else [])
+            self._schemas[written] = (
+                _top_columns(tables[0]) if len(tables) == 1 or (tables and written.endswith(ANY)) else Columns()
+            )
+        return self._schemas[written]
+
+    def _tables(self, written: str) -> list[SqlTable]:
+        """Lists the inputs that a name in the SQL can mean. BigQuery's wildcard means each table that it matches."""
         if written not in self._matches:
-            if exact := self._by_whole_name.get(written.lower()):
-                return exact
-            fits = [
-                table
-                for table in self._by_last_part.get(written.lower().rpartition(".")[2], ())
-                if any(same_table(written, name) for name in _spellings(table.names))
-            ]
-            self._matches[written] = fits[0] if fits else None
+            name = written.lower()
+            if exact := self._by_whole_name.get(name):
+                fits = [exact]
+            elif name in self._analysis.flows and self._is_target(name):
+                fits = []
+            elif not (fits := self._fitting(name) or self._fitting(split_bigquery_table(name)[0])) and name.endswith(
+                ANY
+            ):
+                size = len(name.rpartition(".")[2]) - 1
+                stems = ((_cut(one, size), table) for one, table in self._by_whole_name.items())
+                fits = [table for stem, table in stems if same_table(name[:-1], stem)]
+            self._matches[written] = list({table.id: table for table in fits}.values())
         return self._matches[written]
+
+    def _is_target(self, written: str) -> bool:
+        return any(same_table(written, name) for name in _spellings(self.target.names))
+
+    def _fitting(self, name: str) -> list[SqlTable]:
+        alike = self._by_last_part.get(name.rpartition(".")[2], ())
+        return [table for table in alike if any(same_table(name, one) for one in _spellings(table.names))]
 
     @cached_property
     def _by_whole_name(self) -> dict[str, SqlTable]:
@@ -189,19 +240,21 @@ class WriteLineage:
         spellings = ((name, table) for table in self.inputs.values() for name in set(_spellings(table.names)))
         return grouped((name.lower().rpartition(".")[2], table) for name, table in spellings)
 
-    def _resolve(self, inputs: tuple[Input, ...], hinted: set[int]) -> list[Feed]:
+    def _resolve(self, inputs: Iterable[Input], listed: Collection[Feed] = ()) -> list[Feed]:
+        """Finds the inputs' datasets. The lineage facet, which is `listed`, can settle what the SQL leaves open."""
         feeds: list[Feed] = []
-        unsure: dict[tuple[str, Use], list[SqlTable]] = {}
         for found in inputs:
-            if table := self._table(found.table):
-                if found.certain:
-                    feeds.append(Feed(table.id, found.column, found.use))
-                else:
-                    unsure.setdefault((found.column, found.use), []).append(table)
-        for (column, use), tables in unsure.items():
-            having = [table for table in tables if column in table.columns] or [t for t in tables if t.id in hinted]
-            having = having or [table for table in tables if not table.columns]
-            feeds += [Feed(table.id, column, use) for table in having or tables]
+            tables = self._tables(found.table) if found.table and found.column else []
+            for table in tables:
+                struct = found.column.partition(".")[0]
+                exists = not table.columns or found.column in table.columns or struct in _top_columns(table).names
+                certain = found.certain and exists and (len(tables) == 1 or found.table.endswith(ANY))
+                feeds.append(Feed(table.id, found.column, found.use, certain))
+        if listed and not all(feed.certain for feed in feeds):
+            named = {feed[:2] for feed in listed}
+            settled = {feed.column for feed in feeds if not feed.certain and feed[:2] in named}
+            kept = (feed for feed in feeds if feed.certain or feed[:2] in named or feed.column not in settled)
+            feeds = [feed._replace(certain=feed.certain or feed.column in settled) for feed in kept]
         return list(dict.fromkeys(feeds))
 
     def _listed(self, sources: tuple[Source, ...], direct: Use, indirect: Use) -> list[Feed]:
@@ -212,3 +265,19 @@ class WriteLineage:
             for table, source in tables
             if table and table.id in self.inputs
         ]
+
+
+def _top_columns(table: SqlTable) -> Columns:
+    return Columns(
+        dict.fromkeys([name.partition(".")[0] for name in table.columns or table.some_columns]), bool(table.columns)
+    )
+
+
+def _has_unknown(inputs: Iterable[Input]) -> bool:
+    return not all(one.column for one in inputs)
+
+
+def _cut(name: str, size: int) -> str:
+    """Shortens the last part of a table's name."""
+    schema, dot, table = name.rpartition(".")
+    return schema + dot + table[:size]

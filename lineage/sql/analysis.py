@@ -1,14 +1,23 @@
 """Reads a script of SQL statements in order, and finds the flow into each table that the script writes."""
 
-from functools import lru_cache
+from collections import ChainMap
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 
 from msgspec.structs import replace
 from sqlglot import exp
 
+from lineage.sql.binding import NOTHING_KNOWN
 from lineage.sql.budget import within_budget
-from lineage.sql.flow import Analysis, Flow, Item, WriteMode, same_table
-from lineage.sql.parsing import Node, parse
-from lineage.sql.queries import Known, QueryScope, either, query_flow, renamed, table_name, union, with_ctes
+from lineage.sql.flow import UNKNOWN, Analysis, Flow, Items, Value, WriteMode, same_table
+from lineage.sql.names import Context
+from lineage.sql.parsing import Node, dialect_name
+from lineage.sql.procedures import Branch, Unread, Variable, statements
+from lineage.sql.queries import QueryScope, with_ctes
+from lineage.sql.sources import table_flow
+from lineage.sql.writes import Write, changed, inserted, listed_columns, merged, target_name
+
+NOT_UNDERSTOOD = Flow(NOTHING_KNOWN, keys=UNKNOWN.inputs)
 
 
 @lru_cache(maxsize=1024)
@@ -17,123 +26,190 @@ def analyse(sql: str, dialect: str = "") -> Analysis:
 
 
 def _analyse(sql: str, dialect: str) -> Analysis:
-    script = _Script()
+    script = _Script(Context(dialect_name(dialect)))
     try:
-        for statement in parse(sql, dialect):
+        for statement in statements(sql, script.context.dialect):
             script.run(statement)
+        return script.analysis()
     except (RecursionError, AttributeError, TypeError, ValueError, LookupError):
         return Analysis()  # sqlglot accepts much that is not SQL, and builds trees of any shape from it.
-    reads = {table for flow in script.flows.values() for table in flow.tables}
-    return Analysis(script.flows, tuple(sorted(reads)), tuple(sorted(script.emptied - script.flows.keys())))
 
 
 class _Script:
-    def __init__(self) -> None:
-        self.flows: dict[str, Flow] = {}
-        self.created: dict[str, Flow] = {}  # A later read of one of these tables resolves to the table's own inputs.
+    def __init__(self, context: Context) -> None:
+        self.context, self.steps = context, context.steps
+        self.writes: dict[str, list[Write]] = {}
+        self.created: dict[str, int] = {}  # Each table that the script made has the number of the branch that made it.
+        self.known: dict[str, Flow] = {}  # A later read of such a table resolves to the table's own inputs.
+        self.declared: dict[str, list[str] | str] = {}  # These are a table's columns, or the table that it is like.
         self.emptied: set[str] = set()
+        self.branches = 0
+
+    def analysis(self) -> Analysis:
+        flows = {table: self.steps.finished(self._flow(table)) for table in self.writes}
+        reads = tuple(sorted({table for flow in flows.values() for table in flow.tables}))
+        if self.branches:  # Nothing says which statements ran, and so whether old rows were removed.
+            return Analysis({table: replace(flow, mode="") for table, flow in flows.items()}, reads)
+        return Analysis(flows, reads, tuple(sorted(self.emptied - flows.keys())))
 
     def run(self, node: Node) -> None:
-        if isinstance(node, exp.Query):
-            into = node.args.get("into")
-            flow = query_flow(node, self.created)
-            self._create(into.this, flow, "replace") if into else self._add("", flow, "")
-            return
-        known = with_ctes(node, self.created)
         match node:
+            case Branch():
+                self.branches += 1
+            case Variable(name, query):
+                self._set(name, query)
+            case Unread(table):
+                self._add([Write(table, NOT_UNDERSTOOD, "")])
+            case _:
+                ctes = clause.expressions if (clause := node.args.get("with_")) else []
+                changes = [cte.this for cte in ctes if isinstance(cte.this, exp.DML)]
+                reads_own_ctes = isinstance(node, exp.Query) and not changes
+                known = self.known if reads_own_ctes else with_ctes(node, self.context, self.known)
+                for statement in (*changes, node):
+                    self._statement(statement, QueryScope(self.context, known))
+
+    def _statement(self, node: Node, scope: QueryScope) -> None:
+        match node:
+            case exp.Query() | exp.Pivot():
+                self._query(node, scope)
             case exp.Create() if node.kind in ("TABLE", "VIEW"):
-                flow = query_flow(node.expression, known) if node.expression else Flow()
-                materialised = node.find(exp.MaterializedProperty) is not None
-                flow = renamed(flow, _listed(node.this)) if node.expression else flow
-                is_view = node.kind == "VIEW" and not materialised
-                # With IF NOT EXISTS, a table that is already there keeps its rows.
-                keeps = node.args.get("exists") and _target(node.this) not in self.emptied
-                self._create(node.this, flow, "view" if is_view else "" if keeps else "replace")
+                self._define(node, scope)
+            case exp.Cache() if node.expression:
+                self._create(target_name(node.this), scope.query(node.expression), "view")
             case exp.Insert() if node.expression:
-                names = _listed(node.this)
-                flow = renamed(query_flow(node.expression, known), names)
-                flow = replace(flow, positional=not names and not node.args.get("by_name"))
-                self._add(_target(node.this), flow, _insert_mode(node))
-            case exp.Update() | exp.Delete() if isinstance(node.this, exp.Table):
-                self._change(node, known)
+                self._add(inserted(node, scope, self._fill))
+            case exp.MultitableInserts():
+                self._insert_into_several(node, scope)
+            case exp.Delete() if not any(map(node.args.get, ("where", "using", "tables"))):
+                self.emptied.add(target_name(node.this))
+            case exp.Update() | exp.Delete():
+                self._add(changed(node, self._seeing_own_rows(node.this, scope)))
             case exp.Merge():
-                self._merge(node, known)
+                self._add(merged(node, scope, self._fill))
+            case exp.Copy() | exp.LoadData() if node.args.get("kind", True):
+                self._add([Write(target_name(node.this), NOT_UNDERSTOOD, "")])
             case exp.TruncateTable() if not node.args.get("partition"):
-                self.emptied.update(map(_target, node.expressions))
+                self._empty(node.expressions)
             case exp.Drop() if node.kind == "TABLE":
-                self.emptied.update(_target(table) for table in node.find_all(exp.Table))
+                self._empty(node.find_all(exp.Table))
             case exp.Alter():
-                self._rename(node)
+                self._alter(node, scope)
 
-    def _create(self, table: Node, flow: Flow, mode: WriteMode) -> None:
-        name = _target(table)
-        self.flows.pop(name, None)
-        self.created[name] = flow
-        self._add(name, flow, mode)
+    def _query(self, node: Node, scope: QueryScope) -> None:
+        first = node
+        while isinstance(first, exp.SetOperation):
+            first = first.this
+        into = first.args.get("into")
+        targets = [one for one in (into.this, *into.expressions) if one] if into else []
+        setting = [
+            one.this for one in first.expressions if isinstance(one, exp.EQ) and isinstance(one.this, exp.Parameter)
+        ]
+        if variables := setting or [one for one in targets if one.name.lower() in self.context.variables]:
+            for variable in variables:
+                self._set(variable.name, node.copy(), scope)
+        elif into:
+            self._create(target_name(into.this), scope.query(node), "replace")
+        else:
+            self._add([Write("", scope.query(node), "")])
 
-    def _add(self, name: str, flow: Flow, mode: WriteMode) -> None:
-        earlier = self.flows.get(name)
-        if mode != "view":
-            mode = "replace" if name in self.emptied else _combined(earlier.mode if earlier else "", mode)
-        if earlier and (earlier.items or earlier.tables):
-            if not earlier.items:  # This is a DELETE before the INSERT.
-                earlier = replace(earlier, positional=flow.positional)
-            flow = replace(union(earlier, flow, by_name=not flow.positional), names=flow.names)
-        self.flows[name] = flow = replace(flow, mode=mode)
-        if name in self.created:
-            self.created[name] = flow
+    def _set(self, name: str, query: Node | None, scope: QueryScope | None = None) -> None:
+        variables = self.context.variables
+        if query:
+            scope = scope or QueryScope(self.context, self.known)
+            variables[name.lower()] = scope.value(query) if isinstance(query, exp.Query) else UNKNOWN
+        variables.setdefault(name.lower(), Value(name.lower()))
 
-    def _change(self, node: Node, known: Known) -> None:
-        scope = QueryScope(known)
-        scope.add_source(node.this, "base")
-        if source := node.args.get("from_"):
-            scope.add_source(source.this, "outer")
-        for source in node.args.get("using") or []:
-            scope.add_source(source, "consulted")
-        if where := node.args.get("where"):
-            scope.add_condition(where.this, "filter", "filters" if isinstance(node, exp.Delete) else "outer_joins")
-        elif isinstance(node, exp.Delete):
-            self.emptied.add(_target(node.this))
-            return
-        flow = replace(scope.flow(_assigned(scope, node.expressions)), in_place=True)
-        # A DELETE that looks its rows up in another table replaces rows by key, so it counts as a merge.
-        by_condition = isinstance(node, exp.Delete) and len(flow.tables) == 1
-        self._add(_target(node.this), flow, "replace_part" if by_condition else "merge")
+    def _define(self, node: Node, scope: QueryScope) -> None:
+        table, names = target_name(node.this), listed_columns(node.this)
+        like, clone = node.find(exp.LikeProperty), node.args.get("clone")
+        flow = scope.query(query) if (query := node.expression or (clone and clone.this)) else Flow()
+        is_view = node.kind == "VIEW" and not node.find(exp.MaterializedProperty)
+        # With IF NOT EXISTS, a table that is already there keeps its rows.
+        keeps = node.args.get("exists") and table not in self.emptied
+        flow = replace(flow, items=self.steps.renamed(flow.items, names))
+        self._create(table, flow, "view" if is_view else "" if keeps else "replace")
+        if not query and (like or names):
+            partitions = node.find(exp.PartitionedByProperty)
+            names += [name for name in listed_columns(partitions and partitions.this) if name not in names]
+            self.declared[table] = target_name(like.this) if like else names
 
-    def _merge(self, node: Node, known: Known) -> None:
-        scope, source = QueryScope(known), node.args["using"]
-        scope.add_source(source, "base")
-        everything = list(next(iter(scope.sources.values()), Flow()).items)
-        scope.add_source(node.this, "outer")
-        if on := node.args.get("on"):
-            scope.add_condition(on, "join", "joins")
-        items: list[Item] = []
-        for when in node.args["whens"].expressions:
-            if condition := when.args.get("condition"):
-                scope.add_condition(condition, "filter", "filters")
-            action = when.args.get("then")
-            if isinstance(action, exp.Insert) and isinstance(action.this, exp.Tuple) and action.expression:
-                pairs = zip(action.this.expressions, action.expression.expressions, strict=False)
-                items += [Item(column.name.lower(), scope.value(value)) for column, value in pairs]
-            elif isinstance(action, exp.Update) and isinstance(action.args.get("expressions"), list):
-                items += _assigned(scope, action.expressions) or everything
-            elif isinstance(action, exp.Insert | exp.Update):
-                items += everything
-        merged: dict[tuple[str, str], Item] = {}
-        for item in items:
-            first = merged.setdefault((item.name, item.star), item)
-            if first.value:
-                merged[item.name, item.star] = Item(item.name, either(first.value, item.value))
-        self._add(_target(node.this), scope.flow(merged.values()), "merge")
+    def _insert_into_several(self, node: Node, outer: QueryScope) -> None:
+        for entry in node.expressions:
+            scope, is_conditional = outer.inner(), isinstance(entry, exp.ConditionalInsert)
+            scope.add_source(node.args["source"], "base")
+            if is_conditional and entry.expression:
+                scope.add_condition(entry.expression, "filter", "filters")
+            insert = entry.this if is_conditional else entry
+            if isinstance(insert.expression, exp.Select):  # In Hive, each target has a SELECT without a FROM.
+                insert.expression.set("from_", exp.From(this=node.args["source"].copy()))
+                scope = outer.inner()
+            self._add(inserted(insert, scope, self._fill))
 
-    def _rename(self, node: Node) -> None:
-        old = _target(node.this)
+    def _seeing_own_rows(self, target: Node, scope: QueryScope) -> QueryScope:
+        """An UPDATE reads what earlier statements of the script put into its table, beside the rows that were there."""
+        if isinstance(target, exp.Table) and (table := target_name(target)) in self.writes.keys() - self.known.keys():
+            stored = table_flow(table)
+            items = self.steps.stacked([stored.items, self._flow(table).items], by_name=True)
+            scope.known = ChainMap({table: replace(stored, items=items)}, dict(scope.known))
+        return scope
+
+    def _alter(self, node: Node, scope: QueryScope) -> None:
+        table = target_name(node.this)
         for action in node.args.get("actions") or []:
-            if isinstance(action, exp.AlterRename) and old in self.flows:
-                new = _target(action.this)
-                new = new if "." in new or "." not in old else f"{old.rpartition('.')[0]}.{new}"
-                self.created.pop(old, None)
-                self.flows[new] = self.created[new] = self.flows.pop(old)
+            if isinstance(action, exp.Query):
+                self._create(table, scope.query(action), "view")
+            elif isinstance(action, exp.AlterRename | exp.SwapTable):
+                other = target_name(action.this)
+                other = other if "." in other or "." not in table else f"{table.rpartition('.')[0]}.{other}"
+                old, new = (
+                    (other, table) if isinstance(action, exp.SwapTable) and other in self.writes else (table, other)
+                )
+                if old in self.writes:
+                    self.writes[new], self.created[new] = self.writes.pop(old), self.branches
+                    self.known[new] = self._flow(new)
+                    self.known.pop(old, None)
+                    self.created.pop(old, None)
+
+    def _empty(self, tables: Iterable[Node]) -> None:
+        for table in map(target_name, tables):
+            self.emptied.add(table)
+            if table in self.created and not self.branches:
+                self.writes[table] = [Write(table, Flow(), "replace")]
+
+    def _fill(self, table: str, items: Items, skipped: list[str]) -> Items:
+        like = self.declared.get(table, table)
+        if isinstance(like, str):
+            return self.steps.items("fill", [items], [like, *skipped])
+        return self.steps.renamed(items, [name for name in like if name not in skipped])
+
+    def _create(self, table: str, flow: Flow, mode: WriteMode) -> None:
+        if self.created.get(table, self.branches) == self.branches:  # Otherwise either statement may have made it.
+            self.writes.pop(table, None)
+        self.created[table] = self.branches
+        self.known.pop(table, None)
+        self.declared.pop(table, None)
+        self._add([Write(table, flow, mode, positional=True)])
+
+    def _add(self, writes: Iterable[Write]) -> None:
+        for write in list(writes):
+            replaces = write.mode != "view" and write.table in self.emptied
+            self.writes.setdefault(write.table, []).append(write._replace(mode="replace") if replaces else write)
+            if write.table in self.created and write.flow.items:
+                self.known[write.table] = self._flow(write.table)
+
+    def _flow(self, table: str) -> Flow:
+        """Combines all that the script has written to a table."""
+        writes = self.writes[table]
+        mode = reduce(_combined, (write.mode for write in writes))
+        flows = [write.flow for write in writes if write.flow.items or write.flow.tables]
+        if len(flows) < 2:
+            return replace(flows[0] if flows else Flow(), mode=mode)
+        scope = QueryScope(self.context, {})
+        for flow in flows:
+            scope.absorb(flow, "base")
+        in_order = self.steps.stacked([write.flow.items for write in writes if write.positional])
+        items = self.steps.stacked([in_order, *(one.flow.items for one in writes if not one.positional)], by_name=True)
+        return replace(scope.flow(items), in_place=all(flow.in_place for flow in flows), mode=mode)
 
 
 def flow_into(analysis: Analysis, names: list[str]) -> Flow | None:
@@ -143,34 +219,12 @@ def flow_into(analysis: Analysis, names: list[str]) -> Flow | None:
         None,
     )
     found = found or (analysis.flows.get("") if len(analysis.flows) == 1 else None)
-    return found if found and (found.items or found.in_place) else None
-
-
-def _insert_mode(node: Node) -> WriteMode:
-    if node.args.get("overwrite"):
-        return "replace_part" if node.find(exp.Partition) else "replace"
-    if node.args.get("where"):  # This is Databricks' INSERT INTO … REPLACE WHERE.
-        return "replace_part"
-    return "merge" if node.args.get("conflict") or node.args.get("alternative") or node.args.get("ignore") else "append"
+    return found if found and (found.in_place or found.items not in ((), NOTHING_KNOWN)) else None
 
 
 def _combined(first: WriteMode, second: WriteMode) -> WriteMode:
     """Combines the modes of two statements on one table. The mode that removes more rows wins."""
     return max(first, second, key=("", "alter", "view", "append", "merge", "replace_part", "replace").index)
-
-
-def _target(node: Node) -> str:
-    return table_name(node.this if isinstance(node, exp.Schema) else node).lower()
-
-
-def _listed(node: Node) -> list[str]:
-    return [column.name for column in node.expressions] if isinstance(node, exp.Schema) else []
-
-
-def _assigned(scope: QueryScope, assignments: list[Node]) -> list[Item]:
-    return [
-        Item(pair.this.name.lower(), scope.value(pair.expression)) for pair in assignments if isinstance(pair, exp.EQ)
-    ]
 
 
 def write_mode(analysis: Analysis, names: list[str]) -> WriteMode:

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 # Raise this whenever `Analysis`, its derivation or its budget changes, so that stored analyses are not used.
-ANALYSIS_VERSION = 3
+ANALYSIS_VERSION = 4
 
 # A column feeds a value unchanged ("copied"), through an expression ("computed"), through an expression that replaces
 # nulls ("guarded"), through an aggregate ("summed"), or only by choosing among other values ("condition"). It decides
@@ -19,12 +20,17 @@ Role = Literal["base", "inner", "outer", "consulted"]
 # keys match. "alter" delivers no rows, and a "view" holds none. The empty string means that nothing says.
 WriteMode = Literal["", "replace", "replace_part", "append", "merge", "alter", "view"]
 
+MANY = "*"  # This is the name of an item that stands for any number of columns.
+UNNAMED = "?"  # This begins the name of an item that the SQL does not name, and of a `Step`.
+
 
 class Input(Struct, frozen=True, array_like=True, gc=False):
+    """A column of a table. With no column it is the table's whole row, and with no table the source is unknown."""
+
     table: str
     column: str
     use: Use = "copied"
-    certain: bool = True  # This is false if the query does not say which of its tables has this column.
+    certain: bool = True  # This is false for a guess, as when either of two tables may have the column.
 
 
 class Value(Struct, frozen=True, array_like=True, gc=False):
@@ -33,6 +39,7 @@ class Value(Struct, frozen=True, array_like=True, gc=False):
     over_rows: bool = False  # The value changes when rows are lost or repeated.
     null_sources: tuple[str, ...] | None = None  # See `nulls`.
     unrounded: str = ""  # The shape without any rounding or cast, where that differs.
+    fields: "tuple[Item, ...]" = ()  # These are the parts of a struct that the query builds. They are not stored.
 
     @property
     def nulls(self) -> frozenset[str]:
@@ -45,19 +52,54 @@ class Value(Struct, frozen=True, array_like=True, gc=False):
         return self.unrounded or self.shape
 
 
+UNKNOWN = Value("unknown", (Input("", "", certain=False),))
+
+
 class Item(Struct, frozen=True, array_like=True, gc=False):
-    """One entry of a select list: a named value, or every column of a table."""
+    """One entry of a select list: a named value, or a gap, whose columns the SQL does not list.
+
+    A gap is named `MANY`. It is either the `star` of a table, or columns that all come from one `value`, such as the
+    fields of a struct. An input of that value whose column is `MANY` is the column with the name that is asked for.
+    """
 
     name: str
     value: Value | None = None
     star: str = ""
+    without: tuple[str, ...] = ()  # A gap has none of these columns.
+
+    def column(self, name: str) -> Value:
+        """Gives the value of the gap's column of this name."""
+        if not self.value:
+            return Value(name, (Input(self.star, name),))
+        inputs = (replace(one, column=name) if one.column == MANY else one for one in self.value.inputs)
+        return Value(f"{self.value.shape}.{name}".lstrip("."), tuple(inputs), self.value.over_rows)
+
+
+Items = tuple[Item, ...]
+StepKind = Literal["lookup", "row", "by_position", "by_name", "shared", "rename", "fill", "replace", "choose"]
+
+
+class Step(Struct, frozen=True, array_like=True):
+    """A step of a query whose columns depend on the tables' schemas. `lineage.sql.binding` says what each kind does."""
+
+    kind: StepKind
+    parts: tuple[Items, ...]
+    names: tuple[str, ...] = ()
+    if_known: tuple[bool, ...] = ()  # A lookup takes each of these parts only if the part is known to have the name.
+
+
+class Template(Struct, frozen=True, array_like=True):
+    """A flow's items and keys before any schema is applied. They read each step as a table that is named by its key."""
+
+    items: Items
+    keys: tuple[Input, ...]
+    steps: tuple[tuple[str, Step], ...]  # Each step comes after the steps that it reads.
 
 
 class Flow(Struct, frozen=True, omit_defaults=True, dict=True):
-    items: tuple[Item, ...] = ()
-    # These are the target's listed columns, which are kept here if a star prevents pairing them with the items.
-    names: tuple[str, ...] = ()
-    positional: bool = False  # In an INSERT with no column list, the target's own order names the items.
+    items: Items = ()
+    # Where there is a template, the items and the keys are what can be said without schemas.
+    template: Template | None = None
     in_place: bool = False  # In an UPDATE or a DELETE, other columns stay as they were.
     mode: WriteMode = ""
     tables: dict[str, Role] = {}
@@ -72,13 +114,11 @@ class Flow(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def named(self) -> dict[str, Value]:
         """The first value under each name."""
-        return {item.name: item.value for item in reversed(self.items) if item.value}
+        return {item.name: item.value for item in reversed(self.items) if item.value and item.name != MANY}
 
-    def value(self, column: str) -> Value | None:
-        if column in self.named:
-            return self.named[column]
-        stars = dict.fromkeys([item.star for item in self.items if item.star])
-        return Value(column, tuple(Input(one, column, certain=len(stars) == 1) for one in stars)) if stars else None
+    @cached_property
+    def gaps(self) -> Items:
+        return tuple(dict.fromkeys([item for item in self.items if item.name == MANY]))
 
 
 class Analysis(Struct, frozen=True, omit_defaults=True):

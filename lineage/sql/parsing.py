@@ -1,6 +1,8 @@
 """Parses SQL from events with sqlglot. Call it only from a function that runs under `budget.within_budget`."""
 
 import logging
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from sqlglot.dialects.dialect import Dialect
@@ -8,7 +10,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 Node = Any  # sqlglot's base class has moved between its major versions.
 
-DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "awsathena": "athena", "mariadb": "mysql"}
+DIALECTS = {
+    "postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "awsathena": "athena", "mariadb": "mysql",
+    "sparksql": "spark",
+}  # fmt: skip
 # These are tried in turn when the stated dialect fails or there is none. They cover each style of quoting.
 OTHER_DIALECTS = ("postgres", "spark", "snowflake", "bigquery", "tsql")
 FEW_BARE_JOINS = 5
@@ -18,14 +23,33 @@ OTHER_JOINS = {"CROSS", "NATURAL", "POSITIONAL", "ASOF", "ARRAY", "SEMI", "ANTI"
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # sqlglot warns of every statement that it does not know.
 
 
+def dialect_name(dialect: str) -> str:
+    """Gives sqlglot's name for a dialect or a namespace's scheme, or nothing if sqlglot does not know it."""
+    name = DIALECTS.get(dialect, dialect)
+    return name if name.isalnum() and Dialect.get(name) else ""
+
+
 def parse(sql: str, dialect: str = "") -> list[Node]:
-    stated = DIALECTS.get(dialect, dialect)
-    for name in dict.fromkeys(
-        (stated, *OTHER_DIALECTS) if stated.isalnum() and Dialect.get(stated) else OTHER_DIALECTS
-    ):
+    def read(reader: Dialect) -> list[Node]:
+        return [one for one in reader.parser().parse(_with_cross_joins(reader.tokenize(sql)), sql) if one]
+
+    return _in_any_dialect(read, dialect)
+
+
+def tokenize(sql: str, dialect: str) -> list[Token]:
+    """Lists every token. sqlglot's own tokenizers make one string of all that follows a word such as EXECUTE."""
+    return _in_any_dialect(lambda reader: _tokenizer(reader.tokenizer_class)(reader).tokenize(sql), dialect)
+
+
+@cache
+def _tokenizer(base: type) -> Any:
+    return type(base.__name__, (base,), {"COMMANDS": set()})
+
+
+def _in_any_dialect(read: Callable[[Dialect], list[Node]], dialect: str) -> list[Node]:
+    for name in filter(None, dict.fromkeys((dialect_name(dialect), *OTHER_DIALECTS))):
         try:
-            reader = Dialect.get_or_raise(name)
-            return [one for one in reader.parser().parse(_with_cross_joins(reader.tokenize(sql)), sql) if one]
+            return read(Dialect.get_or_raise(name))
         except MemoryError:
             raise
         except Exception:  # Besides its own errors, sqlglot lets many others out on odd input.

@@ -86,7 +86,7 @@ def test_aliases_ctes_and_the_order_of_terms_do_not_change_a_flow():
     other = analyse(
         "with t as (select * from s.orders where amount > 0) select 2 * (amount) x from t where id > 1"
     ).flows[""]
-    assert (plain.value("x").shape, plain.filters, plain.joins) == (other.value("x").shape, other.filters, other.joins)
+    assert (plain.named["x"].shape, plain.filters, plain.joins) == (other.named["x"].shape, other.filters, other.joins)
 
 
 def test_layout_comments_and_dates_are_no_difference():

@@ -55,7 +55,7 @@ def test_many_joins_with_their_conditions_in_where_get_their_lineage(join, role)
     conditions = " and ".join(f"t{k}.id = a.id" for k in range(30))
     flow = analyse(f"select t29.x from a join b join c on b.id = c.id on a.id = b.id {joins} where {conditions}")
     flow = flow.flows[""]
-    assert flow.value("x").inputs == (Input("t29", "x"),)
+    assert flow.named["x"].inputs == (Input("t29", "x"),)
     assert flow.tables == {"a": "base", "b": "inner", "c": "inner"} | {f"t{k}": role for k in range(30)}
     assert Input("c", "id", "join") in flow.keys
 
@@ -63,14 +63,14 @@ def test_many_joins_with_their_conditions_in_where_get_their_lineage(join, role)
 @pytest.mark.parametrize("first", ["*", "id, n"])
 def test_a_chain_of_self_joins_gets_its_lineage(first):
     chain = "".join(f", c{k + 1} as (select * from c{k} x join c{k} y on x.id = y.id)" for k in range(26))
-    flow = analyse(f"with c0 as (select {first} from a){chain} select * from c26").flows[""]
-    assert (flow.value("n").inputs, flow.keys) == ((Input("a", "n"),), (Input("a", "id", "join"),))
+    flow = analyse(f"with c0 as (select {first} from a){chain} select n from c26").flows[""]
+    assert (flow.named["n"].inputs, flow.keys) == ((Input("a", "n"),), (Input("a", "id", "join"),))
 
 
 def test_a_chain_of_subqueries_that_repeat_a_column_gets_its_lineage():
     chain = "".join(f", c{k + 1} as (select (select n, n from c{k}) as n)" for k in range(30))
     flow = analyse(f"with c0 as (select n from a){chain} select n from c30").flows[""]
-    assert flow.value("n").inputs == (Input("a", "n"),)
+    assert flow.named["n"].inputs == (Input("a", "n"),)
 
 
 @pytest.mark.slow

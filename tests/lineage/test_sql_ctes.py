@@ -16,5 +16,5 @@ def test_an_insert_is_followed_through_its_cte(sql):
     analysis = analyse(sql)
 
     assert analysis.reads == ("s.orders",)
-    [source] = analysis.flows["s.totals"].value("total").inputs
+    [source] = analysis.flows["s.totals"].named["total"].inputs
     assert (source.table, source.column) == ("s.orders", "amount")
