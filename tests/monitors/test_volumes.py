@@ -108,7 +108,7 @@ def test_a_table_with_very_uneven_growth_may_not_lose_a_quarter_of_its_rows():
 
 
 @pytest.mark.parametrize(
-    ("noise", "rate", "days"), [(0.0004, 0.08, 1), (0.0004, 0.02, 5), (0.02, 0.08, 7), (0.05, 0.08, 8)]
+    ("noise", "rate", "days"), [(0.0004, 0.08, 1), (0.0004, 0.02, 6), (0.02, 0.08, 7), (0.05, 0.08, 10)]
 )
 @pytest.mark.parametrize("before", [14, 42])
 def test_a_table_that_keeps_shrinking_is_noticed_within_days(noise, rate, days, before):
@@ -117,6 +117,23 @@ def test_a_table_that_keeps_shrinking_is_noticed_within_days(noise, rate, days, 
     (anomaly,) = judged("volume", points_of(values))
     assert anomaly.at >= FIRST + timedelta(days=before) and not anomaly.ending
     assert anomaly.value < anomaly.band.low <= anomaly.band.usual_low
+
+
+def test_hourly_counts_that_shrink_by_8_percent_a_day_are_noticed_within_a_week():
+    values = [rows * 0.92 ** max(0, hour / 24 - 28) for hour, rows in enumerate(loads(35 * 24, 40_000))]
+    assert min(starts("volume", values, hours=1)) > 28 * 24
+
+
+def test_the_day_after_a_holiday_may_be_half_a_holiday():
+    values = [rows // (5 if day % 7 > 4 else 1) for day, rows in enumerate(loads(40, 5000))]
+    values[28:30] = 1000, 2500
+    values[37] = 2500
+    assert starts("volume", values) == [37]
+
+
+def test_a_load_far_below_all_recent_ones_is_unusual_however_noisy_they_were():
+    random = Random(1)
+    assert starts("volume", [*(random.choice([800, 1000, 1250]) for _ in range(60)), 440]) == [60]
 
 
 @pytest.mark.parametrize(("noise", "rate"), [(0.0004, 0.002), (0.03, 0.01)])

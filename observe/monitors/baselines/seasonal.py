@@ -22,15 +22,14 @@ LONGEST_STEP = 0.1
 SIGMAS = 4.0
 USUAL_SIGMAS = 1.7
 # A count may always differ from what is expected by `SWINGS` times its largest recent error, within these two ratios.
-SWINGS = 8
+SWINGS = 12
 LEAST_WIDTHS = (log(1.05), log(1.45))
-RECORD = log(1.25)  # A value that exceeds all recent values by this ratio is unusual, however noisy they were.
-SETTLING = 3 * WEEK  # The settled level follows the level with this delay.
-TREND = 2 * WEEK
-GATE = 0.5
-SLIDE = 1.0  # A count may fall this many times as far below its settled level as it may fall in one step.
-HOLIDAY = (-0.2, 0.15)  # The logarithm of a holiday's count lies this close to that of the week's quietest day.
-DEEPEST_HOLIDAY = log(0.25)  # A load that is smaller than this share of the usual load never passes for a holiday.
+FADING = 3 * WEEK  # The largest recent error fades with this time constant.
+RECORDS = (log(1.35), log(1.25))  # A value this far below or above all recent ones is unusual, whatever the noise.
+SLIDE = 6  # A count that has kept falling over this many days is also judged by the level at which it began.
+TREND = 2 * WEEK  # A fall is a harmless trend if it takes this long to cross the least width of the band.
+HOLIDAY = (-0.2, 0.2)  # The logarithm of a holiday's count lies this close to that of the week's quietest day.
+DEEPEST_HOLIDAY = log(0.12)  # A load that is smaller than this share of the usual load never passes for a holiday.
 LONGEST_HOLIDAY = 2 * DAY
 RECURRING = 3  # A slot that is unusual in this many weeks running has a new normal.
 
@@ -55,7 +54,7 @@ class Seasonal(Struct, array_like=True):
     drift: float = 0.0  # This is the latest error. The band widens in its direction, to follow a gradual change.
     holiday_at: float = 0.0  # This is when the latest holiday began.
     swing: float = LEAST_WIDTHS[1] / SWINGS  # This is the largest recent error, which fades over some weeks.
-    lag: float = 0.0  # The settled level lies this far above the level.
+    marks: list[tuple[float, float]] = []  # These are the times and levels of a fall's first day and its last days.
     usual_at: float = 0.0  # This is the time of the latest value that was learned from.
     today: tuple[int, float] = (0, 0.0)  # This is the latest day, and its largest error outside the band.
     clock_scores: dict[int, float] = {}  # Recent values fit each change of the clocks better by this much.
@@ -89,13 +88,9 @@ class Seasonal(Struct, array_like=True):
         if not is_usual:
             band = self._on_this_day_of_month(at, band, expected, width)
         shifts = recent_changes(int(at // DAY)) if self.slot_seconds == HOUR else {}
-        for shift in shifts:
+        for shift in () if band.holds(value) else shifts:
             # For a few days after the clocks change, the value may belong to the hour before or after.
-            if (
-                self.clock_scores.get(shift, 0) > -1
-                and self._slot(at + shift) in self.offsets
-                and not band.holds(value)
-            ):
+            if self.clock_scores.get(shift, 0) > -1 and self._slot(at + shift) in self.offsets:
                 shifted = self._band(self._slot(at + shift), seen, tolerance)[0]
                 band = shifted if shifted.holds(value) else band
         if not learn:
@@ -123,7 +118,7 @@ class Seasonal(Struct, array_like=True):
         """Takes the level of these values as the new normal, and keeps the shape of the week."""
         levels = [to_log(value) - middle(self.offsets.get(self._slot(at)) or [0.0]) for at, value in values]
         steps = [abs(later - earlier) for earlier, later in pairwise(levels)]
-        self.level, self.levels, self.lag, self.usual_at = middle(levels[-3:]), [], 0.0, values[-1][0]
+        self.level, self.levels, self.marks, self.usual_at = middle(levels[-3:]), [], [], values[-1][0]
         self.errors, self.swing = [*self.errors, *steps][-ERRORS:], max([self.swing, *steps])
 
     def expected(self, at: float) -> float:
@@ -140,9 +135,9 @@ class Seasonal(Struct, array_like=True):
         own = self.offsets.get(slot)
         offsets = own or self._other_days(slot) or [0.0]
         expected = self.level + middle(offsets)
-        low, high = (
-            (expected, expected) if own and len(own) > 2 else (self.level + min(offsets), self.level + max(offsets))
-        )
+        low = high = expected
+        if not own or len(own) < 3:  # So few offsets have no trustworthy median.
+            low, high = self.level + min(offsets), self.level + max(offsets)
         # A small count varies at least as a Poisson process does, unless it has shown that it is steadier.
         chance = 1 / sqrt(abs(from_log(expected)) + 1)
         sigma = max(_sigma(self.errors), min(chance, max(2 * self.swing, chance / SIGMAS)))
@@ -151,15 +146,16 @@ class Seasonal(Struct, array_like=True):
         floor = low - max(least, margin, margin - self.drift)
         ceiling = high + max(least, margin, margin + self.drift, tolerance * SIGMAS * chance)
         if len(self.levels) == ERRORS and self.slot_seconds != HOUR:
-            # Noise that only goes down, as on rainy days, would widen the band upwards too.
-            record = max(self.levels) + expected - self.level + tolerance * max(RECORD, 2 * chance)
-            ceiling = min(ceiling, max(record, high + least))
-        if self.lag > GATE * least and seen < low + self.lag - SLIDE * least:
-            # The level and the errors follow a count that keeps falling, so it is also judged as it was weeks ago.
-            earlier = max(_sigma(self.errors[: ERRORS // 2]), min(chance, sigma))
-            if (slid := low + self.lag - SLIDE * max(least, tolerance * SIGMAS * earlier)) > max(floor, seen):
-                floor, low, high, usual = slid, low + self.lag, high + self.lag, USUAL_SIGMAS * earlier
-                ceiling += self.lag
+            # The errors overstate noise that keeps to one side, as on rainy days, or that has a natural bound.
+            lowest, highest = min(self.levels) + expected - self.level, max(self.levels) + expected - self.level
+            floor = max(floor, min(lowest - tolerance * max(RECORDS[0], SIGMAS * chance), low - least))
+            ceiling = min(ceiling, max(highest + tolerance * max(RECORDS[1], 2 * chance), high + least))
+        if len(self.marks) == SLIDE:
+            # The level and the errors follow a count that keeps falling, so the errors from before the fall apply.
+            lag, earlier = self.marks[0][1] - self.level, max(_sigma(self.errors[: ERRORS // 2]), min(chance, sigma))
+            if (slid := low + lag - max(least, tolerance * SIGMAS * earlier)) > max(floor, seen):
+                floor, low, high, usual = slid, low + lag, high + lag, USUAL_SIGMAS * earlier
+                ceiling += lag
         edges = (floor, ceiling, max(low - usual, floor), min(high + usual, ceiling))
         return Band(*map(from_log, edges)), expected, max(least, margin)
 
@@ -167,16 +163,27 @@ class Seasonal(Struct, array_like=True):
         return max(LEAST_WIDTHS[0], min(SWINGS * self.swing, LEAST_WIDTHS[1]))
 
     def _learn(self, at: float, slot: int, seen: float, error: float) -> None:
+        if seen or abs(error) > 1:  # A slot that is always empty says nothing of the level or the noise of the others.
+            self._follow(at, error)
+        self.usual_at = at
+        self._remember(slot, seen - self.level)
+        self.misses.pop(slot, None)
+
+    def _follow(self, at: float, error: float) -> None:
         self.levels = [*self.levels[1 - ERRORS :], self.level + error]
         self.errors.append(abs(error))
         del self.errors[:-ERRORS]
         step, elapsed = max(-LONGEST_STEP, min(LONGEST_STEP, LEVEL_GAIN * error)), at - self.usual_at
-        self.level, self.lag = self.level + step, max(0.0, self.lag - step - self._least() * elapsed / TREND)
+        self.level += step
+        if not self.marks or self._day(at) != self._day(self.marks[-1][0]):
+            # Once the level has fallen for three days, one flat day does not end the fall.
+            recent = self.marks[-2 if len(self.marks) > 3 else -1 :]
+            is_falling = any(level - self.level > self._least() * (at - then) / TREND for then, level in recent)
+            earlier = [self.marks[0], *self.marks[1:][2 - SLIDE :]] if is_falling else []
+            self.marks = [*earlier, (at, self.level)]
         # The swing grows slowly, so that a steady table which begins to shrink is still judged as a steady one.
-        self.swing = max(self.swing * exp(-min(elapsed, DAY) / SETTLING), min(abs(error), 1.2 * self.swing + 0.0005))
-        self.drift, self.usual_at = error, at
-        self._remember(slot, seen - self.level)
-        self.misses.pop(slot, None)
+        self.swing = max(self.swing * exp(-min(elapsed, DAY) / FADING), min(abs(error), 1.2 * self.swing + 0.0005))
+        self.drift = error
 
     def _note_day(self, at: float, error: float) -> None:
         """Keeps each day's largest unusual error under the day's names in the month. A usual day clears those names."""
@@ -233,11 +240,12 @@ class Seasonal(Struct, array_like=True):
             return True
         if self.slot_seconds != DAY:  # In hourly counts a holiday begins gradually, which `drift` allows for.
             return False
-        # A holiday looks like the quietest day of the week. A third such day in a row does not pass for a holiday.
+        # A holiday looks like the quietest day of the week, and the day after may be half as quiet. A third is unusual.
         quietest, since = self.level + min(others), at - self.holiday_at
         if 0.95 * LONGEST_HOLIDAY < since < 2 * LONGEST_HOLIDAY or abs(quietest - expected) < width / 2:
             return False
-        if seen - expected < DEEPEST_HOLIDAY or not HOLIDAY[0] < seen - quietest < HOLIDAY[1]:
+        highest = expected if since < LONGEST_HOLIDAY else quietest + HOLIDAY[1]
+        if seen - expected < DEEPEST_HOLIDAY or not quietest + HOLIDAY[0] < seen < highest:
             return False
         self.holiday_at = at if since > LONGEST_HOLIDAY else self.holiday_at
         return True
