@@ -46,7 +46,7 @@ async def application(scope: Scope, protocol: HTTPProtocol) -> None:
         else:
             limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
             if scope.method == "POST" and scope.path == UPLOAD:
-                cookies = "; ".join(scope.headers.get_all("cookie"))
+                cookies = "; ".join(value for name, value in scope.headers.items() if name == "cookie")
                 limit = await asyncio.wrap_future(_token_reader.submit(body_limit, cookies))
             await _pages.respond(scope, protocol, await read_body(scope, protocol, limit))
     except IncompleteBodyError:

@@ -157,8 +157,7 @@ def _jobs(reached: Tables, tables: Tables) -> Iterator[Dependent]:
         use: Use = "unknown" if table.columns else "table"
         found[job] = Reached(table.depth + 1, use, frozenset(), table.is_certain and not table.columns, frozenset())
     for row in select(OwnedJobRow, "id", found):
-        job = _through(found[row.id], "job", row.id, row.namespace, row.name, row.owners)
-        yield replace(job, label=words(row))
+        yield replace(_through(found[row.id], "job", row.id, row.namespace, row.name, row.owners), label=words(row))
 
 
 def _checks(tables: Tables, rows: dict[int, OwnedTableRow]) -> Iterator[Dependent]:

@@ -49,8 +49,8 @@ def late_run(sought: Hypothesis, state: TableState, history: History) -> Found:
     reading, last = late
     rhythm = state.log.rhythm(last)
     usually = f"; it usually does so every {roughly(rhythm.gap)}" if rhythm else ""
-    job, table = history.job(last.job_id).name, history.dataset(state.dataset_id).name
-    sentence = f"`{job}` had not written `{table}` for {roughly(reading.start - last.at)} when it was read{usually}."
+    job, table = opening(history.job(last.job_id)), history.dataset(state.dataset_id).name
+    sentence = f"{job} had not written `{table}` for {roughly(reading.start - last.at)} when it was read{usually}."
     later = next((one for one in (*state.log.writes, state.successor) if one and one.at > reading.start), None)
     if later:
         sentence += f" Its next write came on {stamp(later.at)}, after the read of {stamp(reading.start)}."

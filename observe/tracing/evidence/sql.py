@@ -2,7 +2,7 @@
 
 from lineage.dbt.code import edited_parts
 from lineage.events.facts import Recipe
-from lineage.events.labels.marks import words
+from lineage.events.labels.marks import opening, words
 from lineage.events.values import EARLIEST
 from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
@@ -70,8 +70,8 @@ def new_writers(sought: Hypothesis, state: TableState, history: History) -> Foun
         edges = [edge for edge in history.get(_writers, state.dataset_id) if edge.job_id == write.job_id]
         if min((edge.first_seen for edge in edges), default=EARLIEST) <= state.good_writes[-1].at:
             continue  # The job is a regular writer that runs less often than the others.
-        job, table = history.job(write.job_id).name, history.dataset(state.dataset_id).name
-        sentence = f"`{job}` wrote to `{table}` on {stamp(write.at)}, and had never written to it before."
+        job, table = opening(history.job(write.job_id)), history.dataset(state.dataset_id).name
+        sentence = f"{job} wrote to `{table}` on {stamp(write.at)}, and had never written to it before."
         usual, lineage = state.good_writes[-1], state.log.lineage(write)
         kind, diff = _new_writer_kind(sought, lineage), None
         change = _compare(sought, usual, write, state) if lineage.flow and not lineage.flow.in_place else None
