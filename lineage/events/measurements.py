@@ -1,10 +1,11 @@
 """The dataset event in which a warehouse connection says what it measured."""
 
 from collections.abc import Iterable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from lineage.events.event import ParsedEvent
 from lineage.events.row_changes import RowChanges
@@ -23,18 +24,30 @@ class ColumnProfile(Struct, frozen=True, omit_defaults=True):
     mean: float | None = None
 
 
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+
+
 class Part(Struct, omit_defaults=True):
     """Sums over the rows of a day, or of one segment of a day. A large day is sampled."""
 
-    rows: int
-    sums: dict[str, dict[str, float]] = {}  # The keys are a column and a name from `warehouses.sums`. No sum is zero.
+    rows: Count
+    sums: dict[str, dict[str, float]] = {}  # The keys are a column and a name from `days.sums`. No sum is zero.
 
 
 class Counts(Struct, omit_defaults=True):
     """How often each common value of a column occurs. A value is known by a digest that cannot be reversed."""
 
-    rows: int  # This many of the sampled rows have a value.
-    values: dict[str, int] = {}
+    rows: Count  # This many of the sampled rows have a value.
+    values: dict[str, Count] = {}
+
+
+class Link(Struct, frozen=True):
+    """A table whose rows are children of a profiled table's rows."""
+
+    key: str  # This is the parent's column.
+    name: str  # This is the name under which the children's table is measured.
+    table: tuple[str, ...]
+    column: str
 
 
 class Layout(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -43,20 +56,22 @@ class Layout(Struct, frozen=True, omit_defaults=True, rename="camel"):
     dialect: str = ""
     table: tuple[str, ...] = ()
     columns: dict[str, tuple[str, str]] = {}  # Each profiled column has the catalogue's name for it, and a kind.
-    links: dict[str, tuple[str, str]] = {}  # A column's values are sought in this table, in this column.
+    keys: tuple[str, ...] = ()
+    links: tuple[Link, ...] = ()
 
 
 class Day(Struct, omit_defaults=True):
     """The profile of the rows whose time column lies in one day, in UTC."""
 
     date: date
-    rows: int
+    rows: Count
     whole: Part
     layout: Layout = Layout()
     past: bool = False  # The day was read as part of the table's history, so its anomalies are no news.
     segments: dict[str, dict[str, Part]] = {}  # The keys are a column and the digest of a value.
     categories: dict[str, Counts] = {}
-    shares: dict[str, dict[str, tuple[int, int]]] = {}  # A column's figure is so many rows of so many.
+    shares: dict[str, dict[str, tuple[Count, Count]]] = {}  # A column's figure is so many rows of so many.
+    childless: dict[str, tuple[Count, Count]] = {}  # So many rows of so many have no child in the table of this name.
     salt: str = ""  # Digests can be compared only between days that have the same salt.
     labels: dict[str, str] = {}  # With `show_values`, this gives the value behind each digest.
 
@@ -95,7 +110,9 @@ def is_measurement(event: ParsedEvent) -> bool:
 
 def day_of(profile: Profile, at: datetime) -> date | None:
     """Gives the day that the figures of a profile's columns are of, if it has any."""
-    return profile.day.date if profile.day else at.date() if profile.columns and profile.rows > 0 else None
+    if profile.day:  # No connection reads a day that has not begun, or one of long ago.
+        return profile.day.date if timedelta() <= at.date() - profile.day.date < timedelta(days=3650) else None
+    return at.date() if profile.columns and 0 < profile.rows < 2**62 else None
 
 
 def read_profile(facet: Json) -> Profile:

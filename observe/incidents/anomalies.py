@@ -42,11 +42,12 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
         if anomaly.id not in known and (moved := next((one for one in spare if _overlap(one, anomaly)), None)):
             spare.remove(moved)
             known[anomaly.id] = known[moved.id]
+        arrived_at = None if anomaly.past else live_at[anomaly.subject]
         if failure := known.get(anomaly.id):
-            retrace = failure.retrace or (failure.traced_at, failure.dataset_id) != (anomaly.at, anomaly.dataset_id)
-            make_due([failure.id], live_at[anomaly.subject], retrace=retrace, **values)
+            has_moved = (failure.traced_at, failure.dataset_id) != (values["traced_at"], anomaly.dataset_id)
+            make_due([failure.id], arrived_at, retrace=failure.retrace or has_moved, **values)
         else:
-            new.append(Failure(id=make_id(Failure.__name__, anomaly.id), live_at=live_at[anomaly.subject], **values))
+            new.append(Failure(id=make_id(Failure.__name__, anomaly.id), live_at=arrived_at, **values))
     insert_failures(new)
     for anomaly in spare:
         make_due([known[anomaly.id].id], live_at[anomaly.subject], retracted=True)
@@ -70,7 +71,7 @@ def _values(anomaly: Anomaly) -> dict[str, object]:
         "dataset_id": anomaly.dataset_id,
         "severity": anomaly.severity,
         "started_at": anomaly.at,
-        "traced_at": anomaly.at,
+        "traced_at": anomaly.seen_at or anomaly.at,
         "last_at": anomaly.last_at,
         "ended_at": anomaly.ended_at,
         "ending": anomaly.ending,

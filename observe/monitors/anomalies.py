@@ -1,7 +1,7 @@
 """Keeps the stored anomalies in step with the stretches that the monitors find."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -96,6 +96,26 @@ class AnomalyStore:
             stretches = [*judging.stretches.values()]
             self._found.append(_Found(monitor_id, key, subject_name, settings, idle, stretches, ids))
 
+    def keep(self, monitor_ids: Iterable[int]) -> None:
+        """Leaves the anomalies of these monitors as they are, unless they are confirmed, doubted or ended."""
+        for monitor_id in monitor_ids:
+            self._by_monitor.pop(monitor_id, None)
+
+    def confirm(self, new: Anomaly, old: Anomaly | None) -> None:
+        """Takes an anomaly that a monitor has found, with the stored anomaly of the same id."""
+        if not old and new.ended_at and new.ended_at < self.complete_since:
+            return  # A prune has deleted this anomaly, or would have.
+        if old:
+            new.severity = old.severity if old.ended_at and new.ended_at else new.severity
+            new.silent_job_id, new.silent_namespace = old.silent_job_id, old.silent_namespace
+            new.job_id = new.job_id or old.job_id  # The run that named the job may have been pruned.
+        if not old or any(getattr(old, name) != getattr(new, name) for name in DERIVED_FIELDS):
+            self._changed[new.id] = new
+
+    def doubt(self, anomaly: Anomaly) -> None:
+        """Removes a stored anomaly, unless another monitor finds it."""
+        self._unconfirmed[anomaly.id] = anomaly
+
     def save(self) -> AnomalyChanges:
         # A monitor that was never noted has no values any more.
         orphans = {row.id for own in self._by_monitor.values() for row in own}
@@ -121,18 +141,10 @@ class AnomalyStore:
     def _reconcile(self, found: _Found, stored: dict[int, Anomaly], jobs: Mapping[int, JobNameRow]) -> None:
         if found.idle or not found.settings.enabled:
             for anomaly in (anomaly for anomaly in stored.values() if anomaly.ended_at is None):
-                self._end(anomaly, Ending.DORMANT if found.idle else Ending.SWITCHED_OFF)
+                self.end(anomaly, Ending.DORMANT if found.idle else Ending.SWITCHED_OFF)
             return
         for stretch in found.stretches:
-            old, new = stored.pop(stretch.id, None), _anomaly(found, stretch, jobs.get(stretch.id))
-            if not old and new.ended_at and new.ended_at < self.complete_since:
-                continue  # A prune has deleted this anomaly, or would have.
-            new.severity = old.severity if old and old.ended_at and new.ended_at else found.settings.severity
-            if old:
-                new.silent_job_id, new.silent_namespace = old.silent_job_id, old.silent_namespace
-                new.job_id = new.job_id or old.job_id  # The run that named the job may have been pruned.
-            if not old or any(getattr(old, name) != getattr(new, name) for name in DERIVED_FIELDS):
-                self._changed[new.id] = new
+            self.confirm(_anomaly(found, stretch, jobs.get(stretch.id)), stored.pop(stretch.id, None))
         self._unconfirmed |= stored
 
     def _follow_merges(self, anomalies: list[Anomaly]) -> None:
@@ -146,7 +158,7 @@ class AnomalyStore:
                 anomaly.subject, anomaly.dataset_id, anomaly.monitor_id = owner, owner, memory.key(owner).id
                 self._changed[anomaly.id] = anomaly
 
-    def _end(self, anomaly: Anomaly, ending: Ending) -> None:
+    def end(self, anomaly: Anomaly, ending: Ending) -> None:
         anomaly.ended_at, anomaly.ending = max(self.now, anomaly.last_at), ending.value
         self._changed[anomaly.id] = anomaly
 
@@ -183,6 +195,7 @@ def _anomaly(found: _Found, stretch: UnusualStretch, job: JobNameRow | None) -> 
         job_id=job.id if job else key.job_id,
         check_id=key.check_id,
         column=column_key(stretch.columns[0].name) if stretch.columns else key.column,
+        severity=found.settings.severity,
         run_id=stretch.run_id,
         good_at=stretch.good_at,
         at=stretch.at,

@@ -32,6 +32,7 @@ DIMENSIONS: dict[str, Dimension] = {
     MonitorKind.COLUMN: Dimension.VALIDITY,
     MonitorKind.DURATION: Dimension.TIMELINESS,
 }
+ONE_FIGURE = "figure IN ('', 'nulls')"  # Every profile of a column has its nulls, and counts as one value.
 
 
 @row_of(Monitor)
@@ -129,7 +130,7 @@ def _values(
     keys = [(monitor.id, since[monitor.subject]) for monitor in monitors]
     found = {
         key: [(row.at, Band(*row[2:]).holds(row.value)) for row in rows]
-        for (key, _), rows in onward(JudgedValueRow, "monitor_id", keys).items()
+        for (key, _), rows in onward(JudgedValueRow, "monitor_id", keys, where=ONE_FIGURE).items()
     }
     # A schema has no band and is stored as no measurement, so each write that came with a schema counts as a value.
     schemas = [monitor for monitor in monitors if monitor.kind == MonitorKind.SCHEMA]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from lineage.events.measurements import Profile, read_profile
+from lineage.events.measurements import Day, Profile, read_profile
 from lineage.store.bulk import latest, onward, row_of
 from lineage.store.models import Observation
-from observe.monitors.series import LARGEST, MEASURED, MonitorKey, Point, Points
+from observe.monitors.series import MEASURED, MonitorKey, Point, Points
 
 PROFILED = "profile IS NOT NULL"
 LOOKS = 200  # This many measurements are searched, because most find no change and have no column figures.
@@ -41,9 +41,10 @@ def profiles_before(dataset_id: int, at: datetime) -> list[Profile]:
     return [profile for row in rows if (profile := read_profile(row.profile)).columns and profile.rows > 0]
 
 
-def statistic_of(measure: str) -> str:
-    """Names the statistic that a monitor of a profiled column watches."""
-    return measure.split()[1]
+def latest_day(dataset_id: int) -> Day | None:
+    """Gives the profile of the day that was read last, if the table is profiled by day."""
+    rows = latest(ProfileRow, "dataset_id", [dataset_id], 1, "day IS NOT NULL")[dataset_id]
+    return read_profile(rows[0].profile).day if rows else None
 
 
 def _values(dataset: int, row: ProfileRow) -> Iterator[tuple[MonitorKey, float, int]]:
@@ -54,12 +55,3 @@ def _values(dataset: int, row: ProfileRow) -> Iterator[tuple[MonitorKey, float, 
         yield MonitorKey(dataset, "volume", MEASURED, "measured size"), row.row_count, 0
     if row.schema_id:
         yield MonitorKey(dataset, "schema", MEASURED, "measured schema"), 0, row.schema_id
-    # Figures of the recent rows and of the whole table are not comparable, so each has its own monitors.
-    scope = f"by {profile.time_column}" if profile.time_column else "whole"
-    for column, found in profile.columns.items() if 0 < profile.rows < 2**62 else ():
-        key = MonitorKey(dataset, "nulls", f"{MEASURED} nulls {column} {scope}", f"measured {column}.nulls", column)
-        yield key, min(max(found.nulls, 0), profile.rows), profile.rows
-        for name in STATISTICS:
-            if (value := getattr(found, name)) is not None and abs(value) < LARGEST:
-                measure = f"{MEASURED} {name} {column} {scope}"
-                yield MonitorKey(dataset, "value", measure, f"{column}.{name}", column), value, 0

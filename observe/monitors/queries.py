@@ -13,12 +13,11 @@ from observe.common.ordering import rank_by
 from observe.monitors.models import Anomaly, Measurement, Monitor, MonitorRule
 from observe.monitors.rules import MonitorSettings, Rules
 from observe.monitors.series import LEARNING_VALUES, MEASURED
-from observe.monitors.terms import MonitorKind, MonitorState
+from observe.monitors.terms import COLUMN_KINDS, MonitorKind, MonitorState
 
 URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
 ANOMALY_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.COLUMN]
 TABLE_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.DURATION]
-COLUMN_KINDS = (MonitorKind.NULLS, MonitorKind.VALUE)  # A column's monitor finds anomalies of both these kinds.
 # These say why a table has no monitor of a kind.
 MISSING = {
     MonitorKind.FRESHNESS: "No batch job has reported a write to it, and no connection measures it.",
@@ -128,5 +127,8 @@ def subjects_with_other_settings() -> set[int]:
         subject
         for subject, kind, state, sensitivity, severity in rows
         if subject in known
-        and rules.settings(subject, kind) != MonitorSettings(state != MonitorState.OFF, sensitivity, severity)
+        and (
+            kind == MonitorKind.COLUMN  # Its row does not show the settings for each of its kinds of anomaly.
+            or rules.settings(subject, kind) != MonitorSettings(state != MonitorState.OFF, sensitivity, severity)
+        )
     }

@@ -8,8 +8,8 @@ from lineage.store.rows import datasets_of
 from observe.common.fields import NAME, Entry, Field, Subject, choice
 from observe.common.inputs import InputError, Place, parse_flag
 from observe.monitors.models import MonitorRule
-from observe.monitors.terms import MonitorKind, Sensitivity
-from observe.quality.terms import Severity
+from observe.monitors.terms import COLUMN_KINDS, MonitorKind, Sensitivity
+from observe.quality.terms import Severity, worst
 from observe.scope.naming import Naming
 from observe.scope.selector import ANY, KINDS, Selector
 from observe.scope.specs import DATASETS, JOBS, NAMESPACES
@@ -93,13 +93,22 @@ class Rules:
             for rule in rules
         ]
 
-    def matching(self, subject: int, kind: str) -> list[MonitorRule]:
-        """Lists the rules for this kind of monitor on a dataset or job, the weakest first."""
-        return [rule for rule, ids in self._covered if subject in ids and (not rule.kinds or kind in rule.kinds)]
+    def matching(self, subject: int, *kinds: str) -> list[MonitorRule]:
+        """Lists the rules for any of these kinds of monitor on a dataset or job, the weakest first."""
+        wanted = {*kinds, *COLUMN_KINDS} if kinds == (MonitorKind.COLUMN,) else set(kinds)
+        return [rule for rule, ids in self._covered if subject in ids and (not rule.kinds or wanted & {*rule.kinds})]
 
     def settings(self, subject: int, kind: str) -> MonitorSettings:
+        """A column's monitor is on if either of its kinds of anomaly is, and has the worse of their severities."""
+        if kind != MonitorKind.COLUMN:
+            return self.settings_for(subject, kind)
+        both = [self.settings_for(subject, own, kind) for own in COLUMN_KINDS]
+        on = [one for one in both if one.enabled] or both
+        return on[-1]._replace(severity=worst([one.severity for one in on]))
+
+    def settings_for(self, subject: int, *kinds: str) -> MonitorSettings:
         found = DEFAULTS
-        for rule in self.matching(subject, kind):
+        for rule in self.matching(subject, *kinds):
             found = MonitorSettings(
                 found.enabled if rule.enabled is None else rule.enabled,
                 rule.sensitivity or found.sensitivity,

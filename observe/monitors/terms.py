@@ -18,6 +18,9 @@ class MonitorKind(models.TextChoices):
     COLUMN = "column"  # It watches every figure of a profiled column. Its anomalies are of the kinds NULLS and VALUE.
 
 
+COLUMN_KINDS = (MonitorKind.NULLS, MonitorKind.VALUE)  # A column's monitor finds anomalies of both these kinds.
+
+
 class MonitorState(models.TextChoices):
     LEARNING = "learning"
     WATCHING = "watching"

@@ -6,7 +6,6 @@ from lineage.events.schemas import ColumnChange
 from observe.common.durations import roughly
 from observe.common.wording import shorten, stamp
 from observe.monitors.baselines.band import lower_edge
-from observe.monitors.profiles import STATISTICS, statistic_of
 from observe.monitors.series import MEASURED, MonitorKey, UnusualStretch
 
 
@@ -43,9 +42,6 @@ def sentence(key: MonitorKey, stretch: UnusualStretch, subject: str, job: str) -
         case "freshness" if key.measure == MEASURED:
             due = f"the next change was expected {usual} later"
             return f"`{subject}` has not changed in the warehouse since {stamp(stretch.good_at)}; {due}."
-        case "value" if key.check_id is None:
-            statistic = STATISTICS[statistic_of(key.measure)]
-            return f"The {statistic} of `{subject}.{key.column}` was {amount(value)}; it is usually {usual}."
         case "freshness":
             due = f"the next was expected {usual} later"
             return f"`{subject}` became overdue after its write of {stamp(stretch.good_at)}; {due}."

@@ -3,6 +3,7 @@
 import re
 
 from lineage.events.producers import producer_named
+from observe.monitors.models import Anomaly
 from observe.quality.values import bounds, breach, counts_offending_rows, number, reports_ratio
 from observe.tracing.hypotheses import Defect
 from observe.tracing.rows import CheckRow, ResultRow
@@ -17,6 +18,7 @@ CATCHES: dict[str, tuple[Defect, ...]] = {
     "pattern": ("values",),
     "schema": ("broken",),
 }
+OF_FIGURES: dict[str, Defect] = {"nulls": "nulls", "repeats": "duplicates", "zeros": "low"}
 FLOOR = re.compile(r">|(?<![a-z])min(?![a-z])")
 CEILING = re.compile(r"<|(?<![a-z])max(?![a-z])")
 FINDS_GAPS = re.compile(r"data_for_every|sequential_values|(?<![a-z])(gaps?|missing_(days|dates|periods))(?![a-z])")
@@ -35,6 +37,21 @@ def defects_found(check: CheckRow, result: ResultRow) -> tuple[Defect, ...]:
     if check.category == "volume":
         return tuple("lost" if side == "low" else "extra" for side in sides)
     return sides if len(sides) == 1 else ("out_of_range",)
+
+
+def defect_of_column(anomaly: Anomaly) -> tuple[str | None, Defect]:
+    """Gives the defect that an anomaly of a profiled column shows, with the column unless whole rows are at fault."""
+    is_low = (anomaly.actual or 0) < (anomaly.low or 0)
+    match anomaly.figure:
+        case "childless":
+            return None, "lost"
+        case "mix" | "rows":
+            return None, "lost" if is_low else "extra"
+        case "size" | "mean" | "min" | "max":
+            return anomaly.column, "low" if is_low else "high"
+        case "negatives":
+            return anomaly.column, "high" if is_low else "low"
+    return anomaly.column, OF_FIGURES.get(anomaly.figure, "values")
 
 
 def finds_gaps(check: CheckRow) -> bool:

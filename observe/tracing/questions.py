@@ -15,13 +15,13 @@ from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
-from lineage.store.models import Dependency, Edge, Job, Output
+from lineage.store.models import Dependency, Edge, Job, Name, Output
 from lineage.store.rows import datasets_of
 from observe.monitors.models import Anomaly
 from observe.monitors.terms import MonitorKind
 from observe.quality.rows import CheckTableRow, in_order
 from observe.tracing.answer import Candidate, Cause, Hop
-from observe.tracing.defects import defects_found, finds_gaps
+from observe.tracing.defects import defect_of_column, defects_found, finds_gaps
 from observe.tracing.evidence import Evidence, edits
 from observe.tracing.history import DEPTH, History
 from observe.tracing.hypotheses import Defect, Hypothesis, Reading, ReadWindow, TableRead
@@ -272,17 +272,31 @@ def _about_check(
 
 def ask_of_anomaly(anomaly: Anomaly, history: History) -> Question:
     run_id = None if anomaly.kind == MonitorKind.FRESHNESS else anomaly.run_id
-    read, good = Reading(anomaly.at, anomaly.at, run_id), Reading(anomaly.good_at, anomaly.good_at)
+    at = anomaly.seen_at or anomaly.at
+    read, good = Reading(at, at, run_id), Reading(anomaly.good_at, anomaly.good_at)
     starts: list[Lead] = []
     ready: list[Ready] = []
     if anomaly.silent_namespace or anomaly.silent_job_id:
         ready.append((None, _outage(anomaly, history)))
     elif anomaly.dataset_id is None:
         ready.append((None, _slow_run(anomaly, history)))
+    elif anomaly.figure:
+        column, defect = defect_of_column(anomaly)
+        tables = _table_reads([_children(anomaly) or anomaly.dataset_id], read, good, history)
+        starts = [(Hypothesis(table, column, defect), ()) for table in tables]
     else:
         starts = _anomaly_starts(anomaly, _table_reads([anomaly.dataset_id], read, good, history), history)
     subject = anomaly.check_id or anomaly.monitor_id
     return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, anomaly=anomaly.sentence)
+
+
+def _children(anomaly: Anomaly) -> int | None:
+    """Where rows lack their children, the trace starts at the table of the children."""
+    if not (anomaly.related and anomaly.dataset_id):
+        return None
+    namespaces = Name.objects.filter(dataset=anomaly.dataset_id).values("namespace_id")
+    names = Name.objects.filter(namespace_id__in=namespaces, name=anomaly.related)
+    return names.values_list("dataset", flat=True).first()
 
 
 def _anomaly_starts(anomaly: Anomaly, reads: list[TableRead], history: History) -> list[Lead]:
@@ -294,8 +308,7 @@ def _anomaly_starts(anomaly: Anomaly, reads: list[TableRead], history: History) 
         MonitorKind.NULLS: "nulls",
         MonitorKind.VALUE: "low" if is_low else "high",
     }
-    is_distinct_count = anomaly.check_id is None and anomaly.name == f"{anomaly.column}.distinct"
-    defect = "values" if is_distinct_count else defects[anomaly.kind]
+    defect = defects[anomaly.kind]
     if anomaly.kind == MonitorKind.VALUE and (checks := select(CheckRow, "id", [anomaly.check_id or 0])):
         return check_starts(checks[0], Definition(content=checks[0].content), (defect,), reads, history)
     column = None if anomaly.kind == MonitorKind.VOLUME else anomaly.column or None

@@ -100,6 +100,7 @@ class MeasurementRow(NamedTuple):
     usual_low: float
     usual_high: float
     unit: str
+    figure: str
 
 
 @row_of(Anomaly)

@@ -22,6 +22,10 @@ Kind = Literal["number", "date", "timestamp", "timestamptz", "text", "other"]
 TIME_KINDS = ("date", "timestamp", "timestamptz")
 LONGEST_NAME = 1000
 SHARD = re.compile(SHARD_CENTURY + SHARD_REST)
+WILDCARDS = set("*?[,")
+BY_NAME = re.compile(r"LOWER\([\w.]+\) IN \(\{names\}\)")
+# These are the tables that an engine keeps of itself.
+OWN_TABLES = re.compile(r"(?i)(^|\.)(information_schema|pg_catalog|performance_schema)\.|^(mysql\.|sys\.|sqlite_)")
 Type = exp.DataType.Type
 KINDS: list[tuple[Kind, Collection[object]]] = [
     ("number", exp.DataType.NUMERIC_TYPES - {Type.BIT, Type.MONEY}),
@@ -69,6 +73,18 @@ def look_up(session: Session, names: Collection[str]) -> dict[str, Entry | NoAns
             continue
         found |= {name: entry for name in own if (entry := _match(name, entries))}
     return found
+
+
+def list_tables(session: Session, pattern: str) -> list[str]:
+    """Names every table of the catalogue that could list a pattern's tables. It takes one query."""
+    engine, place = session.engine, session.engine.place(pattern.translate(QUOTES).split("."))
+    if any(set(part) & WILDCARDS for part in place):
+        return []
+    prefix = "".join(f"{identifier(part).sql(engine.dialect)}." for part in place)
+    sql = BY_NAME.sub(engine.listable, engine.tables).format(names="''", place=prefix, shard=SHARD.pattern)
+    entries = [_entry(*row) for row in session.fetch(sql)]
+    entries = _with_shards_joined(entries) if engine.shards else entries
+    return [name for entry in entries if not OWN_TABLES.search(name := ".".join(entry.parts))]
 
 
 def _read(session: Session, place: tuple[str, ...], names: list[str]) -> list[Entry]:

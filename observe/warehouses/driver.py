@@ -1,10 +1,12 @@
 """Talks to one warehouse, and never waits for it much longer than its timeout."""
 
+import math
 import threading
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -18,6 +20,14 @@ from observe.warehouses.sign_in import prepare
 T = TypeVar("T")
 CONNECT_SECONDS = 30
 GRACE_SECONDS = 5.0  # The warehouse has this long to notice its own timeout.
+# SQLite has no checksum of its own, and not every build of it has the other functions.
+SQLITE_FUNCTIONS: dict[str, Callable[[Any], float]] = {
+    "crc32": lambda text: zlib.crc32(text.encode()),
+    "floor": lambda number: number // 1,
+    "ln": math.log,
+    "sin": math.sin,
+    "cos": math.cos,
+}
 
 
 class Driver:
@@ -54,9 +64,9 @@ class Driver:
         connection = pool.connect().execution_options(no_parameters=True)
         if self.engine in (MYSQL, MARIADB):  # Either scheme may be used for either server.
             self.engine = MARIADB if getattr(connection.dialect, "is_mariadb", False) else MYSQL
-        if self.engine is SQLITE:  # SQLite has no checksum function of its own.
-            native: Any = connection.connection.driver_connection
-            native.create_function("crc32", 1, lambda text: text and zlib.crc32(text.encode()), deterministic=True)
+        native: Any = connection.connection.driver_connection
+        for name, function in SQLITE_FUNCTIONS.items() if self.engine is SQLITE else ():
+            native.create_function(name, 1, partial(_unless_null, function), deterministic=True)
         return connection
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
@@ -101,6 +111,10 @@ class Driver:
     def close(self) -> None:
         with suppress(Exception):  # Nothing was written, so nothing can be lost.
             _within(GRACE_SECONDS, self._connection.close)
+
+
+def _unless_null(function: Callable[[Any], float], value: object) -> float | None:
+    return None if value is None else function(value)
 
 
 def _within(seconds: float, work: Callable[[], T]) -> T:

@@ -24,6 +24,7 @@ class Engine:
     # This gives the database and schema whose catalogue lists a table, from the parts of that table's name.
     place: Callable[[list[str]], tuple[str, ...]] = lambda parts: ()
     implied_prefix: str = ""  # The engine also accepts each table's name with this prefix.
+    listable: str = "TRUE"  # A search of the whole catalogue finds only the tables that meet this condition.
     exact_rows: bool = False  # Otherwise the catalogue's number of rows is at best an estimate.
     # An "eager" marker can rise without a write. A "late" marker misses freshly streamed rows, as does the row count.
     marker: Literal["exact", "eager", "late"] = "exact"
@@ -98,6 +99,7 @@ POSTGRESQL = Engine(
         f" FROM {_RELATIONS} JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid"
         f" WHERE {_WANTED} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"
     ),
+    listable="NOT c.relispartition",
     guards=lambda seconds: ["BEGIN READ ONLY", f"SET LOCAL statement_timeout = {seconds * 1000}"],
     transactions=True,
     connect_args=lambda seconds: {

@@ -11,6 +11,7 @@ WITH_VALUES = re.compile(
     re.IGNORECASE,
 )
 TIMED_OUT = re.compile(r"time.?out|timed out|time.? (was )?exceeded|time limit|interrupt", re.IGNORECASE)
+TIMEOUT = "it ran past the timeout"
 REFUSED = re.compile(r"denied|not authori[sz]ed|permission|privilege|read.?only", re.IGNORECASE)
 
 
@@ -38,7 +39,7 @@ def query_problem(error: BaseException, secrets: Iterable[str]) -> str:
     """Says why a query failed. Little of the warehouse's message is kept, because it can quote a row."""
     text = _first_line(_message(error))
     if TIMED_OUT.search(text):
-        return "it ran past the timeout"
+        return TIMEOUT
     if REFUSED.search(text):
         return "permission was denied"
     if WITH_VALUES.search(text):

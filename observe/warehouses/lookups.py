@@ -78,9 +78,9 @@ def take_checksums(table: Table, columns: Sequence[str], last: Checksums | None)
         key = _find_key(table, list(types))
     whole_key = _joined(table, key or list(types))
     # A cell is summed together with its key, so that equal values have no equal checksums.
-    sums = [exp.Sum(this=_checksum(table, _concat(whole_key, _text(table, name)))) for name in types if key]
-    shown = [_checksum(table, whole_key), exp.Count(this=exp.Star()), *sums]
-    select = table._select(shown, ALL_ROWS).group_by(literal(1)).limit(2 * MOST_ROWS)
+    sums = [exp.Sum(this=checksum(table, _concat(whole_key, _text(table, name)))) for name in types if key]
+    shown = [checksum(table, whole_key), exp.Count(this=exp.Star()), *sums]
+    select = table.select(shown, ALL_ROWS).group_by(literal(1)).limit(2 * MOST_ROWS)
     groups = {
         int(group): [int(count), *(int(total or 0) % CELL_RANGE for total in totals)]
         for group, count, *totals in table.session.fetch(select.sql(table.session.engine.dialect))
@@ -91,7 +91,7 @@ def take_checksums(table: Table, columns: Sequence[str], last: Checksums | None)
 
 def key_checksum(table: Table, key: Sequence[str]) -> exp.Expr:
     """Gives the expression whose values `RowChanges.rows` lists."""
-    return _checksum(table, _joined(table, key))
+    return checksum(table, _joined(table, key))
 
 
 def compare(before: Checksums, after: Checksums, since: datetime) -> RowChanges | None:
@@ -126,7 +126,7 @@ def _find_key(table: Table, columns: list[str]) -> tuple[str, ...]:
     choices += [tuple(columns[:length]) for length in range(1, LONGEST_KEY + 1)]
     choices = list(dict.fromkeys([*choices, *((name,) for name in columns if table.has(name, ["text"]))]))
     counts = [exp.Count(this=exp.Distinct(expressions=[_joined(table, choice)])) for choice in choices]
-    total, *distinct = table._ask(table._select([exp.Count(this=exp.Star()), *counts], ALL_ROWS))
+    total, *distinct = table.ask(table.select([exp.Count(this=exp.Star()), *counts], ALL_ROWS))
     return next((choice for choice, count in zip(choices, distinct, strict=True) if count >= UNIQUE * total), ())
 
 
@@ -136,7 +136,7 @@ def _can_be_text(table: Table, key: str) -> bool:
 
 
 def _text(table: Table, key: str) -> exp.Expr:
-    cell: exp.Expr = table._reference(key)
+    cell: exp.Expr = table.reference(key)
     if table.session.engine.dialect == "redshift" and type_of(table.column(key).type, "redshift") == Type.BOOLEAN:
         cell = exp.cast(cell, "int")  # Redshift casts no boolean to text.
     return exp.Cast(this=cell, to=exp.DataType.build("varchar"))
@@ -151,7 +151,7 @@ def _concat(first: exp.Expr, second: exp.Expr) -> exp.Expr:
     return exp.DPipe(this=exp.DPipe(this=first.copy(), expression=literal("|")), expression=second)
 
 
-def _checksum(table: Table, text: exp.Expr) -> exp.Expr:
+def checksum(table: Table, text: exp.Expr) -> exp.Expr:
     template = _template(table.session.engine.dialect)
     return template.transform(lambda node: text.copy() if isinstance(node, exp.Column) else node)
 

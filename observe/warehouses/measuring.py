@@ -7,17 +7,18 @@ import msgspec
 from django.utils import timezone
 
 from lineage.core.ids import make_id
-from lineage.events.measurements import Profile, measurement_event
+from lineage.events.measurements import Day, Profile, measurement_event
+from observe.warehouses.catalogue import TIME_KINDS
+from observe.warehouses.days.plan import suggest_time_column
 from observe.warehouses.errors import NoAnswerError, UnavailableError
 from observe.warehouses.lookups import is_lookup, look_for_changes
 from observe.warehouses.models import MeasuredTable, TableVersion
-from observe.warehouses.quoting import is_quotable
-from observe.warehouses.specs import TableSettings, settings_of
+from observe.warehouses.specs import TableSettings, profiled_columns, settings_of
 from observe.warehouses.tables import ALL_ROWS, Table
 
-MOST_COLUMNS = 50
 SETTLING = timedelta(minutes=5)
 MOST_WAITS = 6
+RECENT = timedelta(days=3)
 LOOKUP_AGAIN = timedelta(hours=25)  # A small table that its job seldom writes may be edited by hand meanwhile.
 
 
@@ -39,8 +40,8 @@ class Fingerprint(msgspec.Struct, frozen=True):
         return risen or any(None not in pair and pair[0] != pair[1] for pair in pairs)
 
 
-def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, Any] | None:
-    """Updates `state`, and returns the event, unless a change must settle first.
+def measure(state: MeasuredTable, table: Table, is_reported: bool, at_once: bool = False) -> dict[str, Any] | None:
+    """Updates `state`, and returns the event. Unless `at_once` is set, a change must settle first.
 
     `is_reported` says whether a job reports its writes to the table. If no job does, a change that is measured here
     counts as a write.
@@ -51,6 +52,8 @@ def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, 
     holds_rows = settings.profile or not entry.is_view  # Counting a view's rows would run its query.
     state.next_at = now + connection.measure_every if holds_rows and (entry.is_view or not is_reported) else None
     state.problem, profile = "", Profile(tracks_changes=not is_reported and holds_rows)
+    lacks_time = settings.profile and not table.has(settings.time_column, TIME_KINDS)
+    state.suggested = suggest_time_column(entry) if lacks_time else ""
 
     # Some catalogues keep whole seconds, so a second change within the same second would not show.
     counter = 0 if entry.changed_at and entry.changed_at > now - timedelta(seconds=2) else entry.counter
@@ -78,7 +81,7 @@ def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, 
 
     # An unreported load may still be running, so a change is measured again later, several times if rows are gone.
     shrank = bool(last and rows is not None and rows < (last.rows or 0))
-    if last and profile.changed and not is_reported and state.waits < (MOST_WAITS if shrank else 1):
+    if last and profile.changed and not (is_reported or at_once) and state.waits < (MOST_WAITS if shrank else 1):
         state.waits, state.next_at = state.waits + 1, now + SETTLING
         return None
     state.waits, state.seen, state.new_version = 0, msgspec.to_builtins(seen), version
@@ -91,6 +94,17 @@ def measure(state: MeasuredTable, table: Table, is_reported: bool) -> dict[str, 
     shown = entry.columns.values() if profile.changed or not last or last.schema != schema else ()
     columns = [(column.name, column.type) for column in shown]
     return measurement_event(connection.namespace, state.name, timezone.now(), rows, columns, profile)
+
+
+def day_events(table: Table, days: list[Day]) -> list[dict[str, Any]]:
+    """Gives each day an event of its own. Their times differ, so that a prune can keep some of them."""
+    connection, now = table.session.connection, timezone.now()
+    key = settings_of(connection, table.name).time_column
+    times = (now - timedelta(microseconds=place) for place in reversed(range(len(days))))
+    return [
+        measurement_event(connection.namespace, table.name, at, None, [], Profile(time_column=key, day=day))
+        for at, day in zip(times, days, strict=True)
+    ]
 
 
 def _add_changes(profile: Profile, state: MeasuredTable, table: Table) -> TableVersion | None:
@@ -110,13 +124,15 @@ def _add_columns(
 ) -> datetime | None:
     """Profiles the columns, and returns the table's newest time. A failure here keeps the count and the schema."""
     known = table.entry.columns
-    keys = [key for key in settings.columns or known if key in known and is_quotable(known[key].name)]
+    keys = profiled_columns(settings, table.entry)
     if missing := [key for key in settings.columns if key not in known]:
         state.problem = f"it has no column `{missing[0]}`"
     try:
+        if settings.is_by_day:  # `observe.warehouses.days` profiles the columns.
+            return table.newest(settings.time_column, now, now - RECENT)
         rows = table.recent(settings.time_column, settings.window, now) if settings.time_column else ALL_ROWS
         if settings.profile and rows is not None:
-            profile.rows, profile.columns = table.profile(keys[:MOST_COLUMNS], rows, distinct=True, values=True)
+            profile.rows, profile.columns = table.profile(keys, rows, distinct=True, values=True)
             profile.time_column = settings.time_column
     except UnavailableError:
         raise

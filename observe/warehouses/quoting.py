@@ -2,13 +2,16 @@
 
 import math
 import re
+from datetime import datetime
 
 from sqlglot import exp
 
+from observe.warehouses.engines import Engine
 from observe.warehouses.errors import NoAnswerError
 
 # What these characters mean inside quotes depends on the engine, its driver or a setting of the server.
 UNQUOTABLE = re.compile(r"[\\\x00-\x1f\x7f`]|\$\{|%[%(]")
+CASTS = {"timestamp": "timestampntz"}  # In some engines a plain TIMESTAMP has a zone.
 
 
 def is_quotable(text: str) -> bool:
@@ -25,6 +28,14 @@ def literal(value: str | float) -> exp.Expr:
     if not math.isfinite(value):
         raise NoAnswerError("a limit of the check is not a finite number")
     return exp.Literal.number(int(value) if value == int(value) and -(2**63) <= value < 2**63 else value)
+
+
+def time_literal(at: datetime, kind: str, engine: Engine) -> exp.Expr:
+    """Gives a time as a column of this kind can be compared with it."""
+    has_zone = kind == "timestamptz" and engine.typed_literals
+    text = str(at.date() if kind == "date" else at if has_zone else at.replace(tzinfo=None))
+    name = kind if kind == "date" else CASTS.get(kind, kind) + engine.precision
+    return exp.cast(literal(text), name) if engine.typed_literals else literal(text)
 
 
 def _checked(text: str) -> str:

@@ -1,30 +1,31 @@
 """Measures each table after a reported write, or at the connection's interval if no job reports its writes."""
 
+import time
+from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from lineage.core.ids import make_id
-from lineage.core.names import name_id
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
-from lineage.store.bulk import exists, latest, row_of, select, update, upsert
+from lineage.store.bulk import exists, latest, row_of, select, update
 from lineage.store.counts import rebuilding
-from lineage.store.models import Dataset, Name, Output
-from lineage.store.models.graph import UNSEEN
+from lineage.store.models import Dataset, Output
 from lineage.store.work import Queue
 from observe.common.tasks import Lanes, stopping
+from observe.warehouses.days.reading import Reader
 from observe.warehouses.errors import NoAnswerError, UnavailableError
 from observe.warehouses.finder import find_tables
-from observe.warehouses.measuring import SETTLING, measure
+from observe.warehouses.listing import is_search_due, list_named_tables, search_catalogue
+from observe.warehouses.measuring import SETTLING, day_events, measure
 from observe.warehouses.models import Connection, MeasuredTable, Purpose, Query
-from observe.warehouses.session import LONGEST_RETRY, Session, budget_of
-from observe.warehouses.specs import includes, listed_tables, settings_of
+from observe.warehouses.session import LONGEST_RETRY, TURN_SECONDS, Session, budget_of
+from observe.warehouses.specs import settings_of
 from observe.warehouses.tables import Table
 
 BATCH = 100
@@ -34,7 +35,7 @@ LONGEST_WRITE = timedelta(hours=6)  # A run that has been silent for longer is t
 ABANDONED_AFTER = timedelta(days=35)
 NOT_FOUND_AGAIN = timedelta(days=1)
 QUERIES_KEPT = timedelta(days=14)
-STATE = ("next_at", "looked_at", "seen", "changed_at", "waits", "problem")
+STATE = ("next_at", "looked_at", "seen", "changed_at", "waits", "problem", "suggested", "days")
 MEASURING = Queue("measure", MeasuredTable, "Measuring", where="included", longest_wait=LONGEST_RETRY)
 
 
@@ -65,11 +66,16 @@ def _measure_batch(connection_id: int) -> bool:
     connection = usable.exclude(failed_at__gt=timezone.now() - RETRY_AFTER).first()
     if not connection or connection.spent_today >= budget_of(connection, Purpose.MEASURE) or rebuilding():
         return False
-    _list_new_tables(connection)
+    list_named_tables(connection)
     with closing(Session(connection, Purpose.MEASURE)) as session:
-        if not (_due(connection).exists() and session.reserve()):
+        if not ((is_search_due(connection) or _due(connection).exists()) and session.reserve()):
             return False
         outages = []
+        try:
+            if is_search_due(connection):
+                search_catalogue(session)
+        except UnavailableError:
+            return False
 
         def measure_these(ids: list[int]) -> None:
             try:
@@ -82,24 +88,34 @@ def _measure_batch(connection_id: int) -> bool:
         return not outages
 
 
+def measure_now(connection: Connection, on_progress: Callable[[float, int], None]) -> list[MeasuredTable]:
+    """Measures all of a connection's tables, once any worker is done with the connection. Returns the tables.
+
+    `on_progress` takes how many tables are done, and how many there are.
+    """
+    connection.thorough = True
+    Connection.objects.filter(id=connection.id).update(thorough=True)
+    with closing(Session(connection, Purpose.MEASURE)) as session:
+        while not session.reserve():
+            if not Connection.objects.filter(id=connection.id).exists():
+                raise UnavailableError(f"the connection `{connection.name}` has been removed")
+            time.sleep(TURN_SECONDS)
+        list_named_tables(connection)
+        search_catalogue(session)
+        tables, done = list(connection.measured.filter(included=True).order_by("name")), 0.0
+
+        def advance(share: float) -> None:
+            nonlocal done
+            on_progress(done + share, len(tables))
+            done += share == 1
+
+        for start in range(0, len(tables), BATCH):
+            _measure(session, tables[start : start + BATCH], advance)
+        return tables
+
+
 def prune_queries() -> None:
     Query.objects.filter(at__lt=timezone.now() - QUERIES_KEPT).delete()
-
-
-def _list_new_tables(connection: Connection) -> None:
-    names = Name.objects.filter(namespace_id=connection.namespace_id).exclude(source=UNSEEN)
-    new = names.exclude(dataset__in=connection.measured.values("dataset")).order_by(*Name.PREFERENCE).reverse()
-    tables = dict(new.values_list("dataset", "name"))
-    # A table that is listed by its whole name is measured even if no event has named it.
-    for listed in (table.name for table in listed_tables(connection) if not set(table.name) & set("*?[,")):
-        if not names.filter(id=(key := name_id(connection.namespace, listed))).exists():
-            tables |= {} if connection.measured.filter(dataset=key).exists() else {key: listed}
-    rows = [
-        {"id": make_id("measured", connection.id, key), "connection_id": connection.id, "dataset_id": key}
-        | {"name": name, "included": includes(connection, name), "waits": 0, "problem": ""}
-        for key, name in tables.items()
-    ]
-    upsert(MeasuredTable, rows)
 
 
 def _due(connection: Connection) -> QuerySet[MeasuredTable]:
@@ -109,7 +125,8 @@ def _due(connection: Connection) -> QuerySet[MeasuredTable]:
     return due.order_by(F("looked_at").asc(nulls_first=True), "name")
 
 
-def _measure(session: Session, due: list[MeasuredTable]) -> None:
+def _measure(session: Session, due: list[MeasuredTable], advance: Callable[[float], None] | None = None) -> None:
+    """`advance` is given if a person asked. It takes the share of the present table that is done."""
     now = timezone.now()
     activity = {row.id: row for row in select(ActivityRow, "id", [state.dataset_id or 0 for state in due])}
     ready = []
@@ -117,6 +134,7 @@ def _measure(session: Session, due: list[MeasuredTable]) -> None:
         if wait := _reason_to_wait(state, activity.get(state.dataset_id or 0), session.connection, now):
             state.looked_at, state.next_at = now, now + wait
             _save(state)
+            advance(1) if advance else None
         else:
             ready.append(state)
     tables = find_tables(session, [state.name for state in ready])
@@ -125,19 +143,46 @@ def _measure(session: Session, due: list[MeasuredTable]) -> None:
             return
         row, table, event = activity.get(state.dataset_id or 0), tables.get(state.name), None
         is_reported = bool(row and row.last_written_at and row.last_written_at > now - ABANDONED_AFTER)
-        state.looked_at = now
+        state.looked_at, seen = now, state.seen
         try:
             if not isinstance(table, Table):
                 raise table or NoAnswerError("the catalogue does not list it")
-            event = measure(state, table, is_reported)
+            event = measure(state, table, is_reported, at_once=bool(advance))
         except UnavailableError:
             raise
         except NoAnswerError as error:
             wait = session.connection.measure_every if table or state.seen else NOT_FOUND_AGAIN
             state.problem, state.next_at = str(error), None if is_reported else now + wait
-        with transaction.atomic():
-            log.receive([accept(event)] if event else [])
-            _save(state)
+        if event and isinstance(table, Table) and settings_of(session.connection, state.name).is_by_day:
+            reader = Reader(state, table, at_once=bool(advance))
+            reader.begin(has_changed=is_reported or seen != state.seen)
+            _store(state, [event])
+            _read_days(reader, advance)
+        else:
+            _store(state, [event] if event else [])
+        advance(1) if advance else None
+
+
+def _read_days(reader: Reader, advance: Callable[[float], None] | None) -> None:
+    state = reader.state
+    try:
+        for days in reader.read():
+            _store(state, day_events(reader.table, days))
+            advance(reader.done) if advance else None
+            if stopping.is_set():
+                return
+    except UnavailableError:
+        raise
+    except NoAnswerError as error:
+        state.problem, state.next_at = str(error), timezone.now() + reader.connection.measure_every
+    _save(state)
+
+
+def _store(state: MeasuredTable, events: list[dict[str, Any]]) -> None:
+    accepted = [accept(event) for event in events]
+    with transaction.atomic():
+        log.receive(accepted)
+        _save(state)
 
 
 def _reason_to_wait(

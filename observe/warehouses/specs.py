@@ -16,7 +16,9 @@ from observe.common.inputs import Fields, Place, parse_flag, parse_name
 from observe.scope.naming import names_of
 from observe.scope.selector import Selector
 from observe.scope.specs import Match, NamePatterns, refuse_bare_namespace
+from observe.warehouses.catalogue import Entry
 from observe.warehouses.models import Connection
+from observe.warehouses.quoting import is_quotable
 
 KEYS = [
     "name", "namespace", "url_from", "include", "exclude", "timeout", "daily_queries", "most_rows", "measure",
@@ -27,6 +29,7 @@ EXCLUDE = NamePatterns("exclude", parse=refuse_bare_namespace)
 LONGEST_TIMEOUT = timedelta(minutes=10)
 SHORTEST_INTERVAL = timedelta(minutes=5)
 LONGEST_HISTORY = 400
+MOST_COLUMNS = 50
 
 
 class TableSettings(msgspec.Struct, frozen=True):
@@ -42,6 +45,10 @@ class TableSettings(msgspec.Struct, frozen=True):
     @property
     def window(self) -> timedelta:
         return timedelta(seconds=self.window_seconds)
+
+    @property
+    def is_by_day(self) -> bool:
+        return bool(self.history_days and self.time_column)
 
 
 UNLISTED = TableSettings("*", profile=False)
@@ -79,8 +86,6 @@ def _read_table(data: object, place: Place) -> TableSettings:
         raise fields.error("window", "A window needs a time_column.")
     if "history" in fields and not fields.get("profile", parse_flag, True):
         raise fields.error("history", "A table that is not profiled has no history to learn from.")
-    if "history" in fields and "time_column" not in fields:
-        raise fields.error("history", "A history needs a time_column. `observe connection measure` suggests one.")
     return TableSettings(
         fields.need("name", str),
         fields.get("profile", parse_flag, True),
@@ -127,7 +132,7 @@ def save_connection(wanted: Connection) -> tuple[bool, bool]:
     if all(getattr(old, key) == value for key, value in terms.items()):
         return True, False
     thorough = old.thorough or wanted.show_values or any(table.history_days for table in listed_tables(wanted))
-    Connection.objects.filter(id=old.id).update(**terms, thorough=thorough, failed_at=None, error="")
+    Connection.objects.filter(id=old.id).update(**terms, thorough=thorough, listed_at=None, failed_at=None, error="")
     # The next sweep lists the tables again. A table that stays keeps its fingerprint, so a change still shows.
     stale = [table.id for table in old.measured.all() if table.included != includes(wanted, table.name)]
     for start in range(0, len(stale), 500):
@@ -182,6 +187,11 @@ def endings(name: str) -> list[str]:
 
 def listed_tables(connection: Connection) -> list[TableSettings]:
     return msgspec.convert(connection.tables, list[TableSettings])
+
+
+def profiled_columns(settings: TableSettings, entry: Entry) -> list[str]:
+    known = entry.columns
+    return [key for key in settings.columns or known if key in known and is_quotable(known[key].name)][:MOST_COLUMNS]
 
 
 def settings_of(connection: Connection, name: str) -> TableSettings:

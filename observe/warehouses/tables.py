@@ -14,7 +14,7 @@ from lineage.events.measurements import ColumnProfile
 from observe.warehouses.catalogue import SHARD, TIME_KINDS, Column, Entry, Type, as_time, type_of
 from observe.warehouses.engines import SHARD_CENTURY, SHARD_REST
 from observe.warehouses.errors import NoAnswerError
-from observe.warehouses.quoting import identifier, literal
+from observe.warehouses.quoting import identifier, literal, time_literal
 from observe.warehouses.session import Session
 
 LOOK_BACK = timedelta(days=35)  # In a large table, the newest row is sought no further back than this.
@@ -28,6 +28,7 @@ class Rows(Struct, frozen=True, omit_defaults=True):
     after: datetime | None = None
     until: datetime | None = None
     partition: tuple[tuple[str, str], ...] = ()  # Each is a column and its value.
+    whole_days: bool = False  # The rows at `after` are then included, and those at `until` are not.
 
     @property
     def is_part(self) -> bool:
@@ -42,7 +43,6 @@ class Allowed(Struct, frozen=True, omit_defaults=True):
 
 
 ALL_ROWS = Rows()
-CASTS = {"timestamp": "timestampntz"}  # In some engines a plain TIMESTAMP has a zone.
 TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 BREACHES = {">": exp.LTE, ">=": exp.LT, "<": exp.GTE, "<=": exp.GT}
 
@@ -67,11 +67,11 @@ class Table:
         if rows is not None and engine.marker == "late":
             # Only a count sees the rows that were just streamed in. It is free, unless it needs a filter on a column.
             is_costly = self.entry.required_filter and rows > most
-            return rows if is_costly else int(self._ask(self._from([_count()], ALL_ROWS))[0])
+            return rows if is_costly else int(self.ask(self._from([_count()], ALL_ROWS))[0])
         if rows is not None and (engine.exact_rows or rows > most):
             return rows if engine.exact_rows else None
         first = self._from([exp.alias_(literal(1), "one")], ALL_ROWS).limit(most + 1)
-        (counted,) = self._ask(exp.select(_count()).from_(first.subquery("first_rows")))
+        (counted,) = self.ask(exp.select(_count()).from_(first.subquery("first_rows")))
         return int(counted) if counted <= most else None
 
     @property
@@ -79,10 +79,10 @@ class Table:
         rows = self.size if self.entry.rows is None else self.entry.rows
         return rows is None or rows > self.session.connection.most_rows
 
-    def newest(self, key: str, until: datetime) -> datetime | None:
+    def newest(self, key: str, until: datetime, after: datetime | None = None) -> datetime | None:
         """Finds the latest time in a column, up to a time."""
-        rows = Rows(key, until - LOOK_BACK if self.is_large else None, until + AHEAD)
-        return as_time(self._ask(self._select([exp.Max(this=self._time(key))], rows))[0])
+        rows = Rows(key, after or (until - LOOK_BACK if self.is_large else None), until + AHEAD)
+        return as_time(self.ask(self.select([exp.Max(this=self._time(key))], rows))[0])
 
     def recent(self, key: str, window: timedelta, until: datetime) -> Rows | None:
         """Selects the rows within a window of the newest row, so that a table which is a day behind still has some."""
@@ -95,13 +95,13 @@ class Table:
         """Counts the rows, and each column's nulls. Only a number has a least, a greatest and a mean value."""
         wanted: dict[tuple[str, str], exp.Expr] = {}
         for key in keys:
-            wanted[key, "nulls"] = _count_if(self._reference(key).is_(exp.null()))
+            wanted[key, "nulls"] = _count_if(self.reference(key).is_(exp.null()))
             if distinct and self.column(key).kind != "other":
-                wanted[key, "distinct"] = _count(exp.Distinct(expressions=[self._reference(key)]))
+                wanted[key, "distinct"] = _count(exp.Distinct(expressions=[self.reference(key)]))
             if values and self.column(key).kind == "number":
                 for name, function in (("min", exp.Min), ("max", exp.Max), ("mean", exp.Avg)):
                     wanted[key, name] = function(this=self._as_float(key))
-        total, *answers = self._ask(self._select([_count(), *wanted.values()], rows))
+        total, *answers = self.ask(self.select([_count(), *wanted.values()], rows))
         found = dict(zip(wanted, map(_finite, answers), strict=True))
         return int(total), {
             key: ColumnProfile(
@@ -112,34 +112,34 @@ class Table:
 
     def count_each(self, whole: Rows, parts: Sequence[Rows]) -> list[int]:
         counts = [_count_if(exp.and_(*self._conditions(part))) for part in parts]
-        return list(map(int, self._ask(self._select(counts, whole))))
+        return list(map(int, self.ask(self.select(counts, whole))))
 
     def count_outside(self, key: str, allowed: Allowed, rows: Rows) -> tuple[int, int, int]:
         """Counts all rows, the rows whose value is not allowed, and the distinct values that are not allowed."""
         breaches: list[exp.Expr] = [
-            BREACHES[sign](this=self._reference(key), expression=literal(limit)) for sign, limit in allowed.bounds
+            BREACHES[sign](this=self.reference(key), expression=literal(limit)) for sign, limit in allowed.bounds
         ]
         if allowed.values:
-            breaches.append(exp.not_(self._reference(key).isin(*(self._value(key, one) for one in allowed.values))))
+            breaches.append(exp.not_(self.reference(key).isin(*(self._value(key, one) for one in allowed.values))))
         outside = exp.or_(*breaches)
-        values = exp.Distinct(expressions=[exp.case().when(outside, self._reference(key))])
-        total, count, distinct = self._ask(self._select([_count(), _count_if(outside), _count(values)], rows))
+        values = exp.Distinct(expressions=[exp.case().when(outside, self.reference(key))])
+        total, count, distinct = self.ask(self.select([_count(), _count_if(outside), _count(values)], rows))
         return int(total), int(count), int(distinct)
 
     def count_missing(self, key: str, rows: Rows, parent: "Table", parent_key: str) -> int:
         """Counts the distinct keys in this table that the parent table lacks."""
         if parent.session is not self.session:
             raise NoAnswerError("the two tables are behind different connections")
-        own, other = self._reference(key, "t"), parent._reference(parent_key, "p")
-        match = parent._select([literal(1)], ALL_ROWS, "p").where(other.eq(own))
-        keys = self._select([_count(exp.Distinct(expressions=[own.copy()]))], rows, "t")
-        return int(self._ask(keys.where(exp.not_(exp.Exists(this=match))))[0])
+        own, other = self.reference(key, "t"), parent.reference(parent_key, "p")
+        match = parent.select([literal(1)], ALL_ROWS, "p").where(other.eq(own))
+        keys = self.select([_count(exp.Distinct(expressions=[own.copy()]))], rows, "t")
+        return int(self.ask(keys.where(exp.not_(exp.Exists(this=match))))[0])
 
-    def _ask(self, select: exp.Select) -> tuple[Any, ...]:
+    def ask(self, select: exp.Select) -> tuple[Any, ...]:
         self.last_sql = select.sql(self.session.engine.dialect)
         return self.session.fetch(self.last_sql)[0]
 
-    def _select(self, aggregates: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
+    def select(self, aggregates: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
         if not rows.is_part and self.is_large:
             most = self.session.connection.most_rows
             raise NoAnswerError(f"`{self.name}` has more than {most:,} rows, and no time column or partition applies")
@@ -155,8 +155,9 @@ class Table:
         return exp.select(*shown).from_(source).where(*conditions)
 
     def _conditions(self, rows: Rows) -> list[exp.Expr]:
-        found: list[exp.Expr] = [self._reference(key).eq(self._value(key, value)) for key, value in rows.partition]
-        for comparison, at in ((exp.GT, rows.after), (exp.LTE, rows.until)):
+        found: list[exp.Expr] = [self.reference(key).eq(self._value(key, value)) for key, value in rows.partition]
+        comparisons = (exp.GTE, exp.LT) if rows.whole_days else (exp.GT, exp.LTE)
+        for comparison, at in zip(comparisons, (rows.after, rows.until), strict=True):
             if at:
                 # A driver cuts the nanoseconds off the newest time, which would leave the newest rows past the bound.
                 bound = self._at(rows.time_column, at + timedelta(microseconds=1) if at.microsecond else at)
@@ -169,7 +170,7 @@ class Table:
         if not key or key in dict(rows.partition) or (rows.after and key == rows.time_column):
             return []
         least = self._at(key, datetime.min.replace(tzinfo=UTC)) if self.has(key, TIME_KINDS) else literal(-(2**63))
-        return [exp.or_(exp.GTE(this=self._reference(key), expression=least), self._reference(key).is_(exp.null()))]
+        return [exp.or_(exp.GTE(this=self.reference(key), expression=least), self.reference(key).is_(exp.null()))]
 
     def _shard_filter(self, rows: Rows) -> list[exp.Expr]:
         """Limits a wildcard query to dated shards, and skips the shards that are too old to hold any of the rows."""
@@ -181,27 +182,23 @@ class Table:
             found.append(exp.column("_TABLE_SUFFIX") >= literal(earlier[-1].removeprefix(SHARD_CENTURY)))
         return found
 
-    def _reference(self, key: str, alias: str = "") -> exp.Column:
+    def reference(self, key: str, alias: str = "") -> exp.Column:
         return exp.Column(this=identifier(self.column(key).name), table=exp.to_identifier(alias) if alias else None)
 
     def _as_float(self, key: str) -> exp.Expr:
         """Casts a column, since a mean of integers may round or overflow, and any SQLite column can hold text."""
-        return exp.Cast(this=self._reference(key), to=exp.DataType.build("double"))
+        return exp.Cast(this=self.reference(key), to=exp.DataType.build("double"))
 
     def _time(self, key: str) -> exp.Expr:
         kind = self.column(key).kind
         if kind not in TIME_KINDS:
             raise NoAnswerError(f"its column `{key}` holds no dates or times")
         if self.session.engine.dialect == "sqlite":  # SQLite stores times as text, in several forms.
-            return exp.Anonymous(this="DATE" if kind == "date" else "DATETIME", expressions=[self._reference(key)])
-        return self._reference(key)
+            return exp.Anonymous(this="DATE" if kind == "date" else "DATETIME", expressions=[self.reference(key)])
+        return self.reference(key)
 
     def _at(self, key: str, at: datetime) -> exp.Expr:
-        kind, engine = self.column(key).kind, self.session.engine
-        has_zone = kind == "timestamptz" and engine.typed_literals
-        text = str(at.date() if kind == "date" else at if has_zone else at.replace(tzinfo=None))
-        name = kind if kind == "date" else CASTS.get(kind, kind) + engine.precision
-        return exp.cast(literal(text), name) if engine.typed_literals else literal(text)
+        return time_literal(at, self.column(key).kind, self.session.engine)
 
     def _value(self, key: str, text: str) -> exp.Expr:
         """Makes a literal of the column's own type, because Trino and BigQuery compare no other type with text."""

@@ -140,7 +140,7 @@ def play(world, seed, pruning):
         aliases.confirm(*TWINS, "ana")
     world.load(*(one for day in range(today) for one in runs(day)))
     next_day()
-    assert {*Monitor.objects.values_list("kind", flat=True)} == {*MonitorKind.values}
+    assert {*Monitor.objects.values_list("kind", flat=True)} == {*MonitorKind.values} - {"column"}
     assert Anomaly.objects.filter(ended_at=None).exists()
     world.wait()
     stored = Event.objects.count()

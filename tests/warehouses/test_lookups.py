@@ -60,7 +60,7 @@ def compares_rows(shop):
     with session() as own:
         found, last = find_tables(own, ["plans"])["plans"], seen()[-1]
         changed = lookups.key_checksum(found, last.key).isin(*last.rows["changed"])
-        sql = found._select([found._reference("plan_id")], lookups.ALL_ROWS).where(changed).sql(own.engine.dialect)
+        sql = found.select([found.reference("plan_id")], lookups.ALL_ROWS).where(changed).sql(own.engine.dialect)
         assert sorted(own.fetch(sql)) == [(3,), (4,)]
 
 

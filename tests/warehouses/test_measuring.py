@@ -65,7 +65,7 @@ def test_a_table_is_measured_after_each_write_and_only_aggregates_leave(any_shop
     assert seen.profile["columns"]["method"] == {"nulls": 0, "distinct": 2}
     assert [column["name"] for column in table("payments").columns] == ["id", "cents", "method", "paid_on"]
     assert b"secret" not in b"".join(log.stored_texts())
-    assert Monitor.objects.get(kind="nulls", column="cents").name == "measured cents.nulls"
+    assert Monitor.objects.get(column="cents").kind == "column"
     assert "1,450" in sign_in().get(f"/datasets/{table('payments').id}/?tab=monitors").text
 
 
@@ -130,7 +130,7 @@ def test_cents_that_turn_into_dollars_are_noticed_downstream_and_verified_in_the
         typed_shop.world.send(typed_shop.build("paid", PAID, timezone.now()))
     assert verdict() == ("payments", True, "high")
     assert "Verified: the mean of `payments.cents` in its recent rows is 14.5, against 1,550 before" in evidence()
-    assert {one.name for one in Anomaly.objects.all()} == {"amount.min", "amount.max", "amount.mean"}
+    assert {one.name for one in Anomaly.objects.all()} == {"amount.mean"}
 
 
 def test_measurements_keep_no_check_from_staying_and_hide_no_silent_producer(shop):

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def forget_monitors_of_single_figures(apps, schema_editor):
+def forget_monitors_of_single_figures(apps: Apps, schema_editor: object) -> None:
     """A profiled column now has one monitor, which learns from the stored profiles."""
     apps.get_model("monitors", "Memory").objects.filter(measure__startswith="measured ").delete()
 

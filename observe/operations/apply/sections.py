@@ -22,6 +22,7 @@ from observe.catalog.exposures.specs import read_exposure, save_exposure
 from observe.common.inputs import Fields, InputError, Place, read_reference
 from observe.monitors.models import MonitorRule
 from observe.monitors.rules import read_rule
+from observe.pipeline.changes.connections import withdraw_values
 from observe.pipeline.changes.environments import save_environment
 from observe.pipeline.changes.maintenance import save_window
 from observe.pipeline.changes.monitors import save_rule
@@ -206,5 +207,6 @@ def _apply_alias(item: object, place: Place, report: ApplyReport) -> None:
 def _apply_connection(item: object, place: Place, report: ApplyReport) -> None:
     wanted = read_connection(item, place)
     report.add("connection", wanted.name, place, *save_connection(wanted), lambda _: count_tables(wanted))
+    withdraw_values()
     if not Name.objects.filter(namespace_id=wanted.namespace_id).exists():
         report.unseen.append(f"the namespace {wanted.namespace}")

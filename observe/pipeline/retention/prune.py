@@ -20,11 +20,13 @@ from lineage.store.bulk import delete, lock, row_of, select, select_ids, select_
 from lineage.store.counts import add_to_count, rebuilding
 from lineage.store.documents import DocumentBatch
 from lineage.store.models import Dataset, Document, Event, Job, Observation, Output, Run
+from lineage.store.rows import datasets_of
 from lineage.store.turns import taking_turns
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident, Removal
 from observe.incidents.removals import note_removed
+from observe.monitors.columns.readings import needed_by_baselines
 from observe.monitors.models import Anomaly, Feedback, Measurement
 from observe.monitors.progress import CHUNK
 from observe.monitors.pruning import remember
@@ -185,7 +187,8 @@ def _still_needed(old: dict[Unit, list[EventStateRow]], needed: set[int], cutoff
     shared = select_links(Run, "id", "shared_id", subjects)
     wanted = needed | needed_by_status(subjects | {key for _, key in shared}, cutoff)
     wanted |= {subject for subject, key in shared if key in wanted}
-    kept = {unit for unit in old if unit[0] in wanted}
+    profiles = needed_by_baselines(set(datasets_of(subjects).values()))
+    kept = {unit for unit, own in old.items() if unit[0] in wanted or (unit[0], own[0].at) in profiles}
     return kept | needed_by_graph(_read({unit: own for unit, own in old.items() if unit not in kept}))
 
 

@@ -1,20 +1,22 @@
-"""Compares the figures that a connection measured of a column with their monitors' bands."""
+"""Weighs how the monitors of a table's columns judged what a connection measured."""
 
 from datetime import datetime
 
-from observe.monitors.profiles import statistic_of
-from observe.monitors.series import MEASURED
-from observe.tracing.evidence import FAIR, WEAK, Detector, Evidence, Found, Kind
-from observe.tracing.evidence.usual import compare, load_measurements, measurements_of, monitors_of
-from observe.tracing.history import History
-from observe.tracing.hypotheses import Hypothesis
+from lineage.core.pairs import grouped
+from lineage.store.bulk import select
+from observe.monitors.models import Anomaly
+from observe.tracing.defects import defect_of_column
+from observe.tracing.evidence import FAIR, WEAK, Detector, Evidence, Found, Kind, Level
+from observe.tracing.history import History, Span, load_spans
+from observe.tracing.hypotheses import RANGE_DEFECTS, Hypothesis
+from observe.tracing.rows import MeasurementRow, MonitorRow
 from observe.tracing.state import TableState
 
 UNUSUAL = Kind("profiles.unusual", "bad", FAIR, "count")
 USUAL = Kind("profiles.usual", "clean", FAIR, "count")
 USUAL_LOOSELY = Kind("profiles.usual_loosely", "clean", WEAK, "count")  # A live table may have changed again, unseen.
 
-# Each defect shows in these statistics, which then move to this side.
+# Each defect shows in these figures of a table as it stands, which then move to this side.
 SHOWN_BY = {
     "nulls": (("nulls",), "high"),
     "low": (("min", "mean", "max"), "low"),
@@ -24,24 +26,49 @@ SHOWN_BY = {
 }
 
 
+def load_profiles(level: Level, history: History) -> None:
+    history.load(_anomalies, (state.dataset_id for state in level.values()))
+    monitors = history.load(_monitors, (state.dataset_id for state in level.values()))
+    spans = (
+        (monitors[state.dataset_id][sought.column], state.log.good_at, state.until)
+        for sought, state in level.items()
+        if sought.column in monitors[state.dataset_id]
+    )
+    history.load(_figures, spans)
+
+
 def column_figures(sought: Hypothesis, state: TableState, history: History) -> Found:
-    statistics, side = SHOWN_BY.get(sought.defect, ((), None))
-    figures = [
-        compare(monitor, row, history)
-        for monitor in monitors_of(state, history)
-        if monitor.column and monitor.column == sought.column and monitor.measure.startswith(MEASURED)
-        if statistic_of(monitor.measure) in statistics
-        for at, row in measurements_of(monitor, state, history).items()
-        if _is_of_new_rows(at, state)
-    ]
-    place = f"`{history.dataset(state.dataset_id).name}.{sought.column}`" if figures else ""
-    if unusual := [one for one in figures if one.anomaly and side in (None, one.anomaly)]:
-        first = next((one for one in unusual if one.sentence), unusual[0])
-        yield Evidence(UNUSUAL, sought, first.sentence or f"A monitor found {place} unusual.", first.numbers)
-    elif figures and sought.defect != "values" and all(one.is_usual for one in figures):
-        yield Evidence(
-            USUAL_LOOSELY if state.live else USUAL, sought, f"The measured figures of {place} were as usual."
-        )
+    for anomaly in history.get(_anomalies, state.dataset_id):
+        if (
+            (at := anomaly.seen_at or anomaly.at) <= state.until
+            and _is_of_new_rows(at, state)
+            and _shows(anomaly, sought)
+        ):
+            yield Evidence(UNUSUAL, sought, anomaly.sentence, {"value": anomaly.actual or 0})
+            return
+    if not (monitor := history.get(_monitors, state.dataset_id).get(sought.column or "")):
+        return
+    names, side = SHOWN_BY.get(sought.defect, ((), None))
+    rows = history.get(_figures, (monitor, state.log.good_at, state.until))
+    figures = [row for row in rows if row.figure in names and _is_of_new_rows(row.at, state)]
+    place = f"`{history.dataset(state.dataset_id).name}.{sought.column}`"
+    # The anomaly of this table may be named by another of its columns.
+    for row in figures:
+        if (row.value < row.low and side != "high") or (row.value > row.high and side != "low"):
+            numbers = {"value": row.value, "usual_low": row.usual_low, "usual_high": row.usual_high}
+            yield Evidence(UNUSUAL, sought, f"A monitor found {place} unusual.", numbers)
+            return
+    if figures and sought.defect != "values" and all(row.usual_low <= row.value <= row.usual_high for row in figures):
+        kind = USUAL_LOOSELY if state.live else USUAL
+        yield Evidence(kind, sought, f"The measured figures of {place} were as usual.")
+
+
+def _shows(anomaly: Anomaly, sought: Hypothesis) -> bool:
+    column, defect = defect_of_column(anomaly)
+    if sought.defect == "extra":
+        return defect in ("extra", "duplicates")
+    is_like = sought.defect in ("out_of_range", "values") and defect in (*RANGE_DEFECTS, "values")
+    return column in (None, sought.column) and (defect == sought.defect or is_like)
 
 
 def _is_of_new_rows(at: datetime, state: TableState) -> bool:
@@ -50,4 +77,23 @@ def _is_of_new_rows(at: datetime, state: TableState) -> bool:
     return state.log.current(at) in state.suspects
 
 
-DETECTOR = Detector([column_figures], needs=[load_measurements])
+def _anomalies(dataset_ids: set[int], history: History) -> dict[int, list[Anomaly]]:
+    """Rows that lack their children say nothing against their own table."""
+    rows = Anomaly.objects.filter(subject__in=dataset_ids).exclude(figure__in=["", "childless"]).order_by("-at", "id")
+    found = grouped((one.subject, one) for one in rows)
+    return {key: found[key] for key in dataset_ids}
+
+
+def _monitors(dataset_ids: set[int], history: History) -> dict[int, dict[str, int]]:
+    """Gives the id of each column's monitor, unless it judges days, which are of no one version of the table."""
+    found = grouped(
+        (row.subject, row) for row in select(MonitorRow, "subject", dataset_ids, "kind = 'column' AND unit = ''")
+    )
+    return {key: {row.column: row.id for row in found[key]} for key in dataset_ids}
+
+
+def _figures(spans: set[Span], history: History) -> dict[Span, list[MeasurementRow]]:
+    return load_spans(MeasurementRow, "monitor_id", spans, 5, "high < 1e299")
+
+
+DETECTOR = Detector([column_figures], needs=[load_profiles])

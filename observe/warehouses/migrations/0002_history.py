@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def keep_queries_as_they_are(apps, schema_editor):
+def keep_queries_as_they_are(apps: Apps, schema_editor: object) -> None:
     apps.get_model("warehouses", "Connection").objects.update(thorough=False)
 
 
