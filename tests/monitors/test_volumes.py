@@ -230,6 +230,16 @@ def test_a_change_of_the_clocks_is_no_anomaly_and_hides_none(shape, zone, change
     assert [one.at for one in judged("volume", points)] == [thin.at]
 
 
+@pytest.mark.parametrize(("days_before", "hours"), [(2, 1), (4, 1), (6, 1), (3, 0.25), (9, 0.25)])
+@pytest.mark.parametrize(("zone", "change"), [("America/New_York", "2026-11-01"), ("Europe/London", "2026-03-29")])
+def test_the_clocks_may_change_while_a_monitor_learns_and_between_quarter_hours(zone, change, days_before, hours):
+    start = datetime.fromisoformat(change).replace(tzinfo=UTC) - timedelta(days=days_before)
+    points = points_of(loads(int(17 * 24 / hours), 1000), hours, start)
+    for point in points:
+        point.value *= DAYS["office hours"](point.at.astimezone(ZoneInfo(zone))) / 1000
+    assert judged("volume", points) == []
+
+
 @pytest.mark.parametrize("day", ["2026-07-08", "2026-11-04"])
 def test_a_first_hour_that_is_as_quiet_as_the_night_is_unusual_where_the_clocks_have_not_changed(day):
     points = by_the_clock("office hours", "UTC", day)

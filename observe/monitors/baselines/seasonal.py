@@ -12,7 +12,7 @@ from typing import Self
 from msgspec import Struct
 
 from observe.monitors.baselines.band import DAY, HOUR, WEEK, Band, middle
-from observe.monitors.baselines.clocks import recent_changes
+from observe.monitors.baselines.clocks import on_the_latest_clock, recent_changes
 from observe.monitors.baselines.months import EDGES, month_days
 
 WEEKS = 5  # Each slot of the week remembers this many offsets.
@@ -65,10 +65,10 @@ class Seasonal(Struct, array_like=True):
         logs, (last_at, _) = [(at, to_log(value)) for at, value in values], values[-1]
         slot_seconds = HOUR if gap < 0.75 * DAY else DAY if gap < 4 * DAY else WEEK
         # The slots of a job that runs several times an hour are the hours of the clock.
-        anchor = last_at if gap > 0.75 * HOUR else HOUR / 2
+        anchor = last_at if gap > 0.75 * HOUR else HOUR / 2 - 1
         baseline = cls(anchor, slot_seconds, middle([value for _, value in logs]), {}, [], usual_at=last_at)
         previous: dict[int, float] = {}
-        for at, value in logs:
+        for at, value in on_the_latest_clock(logs, anchor) if slot_seconds == HOUR else logs:
             slot = baseline._slot(at)
             baseline._remember(slot, value - baseline.level)
             # There are no errors yet, so the change since the same time on the day before stands in for one.
