@@ -10,9 +10,10 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from lineage.events.datasets import column_key
+from lineage.events.labels.marks import code, opening, quoted
 from lineage.store.bulk import delete, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Run
-from lineage.store.rows import JobNameRow, datasets_of
+from lineage.store.rows import JobLabelRow, datasets_of
 from observe.monitors.baselines.band import lower_edge
 from observe.monitors.memories import MemoryRow
 from observe.monitors.models import Anomaly, Feedback
@@ -22,6 +23,7 @@ from observe.monitors.rules import MonitorSettings
 from observe.monitors.series import GivenFeedback, Judging, MonitorKey, UnusualStretch
 from observe.monitors.terms import COUNTING_SEVERITIES, Ending, MonitorKind
 from observe.monitors.wording import sentence
+from observe.quality.check_labels import CheckLabelRow
 from observe.quality.models import Check
 from observe.quality.status import set_monitor_statuses
 from observe.quality.terms import worst
@@ -120,9 +122,9 @@ class AnomalyStore:
         # A monitor that was never noted has no values any more.
         orphans = {row.id for own in self._by_monitor.values() for row in own}
         stored = Anomaly.objects.in_bulk(orphans.union(*(found.ids for found in self._found)))
-        jobs = _jobs(self._found)
+        jobs, labels = _jobs(self._found), _labels(self._found)
         for found in self._found:
-            self._reconcile(found, {key: copy(stored[key]) for key in sorted(found.ids) if key in stored}, jobs)
+            self._reconcile(found, {key: copy(stored[key]) for key in sorted(found.ids) if key in stored}, jobs, labels)
         self._unconfirmed |= {key: stored[key] for key in sorted(orphans) if key in stored}
         unconfirmed = [one for one in self._unconfirmed.values() if one.id not in self._changed]
         # An anomaly that ended in pruned history cannot be disproved, so it stays.
@@ -138,13 +140,15 @@ class AnomalyStore:
         overdue = [one for one in changed if one.kind == MonitorKind.FRESHNESS and one.ended_at is None]
         return AnomalyChanges(changed, removed, note_outages(overdue))
 
-    def _reconcile(self, found: _Found, stored: dict[int, Anomaly], jobs: Mapping[int, JobNameRow]) -> None:
+    def _reconcile(
+        self, found: _Found, stored: dict[int, Anomaly], jobs: Mapping[int, JobLabelRow], labels: Mapping[int, str]
+    ) -> None:
         if found.idle or not found.settings.enabled:
             for anomaly in (anomaly for anomaly in stored.values() if anomaly.ended_at is None):
                 self.end(anomaly, Ending.DORMANT if found.idle else Ending.SWITCHED_OFF)
             return
         for stretch in found.stretches:
-            self.confirm(_anomaly(found, stretch, jobs.get(stretch.id)), stored.pop(stretch.id, None))
+            self.confirm(_anomaly(found, stretch, jobs.get(stretch.id), labels), stored.pop(stretch.id, None))
         self._unconfirmed |= stored
 
     def _follow_merges(self, anomalies: list[Anomaly]) -> None:
@@ -170,7 +174,7 @@ class AnomalyStore:
         set_monitor_statuses({key: worst(severities[key]) if key in severities else "" for key in tables})
 
 
-def _jobs(found: list[_Found]) -> dict[int, JobNameRow]:
+def _jobs(found: list[_Found]) -> dict[int, JobLabelRow]:
     """Finds each stretch's job, by the stretch's id. An overdue write belongs to the job that made the last one."""
     stretches = [(one.key, stretch) for one in found for stretch in one.stretches]
     runs = {stretch.run_id for key, stretch in stretches if key.kind == MonitorKind.FRESHNESS and stretch.run_id}
@@ -179,12 +183,22 @@ def _jobs(found: list[_Found]) -> dict[int, JobNameRow]:
         stretch.id: of_run.get(stretch.run_id or 0) if key.kind == MonitorKind.FRESHNESS else key.job_id
         for key, stretch in stretches
     }
-    jobs = {row.id: row for row in select(JobNameRow, "id", set(filter(None, ids.values())))}
+    jobs = {row.id: row for row in select(JobLabelRow, "id", set(filter(None, ids.values())))}
     return {key: jobs[job_id] for key, job_id in ids.items() if job_id in jobs}
 
 
-def _anomaly(found: _Found, stretch: UnusualStretch, job: JobNameRow | None) -> Anomaly:
+def _labels(found: list[_Found]) -> dict[int, str]:
+    """Gives the label of each check whose values are unusual, and of each job whose runs are unusually long."""
+    keys = [one.key for one in found if one.stretches]
+    labels = {key.check_id: code(key.name) for key in keys if key.check_id}
+    labels |= {check.id: quoted(check) for check in select(CheckLabelRow, "id", list(labels))}
+    slow = {key.subject for key in keys if key.kind == MonitorKind.DURATION}
+    return labels | {job.id: opening(job) for job in select(JobLabelRow, "id", slow)}
+
+
+def _anomaly(found: _Found, stretch: UnusualStretch, job: JobLabelRow | None, labels: Mapping[int, str]) -> Anomaly:
     key = found.key
+    reporter = labels.get(key.check_id or key.subject) or (opening(job) if job else "")
     return Anomaly(
         id=stretch.id,
         monitor_id=found.monitor_id,
@@ -205,7 +219,7 @@ def _anomaly(found: _Found, stretch: UnusualStretch, job: JobNameRow | None) -> 
         actual=stretch.value,
         low=stretch.band and lower_edge(stretch.band.low, stretch.unit),
         high=stretch.band and stretch.band.high,
-        sentence=sentence(key, stretch, found.subject_name, job.name if job else ""),
+        sentence=sentence(key, stretch, found.subject_name, reporter),
         # A field that is left to the database's default would differ from the stored anomaly's at every refresh.
         **dict.fromkeys(("figure", "segment_column", "sentence_with_values", "sql", "related"), ""),
         past=False,

@@ -32,8 +32,8 @@ def column_change(change: ColumnChange) -> str:
     return f"`{change.name}` changed from {shorten(change.before or '', 60)} to {shorten(change.after, 60)}"
 
 
-def sentence(key: MonitorKey, stretch: UnusualStretch, subject: str, job: str) -> str:
-    """Describes an anomaly. `subject` names the monitor's dataset or job, and `job` names the job that wrote."""
+def sentence(key: MonitorKey, stretch: UnusualStretch, subject: str, reporter: str) -> str:
+    """Describes an anomaly. `subject` names its dataset, and `reporter` is the label of its check or else its job."""
     if stretch.band is None:
         more = f"; and {len(stretch.columns) - 3:,} more" if len(stretch.columns) > 3 else ""
         return f"In `{subject}`, {'; '.join(map(column_change, stretch.columns[:3]))}{more}."
@@ -46,12 +46,12 @@ def sentence(key: MonitorKey, stretch: UnusualStretch, subject: str, job: str) -
             due = f"the next was expected {usual} later"
             return f"`{subject}` became overdue after its write of {stamp(stretch.good_at)}; {due}."
         case "duration":
-            return f"`{subject}` took {amount(value, 'seconds')}; it usually takes {usual}."
+            return f"{reporter} took {amount(value, 'seconds')}; it usually takes {usual}."
         case "nulls":
             return f"`{subject}.{key.column}` had {amount(value, stretch.unit)} nulls; it usually has {usual}."
         case "value":
-            return f"`{key.name}` still passes on `{subject}`, but at {amount(value)}; it is usually {usual}."
-    band = stretch.band
+            return f"{reporter} still passes on `{subject}`, but at {amount(value)}; it is usually {usual}."
+    band, job = stretch.band, "" if key.check_id else reporter
     return volume_sentence(value, band.usual_low, band.usual_high, stretch.unit, subject, job, "", stretch.when)
 
 
@@ -65,5 +65,5 @@ def volume_sentence(
             f"`{table}` {'shrank' if value < 0 else 'grew'} by {_rows(abs(value))}{date}; {usually} grows by {usual}."
         )
     if job:
-        return f"`{job}` wrote {_rows(value)} to `{table}`{date}; {usually} writes {usual}."
+        return f"{job} wrote {_rows(value)} to `{table}`{date}; {usually} writes {usual}."
     return f"`{table}` had {_rows(value)}{date}; {usually} has {usual}."

@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from lineage.events.labels.marks import opening
 from lineage.store.bulk import latest
 from observe.monitors.baselines.volume import is_growing
 from observe.monitors.wording import amount, between
@@ -109,7 +110,7 @@ def _written(write: Write, state: TableState, history: History) -> list[RowCount
     monitored = {one: by_monitor(state, history, one.at, "volume", one.job_id) for one in plain or [write]}
     found = {one: own for one, own in monitored.items() if own}
     found = {one: better_of(found.get(one), own) for one, own in plain.items()} or found
-    table, job = history.dataset(state.dataset_id).name, history.job(write.job_id).name
+    table, job = history.dataset(state.dataset_id).name, opening(history.job(write.job_id))
     is_dated = len(state.suspects) > 1 or len(found) > 1
     return [RowCount(own, own.as_count(table, job, one.at if is_dated else None), one) for one, own in found.items()]
 
