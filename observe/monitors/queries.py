@@ -91,6 +91,8 @@ def reason(monitor: Monitor, dataset: Dataset | None) -> str:
     match monitor.state:
         case MonitorState.OFF:
             return "A rule has switched it off."
+        case MonitorState.LEARNING if monitor.kind == MonitorKind.COLUMN:
+            return f"It is learning. It needs 7 days, and has {min(monitor.values, 6)}."
         case MonitorState.LEARNING:
             days, values = (monitor.last_at - monitor.first_at).days, monitor.values
             return f"It is learning. It needs 7 days and 7 values, and has {min(days, 7)} and {min(values, 7)}."
@@ -100,6 +102,8 @@ def reason(monitor: Monitor, dataset: Dataset | None) -> str:
             return "It is a view, and so as fresh as the tables that it reads."
         case MonitorState.DORMANT if (monitor.kind, monitor.measure) == (MonitorKind.FRESHNESS, MEASURED) and is_new:
             return "The table seldom changes, so no change is expected of it."
+        case MonitorState.DORMANT if monitor.kind == MonitorKind.COLUMN:
+            return "The column is no longer profiled."
         case MonitorState.DORMANT:
             return "Its values stopped coming. It starts again with the next one."
     return ""

@@ -10,9 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from lineage.events.measurements import ColumnProfile
 from lineage.events.schemas import schema_changes
-from lineage.events.values import LATEST
 from lineage.graph.columns import known_columns
 from lineage.graph.queries import (
     RowCount,
@@ -29,14 +27,12 @@ from observe.catalog.exposures.queries import reading
 from observe.catalog.trust import judge_trust
 from observe.common.durations import span
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, suspects
-from observe.monitors.profiles import STATISTICS, profiles_before
 from observe.monitors.queries import anomalies_at, coverage, monitors_of
-from observe.monitors.wording import amount
+from observe.monitors.terms import MonitorKind
 from observe.quality.models import Check, TableQuality
 from observe.quality.queries import FAILING, SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension, TableStatus
 from observe.slas.queries import for_dataset
-from observe.warehouses.models import MeasuredTable
 from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series, time_unit
 from observe.web.common.facets import facets_of
@@ -47,6 +43,7 @@ from observe.web.common.statuses import JOB_FAILED, Look, options
 from observe.web.hiding import shown, standing
 from observe.web.impact import impact_tab
 from observe.web.monitors.charts import against_band, what_it_measures
+from observe.web.monitors.columns import measured_table
 
 ORDERS = {"name": "sort_name", "status": "status_rank", "written": "last_written_at", "readers": "reader_count"}
 FLAGS = {"job_failed": JOB_FAILED.label, "origin": INCIDENT_ORIGIN}
@@ -143,7 +140,8 @@ def _grid(dataset: Dataset, checks: list[Check]) -> list[tuple[str, list[list[Ch
 
 
 def _monitors(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
-    return {"page": paginate(request, monitors_of(dataset.id))} | last_measured(dataset)
+    of_table = monitors_of(dataset.id).exclude(kind=MonitorKind.COLUMN)
+    return {"page": paginate(request, of_table), **measured_table(request, dataset)}
 
 
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
@@ -193,17 +191,3 @@ def freshness(writes: Sequence[datetime], now: datetime, limit: timedelta | None
             Series("SLA", [writes[0], times[-1]], [seconds / size] * 2, "limit", "muted", [span(seconds)] * 2)
         )
     return Chart("Age of the data over time", series, unit)
-
-
-def last_measured(dataset: Dataset) -> dict[str, Any]:
-    """Gives what a connection last measured of a table."""
-    rows = MeasuredTable.objects.filter(dataset=dataset, included=True).exclude(seen=None, problem="")
-    measured = rows.select_related("connection").order_by("problem", "id").first()
-    profile = next(iter(profiles_before(dataset.id, LATEST)), None) if measured else None
-    figures = [(name, _figures(column, profile.rows)) for name, column in profile.columns.items()] if profile else []
-    return {"measured": measured, "profile": profile, "figures": figures}
-
-
-def _figures(column: ColumnProfile, rows: int) -> list[str]:
-    values = (getattr(column, name) for name in STATISTICS)
-    return [amount(column.nulls / rows, "share"), *("" if value is None else amount(value) for value in values)]

@@ -21,6 +21,7 @@ from observe.web.common import environments, params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import action_for
 from observe.web.monitors.charts import against_band, what_it_measures
+from observe.web.monitors.columns import column_page
 from observe.web.monitors.rules import SettingsForm
 
 ACTIVE = [MonitorState.WATCHING, MonitorState.UNUSUAL]
@@ -73,12 +74,14 @@ def monitor(request: HttpRequest, id: int) -> HttpResponse:
         "monitor": found,
         "reason": queries.reason(found, found.dataset),
         "current": anomalies.filter(ended_at=None).first(),
-        "measures": what_it_measures(found),
-        "chart": against_band(found, 260),
         "added": [(change.at, column) for change in changes for column in change.columns if column.before is None][:10],
         "rules": queries.rules_of(found),
         "form": SettingsForm(initial=SettingsForm.initial_for(own_rule) if own_rule else None),
     }
+    if found.dataset and found.kind == MonitorKind.COLUMN:
+        context |= column_page(request, found.dataset, found)
+    else:
+        context |= {"measures": what_it_measures(found), "chart": against_band(found, 260)}
     return render(request, "monitors/monitor.html", context | _anomaly_page(request, anomalies))
 
 
