@@ -73,6 +73,7 @@ def test_the_demo_signs_its_visitor_in_and_leaves_nothing_behind(install):
 
     assert "storefront.orders" in pages["/"]
     assert "logistics-on-call" in pages["/incidents/"]
+    assert "seconds.size" in pages["/incidents/"]  # Only a column's profile shows this fault.
     assert demo.interrupt() == 0
     assert "Traceback" not in demo.output
     assert not folder.exists()

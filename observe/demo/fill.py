@@ -20,6 +20,8 @@ from observe.demo.warehouse import Warehouse
 from observe.incidents import actions
 from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Incident, Verification
+from observe.warehouses.models import Connection
+from observe.warehouses.schedule import measure_now
 
 
 def fill(url: str) -> str:
@@ -39,6 +41,7 @@ def fill(url: str) -> str:
     transport.close()
     _wait_for_worker()
     connections.connect(warehouse)
+    measure_now(Connection.objects.get(name="storefront"), lambda done, total: None)
     _wait_for_worker()
     slas.create()
     team.create()

@@ -16,5 +16,6 @@ UNKNOWN_CARRIER = {4, 8, 10, 19}  # The check flaps.
 
 # These faults fail no check.
 CARRIER_FEEDS_MISSING = {0}  # Only one carrier's parcels arrive. A volume monitor notices.
+VISITS_IN_MILLISECONDS = {0, 1}  # A release of the Android app changes a unit. Only the column's profile shows it.
 STOCK_FILE_LATE = {15, 26}  # The retry finds the file.
 SLOW_FEATURES = {0: 3.2, 9: 2.3}  # Each value multiplies the usual duration.

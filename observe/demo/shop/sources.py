@@ -1,6 +1,6 @@
 """One day's data in the systems that feed the warehouse."""
 
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from random import Random
 
 from observe.demo.shop import faults
@@ -9,6 +9,7 @@ Row = dict[str, str | int | float | None]
 
 COUNTRIES = ["de", "de", "gb", "gb", "fr", "nl", "es", "se"]
 CATEGORIES = ["kitchen", "garden", "lighting", "textiles", "storage"]
+VISITS = "visit_id bigint, began_at timestamp, device text, country text, pages bigint, seconds bigint, campaign text"
 PRICES = {product: 8.5 + (product * 37) % 90 for product in range(1, 81)}
 
 
@@ -85,6 +86,19 @@ def _parcel(random: Random, order: Row, ago: int) -> Row:
         "carrier": "n/a" if unknown else random.choice(["post", "express", "freight"]),
         "transit_hours": random.randint(20, 90),
     }
+
+
+def visits(day: date, ago: int) -> list[tuple[int, str, str, str, int, int, str | None]]:
+    """Gives one day's rows, with the columns of `VISITS`. No job reads that table, and no check."""
+    random, rows = Random(ago), []
+    for number in range(count := random.randint(280, 320)):
+        device = random.choices(["desktop", "ios", "android"], [45, 30, 25])[0]
+        unit = 1000 if device == "android" and ago in faults.VISITS_IN_MILLISECONDS else 1
+        began = datetime.combine(day, time()) + timedelta(seconds=86_399 * (number + 1) // count)
+        pages, campaign = random.randint(1, 9), random.choices([None, "newsletter", "search"], [6, 1, 3])[0]
+        seconds, country = pages * random.randint(8, 60) * unit, random.choice(COUNTRIES)
+        rows.append(((100 - ago) * 1000 + number, str(began), device, country, pages, seconds, campaign))
+    return rows
 
 
 def _stock(random: Random, day: date) -> list[Row]:
