@@ -9,7 +9,8 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.events.datasets import column_key
 from lineage.events.facts import Recipe, Schema
-from lineage.graph.write_lineage import SqlTable, WriteLineage, mode_of
+from lineage.graph.sql_tables import SqlTable
+from lineage.graph.write_lineage import WriteLineage, mode_of
 from lineage.sql.analysis import analyse
 from lineage.sql.dates import without_dates
 from lineage.sql.flow import ANALYSIS_VERSION, Analysis, WriteMode

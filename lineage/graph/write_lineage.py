@@ -1,30 +1,17 @@
 """Finds which input columns feed which output columns of one write, from its SQL or else from its lineage facet."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.functional import cached_property
 from msgspec.structs import replace
 
-from lineage.core.pairs import grouped
-from lineage.core.partitions import ANY, split_bigquery_table
+from lineage.core.partitions import ANY
 from lineage.events.facts import Recipe, Source
+from lineage.graph.sql_tables import SqlTable, SqlTables, spellings
 from lineage.sql.analysis import flow_into, write_mode
-from lineage.sql.binding import Binder, Columns
-from lineage.sql.dates import without_dates
-from lineage.sql.flow import MANY, UNNAMED, Analysis, Flow, Input, Item, Role, Use, Value, WriteMode, same_table
-
-
-@dataclass(slots=True)
-class SqlTable:
-    """A dataset's names and columns, against which the names in SQL are resolved."""
-
-    id: int
-    names: list[str]
-    columns: list[str]  # These are in order and in lower case. The list is empty unless all are known.
-    some_columns: Collection[str] = ()  # A table that has no whole schema is known to have at least these.
+from lineage.sql.binding import Binder
+from lineage.sql.flow import MANY, UNNAMED, Analysis, Flow, Input, Item, Role, Use, Value, WriteMode
 
 
 class Feed(NamedTuple):
@@ -36,20 +23,10 @@ class Feed(NamedTuple):
 
 def mode_of(recipe: Recipe, analysis: Analysis, names: list[str]) -> WriteMode:
     """Tells how a write changed the table with these names: as its SQL says, or else as its facets do."""
-    in_sql = write_mode(analysis, _spellings(names))
+    in_sql = write_mode(analysis, spellings(names))
     # A tool can empty or define a table by itself, and report only the INSERT or the SELECT that fills it.
     mode = recipe.mode if recipe.mode == "view" or (recipe.mode and in_sql in ("", "append")) else in_sql
     return "replace_part" if mode == "replace" and recipe.partition else mode
-
-
-def _spellings(names: list[str]) -> list[str]:
-    """Lists the ways in which analysed SQL can spell a table. SQL names a sharded table by one of its shards."""
-    return [*map(_undated, names), *names]
-
-
-@lru_cache(maxsize=16384)
-def _undated(name: str) -> str:
-    return without_dates(name.replace(ANY, "20000101"))
 
 
 class WriteLineage:
@@ -60,10 +37,9 @@ class WriteLineage:
         self._by_name = tables
         self.inputs = {table.id: table for key in recipe.inputs if (table := tables.get(key)) and table.id != target.id}
         self._analysis = analysis
-        self._matches: dict[str, list[SqlTable]] = {}
-        self._schemas: dict[str, Columns] = {}
-        self._binder = Binder(self._columns_of)
-        self.flow = flow_into(analysis, _spellings(target.names))
+        self._tables = SqlTables(self.inputs.values(), target, analysis.flows)
+        self._binder = Binder(self._tables.columns_of)
+        self.flow = flow_into(analysis, spellings(target.names))
         # A query with no target is ignored if it may be only part of the work, as when the facet names other inputs.
         if self.flow and self.flow is analysis.flows.get("") and (recipe.partial_sql or self._outside_sql):
             self.flow = None
@@ -83,7 +59,7 @@ class WriteLineage:
         sources = [*self.recipe.rows, *(source for own in self.recipe.columns.values() for source in own)]
         listed = {table.id for source in sources if (table := self._by_name.get(source.name_id))} & self.inputs.keys()
         named = (*self._analysis.reads, *self._analysis.flows) if listed else ()
-        return listed - {table.id for written in named for table in self._tables(written)}
+        return listed - {table.id for written in named for table in self._tables.inputs_named(written)}
 
     def value(self, column: str) -> Value | None:
         """Finds the expression that the SQL gives this column. A struct's field gets the struct's expression."""
@@ -105,8 +81,7 @@ class WriteLineage:
         listed = self._listed(self.recipe.columns.get(column, ()), "computed", "condition")
         if value := self.value(column):
             found = self._resolve(value.inputs, listed)
-            is_partial = _has_unknown(value.inputs)
-            found += [feed for feed in listed if is_partial or feed.dataset_id in self._outside_sql]
+            found += [feed for feed in listed if feed.dataset_id in self._outside_sql or _has_unknown(value.inputs)]
             if found or not value.inputs:
                 return list(dict.fromkeys(found))
         elif self.flow and self.flow.in_place:
@@ -120,8 +95,9 @@ class WriteLineage:
         for item in flow.items if flow else ():
             if item.name == MANY:
                 found.update(names, self.columns() if item.value else ())
-            elif item.value and any(one.column in names for one in item.value.inputs):
-                found.add(item.name)
+            for one in item.value.inputs if item.value else ():
+                if one.column in names:
+                    found.add(item.name)
         in_facet = {column for column, sources in listed.items() for source in sources if source.column in names}
         fields = [name for name in self.target.columns if "." in name and name.partition(".")[0] in found]
         return found.union(fields, in_facet and in_facet.intersection([*self.columns(), *filter(self.value, names)]))
@@ -131,14 +107,14 @@ class WriteLineage:
         """The columns that neither the write's SQL nor its lineage facet explains in full."""
         if not (flow := self._bound):
             return frozenset(column for column in self.columns() if self.feeds(column) is None)
-        if not any(item.value and _has_unknown(item.value.inputs) for item in flow.items):
+        if flow.is_settled or not any(item.value and _has_unknown(item.value.inputs) for item in flow.items):
             return frozenset()
         values = {column: self.value(column) for column in {*self.columns(), *flow.named} - self.recipe.columns.keys()}
         return frozenset(column for column, value in values.items() if value and _has_unknown(value.inputs))
 
     def may_use_unseen(self, dataset_id: int, names: Collection[str]) -> bool:
         """Tells whether these columns of an input may decide the rows, or feed columns whose names are not known."""
-        if not (flow := self._bound):
+        if not (flow := self._bound) or flow.is_settled:
             return False
         unlisted = [gap.value for gap in flow.gaps if gap.value and not self.target.columns]
         inputs = [one for value in unlisted for one in value.inputs if one.column != MANY]
@@ -159,14 +135,14 @@ class WriteLineage:
             return [key for key in self.keys if key.column in names]
         keys = [key for key in self._bound.keys if key.column in names]
         keys += [replace(row, column=name) for row in self._bound.keys if not row.column for name in names]
-        return self._resolve(keys)
+        return self._resolve(keys) if keys else []
 
     @cached_property
     def roles(self) -> dict[int, Role | None]:
         """The part that each input plays in the rows, or None where that is not known."""
         roles: dict[int, Role | None] = dict.fromkeys(self.inputs)
         for written, role in self.flow.tables.items() if self.flow else ():
-            for table in self._tables(written):
+            for table in self._tables.inputs_named(written):
                 roles[table.id] = roles[table.id] or role
         if len(roles) == 1 and not self.flow:
             return dict.fromkeys(roles, "base")
@@ -182,9 +158,9 @@ class WriteLineage:
     def _bound(self) -> Flow | None:
         """The flow as the schemas decide it."""
         flow = self.flow and self._binder.bind(self.flow)
-        if flow and any(item.name.startswith(UNNAMED) for item in flow.items):
+        if flow and not flow.is_settled and any(item.name.startswith(UNNAMED) for item in flow.items):
             # Each database has its own names for the columns that a query does not name, so the target's are taken.
-            items, names = self._binder.expanded(flow.items), _top_columns(self.target)
+            items, names = self._binder.expanded(flow.items), self.target.top_columns
             if names.whole and len(items) == len(names.names):
                 taken = {item.name for item in items}
                 pairs = zip(items, names.names, strict=True)
@@ -199,55 +175,13 @@ class WriteLineage:
     def _expanded(self) -> tuple[Item, ...]:
         return self._binder.expanded(self._bound.items) if self._bound else ()
 
-    def _columns_of(self, written: str) -> Columns:
-        if written not in self._schemas:
-            tables = self._tables(written) or ([self.target] if self._is_target(written) else [])
-            self._schemas[written] = (
-                _top_columns(tables[0]) if len(tables) == 1 or (tables and written.endswith(ANY)) else Columns()
-            )
-        return self._schemas[written]
-
-    def _tables(self, written: str) -> list[SqlTable]:
-        """Lists the inputs that a name in the SQL can mean. BigQuery's wildcard means each table that it matches."""
-        if written not in self._matches:
-            name = written.lower()
-            if exact := self._by_whole_name.get(name):
-                fits = [exact]
-            elif name in self._analysis.flows and self._is_target(name):
-                fits = []
-            elif not (fits := self._fitting(name) or self._fitting(split_bigquery_table(name)[0])) and name.endswith(
-                ANY
-            ):
-                size = len(name.rpartition(".")[2]) - 1
-                stems = ((_cut(one, size), table) for one, table in self._by_whole_name.items())
-                fits = [table for stem, table in stems if same_table(name[:-1], stem)]
-            self._matches[written] = list({table.id: table for table in fits}.values())
-        return self._matches[written]
-
-    def _is_target(self, written: str) -> bool:
-        return any(same_table(written, name) for name in _spellings(self.target.names))
-
-    def _fitting(self, name: str) -> list[SqlTable]:
-        alike = self._by_last_part.get(name.rpartition(".")[2], ())
-        return [table for table in alike if any(same_table(name, one) for one in _spellings(table.names))]
-
-    @cached_property
-    def _by_whole_name(self) -> dict[str, SqlTable]:
-        return {name.lower(): table for table in reversed(self.inputs.values()) for name in table.names}
-
-    @cached_property
-    def _by_last_part(self) -> dict[str, list[SqlTable]]:
-        spellings = ((name, table) for table in self.inputs.values() for name in set(_spellings(table.names)))
-        return grouped((name.lower().rpartition(".")[2], table) for name, table in spellings)
-
     def _resolve(self, inputs: Iterable[Input], listed: Collection[Feed] = ()) -> list[Feed]:
         """Finds the inputs' datasets. The lineage facet, which is `listed`, can settle what the SQL leaves open."""
         feeds: list[Feed] = []
         for found in inputs:
-            tables = self._tables(found.table) if found.table and found.column else []
+            tables = self._tables.inputs_named(found.table) if found.table and found.column else []
             for table in tables:
-                struct = found.column.partition(".")[0]
-                exists = not table.columns or found.column in table.columns or struct in _top_columns(table).names
+                exists = not table.columns or found.column.partition(".")[0] in table.top_columns.names
                 certain = found.certain and exists and (len(tables) == 1 or found.table.endswith(ANY))
                 feeds.append(Feed(table.id, found.column, found.use, certain))
         if listed and not all(feed.certain for feed in feeds):
@@ -267,17 +201,5 @@ class WriteLineage:
         ]
 
 
-def _top_columns(table: SqlTable) -> Columns:
-    return Columns(
-        dict.fromkeys([name.partition(".")[0] for name in table.columns or table.some_columns]), bool(table.columns)
-    )
-
-
 def _has_unknown(inputs: Iterable[Input]) -> bool:
     return not all(one.column for one in inputs)
-
-
-def _cut(name: str, size: int) -> str:
-    """Shortens the last part of a table's name."""
-    schema, dot, table = name.rpartition(".")
-    return schema + dot + table[:size]

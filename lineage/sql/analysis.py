@@ -12,11 +12,13 @@ from lineage.sql.budget import within_budget
 from lineage.sql.flow import UNKNOWN, Analysis, Flow, Items, Value, WriteMode, same_table
 from lineage.sql.names import Context
 from lineage.sql.parsing import Node, dialect_name
-from lineage.sql.procedures import Branch, Unread, Variable, statements
+from lineage.sql.procedures import Branch, Unread, Variable, statements, unread
 from lineage.sql.queries import QueryScope, with_ctes
 from lineage.sql.sources import table_flow
 from lineage.sql.writes import Write, changed, inserted, listed_columns, merged, target_name
 
+# sqlglot accepts much that is not SQL, and builds trees of any shape from it.
+ODD_TREE = (RecursionError, AttributeError, TypeError, ValueError, LookupError)
 NOT_UNDERSTOOD = Flow(NOTHING_KNOWN, keys=UNKNOWN.inputs)
 
 
@@ -29,10 +31,14 @@ def _analyse(sql: str, dialect: str) -> Analysis:
     script = _Script(Context(dialect_name(dialect)))
     try:
         for statement in statements(sql, script.context.dialect):
-            script.run(statement)
+            try:
+                script.run(statement)
+            except ODD_TREE:  # The other statements still count, but what this one writes is unknown.
+                for table in unread(statement.sql()):
+                    script.run(table)
         return script.analysis()
-    except (RecursionError, AttributeError, TypeError, ValueError, LookupError):
-        return Analysis()  # sqlglot accepts much that is not SQL, and builds trees of any shape from it.
+    except ODD_TREE:
+        return Analysis()
 
 
 class _Script:
@@ -57,7 +63,7 @@ class _Script:
             case Branch():
                 self.branches += 1
             case Variable(name, query):
-                self._set(name, query)
+                self._set(name.lower(), query)
             case Unread(table):
                 self._add([Write(table, NOT_UNDERSTOOD, "")])
             case _:
@@ -104,20 +110,23 @@ class _Script:
         setting = [
             one.this for one in first.expressions if isinstance(one, exp.EQ) and isinstance(one.this, exp.Parameter)
         ]
-        if variables := setting or [one for one in targets if one.name.lower() in self.context.variables]:
-            for variable in variables:
-                self._set(variable.name, node.copy(), scope)
+        if variables := setting or [
+            one for one in targets if targets[1:] or one.name.lower() in self.context.variables
+        ]:
+            row = scope.value(node)
+            for place, variable in enumerate(variables, 1):
+                is_field = len(variables) > 1 and row.fields
+                self.context.variables[variable.name.lower()] = self.steps.at(row.fields, place) if is_field else row
         elif into:
             self._create(target_name(into.this), scope.query(node), "replace")
         else:
             self._add([Write("", scope.query(node), "")])
 
-    def _set(self, name: str, query: Node | None, scope: QueryScope | None = None) -> None:
-        variables = self.context.variables
+    def _set(self, name: str, query: Node | None) -> None:
         if query:
-            scope = scope or QueryScope(self.context, self.known)
-            variables[name.lower()] = scope.value(query) if isinstance(query, exp.Query) else UNKNOWN
-        variables.setdefault(name.lower(), Value(name.lower()))
+            scope = QueryScope(self.context, self.known)
+            self.context.variables[name] = scope.value(query) if isinstance(query, exp.Query) else UNKNOWN
+        self.context.variables.setdefault(name, Value(name))
 
     def _define(self, node: Node, scope: QueryScope) -> None:
         table, names = target_name(node.this), listed_columns(node.this)
@@ -147,9 +156,13 @@ class _Script:
 
     def _seeing_own_rows(self, target: Node, scope: QueryScope) -> QueryScope:
         """An UPDATE reads what earlier statements of the script put into its table, beside the rows that were there."""
-        if isinstance(target, exp.Table) and (table := target_name(target)) in self.writes.keys() - self.known.keys():
+        table = target_name(target) if isinstance(target, exp.Table) else ""
+        earlier = [
+            write.flow.items for write in self.writes.get(table, ()) if len(write.flow.tables) > write.flow.in_place
+        ]
+        if earlier and table not in self.known:
             stored = table_flow(table)
-            items = self.steps.stacked([stored.items, self._flow(table).items], by_name=True)
+            items = self.steps.stacked([stored.items, *earlier], by_name=True)
             scope.known = ChainMap({table: replace(stored, items=items)}, dict(scope.known))
         return scope
 

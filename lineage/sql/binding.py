@@ -69,10 +69,13 @@ class Binder:
 
     def items(self, items: Items) -> Items:
         """Puts the result of each step in the place of the step."""
+        if not self._results:
+            return items
         found: list[Item] = []
         for item in items:
             if item.star in self._results:
-                found += without(self._results[item.star].items, item.without)
+                columns = self._results[item.star].items
+                found += without(columns, item.without) if item.without else columns
             elif item.value and any(one.table in self._results for one in item.value.inputs):
                 found.append(replace(item, value=replace(item.value, inputs=self.inputs(item.value.inputs))))
             else:
@@ -100,7 +103,7 @@ class Binder:
         """Lists the columns of each star whose table has a whole schema. The other gaps stay."""
         found: list[Item] = []
         for item in items:
-            if self._is_listed(item):
+            if item.star and self._is_listed(item):
                 left_out = set(item.without)
                 names = self._columns_of(item.star).names
                 self._spend(len(names))
@@ -170,6 +173,7 @@ class Binder:
 
     def _unplaced(self, items: Items, name: str) -> Value:
         """A column whose position cannot be told is unknown. A column of the same name is the best guess."""
+        self._spend(len(items))
         guess = self.find(Flow(items), name) if name != MANY else None
         shapes = sorted(item.value.shape for item in items if item.value)
         return Value(shape_of(name, shapes), (guessed(guess).inputs if guess else ()) + UNKNOWN.inputs)
@@ -208,7 +212,7 @@ class Binder:
         """Names the columns of an INSERT that has no column list, in the order of the table that it fills."""
         target, columns = self._columns_of(table), self.expanded(items)
         names = [name for name in target.names if name not in skipped]
-        if not target.whole or len(columns) > len(names):
+        if not target.whole or len(columns) > len(names) or [item.name for item in items] == names:
             return items
         if len(columns) < len(names) and {item.name for item in columns} <= {*names, MANY}:
             return items  # The schema is older or newer than the SQL, so names are a better guide than positions.

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 # Raise this whenever `Analysis`, its derivation or its budget changes, so that stored analyses are not used.
-ANALYSIS_VERSION = 4
+ANALYSIS_VERSION = 5
 
 # A column feeds a value unchanged ("copied"), through an expression ("computed"), through an expression that replaces
 # nulls ("guarded"), through an aggregate ("summed"), or only by choosing among other values ("condition"). It decides
@@ -100,6 +100,7 @@ class Flow(Struct, frozen=True, omit_defaults=True, dict=True):
     items: Items = ()
     # Where there is a template, the items and the keys are what can be said without schemas.
     template: Template | None = None
+    is_settled: bool = False  # Every item has a name, and every source is known. This spares a walk from checking.
     in_place: bool = False  # In an UPDATE or a DELETE, other columns stay as they were.
     mode: WriteMode = ""
     tables: dict[str, Role] = {}

@@ -14,7 +14,7 @@ def pivoted(scope: Expressions, node: Node) -> tuple[Items, list[Input]]:
     """`scope` holds what is pivoted. A node with a table of its own is DuckDB's statement, and not a clause."""
     kept, added, keys = (_unpivot if node.args.get("unpivot") else _pivot)(scope, node)
     names = [name.lower() for name in node.alias_column_names]
-    if len(names) < len(added):
+    if len(names) < len(added) or scope.context.dialect == "duckdb":  # DuckDB lets a list name only the first columns.
         return scope.steps.renamed(kept + added, names), keys
     # The added columns come last, so their names are known even where the other columns are not.
     start = len(names) - len(added)

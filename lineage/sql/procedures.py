@@ -48,7 +48,8 @@ class Branch:
     """From here on, a statement may not have run."""
 
 
-def statements(sql: str, dialect: str) -> list[Node | Variable | Unread | Branch]:
+def statements(sql: str, dialect: str) -> list[Node]:
+    """Lists the parsed statements in order, and among them each `Variable`, `Unread` and `Branch`."""
     trees = parse(sql, dialect)
     if trees and all(map(_is_plain, trees)):
         return trees
@@ -67,7 +68,7 @@ class _Block:
         # The empty words at the end are also what comes before the first word.
         self.words = ["" if one.token_type in quoted else one.text.upper() for one in self.tokens] + [""] * 8
 
-    def read(self) -> Iterator[Node | Variable | Unread | Branch]:
+    def read(self) -> Iterator[Node]:
         place, variable, fetching, words = 0, "", False, self.words
         while place < len(self.tokens):
             token, word, before, end = self.tokens[place], words[place], words[place - 1], place + 1
@@ -90,7 +91,7 @@ class _Block:
                         if words[at - 1] in BEFORE_A_PARAMETER
                     )
                 else:
-                    yield from _unread(self._text(place, end))
+                    yield from unread(self._text(place, end))
             elif token.token_type in STRINGS:
                 yield from self._string(place)
             elif word in BRANCHES and before != "END":
@@ -105,19 +106,19 @@ class _Block:
                 yield Variable(variable, exp.Command() if fetching else None)
             place = end
 
-    def _string(self, place: int) -> Iterator[Node | Variable | Unread | Branch]:
+    def _string(self, place: int) -> Iterator[Node]:
         """Reads a string that may be code, as the body of a routine or dynamic SQL is."""
         token, before = self.tokens[place], self.words[place - 1]
         if (before in BEFORE_CODE or token.token_type != TokenType.STRING) and self.words[place + 1] not in ("||", "+"):
             yield from _Block(token.text, self.dialect, self.in_routine).read()
         else:
-            yield from _unread(token.text)
+            yield from unread(token.text)
 
-    def _statement(self, text: str) -> Iterator[Node | Unread]:
+    def _statement(self, text: str) -> Iterator[Node]:
         # MySQL's REPLACE is an INSERT that first deletes the rows with the same keys.
         trees = parse(re.sub(r"(?i)^replace\b", "INSERT OR REPLACE", text), self.dialect)
         if not trees or not all(map(_is_plain, trees)):
-            yield from _unread(text)
+            yield from unread(text)
         elif not self.in_routine or not isinstance(trees[0], exp.Query) or trees[0].find(exp.Into, exp.Parameter):
             yield from trees
 
@@ -178,5 +179,6 @@ class _Block:
         return self.sql[self.tokens[start].start : self.tokens[end - 1].end + 1]
 
 
-def _unread(text: str) -> Iterator[Unread]:
+def unread(text: str) -> Iterator[Unread]:
+    """Finds the tables that SQL seems to write, without parsing it."""
     return (Unread(re.sub(r'[`"\[\]]', "", name).lower()) for name in WRITE.findall(text))

@@ -63,12 +63,14 @@ class Steps:
             if key in wanted:
                 steps.append((key, replace(step, parts=tuple(map(_plain, step.parts)))))
                 wanted.update(*map(_tables, step.parts))
-        if not steps:
-            return replace(flow, items=items)
-        template = Template(items, flow.keys, tuple(reversed(steps)))
-        return replace(
-            flow, items=_plain(self.guess.items(items)), keys=self.guess.inputs(flow.keys), template=template
-        )
+        if steps:
+            template = Template(items, flow.keys, tuple(reversed(steps)))
+            items = _plain(self.guess.items(items))
+            flow = replace(flow, keys=self.guess.inputs(flow.keys), template=template)
+        inputs = [*flow.keys, *(one for item in items if item.value for one in item.value.inputs)]
+        has_names = not any(item.name.startswith((MANY, UNNAMED)) for item in items)
+        is_settled = has_names and all(one.column for one in inputs) and all(step.kind == "fill" for _, step in steps)
+        return replace(flow, items=items, is_settled=is_settled)
 
     def _record(self, step: Step) -> str:
         key = self._keys.setdefault(step, f"{UNNAMED}{len(self._keys)}")

@@ -8,7 +8,8 @@ from lineage.core.names import DatasetName
 from lineage.events.datasets import column_key
 from lineage.events.facts import Recipe
 from lineage.events.producers.dbt_ephemeral import inlined_id, model_query
-from lineage.graph.write_lineage import SqlTable, WriteLineage
+from lineage.graph.sql_tables import SqlTable
+from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.diff import sql_diff
 from lineage.store.bulk import latest, select_ids, select_links

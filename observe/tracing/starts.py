@@ -4,7 +4,8 @@ import re
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
-from lineage.graph.write_lineage import SqlTable, WriteLineage
+from lineage.graph.sql_tables import SqlTable
+from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.flow import Analysis
 from observe.quality.values import reports_ratio

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from lineage.graph.columns import column_edges
+from lineage.graph.dependents import dependents
 from lineage.store.models import Dataset
 from observe.catalog.impact import impact_of
 from observe.operations.apply.sections import apply
@@ -160,3 +162,32 @@ def test_a_name_in_sql_means_the_input_with_that_whole_name_before_one_that_only
     send(model("both", select, "raw.orders", "archive.raw.orders"))
     assert reach("amount", name="raw.orders") == {"both": ("values", ["old"], True)}
     assert reach("amount", name="archive.raw.orders") == {"both": ("values", ["new"], True)}
+
+
+def test_a_guess_is_no_edge_and_no_certain_impact_until_a_schema_settles_it(db):
+    send(
+        event("load orders", outputs=[dataset("orders")]),
+        model(
+            "labels", "SELECT town AS label FROM orders JOIN shops USING (shop)", dataset("orders"), dataset("shops")
+        ),
+    )
+    assert column_edges([table("labels").id]) == []
+    assert dependents(table("shops").id, ["town"])[table("labels").id][1:4] == ("unknown", {"label"}, False)
+
+    send(event("load shops", 2, outputs=[dataset("shops", columns=["shop", "town"])]))
+    assert [edge[:2] for edge in column_edges([table("labels").id])] == [(table("shops").id, "town")]
+    assert reach("town", name="shops") == {"labels": ("values", ["label"], True)}
+
+
+def test_a_column_that_is_not_understood_may_come_from_any_column(db):
+    send(
+        event("load", outputs=[ORDERS]),
+        model("totals", "SELECT amount AS n FROM orders UNION ALL SELECT COLUMNS('s.*') FROM orders", ORDERS),
+    )
+    assert reach("spare") == {"totals": ("unknown", ["n"], False)}
+
+
+def test_a_field_of_a_struct_reaches_the_readers_of_the_struct(db):
+    hits = dataset("hits", columns=["id", "device", "device.os"])
+    send(event("load", outputs=[hits]), model("systems", "SELECT id, device.os AS system FROM hits", hits))
+    assert reach("device.os", name="hits") == {"systems": ("values", ["system"], True)}

@@ -1,7 +1,8 @@
 import pytest
 
 from lineage.events.facts import Recipe, Source
-from lineage.graph.write_lineage import SqlTable, WriteLineage
+from lineage.graph.sql_tables import SqlTable
+from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.diff import sql_diff
 

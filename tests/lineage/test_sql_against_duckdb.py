@@ -26,7 +26,7 @@ CHANGES = {
 @pytest.fixture
 def database():
     # Threads, or statistics of the rows, could change how an average is summed, and so how it is rounded.
-    config = {"threads": 1, "disabled_optimizers": "statistics_propagation", "enable_external_access": False}
+    config = {"threads": 1, "disabled_optimizers": "statistics_propagation", "autoinstall_known_extensions": False}
     with duckdb.connect(config=config) as connection:
         yield connection
 

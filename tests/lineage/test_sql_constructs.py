@@ -147,6 +147,7 @@ def test_structs_arrays_and_whole_rows(dialect, sql, answer, target):
      "a_s: long.sold ~long.season; a_m: long.shop ~long.season"),
     ("snowflake", "select p.* from long pivot (sum(sold) for season in ('a')) p (k, first)",
      "k: long.shop; first: long.sold ~long.season"),
+    ("duckdb", "select a from wide unpivot (v for k in (spring, autumn)) u (a, b)", "a: wide.shop"),
     ("duckdb", "pivot long on season using sum(sold)",
      "shop: long.shop; winter: long.sold ~long.season", "shop winter"),
     ("snowflake", "select * from wide unpivot (sold for season in (spring, autumn))",
@@ -223,6 +224,8 @@ def test_each_way_to_write_a_table(dialect, sql, answer, target):
      "a: sales.qty"),
     ("mysql", "create procedure load(in n int) begin insert into out (a) select x + n from bare; end", "a: bare.x"),
     ("oracle", "begin execute immediate 'insert into out (a) select qty from sales'; commit; end;", "a: sales.qty"),
+    ("oracle", "begin select id, qty into k, n from sales; insert into out (a) values (n); end;", "a: sales.qty"),
+    ("hive", "insert overwrite directory 'd' select 1; insert into out (a) select qty from sales", "a: sales.qty"),
     ("", "vacuum all of it (((; insert into out (a) select qty from sales", "a: sales.qty"),
 )
 def test_procedures_and_blocks(dialect, sql, answer, target):
@@ -243,8 +246,8 @@ def test_procedures_and_blocks(dialect, sql, answer, target):
     ("duckdb", "select f.a, qty from read_csv('f.csv') f, sales", "a: ?; qty: sales.qty"),
     ("duckdb", "select columns('p.*') from sales", "price: ?", "price"),
     ("bigquery", "select label from ml.predict(model m, table sales)", "label: ?"),
-    ("snowflake", "select top from sales match_recognize (order by id measures max(qty) as top pattern (a+) "
-     "define a as qty > 0)", "top: ?"),
+    ("snowflake", "select most from sales match_recognize (order by id measures max(qty) as most pattern (a+) "
+     "define a as qty > 0)", "most: ?"),
     ("postgres", "insert into out (a) values (%s)", "a: ?", "a"),
     ("", "insert into out (a) select qty from sales; insert into out (a) select what is ) this", "a: sales.qty ?"),
     ("snowflake", "insert into out (a) select qty from sales; execute immediate 'update out set a = ' || :x",

@@ -51,7 +51,7 @@ class Queries:
                 f"(select count(*) from t3 where f > {x})",
                 f"(exists (select * from t2 where d = {x}))::int",
                 f"{{'p': {x}, 'q': {{'r': {y}}}}}.q.r",
-                f"list_sum(list_transform([{x}], lambda n: n + {y}))",
+                f"list_sum([n + {y} for n in [{x}]])",
             ]
         )
 

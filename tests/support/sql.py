@@ -1,7 +1,8 @@
 """The column lineage of one SQL text, with no database."""
 
 from lineage.events.facts import Recipe
-from lineage.graph.write_lineage import SqlTable, WriteLineage
+from lineage.graph.sql_tables import SqlTable
+from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 
 
