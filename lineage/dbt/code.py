@@ -73,7 +73,17 @@ def edited_parts(before: Mapping[str, str], after: Mapping[str, str]) -> str:
         return f"What changed is {_listed(edited, 'and')}."
     if variables := [part for part in sorted(after) if part.startswith("variable ") and not after[part]]:
         return f"Its own file and its macros are as they were, so look at {_listed(variables, 'or')}."
-    return ""
+    return (
+        "Its own file, macros and variables are as they were, so dbt compiled it from something else, such as the "
+        "columns of an input or an environment variable."
+        if is_unedited(before, after)
+        else ""
+    )
+
+
+def is_unedited(before: Mapping[str, str], after: Mapping[str, str]) -> bool:
+    """Tells whether every part of the code is known to be the same in two builds."""
+    return bool(after) and before == after and all(after.values())
 
 
 def _listed(parts: list[str], word: str) -> str:

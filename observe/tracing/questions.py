@@ -209,7 +209,9 @@ def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
     )
     if not (run.error or run.inputs or run.outputs):
         tools = Job.objects.filter(id=job_id).values_list("integration", flat=True)
-        own.evidence += filter(None, (producer_named(tool).unreported for tool in tools))
+        for unreported in filter(None, (producer_named(tool).unreported for tool in tools)):
+            own.evidence.append(unreported)
+            own.confidence = "low"  # The fault lies in some part of the run, and nothing says which.
     if edit := edits.of_job(words(job), run, completed):
         own.cause, own.sql_diff = "code_change", edit.sql_diff
         own.summary = f"{opening(job)} failed after a change to its SQL."

@@ -165,6 +165,17 @@ def test_a_trace_says_which_code_was_edited(number, name, cause, words):
     assert words in " ".join(found.evidence)
 
 
+def test_sql_that_changed_with_no_edit_is_not_surely_the_cause():
+    for number in (1, 3, 11):
+        artifacts = files(number)
+        model = artifacts["manifest"]["nodes"]["model.library.loans"]
+        model["raw_code"] = model["raw_code"].replace("var(", "env_var(")
+        post(artifacts)
+    found = origin("accepted_range_loans_fine__20__0")
+    assert (found.dataset.name, found.confidence != "high") == ("shop.analytics.loans", True)
+    assert "an environment variable" in found.evidence[0]
+
+
 def test_a_seed_that_is_too_large_for_a_checksum_is_not_cleared():
     for number in (1, 3, 12):
         artifacts = files(number)

@@ -37,7 +37,7 @@ def test_in_default_mode_a_failed_unit_test_is_one_incident_that_blames_no_table
     play(DEFAULT, "01_healthy", "02_unit_test_fails")
     (incident,) = open_incidents()
     assert (incident.title, incident.origin.dataset, checks("error")) == ("Project inn failed", None, set())
-    assert "unit test" in incident.origin.evidence[-1]
+    assert "unit test" in incident.origin.evidence[-1] and incident.origin.confidence != "high"
     play(DEFAULT, "01_healthy", day=2)
     assert open_incidents() == []
 

@@ -1,6 +1,6 @@
 """A job whose code changed, or a job that had never written the table, among the writes whose rows were read."""
 
-from lineage.dbt.code import edited_parts
+from lineage.dbt.code import edited_parts, is_unedited
 from lineage.events.facts import Recipe
 from lineage.events.labels.marks import opening, words
 from lineage.events.values import EARLIEST
@@ -51,8 +51,9 @@ def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
         first, previous, undone = _deployment(write, state)
         source = "SQL" if log.sql(before) and log.sql(write) else "column lineage"
         sentence = f"The {source} of {words(history.job(write.job_id))} changed{what}."
-        if parts := edited_parts(*(log.catalog.recipe(one.recipe_id).code for one in (before, write))):
-            sentence += f" {parts}"
+        old, new = (log.catalog.recipe(one.recipe_id).code for one in (before, write))
+        sentence = f"{sentence} {edited_parts(old, new)}".rstrip()
+        kind = NEARBY if kind.strength == STRONG and is_unedited(old, new) else kind
         if undone:
             sentence += f" That version first ran on {stamp(first.at)}, and was replaced on {stamp(undone.at)}."
         doubts, between = unless(_reached_the_failure(write, state)), ((previous or before).at, first.at)
