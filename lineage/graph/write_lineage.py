@@ -149,6 +149,8 @@ class WriteLineage:
         return roles
 
     def columns(self) -> list[str]:
+        if self.target.columns and any(item.name == MANY and item.value for item in self._expanded):
+            return self.target.columns  # Only the schema says what an unnested array or a pivot gave.
         named = [item.name for item in self._expanded if item.name != MANY and not item.name.startswith(UNNAMED)]
         has_gap = not self.target.columns and any(item.name == MANY for item in self._expanded)
         others = [*self.target.some_columns, *self.recipe.columns] if has_gap else () if named else self.recipe.columns

@@ -152,8 +152,9 @@ class Expressions(Names, ABC):
         else:
             fields = items
         value = Value(shape_of(row.shape, rows), row.inputs, row.over_rows)
-        fields = self._chosen_by(fields, list(flow.keys))
-        return replace(with_inputs(value, used_as(flow.keys, "condition")), fields=fields)
+        # What decides the subquery's rows only chooses the value that this query gets.
+        conditions = [replace(key, use="condition") for key in flow.keys]
+        return replace(with_inputs(value, conditions), fields=self._chosen_by(fields, conditions))
 
     def _column(self, node: Node) -> Value | None:
         if isinstance(node.this, exp.Star):

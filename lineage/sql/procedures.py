@@ -21,11 +21,12 @@ WRITE = re.compile(
 PLAIN = (
     exp.Query, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.MultitableInserts, exp.Drop, exp.Alter, exp.Pivot,
     exp.TruncateTable, exp.Cache, exp.Copy, exp.LoadData, exp.Transaction, exp.Commit, exp.Use, exp.Semicolon,
+    exp.Grant, exp.Revoke, exp.Comment, exp.Analyze,
 )  # fmt: skip
 CHANGES = {"INSERT", "UPDATE", "DELETE", "MERGE"}
 DEFINITIONS = {"CREATE", "DROP", "ALTER", "TRUNCATE"}
 STARTS = {*CHANGES, *DEFINITIONS, "SELECT", "WITH", "REPLACE", "COPY"}
-ROUTINES = {"PROCEDURE", "PROC", "FUNCTION", "TRIGGER"}
+ROUTINES = {"PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "TASK"}
 BRANCHES = {"IF", "ELSE", "ELSIF", "ELSEIF", "WHEN", "CATCH"}
 BEFORE_A_VARIABLE = {"DECLARE", "SET", "LET", "FOR", "INTO", "BEGIN", "THEN", "AS", "IS", "LOOP", "@", ",", ";"}
 BEFORE_A_PARAMETER = {"(", ",", "IN", "OUT", "INOUT"}
@@ -33,6 +34,12 @@ BEFORE_CODE = {"AS", "DO", "EXECUTE", "EXEC", "IMMEDIATE", "SP_EXECUTESQL"}
 # T-SQL needs no semicolons, so one of these words ends a statement too.
 T_SQL_WORDS = {"BEGIN", "END", "ELSE", "IF", "WHILE", "DECLARE", "EXEC", "EXECUTE", "PRINT", "GO", "RETURN", "COMMIT"}
 STRINGS = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.RAW_STRING, TokenType.HEREDOC_STRING}
+# These spell what sqlglot cannot parse in a way that it can, with the same lineage.
+REWRITES = [
+    (re.compile(r"^replace\b", re.IGNORECASE), "INSERT OR REPLACE"),
+    (re.compile(r"(?<=[\s,])([\w.\[\]]++)\s*+([-+*/])="), r"\1 = \1 \2"),
+    (re.compile(r"\bwith\s+(no\s+)?data$", re.IGNORECASE), ""),
+]
 
 
 class Variable(NamedTuple):
@@ -84,6 +91,8 @@ class _Block:
                 end = self._closing(place) + 1
                 if variable and words[place + 1] in ("SELECT", "WITH"):
                     yield Variable(variable, (*parse(self._text(place, end), self.dialect), exp.Command())[0])
+                elif variable and before == "TABLE":
+                    yield from parse(f"CREATE TABLE @{variable} {self._text(place, end)}", self.dialect)
                 elif self.in_routine and ROUTINES & set(words[max(place - 8, 0) : place]):
                     yield from (
                         Variable(self.tokens[at].text)
@@ -115,8 +124,10 @@ class _Block:
             yield from unread(token.text)
 
     def _statement(self, text: str) -> Iterator[Node]:
-        # MySQL's REPLACE is an INSERT that first deletes the rows with the same keys.
-        trees = parse(re.sub(r"(?i)^replace\b", "INSERT OR REPLACE", text), self.dialect)
+        trees = parse(text, self.dialect)
+        for pattern, simpler in REWRITES:
+            if not (trees and all(map(_is_plain, trees))) and pattern.search(text):
+                trees = parse(text := pattern.sub(simpler, text), self.dialect)
         if not trees or not all(map(_is_plain, trees)):
             yield from unread(text)
         elif not self.in_routine or not isinstance(trees[0], exp.Query) or trees[0].find(exp.Into, exp.Parameter):
