@@ -93,6 +93,8 @@ def reason(monitor: Monitor, dataset: Dataset | None) -> str:
             return "A rule has switched it off."
         case MonitorState.LEARNING if monitor.kind == MonitorKind.COLUMN:
             return f"It is learning. It needs 7 days, and has {min(monitor.values, 6)}."
+        case MonitorState.LEARNING if monitor.measure == MEASURED and monitor.values == 1:
+            return "It is learning. It needs 7 days, with 7 changes to the table or with none."
         case MonitorState.LEARNING:
             days, values = (monitor.last_at - monitor.first_at).days, monitor.values
             return f"It is learning. It needs 7 days and 7 values, and has {min(days, 7)} and {min(values, 7)}."
