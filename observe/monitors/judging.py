@@ -121,7 +121,7 @@ def _has_outgrown(series: Series, point: Point, kind: str) -> bool:
     """Tells whether the baseline no longer applies, as when counts of nulls become shares or a table starts to grow."""
     if kind == "nulls":
         return series.baseline is not None and bool(point.detail) != bool(series.last.detail)
-    return kind == "volume" and isinstance(series.baseline, Volume) and series.baseline.has_begun_to_grow
+    return kind == "volume" and isinstance(series.baseline, Volume) and series.baseline.has_changed_kind
 
 
 def _judge_volume(series: Series, point: Point, judging: Judging) -> Finding | None:

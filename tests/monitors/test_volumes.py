@@ -141,6 +141,11 @@ def test_a_slow_decline_is_a_trend(noise, rate):
     assert starts("volume", [rows * (1 - rate) ** day for day, rows in enumerate(loads(120, 40_000, noise))]) == []
 
 
+def test_loads_that_rose_by_chance_in_their_first_week_are_not_taken_for_growth_for_good():
+    last = judged("volume", points_of([*sorted(loads(7)), *loads(40), 900]))[-1]
+    assert (last.value, last.unit) == (900, "rows")
+
+
 def is_payday(at):
     """This is the 20th, or the Friday before it."""
     return (at.day == 20 and at.weekday() < 5) or (at.day in (18, 19) and at.weekday() == 4)

@@ -54,7 +54,7 @@ class Seasonal(Struct, array_like=True):
     drift: float = 0.0  # This is the latest error. The band widens in its direction, to follow a gradual change.
     holiday_at: float = 0.0  # This is when the latest holiday began.
     swing: float = LEAST_WIDTHS[1] / SWINGS  # This is the largest recent error, which fades over some weeks.
-    marks: list[tuple[float, float]] = []  # These are the times and levels of a fall's first day and its last days.
+    marks: list[tuple[float, float]] = []  # These are the times and levels of a fall's first days and its last day.
     usual_at: float = 0.0  # This is the time of the latest value that was learned from.
     today: tuple[int, float] = (0, 0.0)  # This is the latest day, and its largest error outside the band.
     clock_scores: dict[int, float] = {}  # Recent values fit each change of the clocks better by this much.
@@ -176,11 +176,9 @@ class Seasonal(Struct, array_like=True):
         step, elapsed = max(-LONGEST_STEP, min(LONGEST_STEP, LEVEL_GAIN * error)), at - self.usual_at
         self.level += step
         if not self.marks or self._day(at) != self._day(self.marks[-1][0]):
-            # Once the level has fallen for three days, one flat day does not end the fall.
-            recent = self.marks[-2 if len(self.marks) > 3 else -1 :]
-            is_falling = any(level - self.level > self._least() * (at - then) / TREND for then, level in recent)
-            earlier = [self.marks[0], *self.marks[1:][2 - SLIDE :]] if is_falling else []
-            self.marks = [*earlier, (at, self.level)]
+            then, level = self.marks[-1] if self.marks else (at, self.level)
+            is_falling = level - self.level > self._least() * (at - then) / TREND
+            self.marks = [*self.marks[: SLIDE - 1 if is_falling else 0], (at, self.level)]
         # The swing grows slowly, so that a steady table which begins to shrink is still judged as a steady one.
         self.swing = max(self.swing * exp(-min(elapsed, DAY) / FADING), min(abs(error), 1.2 * self.swing + 0.0005))
         self.drift = error

@@ -32,6 +32,7 @@ class Volume(Struct, array_like=True, tag=True):
     loaded: list[float] = []  # These are the rows of that value and its reruns. A count that repeats is listed once.
     fault: int = 0  # This is -1 after too few rows and 1 after too many, until a value shows that the fault is over.
     thin_reruns: int = 0  # This many reruns in a row have replaced the table with fewer rows than usual.
+    falls: float = 0.0  # The count fell in about this many of its last ten values.
 
     @classmethod
     def learned_from(cls, values: list[tuple[float, float]]) -> Self:
@@ -69,6 +70,7 @@ class Volume(Struct, array_like=True, tag=True):
             self.good, self.fault = count, 0 if mends else self.fault
         if count < self.last:
             self.fell_at, self.steps, self.rises = at, 0, 0
+        self.falls = 0.9 * self.falls + (count < self.last)
         self.steps, self.rises = self.steps + 1, self.rises + (count > self.last)
         self.last_at, self.last = at, count
         return value, band
@@ -84,9 +86,10 @@ class Volume(Struct, array_like=True, tag=True):
         return self.load_at != self.last_at
 
     @property
-    def has_begun_to_grow(self) -> bool:
+    def has_changed_kind(self) -> bool:
+        """Tells whether a count has begun to grow, or one that seemed to grow now often falls."""
         has_not_fallen = self.last_at - self.fell_at > 2 * WEEK and self.steps > 13
-        return not self.grows and has_not_fallen and _mostly(self.rises, self.steps)
+        return self.falls > 3.5 if self.grows else has_not_fallen and _mostly(self.rises, self.steps)
 
     def _for_rerun(self, value: float, band: Band, periods: float, is_whole: Callable[[], bool]) -> tuple[Band, bool]:
         """Gives the band of a rerun, and whether the rerun has left the period with its usual rows."""
