@@ -38,7 +38,7 @@ def check_to_origin(page, name):
     page.goto("/")
     page.keyboard.press("/")
     page.keyboard.insert_text(name)
-    page.locator("#palette a[href^='/checks/']", has_text=name).first.wait_for()
+    page.locator("#palette a[href^='/checks/']").first.wait_for()
     for _ in range(20):
         page.keyboard.press("ArrowDown")
         if page.locator("a:focus[href^='/checks/']").count():
@@ -46,6 +46,7 @@ def check_to_origin(page, name):
     assert_usable(page)
     page.keyboard.press("Enter")
     page.wait_for_url("/checks/*/")
+    expect(page.locator("dl.facts")).to_contain_text(name)
     assert_usable(page)
     page.get_by_role("link", name="See the evidence").click()
     page.wait_for_url("/incidents/*/")
