@@ -96,7 +96,7 @@ def test_a_refused_upload_says_why_and_stores_nothing(sign_in):
         (whole, {}, "postgres://HOST:PORT from your dbt profile"),
         ({"run_results.json": whole["run_results.json"]}, {"namespace": "x"}, "manifest.json is missing"),
         (whole | {"catalog.json": whole["run_results.json"]}, {"namespace": "x"}, "catalog.json is another of"),
-        (whole | {"manifest (2).json": b"{}"}, {"namespace": "x"}, "two of the files are a manifest.json"),
+        (whole | {"manifest (2).json": b"{}"}, {"namespace": "x"}, "manifest.json was chosen twice"),
     ]:
         reply = upload(admin, chosen, **fields)
         assert (reply.status_code, reason in reply.text) == (400, True)

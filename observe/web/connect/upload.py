@@ -82,7 +82,7 @@ def _files(request: HttpRequest) -> dict[str, bytes]:
     for file in request.FILES.getlist("files"):
         name = next((name for name in SCHEMAS if str(file.name).lower().startswith(name)), None)
         if name in files:
-            raise ArtifactError(f"two of the files are a {name}.json. Choose the files of one run")
+            raise ArtifactError(f"{name}.json was chosen twice. Choose the files of one run")
         if name:
             files[name] = file.read()
     return files
