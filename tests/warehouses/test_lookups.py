@@ -103,6 +103,7 @@ def test_a_new_column_hides_no_change_and_a_table_that_began_with_one_row_gets_a
     assert [(one.added, one.columns) for one in seen()] == [(19, {}), (0, {"n": 3})]
 
 
+@pytest.mark.slow
 def test_the_counts_are_exact_in_the_largest_table_that_is_compared(shop):
     shop.fill("digits", "n INT", [(n,) for n in range(100)])
     shop.run("CREATE TABLE plans AS SELECT a.n * 100 + b.n AS id, 1 AS n FROM digits a, digits b")

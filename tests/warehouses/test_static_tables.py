@@ -33,6 +33,7 @@ def change(shop, day, *statements):
     look(shop, day)
 
 
+@pytest.mark.slow
 def test_it_is_watched_after_a_week_and_a_corrected_or_added_row_is_no_alarm(countries):
     look(countries, 6)
     assert {state for _, state in states()} == {"learning"}
@@ -44,6 +45,7 @@ def test_it_is_watched_after_a_week_and_a_corrected_or_added_row_is_no_alarm(cou
     assert (Anomaly.objects.count(), ("volume", "watching") in states()) == (0, True)
 
 
+@pytest.mark.slow
 def test_lost_rows_are_noticed_each_time_and_a_rebuild_finds_the_same(countries):
     for day in (9, 11):
         change(countries, day, "DELETE FROM countries WHERE id >= 30")
