@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lineage.events.values import EARLIEST
 from lineage.store.bulk import delete, insert_rows, row_of, save
 from observe.monitors.anomalies import AnomalyChanges, AnomalyStore
-from observe.monitors.columns.refresh import refresh_columns
+from observe.monitors.columns.refresh import JudgedAhead, refresh_columns
 from observe.monitors.counting import count_days, counts
 from observe.monitors.freshness import await_change, await_write
 from observe.monitors.judging import end_if_dormant
@@ -36,6 +36,7 @@ def refresh_monitors(
     now: datetime,
     complete_since: datetime,
     not_before: datetime,
+    ahead: JudgedAhead,
 ) -> AnomalyChanges:
     """Judges each dataset or job again from its time in `since`, which is the earliest event time that changed.
 
@@ -46,7 +47,7 @@ def refresh_monitors(
     recount: dict[int, datetime] = {}
     for start in range(0, len(ids), CHUNK):
         recount |= _refresh({key: since[key] for key in ids[start : start + CHUNK]}, rules, store)
-    recount |= {key: min(at, recount.get(key, at)) for key, at in refresh_columns(since, rules, store).items()}
+    recount |= {key: min(at, recount.get(key, at)) for key, at in refresh_columns(since, rules, store, ahead).items()}
     changes = store.save()
     for anomaly in (one for one in (*changes.changed, *changes.removed) if one.subject in recount):
         recount[anomaly.subject] = min(recount[anomaly.subject], anomaly.good_at)

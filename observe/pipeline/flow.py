@@ -38,6 +38,7 @@ from observe.incidents.models import Incident
 from observe.incidents.outbox.notices import review_holds
 from observe.incidents.review import in_a_burst, review, review_newest
 from observe.monitors import clock
+from observe.monitors.columns.refresh import JudgedAhead, judge_ahead
 from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.assigning import assign, follow_assignments
 from observe.pipeline.rebuild import complete_since, finish_rebuild
@@ -94,7 +95,7 @@ def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: 
     results.store(live_at)
 
 
-def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None) -> None:
+def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None, ahead: JudgedAhead | None = None) -> None:
     changed = {request.id: request for request in claimed}
     delete(RefreshRequest, "id", changed)  # This comes first, so that a request that the steps below make is kept.
     in_rebuild, complete_from = rebuilding(), complete_since()
@@ -108,7 +109,7 @@ def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None) -> No
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}
     moved = assign(changed)  # A maintenance window can be on an environment, so this comes before the monitors.
-    anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before)
+    anomalies = refresh_monitors(since, clock.folded_until(), complete_from, not_before, ahead or {})
     follow_assignments(changed, moved)
     review_holds()  # What a maintenance window covers follows the graph.
     for request in claimed:
@@ -136,6 +137,7 @@ def _refresh_next(limit: int, newest: bool = False, share: Share = EVERYTHING) -
 
 
 def _refresh_batch(ids: list[int]) -> None:
+    ids, ahead = judge_ahead(ids, clock.folded_until(), complete_since())
     catalog = analyse_sql(ids)
     with transaction.atomic():
         claimed = refresh_queue.claim(ids)
@@ -143,7 +145,7 @@ def _refresh_batch(ids: list[int]) -> None:
             return
         ids = [request.id for request in claimed]
         if not misplaced(ids):
-            refresh(claimed, catalog)
+            refresh(claimed, catalog, ahead)
             return
     # A symlink has arrived. Merging locks refresh requests in its own order, so the ones above were released first.
     regroup(ids)

@@ -18,7 +18,7 @@ CATCHES: dict[str, tuple[Defect, ...]] = {
     "pattern": ("values",),
     "schema": ("broken",),
 }
-OF_FIGURES: dict[str, Defect] = {"nulls": "nulls", "repeats": "duplicates", "zeros": "low"}
+OF_FIGURES: dict[str, Defect] = {"nulls": "nulls", "repeats": "duplicates", "zeros": "low", "minus_ones": "low"}
 FLOOR = re.compile(r">|(?<![a-z])min(?![a-z])")
 CEILING = re.compile(r"<|(?<![a-z])max(?![a-z])")
 FINDS_GAPS = re.compile(r"data_for_every|sequential_values|(?<![a-z])(gaps?|missing_(days|dates|periods))(?![a-z])")

@@ -100,7 +100,12 @@ POSTGRESQL = Engine(
         f" WHERE {_WANTED} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"
     ),
     listable="NOT c.relispartition",
-    guards=lambda seconds: ["BEGIN READ ONLY", f"SET LOCAL statement_timeout = {seconds * 1000}"],
+    # Compiling the many aggregates of a profile would take longer than running them.
+    guards=lambda seconds: [
+        "BEGIN READ ONLY",
+        f"SET LOCAL statement_timeout = {seconds * 1000}",
+        "SET LOCAL jit = off",
+    ],
     transactions=True,
     connect_args=lambda seconds: {
         "connect_timeout": 10,

@@ -32,12 +32,14 @@ def connection(request: HttpRequest, id: int) -> HttpResponse:
     found = get_object_or_404(Connection, id=id)
     last_day = found.queries.filter(at__gt=timezone.now() - timedelta(days=1))
     problems = found.measured.exclude(problem="").select_related("dataset").order_by("name", "id")
+    suggested = found.measured.exclude(suggested="").select_related("dataset").order_by("name", "id")
     context = {
         "connection": found,
         "look": _look(found),
         "last_day": last_day.aggregate(queries=Count("id"), failed=Count("id", ~Q(error="")), seconds=Sum("seconds")),
         "page": paginate(request, found.queries.order_by("-id"), 30),
         "problems": paginate(request, problems, 10, "problems"),
+        "suggested": paginate(request, suggested, 10, "suggested"),
         "measured": found.measured.filter(included=True, seen__isnull=False).count(),
         "listed": listed_tables(found),
     }

@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from django.core.management import call_command
 
 from observe.monitors.models import Anomaly
+from observe.monitors.profiles import latest_day
 from observe.warehouses.models import Query
+from tests.support.derived import table
 from tests.support.events import START, at
 
 COLUMNS = (
@@ -115,7 +117,7 @@ def check_history(shop):
     shop.run("CREATE TABLE order_items (order_id INT, n INT)")
     parents = [row["id"] for day in range(last + 2) for row in orders_of(day) if day != last or row["id"] % 2]
     insert(shop, "order_items", [{"order_id": id, "n": 1} for id in parents])
-    shop.connect(show_values=True, tables=[HISTORY, "order_items"])
+    shop.connect(timeout="5m", show_values=True, tables=[HISTORY, "order_items"])
     measure()
 
     assert not (failed := list(Query.objects.exclude(error="").values_list("error", "sql"))), failed
@@ -127,3 +129,24 @@ def check_history(shop):
         assert rows, anomaly.sql
         assert first in (None, rows[0][0]), anomaly.sql
     return anomalies
+
+
+def check_wide_sample(shop, monkeypatch):
+    """Reads a third of the rows of 50 columns, by a time with a zone. Each row is an hour before midnight in UTC."""
+    monkeypatch.setattr("observe.warehouses.days.profiling.SUMMED_CELLS", 50 * 300)
+    kind = {"sqlite": "TIMESTAMP", "mysql": "TIMESTAMP", "mariadb": "TIMESTAMP"}.get(shop.engine, "TIMESTAMPTZ")
+    when = "'2026-09-01 23:00:00'" if kind == "TIMESTAMP" else "CAST('2026-09-02 01:00:00+02:00' AS TIMESTAMPTZ)"
+    names = [f"c{place}" for place in range(49)]
+    types = [f"{name} {'INT' if place % 2 else 'VARCHAR(9)'}" for place, name in enumerate(names)]
+    values = ["n" if place % 2 else "'same'" for place in range(len(names))]
+    shop.fill("numbers", "n INT", [(n,) for n in range(1, 901)])
+    (run if shop.engine == "sqlite" else type(shop).run)(shop, f"CREATE TABLE wide (seen {kind}, {', '.join(types)})")
+    shop.run(f"INSERT INTO wide SELECT {when}, {', '.join(values)} FROM numbers")
+    shop.world.jump(at(120, 1))
+    shop.connect(timeout="5m", tables=[{"name": "wide", "time_column": "seen", "history": "3d"}])
+    said = measure()
+    day = latest_day(table("wide").id)
+    assert day, said
+    assert (day.date, day.rows, len(day.layout.columns)) == (START.date(), 900, 50)
+    assert 200 < day.whole.rows < 400, day.whole.rows
+    assert day.whole.sums["c0"]["lower"] == day.whole.rows

@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from lineage.ingest import log
 from lineage.store.models import Observation
 from observe.incidents.models import Incident
+from observe.monitors.columns.cases import Case
 from observe.monitors.models import Anomaly, Monitor
 from observe.pipeline.changes.monitors import mark_anomalies
 from observe.pipeline.retention.prune import prune
@@ -19,6 +21,7 @@ from tests.support.events import NAMESPACE, at, event
 from tests.warehouses.orders import (
     HISTORY,
     check_history,
+    check_wide_sample,
     found,
     in_york,
     insert,
@@ -73,10 +76,16 @@ def test_each_kind_of_fault_is_one_anomaly_with_a_query_that_shows_it(any_shop):
         "In `orders`, none of the rows of Thursday 1 Oct have `store` = `Hull`; usually 20% do.",
         "`orders.id` has no match in `order_items` for 50% of the rows of Friday 9 Oct; usually for none.",
     ]
-    assert len(queries()) <= 16
+    assert sum(" AS d" in sql for sql in queries()) == 7
     assert Monitor.objects.filter(subject=table("orders").id).exclude(column="").count() == 10
 
 
+@pytest.mark.slow
+def test_a_large_history_is_sampled(any_shop, monkeypatch):
+    check_wide_sample(any_shop, monkeypatch)
+
+
+@pytest.mark.slow
 def test_an_old_anomaly_mails_nobody_and_a_new_one_does_without_its_values(shop, api):
     shop.world.apply(monitors=[LOUD])
     start(shop, {8: NULLS}, show_values=True)
@@ -97,6 +106,7 @@ def test_an_old_anomaly_mails_nobody_and_a_new_one_does_without_its_values(shop,
     assert list(Anomaly.objects.values_list("segment_value", "sentence_with_values").distinct()) == [(None, "")]
 
 
+@pytest.mark.slow
 def test_a_fault_that_began_in_the_history_mails_nobody_when_it_goes_on(shop):
     shop.world.apply(monitors=[LOUD])
     start(shop, {9: NULLS})
@@ -123,6 +133,7 @@ def test_a_later_day_reads_only_its_own_rows(shop):
     assert days_read() == list(range(DAYS + 1))
 
 
+@pytest.mark.slow
 def test_a_day_that_is_still_loading_waits(shop):
     start(shop)
     rows = orders_of(DAYS, 60)
@@ -138,6 +149,7 @@ def test_a_day_that_is_still_loading_waits(shop):
     assert (days_read(), found()) == (list(range(DAYS + 1)), {})
 
 
+@pytest.mark.slow
 def test_a_store_that_stays_missing_is_noticed_and_recovers_when_its_rows_come(shop):
     start(shop)
     load(shop, DAYS, lambda row: [] if row["store"] == "Leeds" else None)
@@ -149,6 +161,7 @@ def test_a_store_that_stays_missing_is_noticed_and_recovers_when_its_rows_come(s
     assert endings() == {DAYS: "recovered"}
 
 
+@pytest.mark.slow
 def test_a_repair_ends_the_anomaly_and_a_rerun_that_is_as_bad_does_not(shop):
     start(shop)
     load(shop, DAYS, NULLS)
@@ -163,6 +176,7 @@ def test_a_repair_ends_the_anomaly_and_a_rerun_that_is_as_bad_does_not(shop):
     assert facts() == before
 
 
+@pytest.mark.slow
 def test_children_get_time_to_come_and_are_then_the_origin(shop):
     shop.run("CREATE TABLE order_items (order_id INT)")
     insert(shop, "order_items", [{"id": row["id"]} for day in range(DAYS) for row in orders_of(day, 60)])
@@ -176,6 +190,7 @@ def test_children_get_time_to_come_and_are_then_the_origin(shop):
     assert endings() == {DAYS: "recovered"}
 
 
+@pytest.mark.slow
 def test_rows_that_are_dated_in_the_future_are_noticed(shop):
     start(shop)
     load(shop, DAYS, later("made_at", days=400))
@@ -194,6 +209,7 @@ def test_a_change_that_lasts_becomes_normal_and_a_second_fault_is_still_seen(sho
     assert facts() == before
 
 
+@pytest.mark.slow
 def test_a_mark_can_be_taken_back_and_a_rule_for_nulls_still_applies(shop):
     start(shop)
     load(shop, DAYS, NULLS)
@@ -213,6 +229,7 @@ def test_a_mark_can_be_taken_back_and_a_rule_for_nulls_still_applies(shop):
     ]
 
 
+@pytest.mark.slow
 def test_what_was_learned_outlives_a_prune_and_a_rebuild(shop):
     start(shop)
     look(shop, DAYS + 5)
@@ -222,6 +239,7 @@ def test_what_was_learned_outlives_a_prune_and_a_rebuild(shop):
     assert endings() == {DAYS + 5: ""}
 
 
+@pytest.mark.slow
 def test_a_large_table_is_read_in_parts_and_goes_on_when_the_budget_allows(shop):
     start(shop, {9: NULLS}, measure=False, most_rows=200, daily_queries=40)
     with pytest.raises(CommandError, match="budget"):
@@ -232,11 +250,20 @@ def test_a_large_table_is_read_in_parts_and_goes_on_when_the_budget_allows(shop)
     assert (sorted(days_read()), list(found())) == (list(range(DAYS)), [9])
 
 
-def test_the_command_finds_tables_by_pattern_and_suggests_a_time_column(shop):
+@pytest.mark.slow
+def test_a_history_is_judged_once_and_outside_the_transaction(shop, monkeypatch):
+    depths, judge = [], Case.judge
+    monkeypatch.setattr(Case, "judge", lambda *both: depths.append(len(connection.atomic_blocks)) or judge(*both))
+    start(shop, {9: NULLS})
+    assert (depths, list(found())) == ([len(connection.atomic_blocks)], [9])
+
+
+def test_the_command_finds_tables_by_pattern_and_suggests_a_time_column(shop, sign_in):
     make_orders(shop, DAYS, count=60)
     shop.connect(tables=["*"], exclude=["created"])
     said = measure()
     assert "Measured 1 of 1 tables" in said
+    assert "by <code>made_at</code>" in sign_in().get(Connection.objects.get().get_absolute_url()).text
     shop.connect(tables=[json.loads(said.splitlines()[0].partition("`tables`: ")[2]), "*"], exclude=["created"])
     assert "could learn" not in measure()
     assert Monitor.objects.get(column="cents").state == "watching"

@@ -19,8 +19,10 @@ NOISE = 4.0  # Today's value may be this many standard errors out.
 NOISE_OF_A_FALL = 5.0  # A count that falls to zero does so by chance more often than its standard error suggests.
 REACH = 1.5  # The margin is this many times the reach of the earlier days from their middle.
 FEW_DAYS = 14  # With this many earlier days, the margin is twice what it is with very many.
+FEW_ROWS = 4  # A mean of this many rows gets twice the room for noise, since a single wild row can carry it.
 LEAST_ODDS = log(1.3)  # The odds of a share may always change by this ratio.
 LEFT = 0.3  # However wild a share is, its margin leaves this much of the way to none or to all.
+MOST_HOURS = 2  # However wild a time of day is, its margin is no wider, or it would go round the clock.
 RARE = 0.002  # Shares that are smaller than this are all alike.
 
 
@@ -81,22 +83,25 @@ def band_of(figure: Figure, past: Past, rows: float, tolerance: float, whole: Pa
     # A small day also varies more than sampling explains, as its rows are not independent.
     room = tolerance * REACH * (1 + FEW_DAYS / past.days) * max(past.rows / rows, 1) ** 0.25
     down, up, least = room * max(down, up / 2), room * max(up, down / 2), tolerance * figure.least
+    # The earlier days are a sample too, which matters where they were far smaller than today.
+    error = tolerance * sqrt(1 / rows + 1 / (past.rows * past.days))
+    if figure.form == "hour":
+        down, up = (min(one, tolerance * MOST_HOURS) for one in (down, up))
     if not figure.is_share:
-        noise = tolerance * NOISE * past.spread / sqrt(rows)
+        noise = NOISE * error * past.spread * (1 + FEW_ROWS / rows)
         return Band(past.low - hypot(down, least, noise), past.high + hypot(up, least, noise), past.least, past.most)
     bottom, top = past.low, max(past.high, whole.high) if whole and figure.form == "defect" else past.high
     high = min(_of_odds(_odds(top) + up + tolerance * LEAST_ODDS), 1 - (1 - top) * LEFT**tolerance)
     low = max(_of_odds(_odds(bottom) - down - tolerance * LEAST_ODDS), bottom * LEFT**tolerance)
-    error = tolerance / 2 / sqrt(rows)
-    high = _share(angle(top) + hypot(angle(max(high, top + least)) - angle(top), NOISE * error))
-    low = _share(angle(bottom) - hypot(angle(bottom) - angle(min(low, bottom - least)), NOISE_OF_A_FALL * error))
+    high = _share(angle(top) + hypot(angle(max(high, top + least)) - angle(top), NOISE * error / 2))
+    low = _share(angle(bottom) - hypot(angle(bottom) - angle(min(low, bottom - least)), NOISE_OF_A_FALL * error / 2))
     return Band(0 if figure.form == "defect" else low, high, past.least, past.most)
 
 
 def _reaches(figure: Figure, past: Past) -> tuple[float, float]:
     """Tells how far the earlier days reach below and above their middle."""
     low, usual, high = map(_odds if figure.is_share else float, (past.low, past.middle, past.high))
-    return usual - low, high - usual
+    return 0 if figure.form == "defect" else usual - low, high - usual
 
 
 def excess(figure: Figure, value: float, band: Band, past: Past) -> float:

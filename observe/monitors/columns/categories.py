@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from django.utils.functional import cached_property
 
+from lineage.core.pairs import grouped
 from lineage.events.measurements import Counts
 from observe.monitors.baselines.band import middle
 from observe.monitors.columns.bands import Past, angle, past_of
 from observe.monitors.columns.figures import FIGURES, Reading, Value, share
 
-COMMON = 20
+COMMON = 20  # The size of a clump is estimated from this many values.
+WEEK = 7
 SETTLED_DAYS = 7  # In the first days every value is new, so they do not show how often new values come.
 
 
@@ -31,15 +33,17 @@ class Category:
         """How many rows tend to come with one value at a time, as the lines of one order do.
 
         It is the ratio of how much a typical value's count varies to how much sampling alone would make it vary.
+        Once there are enough days, what the weekday explains is left out.
         """
-        sums, squares, rows = Counter[str](), Counter[str](), sum(counts.rows for _, counts in self.earlier)
+        by_weekday = len(self.earlier) >= 2 * WEEK
+        groups = grouped((weekday if by_weekday else 0, counts) for weekday, counts in self.earlier).values()
+        totals, rows = Counter[str](), sum(counts.rows for _, counts in self.earlier)
         for _, counts in self.earlier:
-            for value, count in counts.values.items():
-                sums[value] += count
-                squares[value] += count**2 / counts.rows  # type: ignore[assignment]
+            totals.update(counts.values)
+        freedom = max(len(self.earlier) - len(groups), 1)
         ratios = [
-            (squares[value] - count**2 / rows) / (count / rows * (1 - count / rows)) / max(len(self.earlier) - 1, 1)
-            for value, count in sums.most_common(COMMON)
+            sum(_squares(value, days) for days in groups) / (count / rows * (1 - count / rows)) / freedom
+            for value, count in totals.most_common(COMMON)
             if 0 < count < rows
         ]
         return max(middle(ratios), 1) if ratios else 1
@@ -74,6 +78,12 @@ class Category:
         kept = [one for weekday, one in days if weekday in usual]
         kept = kept if len(kept) >= SETTLED_DAYS else [one for _, one in days]
         return [independent(one, self.clump) for one in kept]
+
+
+def _squares(value: str, days: list[Counts]) -> float:
+    """Sums the squared distances of a value's shares from their mean, each weighted by its day's rows."""
+    counts = [(day.values.get(value, 0), day.rows) for day in days]
+    return sum(n * n / rows for n, rows in counts) - sum(n for n, _ in counts) ** 2 / sum(rows for _, rows in counts)
 
 
 def independent(value: Value, clump: float) -> Value:

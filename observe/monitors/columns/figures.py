@@ -34,6 +34,7 @@ FIGURES = {
     "placeholders": Figure("placeholders", "defect", 0.01, "holds a placeholder"),
     "future": Figure("in the future", "defect", 0.005, "lies in the future"),
     "childless": Figure("with no child rows", "defect", 0.01),
+    "minus_ones": Figure("equal to -1", "defect", 0.01, "is -1"),
     "zeros": Figure("zeros", "defect", 0.02, "is zero"),
     "negatives": Figure("negative", "share", 0.02, "is negative"),
     "new": Figure("new values", "defect", 0.01),
@@ -62,7 +63,7 @@ FIGURES = {
 OF_ALL_ROWS = {"text": ("nulls", "blanks"), "boolean": ("nulls",), "other": ("nulls",)}
 # These are shares of the rows that have a value.
 OF_VALUES = {
-    "number": ("placeholders", "zeros", "negatives", "fractions"),
+    "number": ("placeholders", "minus_ones", "zeros", "negatives", "fractions"),
     "text": ("placeholders", "padded", "lower", "upper", "digits", "spaces", "dashes", "dots"),
 } | dict.fromkeys(("date", "timestamp", "timestamptz"), ("placeholders", "future"))
 
@@ -158,12 +159,17 @@ def _of_day(day: Day, time_column: str, column: str, segment: Segment) -> Figure
     return found
 
 
+def _shares(sums: dict[str, float], names: tuple[str, ...], rows: float) -> Figures:
+    none = Value(0, rows)
+    return {name: share(sums[name], rows) if name in sums else none for name in names}
+
+
 def _of_part(part: Part, column: str, kind: str) -> Figures:
     sums = part.sums.get(column, {})
-    found = {name: share(sums.get(name, 0), part.rows) for name in OF_ALL_ROWS.get(kind, ("nulls",))}
+    found = _shares(sums, OF_ALL_ROWS.get(kind, ("nulls",)), part.rows)
     if (filled := part.rows - sums.get("nulls", 0) - sums.get("blanks", 0)) < 1:
         return found
-    found |= {name: share(sums.get(name, 0), filled) for name in OF_VALUES.get(kind, ())}
+    found |= _shares(sums, OF_VALUES.get(kind, ()), filled)
     name = "size" if kind == "number" else "length" if kind == "text" else "lag"
     if (rows := filled - sums.get("zeros", 0)) >= 1 and (name != "lag" or "lag2" in sums):
         mean = min(max(sums.get(name, 0) / rows, -100), 100)

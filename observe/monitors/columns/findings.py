@@ -83,12 +83,14 @@ class Baseline:
         segments = [one for one in reading.segments if reading.rows_of(one) >= LEAST_CLUMPS * self.clump(one[0])]
         for column in reading.columns:
             for segment in (WHOLE, *(one for one in segments if one[0] != column)):
-                recent = [one.figures(column, segment) for one in self.readings[-4:]] if segment != WHOLE else []
-                for name, value in reading.figures(column, segment).items():
-                    figure = FIGURES[base_of(name)]
-                    if figure.kind not in tolerances or any(_is_close(figure, value, own.get(name)) for own in recent):
-                        continue
-                    if judged := self.judge_one(column, name, value, segment, tolerances[figure.kind]):
+                figures = reading.figures(column, segment)
+                # Most of a segment's figures are much as they were on a recent day, which spares working out bands.
+                for earlier in self.readings[:-5:-1] if segment != WHOLE else ():
+                    then = earlier.figures(column, segment) if figures else {}
+                    figures = {name: own for name, own in figures.items() if not _is_close(name, own, then.get(name))}
+                for name, value in figures.items():
+                    tolerance = tolerances.get(FIGURES[base_of(name)].kind)
+                    if tolerance and (judged := self.judge_one(column, name, value, segment, tolerance)):
                         yield judged
             if tolerance := tolerances.get(FIGURES["mix"].kind, 0):
                 for name, value, past in Category(column, reading, self.readings).figures(self.least):
@@ -99,6 +101,8 @@ class Baseline:
     def judge_one(self, column: str, name: str, value: Value, segment: Segment, tolerance: float) -> Judged | None:
         if not (past := self.past(column, name, segment)) or (name == "hour" and past.spread < BUNCHED):
             return None
+        # A few rows say little of their own spread, and one wild row widens the spread as much as it moves the mean.
+        past = past._replace(spread=max(past.spread, value.spread))
         figure, whole = FIGURES[base_of(name)], self.past(column, name) if segment != WHOLE else None
         band = band_of(
             figure,
@@ -144,15 +148,14 @@ def filled_with_one_value(reading: Reading, column: str, share: float) -> Segmen
     return min(options)[1] if options and min(options)[0] < (0.15 if is_sampled else 0.02) and share < 0.95 else None
 
 
-def _is_close(figure: Figure, value: Value, last: Value | None) -> bool:
-    """Most of a segment's figures are much as they were on a recent day, which spares working out their bands."""
-    if last is None:
-        return False
-    if figure.form == "defect" and value.value <= last.value:
+def _is_close(name: str, value: Value, earlier: Value | None) -> bool:
+    if earlier is None or value.value == earlier.value:
+        return earlier is not None
+    if (figure := FIGURES[name]).form == "defect" and value.value < earlier.value:
         return True
     if figure.is_share:
-        return value.value == last.value or abs(angle(value.value) - angle(last.value)) < 1 / sqrt(value.rows)
-    return abs(value.value - last.value) < max(figure.least / 2, last.spread / sqrt(value.rows))
+        return abs(angle(value.value) - angle(earlier.value)) < 1 / sqrt(value.rows)
+    return abs(value.value - earlier.value) < max(figure.least / 2, 2 * earlier.spread / sqrt(value.rows))
 
 
 def explaining(unusual: Sequence[Judged], judged: Sequence[Judged], profile: Profile) -> Judged:

@@ -21,6 +21,7 @@ class Dialect(NamedTuple):
     random: str = "RANDOM()"  # This gives a number from 0 to 1 for each row.
     as_text: str = "CAST({} AS TEXT)"  # Comparisons of the result respect letter case.
     length: str = "LENGTH"
+    differs: str = "{} <> {}"
     zoned_seconds: str = ""  # A time with a zone needs this template instead, if there is one.
 
     def quote(self, *parts: str) -> str:
@@ -37,10 +38,6 @@ class Dialect(NamedTuple):
     def epoch(self, column: str, kind: str) -> str:
         template = self.zoned_seconds if kind == "timestamptz" and self.zoned_seconds else self.seconds
         return self.number(template.format(column))
-
-    def day(self, column: str, kind: str) -> str:
-        """Gives the number of days since 1970, which `date_of` turns back into a date."""
-        return f"FLOOR({self.epoch(column, kind)} / {DAY})"
 
     def within(self, column: str, kind: str, first: date, end: date) -> str:
         """Gives the condition that a time lies in the days from `first` on, and before `end`."""
@@ -64,8 +61,10 @@ DIALECTS = {
             "RAND()",
             "CONVERT({} USING utf8mb4) COLLATE utf8mb4_bin",
             "CHAR_LENGTH",
+            "CRC32({}) <> CRC32({})",  # MySQL 9 finds a converted text equal to its own upper case.
         ),
-        Dialect("snowflake", "DATE_PART(epoch_second, {})", "UNIFORM(0::FLOAT, 1::FLOAT, RANDOM())"),
+        # fakesnow, on which this is tested, cannot run RANDOM() in a subquery.
+        Dialect("snowflake", "DATE_PART(epoch_second, {})", "MOD(ABS(HASH(UUID_STRING())), 1000000007) / 1e9"),
         Dialect("bigquery", "UNIX_SECONDS(CAST({} AS TIMESTAMP))", "RAND()", "CAST({} AS STRING)"),
         Dialect("databricks", "UNIX_SECONDS(CAST({} AS TIMESTAMP))", "RAND()", "CAST({} AS STRING)"),
         Dialect(
@@ -83,6 +82,7 @@ def midnight(day: date) -> datetime:
 
 
 def date_of(number: float) -> date:
+    """Takes a number of days since 1970."""
     return EPOCH + timedelta(days=int(number))
 
 

@@ -20,7 +20,7 @@ ROWS_A_VALUE = 10  # A category's values each have at least this many rows, on a
 FEW_NUMBERS = 30  # A column of numbers that is not named like a code is a category only with this few values.
 MOST_SEGMENT_VALUES = 60
 MOST_SEGMENTS, MOST_KEYS, MOST_LINKS = 4, 2, 3
-UNIQUE = 0.9
+UNIQUE, SECOND_UNIQUE = 0.9, 0.99  # A key tells this share of the rows apart. The first may already have repeats.
 CODE = re.compile(r"(^|_)(id|key|code|no|number|uuid)$")
 # A time column is better the earlier its name matches here. The time of a row's last change moves, so it is worst.
 TIME_NAMES = [r"creat|insert|event|occur|^(at|ts|time|timestamp|date|day|dt)$", r"load|ingest", r"^(?!.*(updat|modif))"]
@@ -57,7 +57,8 @@ def make_plan(span: Span, keys: Sequence[str], siblings: Sequence[Table], now: d
     plan = Plan(int(total), list(keys))
     unique = [key for key in countable if distinct[key] >= UNIQUE * total]
     # In a small sample of a large table most columns look unique, so a key is also named like one, or comes first.
-    plan.keys = [key for key in unique if CODE.search(key) or key == countable[0]][:MOST_KEYS]
+    plan.keys = [key for key in unique if CODE.search(key) or key == countable[0]]
+    plan.keys[1:] = [key for key in plan.keys[1:] if distinct[key] >= SECOND_UNIQUE * total][: MOST_KEYS - 1]
     plan.categories = [
         key
         for key in countable

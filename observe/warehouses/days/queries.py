@@ -37,7 +37,9 @@ class Span:
         self.sql = DIALECTS[table.session.engine.dialect]
         if not table.has(time_column, TIME_KINDS):
             raise NoAnswerError(f"it has no column `{time_column}` of dates or times")
-        self.day = self.sql.day(self.column(time_column), self.kind(time_column))
+        day = f"FLOOR({self.value(time_column)} / {DAY})"
+        # BigQuery takes no float in a window's partition. With no end, a time may be too large for an integer.
+        self.day = exp.cast(exp.var(day), "bigint").sql(self.sql.name) if end else day
 
     def column(self, key: str) -> str:
         return self.sql.quote(self.table.column(key).name)
@@ -50,7 +52,7 @@ class Span:
         return value_of(self.column(key), self.kind(key), self.sql)
 
     def text(self, key: str) -> str:
-        return f"SUBSTR({self.sql.text(self.column(key), self.kind(key))}, 1, {LONGEST_VALUE})"
+        return f"SUBSTRING({self.sql.text(self.column(key), self.kind(key))}, 1, {LONGEST_VALUE})"
 
     def select(self, shown: Sequence[str], most: float = math.inf) -> str:
         """Selects each row's day as `d`, and these expressions. More than `most` rows are sampled at random."""

@@ -9,7 +9,8 @@ from observe.warehouses.errors import NoAnswerError
 
 EARLIER = timedelta(days=14)
 SHOWN = 24
-SELECTING = ("nulls", "blanks", "placeholders", "future", "zeros", "padded")  # These figures count the bad rows.
+# These figures count the bad rows themselves.
+SELECTING = ("nulls", "blanks", "placeholders", "minus_ones", "future", "zeros", "padded")
 
 
 def query_to_show(day: Day, time_column: str, column: str, figure: str, segment: str, begun: date, at: datetime) -> str:

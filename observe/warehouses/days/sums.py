@@ -6,7 +6,7 @@ from math import tau
 from observe.warehouses.catalogue import TIME_KINDS
 from observe.warehouses.days.dialects import DAY, Dialect, count_if
 
-NUMBER_PLACEHOLDERS = ", ".join(["-1", *(f"{sign}{'9' * digits}" for digits in range(3, 10) for sign in ("", "-"))])
+NUMBER_PLACEHOLDERS = ", ".join(f"{sign}{'9' * digits}" for digits in range(3, 10) for sign in ("", "-"))
 TEXT_PLACEHOLDERS = "'N/A', 'NA', 'NULL', 'NONE', 'NAN', 'NIL', 'UNKNOWN', 'UNDEFINED', 'MISSING', '#N/A', '-', '?'"
 DIGITS = ", ".join(f"'{digit}'" for digit in range(10))
 YEAR_1901, YEAR_2999 = -2_177_452_800, 32_472_144_000  # These are seconds since 1970.
@@ -25,6 +25,7 @@ def conditions(value: str, kind: str, sql: Dialect, now: datetime) -> dict[str, 
     if kind == "number":
         found |= {
             "placeholders": f"({value} IN ({NUMBER_PLACEHOLDERS}) OR ABS({value}) > 1e30)",
+            "minus_ones": f"{value} = -1",  # Many columns have this placeholder as a real value, so it is kept apart.
             "zeros": f"{value} = 0",
             "negatives": f"{value} < 0",
             "fractions": f"{value} <> FLOOR({value})",
@@ -35,9 +36,9 @@ def conditions(value: str, kind: str, sql: Dialect, now: datetime) -> dict[str, 
             "blanks": f"{trimmed} = 0",
             "placeholders": f"UPPER({value}) IN ({TEXT_PLACEHOLDERS})",
             "padded": f"{trimmed} BETWEEN 1 AND {length} - 1",
-            "lower": f"{value} <> UPPER({value})",
-            "upper": f"{value} <> LOWER({value})",
-            "digits": f"SUBSTR({value}, 1, 1) IN ({DIGITS})",
+            "lower": sql.differs.format(value, f"UPPER({value})"),
+            "upper": sql.differs.format(value, f"LOWER({value})"),
+            "digits": f"SUBSTRING({value}, 1, 1) IN ({DIGITS})",
             "spaces": f"TRIM({value}) LIKE '% %'",
             "dashes": f"{value} LIKE '%-%'",
             "dots": f"{value} LIKE '%.%'",

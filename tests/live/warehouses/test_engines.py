@@ -14,6 +14,7 @@ from tests.live.warehouses.servers import FakeSnow, MySql, RedshiftRelay, Trino
 from tests.support.events import assertion, at, checked, event
 from tests.support.services import free_port
 from tests.support.world import world  # noqa: F401
+from tests.warehouses.orders import check_history, check_wide_sample
 from tests.warehouses.recorders import Databricks
 from tests.warehouses.support import Shop, evidence, only_loopback, session, verdict  # noqa: F401
 from tests.warehouses.test_lookups import compares_rows
@@ -88,6 +89,16 @@ def test_the_first_email_has_the_verified_origin(shop):
 @pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
 def test_the_rows_of_a_small_table_are_compared(shop):
     compares_rows(shop)
+
+
+@pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
+def test_the_history_of_a_table_shows_each_kind_of_fault(shop):
+    check_history(shop)
+
+
+@pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
+def test_the_history_of_a_wide_table_is_sampled(shop, monkeypatch):
+    check_wide_sample(shop, monkeypatch)
 
 
 @pytest.mark.parametrize(
