@@ -105,7 +105,8 @@ class AnomalyStore:
 
     def confirm(self, new: Anomaly, old: Anomaly | None) -> None:
         """Takes an anomaly that a monitor has found, with the stored anomaly of the same id."""
-        if not old and new.ended_at and new.ended_at < self.complete_since:
+        is_needed = new.figure and new.ending != Ending.NEW_NORMAL  # It keeps its days out of a column's baseline.
+        if not (old or is_needed) and new.ended_at and new.ended_at < self.complete_since:
             return  # A prune has deleted this anomaly, or would have.
         if old:
             new.severity = old.severity if old.ended_at and new.ended_at else new.severity
@@ -164,7 +165,7 @@ class AnomalyStore:
 
     def end(self, anomaly: Anomaly, ending: Ending) -> None:
         anomaly.ended_at, anomaly.ending = max(self.now, anomaly.last_at), ending.value
-        self._changed[anomaly.id] = anomaly
+        self._changed.setdefault(anomaly.id, anomaly)  # Another monitor may have found it, after a merge.
 
     def _update_statuses(self) -> None:
         severities = defaultdict(list)

@@ -60,6 +60,10 @@ def others_on(day, faulty):
     return [measured, copy]
 
 
+def last_checkpoint(monitor):
+    return None if monitor.kind == MonitorKind.COLUMN else msgspec.msgpack.decode(monitor.checkpoints)[-1]
+
+
 def observed(world, since):
     shown = "id subject monitor_id job_id at last_at ended_at ending severity sentence"
     anomalies = Anomaly.objects.exclude(ended_at__lt=since)
@@ -69,7 +73,7 @@ def observed(world, since):
             Failure.objects.filter(anomaly__in=anomalies).values_list("anomaly", "retracted", "incident__state")
         ),
         "monitors": {
-            (one.id, one.name): (one.state, one.values, one.due_at, msgspec.msgpack.decode(one.checkpoints)[-1])
+            (one.id, one.name): (one.state, one.values, one.due_at, last_checkpoint(one))
             for one in Monitor.objects.all()
         },
         "statuses": sorted(TableQuality.objects.values_list("dataset_id", "status")),
@@ -80,7 +84,10 @@ def observed(world, since):
 def as_an_earlier_release_left_it():
     Memory.objects.all().delete()
     Anomaly.objects.update(memory_id=None)
+    columns = list(Monitor.objects.filter(kind=MonitorKind.COLUMN))  # That release had no such monitors.
+    Monitor.objects.filter(kind=MonitorKind.COLUMN).delete()
     keep_checkpoints(apps, None)
+    Monitor.objects.bulk_create(columns)
 
 
 def play(world, seed, pruning):
@@ -140,7 +147,7 @@ def play(world, seed, pruning):
         aliases.confirm(*TWINS, "ana")
     world.load(*(one for day in range(today) for one in runs(day)))
     next_day()
-    assert {*Monitor.objects.values_list("kind", flat=True)} == {*MonitorKind.values} - {"column"}
+    assert {*Monitor.objects.values_list("kind", flat=True)} == {*MonitorKind.values}
     assert Anomaly.objects.filter(ended_at=None).exists()
     world.wait()
     stored = Event.objects.count()

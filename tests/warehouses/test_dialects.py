@@ -4,7 +4,11 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+import sqlglot
 
+from observe.warehouses.days.plan import Plan
+from observe.warehouses.days.profiling import profile_days
+from observe.warehouses.days.queries import Span
 from observe.warehouses.engines import ENGINES
 from observe.warehouses.finder import find_tables
 from observe.warehouses.lookups import take_checksums
@@ -86,3 +90,25 @@ def test_checksums_are_in_the_engines_own_dialect_and_leave_out_nested_columns(n
     assert take_checksums(table, ["n", "tags"], None).groups == {7: [1, 3]}
     assert asked[-1].startswith(f"SELECT {key}, COUNT(*), SUM(")
     assert asked[-1].endswith(f") FROM {source} GROUP BY 1 LIMIT 20000")
+
+
+@pytest.mark.parametrize("name", ["bigquery", "databricks"])
+def test_the_queries_of_a_day_parse_in_the_engines_that_nothing_stands_in_for(name):
+    parts, number, time = CASES[name][:3]
+    columns = [("n", number), ("at", time), ("store", "STRING"), ("is_gift", "BOOLEAN")]
+    replies, asked = [[(*parts, False, 10, None, None)], [(*parts, *column) for column in columns]], []
+    session = SimpleNamespace(
+        engine=ENGINES[name],
+        connection=Connection(show_values=True),
+        fetch=lambda sql: asked.append(sql) or (replies.pop(0) if replies else []),
+        forget=lambda: None,
+    )
+    table = find_tables(session, ["shop.raw.orders"])["shop.raw.orders"]
+    plan = Plan(500, [key for key, _ in columns], ["n"], ["store", "is_gift"], ["store"], others=["n"])
+    profile_days(Span(table, "at", at().date(), at(day=1).date(), 10**7), plan, {}, at(), print)
+
+    assert len(asked[2:]) == 4
+    for sql in asked[2:]:
+        assert "UNIX_SECONDS(CAST(`at` AS TIMESTAMP))" in sql
+        assert "`at` >= CAST('2026-09-01 00:00:00" in sql.partition("`shop`.`raw`.`orders` WHERE")[2]
+        assert not list(sqlglot.parse_one(sql, name).find_all(sqlglot.exp.Command))

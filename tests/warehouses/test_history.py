@@ -8,8 +8,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils import timezone
 
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
 from lineage.ingest import log
-from lineage.store.models import Observation
+from lineage.store.models import Alias, Observation
 from observe.incidents.models import Incident
 from observe.monitors.columns.cases import Case
 from observe.monitors.models import Anomaly, Monitor
@@ -256,6 +258,20 @@ def test_a_history_is_judged_once_and_outside_the_transaction(shop, monkeypatch)
     monkeypatch.setattr(Case, "judge", lambda *both: depths.append(len(connection.atomic_blocks)) or judge(*both))
     start(shop, {9: NULLS})
     assert (depths, list(found())) == ([len(connection.atomic_blocks)], [9])
+
+
+@pytest.mark.slow
+def test_a_merge_and_its_undoing_keep_a_columns_anomaly(shop):
+    shop.world.send(event("load", at(day=-1), outputs=["older_name"]))
+    start(shop, {9: NULLS})
+    anomaly = found()[9]
+    aliases.confirm(DatasetName(NAMESPACE, "older_name"), DatasetName(NAMESPACE, "orders"), "ana")
+    shop.world.wait()
+    assert [(one.id, one.subject) for one in found().values()] == [(anomaly.id, table("orders").id)]
+    aliases.undo(Alias.objects.get())
+    shop.world.wait()
+    assert [(one.id, one.subject, one.ended_at) for one in found().values()] == [(anomaly.id, anomaly.subject, None)]
+    assert set(Monitor.objects.filter(kind="column").values_list("subject", flat=True)) == {anomaly.subject}
 
 
 def test_the_command_finds_tables_by_pattern_and_suggests_a_time_column(shop, sign_in):

@@ -1,15 +1,21 @@
 """Chooses the stored profiles that judging needs, without reading a table's whole history."""
 
 from collections.abc import Collection, Container, Iterable, Mapping
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import TruncDate
+
+from lineage.core.pairs import grouped
 from lineage.events.measurements import read_profile
 from lineage.events.values import LATEST
 from lineage.store.bulk import latest, onward, row_of, select
 from lineage.store.models import Observation
 from observe.monitors.columns.figures import Reading
 from observe.monitors.columns.stretches import DAYS, LASTING_DAYS
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import Ending
 
 OF_COLUMNS = "day IS NOT NULL"
 SEARCHED = 2000  # A baseline is sought among this many profiles, which is three weeks of a table's most frequent looks.
@@ -53,7 +59,30 @@ def load(rows: Iterable[ReadingRow]) -> list[Reading]:
     return [one for one in readings if one.is_like(readings[-1])]
 
 
-def needed_by_baselines(dataset_ids: Collection[int]) -> set[tuple[int, datetime]]:
+def unusual_days(anomalies: Iterable[Anomaly]) -> set[date]:
+    """Gives the days from which nothing is learned."""
+    return {
+        one.at.date() + timedelta(days=days)
+        for one in anomalies
+        if one.ending != Ending.NEW_NORMAL
+        for days in range((one.last_at.date() - one.at.date()).days + 1)
+    }
+
+
+def needed_by_baselines(dataset_ids: Collection[int], cutoff: datetime) -> set[tuple[int, datetime]]:
     """Gives the subject and time of each event that a prune must keep, so that no column has to learn again."""
-    found = rows_until(dict.fromkeys(dataset_ids, LATEST)).values()
-    return {(row.subject, row.at) for rows in found for row in last_of_days(rows, DAYS + LASTING_DAYS)}
+    found = {key: rows for key, rows in rows_until(dict.fromkeys(dataset_ids, LATEST)).items() if rows}
+    ended = Anomaly.objects.filter(subject__in=found, ended_at__lt=cutoff).exclude(figure="")
+    anomalies = grouped((one.subject, one) for one in ended)
+    return {
+        (row.subject, row.at)
+        for key, rows in found.items()
+        for row in last_of_days(rows, DAYS + LASTING_DAYS, unusual_days(anomalies[key]))
+    }
+
+
+def needed_anomalies(dataset_ids: Collection[int]) -> set[int]:
+    """Finds the anomalies whose days are still stored. Without such an anomaly, its days would be learned from."""
+    days = Observation.objects.filter(dataset=OuterRef("subject"), day=OuterRef("day"))
+    anomalies = Anomaly.objects.filter(subject__in=dataset_ids).exclude(figure="").exclude(ending=Ending.NEW_NORMAL)
+    return set(anomalies.annotate(day=TruncDate("at", tzinfo=UTC)).filter(Exists(days)).values_list("id", flat=True))

@@ -1,7 +1,7 @@
 """Brings the monitors of profiled columns up to date, with their measurements and anomalies."""
 
-from collections.abc import Collection, Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Mapping
+from datetime import date, datetime
 
 from lineage.core.pairs import grouped
 from lineage.events.values import EARLIEST
@@ -106,7 +106,7 @@ def _cases(
             changed=changed.get(key, []),
             rows=rows,
             first=first,
-            unusual=_unusual_days([one for one in anomalies[key] if one.at.date() < first]),
+            unusual=stored_readings.unusual_days(one for one in anomalies[key] if one.at.date() < first),
             settings=settings[key],
             overall=rules.settings(key, MonitorKind.COLUMN),
             terms=terms[key],
@@ -130,15 +130,6 @@ def _first_day(rows: set[ReadingRow], changed: list[ReadingRow], anomalies: list
     return first
 
 
-def _unusual_days(anomalies: Collection[Anomaly]) -> set[date]:
-    return {
-        one.at.date() + timedelta(days=days)
-        for one in anomalies
-        if one.ending != Ending.NEW_NORMAL
-        for days in range((one.last_at.date() - one.at.date()).days + 1)
-    }
-
-
 def _reconcile(case: Case, outcome: Outcome, stored: list[Anomaly], store: AnomalyStore) -> None:
     """Keeps each stored anomaly that this judging could not have found again, and ends it if it is open."""
     store.keep(outcome.monitors)
@@ -148,7 +139,9 @@ def _reconcile(case: Case, outcome: Outcome, stored: list[Anomaly], store: Anoma
     for anomaly in old.values():
         is_off = not case.settings[anomaly.kind].enabled
         is_pruned = (anomaly.seen_at or anomaly.at) < case.complete_since
-        if not (is_off or is_pruned or case.dropped or outcome.is_by_day != bool(anomaly.seen_at)):
+        is_of_other_terms = outcome.is_by_day != bool(anomaly.seen_at)
+        # A table with no profiles left has lost them to the undoing of a merge.
+        if not (case.rows and (is_off or is_pruned or case.dropped or is_of_other_terms)):
             store.doubt(anomaly)
         elif anomaly.ended_at is None:
             store.end(anomaly, Ending.SWITCHED_OFF if is_off else Ending.DORMANT)

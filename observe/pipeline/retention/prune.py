@@ -26,7 +26,7 @@ from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident, Removal
 from observe.incidents.removals import note_removed
-from observe.monitors.columns.readings import needed_by_baselines
+from observe.monitors.columns.readings import needed_anomalies, needed_by_baselines
 from observe.monitors.models import Anomaly, Feedback, Measurement
 from observe.monitors.progress import CHUNK
 from observe.monitors.pruning import remember
@@ -100,7 +100,7 @@ def _teach_monitors(cutoff: datetime, stopped: Callable[[], bool]) -> set[int] |
             lock([MEMORIES_LOCK])
             if stopped() or rebuilding():
                 return None
-            forgotten |= remember(ids, complete_since(), first_whole_day(cutoff), expired)
+            forgotten |= remember(ids, complete_since(), first_whole_day(cutoff), expired) - needed_anomalies(ids)
     with taking_turns():
         record_prune(cutoff)
     return forgotten
@@ -187,7 +187,7 @@ def _still_needed(old: dict[Unit, list[EventStateRow]], needed: set[int], cutoff
     shared = select_links(Run, "id", "shared_id", subjects)
     wanted = needed | needed_by_status(subjects | {key for _, key in shared}, cutoff)
     wanted |= {subject for subject, key in shared if key in wanted}
-    profiles = needed_by_baselines(set(datasets_of(subjects).values()))
+    profiles = needed_by_baselines(set(datasets_of(subjects).values()), cutoff)
     kept = {unit for unit, own in old.items() if unit[0] in wanted or (unit[0], own[0].at) in profiles}
     return kept | needed_by_graph(_read({unit: own for unit, own in old.items() if unit not in kept}))
 
