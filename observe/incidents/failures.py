@@ -147,6 +147,9 @@ def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
         for row in dependencies
         if row.until >= requests[row.dataset_id].since
     }
+    # An anomaly from a table's history does not become news because that table is measured or written again.
+    past = select_ids(Failure, "id", "id", stale, "anomaly_id IN (SELECT id FROM monitors_anomaly WHERE past)")
+    stale |= dict.fromkeys(past)
     spreading = _spreading(requests)
     if stale or spreading:
         lock([LOCK])

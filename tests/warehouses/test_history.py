@@ -117,6 +117,18 @@ def test_a_fault_that_began_in_the_history_mails_nobody_when_it_goes_on(shop):
     assert (endings(), shop.world.mail()) == ({9: ""}, [])
 
 
+@pytest.mark.slow
+def test_an_open_anomaly_of_the_history_mails_nobody_when_the_command_runs_again(shop):
+    shop.world.apply(monitors=[LOUD])
+    start(shop, {9: NULLS}, measure=False)
+    for _ in range(2):
+        measure()
+        shop.world.wait()
+        shop.world.send(event("report", timezone.now(), inputs=["orders"], outputs=["totals"]))
+        shop.world.wait()
+    assert (endings(), shop.world.subjects()) == ({9: ""}, [])
+
+
 def test_without_show_values_no_value_leaves_the_warehouse(shop):
     start(shop, {9: lambda row: {"method": "Cash"} if row["method"] == "cash" else None})
     stored = b"".join(log.stored_texts()).decode() + " ".join(queries()) + str(MeasuredTable.objects.get().days)
