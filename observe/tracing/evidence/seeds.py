@@ -1,4 +1,4 @@
-"""A seed whose file or settings were edited. A seed is loaded whole on every build, so only its checksum shows a change."""
+"""A seed whose file or settings were edited. Each build loads a seed whole, so only its checksum shows a change."""
 
 from observe.common.wording import stamp
 from observe.tracing.evidence import STRONG, Detector, Evidence, Found, Kind
