@@ -78,10 +78,10 @@ def test_deep_nesting_is_refused(post, depth):
     assert post(b'{"a":' * depth + b"1" + b"}" * depth).status_code == 413
 
 
-def test_size_is_limited_after_decompression(post, monkeypatch):
-    monkeypatch.setattr(http, "MAX_BYTES", 2**20)
-    assert post(gzip.compress(b" " * 2**22), content_encoding="gzip").status_code == 413
-    assert post(b" " * 2**21).status_code == 413
+def test_size_is_limited_after_decompression(post):
+    body = b" " * (http.MAX_BYTES + 1)
+    assert post(gzip.compress(body, 1), content_encoding="gzip").status_code == 413
+    assert post(body).status_code == 413
 
 
 def test_an_event_of_many_megabytes_is_taken(post):
