@@ -51,6 +51,15 @@ def test_the_removal_of_a_doubled_load_an_hour_later_is_a_recovery():
     assert with_reruns([900], [-450], sizes) == ["recovered"]
 
 
+@pytest.mark.parametrize(("before", "found"), [(5, []), (20, [21])])
+def test_the_clean_up_of_a_fan_out_that_lasted_some_days_is_no_anomaly(before, found):
+    assert starts("volume", sizes([1200, *[6] * before, 93, 11, -86, 6])) == found
+
+
+def test_a_loss_far_beyond_the_extra_rows_is_no_clean_up():
+    assert starts("volume", sizes([1200, *[6] * 20, 93, 6, -150, 6])) == [21, 23]
+
+
 def test_a_rerun_that_replaces_the_table_must_be_whole_by_itself():
     assert with_reruns([250], [200], replaces=lambda point: True) == [""]
     assert with_reruns([450], [130], replaces=lambda point: True) == [""]

@@ -124,9 +124,10 @@ class Volume(Struct, array_like=True, tag=True):
     def _allow_for_repair(self, at: float, growth: float, band: Band) -> Band:
         """Widens the band for growth that offsets the last week's unusual growth, as a backfill or a clean-up does."""
         earlier = self.surplus[1] if at - self.surplus[0] < WEEK else 0
-        if growth < 0 and at - self.largest_gain[0] < WEEK and abs(growth + self.largest_gain[1]) < -growth / 4:
-            # A small table can gain extra rows within its band, and removing those rows is still a clean-up.
-            earlier = self.largest_gain[1] + (band.usual_low + band.usual_high) / 2
+        gains = [rows for when, rows in (self.surplus, self.largest_gain) if at - when < WEEK]
+        if any(abs(growth + rows) < -growth / 4 for rows in gains):
+            # Some or all of the extra rows may have come within the band, so a clean-up need not match them exactly.
+            earlier = (band.usual_low + band.usual_high) / 2 - growth
         if band.holds(growth + earlier):
             self.surplus = (0, 0)
             return band._replace(low=min(band.low, band.low - earlier), high=max(band.high, band.high - earlier))
