@@ -82,7 +82,7 @@ def _incidents(report: Report) -> Rows:
     for one in report.records:
         yield [
             *(one.opened_at.isoformat(), one.title.replace("`", ""), one.environment, one.severity, one.cause),
-            *(one.origin[2:] if one.origin else ("", "")),
+            *((one.origin.namespace, one.origin.name) if one.origin else ("", "")),
             *(", ".join(one.owners), one.ending or "open"),
             *map(_seconds, (one.to_detect, one.to_acknowledge, one.to_resolve)),
             *("yes" if one.corrected else "no", page_url("incident", one.id)),

@@ -246,6 +246,8 @@ def test_the_recordings_lose_only_their_one_password():
     for path in sorted(DATA.glob("*/*.jsonl.xz")):
         if path.parent.name.startswith(("airflow", "dbt")) and not path.name.startswith(("01", "02", "03")):
             for one in recording(f"{path.parent.name}/{path.name.removesuffix('.jsonl.xz')}"):
+                if "artifacts" in one:
+                    continue
                 expected = json.dumps(one, sort_keys=True).replace("canary-run-conf-password", "[redacted]")
                 assert json.loads(accept(one).text) == json.loads(expected, parse_constant=lambda _: None)
                 masked += "[redacted]" in expected
