@@ -94,6 +94,7 @@ class BigQuery(Warehouse):
     CATALOGUE = """
         CREATE TABLE shop.meta.__tables__ (
             project_id TEXT, dataset_id TEXT, table_id TEXT, type INT, row_count INT, last_modified_time BIGINT);
+        CREATE MACRO farm_fingerprint(text) AS (hash(text) >> 1)::BIGINT;
         CREATE TABLE shop.meta.table_options (table_name TEXT, option_name TEXT, option_value TEXT);
         CREATE VIEW shop.meta.columns AS SELECT *, IF(column_name = 'day', 'YES', 'NO') AS is_partitioning_column
             FROM information_schema.columns

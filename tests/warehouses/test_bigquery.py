@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from lineage.store.models import Observation
 from observe.warehouses.errors import NoAnswerError
-from observe.warehouses.models import Connection, MeasuredTable
+from observe.warehouses.models import Connection, MeasuredTable, Query
 from tests.support.events import assertion, at, checked, dataset, event
 from tests.warehouses.recorders import BigQuery, private_key
 from tests.warehouses.support import evidence, queries, session
@@ -53,7 +53,8 @@ def test_a_table_that_requires_a_partition_filter_gets_one_that_keeps_every_row(
     bigquery.connect(measure=True, tables=["shop.raw.orders"])
     fail(world, "orders")
     assert "Verified: 2 of 11 rows" in evidence()
-    assert {sql.partition(" WHERE ")[2] for sql in queries() if "`orders`" in sql} == {
+    assert not Query.objects.exclude(error="").exists()
+    assert {sql.partition(" WHERE ")[2].partition(" GROUP BY ")[0] for sql in queries() if "`orders`" in sql} == {
         "`day` >= CAST('0001-01-01' AS DATE) OR `day` IS NULL"
     }
 
