@@ -74,7 +74,7 @@ def test_a_broken_or_missing_file_is_named(project, capsys):
     with pytest.raises(CommandError, match="could not be read"):
         run_import(project, "--namespace", WAREHOUSE)
     assert re.search(
-        r"built: run_results.json is cut short.*\n.*built: manifest.json is missing", capsys.readouterr().err
+        r"built: run_results.json is cut short.*\n+.*built: manifest.json is missing", capsys.readouterr().err
     )
     assert not Event.objects.exists()
 
