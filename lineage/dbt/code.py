@@ -7,8 +7,9 @@ from hashlib import blake2b
 import msgspec
 
 from lineage.dbt.files import read_object
-from lineage.dbt.project import Node, Project, closure
+from lineage.dbt.project import Node, Project
 from lineage.events.values import Json, mapping, string, strings
+from lineage.graph.order import postorder
 
 MOST_NAMED = 5
 VARIABLE = re.compile(r"""\bvar\(\s*['"]([^'"]{1,200})['"]""")
@@ -49,7 +50,7 @@ class Code:
             parts[f"{one.kind} {one.name}"] = checksum([source.split(), _settings(body)])
             called += strings(mapping(body, "depends_on").get("macros"))
             variables += VARIABLE.findall(source)
-        for key in closure(called, lambda key: self._macro(key)[1] if key in self.macros else ()):
+        for key in sorted(postorder(called, lambda key: self._macro(key)[1] if key in self.macros else ())):
             if key in self.macros:
                 parts[f"macro {key.removeprefix('macro.').removeprefix(f'{self.project.name}.')}"] = self._macro(key)[0]
                 variables += self._macro(key)[2]

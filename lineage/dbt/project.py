@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import md5
 
@@ -10,6 +9,7 @@ from msgspec import Raw
 
 from lineage.dbt.files import Manifest, read_object
 from lineage.events.values import Json, mapping, string, strings
+from lineage.graph.order import postorder
 
 BUILT = ("model", "seed", "snapshot")
 TESTS = ("test", "unit_test")
@@ -72,8 +72,8 @@ class Project:
 
     def inlined(self, node: Node) -> list[Node]:
         """Lists the node, and the ephemeral models and metrics through which it reads its tables."""
-        keys = closure([node.key], lambda key: (one.key for one in self.parents(self.nodes[key]) if not one.is_table))
-        return [self.nodes[key] for key in keys]
+        found = postorder([node], lambda one: (parent for parent in self.parents(one) if not parent.is_table))
+        return sorted(found, key=lambda one: one.key)
 
     def tables_read(self, node: Node) -> list[Node]:
         found = {parent.key for one in self.inlined(node) for parent in self.parents(one) if parent.is_table}
@@ -92,15 +92,6 @@ class Project:
         return hashes.get(self.manifest.about.project_id or "") or max(
             sorted(packages), key=packages.__getitem__, default=""
         )
-
-
-def closure(start: Iterable[str], following: Callable[[str], Iterable[str]]) -> list[str]:
-    found, waiting = set(), list(start)
-    while waiting:
-        if (key := waiting.pop()) not in found:
-            found.add(key)
-            waiting += following(key)
-    return sorted(found)
 
 
 def _node(key: str, text: Raw) -> Node:
