@@ -18,8 +18,10 @@ def mark_effects(members: list[Failure], origin: Candidate) -> None:
     table = int(origin.dataset.id) if origin.dataset else None
 
     def precedence(failure: Failure) -> tuple[object, ...]:
-        steps = len(found.path) if (found := failure.origin) else 0
-        return -severity_rank(failure.severity), failure.dataset_id != table, steps, failure.started_at, failure.id
+        # A trace that stops short, as at a job that the fault broke, has a short path and is still further away.
+        found = failure.origin
+        distance = (found.dataset != origin.dataset, len(found.path)) if found else (True, 0)
+        return -severity_rank(failure.severity), failure.dataset_id != table, distance, failure.started_at, failure.id
 
     leads: list[Failure] = []
     changed = []

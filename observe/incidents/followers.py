@@ -11,6 +11,7 @@ from lineage.events.values import LATEST
 from lineage.store.bulk import select_links, update
 from observe.incidents.keys import dataset_key
 from observe.incidents.models import Failure, TraceDependency
+from observe.tracing.answer import Candidate
 
 TOGETHER = timedelta(days=1)  # An anomaly that begins further than this from a fault may well have another cause.
 CONFIDENCES = ("low", "medium", "high")
@@ -26,11 +27,15 @@ class Rival(NamedTuple):
     column: str | None
     whole_rows: bool
 
-    def explains(self, anomaly: Failure, column: str | None) -> bool:
-        """`column` is the column of this failure's origin that the anomaly's own trace suspects."""
+    def explains(self, anomaly: Failure, suspected: Candidate) -> bool:
+        """`suspected` is what the anomaly's own trace says of this failure's origin.
+
+        Wrong values in a column explain missing or extra rows only if that trace was led to the column, as to a key.
+        """
         began = anomaly.started_at
         is_together = abs(began - self.started_at) <= TOGETHER and began <= (self.ended_at or LATEST)
-        fits = self.whole_rows or column == self.column or None in (column, self.column)
+        is_vague = suspected.column is None and not suspected.whole_rows
+        fits = self.whole_rows or self.column in (None, suspected.column) or is_vague
         return is_together and fits and CONFIDENCES.index(self.confidence) > sureness(anomaly)
 
 
@@ -49,21 +54,21 @@ def surer_keys(failures: Collection[Failure]) -> dict[int, int]:
     unsure = [one for one in failures if sureness(one) < CONFIDENCES.index("high")]
     if not unsure:
         return {}
-    columns = {
-        failure.id: {dataset_key(int(one.dataset.id)): one.column for one in failure.trace.candidates if one.dataset}
+    suspects = {
+        failure.id: {dataset_key(int(one.dataset.id)): one for one in failure.trace.candidates if one.dataset}
         for failure in unsure
     }
-    near = Failure.objects.filter(_about_then(unsure), key__in=set().union(*columns.values()), retracted=False)
+    near = Failure.objects.filter(_about_then(unsure), key__in=set().union(*suspects.values()), retracted=False)
     best = (F(f"answer__candidates__0__{name}") for name in ("confidence", "column", "whole_rows"))
-    rows = near.exclude(id__in=columns).values_list("key", "started_at", "ended_at", *best)
+    rows = near.exclude(id__in=suspects).values_list("key", "started_at", "ended_at", *best)
     rivals = grouped((row[0], Rival(*row)) for row in rows if row[3] in CONFIDENCES)
     found: dict[int, int] = {}
     for failure in unsure:
         surer = [
             (-CONFIDENCES.index(rival.confidence), key != failure.key, rival.started_at, key)
-            for key, column in columns[failure.id].items()
+            for key, suspected in suspects[failure.id].items()
             for rival in rivals[key]
-            if rival.explains(failure, column)
+            if rival.explains(failure, suspected)
         ]
         found |= {failure.id: min(surer)[-1]} if surer else {}
     return found

@@ -7,7 +7,9 @@ from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
 from observe.demo.warehouse import Warehouse
+from observe.incidents.effects import without_effects
 from observe.incidents.models import Incident
+from observe.monitors.models import Anomaly
 from observe.quality.models import Check
 from observe.quality.terms import Dimension
 from tests.support.events import send
@@ -34,5 +36,12 @@ def test_each_fault_is_traced_to_where_it_was_put():
     }
     unchecked = Incident.objects.get(state="open", dataset__name="carriers/parcels")
     assert set(unchecked.failures.values_list("kind", flat=True)) == {"anomaly"}
+    assert sorted(without_effects(Anomaly.objects.all()).values_list("dataset__name", "name")) == [
+        ("shop.raw.customers", "email.nulls"),
+        ("shop.raw.orders", "amount.nulls"),
+        ("shop.raw.orders", "rows written"),
+        ("shop.raw.payments", "schema"),
+        ("shop.raw.shipments", "rows written"),
+    ]
     assert {check.dimension for check in Check.objects.all()} == set(Dimension.values)
     assert {check.tool for check in Check.objects.all()} == {"airflow", "dbt", "great_expectations", "soda"}
