@@ -124,7 +124,7 @@ def _checked(run: DagRun, task: TaskRun, tool: str) -> InputDataset:
             success=check.accepts(value),
             severity=check.severity,
             expected=check.expected,
-            actual=str(value),
+            actual=f"{value}{check.unit}",
             content=check.expression.format(day=run.day),
             contentType="sql",
             params={"tool": tool},

@@ -38,9 +38,13 @@ class SqlCheck:
     low: float | None = None
     high: float | None = 0
     severity: str = "error"
+    arguments: str = ""  # If set, this is reported in place of the bounds.
+    unit: str = ""  # This follows the value that is reported.
 
     @property
     def expected(self) -> str:
+        if self.arguments:
+            return self.arguments
         if self.low is None:
             return f"<= {self.high}" if self.high else "0"
         return f">= {self.low}" if self.high is None else f"{self.low} to {self.high}"

@@ -126,7 +126,7 @@ class SimulatedDay:
         for check in suite.checks:
             task.results.append((check, self.warehouse.value(build.table, check.expression.format(day=run.day))))
         failed = [check.name for check, value in task.results if check.severity == "error" and not check.accepts(value)]
-        task.error = f"Checks failed on {build.table}: {', '.join(failed)}" if failed else ""
+        task.error = f"Checks failed on {build.table}: {', '.join(dict.fromkeys(failed))}" if failed else ""
         return task
 
     def jittered(self, minutes: float) -> timedelta:

@@ -43,5 +43,11 @@ def test_each_fault_is_traced_to_where_it_was_put():
         ("shop.raw.payments", "schema"),
         ("shop.raw.shipments", "rows written"),
     ]
+    assert sorted(Check.objects.filter(dataset__name="shop.marts.customer_spend").values_list("label", flat=True)) == [
+        "`customer_id` unique",
+        "`orders` between 1 and 50",
+        "`spend` not null",
+        "row count between 300 and 700",
+    ]
     assert {check.dimension for check in Check.objects.all()} == set(Dimension.values)
     assert {check.tool for check in Check.objects.all()} == {"airflow", "dbt", "great_expectations", "soda"}

@@ -18,7 +18,9 @@ COUNTED = {
     "accepted_values": ("valid", "invalid values in"),
 }
 AIRFLOW_TYPES = {"null_check": "not_null", "unique_check": "unique", "distinct_check": "unique_value_count"}
-SODA_3_NAME = re.compile(r"(?P<metric>(?:missing|duplicate|invalid)_(?:count|percent)|min|max|avg|sum|freshness)\(.+\)")
+SODA_3_NAME = re.compile(
+    r"(?:(?:missing|duplicate|invalid)_(?:count|percent)|(?:min|max|avg)(?:_length)?|sum|stddev|freshness)\(.+\)"
+)
 SODA_4_NAME = re.compile(r"No (?:missing|duplicate|invalid) values|Data is fresh|.* meets? (?:expected )?threshold")
 QUALIFIED = re.compile(r"(?P<name>.*?)(?: \[(?P<qualifier>[^\[\]]*)\])?", re.DOTALL)
 SIGNS = {">=": ">=", ">": ">", "<=": "<=", "<": "<", "=": "=", "": "=", "must be": "="}
@@ -66,10 +68,13 @@ def _dbt(check: Asserted) -> str:
 
 
 def _great_expectations(check: Asserted) -> str:
-    """The client puts the name of a query or dataframe before the name, and lists the arguments as expected."""
+    """The client puts the name of a query or dataframe before the name, and lists the arguments as expected.
+
+    A producer that names its checks as Airflow does puts the column before the type.
+    """
     kind = check.definition.kind
-    batch, found, _ = f": {check.name}".rpartition(f": {kind}")
-    if not (found and kind.startswith("expect_")):
+    batch, found, _ = f": {check.name.removeprefix(f'{check.column}.')}".rpartition(f": {kind}")
+    if not (found and kind.startswith(("expect_", "unexpected_rows_"))):
         return ""
     named = re.findall(r"\((.+)\)$", check.name) if batch else []
     text = phrase(kind, check.columns or named, _listed_arguments(check.expected))

@@ -12,8 +12,16 @@ COLUMN_KEYS = ("column_name", "model", "quote", "quote_values", "quote_columns")
 RELATION = re.compile(r"""\s*(?:\{\{\s*)?(?:ref|source)\((?P<names>[^()]*)\)(?:\s*\}\})?\s*""")
 MEASURES = {"min": "minimum", "max": "maximum", "avg": "mean", "stdev": "standard deviation"}
 MEASURES |= {"unique_value_count": "distinct values", "value_lengths": "length"}
+MEASURES |= {"stddev": "standard deviation", "min_length": "minimum length", "max_length": "maximum length"}
+MEASURES |= {"avg_length": "mean length", "proportion_of_unique_values": "share of distinct values"}
 MEASURES |= {name: name for name in ("mean", "median", "sum")}
 AGGREGATE = re.compile(rf"expect_column_({'|'.join(MEASURES)})_to_be_between")
+# The name of an expectation is a sentence, such as expect_column_most_common_value_to_be_in_set.
+EXPECTATION = re.compile(r"expect_(?P<what>[a-z0-9_]+?)_(?P<negated>not_)?to_(?P<verb>[a-z0-9_]+)")
+# One of these arguments completes that sentence.
+OBJECTS = ["value", "value_set", "type_", "type_list", "column_type", "column_type_list", "column_set", "sum_total"]
+OBJECTS += ["threshold", "regex_list", "like_pattern", "like_pattern_list", "strftime_format"]
+OF_COLUMNS = re.compile(r"(?:column_pair|select_column|compound_columns|multicolumn|column)(?:_values?$|_|$)")
 
 
 def value(given: object) -> str:
@@ -48,9 +56,24 @@ def phrase(kind: str, columns: list[str], arguments: Json) -> str:
     else:
         write, needs_column = PHRASES.get(kind, (None, False))
         text = write(subject, left) if write and (subject or not needs_column) else ""
-    text = text or code(kind) + (f" of {subject}" if subject else "")
+    text = text or _spelt_out(kind, subject, left) or code(kind) + (f" of {subject}" if subject else "")
     rest = "; ".join(f"{code(key)} {value(left[key])}" for key in sorted(left)[:MOST_VALUES])
     return f"{text} ({rest}{'; …' * (len(left) > MOST_VALUES)})" if left else text
+
+
+def _spelt_out(kind: str, subject: str, arguments: Json) -> str:
+    """Reads the type of an expectation that has no words of its own, or whose column is not known."""
+    if not (found := EXPECTATION.fullmatch(kind[:200])):
+        return ""
+    what = found["what"]
+    if subject and (prefix := OF_COLUMNS.match(what)):
+        what = what[prefix.end() :].removeprefix("values_")
+    what = " of ".join(filter(None, [what.replace("_", " "), subject]))
+    verb = ("not " if found["negated"] else "") + found["verb"].replace("_", " ")
+    if verb == "be between":
+        return _range(what, arguments)
+    given = _take(arguments, *OBJECTS)
+    return f"{what} must {verb} {given}".rstrip()
 
 
 def _take(arguments: Json, *keys: str) -> str:
@@ -143,6 +166,7 @@ PHRASES: dict[str, tuple[Callable[[str, Json], str] | None, bool]] = {
         ("expect_column_values_to_match_like_pattern", _pattern("like"), True),
         ("unique_combination_of_columns expect_compound_columns_to_be_unique", _unique_together, False),
         ("expression_is_true", _expression, False),
+        ("unexpected_rows_expectation", lambda subject, arguments: "no unexpected rows", False),
         ("equal_rowcount expect_table_row_count_to_equal_other_table", _compared("as many rows as"), False),
         ("fewer_rows_than", _compared("fewer rows than"), False),
         ("equality", _compared("same rows as"), False),

@@ -39,16 +39,18 @@ def suites(ago: int) -> dict[str, Suite]:
                     "product_id",
                     count("product_id NOT IN (SELECT product_id FROM raw.products)"),
                 ),
-                row_count("row_count_orders", 400),
+                row_count("enough_orders", 400),
             ],
         ),
         "marts.customer_spend": Suite(
             "great_expectations",
             [
-                expectation("expect_column_values_to_be_unique", "customer_id", duplicates("customer_id")),
-                expectation("expect_column_values_to_not_be_null", "spend", count("spend IS NULL")),
-                expectation("expect_column_values_to_be_between", "orders", count("orders NOT BETWEEN 1 AND 50")),
-                expectation("expect_table_row_count_to_be_between", None, "COUNT(*)", 300, 700),
+                of_each_row("to_be_unique", "customer_id", duplicates("customer_id")),
+                of_each_row("to_not_be_null", "spend", count("spend IS NULL")),
+                of_each_row(
+                    "to_be_between", "orders", count("orders NOT BETWEEN 1 AND 50"), "max_value=50, min_value=1"
+                ),
+                of_a_measure("expect_table_row_count_to_be_between", None, "COUNT(*)", 300, 700),
             ],
         ),
         "marts.daily_revenue": Suite(
@@ -80,14 +82,14 @@ def suites(ago: int) -> dict[str, Suite]:
             "airflow",
             [
                 SqlCheck("orders_match_payments", "reconciliation", "difference", count("difference <> 0")),
-                one_of("method.accepted_values", "method", ["card", "wallet", "invoice"]),
+                one_of("method_is_known", "method", ["card", "wallet", "invoice"]),
             ],
         ),
         "ml.churn_scores": Suite(
             "great_expectations",
             [
-                expectation("expect_column_values_to_not_be_null", "churn_risk", count("churn_risk IS NULL")),
-                expectation("expect_column_mean_to_be_between", "churn_risk", "ROUND(AVG(churn_risk), 2)", 0.3, 0.9),
+                of_each_row("to_not_be_null", "churn_risk", count("churn_risk IS NULL")),
+                of_a_measure("expect_column_mean_to_be_between", "churn_risk", "ROUND(AVG(churn_risk), 2)", 0.3, 0.9),
             ],
         ),
     }
@@ -121,5 +123,11 @@ def fresh(name: str, column: str) -> SqlCheck:
     return SqlCheck(name, "freshness", column, count(f"{column} < '{{day}}'"))
 
 
-def expectation(kind: str, column: str | None, sql: str, low: float | None = None, high: float = 0) -> SqlCheck:
-    return SqlCheck(f"{column}.{kind}" if column else kind, kind, column, sql, low, high)
+def of_each_row(verb: str, column: str, sql: str, arguments: str = "0 unexpected") -> SqlCheck:
+    """As the client does, this names an expectation by its type, and gives its arguments as what is expected."""
+    kind = f"expect_column_values_{verb}"
+    return SqlCheck(kind, kind, column, sql, arguments=arguments, unit=" unexpected")
+
+
+def of_a_measure(kind: str, column: str | None, sql: str, low: float, high: float) -> SqlCheck:
+    return SqlCheck(kind, kind, column, sql, low, high, arguments=f"max_value={high}, min_value={low}")
