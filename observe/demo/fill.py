@@ -1,9 +1,7 @@
 """Fills a running demo server by posting events to it."""
 
-import socket
 import time
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
 
 from openlineage.client.transport.http import ApiKeyTokenProvider, HttpConfig, HttpTransport
 from rich.console import Console
@@ -20,18 +18,21 @@ from observe.demo.warehouse import Warehouse
 from observe.incidents import actions
 from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Incident, Verification
+from observe.operations import server
 from observe.warehouses.models import Connection
 from observe.warehouses.schedule import measure_now
 
 
-def fill(url: str) -> str:
-    """Sends the shop's history to the server at `url`, and returns a link that signs the visitor in."""
+def fill(address: str, port: int) -> str:
+    """Sends the shop's history to the server on this address, and returns a link that signs the visitor in."""
+    local = server.local_address(address)
+    url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
     warehouse = Warehouse()
     runs, now = list(history(last_start(), warehouse)), datetime.now(UTC)
     auth = ApiKeyTokenProvider({"apiKey": tokens.create("shop-airflow", "ingest")})
     transport = HttpTransport(HttpConfig(url=url, auth=auth, timeout=60))
     transport.session.trust_env = False  # A proxy from the environment would not find this machine.
-    _wait_for_server(url)
+    server.wait_until_serving(address, port)
     for run in track(runs, "Running 30 days of the shop's pipeline", console=Console(stderr=True), transient=True):
         for event in events_of(run, until=now):
             transport.emit(event)
@@ -62,14 +63,3 @@ def _assign_an_incident() -> None:
 def _wait_for_worker() -> None:
     while Verification.objects.exclude(due_at=None).exists() or measure_backlog().pending:
         time.sleep(0.1)
-
-
-def _wait_for_server(url: str) -> None:
-    address = urlsplit(url)
-    for _ in range(1200):
-        try:
-            socket.create_connection((address.hostname, address.port or 80)).close()
-            return
-        except ConnectionRefusedError:
-            time.sleep(0.1)
-    raise TimeoutError(f"The server at {url} did not start.")

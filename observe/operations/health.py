@@ -1,6 +1,6 @@
 """Measures whether the background work is being done."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Min
@@ -10,6 +10,20 @@ from lineage.store.bulk import save
 from observe.alerts.models import Message
 from observe.incidents.backlog import backlog_position, measure_backlog
 from observe.operations.models import Heartbeat
+
+FIRST_BEAT_WITHIN = timedelta(seconds=30)  # A worker that starts with the server has this long to load and to beat.
+
+_started_at: datetime | None = None
+
+
+def note_start() -> None:
+    global _started_at
+    _started_at = timezone.now()
+
+
+def is_starting() -> bool:
+    """Tells whether this web process began so lately that a missing heartbeat says nothing yet."""
+    return _started_at is not None and timezone.now() - _started_at < FIRST_BEAT_WITHIN
 
 
 def measure() -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import time
+from contextlib import suppress
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -39,6 +41,23 @@ def claim_address(host: str, port: int) -> str:
             os.environ["OBSERVE_ALLOWED_HOSTS"] = environment.text("OBSERVE_ALLOWED_HOSTS", "*")
             settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name, *environment.words("OBSERVE_ALLOWED_HOSTS")]
     return address
+
+
+def local_address(address: str) -> str:
+    """Gives the address at which this machine reaches a server that listens on `address`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+
+
+def wait_until_serving(address: str, port: int) -> None:
+    """Waits for a reply. A connection proves nothing, since Granian opens the port for a moment to try it."""
+    while True:
+        with suppress(OSError), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+            probe.settimeout(5)
+            probe.connect((local_address(address), port))
+            probe.sendall(b"GET /healthz HTTP/1.0\r\nHost: localhost\r\n\r\n")
+            if probe.recv(4096):
+                return
+        time.sleep(0.05)
 
 
 def serve(address: str, port: int, workers: int = 1) -> None:

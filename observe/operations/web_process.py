@@ -17,6 +17,9 @@ from observe.operations.embedded import EmbeddedWorker
 def load_application() -> Any:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     django.setup()
+    from observe.operations.health import note_start
+
+    note_start()
     if not settings.REDIS_URL:
         from observe.pipeline.tasks import wake_through
 

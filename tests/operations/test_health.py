@@ -63,6 +63,15 @@ def test_with_no_worker_the_pages_warn_and_the_server_stays_ready(sign_in):
     assert (reply.status_code, reply.json()["status"]) == (200, "degraded")
 
 
+def test_the_pages_give_a_worker_time_to_start(sign_in, monkeypatch, time_machine):
+    viewer = sign_in()
+    monkeypatch.setattr("observe.operations.health._started_at", timezone.now())
+
+    assert "No worker is running" not in viewer.get("/settings/profile/").text
+    time_machine.move_to(timezone.now() + timedelta(seconds=31))
+    assert "No worker is running" in viewer.get("/settings/profile/").text
+
+
 @pytest.mark.parametrize("step", ["fold", "refresh"])
 def test_a_worker_that_beats_while_events_stand_still_is_stuck(step, sign_in, api, time_machine):
     viewer, admin = sign_in(), api()

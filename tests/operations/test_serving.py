@@ -1,5 +1,4 @@
 import os
-import re
 import signal
 import stat
 
@@ -18,10 +17,10 @@ def is_running(process):
 
 def test_first_start_needs_no_set_up_and_ctrl_c_stops_everything(install):
     app = install()
-    server = app.serve()
+    server = app.start("serve", "--port", app.port)
 
-    link = re.search(rf"{app.url}(/login/\w+/)", server.output)
-    assert b"admin account" in app.request(link[1]).body
+    link = server.wait_for_output(rf"{app.url}/login/\w+/")  # The link works as soon as it is printed.
+    assert b"admin account" in app.request(link.removeprefix(app.url)).body
     assert "AIRFLOW__OPENLINEAGE__TRANSPORT" in server.output
     assert app.request("/settings/").getheader("Location") == "/login/?next=/settings/"
     assert b"URLconf" not in app.request("/no-such-page").body

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils.functional import SimpleLazyObject
 
+from observe.operations.health import is_starting
 from observe.operations.models import Heartbeat
 
 
@@ -18,7 +19,7 @@ def worker_warning(request: HttpRequest) -> dict[str, Any]:
                 "The worker is stuck. Events are stored, but these pages are not updated and new failures send no "
                 "alerts. Its log may say why."
             )
-        if beat and beat.is_recent:
+        if (beat and beat.is_recent) or is_starting():
             return ""
         return (
             "No worker is running. Events are stored, but these pages are not updated and no alerts are sent. "

@@ -30,23 +30,22 @@ class Command(BaseCommand):
         if User.objects.exists() or Token.objects.exists():
             raise CommandError("This database is in use. Start the demo with `observe demo`, which gives it its own.")
         address = server.claim_address(host, port)
-        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
         connections.close_all()
         # A thread would be unsafe, because the server forks. A process can also use a second core.
-        filler = multiprocessing.get_context("fork").Process(target=self.fill, args=[url, os.getpid()], daemon=True)
+        forking = multiprocessing.get_context("fork")
+        filler = forking.Process(target=self.fill, args=[address, port, os.getpid()], daemon=True)
         filler.start()
         server.serve(address, port)
         if filler.exitcode == 1:
             raise CommandError("The demo could not be filled.")
 
-    def fill(self, url: str, server_id: int) -> None:
+    def fill(self, address: str, port: int, server_id: int) -> None:
         # It is imported here so that only this process loads the OpenLineage client.
         from observe.demo.fill import fill
 
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
-            link = fill(url)
+            link = fill(address, port)
         except Exception:
             traceback.print_exc()
             os.kill(server_id, signal.SIGTERM)

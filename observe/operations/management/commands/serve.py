@@ -1,3 +1,4 @@
+import threading
 from typing import Any
 
 from django.conf import settings
@@ -32,8 +33,14 @@ class Command(BaseCommand):
         if workers > 1 and not settings.REDIS_URL:
             raise CommandError("--workers above 1 needs REDIS_URL, with `observe worker` and `observe beat`.")
         address = server.claim_address(host, port)
-        self.stdout.write(WELCOME.format(url=settings.BASE_URL, folder=settings.DATA_DIR))
+        text = WELCOME.format(url=settings.BASE_URL, folder=settings.DATA_DIR)
         if link := links.for_first_admin():
-            self.stdout.write("\n" + FIRST_START.format(link=link, url=settings.BASE_URL))
-        self.stdout.flush()
+            text += "\n" + FIRST_START.format(link=link, url=settings.BASE_URL)
+        threading.Thread(target=self.announce, args=[text, address, port], daemon=True).start()
         server.serve(address, port, workers)
+
+    def announce(self, text: str, address: str, port: int) -> None:
+        """Prints the links once they work. The server forks meanwhile, so the wait must hold no lock."""
+        server.wait_until_serving(address, port)
+        self.stdout.write(text)
+        self.stdout.flush()
