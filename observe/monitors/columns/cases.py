@@ -41,7 +41,7 @@ class FigureRow(NamedTuple):
     figure: str
 
 
-def column_key(subject: int, column: str) -> MonitorKey:
+def monitor_key(subject: int, column: str) -> MonitorKey:
     return MonitorKey(subject, MonitorKind.COLUMN.value, column, column, column)
 
 
@@ -119,7 +119,7 @@ class Case:
             else:
                 state, stood_at = MonitorState.LEARNING, midnight(min(ends).date() + timedelta(days=LEARNING_DAYS))
                 due_at = stood_at if not newest.profile.day and stood_at > now else None
-            key = column_key(self.id, column)
+            key = monitor_key(self.id, column)
             yield MonitorRow(
                 key.id, *key, self.id, unit, state, *settings[1:], count, min(ends), max(ends), due_at, self.terms
             )
@@ -132,7 +132,7 @@ class Case:
         sentence, with_values = (story.sentence(TABLE, own) for own in ({}, labels))
         return Anomaly(
             id=stretch.id,
-            monitor_id=column_key(self.id, column).id,
+            monitor_id=monitor_key(self.id, column).id,
             subject=self.id,
             kind=shown.figure.kind,
             name=f"{column}.{figure}",
@@ -173,5 +173,5 @@ class Case:
                     edges = natural_band(name, band)
                     low = -UNBOUNDED if band.low <= -UNBOUNDED else edges.low
                     high = UNBOUNDED if band.high >= UNBOUNDED else edges.high
-                    monitor, value = column_key(self.id, column).id, natural(name, value)
+                    monitor, value = monitor_key(self.id, column).id, natural(name, value)
                     yield FigureRow(monitor, reading.at, value, low, high, *edges[2:], unit_of(name), base_of(name))

@@ -34,30 +34,30 @@ MOST_CHANGES = 10
 
 
 @row_of(Measurement)
-class FigureRow(NamedTuple):
+class ChartedRow(NamedTuple):
     at: datetime
     value: float
     unit: str
     figure: str
 
 
-class Figure(NamedTuple):
+class ShownFigure(NamedTuple):
     name: str
     label: str
     text: str  # This is its latest value.
     chart: SafeString | None
 
 
-class ColumnProfile(NamedTuple):
+class ShownColumn(NamedTuple):
     monitor: Monitor
     type: str
     anomaly: Anomaly | None  # This anomaly goes on.
-    figures: list[Figure]
-    main: Figure | None  # This figure says most about the column at present.
+    figures: list[ShownFigure]
+    main: ShownFigure | None  # This figure says most about the column at present.
     values: list[tuple[str, str]]  # These common values come with their shares, if the reader may see them.
 
 
-def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = None) -> list[ColumnProfile]:
+def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = None) -> list[ShownColumn]:
     """Lists a table's profiled columns in their own order, each with one chart. `only` gets one for every figure."""
     rows = Monitor.objects.filter(subject=dataset.id, kind=MonitorKind.COLUMN).defer("checkpoints")
     monitors = {one.id: one for one in ([only] if only else rows)}
@@ -68,7 +68,7 @@ def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = N
     ongoing = {key: one for key, own in anomalies.items() for one in own if not one.ended_at}
     newest = {
         key: {row.figure: row for row in own if row.at == own[0].at and row.figure in FIGURES}
-        for key, own in latest(FigureRow, "monitor_id", monitors, len(FIGURES)).items()
+        for key, own in latest(ChartedRow, "monitor_id", monitors, len(FIGURES)).items()
     }
     main = {
         key: next((name for name in (key in ongoing and ongoing[key].figure, *TELLING) if name in own), "")
@@ -78,7 +78,7 @@ def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = N
     charts = {
         (key, name): _chart(own[::-1], anomalies[key])
         for name, keys in drawn.items()
-        for key, own in latest(FigureRow, "monitor_id", keys, HISTORY, f"figure = '{name}'").items()
+        for key, own in latest(ChartedRow, "monitor_id", keys, HISTORY, f"figure = '{name}'").items()
     }
     day = latest_day(dataset.id) if _may_see_values(request, dataset) else None
     types = {column_key(column["name"]): column.get("type") or "" for column in dataset.columns}
@@ -86,13 +86,13 @@ def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = N
     profiles = []
     for key, monitor in sorted(monitors.items(), key=lambda item: (places.get(item[1].column, len(places)), item[0])):
         figures = {
-            name: Figure(name, figure.label, figure_text(name, newest[key][name].value), charts.get((key, name)))
+            name: ShownFigure(name, figure.label, figure_text(name, newest[key][name].value), charts.get((key, name)))
             for name, figure in FIGURES.items()
             if name in newest[key]
         }
         column = monitor.column
         shown = list(figures.values()), figures.get(main[key]), _common_values(day, column)
-        profiles.append(ColumnProfile(monitor, types.get(column, ""), ongoing.get(key), *shown))
+        profiles.append(ShownColumn(monitor, types.get(column, ""), ongoing.get(key), *shown))
     return profiles
 
 
@@ -119,7 +119,7 @@ def _unusual(times: Sequence[datetime], anomalies: Sequence[Anomaly], figure: st
     return {at for at in times if any(first <= at <= last for first, last in spans)}
 
 
-def _chart(rows: Sequence[FigureRow], anomalies: Sequence[Anomaly]) -> SafeString:
+def _chart(rows: Sequence[ChartedRow], anomalies: Sequence[Anomaly]) -> SafeString:
     name, values = rows[0].figure, [row.value for row in rows]
     unusual = _unusual([row.at for row in rows], anomalies, name)
     label = f"{FIGURES[name].label}: from {figure_text(name, min(values))} to {figure_text(name, max(values))}"
