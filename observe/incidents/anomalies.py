@@ -12,6 +12,7 @@ from observe.incidents.models import Failure
 from observe.monitors.anomalies import AnomalyChanges
 from observe.monitors.models import Anomaly, Feedback
 from observe.monitors.terms import Ending
+from observe.quality.check_labels import CheckLabelRow
 
 
 @row_of(Feedback)
@@ -33,9 +34,11 @@ def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | No
         }
     spare = [anomaly for anomaly in changes.removed if anomaly.id in known]
     marked_by = dict(select(MarkRow, "id", ids))
+    checks = select(CheckLabelRow, "id", {anomaly.check_id for anomaly in changes.changed if anomaly.check_id})
+    labels: dict[int | None, str] = {check.id: check.label for check in checks}
     new = []
     for anomaly in changes.changed:
-        values = _values(anomaly)
+        values = _values(anomaly) | {"label": labels.get(anomaly.check_id, "")}
         if anomaly.ending != Ending.SWITCHED_OFF:  # Otherwise the name from `note_rule_change` stands.
             values["ended_by"] = marked_by.get(anomaly.id, "") if anomaly.ending else ""
         # A late event can move the start of an anomaly, which then has another id. Its failure stays the same.

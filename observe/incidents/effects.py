@@ -9,6 +9,7 @@ from lineage.events.values import LATEST
 from lineage.store.bulk import update
 from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly
+from observe.monitors.queries import LABEL
 from observe.quality.terms import severity_rank
 from observe.tracing.answer import Candidate
 
@@ -52,7 +53,7 @@ def effects_of(anomaly_ids: Collection[int]) -> dict[int, list[Anomaly]]:
     leads = Failure.objects.filter(anomaly__in=anomaly_ids)
     effects = Failure.objects.filter(incident__in=leads.values("incident"), effect_of__in=leads, retracted=False)
     links = dict(effects.values_list("anomaly", "effect_of__anomaly"))
-    rows = Anomaly.objects.filter(id__in=effects.values("anomaly")).select_related("dataset")
+    rows = Anomaly.objects.filter(id__in=effects.values("anomaly")).select_related("dataset").annotate(label=LABEL)
     rows = rows.defer("dataset__columns", "dataset__column_names").order_by("dataset__sort_name", "name", "id")
     return grouped((links[row.id], row) for row in rows if row.id in links)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Job, Name
@@ -14,6 +14,7 @@ from observe.monitors.models import Anomaly, Measurement, Monitor, MonitorRule
 from observe.monitors.rules import MonitorSettings, Rules
 from observe.monitors.series import LEARNING_VALUES, MEASURED
 from observe.monitors.terms import COLUMN_KINDS, MonitorKind, MonitorState
+from observe.quality.models import Check
 
 URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
 ANOMALY_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.COLUMN]
@@ -26,13 +27,15 @@ MISSING = {
     MonitorKind.NULLS: "No event or connection has given null counts for its columns.",
     MonitorKind.VALUE: "None of its checks reports a measured value, such as a sum or a maximum.",
 }
+# A monitor of a check's values, and each of its anomalies, is shown by that check's label. Any other has none.
+LABEL = Subquery(Check.objects.filter(id=OuterRef("check_id")).values("label"))
 
 
 def all_anomalies() -> QuerySet[Anomaly]:
     """Lists open anomalies first, and then the newest. Each has the id of its `incident`, and an effect its lead's."""
     rows = Anomaly.objects.select_related("dataset", "job").defer("dataset__columns", "dataset__column_names")
     lead = {"effect_of": F("failures__effect_of__anomaly"), "leading_monitor": F("failures__effect_of__subject")}
-    rows = rows.annotate(incident=F("failures__incident"), **lead)
+    rows = rows.annotate(incident=F("failures__incident"), label=LABEL, **lead)
     return rows.order_by(F("ended_at").desc(nulls_first=True), "-at", "id")
 
 
@@ -43,9 +46,8 @@ def anomalies_at(subject: int, at: datetime | None) -> QuerySet[Anomaly]:
 
 
 def all_monitors() -> QuerySet[Monitor]:
-    return Monitor.objects.select_related("dataset", "job").defer(
-        "checkpoints", "dataset__columns", "dataset__column_names"
-    )
+    rows = Monitor.objects.select_related("dataset", "job").annotate(label=LABEL)
+    return rows.defer("checkpoints", "dataset__columns", "dataset__column_names")
 
 
 def of_kind(kind: str) -> Q:
@@ -71,9 +73,9 @@ class KindCoverage(NamedTuple):
 
 def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
     """Says for each table which kinds are watched, and why the others are not. Columns stand for nulls and values."""
-    found = defaultdict(list)
+    found: dict[tuple[int, str], list[Monitor]] = defaultdict(list)
     rows = Monitor.objects.defer("checkpoints").filter(subject__in=[dataset.id for dataset in datasets])
-    for monitor in rows.order_by(rank_by("state", URGENCY).desc(), "name", "-last_at"):
+    for monitor in rows.annotate(label=LABEL).order_by(rank_by("state", URGENCY).desc(), "name", "-last_at"):
         found[monitor.subject, monitor.kind].append(monitor)
     return {
         dataset.id: [

@@ -8,11 +8,12 @@ import pytest
 from lineage.events.facts import Definition
 from lineage.events.labels.checks import check_label
 from lineage.events.labels.jobs import job_label
+from lineage.store.models import Dataset
 from observe.catalog import search
 from observe.incidents.models import Failure, Incident
 from observe.quality.models import Check, Override
 from tests.support.artifacts import files, post
-from tests.support.events import assertion, at, checked, event, recording, send
+from tests.support.events import assertion, at, checked, event, job_type, recording, send
 
 
 @pytest.mark.parametrize(
@@ -60,10 +61,34 @@ def test_a_filter_is_said_and_a_persons_name_is_kept():
         ("expect_column_values_to_match_regex", "x", "regex=^[A-Z]{2}$", "`x` matches `^[A-Z]{2}$`"),
         ("expect_table_row_count_to_be_between", "", "max_value=9, min_value=1", "row count between 1 and 9"),
         ("expect_table_row_count_to_be_between", "", "", "row count within its range"),
+        ("expect_column_values_to_be_of_type", "x", "type_=INT", "`x` must be of type `INT`"),
+        ("expect_column_values_to_not_match_like_pattern", "x", "", "`x` must not match like pattern"),
+        ("expect_column_most_common_value_to_be_in_set", "x", "", "most common value of `x` must be in set"),
+        (
+            "expect_column_value_z_scores_to_be_less_than",
+            "x",
+            "threshold=3",
+            "value z scores of `x` must be less than 3",
+        ),
+        ("expect_table_column_count_to_be_between", "", "min_value=3", "table column count at least 3"),
+        ("expect_column_values_to_not_be_null", "", "", "column values must not be null"),
+        ("unexpected_rows_expectation", "", "0 unexpected", "no unexpected rows"),
     ],
 )
 def test_an_expectation(kind, column, expected, label):
     assert check_label("great_expectations", kind, column, Definition(kind), expected) == label
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("x.expect_column_values_to_not_be_null", "`x` not null"),
+        ("today: expect_column_values_to_not_be_null(x)", "`x` not null in `today`"),
+        ("x.is_filled", "`x.is_filled`"),
+    ],
+)
+def test_an_expectation_whose_name_says_more_than_its_type(name, label):
+    assert check_label("great_expectations", name, "x", Definition("expect_column_values_to_not_be_null"), "") == label
 
 
 @pytest.mark.parametrize(
@@ -73,6 +98,7 @@ def test_an_expectation(kind, column, expected, label):
         ("missing_percent(x)", "not_null", "x", "missing_percent(x) < 5%", "nulls in `x` below 5%"),
         ("row_count [today]", "row_count", "", "row_count between 1 and 9", "row count between 1 and 9 [`today`]"),
         ("avg(x)", "avg", "x", "warn when > 5, fail when > 9", "mean of `x` within its limits"),
+        ("max_length(x)", "max_length", "x", "max_length(x) <= 2", "maximum length of `x` at most 2"),
         ("freshness(x)", "freshness", "x", "freshness(x) < 1d", "age of `x` below 1d"),
         ("No duplicate values", "unique", "x", "must be 0", "`x` unique"),
         ("No missing values", "not_null", "x", "must be less than 1 percent (warn)", "nulls in `x` below 1 percent"),
@@ -163,3 +189,16 @@ def test_a_failure_keeps_the_limit_that_it_broke(sign_in):
     assert Incident.objects.get().title.startswith('"fine at most 3" failed: ')
     listed = html.unescape(re.sub(r"<[^>]*>", "", sign_in().get("/incidents/?state=all").text))
     assert '"fine at most 3" failed on loans' in listed
+
+
+@pytest.mark.django_db
+def test_a_list_shows_the_names_of_jobs_that_share_a_label(sign_in):
+    def shown():
+        pages = (f"/datasets/{Dataset.objects.get().id}/", "/search/?q=orders")
+        return [re.sub(r"<[^>]*>", "", client.get(page).text).count("wh.marts.shop.orders.build.run") for page in pages]
+
+    client, model = sign_in(), job_type("DBT", "MODEL")
+    send(event("wh.marts.shop.orders.build.run", outputs=["wh.marts.orders"], job_facets=model))
+    assert shown() == [0, 0]
+    send(event("wh.marts.shop.orders", 1, outputs=["wh.marts.orders"], job_facets=model))
+    assert shown() == [1, 1]

@@ -30,7 +30,7 @@ SCHEMA_HISTORY = 200  # the number of writes whose schemas are compared
 
 def anomaly_list(request: HttpRequest) -> HttpResponse:
     rows = queries.all_anomalies().filter(
-        containing(params.text(request, "q"), "sentence", "name", "kind", "dataset__name", "job__name")
+        containing(params.text(request, "q"), "sentence", "name", "label", "kind", "dataset__name", "job__name")
     )
     if kind := params.choice(request, "kind", queries.ANOMALY_KINDS):
         rows = rows.filter(kind=kind)

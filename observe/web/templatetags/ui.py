@@ -1,6 +1,7 @@
 """The tags and filters that every page is built from."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
@@ -117,6 +118,13 @@ def label(thing: Labelled) -> SafeString:
 @register.filter
 def plain_label(thing: Labelled) -> str:
     return plain(words(thing))
+
+
+@register.filter
+def shared_labels(jobs: Iterable[Labelled]) -> set[str]:
+    """Finds the labels that several jobs of a list have, as a dbt model's jobs under `dbt run` and `dbt build` do."""
+    counts = Counter(label for label, _ in {(job.label, job.name) for job in jobs if job.label})
+    return {label for label, count in counts.items() if count > 1}
 
 
 def _link(page: str, thing: Named | None) -> str:
