@@ -10,6 +10,9 @@ from lineage.events.schemas import ColumnChange
 Cause = Literal["bad_data", "code_change", "schema_change", "job_failure", "stale", "check_change"]
 Confidence = Literal["high", "medium", "low"]
 
+DATA_CAUSES = ("bad_data", "code_change", "schema_change")  # These leave wrong data, where the others leave none.
+ROWS, ANY_COLUMN = "", "*"  # These stand in the place of a suspect's column.
+
 
 class Ref(Struct, frozen=True, omit_defaults=True):
     """A dataset or a job."""
@@ -53,7 +56,8 @@ class Candidate(Struct, kw_only=True):
     cause: Cause
     confidence: Confidence
     summary: str  # This is the answer in one sentence. Here and in `evidence`, names stand between backticks.
-    evidence: list[str]
+    evidence: list[str]  # These few facts decide it.
+    background: list[str] = []  # These are the other facts, such as passing checks and usual counts.
     verified: bool = False  # A query found the defect there.
     findings: list[Finding] = []  # These are the queries behind the evidence.
     path: list[Hop] = []  # The path runs from the origin to the failure.
@@ -74,6 +78,17 @@ class Candidate(Struct, kw_only=True):
         return self.verified and self.confidence == "high"
 
 
+class Suspect(Struct, frozen=True, array_like=True):
+    """A column in which a failure may have begun."""
+
+    dataset_id: str
+    in_code: bool  # The fault would be in the code that makes the table, and not in what came in.
+    column: str
+    share: float
+
+
 class Trace(Struct):
     at: datetime | None = None  # This is the time of the failure.
     candidates: list[Candidate] = []
+    suspects: list[Suspect] = []  # These are listed where the answer is unsure.
+    moved_from: int = 0  # The first candidate had this place, until other failures agreed on it.

@@ -17,6 +17,7 @@ from observe.tracing.questions import BAD, Question, ask_of_result
 from observe.tracing.rows import ResultRow
 from observe.tracing.scoring import SCORER, Origin, Scorer, odds
 from observe.tracing.shared_tables import SharedTables, shared_tables
+from observe.tracing.suspects import suspects_of
 from observe.tracing.walk import Walk
 
 MAX_CANDIDATES = 8
@@ -55,8 +56,9 @@ def answer(question: Question | None, history: History, scorer: Scorer = SCORER)
     if question is None:
         return Trace(), set()
     walk = Walk(history, scorer)
-    candidates = [candidate for _, candidate in rank_origins(question, walk)]
-    return Trace(question.read.end, candidates), walk.consulted | {
+    ranked = rank_origins(question, walk)
+    suspects = suspects_of(question, walk, ranked, is_cut=len(ranked) == MAX_CANDIDATES)
+    return Trace(question.read.end, [candidate for _, candidate in ranked], suspects), walk.consulted | {
         question.job_id,
         *question.tables,
         *question.consulted,
