@@ -97,6 +97,8 @@ class Judge:
             finding = explaining(unexplained, judged, reading.profile)
             usual = [one.seen_at for one in self._by_day.values() if one.seen_at < reading.seen_at]
             good_at = max(usual, default=reading.at)
+            if reading.profile.day and reading.profile.day.past:  # Nobody looked, and the rows may have come all day.
+                good_at = min(good_at, reading.at.replace(hour=0))
             self.stretches.append(Stretch(reading, reading, good_at, finding, unexplained, baseline))
             self._extend(self.stretches[-1], reading)
 
