@@ -42,7 +42,8 @@ def fill(address: str, port: int) -> str:
     transport.close()
     _wait_for_worker()
     connections.connect(warehouse)
-    measure_now(Connection.objects.get(name="storefront"), lambda done, total: None)
+    for connection in Connection.objects.order_by("name"):
+        measure_now(connection, lambda done, total: None)
     _wait_for_worker()
     slas.create()
     team.create()
