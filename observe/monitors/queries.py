@@ -19,6 +19,7 @@ from observe.quality.models import Check
 URGENCY = [MonitorState.OFF, MonitorState.DORMANT, MonitorState.LEARNING, MonitorState.WATCHING, MonitorState.UNUSUAL]
 ANOMALY_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.COLUMN]
 TABLE_KINDS = [kind for kind in MonitorKind if kind != MonitorKind.DURATION]
+OF_A_COLUMN = [MonitorKind.COLUMN, MonitorKind.NULLS]
 # These say why a table has no monitor of a kind.
 MISSING = {
     MonitorKind.FRESHNESS: "No batch job has reported a write to it, and no connection measures it.",
@@ -60,6 +61,12 @@ def monitors_of(subject: int) -> QuerySet[Monitor]:
     return all_monitors().filter(subject=subject).order_by(rank_by("state", URGENCY).desc(), "kind", "name", "-last_at")
 
 
+def other_than_columns(dataset_id: int) -> QuerySet[Monitor]:
+    """Lists a table's monitors, without those that are shown with a profiled column."""
+    profiled = Monitor.objects.filter(subject=dataset_id, kind=MonitorKind.COLUMN).values("column")
+    return monitors_of(dataset_id).exclude(kind__in=OF_A_COLUMN, column__in=profiled)
+
+
 def recent_measurements(monitor: Monitor, count: int) -> list[Measurement]:
     """Lists the latest values that are in the monitor's present unit, oldest first."""
     return [row for row in monitor.measurements.order_by("-at", "-id")[:count] if row.unit == monitor.unit][::-1]
@@ -72,11 +79,21 @@ class KindCoverage(NamedTuple):
 
 
 def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
-    """Says for each table which kinds are watched, and why the others are not. Columns stand for nulls and values."""
+    """Says for each table which kinds are watched, and why the others are not. Columns stand for nulls and values.
+
+    A profiled column whose nulls are also reported by events is listed once, by the monitor that needs attention most.
+    """
     found: dict[tuple[int, str], list[Monitor]] = defaultdict(list)
     rows = Monitor.objects.defer("checkpoints").filter(subject__in=[dataset.id for dataset in datasets])
-    for monitor in rows.annotate(label=LABEL).order_by(rank_by("state", URGENCY).desc(), "name", "-last_at"):
-        found[monitor.subject, monitor.kind].append(monitor)
+    monitors = rows.annotate(label=LABEL).order_by(rank_by("state", URGENCY).desc(), "name", "-last_at")
+    profiled = {(one.subject, one.column) for one in monitors if one.kind == MonitorKind.COLUMN}
+    unlisted = set(profiled)
+    for monitor in monitors:
+        if monitor.kind not in OF_A_COLUMN or (place := (monitor.subject, monitor.column)) not in profiled:
+            found[monitor.subject, monitor.kind].append(monitor)
+        elif place in unlisted:
+            unlisted.remove(place)
+            found[monitor.subject, MonitorKind.COLUMN].append(monitor)
     return {
         dataset.id: [
             KindCoverage(kind, own := found[dataset.id, kind], reason(own[0], dataset) if own else MISSING[kind])

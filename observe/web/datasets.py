@@ -27,8 +27,7 @@ from observe.catalog.exposures.queries import reading
 from observe.catalog.trust import judge_trust
 from observe.common.durations import span
 from observe.incidents.queries import datasets_with_status, incidents_of_dataset, suspects
-from observe.monitors.queries import anomalies_at, coverage, monitors_of
-from observe.monitors.terms import MonitorKind
+from observe.monitors.queries import anomalies_at, coverage, other_than_columns
 from observe.quality.models import Check, TableQuality
 from observe.quality.queries import FAILING, SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension, TableStatus
@@ -140,8 +139,7 @@ def _grid(dataset: Dataset, checks: list[Check]) -> list[tuple[str, list[list[Ch
 
 
 def _monitors(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
-    of_table = monitors_of(dataset.id).exclude(kind=MonitorKind.COLUMN)
-    return {"page": paginate(request, of_table), **measured_table(request, dataset)}
+    return {"page": paginate(request, other_than_columns(dataset.id)), **measured_table(request, dataset)}
 
 
 def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:

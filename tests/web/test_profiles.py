@@ -12,9 +12,10 @@ from django.test.utils import CaptureQueriesContext
 from observe.demo.shop import sources
 from observe.incidents.models import Incident
 from observe.monitors.models import Anomaly, Monitor
+from observe.monitors.queries import coverage
 from observe.web.monitors.sparklines import sparkline
 from tests.support.derived import table
-from tests.support.events import at
+from tests.support.events import at, dataset, event
 from tests.support.world import world  # noqa: F401
 from tests.warehouses.conftest import make_shop, shop  # noqa: F401
 
@@ -103,3 +104,23 @@ def test_the_changes_to_a_small_table_are_listed(shop, sign_in):  # noqa: F811
 )
 def test_a_small_chart_stays_inside_its_box_and_does_not_magnify_noise(values, line):
     assert f'<path d="{line}"/>' in sparkline([(at(day=day), value) for day, value in enumerate(values)], (), "", "")
+
+
+@pytest.mark.slow
+def test_a_column_whose_nulls_events_report_too_is_listed_once(visits, sign_in):
+    visits.connect(measure=True, show_values=True, tables=[BY_DAY])
+    metrics = {"dataQualityMetrics": {"rowCount": 9, "columnMetrics": {"campaign": {"nullCount": 5}}}}
+    visits.world.send(event("check", 600, inputs=[dataset("visits") | {"inputFacets": metrics}]))
+    reported, client = Monitor.objects.get(kind="nulls").get_absolute_url(), sign_in("editor")
+
+    columns, _, others = page_of(client).partition("Other monitors")
+    assert (columns.count(reported), others.count(reported)) == (1, 0)
+    assert columns.count("Where not null:") == 1
+    (kinds,) = coverage([table("visits")]).values()
+    assert [one.kind for kind in kinds for one in kind.monitors if one.column == "campaign"] == ["column"]
+
+
+@pytest.mark.slow
+def test_a_table_is_not_called_good_on_a_day_of_its_history_that_was_bad(visits):
+    visits.connect(measure=True, tables=[BY_DAY])
+    assert (Anomaly.objects.get().at, Incident.objects.get().origin.good_at) == (at(720, -2), at(0, -2))

@@ -55,6 +55,8 @@ class ShownColumn(NamedTuple):
     figures: list[ShownFigure]
     main: ShownFigure | None  # This figure says most about the column at present.
     values: list[tuple[str, str]]  # These common values come with their shares, if the reader may see them.
+    has_nulls: bool  # The shares of the values leave the nulls out.
+    reported: Monitor | None  # This monitor judges the null counts that events give for the column.
 
 
 def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = None) -> list[ShownColumn]:
@@ -83,6 +85,8 @@ def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = N
     day = latest_day(dataset.id) if _may_see_values(request, dataset) else None
     types = {column_key(column["name"]): column.get("type") or "" for column in dataset.columns}
     places = {name: place for place, name in enumerate(types)}
+    of_events = Monitor.objects.filter(subject=dataset.id, kind=MonitorKind.NULLS).defer("checkpoints")
+    reported = {one.column: one for one in of_events}
     profiles = []
     for key, monitor in sorted(monitors.items(), key=lambda item: (places.get(item[1].column, len(places)), item[0])):
         figures = {
@@ -92,7 +96,8 @@ def profiles_of(request: HttpRequest, dataset: Dataset, only: Monitor | None = N
         }
         column = monitor.column
         shown = list(figures.values()), figures.get(main[key]), _common_values(day, column)
-        profiles.append(ShownColumn(monitor, types.get(column, ""), ongoing.get(key), *shown))
+        nulls = "nulls" in newest[key] and newest[key]["nulls"].value > 0, reported.get(column)
+        profiles.append(ShownColumn(monitor, types.get(column, ""), ongoing.get(key), *shown, *nulls))
     return profiles
 
 
