@@ -8,12 +8,13 @@ import msgspec
 import psycopg
 
 from tests.benchmarks.drills import damage, edits
+from tests.benchmarks.drills.airflow import AirflowProject
 from tests.benchmarks.drills.dbt import DbtProject
 from tests.benchmarks.drills.faults import Fault, Outcome, fails
 from tests.benchmarks.drills.warehouse import Warehouse
 from tests.support.services import Postgres
 
-PROJECTS = {"airline": DbtProject, "billing": DbtProject}
+PROJECTS = {"airline": DbtProject, "billing": DbtProject, "parcels": AirflowProject}
 KINDS = [*damage.KINDS, *edits.HARMFUL, "tightened_check"]
 TRIES_OF_A_KIND, SHARE_WITH_REFACTOR = 8, 0.3
 

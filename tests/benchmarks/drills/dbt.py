@@ -5,14 +5,11 @@ import json
 import lzma
 import re
 from functools import cache
-from pathlib import Path
 
 import psycopg
 
 from tests.benchmarks.drills import dbt_reports
-from tests.benchmarks.drills.faults import Code, Limit, Outcome
-
-DATA = Path(__file__).parent / "data"
+from tests.benchmarks.drills.faults import DATA, Code, Limit, Outcome
 
 
 class DbtProject:
@@ -50,7 +47,8 @@ class DbtProject:
     def report(self, fault, outcomes, day):
         return dbt_reports.report(self._edited(fault, first=not day), outcomes, day)
 
-    def build(self, db, fault, first=False):
+    def build(self, db, fault, day):
+        first = not day
         artifacts, outcomes, seeds = self._edited(fault, first)["artifacts"], {}, dict(self.seeds)
         for unit, old, new in fault.edits:
             if unit in seeds:

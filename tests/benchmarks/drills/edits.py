@@ -108,7 +108,7 @@ def _places(code, patterns):
         (one, found, choices)
         for one in code
         for pattern, choices in patterns
-        for found in re.finditer(pattern, _masked(one.text))
+        for found in re.finditer(pattern, _masked(one.text), re.IGNORECASE)
         if "\0" not in found[0]
     ]
 

@@ -1,8 +1,11 @@
 """A fault with its right answer, and how each step of a build ended."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+
+DATA = Path(__file__).parent / "data"
 
 
 class Edit(NamedTuple):

@@ -32,14 +32,16 @@ class Warehouse:
                 if day == HEALTHY_DAYS:
                     db.execute(project.churn)
                 with db.transaction(force_rollback=day == HEALTHY_DAYS):
-                    outcomes = project.build(db, Fault(), first=not day)
+                    outcomes = project.build(db, Fault(), day)
             assert not fails(outcomes), [item for item in outcomes.items() if item[1].status in ("fail", "error")]
             self.healthy.append(outcomes)
             self._recreate(f"{project.name}_{day}", "wh")
         del self.healthy[HEALTHY_DAYS:]
 
     def connect(self):
-        return psycopg.connect(self.url, autocommit=True, prepare_threshold=None, options="-c statement_timeout=20s")
+        # The planner expects one row from a filter on row_number(), and its nested loops then take seconds.
+        options = "-c statement_timeout=20s -c enable_nestloop=off"
+        return psycopg.connect(self.url, autocommit=True, prepare_threshold=None, options=options)
 
     def go_to(self, day):
         """After the healthy days comes the day of the fault: its rows have arrived, and nothing has been built."""
@@ -54,7 +56,7 @@ class Warehouse:
     def build(self, db, fault):
         if fault.sql:
             db.execute(fault.sql)
-        return self.project.build(db, fault)
+        return self.project.build(db, fault, HEALTHY_DAYS)
 
     def _recreate(self, name, template):
         self.postgres.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
