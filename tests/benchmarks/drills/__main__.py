@@ -1,6 +1,6 @@
 """How often the trace finds the origin of random faults in whole projects.
 
-uv run python -m tests.benchmarks.drills --seeds 0 20 [--projects airline,billing] [--ways events,all] [--cache FOLDER]
+uv run python -m tests.benchmarks.drills [--seeds A B] [--projects airline,billing] [--ways events,all] [--cache FOLDER]
 """
 
 import argparse
@@ -15,10 +15,13 @@ LEVELS = ("high", "medium", "low")
 
 def main():
     set_up()
-    from tests.benchmarks.drills.replay import PROJECTS, WAYS, replayed, table_of
+    from tests.benchmarks.drills.cases import KINDS, PROJECTS
+    from tests.benchmarks.drills.replay import WAYS, replayed, table_of
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", nargs=2, type=int, default=[0, 20], metavar=("A", "B"), help="from A up to B - 1")
+    parser.add_argument(
+        "--seeds", nargs=2, type=int, default=[0, len(KINDS)], metavar=("A", "B"), help="from A up to B - 1"
+    )
     parser.add_argument("--projects", type=some_of(PROJECTS), default=list(PROJECTS))
     parser.add_argument("--ways", type=some_of(WAYS), default=WAYS)
     parser.add_argument("--cache", type=Path, help="a folder that keeps the cases for the next run")

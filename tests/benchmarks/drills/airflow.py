@@ -54,6 +54,9 @@ class AirflowProject:
             if "max" in checks
         ]
 
+    def recompiled(self, fault):
+        return []
+
     def report(self, fault, outcomes, day):
         return {"events": airflow_reports.events(self, self._edited(fault, day), outcomes, day)}
 

@@ -80,6 +80,7 @@ class Cases(ExitStack):
             fault = edits.tightened(rng, self.project.limits())
         if fault:
             fault.kind = kind
+            fault.recompiled = self.project.recompiled(fault)
             if rng.random() < SHARE_WITH_REFACTOR:
                 fault.harmless = edits.harmless(rng, self._code, fault)
         return fault

@@ -9,7 +9,7 @@ from functools import cache
 import psycopg
 
 from tests.benchmarks.drills import dbt_reports
-from tests.benchmarks.drills.faults import DATA, Code, Limit, Outcome
+from tests.benchmarks.drills.faults import DATA, Code, Edit, Limit, Outcome
 
 
 class DbtProject:
@@ -43,6 +43,16 @@ class DbtProject:
             for key, node in self.nodes.items()
             if isinstance(most := node.get("test_metadata", {}).get("kwargs", {}).get("max_value"), int | float)
         ]
+
+    def recompiled(self, fault):
+        """A macro that asks the warehouse for a source's columns selects a null for one that was renamed."""
+        if fault.kind != "renamed":
+            return []
+        (source,) = [key for key in self.manifest["sources"] if self._tables([key]) == fault.datasets]
+        macros = self.manifest["macros"]
+        asking = {key for key, macro in macros.items() if "adapter.get_columns_in_relation" in macro["macro_sql"]}
+        readers = [key for key in self.manifest["child_map"][source] if asking & self._parts(key)]
+        return [Edit(key, f"cast({fault.columns[0]} as ", "cast(null as ") for key in readers]
 
     def report(self, fault, outcomes, day):
         return dbt_reports.report(self._edited(fault, first=not day), outcomes, day)
@@ -96,7 +106,7 @@ class DbtProject:
                 continue
             if other in above or (other.startswith("unit_test.") and key in parents[other]):
                 return True
-            if other.startswith("test.") and not _is_test(key) and above.issuperset(parents[other]):
+            if other.startswith("test.") and key.startswith("model.") and above.issuperset(parents[other]):
                 return True
         return False
 
@@ -105,6 +115,9 @@ class DbtProject:
         build = json.loads(self.recorded[first])
         manifest = build["artifacts"]["manifest"]
         results = {result["unique_id"]: result for result in build["artifacts"]["run_results"]["results"]}
+        for unit, old, new in fault.recompiled:
+            for holder in (manifest["nodes"][unit], results[unit]):
+                holder["compiled_code"] = holder["compiled_code"].replace(old, new, 1)
         for unit, old, new in fault.edits + fault.harmless:
             node = manifest["nodes"].get(unit) or manifest["macros"][unit]
             if unit in self.seeds:

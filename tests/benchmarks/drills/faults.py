@@ -17,7 +17,10 @@ class Edit(NamedTuple):
 
 
 class Fault(msgspec.Struct):
-    """Any of `datasets` is the right origin, and any of `columns` the right column. `harmless` changes no data."""
+    """Any of `datasets` is the right origin, and any of `columns` the right column.
+
+    `harmless` changes no data. `recompiled` is how compiled SQL changes because of the fault, with no edit by anyone.
+    """
 
     kind: str = ""
     what: str = ""
@@ -27,6 +30,7 @@ class Fault(msgspec.Struct):
     sql: str = ""
     edits: list[Edit] = []
     harmless: list[Edit] = []
+    recompiled: list[Edit] = []
 
 
 class Outcome(msgspec.Struct):
