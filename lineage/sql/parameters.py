@@ -7,7 +7,7 @@ edited it. A literal that differs on most runs of a job is a parameter, whatever
 import re
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -27,6 +27,7 @@ WORD = re.compile(r"\w+|[<>=]+")
 ALIAS = re.compile(r"\s+as\s+(\w+)", re.IGNORECASE)
 FEWEST_VALUES = 3  # A literal with only two values could be an edit and its reversal.
 FIXED_FOR = timedelta(days=2)  # A date that stayed the same for this long is code.
+FAR = timedelta(days=35)  # No date that is templated from the time of a run is further from it than a month's start.
 
 # A literal is known by the words beside it, so that it is recognised after an edit elsewhere in the SQL.
 Position = tuple[str, int]
@@ -71,7 +72,27 @@ def _is_parameter(values: list[tuple[datetime, str]]) -> bool:
         return False
     first: dict[str, datetime] = {}
     was_fixed = any(at - first.setdefault(text, at) >= FIXED_FOR and DATE.search(text) for at, text in values)
+    was_fixed |= _ignores_the_clock(values)
     return len(set(map(without_dates, texts))) == 1 and (not was_fixed or len(first) >= FEWEST_VALUES)
+
+
+def _ignores_the_clock(values: list[tuple[datetime, str]]) -> bool:
+    """Tells whether a date was the same in several runs while far from their time, and then jumped.
+
+    A templated date is near the time of its run. In a backfill it is not, but there it moves a day at a time.
+    """
+    (at, old), (_, new) = values[0], values[-1]
+    if [text for _, text in values[:2]] != [old, old] or not ((before := _day(old)) and (after := _day(new))):
+        return False
+    return abs(before - at.date()) > FAR and abs(after - before) > timedelta(days=1)
+
+
+def _day(text: str) -> date | None:
+    found = DATE.search(text)
+    try:
+        return date.fromisoformat(re.sub(r"\D", "", found[0])[:8]) if found else None
+    except ValueError:  # The pattern also matches a day that its month lacks.
+        return None
 
 
 @lru_cache(maxsize=2048)

@@ -1,97 +1,89 @@
-"""Puts an anomaly whose own trace is unsure with a surer fault that began upstream of it at about the same time."""
+"""Moves unsure failures to the origin that they agree on with others, and queues the others that must then move."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
-from typing import NamedTuple
 
+import msgspec
 from django.db.models import F, Q
 
-from lineage.core.pairs import grouped
 from lineage.events.values import LATEST
-from lineage.store.bulk import select_links, update
+from lineage.store.bulk import select_ids
+from observe.incidents.agreement import ANOMALY_WINDOW, Agreement, Stance
+from observe.incidents.failures import make_due
 from observe.incidents.keys import dataset_key
 from observe.incidents.models import Failure, TraceDependency
-from observe.tracing.answer import Candidate
+from observe.tracing.answer import DATA_CAUSES, Candidate, Suspect, Trace
+from observe.tracing.state import HORIZON
 
-TOGETHER = timedelta(days=1)  # An anomaly that begins further than this from a fault may well have another cause.
-CONFIDENCES = ("low", "medium", "high")
-
-
-class Rival(NamedTuple):
-    """A failure, with what its trace says of its origin."""
-
-    key: int
-    started_at: datetime
-    ended_at: datetime | None
-    confidence: str
-    column: str | None
-    whole_rows: bool
-
-    def explains(self, anomaly: Failure, suspected: Candidate) -> bool:
-        """`suspected` is what the anomaly's own trace says of this failure's origin.
-
-        Wrong values in a column explain missing or extra rows only if that trace was led to the column, as to a key.
-        """
-        began = anomaly.started_at
-        is_together = abs(began - self.started_at) <= TOGETHER and began <= (self.ended_at or LATEST)
-        is_vague = suspected.column is None and not suspected.whole_rows
-        fits = self.whole_rows or self.column in (None, suspected.column) or is_vague
-        return is_together and fits and CONFIDENCES.index(self.confidence) > sureness(anomaly)
+AGREED = "Other failures of the same time lead here too."
 
 
-def sureness(failure: Failure) -> int:
-    """Ranks an anomaly of the data by the confidence of its trace. Any other failure ranks above them all."""
-    origin = failure.origin if failure.kind == Failure.Kind.ANOMALY else None
-    is_of_data = origin and origin.dataset and origin.cause not in ("job_failure", "stale")
-    return CONFIDENCES.index(origin.confidence) if origin and is_of_data else len(CONFIDENCES)
-
-
-def surer_keys(failures: Collection[Failure]) -> dict[int, int]:
-    """Gives each unsure anomaly the key of the surest fault that is among its own candidates, if there is one.
-
-    Each of `failures` has its own key. The failures that are surer than they are have been saved.
-    """
-    unsure = [one for one in failures if sureness(one) < CONFIDENCES.index("high")]
-    if not unsure:
+def agree(failures: Collection[Failure]) -> dict[int, int]:
+    """Puts the agreed candidate first in each failure's answer. Returns the keys of those that follow others."""
+    traces = {one: _alone(one.trace) for one in failures if one.kind != Failure.Kind.SLA and one.origin}
+    if not traces:
         return {}
-    suspects = {
-        failure.id: {dataset_key(int(one.dataset.id)): one for one in failure.trace.candidates if one.dataset}
-        for failure in unsure
-    }
-    near = Failure.objects.filter(_about_then(unsure), key__in=set().union(*suspects.values()), retracted=False)
-    best = (F(f"answer__candidates__0__{name}") for name in ("confidence", "column", "whole_rows"))
-    rows = near.exclude(id__in=suspects).values_list("key", "started_at", "ended_at", *best)
-    rivals = grouped((row[0], Rival(*row)) for row in rows if row[3] in CONFIDENCES)
-    found: dict[int, int] = {}
-    for failure in unsure:
-        surer = [
-            (-CONFIDENCES.index(rival.confidence), key != failure.key, rival.started_at, key)
-            for key, suspected in suspects[failure.id].items()
-            for rival in rivals[key]
-            if rival.explains(failure, suspected)
-        ]
-        found |= {failure.id: min(surer)[-1]} if surer else {}
+    own = {one: _stance(one, trace.candidates[0], trace.suspects) for one, trace in traces.items() if not one.retracted}
+    others = _others(traces)
+    agreement, keys = Agreement([*own.values(), *(stance for _, stance in others)]), {}
+    for failure, stance in own.items():
+        trace = traces[failure]
+        listed = [one.dataset.id if one.dataset and one.cause in DATA_CAUSES else "" for one in trace.candidates]
+        if table := agreement.table_for(stance, listed):
+            keys[failure.id], trace.follows = dataset_key(int(table)), table
+        if table and table in listed:
+            trace.moved_from = listed.index(table)
+            trace.candidates.insert(0, trace.candidates.pop(trace.moved_from))
+            trace.candidates[0].evidence.insert(0, AGREED)
+        if table or (failure.answer or {}).get("follows"):
+            failure.answer = msgspec.to_builtins(trace)
+
+    # Only a new trace queues other failures, and they keep their traces, so no two queue each other in turn.
+    if any(one.retrace or one.retracted for one in traces):
+        moving = [one for one, stance in others if not one.due and agreement.table_for(stance) != one.trace.follows]
+        live_at = min((one.live_at for one in traces if one.live_at), default=None)
+        news = {one.id for one in moving if one.kind != Failure.Kind.ANOMALY and not one.ended_at}
+        make_due(list(news), live_at, retrace=False)
+        make_due([one.id for one in moving if one.id not in news], None, retrace=False)
+    return keys
+
+
+def _alone(trace: Trace) -> Trace:
+    """Gives the trace as it was before any agreement."""
+    if trace.moved_from:
+        moved = trace.candidates.pop(0)
+        moved.evidence = [sentence for sentence in moved.evidence if sentence != AGREED]
+        trace.candidates.insert(trace.moved_from, moved)
+    return Trace(trace.at, trace.candidates, trace.suspects)
+
+
+def _stance(failure: Failure, origin: Candidate, suspects: list[Suspect]) -> Stance:
+    is_anomaly = failure.kind == Failure.Kind.ANOMALY
+    return Stance(failure.id, is_anomaly, failure.started_at, failure.ended_at or LATEST, origin, suspects)
+
+
+def _others(traces: dict[Failure, Trace]) -> list[tuple[Failure, Stance]]:
+    """Reads the failures of about the same time whose traces looked at these suspects, or that share a key with these.
+
+    They come without their candidates, and must therefore never be saved.
+    """
+    tables = {int(one.dataset_id) for trace in traces.values() for one in trace.suspects}
+    is_sure = not tables
+    tables |= {int(one.dataset.id) for trace in traces.values() for one in trace.candidates[:1] if one.dataset}
+    times = [one.traced_at for one in traces]
+    first, last = min(times) - ANOMALY_WINDOW, max(times) + ANOMALY_WINDOW
+    span = (first + HORIZON, last + HORIZON)
+    ids = select_ids(TraceDependency, "failure_id", "dataset_id", tables, "until BETWEEN %s AND %s", *span)
+    related = Q(id__in=ids) | Q(key__in={one.key for one in traces} - {None}, traced_at__range=(first, last))
+    rows = Failure.objects.filter(related, retracted=False).exclude(id__in=[one.id for one in traces])
+    rows = rows.exclude(kind=Failure.Kind.SLA).defer("answer")
+    if is_sure and not rows.filter(answer__suspects__0__isnull=False).exists():
+        return []
+    names = ("candidates__0", "candidates__1", "suspects", "moved_from", "follows")
+    found = []
+    for failure in rows.annotate(**{f"own_{place}": F(f"answer__{name}") for place, name in enumerate(names)}):
+        best, second, suspects, moved_from, follows = (getattr(failure, f"own_{place}") for place in range(len(names)))
+        if best:
+            failure.answer = {"follows": follows and str(follows)}
+            origin = msgspec.convert(second if moved_from else best, Candidate)
+            found.append((failure, _stance(failure, origin, msgspec.convert(suspects or [], list[Suspect]))))
     return found
-
-
-def _about_then(failures: Collection[Failure]) -> Q:
-    starts = [one.started_at for one in failures]
-    return Q(started_at__range=(min(starts) - TOGETHER, max(starts) + TOGETHER))
-
-
-def requeue_unsure(settled: Collection[Failure], moved_from: Collection[int]) -> None:
-    """Queues the unsure anomalies that may now follow one of these failures, or that followed a key which has moved."""
-    leaders: dict[int | None, int] = {}  # Each key has the confidence of its surest failure.
-    for one in settled:
-        if origin := one.origin:
-            leaders[one.key] = max(leaders.get(one.key, 0), CONFIDENCES.index(origin.confidence))
-    unsure = Failure.objects.filter(_about_then(settled), kind=Failure.Kind.ANOMALY, ended_at=None, due=False)
-    rows = unsure.values_list("id", "key", F("answer__candidates__0__confidence"))
-    ids = {one.id for one in settled}
-    known = {id: (key, level) for id, key, level in rows if level in CONFIDENCES[:-1] and id not in ids}
-    due = {id for id, (key, _) in known.items() if key in moved_from}
-    for id, table in select_links(TraceDependency, "dataset_id", "failure_id", known):
-        key, level = known[id]
-        if key != dataset_key(table) and leaders.get(dataset_key(table), 0) > CONFIDENCES.index(level):
-            due.add(id)
-    update(Failure, [{"id": id, "due": True} for id in due])

@@ -18,7 +18,7 @@ from observe.incidents.assignment import assign_incidents
 from observe.incidents.backlog import REVIEWS
 from observe.incidents.edits import join_by_edit, mark_edits
 from observe.incidents.failures import LOCK
-from observe.incidents.followers import requeue_unsure, sureness, surer_keys
+from observe.incidents.followers import agree
 from observe.incidents.grouping import FLAP_WINDOW, TracedFailure, group
 from observe.incidents.keys import key_of, requeue_followers
 from observe.incidents.models import Failure, TraceDependency
@@ -136,23 +136,20 @@ def settle(failures: list[Failure]) -> None:
         return
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
+    followed = agree(failures)
     mark_edits(failures)
-    # Jobs come first, then checks and sure anomalies, then unsure ones, and then missed SLAs, because each of those
-    # can take its key from an earlier one.
+    # Jobs come first, then checks and anomalies, and then missed SLAs. Each can take its key from an earlier one.
     moved = []
     for _, group_of_rank in groupby(sorted(failures, key=_precedence), _precedence):
         of_rank = {failure: failure.key for failure in group_of_rank}
-        for failure in of_rank:
-            failure.key = key_of(failure)
-        followed, rows = surer_keys(of_rank), []
+        rows = []
         for failure, old in of_rank.items():
-            failure.key = followed.get(failure.id, failure.key)
+            failure.key = followed.get(failure.id) or key_of(failure)
             rows.append({name: getattr(failure, name) for name in ("id", "answer", "key", "edit", "label")} | SETTLED)
             keys.add(failure.key)
             moved += [(failure, old)] if old != failure.key and failure.kind != Failure.Kind.SLA else []
         update(Failure, rows)
     requeue_followers(moved, {failure.id for failure in failures})
-    requeue_unsure(failures, {old for _, old in moved if old})
 
     # A weekly check can fail long after the fault, and after other checks that found it have recovered.
     since = min(min(failure.started_at, _member(failure).maybe_bad_at) for failure in failures) - FLAP_WINDOW
@@ -172,8 +169,8 @@ def settle(failures: list[Failure]) -> None:
     assign_incidents(join_by_edit(groups), retracted, {failure.id for failure in failures}, live)
 
 
-def _precedence(failure: Failure) -> tuple[bool, bool, int]:
-    return failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA, -sureness(failure)
+def _precedence(failure: Failure) -> tuple[bool, bool]:
+    return failure.kind != Failure.Kind.JOB, failure.kind == Failure.Kind.SLA
 
 
 def _with_origins(rows: QuerySet[Failure]) -> dict[int, Failure]:

@@ -84,11 +84,12 @@ class Suspect(Struct, frozen=True, array_like=True):
     dataset_id: str
     in_code: bool  # The fault would be in the code that makes the table, and not in what came in.
     column: str
-    share: float
+    odds: float  # These are against the trace's best candidate.
 
 
 class Trace(Struct):
     at: datetime | None = None  # This is the time of the failure.
     candidates: list[Candidate] = []
     suspects: list[Suspect] = []  # These are listed where the answer is unsure.
-    moved_from: int = 0  # The first candidate had this place, until other failures agreed on it.
+    follows: str | None = None  # The failure agrees with others on this dataset, which was not its own first choice.
+    moved_from: int = 0  # That dataset's candidate, which is now the first, had this place.

@@ -8,7 +8,7 @@ from lineage.events.datasets import column_key
 from lineage.events.labels.marks import quoted
 from lineage.graph.walk import next_tables
 from observe.quality.values import is_true_or_false
-from observe.tracing.defects import CATCHES, defects_found
+from observe.tracing.defects import CATCHES, compares_tables, defects_found
 from observe.tracing.evidence.checks import PASSED, clearance, results_in
 from observe.tracing.history import History, Span
 from observe.tracing.hypotheses import Hypothesis, Reading, ReadWindow, TableRead
@@ -120,6 +120,7 @@ def _other_checks(tables: list[int], rivals: dict[int, Reached], read: Reading, 
     began = min(rival.examined.state.good_at or read.start - HORIZON for rival in rivals.values())
     history.load_checks(tables)
     checks = [(table, check) for table in tables for check in history.checks[table] if check.category in CATCHES]
+    checks = [(table, check) for table, check in checks if not compares_tables(check)]
     # Whole hours are loaded, so that failures of about the same time share the rows.
     span = (began.replace(minute=0, second=0, microsecond=0), until.replace(minute=59, second=59, microsecond=999_999))
     spans: list[Span] = [(check.id, *span) for _, check in checks]

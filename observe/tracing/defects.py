@@ -21,6 +21,7 @@ CATCHES: dict[str, tuple[Defect, ...]] = {
 OF_FIGURES: dict[str, Defect] = {"nulls": "nulls", "repeats": "duplicates", "zeros": "low", "minus_ones": "low"}
 FLOOR = re.compile(r">|(?<![a-z])min(?![a-z])")
 CEILING = re.compile(r"<|(?<![a-z])max(?![a-z])")
+COMPARES_TABLES = re.compile(r"equal_rowcount|fewer_rows_than|(?<![a-z])equality|equal_other_table")
 FINDS_GAPS = re.compile(r"data_for_every|sequential_values|(?<![a-z])(gaps?|missing_(days|dates|periods))(?![a-z])")
 
 
@@ -56,6 +57,11 @@ def defect_of_column(anomaly: Anomaly) -> tuple[str | None, Defect]:
 
 def finds_gaps(check: CheckRow) -> bool:
     return bool(FINDS_GAPS.search(f"{check.kind} {check.name.replace(check.column, '')}".lower()))
+
+
+def compares_tables(check: CheckRow) -> bool:
+    """Such a check shows only that two tables differ, and so says nothing of either by itself."""
+    return bool(COMPARES_TABLES.search(check.kind))
 
 
 def counts_bad_rows(check: CheckRow, result: ResultRow) -> bool:

@@ -1,10 +1,11 @@
 """Turns a scored origin into a candidate: its run, confidence, path, evidence and summary."""
 
 from django.utils.text import capfirst
+from msgspec.structs import replace
 
 from observe.common.wording import stamp
 from observe.tracing.answer import Candidate, Hop, Ref
-from observe.tracing.evidence import WEAK, Evidence
+from observe.tracing.evidence import WEAK, Evidence, edits
 from observe.tracing.evidence.checks import NEWLY_FAILS
 from observe.tracing.evidence.findings import caveat, finding_on
 from observe.tracing.history import History
@@ -16,26 +17,30 @@ from observe.tracing.state import TableState
 from observe.tracing.walk import Walk
 from observe.tracing.wording import WORDS, hedged, listed, summary
 
+HEDGED = (edits.MODEL_SKIPPED, edits.READERS_SKIPPED, edits.UNCLEAR)  # Other ready summaries state a plain fact.
+MOST_FACTS = 3  # This many sentences lead. The others are background.
 MOST_FINDINGS = 4  # The sentence about a candidate's queries quotes this many.
 
 
 def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals: list[Origin]) -> Candidate:
     """`share` is the origin's part of all the odds, and `rivals` are the closest other origins."""
     if origin.ready:
-        origin.ready.confidence = walk.scorer.confidence(share, origin.ready.confidence == "high")
-        return origin.ready
+        return _hedge_ready(origin, origin.ready, share, walk, rivals)
     assert origin.reached
     history, sought, path = walk.history, origin.reached.hypothesis, origin.reached.path()
     examined, reason = origin.reached.examined, next(iter(origin.reasons), None)
     state, found = examined.state, examined.found
 
     # The defect was seen in the origin if a check, a count or a query there shows it. Otherwise it is only inferred.
-    seen = examined.is_bad or len(path) == 1 or bool(found and found.firm)
+    is_bad = examined.is_bad and any(one.kind.says == "bad" and one.strength > WEAK for one in examined.evidence)
+    seen = is_bad or len(path) == 1 or bool(found and found.firm)
     is_source = not any(branch.lineage.inputs for branch in state.branches)
     has_reason = reason is not None and reason.supports_origin
-    supported = has_reason or inputs_cleared(examined, walk.examined) or (seen and is_source)
+    # SQL that is known to be the same makes no new defect from good inputs, so then the trace has missed something.
+    is_left = inputs_cleared(examined, walk.examined) and (origin.cause != "bad_data" or is_source or found is not None)
+    supported = has_reason or is_left or (seen and is_source)
     is_one_sided = any("one_side_only" in step for _, step in question.starts)
-    confidence = walk.scorer.confidence(share, supported and (has_reason or not is_one_sided))
+    confidence = walk.scorer.confidence(share, supported and (has_reason or not is_one_sided), rests_on_edit(origin))
     write = _culprit(reason, state, question)
     run = history.run(write.run_id) if write and origin.cause != "stale" else None
     good_at, bad_at = (reason and reason.between) or (state.good_at, write.at if write else state.bad_at)
@@ -49,7 +54,7 @@ def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals
         cause=origin.cause,
         confidence=confidence,
         summary="",
-        evidence=_evidence(origin, path, write, walk),
+        evidence=[],
         verified=found is not None,
         path=[_hop(step, history) for step in path],
         whole_rows=any(one.defect in ROW_DEFECTS or (one.column is None and not one.vague) for one in defects),
@@ -60,15 +65,36 @@ def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals
         bad_at=bad_at,
         maybe_bad_at=first.at if first and origin.cause != "stale" and not (state.live and write is None) else None,
     )
+    doubts = _doubts(origin, share, rivals, walk) if confidence != "high" else []
     if is_one_sided:
-        candidate.evidence.append("The check also reads a table that its events do not name, which was not searched.")
+        doubts.append("The check also reads a table that its events do not name, which was not searched.")
+    facts, normal = _facts(origin, path, write, walk)
+    count = max(MOST_FACTS - len(doubts), MOST_FACTS - 1)
+    candidate.evidence = facts[:count] + doubts
+    candidate.background = [one for one in facts[count:] + normal if one != question.anomaly]
     loads = 0 if state.live else len(state.suspects)
     candidate.summary = summary(candidate, defects, reason.kind.act if reason else "", loads)
     if confidence != "high":
         candidate.summary = hedged(candidate.summary, confidence)
-        if walk.scorer.reaches(share, "plausible") and not walk.scorer.reaches(share, "high"):
-            candidate.evidence.append(_thinness(rivals, history))
     return candidate
+
+
+def _hedge_ready(origin: Origin, candidate: Candidate, share: float, walk: Walk, rivals: list[Origin]) -> Candidate:
+    """A question can be answered many times, so its own candidate is left as it is."""
+    confidence = walk.scorer.confidence(share, candidate.confidence == "high", rests_on_edit(origin))
+    candidate = replace(candidate, confidence=confidence, evidence=[*candidate.evidence], path=[*candidate.path])
+    if confidence != "high" and origin.reasons:
+        candidate.evidence += _doubts(origin, share, rivals, walk) if rivals else []
+        if origin.reasons[0].kind in HEDGED:
+            candidate.summary = hedged(candidate.summary, confidence)
+    return candidate
+
+
+def rests_on_edit(origin: Origin) -> bool:
+    """Tells whether all the reasons are edits of SQL or of a seed, and no query has confirmed them."""
+    is_confirmed = origin.reached is not None and origin.reached.examined.found is not None
+    is_edit = (one.kind.source == "code" and one.kind.cause in ("code_change", "bad_data") for one in origin.reasons)
+    return bool(origin.reasons) and all(is_edit) and not is_confirmed
 
 
 def _culprit(reason: Evidence | None, state: TableState, question: Question) -> Write | None:
@@ -98,31 +124,33 @@ def _hop(step: Reached, history: History) -> Hop:
     return Hop(dataset, step.hypothesis.column, job, "failed" if failed else "passed" if passed else "unchecked")
 
 
-def _evidence(origin: Origin, path: list[Reached], write: Write | None, walk: Walk) -> list[str]:
+def _facts(origin: Origin, path: list[Reached], write: Write | None, walk: Walk) -> tuple[list[str], list[str]]:
+    """Lists the facts that speak for an origin, the most telling first, and then what was found to be normal."""
     table, examined, graph = path[0].hypothesis.table, path[0].examined, walk.examined
     sentences = [found.sentence for found in origin.reasons]
     signs = [one for step in path for one in step.examined.evidence if one.sentence]
-    sentences += [one.sentence for one in signs if one.kind.says == "bad"][:4]
-    sentences += _where_rows_stay(path, write, walk)
+    bad = list(dict.fromkeys(one.sentence for one in signs if one.kind.says == "bad"))[:4]
+    sentences += bad[:1] + _where_rows_stay(path, write, walk)
     if write is None and not origin.reasons:
         sentences += _stretch(examined.state)
+    if origin.agreeing:
+        sentences.append(f"Other failed checks lead here too: {listed(origin.agreeing)}.")
+    sentences += bad[1:]
+    if not origin.reasons:
+        sentences += _by_elimination(origin, [step.examined.state for step in path], walk.history)
 
     # Each cleared input gets one sentence, about the version that the blamed run read if there is such a run.
     cleared = [one for one in examined.next if one.table != table and one in graph and graph[one].is_clean()]
     cleared = examined.likeliest_first(sorted(cleared, key=lambda one: not _was_read_by(one, write)))
     by_input = {one.table.dataset_id: one for one in reversed(cleared)}
-    sentences += [sign.sentence for one in cleared if one in by_input.values() and (sign := graph[one].sign)][:2]
+    normal = [sign.sentence for one in cleared if one in by_input.values() and (sign := graph[one].sign)][:2]
     # A usual count does not speak against a run that came twice or not at all.
     by_run = any(one.kind.source == "run" for one in origin.reasons)
     against = [one for one in signs if one.kind.says == "clean" and one.strength > WEAK and not one.narrows_to]
-    sentences += [f"Against it: {one.sentence}" for one in against if not (by_run and one.kind.source == "count")][:2]
-    if origin.agreeing:
-        sentences.append(f"Other failed checks lead here too: {listed(origin.agreeing)}.")
+    normal += [f"Against it: {one.sentence}" for one in against if not (by_run and one.kind.source == "count")][:2]
     if origin.passing:
-        sentences.append(f"Against it: {listed(origin.passing)} would have caught this, and passed.")
-    if not origin.reasons:
-        sentences += _by_elimination(origin, [step.examined.state for step in path], walk.history)
-    return list(dict.fromkeys(filter(None, sentences)))
+        normal.append(f"Against it: {listed(origin.passing)} would have caught this, and passed.")
+    return list(dict.fromkeys(filter(None, sentences))), list(dict.fromkeys(filter(None, normal)))
 
 
 def _was_read_by(sought: Hypothesis, write: Write | None) -> bool:
@@ -163,11 +191,21 @@ def _by_elimination(origin: Origin, states: list[TableState], history: History) 
     return sentences
 
 
-def _thinness(rivals: list[Origin], history: History) -> str:
+def _doubts(origin: Origin, share: float, rivals: list[Origin], walk: Walk) -> list[str]:
+    """Names the rivals that remain beside an origin that is likely and not sure."""
+    scorer, history = walk.scorer, walk.history
+    by_edit = origin.reached is not None and rests_on_edit(origin)
+    if not scorer.reaches(share, "plausible") or (scorer.reaches(share, "high") and not by_edit):
+        return []
+    rivals = [one for one in rivals if scorer.is_close(one, rivals[0], "alternative_margin")]
     names = [f"`{history.dataset(one.reached.hypothesis.table.dataset_id).name}`" for one in rivals if one.reached]
-    models = [one.ready for one in rivals if one.ready and not one.ready.has_table]
+    models = [one.ready for one in rivals if one.ready and one.cause == "code_change"]
     names += [f"the SQL of `{model.dataset.name}`" for model in models if model.dataset]
-    return "The evidence is thin" + (f": it may instead have begun in {' or '.join(names)}." if names else ".")
+    names += [
+        f"`{one.ready.dataset.name}`" for one in rivals if one.ready and one.ready.dataset and one.cause == "bad_data"
+    ]
+    lead = "An edit can be harmless" if by_edit else "The evidence is thin"
+    return [lead + (f": it may instead have begun in {' or '.join(names)}." if names else ".")]
 
 
 def _suggestion(origins: list[Origin], history: History) -> str | None:
@@ -175,7 +213,7 @@ def _suggestion(origins: list[Origin], history: History) -> str | None:
     for reached in (origin.reached for origin in origins if origin.reached):
         (key, _), column, defect = reached.hypothesis
         is_checked = any(one.kind.source in ("check", "query") for one in reached.examined.evidence)
-        if not is_checked and key not in history.failed_tables and defect not in ("blocked", "broken"):
+        if not is_checked and key not in history.failed_tables and defect not in ("blocked", "broken", "altered"):
             kind = WORDS[defect][1] if defect in WORDS else "A row-count" if column is None else "A not-null or range"
             return f"{kind} check on `{history.dataset(key).name}{f'.{column}' if column else ''}` would settle it."
     return None

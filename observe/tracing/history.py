@@ -127,6 +127,9 @@ class History:
     def run(self, key: int) -> RunRow | None:
         return self.get(_runs, key)
 
+    def runs(self, keys: Iterable[int]) -> Mapping[int, RunRow | None]:
+        return self.load(_runs, keys)
+
     def same_pipeline_run(self, run_id: int | None, result: ResultRow) -> bool:
         # A check that belongs to no pipeline is its own root, so the run need not be looked up.
         if run_id is None or result.root_id == result.run_id:

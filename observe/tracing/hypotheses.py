@@ -20,6 +20,7 @@ Defect = Literal[
     "stale",
     "blocked",  # This is whatever kept a job downstream from running.
     "broken",  # A query needs a column or a table, and cannot find it.
+    "altered",  # A column was dropped, renamed or retyped, to judge by what a query that reads it did.
     "unknown",
 ]
 ROW_DEFECTS = ("lost", "extra", "duplicates")

@@ -61,6 +61,16 @@ def sides_of(check: CheckRow, definition: Definition, reads: list[TableRead], hi
     return Sides(tables if low <= 0 else [], tables if low >= 0 else [], is_partial=not refers_to_itself)
 
 
+def with_other_table(definition: Definition, reads: list[TableRead], history: History) -> list[TableRead]:
+    """Adds the table that a comparison of two tables reads, where its tool reported it on one."""
+    if len(reads) != 1:
+        return reads
+    named = _tables_named(_tables_of_models(definition.other_model or (), reads[0], history), reads[0], history)[:1]
+    return list(
+        dict.fromkeys([*reads, *(named or _tables_named(analyse(definition.content).reads, reads[0], history))])
+    )
+
+
 def _tables_of_models(models: Sequence[str], own: TableRead, history: History) -> list[str]:
     """Gives the names of these models' tables, without their schemas. An alias makes one differ from its model's."""
     namespace = normalise_namespace(history.dataset(own.dataset_id).namespace)

@@ -9,35 +9,34 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lineage.events.datasets import column_key
 from lineage.events.facts import UNIT_TEST, Definition
 from lineage.events.labels.marks import opening, quoted, words
 from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
-from lineage.store.models import Dependency, Edge, Job, Name, Output
+from lineage.store.models import Dependency, Edge, Job, Name
 from lineage.store.rows import datasets_of
 from observe.monitors.models import Anomaly
 from observe.monitors.terms import MonitorKind
 from observe.quality.rows import CheckTableRow, in_order
+from observe.tracing import breakages
 from observe.tracing.answer import Candidate, Cause, Hop
 from observe.tracing.defects import defect_of_column, defects_found, finds_gaps
 from observe.tracing.evidence import Evidence, edits
+from observe.tracing.failed_runs import COMPLETED, Ready, failed_run, runs_of, table_reads
 from observe.tracing.history import DEPTH, History
-from observe.tracing.hypotheses import Defect, Hypothesis, Reading, ReadWindow, TableRead
+from observe.tracing.hypotheses import Defect, Hypothesis, Reading, TableRead
 from observe.tracing.inlined import follow_models, inlined_model, model_id, readers_of
-from observe.tracing.rows import CheckRow, ResultRow, RunRow, Write
-from observe.tracing.starts import WORD, breakage_starts, check_starts
+from observe.tracing.rows import CheckRow, ResultRow, Write
+from observe.tracing.starts import check_starts
 from observe.tracing.state import INSTANT
 from observe.tracing.steps import Lead
 from observe.tracing.wording import first_line
 
 BAD = "outcome IN ('failed', 'error')"
 UNSEEN_GAP = timedelta(hours=36)
-COMPLETED = "step = '' AND state = 'completed'"
-SHARED_JOB_DEPTH = 200  # Where one job runs in several targets, this many runs are searched for those of one target.
-
-Ready = tuple[Evidence | None, Candidate]  # This candidate needs no walk. It comes with the edit behind it, if any.
 
 
 class Question(NamedTuple):
@@ -112,6 +111,8 @@ def _ask_of_failure(
     if definition.kind == UNIT_TEST and failure.outcome == "failed" and tables:
         broken = _broken_model(check, failure, passes, tables[0], history)
         return Question(check_id, read, [], [(None, broken)], tables, check.job_id, bool(passes))
+    replaced = None if passes else edits.of_replaced_check(check, failure, tables, history)
+    passes = replaced.passes if replaced else passes
     good = Reading.by_check(passes[0]) if passes else _stand_in_pass(check, definition, failure, tables)
     if passes and finds_gaps(check):
         # A missing day is no gap until a later day arrives, so the last pass says nothing of the days just before it.
@@ -120,15 +121,18 @@ def _ask_of_failure(
         good = Reading.by_check((earlier or passes)[-1])
     guessed = not tables and failure.outcome == "failed"
     consulted = sorted(datasets_of(definition.also_reads).values())
-    reads = _table_reads(_awaited_tables(check.job_id) if guessed else tables + consulted, read, good, history)
+    reads = table_reads(_awaited_tables(check.job_id) if guessed else tables + consulted, read, good, history)
 
     ready: list[Ready] = []
     about = partial(_about_check, check, failure, tables, history)
     if failure.outcome == "error":
-        starts = breakage_starts(failure.message, definition.content, [check.column] if check.column else [], reads)
         why = f": {first_line(failure.message)}" if failure.message else ", and its tool sent no reason"
-        reason = f"{quoted(check)} could not run{why}".removesuffix(".") + "."
-        ready.append((None, about("job_failure", "could not run.", reason)))
+        own = about("job_failure", "could not run.", f"{quoted(check)} could not run{why}".removesuffix(".") + ".")
+        query = breakages.Query(definition.content, "", reads)
+        starts = breakages.missing_columns(failure.message, query, [check.column] if check.column else [])
+        case, leads = _why_it_could_not_run(check, failure.message, query, history) if passes else (None, [])
+        starts += leads
+        ready.append((case, replace(own, confidence="low") if case else own))
     else:
         starts = check_starts(check, definition, defects_found(check, failure), reads, history)
         if not tables:
@@ -144,15 +148,30 @@ def _ask_of_failure(
     models = {table: model for table, model in found.items() if model}
     starts, model_edits = follow_models(starts, models, history.job(check.job_id), history) if models else (starts, [])
     # A check's SQL includes that of its inlined models, so an edit to one of those looks like an edit to the check.
-    if not any(model.diff for model in models.values()) and (edit := edits.of_check(check, failure, passes)):
+    edit = replaced.edit if replaced else edits.of_check(check, failure, passes)
+    if edit and not any(model.diff for model in models.values()):
         ending = "; the data has not changed." if edit.kind is edits.EXPLAINS else "."
         edited = about("check_change", f"fails because it was edited{ending}", edit.sentence)
-        ready.insert(0, (edit, replace(edited, sql_diff=edit.sql_diff, good_at=passes[0].at)))
+        edited.sql_diff, edited.good_at = edit.sql_diff, passes[0].at
+        # A name has lost the signs of its arguments, so it does not show that the check became stricter.
+        ready.insert(0, (edit, replace(edited, confidence="low") if replaced else edited))
     context = " ".join(model.sentence for model in models.values())
     watched = tuple(model_id(table.dataset_id, history) for table in searched if check.tool == "dbt")
     has_passed = bool(passes) or definition.inferred
     ready += model_edits
     return Question(check_id, read, starts, ready, tables, check.job_id, has_passed, context=context, consulted=watched)
+
+
+def _why_it_could_not_run(
+    check: CheckRow, error: str, query: breakages.Query, history: History
+) -> tuple[Evidence | None, list[Lead]]:
+    """Gives the case against a check that used to run, and the leads to its inputs. Many errors give neither."""
+    if leads := breakages.named_by(error, query, history):
+        return Evidence(edits.BAD_INPUT, None), leads
+    if error or not producer_named(check.tool).unreported:
+        return None, []
+    own: list[Lead] = [(Hypothesis(table, column_key(check.column), "altered"), ()) for table in query.reads]
+    return Evidence(edits.NO_ERROR, None), own * bool(check.column) + breakages.guessed(query, True, history)
 
 
 def _broken_model(
@@ -176,67 +195,13 @@ def _broken_model(
 
 
 def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
-    run = next(iter(_runs(job_id, at, "step = '' AND state = 'failed'")), None)
-    if run is None:
-        return None
-    earlier = _runs(job_id, run.started_at, COMPLETED, SHARED_JOB_DEPTH if run.target else DEPTH)
-    completed = [one for one in earlier if one.target == run.target][:DEPTH]
-    last_good = next(iter(completed), None)
-    history.catalog.load_tables([*run.inputs, *run.outputs])
-    inputs, outputs = (
-        [table.id for key in names if (table := history.catalog.tables.get(key))] for names in (run.inputs, run.outputs)
-    )
-    # A run can fail after it has written some of its tables.
-    built = select_ids(Output, "dataset_id", "run_id", [run.id], "written AND NOT streaming")
-    outputs = sorted(set(outputs) - built or select_ids(Edge, "dataset_id", "job_id", [job_id], "writes") - built)
-
-    job, read = history.job(job_id), Reading(run.started_at, run.at, run.id)
-    # Of several tables, the error may name the one that failed.
-    said, tables = set(WORD.findall(first_line(run.error).lower())), map(history.dataset, outputs)
-    dataset = min(tables, key=lambda ref: (ref.name.lower().rpartition(".")[2] not in said, ref.name), default=None)
-    error = f"{opening(job)} failed" + (f": {first_line(run.error)}" if run.error else ", and sent no error text")
-    own = Candidate(
-        dataset=dataset,
-        job=job,
-        run_id=run.sent_id,
-        cause="job_failure",
-        confidence="high",
-        summary=f"{opening(job)} failed" + (f", and left `{dataset.name}` without its new data." if dataset else "."),
-        evidence=[error.removesuffix(".") + "."],
-        path=[Hop(dataset, None, job)] if dataset else [],
-        good_at=last_good.at if last_good else None,
-        bad_at=run.at,
-    )
-    if not (run.error or run.inputs or run.outputs):
-        tools = Job.objects.filter(id=job_id).values_list("integration", flat=True)
-        for unreported in filter(None, (producer_named(tool).unreported for tool in tools)):
-            own.evidence.append(unreported)
-            own.confidence = "low"  # The fault lies in some part of the run, and nothing says which.
-    if edit := edits.of_job(words(job), run, completed):
-        own.cause, own.sql_diff = "code_change", edit.sql_diff
-        own.summary = f"{opening(job)} failed after a change to its SQL."
-        own.evidence.append(edit.sentence)
-
-    good = last_good and Reading(last_good.started_at, last_good.at, last_good.id)
-    reads = _table_reads([key for key in inputs if key not in outputs], read, good, history)
-    starts = breakage_starts(run.error, documents.sql_text(run.sql_id), [], reads)
-    return Question(job_id, read, starts, [(edit, own)], outputs, job_id, has_passed=True)
-
-
-def _runs(job_id: int, at: datetime, where: str, count: int = 1) -> list[RunRow]:
-    return latest(RunRow, "job_id", [(job_id, at)], count, where)[job_id, at]
-
-
-def _table_reads(tables: list[int], read: Reading, good: Reading | None, history: History) -> list[TableRead]:
-    history.catalog.load_tables(tables)
-    known = history.catalog.tables
-    ids = dict.fromkeys(known[key].id for key in tables if key in known)
-    return [TableRead(key, ReadWindow((read,), good)) for key in ids]
+    run = next(iter(runs_of(job_id, at, "step = '' AND state = 'failed'")), None)
+    return run and Question(job_id, *failed_run(job_id, run, history), job_id, has_passed=True)
 
 
 def _stand_in_pass(check: CheckRow, definition: Definition, failure: ResultRow, tables: list[int]) -> Reading | None:
     """A check that has never passed takes its task's last success for a pass, or the time before the last write."""
-    run = next(iter(_runs(check.job_id, failure.read_at, COMPLETED)), None)
+    run = next(iter(runs_of(check.job_id, failure.read_at, COMPLETED)), None)
     if definition.inferred and run:
         # A run that checks what it has itself just written reads it at the end.
         return Reading(run.started_at if set(tables).isdisjoint(run.outputs) else run.at, run.at, run.id)
@@ -284,10 +249,10 @@ def ask_of_anomaly(anomaly: Anomaly, history: History) -> Question:
         ready.append((None, _slow_run(anomaly, history)))
     elif anomaly.figure:
         column, defect = defect_of_column(anomaly)
-        tables = _table_reads([_children(anomaly) or anomaly.dataset_id], read, good, history)
+        tables = table_reads([_children(anomaly) or anomaly.dataset_id], read, good, history)
         starts = [(Hypothesis(table, column, defect), ()) for table in tables]
     else:
-        starts = _anomaly_starts(anomaly, _table_reads([anomaly.dataset_id], read, good, history), history)
+        starts = _anomaly_starts(anomaly, table_reads([anomaly.dataset_id], read, good, history), history)
     subject = anomaly.check_id or anomaly.monitor_id
     return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, anomaly=anomaly.sentence)
 

@@ -69,6 +69,7 @@ class ObservationRow(NamedTuple):
 @row_of(Run)
 class RunRow(NamedTuple):
     id: int
+    job_id: int
     sent_id: str
     root_id: int
     started_at: datetime
@@ -78,6 +79,12 @@ class RunRow(NamedTuple):
     target: str
     inputs: list[int]
     outputs: list[int]
+    map_index: int | None
+
+    @property
+    def is_mapped(self) -> bool:
+        """The run is one of several that its job makes side by side, each with its own arguments."""
+        return self.map_index is not None and self.map_index >= 0
 
 
 @row_of(Monitor)

@@ -9,13 +9,15 @@ from functools import cache
 from math import exp
 from typing import Literal
 
+from lineage.core.pairs import grouped
 from lineage.graph.order import postorder
 from observe.tracing.answer import Candidate, Cause, Confidence, Finding
 from observe.tracing.evidence import FAIR, STRONG, WEAK, Evidence, Kind
 from observe.tracing.hypotheses import Hypothesis
 from observe.tracing.state import TableState
-from observe.tracing.steps import REMOTE, Lead, Step, distance_of
+from observe.tracing.steps import GUESS, REMOTE, Lead, Step, distance_of
 from observe.tracing.weights import WEIGHTS, Weights
+from observe.tracing.writes import is_generated
 
 
 @dataclass(slots=True)
@@ -134,6 +136,7 @@ class Scorer:
         order = postorder(roots, lambda sought: filter(graph.__contains__, graph[sought].next))[::-1]
         position = {sought: index for index, sought in enumerate(order)}
         best: dict[Hypothesis, Reached] = {}
+        on_both_sides = _on_both_sides(starts, graph)
 
         def offer(sought: Hypothesis, weight: float, distance: int, via: Reached | None) -> None:
             examined = graph[sought]
@@ -142,6 +145,8 @@ class Scorer:
             sign = examined.sign
             usual = examined._sign if sign and sign.kind.source == "count" and sign.kind.says == "clean" else 0.0
             score += weight + examined._sign - max(usual, counted)
+            if on_both_sides and sought.key in on_both_sides and not (via and via.hypothesis.key in on_both_sides):
+                score += self._number("on_both_sides")
             if via and via.examined.is_bad and via.hypothesis.table == sought.table:
                 score -= via.examined._sign  # The narrower hypothesis shows the same sign again.
             if sought not in best or score > best[sought]._score:
@@ -183,7 +188,8 @@ class Scorer:
         return weight
 
     def ready(self, edit: Evidence | None, candidate: Candidate) -> Origin:
-        return Origin(self._weigh(edit) if edit else self._number("source"), candidate.cause, ready=candidate)
+        score = self._weigh(edit) if edit else self._number("source")
+        return Origin(score, candidate.cause, reasons=[edit] if edit else [], ready=candidate)
 
     def add_other_checks(self, origin: Origin, support: float) -> None:
         """`support` counts the other failed checks that this origin explains better than some rival does."""
@@ -194,12 +200,19 @@ class Scorer:
     def is_close(self, origin: Origin, best: Origin, margin: Literal["rival_margin", "alternative_margin"]) -> bool:
         return origin.score > best.score - self._number(margin)
 
-    def reaches(self, share: float, level: Literal["high", "medium", "plausible"]) -> bool:
+    def reaches(self, share: float, level: Literal["high_for_edit", "high", "medium", "plausible"]) -> bool:
         return share >= self._number(level)
 
-    def confidence(self, share: float, supported: bool) -> Confidence:
-        """An origin that is reached by elimination alone is not `supported`."""
-        if supported and self.reaches(share, "high"):
+    def least_odds(self, leader: Literal["sure", "unsure"]) -> float:
+        """Gives the odds against its best origin that a failure needs for another, to agree with others on that one."""
+        return self._number(f"agrees_with_{leader}")
+
+    def confidence(self, share: float, supported: bool, by_edit: bool = False) -> Confidence:
+        """An origin that is reached by elimination alone is not `supported`. `by_edit` says that an edit supports it.
+
+        An edit may be harmless, and only coincide with bad data. So it must have left its rivals even less.
+        """
+        if supported and self.reaches(share, "high") and (not by_edit or self.reaches(share, "high_for_edit")):
             return "high"
         return "medium" if self.reaches(share, "medium") else "low"
 
@@ -213,17 +226,34 @@ def odds(origins: list[Origin]) -> list[float]:
     return [exp(origin.score - top) for origin in origins]
 
 
+def _on_both_sides(starts: list[Lead], graph: Graph) -> set[tuple[int, str | None, str]]:
+    """Finds the defects that would reach both tables of a comparison alike, and so would leave them equal."""
+    sides = grouped((sought.table.dataset_id, sought) for sought, step in starts if "compared" in step)
+
+    def copied(sought: Hypothesis) -> Iterable[Hypothesis]:
+        return (one for one, distance in graph[sought].next.items() if distance < GUESS and one in graph)
+
+    reached = [{one.key for one in postorder(filter(graph.__contains__, own), copied)} for own in sides.values()]
+    return reached[0] & reached[1] if len(reached) == 2 else set()
+
+
 def _without_reason(reached: Reached) -> tuple[str, Cause]:
     """Names the weight and the cause of a table as the origin, where nothing is known to have changed there."""
     sought, state = reached.hypothesis, reached.examined.state
     if sought.defect in ("blocked", "broken"):
         return "not_a_cause", "schema_change" if sought.defect == "broken" else "stale"
+    derived = [branch.lineage for branch in state.branches if branch.lineage.inputs]
+    if sought.defect == "altered":
+        if state.unchanged:
+            return "not_rewritten", "schema_change"
+        is_known = all(lineage.recipe.sql_id for lineage in derived)
+        return "source" if not derived else "not_a_cause" if is_known else "code_not_reported", "schema_change"
     if state.unchanged:
         checked_here = reached.via is None or reached.via.hypothesis.table == sought.table
         return "source" if checked_here else "not_rewritten", "stale" if sought.defect == "stale" else "bad_data"
-    derived = [branch.lineage for branch in state.branches if branch.lineage.inputs]
     if not derived:
-        return "source", "stale" if sought.defect == "stale" and state.write is None else "bad_data"
+        name = "code_unchanged" if any(is_generated(branch.lineage) for branch in state.branches) else "source"
+        return name, "stale" if sought.defect == "stale" and state.write is None else "bad_data"
     if len(derived) < len(state.branches):
         return "source", "bad_data"  # One of the table's writers loads it from outside.
     if all(lineage.recipe.sql_id for lineage in derived):

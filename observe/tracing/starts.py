@@ -1,6 +1,7 @@
 """Finds where a trace begins: the tables and columns that a failed check, or a query that broke, is about."""
 
 import re
+from itertools import product
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Definition, Recipe
@@ -9,25 +10,24 @@ from lineage.graph.write_lineage import WriteLineage
 from lineage.sql.analysis import analyse
 from lineage.sql.flow import Analysis
 from observe.quality.values import reports_ratio
+from observe.tracing.defects import compares_tables
+from observe.tracing.errors import WORD
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Defect, Hypothesis, TableRead
-from observe.tracing.orphans import Sides, sides_of
+from observe.tracing.orphans import Sides, sides_of, with_other_table
 from observe.tracing.rows import CheckRow
 from observe.tracing.steps import Lead, Step, row_defects
 
-WORD = re.compile(r"[^\W\d]\w*")
-MAX_BREAKAGE_LEADS = 400
-# With these errors, a database refuses bad rows.
-REFUSED_DATA = re.compile(
-    r"violat|constraint|duplicate key|null value|invalid input|out of range|division by zero|cannot cast|"
-    r"could not convert|conversion|overflow|more than one row",
-    re.IGNORECASE,
-)
+SHORTEST_NAME = 4  # A shorter name of a column is too likely to be in the name of a check by chance.
 
 
 def check_starts(
     check: CheckRow, definition: Definition, defects: tuple[Defect, ...], reads: list[TableRead], history: History
 ) -> list[Lead]:
+    if compares_tables(check):
+        sought = product(with_other_table(definition, reads, history), defects)
+        if check.category == "volume" or not definition.content:
+            return [(Hypothesis(table, None, defect), ("compared",)) for table, defect in sought]
     columns = [column_key(name) for name in ([check.column] if check.column else definition.columns)]
     is_referential = check.category == "referential"
     sides = sides_of(check, definition, reads, history) if is_referential else Sides(reads, [])
@@ -39,7 +39,9 @@ def check_starts(
             tables = _having(columns, sides.children, history)
             starts += [(Hypothesis(table, column, defect), ()) for table in tables for column in columns]
         else:
-            named = _from_content(definition.content, defect, reads, history)
+            named = _from_content(definition.content, defect, reads, history) or _from_name(
+                check, defect, reads, history
+            )
             starts += named or [(Hypothesis(table, None, defect), ()) for table in reads]
     if is_referential:
         # An orphan comes from a wrong key in the child or, more often, from a row that the parent has lost.
@@ -57,6 +59,19 @@ def check_starts(
 def _having(columns: list[str], reads: list[TableRead], history: History) -> list[TableRead]:
     tables = history.catalog.tables
     return [table for table in reads if set(columns) & set(tables[table.dataset_id].columns)] or reads
+
+
+def _from_name(check: CheckRow, defect: Defect, reads: list[TableRead], history: History) -> list[Lead]:
+    """The name that a tool gives a check often holds the columns of its arguments."""
+    name, starts = "_" + re.sub(r"\W+", "_", check.name[:500].lower()) + "_", list[Lead]()
+    for table in reads:
+        name = name.replace(f"_{history.dataset(table.dataset_id).name.lower().rpartition('.')[2]}_", "_", 1)
+    for table in reads:
+        columns = history.catalog.tables[table.dataset_id].some_columns
+        found = [column for column in columns if len(column) >= SHORTEST_NAME and f"_{column}_" in name]
+        whole = [column for column in found if not any(column != other and column in other for other in found)]
+        starts += [(Hypothesis(table, column, defect), ()) for column in whole]
+    return starts and starts + [(Hypothesis(table, None, defect), ("side_table",)) for table in reads]
 
 
 def _from_content(content: str, defect: Defect, reads: list[TableRead], history: History) -> list[Lead]:
@@ -99,22 +114,3 @@ def _lineage_of(content: str, reads: list[TableRead], history: History) -> Write
         analysis, tables = analyse(f"SELECT {content}\nFROM checked"), {alone.id: alone}
     flows = Analysis({"": flow} if (flow := analysis.flows.get("")) else {})
     return WriteLineage(Recipe(inputs=tuple(table.dataset_id for table in reads)), flows, SqlTable(0, [], []), tables)
-
-
-def breakage_starts(error: str, sql: str, columns: list[str], reads: list[TableRead]) -> list[Lead]:
-    """A job may have failed, or a check been unable to run, because what it reads changed under it."""
-    said = set(WORD.findall("\n".join(error[:2000].lower().splitlines()[:3])))
-    flows = analyse(sql).flows.values()
-    used = {found.column for flow in flows for item in flow.items if item.value for found in item.value.inputs}
-    used |= {key.column for flow in flows for key in flow.keys} | set(map(column_key, columns))
-    # A column that the error does not name is less likely to be the reason.
-    doubted = sorted((bool(error) and column not in said, column) for column in used or said)
-    starts: list[Lead] = [
-        (Hypothesis(table, column, "broken"), ("sidetrack",) if is_doubted else ())
-        for table in reads
-        for is_doubted, column in doubted[: MAX_BREAKAGE_LEADS // len(reads)]
-    ]
-    starts += [(Hypothesis(table, None, "broken"), ("sidetrack",) if used else ()) for table in reads]
-    if REFUSED_DATA.search(error[:2000]):
-        starts += [(Hypothesis(table, None, "unknown"), ("refused_rows",)) for table in reads]
-    return starts

@@ -1,5 +1,6 @@
 """Lists the ways in which a defect in a table can come from its inputs."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Literal, get_args
@@ -7,14 +8,15 @@ from typing import Literal, get_args
 from lineage.graph.write_lineage import Feed, WriteLineage
 from observe.tracing.hypotheses import RANGE_DEFECTS, Defect, Hypothesis
 
-Slight = Literal["computed", "from_joined_table", "one_side_only"]
+Slight = Literal["computed", "from_joined_table", "one_side_only", "compared", "to_seed"]
 Guess = Literal[
     "aggregated", "whole_table", "wrong_key", "inner_joined", "side_table", "hidden_nulls", "refused_rows", "fans_out",
-    "unmatched_in_outer_join", "narrowed", "narrowed_from_vague", "delay_lost_rows",
+    "unmatched_in_outer_join", "narrowed", "narrowed_from_vague", "delay_lost_rows", "unexplained", "input_lost",
+    "input_maybe_lost",
 ]  # fmt: skip
 Remote = Literal[
     "stale_lookup", "through_key", "through_condition", "sidetrack", "unlikely", "guessed_table", "delay_did_harm",
-    "delay_lowered_values",
+    "delay_lowered_values", "deduplicated",
 ]  # fmt: skip
 Step = tuple[Slight | Guess | Remote, ...]  # What lies between two hypotheses. A plain copy has an empty step.
 Lead = tuple[Hypothesis, Step]
@@ -25,13 +27,15 @@ InputLead = tuple[
 # Distance says how far a path strays from plain copies. A check is sure to catch a defect that is nearer than one
 # guess, and an input that is remote need not be cleared before its reader is blamed.
 GUESS, REMOTE = 5, 15
-DISTANCES = {"one_side_only": 0, "computed": 1, "from_joined_table": 2} | dict.fromkeys(get_args(Remote), REMOTE)
+DISTANCES = {"one_side_only": 0, "compared": 0, "to_seed": 0, "computed": 1, "from_joined_table": 2}
+DISTANCES |= dict.fromkeys(get_args(Remote), REMOTE)
 
 # The step to an input of each role, for lost rows and for any other defect. None is a role that is not known.
 LOSS: dict[str | None, Step] = {"base": (), None: ("whole_table",), "inner": ("inner_joined",)}
 LOSS |= {"consulted": ("through_key",), "outer": ("unlikely",)}
 ANYTHING: dict[str | None, Step] = {"base": (), None: ("whole_table",), "inner": ("whole_table",)}
 ANYTHING |= {"consulted": ("side_table",), "outer": ("side_table",)}
+NUMBERED_BY = re.compile(r'row_number\(\)\s*over\s*\(\s*partition\s+by\s+(?:\w+\.)?"?(\w+)"?\s+order\b', re.IGNORECASE)
 
 
 @cache
@@ -45,6 +49,8 @@ def steps(
     """Lists what to seek in the inputs. `checked` tells whether a table has a check on a column."""
     if defect in ("lost", "extra"):
         yield from _row_steps(lineage, defect, ())
+    elif defect == "altered":
+        yield from _altered_steps(lineage, column)
     elif column is None:
         for dataset, role in lineage.roles.items() if defect != "broken" else ():
             yield dataset, None, defect, () if defect == "blocked" else ANYTHING[role]
@@ -54,9 +60,29 @@ def steps(
         yield from _column_steps(lineage, column, defect, feeds)
 
 
+def deduplicated(lineage: WriteLineage, sql: str) -> set[tuple[int, str | None]]:
+    """Lists the input columns of which the SQL keeps one row for each value, by filtering on a row's number."""
+    names = {name.lower() for name in NUMBERED_BY.findall(sql)}
+    return {key[:2] for key in lineage.keys_named(names) if key.use == "filter"} if names else set()
+
+
 def row_defects(defect: Defect) -> list[Defect]:
     """Tells whether lost rows, extra rows or either can move a sum or a count in this way."""
     return ["lost"] if defect in ("low", "lost") else ["extra"] if defect in ("high", "extra") else ["lost", "extra"]
+
+
+def _altered_steps(lineage: WriteLineage, column: str | None) -> Iterator[InputLead]:
+    """A column takes its type from the column that it copies. Only `SELECT *` passes the loss of a column on."""
+    if column is None:
+        for dataset, role in lineage.roles.items() if not lineage.flow or lineage.flow.gaps else ():
+            yield dataset, None, "altered", ANYTHING[role]
+    elif (feeds := lineage.feeds(column)) is None:
+        yield from _guessed_steps(lineage, column, "altered", lambda *_: False)
+    else:
+        is_cast = bool((value := lineage.value(column)) and value.unrounded)
+        for feed in (feed for feed in feeds if feed.use != "condition"):
+            keeps_type = feed.use in ("copied", "guarded") and not is_cast
+            yield feed.dataset_id, feed.column, "altered", () if keeps_type else ("sidetrack",)
 
 
 def _row_steps(lineage: WriteLineage, defect: Defect, step: Step) -> Iterator[InputLead]:
@@ -80,7 +106,13 @@ def _fan_out(lineage: WriteLineage, step: Step) -> Iterator[InputLead]:
     for dataset, role in lineage.roles.items():
         if role in ("inner", "outer", None):
             keys = {key.column for key in lineage.keys if key.dataset_id == dataset and key.use == "join"}
-            yield dataset, keys.pop() if len(keys) == 1 else None, "duplicates", (*step, "fans_out")
+            # A table that is grouped by its key before the join has one row for each.
+            is_grouped = keys == {
+                key.column for key in lineage.keys if key.dataset_id == dataset and key.use == "group"
+            }
+            is_grouped &= bool(keys and lineage.flow and lineage.flow.grouped_by is None)
+            further: Step = ("fans_out", "deduplicated") if is_grouped else ("fans_out",)
+            yield dataset, keys.pop() if len(keys) == 1 else None, "duplicates", step + further
 
 
 def _guessed_steps(
@@ -133,9 +165,9 @@ def _feed_steps(lineage: WriteLineage, feed: Feed, defect: Defect, step: Step) -
     joined: Step = (*step, "from_joined_table") if role in ("inner", "outer") else step
     yield dataset, column, defect, joined if feed.use == "copied" else (*joined, "computed")
 
-    if defect in ("low", "out_of_range", "values") and feed.use in ("guarded", "summed"):
-        yield dataset, column, "nulls", (*step, "hidden_nulls")
-    if defect == "nulls" and role in ("outer", None):
+    if hides_nulls := defect in ("low", "out_of_range", "values") and feed.use in ("guarded", "summed"):
+        yield dataset, column, "nulls", (step := (*step, "hidden_nulls"))
+    if role in ("outer", None) if defect == "nulls" else role == "outer" and (hides_nulls or defect == "unknown"):
         step += ("unmatched_in_outer_join",) if role else ("unmatched_in_outer_join", "whole_table")
         yield dataset, None, "lost", step
         yield dataset, None, "stale", (*step, "stale_lookup")  # A table that stopped lacks the newest keys.

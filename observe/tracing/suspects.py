@@ -14,8 +14,10 @@ MOST_SUSPECTS = 60
 
 def suspects_of(question: Question, walk: Walk, ranked: list[tuple[Origin, Candidate]], is_cut: bool) -> list[Suspect]:
     """Lists the likeliest first. `is_cut` says that the trace had more candidates than `ranked` holds."""
-    if not ranked or ranked[0][1].confidence == "high":
+    if not ranked or (first := ranked[0][1]).confidence == "high":
         return []
+    if ranked[0][0].reached and first.cause not in DATA_CAUSES:
+        return []  # A run that failed or came late has its own way to gather the failures that it caused.
     listed = {int(one.dataset.id): one for _, one in ranked if one.dataset}
     found = [(one.reached.hypothesis, one) for one in walk.origins(question.starts) if one.reached]
     shares: dict[tuple[int, bool, str], float] = {}
@@ -35,8 +37,10 @@ def suspects_of(question: Question, walk: Walk, ranked: list[tuple[Origin, Candi
             shares |= {key: min(share, ranked[-1][1].share) for key, share in shares.items() if key[0] == table}
             if candidate.cause == "code_change":
                 shares[table, True, candidate.column or ANY_COLUMN] = candidate.share
-    likeliest = sorted(shares.items(), key=lambda item: (-round(item[1], 6), item[0]))[:MOST_SUSPECTS]
-    return [Suspect(str(table), in_code, column, round(share, 6)) for (table, in_code, column), share in likeliest]
+    odds = {key: round(min(share / first.share, 1.0), 5) for key, share in shares.items()}
+    own_table = int(first.dataset.id) if first.dataset else None
+    likeliest = sorted(odds, key=lambda key: (-round(odds[key], 2), key[0] != own_table, -odds[key], key))
+    return [Suspect(str(key[0]), *key[1:], odds[key]) for key in likeliest[:MOST_SUSPECTS]]
 
 
 def _columns(sought: Hypothesis) -> list[str]:

@@ -91,8 +91,8 @@ def rank_origins(question: Question | None, walk: Walk) -> list[tuple[Origin, Ca
         best.share = round(1 - sum(candidate.share for _, candidate in ranked[1:]), 4)
         best.evidence += shared.sentences if best.dataset and int(best.dataset.id) not in shared.tables else []
     context = (question.anomaly, question.context)
-    for _, candidate in ranked:
-        if question.subject == question.job_id and candidate is not (failed_job := question.ready[0][1]):
+    for origin, candidate in ranked:
+        if question.subject == question.job_id and origin.ready is not (failed_job := question.ready[0][1]):
             candidate.evidence.append(failed_job.evidence[0])
             candidate.path += failed_job.path
         candidate.evidence += [one for one in context if one and one not in candidate.evidence]

@@ -5,13 +5,14 @@ from functools import cache
 from importlib import import_module
 
 from lineage.events.datasets import column_key
-from observe.tracing.evidence import Detector, Evidence, checks, delays
+from observe.tracing.evidence import Detector, Evidence, checks, delays, seeds
 from observe.tracing.evidence.findings import finding_on
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Hypothesis, ReadWindow, TableRead
 from observe.tracing.scoring import SCORER, Examined, Graph, Origin, Scorer
 from observe.tracing.state import TableState
-from observe.tracing.steps import Lead, steps
+from observe.tracing.steps import Lead, deduplicated, steps
+from observe.tracing.writes import is_compiled
 
 MAX_HYPOTHESES = 6000  # The nearest are examined first, and past this many a trace goes no further upstream.
 
@@ -55,8 +56,9 @@ class Walk:
     def _load(self, hypotheses: list[Hypothesis]) -> None:
         history = self.history
         history.load_states(tables := {sought.table for sought in hypotheses})
-        inputs = {key for table in tables for branch in history.states[table].branches for key in branch.lineage.inputs}
-        history.load_checks(inputs | {table.dataset_id for table in tables})
+        lineages = [branch.lineage for table in tables for branch in history.states[table].branches]
+        history.load_checks({key for one in lineages for key in one.inputs} | {table.dataset_id for table in tables})
+        history.load(seeds.unlisted, (key for one in lineages if is_compiled(one) for key in one.inputs))
         level = {sought: history.states[sought.table] for sought in hypotheses}
         for load in dict.fromkeys(load for detector in self._detectors for load in detector.needs):
             load(level, history)
@@ -104,7 +106,11 @@ class Walk:
                 # A table is as fresh as its last write, so only the writes that were current when it was read count.
                 current = {one.run_id for read in state.window.readings if (one := state.log.current(read.start))}
                 window = ReadWindow(tuple(one for one in window.readings if one.run_id in current), window.good)
+            sql = self.history.catalog.sql.get(lineage.recipe.sql_id or 0, "")
+            single = deduplicated(lineage, sql) if sought.defect == "duplicates" else set()
             for key, column, defect, step in steps(lineage, sought.column, sought.defect, self._has_check):
+                step += ("deduplicated",) if defect == "duplicates" and (key, column) in single else ()
+                step += ("to_seed",) if is_compiled(lineage) and self.history.get(seeds.unlisted, key) else ()
                 if window.readings:
                     yield Hypothesis(TableRead(key, window), column, defect), step
 

@@ -23,7 +23,9 @@ WEIGHTS: Weights = {
     "sql.rows": 3.5,
     "sql.unparsed": 2.0,
     "sql.nearby": 1.5,
-    "sql.rounding": -3.0,
+    "sql.rounding": {"out_of_range": 1.0, "unknown": 1.0, "other": -3.0},
+    "sql.nulled": 1.5,
+    "sql.recompiled": 0.0,
     "sql.new_writer": 2.5,
     "sql.new_writer_differs": 3.5,
     "sql.new_writer_fits": 3.5,
@@ -43,6 +45,7 @@ WEIGHTS: Weights = {
     "reruns.same_size": {"unknown": -0.5, "other": 1.5},
     "reruns.retried": -1.0,
     "counts.rows_unusual": 3.5,
+    "counts.rows_moved": 2.0,
     "counts.rows_usual": {"duplicates": -1.5, "other": -3.5},
     "counts.nulls_unusual": 4.0,
     "counts.nulls_usual": -5.0,
@@ -60,6 +63,11 @@ WEIGHTS: Weights = {
     "edits.does_not_explain": -2.0,
     "edits.failed_job": 3.5,
     "edits.unreported": -1.6,
+    "edits.model_skipped": 1.0,
+    "edits.readers_skipped": 2.0,
+    "edits.bad_input": -3.5,
+    "edits.no_error": -0.5,
+    "edits.view_failed": -2.0,
     # Doubts about a reason, and the share of each further reason that is added to a table's best.
     "may_be_replaced": -2.5,
     "catches_up": -4.5,
@@ -77,10 +85,17 @@ WEIGHTS: Weights = {
     # Steps along the path.
     "computed": -0.1,
     "from_joined_table": -0.2,  # The table that supplies the rows usually changes more.
+    "to_seed": -0.7,  # A seed changes less often than a source.
     "aggregated": -0.6,
     "whole_table": -0.5,  # Nothing says which column or table feeds this one.
     "wrong_key": -0.5,
     "one_side_only": 0.0,  # Only one of the two tables of a referential check is known.
+    "compared": 0.0,  # This is one of the two tables of a comparison.
+    "on_both_sides": -3.0,  # The defect would reach both of those tables alike.
+    "unexplained": -1.0,  # The column could have stopped a query that sent no error.
+    "input_lost": 3.5,  # The SQL was compiled without a column of this input, and no edit accounts for that.
+    "input_maybe_lost": 1.5,  # The same happened, and an edit could account for it.
+    "deduplicated": -2.5,  # The SQL keeps one row for each key of this input.
     "inner_joined": -1.0,
     "side_table": -1.0,
     "hidden_nulls": -1.0,  # A null becomes a default, or drops out of a sum.
@@ -107,6 +122,10 @@ WEIGHTS: Weights = {
     "alternative_margin": 2.0,  # Within this, another defect in the same table cannot be ruled out.
     # The share of all the odds that each confidence needs.
     "high": 0.9,
+    "high_for_edit": 0.99,
     "medium": 0.6,
     "plausible": 0.2,  # From this share up, a candidate that is not sure says that its evidence is thin.
+    # The odds against its own best origin that a failure needs for another, to agree on that one with other failures.
+    "agrees_with_sure": 0.01,
+    "agrees_with_unsure": 0.1,
 }

@@ -134,3 +134,13 @@ def catches_up(lineage: WriteLineage) -> bool:
     """A job that looks up how far its own table goes makes up for a missed run by itself."""
     consulted = [table for table, role in lineage.flow.tables.items() if role == "consulted"] if lineage.flow else []
     return any(same_table(table, name) for table in consulted for name in lineage.target.names)
+
+
+def is_compiled(lineage: WriteLineage) -> bool:
+    """A tool that sends a bare SELECT, and says apart from it how the table is written, has made it from a template."""
+    return bool(lineage.recipe.mode and lineage.flow and not lineage.flow.mode)
+
+
+def is_generated(lineage: WriteLineage) -> bool:
+    """A model that reads nothing, such as a calendar, has no data but its own SQL."""
+    return is_compiled(lineage) and bool(lineage.flow and lineage.flow.is_settled and not lineage.flow.tables)

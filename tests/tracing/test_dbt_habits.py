@@ -33,11 +33,11 @@ def candidates(check):
     return [(one.dataset.name, one.column, one.cause) for one in found]
 
 
-def test_in_default_mode_a_failed_unit_test_is_one_incident_that_blames_no_table():
+def test_in_default_mode_a_failed_unit_test_is_one_incident_that_suspects_the_first_skipped_model():
     play(DEFAULT, "01_healthy", "02_unit_test_fails")
     (incident,) = open_incidents()
-    assert (incident.title, incident.origin.dataset, checks("error")) == ("Project inn failed", None, set())
-    assert "unit test" in incident.origin.evidence[-1] and incident.origin.confidence != "high"
+    assert (incident.title, checks("error")) == ("Project inn failed: probably a code change in inn.marts.spend", set())
+    assert incident.origin.summary == "Most likely, the SQL of `inn.marts.spend` fails a unit test."
     play(DEFAULT, "01_healthy", day=2)
     assert open_incidents() == []
 

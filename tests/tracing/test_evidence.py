@@ -89,7 +89,7 @@ def test_an_input_is_cleared_in_the_words_of_its_check_and_not_of_a_harmless_edi
         middle = build_middle(day, sql=MIDDLE_SQL.replace("amount * 2", "round(amount * 2)" if day else "amount * 2"))
         mart = build_mart(day, sql=MART_SQL.replace("id, total, note FROM", f"id, total * {1 + day * 99}, note FROM"))
         send(load(day), middle, at_most(MIDDLE, day, True), mart, at_most(MART, day, not day))
-    assert origin("total.max", dataset__name=MART).evidence[1:] == [
+    assert origin("total.max", dataset__name=MART).background == [
         f"`total.max` passed on the version of `{MIDDLE}` that was read."
     ]
 

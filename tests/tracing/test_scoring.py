@@ -91,8 +91,8 @@ def test_other_numbers_give_another_answer_from_the_same_history():
         found = answer(question, history, Scorer(weights))[0].candidates[0]
         return found.dataset.name, found.confidence
 
-    assert blamed() == (MIDDLE, "high")
-    assert blamed(high=0.999) == (MIDDLE, "medium")
+    assert blamed() == (MIDDLE, "medium")
+    assert blamed(high_for_edit=0.9) == (MIDDLE, "high")
     assert blamed(source=9.0) == (SOURCE, "medium")
     assert blamed(computed=9.0) == (SOURCE, "medium")
 

@@ -8,7 +8,7 @@ from lineage.events.labels.marks import quoted
 from observe.monitors.wording import amount, between
 from observe.quality.rows import in_order
 from observe.quality.values import is_true_or_false, number, reports_ratio
-from observe.tracing.defects import CATCHES, counts_bad_rows, defects_found, guarded_sides
+from observe.tracing.defects import CATCHES, compares_tables, counts_bad_rows, defects_found, guarded_sides
 from observe.tracing.evidence import FAIR, STRONG, WEAK, Detector, Evidence, Found, Kind, Level
 from observe.tracing.evidence.usual import Comparison, better_of, by_monitor, load_measurements
 from observe.tracing.history import DEPTH, History, Span, load_spans
@@ -55,10 +55,15 @@ def _span(check: CheckRow, state: TableState) -> Span:
 def bearing_on(sought: Hypothesis, history: History) -> list[CheckRow]:
     """Lists the checks whose results could say something about this hypothesis."""
     checks, column = history.checks[sought.table.dataset_id], sought.column
-    if not checks or (column is None and sought.defect in ("unknown", "blocked")):
+    if not checks or sought.defect == "blocked":
         return checks
     if (key := sought.key) not in history.conclusions:
-        history.conclusions[key] = [one for one in checks if _related(one, sought) or column_key(one.column) == column]
+        is_any = column is None and sought.defect == "unknown"
+        history.conclusions[key] = [
+            one
+            for one in checks
+            if (is_any or _related(one, sought) or column_key(one.column) == column) and not compares_tables(one)
+        ]
     bearing: list[CheckRow] = history.conclusions[key]
     return bearing
 

@@ -9,7 +9,8 @@ from lineage.events.labels.marks import opening
 from lineage.store.bulk import latest
 from observe.monitors.baselines.volume import is_growing
 from observe.monitors.wording import amount, between
-from observe.tracing.evidence import FAIR, STRONG, Detector, Evidence, Found, Kind, Level
+from observe.quality.values import Side
+from observe.tracing.evidence import FAIR, STRONG, WEAK, Detector, Evidence, Found, Kind, Level
 from observe.tracing.evidence.usual import Comparison, better_of, by_monitor, load_measurements, unusual
 from observe.tracing.history import WRITE_DEPTH, History
 from observe.tracing.hypotheses import ROW_DEFECTS, Hypothesis, Reading, ReadWindow
@@ -18,15 +19,19 @@ from observe.tracing.state import TableState
 from observe.tracing.steps import Lead
 
 ROWS_UNUSUAL = Kind("counts.rows_unusual", "bad", FAIR, "count")
+ROWS_MOVED = Kind("counts.rows_moved", "bad", WEAK, "count")  # The change is small, and unlike the table's others.
 ROWS_USUAL = Kind("counts.rows_usual", "clean", FAIR, "count")
 NULLS_UNUSUAL = Kind("counts.nulls_unusual", "bad", STRONG, "count")
 NULLS_USUAL = Kind("counts.nulls_usual", "clean", STRONG, "count")
+
+JUMP, LEAST_JUMP = 3, 0.02  # A jump is this many times the largest earlier change, and this share of the table.
 
 
 class RowCount(NamedTuple):
     compared: Comparison
     sentence: str
     write: Write | None = None
+    moved: Side | None = None
 
 
 def load_counts(level: Level, history: History) -> None:
@@ -50,6 +55,8 @@ def row_count(sought: Hypothesis, state: TableState, history: History) -> Found:
         writes = [count.write for count in odd if count.write in state.suspects and count.write]
         window = _around(writes, state) if writes and len(state.suspects) > 1 else None
         yield Evidence(ROWS_UNUSUAL, sought, odd[0].sentence, odd[0].compared.numbers, narrows_to=window)
+    elif moved := [count for count in counts if count.moved == side]:
+        yield Evidence(ROWS_MOVED, sought, moved[0].sentence, moved[0].compared.numbers)
     elif all(len(count.compared.usual) > 1 and count.compared.leaning != side for count in counts):
         yield Evidence(ROWS_USUAL, sought, counts[-1].sentence, counts[-1].compared.numbers)
 
@@ -65,7 +72,7 @@ def narrowings(sought: Hypothesis, state: TableState, history: History) -> Itera
     if not sought.vague or sought.defect == "blocked":
         return
     if sought.defect == "unknown" and sought.column is None:
-        for side in sorted({count.compared.side or "" for count in _row_counts(state, history)} - {""}):
+        for side in sorted({count.compared.side or count.moved or "" for count in _row_counts(state, history)} - {""}):
             yield Hypothesis(sought.table, None, "lost" if side == "low" else "extra"), ("narrowed_from_vague",)
     now, _ = measurements(state, history)
     if now and sought.defect in ("unknown", "nulls"):
@@ -112,7 +119,21 @@ def _written(write: Write, state: TableState, history: History) -> list[RowCount
     found = {one: better_of(found.get(one), own) for one, own in plain.items()} or found
     table, job = history.dataset(state.dataset_id).name, opening(history.job(write.job_id))
     is_dated = len(state.suspects) > 1 or len(found) > 1
-    return [RowCount(own, own.as_count(table, job, one.at if is_dated else None), one) for one, own in found.items()]
+    is_whole = state.log.mode(write) == "replace" and state.new_writes == [write]
+    moved = _moved(plain[write]) if is_whole and write in plain else None
+    return [
+        RowCount(own, own.as_count(table, job, one.at if is_dated else None), one, moved) for one, own in found.items()
+    ]
+
+
+def _moved(size: Comparison) -> Side | None:
+    """Tells whether a rebuilt table shrank although it never had, or grew by far more than it ever had."""
+    growths, change = _growths(size.usual), size.value - size.usual[-1]
+    if size.unit or len(growths) < 2:
+        return None
+    if change < 0 <= min(growths):
+        return "low"
+    return "high" if change > max(JUMP * max(map(abs, growths)), LEAST_JUMP * size.usual[-1]) else None
 
 
 def _against_earlier_writes(write: Write, state: TableState) -> dict[Write, Comparison]:

@@ -1,23 +1,69 @@
-"""An edit to the failed check or job itself. Such an edit is found with the question, and needs no walk."""
+"""The case against the failed check or job itself, such as an edit to it. This needs no walk."""
+
+from typing import NamedTuple
 
 from lineage.events.facts import Definition
 from lineage.events.labels.marks import quoted
-from lineage.events.values import text
+from lineage.events.producers import producer_named
+from lineage.events.values import EARLIEST, text
 from lineage.sql.dates import without_dates
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
+from lineage.store.bulk import latest, onward
 from observe.monitors.wording import between
 from observe.quality.values import bounds, breach, number
 from observe.tracing.evidence import FAIR, STRONG, WEAK, Detector, Evidence, Kind
 from observe.tracing.evidence.usual import unusual
+from observe.tracing.history import History
 from observe.tracing.rows import CheckRow, ResultRow, RunRow
+from observe.tracing.state import HORIZON
 
 EXPLAINS = Kind("edits.explains", "check_change", STRONG)  # The measured value would have passed before the edit.
 UNCLEAR = Kind("edits.unclear", "check_change", FAIR)
 DOES_NOT_EXPLAIN = Kind("edits.does_not_explain", "check_change", WEAK)
 FAILED_JOB = Kind("edits.failed_job", "code_change", STRONG)
 UNREPORTED = Kind("edits.unreported", "code_change", WEAK)  # No event has shown the SQL since the last pass.
+MODEL_SKIPPED = Kind("edits.model_skipped", "code_change", WEAK)  # A failed build skipped the model, and none above it.
+READERS_SKIPPED = Kind("edits.readers_skipped", "bad_data", WEAK)  # It skipped just the readers of this seed.
+# A query that used to run has failed. Its error blames what it read, or its tool sent no error.
+BAD_INPUT = Kind("edits.bad_input", "job_failure", WEAK)
+NO_ERROR = Kind("edits.no_error", "job_failure", WEAK)
+VIEW_FAILED = Kind("edits.view_failed", "job_failure", WEAK)  # There is no error, and the job only makes a view.
 DETECTOR = Detector()
+
+
+class Replaced(NamedTuple):
+    edit: Evidence
+    passes: list[ResultRow]  # These are the passes of the earlier check, newest first.
+
+
+def of_replaced_check(check: CheckRow, failure: ResultRow, tables: list[int], history: History) -> Replaced | None:
+    """Finds the check whose place a new one took. An edit renames a check that is named by its arguments."""
+    arguments = producer_named(check.tool).arguments_in_name
+    if len(tables) != 1 or not (new := arguments(check.name, check.column)):
+        return None
+    history.load_checks(tables)
+    alike = {
+        one.id: one
+        for one in history.checks[tables[0]]
+        if (one.tool, one.kind, one.column) == (check.tool, check.kind, check.column) and one.id != check.id
+    }
+    if not alike:
+        return None
+    began = onward(ResultRow, "quality_check_id", [(check.id, EARLIEST)], 1)[check.id, EARLIEST][0]
+    found = latest(ResultRow, "quality_check_id", [(key, failure.at + HORIZON) for key in alike], 1)
+    ended = [(rows[0], key) for (key, _), rows in found.items() if rows and rows[0].root_id != began.root_id]
+    last, key = max((one for one in ended if one[0].at < began.at), default=(None, 0))
+    if last is None or last.outcome != "passed" or not (old := arguments(alike[key].name, check.column)):
+        return None
+    sentence = (
+        f"{quoted(check)} was edited since it last passed: its name was `{alike[key].name}`, and is now `{check.name}`."
+    )
+    if check.category == "accepted_values" and set(old) <= set(new):
+        return Replaced(
+            Evidence(DOES_NOT_EXPLAIN, None, f"{sentence} It would have failed before the edit too."), [last]
+        )
+    return Replaced(Evidence(UNCLEAR, None, sentence), [last])
 
 
 def of_check(check: CheckRow, failure: ResultRow, passes: list[ResultRow]) -> Evidence | None:

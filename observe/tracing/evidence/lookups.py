@@ -67,7 +67,7 @@ def _is_source(state: TableState) -> bool:
 def _sorts(sought: Hypothesis, changes: RowChanges) -> list[Sort]:
     """Lists the sorts of change that can explain the defect. A change to any other column explains nothing."""
     column, sorts = sought.column, list[Sort]()
-    if sought.defect in ("stale", "blocked", "broken"):
+    if sought.defect in ("stale", "blocked", "broken", "altered"):
         return []
     if column:
         rows = changes.columns.get(column, 0)

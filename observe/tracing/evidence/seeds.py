@@ -1,5 +1,7 @@
 """A seed whose file or settings were edited. Each build loads a seed whole, so only its checksum shows a change."""
 
+from lineage.store.bulk import select_ids
+from lineage.store.models import Facet
 from observe.common.wording import stamp
 from observe.tracing.evidence import STRONG, Detector, Evidence, Found, Kind
 from observe.tracing.history import History
@@ -28,6 +30,12 @@ def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
         first = next(write for write in state.new_writes if file(write) == file(read))
         sentence = f"The seed `{name}` was edited, and that version was first loaded on {stamp(first.at)}."
         yield Evidence(EDITED, sought, sentence, write=first, between=(good.at, first.at))
+
+
+def unlisted(dataset_ids: set[int], history: History) -> dict[int, bool]:
+    """Tells which tables no event describes. dbt-ol describes a model's sources, and leaves its seeds to its SQL."""
+    described = select_ids(Facet, "subject", "subject", dataset_ids)
+    return {key: key not in described for key in dataset_ids}
 
 
 DETECTOR = Detector([edits])

@@ -1,5 +1,7 @@
 """A job whose code changed, or a job that had never written the table, among the writes whose rows were read."""
 
+from collections.abc import Iterator
+
 from lineage.dbt.code import edited_parts, is_unedited
 from lineage.events.facts import Recipe
 from lineage.events.labels.marks import opening, words
@@ -12,9 +14,12 @@ from lineage.store.rows import EdgeRow
 from observe.common.wording import stamp
 from observe.tracing.evidence import FAIR, STRONG, WEAK, Detector, Evidence, Found, Kind, unless
 from observe.tracing.history import History
-from observe.tracing.hypotheses import RANGE_DEFECTS, ROW_DEFECTS, Defect, Hypothesis
-from observe.tracing.rows import Write
+from observe.tracing.hypotheses import RANGE_DEFECTS, ROW_DEFECTS, Defect, Hypothesis, Reading, ReadWindow, TableRead
+from observe.tracing.recompiled import lost_inputs
+from observe.tracing.rows import RunRow, Write
 from observe.tracing.state import TableState
+from observe.tracing.steps import Lead, Step
+from observe.tracing.wording import listed
 from observe.tracing.writes import KEEPS_ROWS
 
 COLUMN = Kind("sql.column", "code_change", STRONG)  # The edit is where the SQL computes the column.
@@ -22,6 +27,8 @@ ROWS = Kind("sql.rows", "code_change", STRONG)  # The edit is where the SQL deci
 UNPARSED = Kind("sql.unparsed", "code_change", FAIR)
 NEARBY = Kind("sql.nearby", "code_change", FAIR)  # The edit could matter, but is not where the defect is sought.
 ROUNDING = Kind("sql.rounding", "code_change", WEAK)
+NULLED = Kind("sql.nulled", "code_change", WEAK)  # The SQL has a null where it read a column.
+RECOMPILED = Kind("sql.recompiled", "bad", WEAK)  # The SQL was compiled without a column that it used to read.
 NEW_WRITER = Kind("sql.new_writer", "bad_data", FAIR, "run", act="A one-off run of")
 DIFFERS = NEW_WRITER._replace(name="sql.new_writer_differs", says="code_change", strength=STRONG)
 FITS = NEW_WRITER._replace(name="sql.new_writer_fits", strength=STRONG)  # The job appended, or set the column.
@@ -34,7 +41,53 @@ Change = tuple[Kind, str]  # The words complete "The SQL of the job changed".
 
 def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
     log, found = state.log, []
-    for write in state.new_code if sought.defect != "blocked" else ():
+    for before, write, (kind, what, diff) in _changes(sought, state, history):
+        first, previous, undone = _deployment(write, state)
+        source, job = (
+            "SQL" if log.sql(before) and log.sql(write) else "column lineage",
+            words(history.job(write.job_id)),
+        )
+        old, new = (log.catalog.recipe(one.recipe_id).code for one in (before, write))
+        sentence = f"The {source} of {job} changed{what}. {edited_parts(old, new)}".rstrip()
+        if lost := lost_inputs(before, write, log):
+            names = listed([f"`{history.dataset(key).name}.{column}`" for key, column in lost.columns])
+            yield Evidence(RECOMPILED, sought, f"The SQL of {job} no longer reads {names}{lost.clause}.")
+            if lost.is_unedited:
+                continue
+            kind = NULLED if lost.is_nulled else kind
+        kind = NEARBY if kind.strength == STRONG and is_unedited(old, new) else kind
+        if undone:
+            sentence += f" That version first ran on {stamp(first.at)}, and was replaced on {stamp(undone.at)}."
+        doubts, between = unless(_reached_the_failure(write, state)), ((previous or before).at, first.at)
+        found.append(Evidence(kind, sought, sentence, doubts=doubts, write=first, between=between, sql_diff=diff))
+    yield found
+
+
+def to_lost_inputs(sought: Hypothesis, state: TableState, history: History) -> Iterator[Lead]:
+    """The new SQL no longer leads to a column that it has stopped reading, so the old SQL must."""
+    if not any(lost_inputs(before, write, state.log) for before, write in _versions(state, history)):
+        return
+    for before, write, _ in _changes(sought, state, history):
+        if lost := lost_inputs(before, write, state.log):
+            window = ReadWindow((Reading.by_write(write),), Reading.by_write(before))
+            step: Step = ("input_lost",) if lost.is_unedited or lost.is_nulled else ("input_maybe_lost",)
+            yield from ((Hypothesis(TableRead(key, window), name, "altered"), step) for key, name in lost.columns)
+
+
+def _changes(
+    sought: Hypothesis, state: TableState, history: History
+) -> Iterator[tuple[Write, Write, tuple[Kind, str, str | None]]]:
+    for before, write in _versions(state, history) if sought.defect != "blocked" else ():
+        if change := _compare(sought, before, write, state):
+            modes = {state.log.catalog.recipe(one.recipe_id).mode for one in (before, write)}
+            if not (len(modes) > 1 and change[0] is ROWS and "filters" in change[1]):
+                yield before, write, change
+
+
+def _versions(state: TableState, history: History) -> Iterator[tuple[Write, Write]]:
+    """Pairs each suspect write whose code is new with the good write to compare it with."""
+    log = state.log
+    for write in state.new_code:
         # A job under a new name is compared with the job whose place it took.
         good = state.baseline(write) or ([] if _is_second_writer(write, state) else state.good_writes[-1:])
         # An incremental model's SQL differs between a full refresh and an ordinary run, which is no edit.
@@ -43,22 +96,19 @@ def edits(sought: Hypothesis, state: TableState, history: History) -> Found:
         alike = [one for one in recent if log.catalog.recipe(one.recipe_id).mode == stated]
         if not good or log.example(before := (alike or good)[-1]) == log.example(write):
             continue
-        if not (change := _compare(sought, before, write, state)):
-            continue
-        kind, what, diff = change
-        if log.catalog.recipe(before.recipe_id).mode != stated and kind is ROWS and "filters" in what:
-            continue
-        first, previous, undone = _deployment(write, state)
-        source = "SQL" if log.sql(before) and log.sql(write) else "column lineage"
-        sentence = f"The {source} of {words(history.job(write.job_id))} changed{what}."
-        old, new = (log.catalog.recipe(one.recipe_id).code for one in (before, write))
-        sentence = f"{sentence} {edited_parts(old, new)}".rstrip()
-        kind = NEARBY if kind.strength == STRONG and is_unedited(old, new) else kind
-        if undone:
-            sentence += f" That version first ran on {stamp(first.at)}, and was replaced on {stamp(undone.at)}."
-        doubts, between = unless(_reached_the_failure(write, state)), ((previous or before).at, first.at)
-        found.append(Evidence(kind, sought, sentence, doubts=doubts, write=first, between=between, sql_diff=diff))
-    yield found
+        if (run := history.run(write.run_id)) and run.is_mapped:
+            yield from ((one, write) for one in _same_task(run, write, good, state, history))
+        else:
+            yield before, write
+
+
+def _same_task(run: RunRow, write: Write, good: list[Write], state: TableState, history: History) -> list[Write]:
+    """Each index of a mapped task has its own SQL. Finds this index's last good write, if no index ran its SQL."""
+    runs = history.runs(one.run_id for one in good)
+    by_index = {found.map_index: one for one in good if (found := runs[one.run_id])}
+    state.log.catalog.load_writes([state.dataset_id], (one.recipe_id for one in by_index.values()))
+    is_known = any(state.log.example(one) == state.log.example(write) for one in by_index.values())
+    return [by_index[run.map_index]] if run.map_index in by_index and not is_known else []
 
 
 def new_writers(sought: Hypothesis, state: TableState, history: History) -> Found:
@@ -143,18 +193,20 @@ def classify(sought: Hypothesis, before: WriteLineage, after: WriteLineage, text
         return (UNPARSED, "") if text_differs else _compare_facets(sought, before.recipe, after.recipe)
 
     column = sought.column
-    if sought.defect == "broken":
+    if sought.defect == "broken" or (sought.defect == "altered" and not (column and after.value(column))):
         lacking = [name for name in ([column] if column else before.columns()) if not after.value(name)]
         gone = next(filter(before.value, lacking), None)
         return (COLUMN if column else NEARBY, f": it no longer makes `{gone}`") if gone else None
     edited = _column_change(sought.defect, column, before, after) if column else None
     if edited is COLUMN:
         return edited, f" where it computes `{column}`"
+    if sought.defect == "altered":
+        return None
     parts = [part for part in ROW_PARTS if getattr(before.flow, part) != getattr(after.flow, part)]
     if parts and (kind := _row_change(sought, parts, before.flow, after)):
         return kind, " in its " + " and ".join(dict.fromkeys(ROW_PARTS[part] for part in parts))
     if edited is not None:
-        return edited, f" where it rounds `{column}`"
+        return edited, f" where it rounds or casts `{column}`"
     if sought.vague and column is None and sought.defect != "duplicates":
         for name in before.columns():
             if _column_change(sought.defect, name, before, after) is COLUMN:
@@ -209,4 +261,4 @@ def _compare_facets(sought: Hypothesis, before: Recipe, after: Recipe) -> Change
     return None
 
 
-DETECTOR = Detector([edits, new_writers])
+DETECTOR = Detector([edits, new_writers], narrowers=[to_lost_inputs])
