@@ -50,6 +50,12 @@ class TableState:
         return self.log.between(None, self.window.good.start) if self.window.good else []
 
     @cached_property
+    def good_inputs(self) -> set[int]:
+        """The tables that the last good writes read."""
+        recent = {write for own in self.log.recent.values() for write in own}
+        return {key for write in recent.intersection(self.good_writes) for key in self.log.lineage(write).inputs}
+
+    @cached_property
     def new_writes(self) -> list[Write]:
         """Every write since the good reading, oldest first, whether or not its rows were read."""
         return self.log.between(self.window.good and self.window.good.start, self.window.last.start)

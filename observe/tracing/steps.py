@@ -16,7 +16,7 @@ Guess = Literal[
 ]  # fmt: skip
 Remote = Literal[
     "stale_lookup", "through_key", "through_condition", "sidetrack", "unlikely", "guessed_table", "delay_did_harm",
-    "delay_lowered_values", "deduplicated",
+    "delay_lowered_values", "deduplicated", "new_input",
 ]  # fmt: skip
 Step = tuple[Slight | Guess | Remote, ...]  # What lies between two hypotheses. A plain copy has an empty step.
 Lead = tuple[Hypothesis, Step]

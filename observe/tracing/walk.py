@@ -89,7 +89,7 @@ class Walk:
         if any(one.kind.source == "run" and one.supports_origin for one in evidence):
             # A run that came twice, or not at all, leaves each write with its usual count.
             evidence = [one for one in evidence if (one.kind.source, one.kind.says) != ("count", "clean")]
-        leads = [*delays.hold_ups(sought, state, evidence), *self._upstream(sought, state)]
+        leads = [*delays.hold_ups(sought, state, evidence), *self._upstream(sought, state, evidence)]
         for detector in self._detectors:
             for narrow in detector.narrowers:
                 leads += narrow(sought, whole, history)
@@ -98,9 +98,10 @@ class Walk:
             state, evidence, finding if finding and finding.verdict == "present" else None, leads
         )
 
-    def _upstream(self, sought: Hypothesis, state: TableState) -> Iterator[Lead]:
+    def _upstream(self, sought: Hypothesis, state: TableState, evidence: list[Evidence]) -> Iterator[Lead]:
         if state.unchanged or sought.defect == "blocked":
             return
+        is_edited = any(one.supports_origin and one.kind.cause == "code_change" for one in evidence)
         for lineage, window in state.branches:
             if sought.defect == "stale" and not state.live:
                 # A table is as fresh as its last write, so only the writes that were current when it was read count.
@@ -111,6 +112,7 @@ class Walk:
             for key, column, defect, step in steps(lineage, sought.column, sought.defect, self._has_check):
                 step += ("deduplicated",) if defect == "duplicates" and (key, column) in single else ()
                 step += ("to_seed",) if is_compiled(lineage) and self.history.get(seeds.unlisted, key) else ()
+                step += ("new_input",) if is_edited and key not in state.good_inputs else ()
                 if window.readings:
                     yield Hypothesis(TableRead(key, window), column, defect), step
 

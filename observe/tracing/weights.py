@@ -105,6 +105,7 @@ WEIGHTS: Weights = {
     "stale_lookup": -1.5,
     "through_key": -2.5,
     "through_condition": -2.5,
+    "new_input": -2.5,  # Only the edited SQL reads this input, so whatever came from it came through the edit.
     "sidetrack": -2.5,  # The search has a better lead than this one.
     "unlikely": -5.0,
     "narrowed": -0.5,  # The search turns to the defect that another check or a count shows in the same column.

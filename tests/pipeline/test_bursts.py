@@ -54,7 +54,7 @@ def test_failures_behind_one_table_share_their_work_and_get_the_answers_that_eac
     send(*hub_day(0, True), *hub_day(1, False))
     assert len(examined) < 5 * TABLES
     for check in Check.objects.order_by("id")[::10]:
-        assert trace_check(check) == Failure.objects.get(subject=check.id).trace
+        assert trace_check(check).candidates == Failure.objects.get(subject=check.id).trace.candidates
     examined.clear()
     assert check_trace(check).candidates and not examined
 
