@@ -121,8 +121,8 @@ def _settled_notices(now: datetime) -> dict[int, list[Notice]]:
     due = rows.filter(subject__in=rows.filter(due_at__lte=now).values("subject")).order_by("id")
     by_subject = grouped(((notice.topic, notice.subject), notice) for notice in due)
     settled = {key: notices for key, notices in by_subject.items() if _settles_at(notices) <= now}
-    # The impact says which owners and watchers should hear, so give it a moment to be worked out.
-    for id in Incident.objects.filter(impact_stale=True, state=Incident.State.OPEN).values_list("id", flat=True):
+    # The impact says which owners and watchers should hear, and what is left to mend. So give it a moment.
+    for id in Incident.objects.filter(impact_stale=True).values_list("id", flat=True):
         if (Topic.INCIDENT, id) in settled and now < _settles_at(settled[Topic.INCIDENT, id]) + LONGEST_HOLD:
             del settled[Topic.INCIDENT, id]
     return grouped((notice.subject, notice) for notices in list(settled.values())[:BATCH] for notice in notices)

@@ -19,7 +19,7 @@ from observe.incidents.effects import effects_of
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Incident
 from observe.incidents.queries import downstream_of
-from observe.incidents.repair.plan import repair_plan
+from observe.incidents.repair.plan import RepairPlan, RepairStep, repair_plan
 from observe.incidents.timeline import failure_ending, last_of_each
 from observe.monitors.models import Anomaly
 from observe.quality.models import Check
@@ -27,6 +27,7 @@ from observe.scope.environments.models import PRODUCTION
 from observe.slas.forecast import Forecast
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate
+from observe.tracing.wording import listed
 
 Kind = Message.Kind
 MOST_LINES = 10  # in a section of an incident's alert
@@ -48,8 +49,8 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     label = scope.severity if kind == Kind.OPENED else kind
     tone, summary = TONES[scope.severity], incident.origin.summary
     if kind == Kind.RESOLVED and incident.ending == Ending.RECOVERED:
-        lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
-        tone, summary = "ok", f"This incident is resolved{lasted}."
+        left = counted(incident.unmended_count, "table") if incident.unmended_count else ""
+        tone, summary = "warn" if left else "ok", _resolved(incident, left)
     elif kind == Kind.RESOLVED:
         label, tone, summary = CLOSED, "idle", _closing(incident)
     about = {"id": str(incident.id), "state": incident.state, "severity": scope.severity}
@@ -97,7 +98,10 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     if kind == Kind.RESOLVED:
         sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
         if incident.ending == Ending.RECOVERED:
-            sections.append(_left_to_repair(incident))
+            left, names = _left_to_repair(incident)
+            sections.append(left)
+            summary = shorten(_resolved(incident, listed(names, MOST_STEPS)), 1000)
+            short = replace(short, summary=summary, tone="warn" if names else "ok")
         else:
             sections += [_endings(incident), *_failures(incident)]
     else:
@@ -148,16 +152,36 @@ def _sql_change(origin: Candidate) -> Section:
 
 
 def _repair(incident: Incident) -> Section:
-    plan = repair_plan(incident, MOST_LONG_LINES)
-    steps = [Line(shorten(step.action, 600), code=step.command or "") for step in plan.steps if not step.done]
-    return Section("How to repair it", steps[:MOST_STEPS], len(steps[MOST_STEPS:]) + plan.more_tables)
+    plan = repair_plan(incident)
+    return _steps("How to repair it", plan.left, plan)
 
 
-def _left_to_repair(incident: Incident) -> Section:
-    """Lists the tables that are still wrong. A normal load can end an incident and leave the bad rows in place."""
-    steps = [step for step in repair_plan(incident, MOST_LONG_LINES).steps if step.keeps_bad_rows and not step.done]
-    lines = [Line(shorten(step.action, 600), code=step.command or "") for step in steps]
-    return Section.of("Still to repair", lines, MOST_STEPS)
+def _left_to_repair(incident: Incident) -> tuple[Section, list[str]]:
+    """Lists the tables that are still wrong, and names those with bad rows. A normal load can leave them in place."""
+    plan = repair_plan(incident)
+    names = [f"`{step.dataset.name}`" for step in plan.steps if step.holds_bad_rows and step.dataset]
+    is_wrong = names or any(step.keeps_bad_rows for step in plan.left)
+    return _steps("Still to repair", plan.left if is_wrong else [], plan), names
+
+
+def _steps(heading: str, steps: list[RepairStep], plan: RepairPlan) -> Section:
+    """Lists the steps that need a person's care, or as many of all as there is room for, and then the commands."""
+    if len(steps) > MOST_STEPS and plan.commands:
+        shown = [step for step in steps if step is steps[0] or step.keeps_bad_rows is not False or not step.command]
+    else:
+        shown = steps
+    lines = [Line(shorten(step.action, 600)) for step in shown[:MOST_STEPS]]
+    more = len(steps) - len(lines) + plan.more_tables
+    if steps and plan.commands:
+        text = "Run this" if len(plan.commands) == 1 else "Run these, each after the last one's work has ended"
+        lines.append(Line(f"{text}:", code="\n".join(plan.commands)))
+    return Section(heading, lines, more)
+
+
+def _resolved(incident: Incident, unmended: str) -> str:
+    """`unmended` names or counts the tables that still hold bad rows."""
+    lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
+    return f"This incident is resolved{lasted}" + (f", but bad rows remain in {unmended}." if unmended else ".")
 
 
 def _failures(incident: Incident) -> list[Section]:

@@ -47,6 +47,7 @@ class IncidentOut(shapes.IncidentBrief, InEnvironment):
     slas: list[str]
     owners: list[str]
     impact_count: int
+    unmended_count: int = Field(description="Tables that still hold its bad rows, although it has resolved.")
     anomalies: list[str]
     opened_at: datetime
     resolved_at: datetime | None = Field(description="When it ended, in whatever way.")
@@ -82,6 +83,7 @@ class ImpactOut(Schema):
     columns: list[str] = Field(description="Empty where whole rows are affected.")
     owners: list[str] = Field(validation_alias="dataset.owners")
     has_read: bool = Field(description="Otherwise it will read the bad data on its next run.")
+    unmended: bool = Field(description="The incident has resolved, and the table still holds its bad rows.")
 
 
 class AffectedExposureOut(Schema):
@@ -116,10 +118,19 @@ class RepairStepOut(Schema):
     command: str | None = Field(description="For dbt and Airflow, quoted for a POSIX shell.")
     done: bool
     done_at: datetime | None
+    done_by: shapes.TextOrNull = Field(description="Who marked the table as mended, if a person did.")
+    holds_bad_rows: bool
+
+
+class RepairCheckOut(Schema):
+    id: shapes.IdText = Field(validation_alias="subject")
+    name: str
 
 
 class RepairOut(Schema):
     steps: list[RepairStepOut]
+    commands: list[str] = Field(description="The fewest commands that do what is left, in order, for a POSIX shell.")
+    checks: list[RepairCheckOut] = Field(description="The checks that have yet to pass again.")
     more_tables: int = Field(description="Affected tables beyond the nearest 1,000, which have no step.")
 
 
@@ -138,6 +149,11 @@ class Muting(Schema):
 class DatasetReference(Schema):
     namespace: Text
     name: Text
+
+
+class Mending(Schema):
+    dataset: DatasetReference | None = Field(None, description="Null means every table of the repair plan.")
+    mended: bool = Field(True, description="False takes the mark back.")
 
 
 class StatedOrigin(Schema):
@@ -217,6 +233,13 @@ def state_origin(request: HttpRequest, id: Id, body: StatedOrigin) -> Incident:
     """Records the real origin, which overrides the ranking."""
     dataset = body.dataset and dataset_or_404(body.dataset.namespace, body.dataset.name)
     return _act(request, id, actions.state_origin, dataset, body.cause, body.note)
+
+
+@router.post("incidents/{id}/mended", response=IncidentDetail, auth=admin)
+def mark_mended(request: HttpRequest, id: Id, body: Mending) -> Incident:
+    """Says that a table is mended, where no event shows it."""
+    dataset = body.dataset and dataset_or_404(body.dataset.namespace, body.dataset.name)
+    return _act(request, id, actions.mark_mended, dataset, body.mended)
 
 
 def _act(request: HttpRequest, key: int, action: Callable[..., None], *arguments: object) -> Incident:

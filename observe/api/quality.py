@@ -96,7 +96,7 @@ class QualityOut(SummaryOut):
     failed_checks: list[FailedCheckOut] = Field(description="Those that failed, and those that could not run.")
     columns: list[ColumnQualityOut]
     suspect: bool
-    upstream_incidents: list[shapes.IncidentBrief] = Field(description="Open incidents whose bad data it has read.")
+    upstream_incidents: list[shapes.IncidentBrief] = Field(description="The incidents that make it suspect.")
     anomalies: list[shapes.AnomalyOut] = Field(description="Those that go on, and whose severity a person has raised.")
     trust: shapes.TrustOut = Field(description="Of the whole table as it is now, whatever the filters.")
 

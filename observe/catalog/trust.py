@@ -13,7 +13,7 @@ from observe.catalog.gate_backlog import readiness, set_aside_upstream
 from observe.common.urls import page_path
 from observe.common.wording import stamp
 from observe.incidents.models import Failure, Impact, Incident
-from observe.incidents.queries import failed_writers, open_incidents
+from observe.incidents.queries import failed_writers, left_unmended, open_incidents
 from observe.monitors.anomalies import COUNTING
 from observe.monitors.queries import anomalies_at
 from observe.quality.models import Check
@@ -67,6 +67,8 @@ def judge_trust(dataset: Dataset, is_current: bool | None = None) -> Trust:
     reached = {*failing, *(key for key, read in has_read if read)}
     found = open_incidents().filter(id__in={*reached, *dict(has_read)})
     incidents, upstream = [one for one in found if one.id in reached], [one for one in found if one.id not in reached]
+    if len(incidents) + len(upstream) < len({*reached, *dict(has_read)}):
+        incidents += left_unmended().filter(id__in=[key for key, read in has_read if read])
     checks = list(
         checks_of(dataset).exclude(status=CheckStatus.RETIRED).only("name", "label", "status", "severity", "checked_at")
     )
@@ -87,6 +89,8 @@ def _faults(
     for incident in reached:
         place = "began here" if incident.dataset_id == dataset.id else "has reached it"
         text = f"An open incident {place}: {incident.origin.summary}"
+        if incident.state != Incident.State.OPEN:
+            text = f"It still holds bad rows from an incident that has resolved: {incident.origin.summary}"
         yield Reason("incident", _verdict_at(incident.severity), text, page_path("incident", incident.id))
     for incident in upstream:
         text = f"It is late, or will be affected on its next run: {incident.origin.summary}"

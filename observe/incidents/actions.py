@@ -14,6 +14,7 @@ from lineage.graph.catalog import Catalog
 from lineage.ingest.redaction import UNSTORABLE
 from lineage.store.bulk import lock, select_links
 from lineage.store.models import Dataset
+from lineage.store.rows import datasets_of
 from observe.accounts.models import User
 from observe.common.wording import stamp
 from observe.incidents.endings import Ending
@@ -23,6 +24,7 @@ from observe.incidents.lifecycle import notice, update
 from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.incidents.outbox.models import Notice
 from observe.incidents.outbox.notices import leave_notice
+from observe.incidents.repair.plan import repair_plan
 from observe.incidents.titles import origin_phrase
 from observe.incidents.traces import question_of
 from observe.incidents.verifications import ask_again, can_verify
@@ -30,6 +32,7 @@ from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate, Cause
 from observe.tracing.history import History
 from observe.tracing.stated import candidate_at
+from observe.tracing.wording import listed
 
 MAX_TEXT = 10_000
 REPEAT = timedelta(seconds=10)  # The same line from the same person within this time is a double click or a retry.
@@ -111,6 +114,30 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
         incident.impacts.all().delete()  # Even in the same table, another cause can reach other tables.
         refresh_impact(incident, Catalog())
         incident.impact_stale = True  # A worker then brings what follows from the impact up to date.
+
+
+def mark_mended(incident: Incident, dataset: Dataset | None, mended: bool, by: str) -> None:
+    """Records that a table is mended although no event shows it, or takes that back. No dataset means every table."""
+    with _editing(incident):
+        steps = {int(step.dataset.id): step for step in repair_plan(incident).steps if step.dataset}
+        if dataset and dataset.id not in steps:
+            raise ValueError(f"{dataset.name} is not in the repair plan of this incident")
+        chosen = [dataset.id] if dataset else list(steps)
+        keys = [key for key in chosen if (not steps[key].done if mended else steps[key].done_by)]
+        if not keys:
+            return
+        for one in (incident, *incident.absorbed.exclude(marked_mended={})):
+            dataset_of = datasets_of({int(key) for key in one.marked_mended})
+            kept = {key: mark for key, mark in one.marked_mended.items() if dataset_of.get(int(key)) not in keys}
+            one.marked_mended = kept if dataset or mended else {}
+            one.save(update_fields=["marked_mended"])
+        if mended:
+            incident.marked_mended |= {str(key): [timezone.now().isoformat(), by] for key in keys}
+        names = listed([f"`{ref.name}`" for key in keys if (ref := steps[key].dataset)])
+        text = f"Marked {names} as mended." if mended else f"Took back the mark on {names}."
+        _record(incident, TimelineEntry.Kind.MENDED, by, text)
+        refresh_impact(incident, Catalog(), anew=True)
+        incident.impact_stale = True
 
 
 def verify(incident: Incident, by: str) -> None:

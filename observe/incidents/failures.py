@@ -163,9 +163,10 @@ def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
 
 
 def _spreading(changed: Collection[int]) -> set[int]:
-    """Finds the open incidents whose impact these datasets change.
+    """Finds the incidents whose impact these datasets change.
 
-    A dataset may just have read the bad data for the first time, or may have been dropped after reading it.
+    A dataset may just have read the bad data for the first time, or may have been dropped after reading it. One
+    that a resolved incident left unmended may have been mended.
     """
     if not Impact.objects.filter(active=True).exists():
         return set()
@@ -179,7 +180,8 @@ def _spreading(changed: Collection[int]) -> set[int]:
     has_read = set(select_links(Impact, "incident_id", "dataset_id", changed, "active AND has_read"))
     reachable = {(dataset, one) for dataset, job in written for source in inputs[job] for one in incidents[source]}
     dropped = select_ids(Dataset, "id", "id", {dataset for dataset, _ in has_read}, "dropped")
-    return {incident for _, incident in reachable - has_read}.union(*(incidents[key] for key in dropped))
+    unmended = select_ids(Impact, "incident_id", "dataset_id", changed, "active AND unmended")
+    return unmended.union((incident for _, incident in reachable - has_read), *(incidents[key] for key in dropped))
 
 
 def withdraw_orphans() -> None:

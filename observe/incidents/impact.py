@@ -1,4 +1,4 @@
-"""Keeps each incident's list of what lies downstream of its origin."""
+"""Keeps each incident's list of what lies downstream of its origin, and of what stays wrong after it has resolved."""
 
 from django.db.models import F, Q
 
@@ -6,10 +6,13 @@ from lineage.graph.catalog import Catalog
 from lineage.store.bulk import insert, select_ids
 from lineage.store.models import Dataset
 from observe.incidents.backlog import IMPACTS
-from observe.incidents.edits import origins_of
+from observe.incidents.damage import DELAYS, Damage, damage_of, reach_of, traced_failures
+from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident
-from observe.tracing.answer import Candidate
-from observe.tracing.impact import Affected, either, spread
+from observe.incidents.repair.progress import assess
+from observe.incidents.repair.tables import AffectedTable
+from observe.tracing.history import History
+from observe.tracing.impact import Affected
 
 BATCH = 25
 LARGE = 200
@@ -30,22 +33,20 @@ def refresh_impacts(ids: list[int]) -> None:
         refresh_impact(incident, catalog)
 
 
-def refresh_impact(incident: Incident, catalog: Catalog) -> None:
+def refresh_impact(incident: Incident, catalog: Catalog, anew: bool = False) -> None:
+    """What the origin reached stays on record once the incident is over, unless `anew` asks to look again."""
     is_open = incident.state == Incident.State.OPEN
     incident.impact_stale, incident.impact_live_at = False, None
-    if not is_open and _is_recorded(incident):
-        incident.impacts.update(active=False)  # What the origin reached while the incident was open stays on record.
-    else:
-        failures = list(incident.failures.only("kind", "severity", "ended_at"))
-        ongoing = [one for one in failures if one.ended_at is None and one.id not in incident.dismissed]
-        flags = {"active": is_open, "advisory": all(one.is_advisory for one in ongoing or failures)}
-        reached = _reached(incident, {failure.kind for failure in failures}, catalog)
-        incident.impacts.all().delete()
-        insert(Impact, [{"incident_id": incident.id, **flags, **affected._asdict()} for affected in reached])
-        # A dropped table keeps its row, because the job that makes it anew on each run is part of the repair.
-        read = [affected.dataset_id for affected in reached if affected.has_read and affected.depth > 0]
-        incident.impact_count = len(read) - len(select_ids(Dataset, "id", "id", read, "dropped"))
-    incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count"])
+    is_recorded = not is_open and _is_recorded(incident)
+    if anew or not is_recorded or incident.impacts.filter(active=True).exists():
+        failures = traced_failures(incident)
+        damage = damage_of(incident, failures, catalog)
+        if is_recorded:
+            reached = {row[0]: Affected(*row) for row in incident.impacts.values_list(*Affected._fields)}
+        else:
+            reached = reach_of(damage, incident.resolved_at, catalog)
+        _store(incident, reached, _assessed(incident, failures, damage, catalog))
+    incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count", "unmended_count", "mended_at"])
 
 
 def _is_recorded(incident: Incident) -> bool:
@@ -54,23 +55,44 @@ def _is_recorded(incident: Incident) -> bool:
     return bool(origin.dataset and incident.impacts.filter(depth=0, dataset_id=int(origin.dataset.id)).exists())
 
 
-def _reached(incident: Incident, kinds: set[str], catalog: Catalog) -> list[Affected]:
-    origin = incident.origin
-    # A check that was edited, or that could not run, says nothing against the data.
-    only_checks = origin.cause == "check_change" or (
-        kinds == {Failure.Kind.CHECK_ERROR} and origin.cause == "job_failure"
+def _assessed(
+    incident: Incident, failures: list[Failure], damage: dict[int, Damage], catalog: Catalog
+) -> dict[int, AffectedTable]:
+    """Follows the repair, once one may have begun. A table that is first built by the repair has read no bad data."""
+    if not damage or incident.origin.cause in DELAYS:
+        return {}
+    has_begun = any(one.recovered for one in failures) or select_ids(
+        Dataset, "id", "id", damage, "last_written_at > %s", incident.opened_at
     )
-    if not (origin.dataset and origin.has_table) or only_checks:
-        return []
-    reached: dict[int, Affected] = {}
-    for key, one in origins_of(incident).items():
-        steps = 1 if reached else 0  # Another table that the same edit changed is affected, and so is suspect.
-        for affected in spread(key, bad_column(one), one.bad_at or incident.opened_at, incident.resolved_at, catalog):
-            affected = affected._replace(depth=affected.depth + steps)
-            reached[affected.dataset_id] = either(reached.get(affected.dataset_id, affected), affected)
-    return list(reached.values())
+    if not has_begun:
+        return {}
+    history = History()
+    history.catalog = catalog
+    return {table.id: table for table in assess(incident, failures, damage, history).tables}
 
 
-def bad_column(origin: Candidate) -> str | None:
-    """Gives the one column that is wrong in the origin, or None if whole rows are."""
-    return None if origin.cause in ("job_failure", "stale") or origin.whole_rows else origin.column
+def _store(incident: Incident, reached: dict[int, Affected], tables: dict[int, AffectedTable]) -> None:
+    is_open = incident.state == Incident.State.OPEN
+    failures = list(incident.failures.only("incident", "kind", "severity", "ended_at"))
+    ongoing = [one for one in failures if one.ended_at is None and one.id not in incident.dismissed]
+    advisory = all(one.is_advisory for one in ongoing or failures)
+    dropped = select_ids(Dataset, "id", "id", reached, "dropped")
+    unmended = set[int]()
+    if incident.ending == Ending.RECOVERED and not advisory:
+        unmended = {key for key in reached.keys() & tables.keys() if tables[key].holds_bad_rows} - dropped
+    for key in reached.keys() & tables.keys():
+        if reached[key].depth > 0 and not tables[key].is_origin:
+            reached[key] = reached[key]._replace(has_read=tables[key].bad_at is not None)
+    incident.impacts.all().delete()
+    flags = {"incident_id": incident.id, "advisory": advisory}
+    insert(
+        Impact,
+        [
+            flags | {"active": is_open or key in unmended, "unmended": key in unmended} | one._asdict()
+            for key, one in reached.items()
+        ],
+    )
+    incident.impact_count = sum(one.has_read and one.depth > 0 and key not in dropped for key, one in reached.items())
+    if incident.unmended_count and not unmended:
+        incident.mended_at = max((table.done_at for table in tables.values() if table.done_at), default=None)
+    incident.unmended_count = len(unmended)

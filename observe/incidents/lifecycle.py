@@ -5,6 +5,7 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from lineage.events.labels.marks import capital
+from lineage.events.values import EARLIEST, LATEST
 from lineage.store.models import Dataset, Job
 from observe.incidents.edits import edited_too
 from observe.incidents.effects import mark_effects
@@ -25,7 +26,7 @@ def update(incident: Incident, members: list[Failure]) -> None:
     was = None if incident._state.adding else incident.origin
     ongoing = [failure for failure in members if failure.ended_at is None and failure.id not in incident.dismissed]
     incident.key = members[0].key or 0
-    best = _best_answer(ongoing or members)
+    best = _best_answer(_last_stretch(incident, members))
     if others := [f"`{one.dataset.name}`" for one in edited_too(best, members) if one.dataset]:
         best.evidence.insert(1, f"In the same run, the SQL of {listed(others)} changed in the same way.")
     incident.answer = msgspec.to_builtins(best)
@@ -70,6 +71,18 @@ def _end(incident: Incident, members: list[Failure]) -> None:
     else:
         incident.ending, incident.ended_by = Ending.RECOVERED, ""
     incident.state, incident.resolved_at = Incident.State.RESOLVED, max(ends)
+
+
+def _last_stretch(incident: Incident, members: list[Failure]) -> list[Failure]:
+    """Lists the failures since the incident last opened. Those that have recovered count, so its origin stays put."""
+    stretch: list[Failure] = []
+    until = EARLIEST
+    for failure in sorted(members, key=lambda one: (one.started_at, one.id)):
+        stretch = stretch if failure.started_at <= until else []
+        stretch.append(failure)
+        is_dismissed = failure.id in incident.dismissed
+        until = max(until, failure.ended_at or (failure.last_at if is_dismissed else LATEST))
+    return stretch
 
 
 def _best_answer(members: list[Failure]) -> Candidate:

@@ -33,6 +33,8 @@ class Incident(models.Model):
     job = models.ForeignKey(Job, models.DO_NOTHING, null=True, related_name="+", **LOOSE)
     owners = models.JSONField(default=list, help_text="The owners of the origin.")
     impact_count = models.IntegerField(default=0, help_text="Datasets downstream that have read the bad data.")
+    unmended_count = models.IntegerField(default=0, db_default=0, help_text="See `Impact.unmended`.")
+    mended_at = models.DateTimeField(null=True, help_text="When the last table that outlasted it was mended.")
     impact_stale = models.BooleanField(default=False)
     impact_live_at = models.DateTimeField(null=True, help_text="See `Failure.live_at`.")
     opened_at = models.DateTimeField(help_text="Event time of its first failure.")
@@ -47,6 +49,9 @@ class Incident(models.Model):
     muted_until = models.DateTimeField(null=True)
     dismissed = models.JSONField(default=list, help_text="Failures that were still open when a person closed it.")
     stated_origin = models.JSONField(null=True, help_text="The candidate that a person named as the real origin.")
+    marked_mended = models.JSONField(
+        default=dict, db_default={}, help_text="When a person said that a table was mended, and who, by its id."
+    )
     inherited = models.JSONField(default=dict, db_default={}, help_text="The source of each field that a merge filled.")
 
     class Meta:
@@ -194,7 +199,8 @@ class Impact(models.Model):
     columns = models.JSONField(help_text="Empty where whole rows are affected, or the columns are not known.")
     depth = models.IntegerField(help_text="0 is the origin itself.")
     has_read = models.BooleanField(help_text="False if the dataset will read the bad data only on its next run.")
-    active = models.BooleanField(default=True, help_text="The incident is open.")
+    active = models.BooleanField(default=True, help_text="The incident is open, or the dataset is unmended.")
+    unmended = models.BooleanField(db_default=False, help_text="The incident is resolved, and it still holds bad rows.")
     advisory = models.BooleanField(db_default=False, help_text="Anomalies alone do not make the dataset suspect.")
 
     class Meta:
@@ -218,6 +224,7 @@ class TimelineEntry(models.Model):
         ASSIGNED = "assigned"
         MUTED = "muted"
         MARKED = "marked"
+        MENDED = "mended"
         VERIFIED = "verified"
         COMMENT = "comment"
 

@@ -7,8 +7,7 @@ from datetime import datetime
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset
-from observe.incidents.edits import origins_of
-from observe.incidents.impact import bad_column
+from observe.incidents.damage import damage_of, traced_failures
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.queries import open_at
 from observe.tracing.impact import exposed_by
@@ -36,10 +35,10 @@ class PastIncidents:
         incidents = select_ids(Impact, "incident_id", "dataset_id", dataset_ids, "depth > 0") & self._serious
         for unknown in Incident.objects.filter(id__in=incidents - self._reach.keys()):
             reach = self._reach[unknown.id] = set()
-            for place, (key, origin) in enumerate(origins_of(unknown).items()):
-                since = origin.bad_at or unknown.opened_at
-                reach |= exposed_by(key, bad_column(origin), since, self._at, self._catalog)
-                reach |= {key} if place and since <= self._at else set()
+            failures = traced_failures(unknown)
+            for place, (key, damage) in enumerate(damage_of(unknown, failures, self._catalog).items()):
+                reach |= exposed_by(key, damage.columns, damage.since, self._at, self._catalog)
+                reach |= {key} if place and damage.since <= self._at else set()
         found, gone = defaultdict(set), select_ids(Dataset, "id", "id", dataset_ids, "dropped_at <= %s", self._at)
         for incident in incidents:
             for key in self._reach.get(incident, set()).intersection(dataset_ids) - gone:

@@ -9,6 +9,7 @@ import msgspec
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 
 from lineage.core.names import DatasetName, schema_of
+from lineage.core.pairs import grouped
 from lineage.events.labels.marks import capital
 from lineage.graph.lookup import in_namespace
 from lineage.graph.queries import job_and_children
@@ -64,8 +65,26 @@ def open_at(at: datetime | None) -> QuerySet[Incident]:
 
 
 def suspects() -> QuerySet[Impact]:
-    """A dataset is suspect when it has read the bad data of an open incident that is more than an anomaly."""
-    return Impact.objects.filter(active=True, has_read=True, depth__gt=0, advisory=False, dataset__dropped=False)
+    """A dataset is suspect when it has read the bad data of an open incident that is more than an anomaly.
+
+    After that incident has resolved, a dataset is suspect while it still holds bad rows, even if it is the origin.
+    """
+    reached = Impact.objects.filter(active=True, has_read=True, advisory=False, dataset__dropped=False)
+    return reached.filter(Q(depth__gt=0) | Q(unmended=True))
+
+
+def left_unmended() -> QuerySet[Incident]:
+    """Lists the resolved incidents after which some tables still hold bad rows."""
+    left = all_incidents().filter(id__in=suspects().filter(unmended=True).values("incident"))
+    return left.filter(state=Incident.State.RESOLVED).order_by("-resolved_at", "id")
+
+
+def unmended_tables(incidents: Collection[Incident]) -> dict[int, list[Dataset]]:
+    """Lists, for each of these incidents that has resolved, the tables that still hold its bad rows."""
+    ids = [one.id for one in incidents if one.unmended_count and one.outcome == "resolved"]
+    rows = suspects().filter(incident__in=ids, unmended=True).order_by("depth", "dataset__sort_name")
+    rows = rows.select_related("dataset").only("incident", "dataset__namespace", "dataset__name")
+    return grouped((row.incident_id, row.dataset) for row in rows)
 
 
 def datasets_with_status() -> QuerySet[Dataset]:
@@ -75,12 +94,12 @@ def datasets_with_status() -> QuerySet[Dataset]:
 
 
 def upstream_incidents(dataset: Dataset) -> QuerySet[Incident]:
-    """Lists the open incidents that make a dataset suspect."""
+    """Lists the incidents that make a dataset suspect."""
     return Incident.objects.filter(id__in=suspects().filter(dataset=dataset).values("incident"))
 
 
 def incidents_reaching(dataset: Dataset) -> QuerySet[Incident]:
-    """Lists the open incidents whose bad data began in a dataset, or makes it suspect."""
+    """Lists the open incidents that began in a dataset, and the incidents that make it suspect."""
     began = Impact.objects.filter(dataset=dataset, active=True, depth=0).values("incident")
     return Incident.objects.filter(id__in=began) | upstream_incidents(dataset)
 

@@ -107,6 +107,7 @@ def read_incident(id: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")], page: Pag
             "path": [hop.dataset.name for hop in origin.path[:PAGE]],
             "sql_diff": origin.sql_diff and origin.sql_diff[:3000],
         },
+        "repair_commands": plan.commands,
         "owners": incident.owners,
         "exposures_affected": exposures[:PAGE],
         "tables_affected": incident.impact_count,

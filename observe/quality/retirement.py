@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 
 from django.utils import timezone
 
+from lineage.core.pairs import grouped
 from lineage.events.producers import producer_named
-from lineage.events.values import EARLIEST
+from lineage.events.values import EARLIEST, LATEST
 from lineage.fold.columns import FacetRow
 from lineage.store.bulk import latest, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Job, Name, RefreshRequest
@@ -28,6 +29,7 @@ LEFT_OUT = ((3, timedelta(days=1)), (10, timedelta(0)))
 ABANDONED = timedelta(days=14)
 ABANDONED_IF_NEW = timedelta(days=35)  # A check with only one result may be a monthly one.
 ONE_RUN = timedelta(days=1)  # This stands in for the usual interval of a check that has only one result.
+SAME_RUN = timedelta(minutes=1)  # Results that are this close together may be from one run.
 # Many pipelines drop a table and create it again, so its checks are retired only once it has stayed dropped this long.
 STAYED_DROPPED = timedelta(days=1)
 
@@ -75,6 +77,8 @@ def retire_checks(states: Mapping[int, CheckState]) -> dict[int, Retirement]:
     for key, removed_at in _removals(states).items():
         if removed_at > (states[key].checked_at or EARLIEST):
             retired.setdefault(key, Retirement("quiet", removed_at))
+    for key, replaced_at in _edited_back(states).items():
+        retired.setdefault(key, Retirement("quiet", replaced_at))
     quiet = {key: signs for key, signs in _quiet_checks(states, datasets).items() if key not in retired}
 
     # A skipped result changes no status, but it does show that the check is still in the pipeline.
@@ -95,6 +99,34 @@ def _removals(check_ids: Collection[int]) -> dict[int, datetime]:
         own: key for key, own in select_links(KeptCheckId, "id", "check_id", check_ids)
     }
     return {hashes[row.subject]: row.at for row in select(FacetRow, "subject", hashes, "name = '~removed'")}
+
+
+def _edited_back(states: Mapping[int, CheckState]) -> dict[int, datetime]:
+    """Finds the failing checks that were another check under an edit, and when that edit was undone.
+
+    dbt names a test after its arguments. The first name falls silent for as long as the second is reported.
+    """
+    alike = grouped(
+        ((one.tool, one.dataset_id, one.kind, one.column), one)
+        for one in states.values()
+        if one.column and producer_named(one.tool).names_checks_by_arguments
+    )
+    pairs = [
+        (one.id, other.id)
+        for own in alike.values()
+        for one in own
+        if one.status == CheckStatus.FAILED and "p" not in one.recent
+        for other in own
+        if (other.checked_at or EARLIEST) > (one.checked_at or LATEST)
+    ]
+    results = latest(OutcomeRow, "quality_check_id", {key for pair in pairs for key in pair}, RECENT)
+    found: dict[int, datetime] = {}
+    for key, other in pairs:
+        first, last = results[key][-1].at - SAME_RUN, results[key][0].at + SAME_RUN
+        times = [row.at for row in results[other]]
+        if min(times) < first and not any(first <= at <= last for at in times):
+            found |= {key: min(later)} if (later := [at for at in times if at > last]) else {}
+    return found
 
 
 def request_dropped() -> None:

@@ -27,21 +27,21 @@ class _Reach(NamedTuple):
 
 
 def spread(
-    origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
+    origin: int, columns: list[str], since: datetime, until: datetime | None, catalog: Catalog
 ) -> list[Affected]:
-    return [reach.affected for reach in _reaches(origin, column, since, until, catalog)]
+    return [reach.affected for reach in _reaches(origin, columns, since, until, catalog)]
 
 
-def exposed_by(origin: int, column: str | None, since: datetime, moment: datetime, catalog: Catalog) -> set[int]:
+def exposed_by(origin: int, columns: list[str], since: datetime, moment: datetime, catalog: Catalog) -> set[int]:
     """Finds the tables downstream that had been written from the bad data by a past time."""
-    reaches = _reaches(origin, column, since, moment, catalog)
+    reaches = _reaches(origin, columns, since, moment, catalog)
     return {one.affected.dataset_id for one in reaches if one.since and one.since <= moment} - {origin}
 
 
 def _reaches(
-    origin: int, column: str | None, since: datetime, until: datetime | None, catalog: Catalog
+    origin: int, bad_columns: list[str], since: datetime, until: datetime | None, catalog: Catalog
 ) -> list[_Reach]:
-    reached = {origin: _Reach(Affected(origin, None, [column] if column else [], 0, True), since)}
+    reached = {origin: _Reach(Affected(origin, None, bad_columns, 0, True), since)}
     downstream, frontier = Downstream(catalog), {origin}
     while frontier and len(reached) < MAX_DATASETS:
         hits = []

@@ -11,8 +11,10 @@ from observe.incidents.backlog import measure_backlog
 from observe.incidents.queries import (
     closed_but_failing,
     datasets_with_status,
+    left_unmended,
     open_incidents,
     suspects,
+    unmended_tables,
     with_what_broke,
 )
 from observe.quality import totals
@@ -39,6 +41,8 @@ def overview(request: HttpRequest) -> HttpResponse:
     slas = count_by_state(in_environment(Sla.objects.all(), environment))
     fortnight = totals.ResultFilter(now.date() - timedelta(13), now.date(), environment=environment)
     closed = ids_by_environment(closed_but_failing()).get(environment or PRODUCTION, [])
+    left = ids_by_environment(left_unmended()).get(environment or PRODUCTION, [])
+    tables = unmended_tables(shown := list(left_unmended().filter(id__in=left[:8])))
     context = {
         "environment": environment,
         "elsewhere": [(name, len(ids)) for name, ids in sorted(incidents.items())],
@@ -49,6 +53,8 @@ def overview(request: HttpRequest) -> HttpResponse:
         "rows": with_what_broke(list(open_incidents().filter(id__in=own[:8]))),
         "closed": len(closed),
         "closed_rows": with_what_broke(list(closed_but_failing().filter(id__in=closed[:8]))),
+        "left": len(left),
+        "left_rows": [(incident, tables[incident.id]) for incident in shown],
         "counts": totals.ResultCounts(checks.get("passed", 0), checks.get("failed", 0), checks.get("error", 0)),
         "suspects": in_environment(suspects(), environment).values("dataset").distinct().count(),
         "sla_counts": slas,

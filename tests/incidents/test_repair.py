@@ -12,7 +12,7 @@ from observe.pipeline.rebuild import begin_rebuild
 from tests.support.airflow import airflow_facets
 from tests.support.chain import MART, MIDDLE, MIDDLE_SQL, REBUILT_MART_SQL, SOURCE, check, days, not_null
 from tests.support.derived import open_incidents, table
-from tests.support.events import DATA, at, event, parent, recording, send
+from tests.support.events import DATA, NAMESPACE, at, checked, event, parent, recording, send
 from tests.support.world import world  # noqa: F401
 
 pytestmark = pytest.mark.django_db
@@ -104,6 +104,49 @@ def test_the_gap_of_a_failed_run_stays_to_be_filled_after_the_job_has_recovered(
     assert done() == [True, True]
 
 
+def test_every_period_that_failed_must_run_again():
+    send(*whole_day(0), *whole_day(1), middle(2, state="FAIL"), middle(3, state="FAIL"), *whole_day(4))
+    send(middle(4, period=2, minute=40))
+    assert not done()[0]
+    send(middle(4, period=3, minute=50))
+    assert done()[0]
+
+
+def test_a_stretch_of_missed_periods_is_ticked_only_once_all_have_run(world):  # noqa: F811
+    world.jump(at(60, 2))
+    world.send(*(middle(day) for day in range(3)))
+    world.apply(slas=[{"name": "fresh", "dataset": {"namespace": NAMESPACE, "name": MIDDLE}, "freshness": "26h"}])
+    world.jump(at(600, 5))
+    world.wait()
+    for count, period in enumerate((3, 5, 4)):
+        assert done() == [False]
+        world.send(middle(5, period=period, minute=500 + count))
+    assert done() == [True]
+
+
+def test_one_line_clears_the_tasks_of_a_dag_and_then_its_check():
+    def run(day, sql, passes):
+        tested = task("test", at(30, day), day, [checked(MART, not_null(success=passes))], [])
+        return [task("middle", at(10, day), day, [SOURCE], [MIDDLE], sql), mart(day), tested]
+
+    send(*run(0, GOOD, True), *run(1, GOOD, True), *run(2, BAD, False))
+    day = at(day=2).isoformat()
+    assert repair_plan(Incident.objects.get()).commands == [
+        f"airflow tasks clear shop -t '^(middle|mart|test)$' -s {day} -e {day}"
+    ]
+
+
+def test_the_origin_and_the_impact_stay_put_while_the_incident_recovers():
+    def checks(day, in_middle, in_mart):
+        return [check(MIDDLE, day, not_null(success=in_middle), minute=25), check(MART, day, not_null(success=in_mart))]
+
+    send(*whole_day(0), *checks(0, True, True), *whole_day(1, BAD), *checks(1, False, False))
+    before = Incident.objects.get()
+    send(check(MART, 1, not_null(), minute=40))
+    now = Incident.objects.get()
+    assert (now.state, now.answer, now.impact_count) == ("open", before.answer, 1)
+
+
 def test_a_job_that_names_no_period_is_not_said_to_lack_rows_once_it_has_run_again():
     def run(day, minute=0, state="COMPLETE"):
         return event("middle", at(minute, day), state, [SOURCE], [MIDDLE], sql=MIDDLE_SQL)
@@ -128,6 +171,7 @@ def test_a_reverted_dbt_macro_needs_a_full_refresh_of_each_incremental_model_tha
         ("dbt build -s file:stg_payments.sql,package:shop,resource_type:model", False, True),
         ("dbt build -s file:fct_payments.sql,package:shop,resource_type:model --full-refresh", True, False),
         ("dbt build -s file:fct_orders.sql,package:shop,resource_type:model --full-refresh", True, False),
+        ("dbt build -s file:rpt_daily_revenue.sql,package:shop,resource_type:model", False, False),
     ]
     replay(15)
     assert all(step.done for step in repair_plan(Incident.objects.get(id=incident.id)).steps)
@@ -185,7 +229,7 @@ def test_a_rebuild_replaces_an_impact_that_starts_from_a_former_origin():
     send()
     incident.impacts.all().delete()
     Impact.objects.bulk_create(former)
-    assert [name for name, _ in plan_of(incident)] == [MIDDLE]
+    assert [name for name, _ in plan_of(incident)] == [MIDDLE, MART]
     begin_rebuild()
     send()
     assert reached(incident) == [(MIDDLE, False), (MART, False)]

@@ -52,7 +52,7 @@ def test_with_structured_logs_a_unit_test_is_a_check_that_blames_its_model():
     play(STRUCTURED, "01_healthy", "02_unit_test_fails")
     assert (checks("failed"), origins()) == ({"sums_each_guest"}, [("inn.marts.spend", "code_change")])
     assert Check.objects.get(name="sums_each_guest").message.startswith("actual differs from expected")
-    assert [step.job.name for step in repair_plan(open_incidents()[0]).steps] == ["model.inn.spend"]
+    assert repair_plan(open_incidents()[0]).commands == ["dbt build -s spend+"]
 
 
 @pytest.mark.parametrize(("mode", "reported_on"), [(DEFAULT, "inn.marts.rooms"), (STRUCTURED, "inn.marts.lodgings")])
@@ -122,7 +122,7 @@ def test_a_test_of_an_ephemeral_model_is_traced_to_its_source(mode):
     play(mode, "01_healthy", "05_ephemeral_tests_fail")
     (incident,) = open_incidents()
     assert candidates("unique_eph_stays")[0] == ("inn.raw.stays", "id", "bad_data")
-    assert [step.dataset.name for step in repair_plan(incident).steps] == ["inn.raw.stays"]
+    assert [step.dataset.name for step in repair_plan(incident).steps][:2] == ["inn.raw.stays", "inn.marts.lodgings"]
     assert not Run.objects.filter(state="running").exists()
 
 
@@ -140,7 +140,9 @@ def test_an_edited_ephemeral_model_is_a_code_change_with_no_table_to_repair():
     (incident,) = open_incidents()
     assert origins() == [("inn.marts.eph_priced", "code_change")]
     assert "+ select stay_id, guest_id, room_id, nullif(price, 10)" in incident.origin.sql_diff
-    assert ([step.dataset for step in repair_plan(incident).steps], incident.impacts.count()) == ([None], 0)
+    plan = repair_plan(incident)
+    assert (plan.steps[0].dataset, incident.impacts.count()) == (None, 0)
+    assert plan.commands == ["dbt build -s lodgings+ not_null_eph_priced_gross"]
 
 
 def model(sql, when, **output):

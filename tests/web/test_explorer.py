@@ -71,7 +71,7 @@ def test_a_past_time_shows_the_graph_and_statuses_of_then(chain, draw):
 
     send(check(3, False))
     assert draw().named["c"].flag.label == "Suspect"
-    send(check(20, True))
+    send(check(20, True), event("to_c", 21, inputs=["b"], outputs=["c"]))
 
     then, now = draw(at=at(5).isoformat()), draw()
 

@@ -12,8 +12,8 @@ from lineage.events.producers import (
     dagster,
     dbt,
     dbt_names,
-    dbt_nodes,
     dbt_reports,
+    dbt_reruns,
     debezium,
     dlt,
     flink,
@@ -41,6 +41,7 @@ class Producer(NamedTuple):
     # The rest describes the tool's checks.
     counts_failing_rows: bool = False  # A check that expects 0 reports a count of failing rows.
     shares_source_checks: bool = False  # Every developer's runs report the same checks on a source.
+    names_checks_by_arguments: bool = False  # An edit to a check's arguments gives it another name.
     # This finds the two tables of a referential check, given its name, column and arguments.
     relation: Callable[[str, str, Json], Relation] = lambda name, column, arguments: Relation()
     # This finds a check's arguments in its name, given its column. They may have lost signs and punctuation.
@@ -57,11 +58,12 @@ PRODUCERS = {
         dbt.prepare,
         dbt.adjust,
         parses_sql=True,
-        advise=dbt_nodes.advise,
+        advise=dbt_reruns.advise,
         unreported="No model or test that it reported failed. Without `--consume-structured-logs`, dbt-ol does not "
         "report a failed unit test, seed or hook, or a project that does not compile: dbt's own log says which it was.",
         counts_failing_rows=True,
         shares_source_checks=True,
+        names_checks_by_arguments=True,
         relation=dbt_names.relation,
         arguments_in_name=dbt_names.arguments,
     ),

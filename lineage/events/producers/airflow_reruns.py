@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from lineage.events.attempts import Attempt
 from lineage.events.facts import Address
@@ -30,31 +32,70 @@ def read_address(attempt: Attempt) -> Address | None:
     return Address(None, dag, task, run_id, date, kind in ("scheduled", "backfill"), version)
 
 
+class Clear(NamedTuple):
+    """What one `tasks clear` selects."""
+
+    tasks: tuple[str, ...]  # This is empty for every task of the DAG.
+    only_failed: bool
+    first: str
+    last: str
+
+
 def advise(rerun: Rerun) -> Advice:
-    if (commands := _clears(rerun)) is None:
-        return Advice(instead=_by_hand(rerun))
-    if rerun.missed:
-        dag, (first, last) = rerun.address.dag, (date.isoformat() for date in rerun.missed)
-        if rerun.address.version[0] == 2:
-            commands.append(["dags", "backfill", dag, "-s", first, "-e", last])
-        elif rerun.address.version[0] > 2:
-            commands.append(["backfill", "create", "--dag-id", dag, "--from-date", first, "--to-date", last])
-    return Advice(" && ".join(shlex.join(["airflow", *words]) for words in commands) or None)
+    return Advice(instead=_by_hand(rerun)) if _clears(rerun) is None else Advice(command_for([rerun]))
 
 
-def _clears(rerun: Rerun) -> list[list[str]] | None:
-    """Builds the `tasks clear` commands, or returns None if task patterns and date ranges cannot be exact."""
+def command_for(reruns: Sequence[Rerun]) -> str | None:
+    """Gives one line that runs these tasks of one DAG again. Upstream tasks come first, so that the others wait.
+
+    Neighbours that need the same runs share a `tasks clear`, where the version of Airflow takes a regular expression.
+    """
+    address = reruns[0].address
+    clears: list[Clear] = []
+    for rerun in reruns:
+        own = _clears(rerun) or []
+        last_ones = clears[-len(own) :] if own and _takes_patterns(address) else []
+        if (
+            last_ones
+            and [one[1:] for one in last_ones] == [one[1:] for one in own]
+            and all(one.tasks for one in (*last_ones, *own))
+        ):
+            clears[-len(own) :] = [one._replace(tasks=(*one.tasks, rerun.address.task)) for one in last_ones]
+        else:
+            clears += own
+    commands = [_clear_words(address, clear) for clear in dict.fromkeys(clears)]
+    for first, last in dict.fromkeys(one.missed for one in reruns if one.missed and _clears(one) is not None):
+        dates = first.isoformat(), last.isoformat()
+        if address.version[0] == 2:
+            commands.append(["dags", "backfill", address.dag, "-s", dates[0], "-e", dates[1]])
+        elif address.version[0] > 2:
+            commands.append(
+                ["backfill", "create", "--dag-id", address.dag, "--from-date", dates[0], "--to-date", dates[1]]
+            )
+    return " && ".join(shlex.join(["airflow", *words]) for words in commands) or None
+
+
+def _clear_words(address: Address, clear: Clear) -> list[str]:
+    names = [re.escape(task) for task in dict.fromkeys(clear.tasks)]
+    pattern = f"^({'|'.join(names)})$" if names[1:] else f"^{''.join(names)}$"
+    tasks = ["-t", pattern if _takes_patterns(address) else clear.tasks[0]] if clear.tasks else []
+    state = ["--only-failed"] * clear.only_failed
+    return ["tasks", "clear", address.dag, *tasks, *state, "-s", clear.first, "-e", clear.last]
+
+
+def _clears(rerun: Rerun) -> list[Clear] | None:
+    """Lists the clears for one task, or returns None if task patterns and date ranges cannot be exact."""
     if not rerun.wanted:
         return []
     wanted = {one.address.dag_run: one.address.logical_date for one in rerun.wanted}
-    options = _task_option(rerun)
+    tasks, only_failed = (rerun.address.task,) if rerun.address.task else (), False
     dated = [date for date in wanted.values() if date]
-    if options is None or len(dated) < len(wanted):
+    if not _can_select(rerun) or len(dated) < len(wanted):
         return None
     # No option picks one index of a mapped task, or one task of a failed DAG, except by its state.
     if not rerun.address.task or any(one.map_index is not None for one in rerun.wanted):
         if not any(one.completed for one in rerun.wanted):
-            options.append("--only-failed")
+            only_failed = True
         elif min(dated) < rerun.known_from or any(one.address.dag_run in wanted for one in rerun.others):
             return None
     known = {one.address.dag_run: one.address.logical_date for one in rerun.others} | wanted
@@ -64,23 +105,23 @@ def _clears(rerun: Rerun) -> list[list[str]] | None:
     for (is_wanted, _), group in groupby(dates, lambda pair: (pair[1], min(pair[0], rerun.known_from))):
         if is_wanted:
             ends = [date.isoformat() for date, _ in group]
-            ranges.append(["tasks", "clear", rerun.address.dag, *options, "-s", ends[0], "-e", ends[-1]])
+            ranges.append(Clear(tasks, only_failed, ends[0], ends[-1]))
     is_uncertain = rerun.address.version[0] == 2 and not all(known.values())  # An undated run may be in a range.
     return None if len(ranges) > MOST_CLEARS or (is_uncertain and len(ranges) < len(wanted)) else ranges
 
 
-def _task_option(rerun: Rerun) -> list[str] | None:
-    """Builds the option that selects exactly one task, or returns None if no option can.
+def _takes_patterns(address: Address) -> bool:
+    """`-t` takes a regular expression, except from Airflow 3.0 to 3.3, where it matches any part of a task id."""
+    return address.version[0] == 2 or address.version >= (3, 4)
 
-    `-t` takes a regular expression, except from Airflow 3.0 to 3.3, where it matches any part of a task id.
-    """
-    task, version = rerun.address.task, rerun.address.version
-    if not task:
-        return []
-    if version[0] == 2 or version >= (3, 4):
-        return ["-t", f"^{re.escape(task)}$"]
+
+def _can_select(rerun: Rerun) -> bool:
+    """Tells whether an option selects this task and no other."""
+    task = rerun.address.task
+    if not task or _takes_patterns(rerun.address):
+        return True
     matched = [other for other in mapping(rerun.dag_facet, "tasks") if task in other]
-    return ["-t", task] if version[0] == 3 and matched == [task] else None
+    return rerun.address.version[0] == 3 and matched == [task]
 
 
 def _by_hand(rerun: Rerun) -> str:

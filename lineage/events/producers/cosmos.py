@@ -8,7 +8,7 @@ import re
 from lineage.events.attempts import ASSERTIONS, Attempt
 from lineage.events.event import ParsedEvent
 from lineage.events.facts import LostResults, RunFact
-from lineage.events.producers import airflow_reruns, dbt_nodes
+from lineage.events.producers import airflow_reruns, dbt_reruns
 from lineage.events.producers.reruns import Advice, Rerun
 from lineage.events.values import Json, mapping, mappings, string, text
 
@@ -72,8 +72,10 @@ def _pair_inputs(run: RunFact) -> None:
 
 
 def advise(rerun: Rerun) -> Advice:
-    """Advises a dbt command for a full refresh, because clearing the task would keep an incremental model's rows."""
+    return dbt_reruns.advise(direct) if (direct := in_dbt(rerun)) else airflow_reruns.advise(rerun)
+
+
+def in_dbt(rerun: Rerun) -> Rerun | None:
+    """Gives the work to do in dbt itself, because clearing the task would keep an incremental model's rows."""
     built = [one.address for one in rerun.wanted if one.completed and one.address.selector is not None]
-    if rerun.from_scratch and built:
-        return dbt_nodes.advise(rerun._replace(address=built[-1]))
-    return airflow_reruns.advise(rerun)
+    return rerun._replace(address=built[-1]) if rerun.from_scratch and built else None

@@ -1,14 +1,12 @@
 """Works out which node of a dbt project a run is about, and how a command selects that node and no other."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 from lineage.core.names import DatasetName
 from lineage.events.attempts import Attempt
 from lineage.events.event import EventDataset
 from lineage.events.facts import RunFact
-from lineage.events.producers.reruns import Advice, Rerun
 from lineage.events.values import mapping, string
 
 UNIQUE_ID = re.compile(r"(model|snapshot|seed|source|test|unit_test)\.(\w+\..+)")
@@ -69,18 +67,6 @@ def selector_of(attempt: Attempt, node: Node) -> str:
     else:  # This may be a version of a model, whose file can have any name.
         return ""
     return f"{own},package:{node.project},resource_type:{node.kind}"
-
-
-def advise(rerun: Rerun) -> Advice:
-    if not (selector := rerun.address.selector):
-        return Advice()
-    # A snapshot holds history that cannot be built again, and a seed is always loaded whole.
-    options = ["--full-refresh"] if rerun.from_scratch and selector.endswith("resource_type:model") else []
-    if options or not rerun.missing:
-        return Advice(shlex.join(["dbt", "build", "-s", selector, *options]))
-    start, end = (f"{bound:%Y-%m-%dT%H:%M:%S}" for bound in (min(rerun.missing)[0], max(rerun.missing)[1]))
-    command = shlex.join(["dbt", "build", "-s", selector, "--event-time-start", start, "--event-time-end", end])
-    return Advice(command, f"The batches that failed lie between {start} and {end} UTC.")
 
 
 def materialisation(mention: EventDataset) -> str:

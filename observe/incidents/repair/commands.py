@@ -1,4 +1,4 @@
-"""Turns the steps of a repair into commands. A step gets none unless the events show exactly what it must select."""
+"""Finds the runs that each step of a repair must repeat. A step has a command only if events show exactly which."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
@@ -54,9 +54,22 @@ Runs = list[tuple[RunRow, Address]]
 
 def advise(steps: list[Redo]) -> list[Advice]:
     """Gives the advice for each step, in order."""
+    return [advice_for(step, rerun) for step, rerun in zip(steps, reruns_of(steps), strict=True)]
+
+
+def advice_for(step: Redo, rerun: Rerun | None) -> Advice:
+    return producer_named(step.job.integration).advise(rerun) if step.job and rerun else Advice()
+
+
+def addresses_of(job_ids: Collection[int]) -> dict[int, Address]:
+    """Gives the address of each job's latest run."""
+    newest = {key: _addressed(rows) for key, rows in latest(RunRow, "job_id", job_ids, 1, WHOLE_RUNS).items()}
+    return {key: runs[0][1] for key, runs in newest.items() if runs}
+
+
+def reruns_of(steps: list[Redo]) -> list[Rerun | None]:
     jobs = {step.job.id: step.job for step in steps if step.job}
-    newest = {key: _addressed(rows) for key, rows in latest(RunRow, "job_id", jobs, 1, WHOLE_RUNS).items()}
-    addresses = {key: runs[0][1] for key, runs in newest.items() if runs}
+    addresses = addresses_of(jobs)
     dags = {key: (one.task and jobs[key].parent_id) or key for key, one in addresses.items() if one.dag}
     keys = {
         (key, step.start)
@@ -73,9 +86,9 @@ def advise(steps: list[Redo]) -> list[Advice]:
     )
     facets = dict(described.values_list("subject", "value"))
 
-    def advice_for(step: Redo) -> Advice:
+    def rerun_of(step: Redo) -> Rerun | None:
         if not (job := step.job) or job.id not in addresses:
-            return Advice()
+            return None
         rerun = Rerun(addresses[job.id], step.from_scratch)
         for _, address in _addressed(later.get((job.id, step.start), [])):
             if address.batches:
@@ -83,15 +96,15 @@ def advise(steps: list[Redo]) -> list[Advice]:
         if dag := dags.get(job.id):
             own, of_dag = later[job.id, step.start], later[dag, step.start]
             if MOST_RUNS in (len(own), len(of_dag)):
-                return Advice()
+                return None
             wanted, others = _choose(step, job, _addressed(own), _addressed(of_dag))
             rerun = rerun._replace(wanted=wanted, others=others, known_from=step.start, dag_facet=facets.get(dag))
             if step.overdue:
                 before = _addressed(earlier[job.id, step.start] + earlier[dag, step.start])
                 rerun = rerun._replace(missed=_missed(job, before, _addressed(own + of_dag)))
-        return producer_named(job.integration).advise(rerun)
+        return rerun
 
-    return [advice_for(step) for step in steps]
+    return list(map(rerun_of, steps))
 
 
 def _addressed(rows: list[RunRow]) -> Runs:

@@ -1,33 +1,73 @@
-"""Finds which writes of each affected table hold the bad data, and which later write has mended it."""
+"""Finds which writes of one table hold the bad data, and which later write has mended it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
 from django.utils.functional import cached_property
 
+from lineage.dbt.code import is_unedited
 from lineage.events.values import LATEST
 from lineage.sql.flow import WriteMode
-from observe.incidents.models import Failure
-from observe.tracing.answer import Candidate
+from lineage.store.models import Job
+from observe.incidents.damage import DELAYS
+from observe.tracing.answer import Cause
 from observe.tracing.rows import Write
 from observe.tracing.state import TableState
 from observe.tracing.writes import catches_up
 
-DELAYS = ("job_failure", "stale")
-Mended = dict[int, tuple[datetime, datetime]]  # Each table was mended between these two times.
+PARTIAL = ("append", "merge", "replace_part")
+LONGEST_STEP = 1.5  # Two periods follow each other if they are less than this many of the usual steps apart.
 
 
-@dataclass
+@dataclass(eq=False)
 class AffectedTable:
+    """An origin, or a table downstream of one. The fields from `bad_at` on are set by `repair.progress`."""
+
     state: TableState  # Its window runs from before the fault until now.
-    job_id: int | None
-    is_origin: bool
-    is_delay: bool  # Rows are missing because a run failed or came late. None are wrong.
+    job: Job | None
+    cause: Cause
+    since: datetime  # The fault began then. For an origin, this is when that table went bad.
+    is_origin: bool = False
+    is_model: bool = False  # dbt builds it.
+    uses_bad_columns: bool = True
+    is_spared: bool = False  # It is known to use none of the damaged columns.
+    was_stopped: bool = False  # Its job failed or was skipped, or follows its inputs in a pipeline that failed.
     inputs: list["AffectedTable"] = field(default_factory=list)
+
     bad_at: datetime | None = None  # From this time on, whatever read the table got bad data.
     first_bad: Write | None = None  # This is its first write from bad data, or the attempt that failed.
+    unbuilt: bool = False  # It needs a run even if it has no bad rows, because it was skipped or dropped.
     good_runs: list[Write] = field(default_factory=list)  # These writes had good inputs and good code.
+    clean_at: datetime | None = None  # From this time on, whatever read the table got good data again.
     done_at: datetime | None = None
+    done_by: str = ""  # This person said that it was mended.
+
+    @property
+    def id(self) -> int:
+        return self.state.dataset_id
+
+    @property
+    def job_id(self) -> int | None:
+        return self.job.id if self.job else None
+
+    @property
+    def is_delay(self) -> bool:
+        return self.cause in DELAYS
+
+    @property
+    def is_snapshot(self) -> bool:
+        """A snapshot keeps each version of a row, so no run takes a bad one out."""
+        return bool(self.job and self.job.kind == "snapshot")
+
+    @property
+    def is_step(self) -> bool:
+        return self.is_origin or self.unbuilt or (self.bad_at is not None and self.mode != "view")
+
+    @property
+    def holds_bad_rows(self) -> bool:
+        is_clean = self.done_at if self.is_snapshot else self.clean_at
+        return self.bad_at is not None and not is_clean and self.uses_bad_columns and not self.is_delay
 
     @cached_property
     def writes(self) -> list[Write]:
@@ -40,75 +80,122 @@ class AffectedTable:
         """How an ordinary run writes the table. A full refresh among those runs does not change that."""
         log = self.state.log
         modes = [log.mode(write) for write in reversed(log.recent.get(self.job_id or 0, []))]
-        partial = (mode for mode in modes[:5] if mode in ("append", "merge", "replace_part"))
-        return next(partial, modes[0] if modes else "")
+        modes = modes or [log.catalog.lineage(self.id, edge.recipe_id).mode for edge in self.state.declared]
+        return next((mode for mode in modes[:5] if mode in PARTIAL), modes[0] if modes else "")
 
-    @cached_property
+    @property
     def keeps_bad_rows(self) -> bool | None:
         """Tells whether the next ordinary run will leave the table wrong. It is None where no event says."""
-        if self.mode in ("replace", "view") or (self.first_bad is None and not self.is_origin):
+        if (
+            self.mode in ("replace", "view")
+            or self.is_spared
+            or not (self.first_bad or (self.is_origin and self.bad_at))
+        ):
             return False
-        if self.is_delay and self.is_origin and self.writes and catches_up(self.state.log.lineage(self.writes[-1])):
+        if self.is_delay and self.is_origin and self.catches_up:
             return False
         if self.is_delay and not (self.first_bad and self.first_bad.nominal_start):
             return None  # Runs that name no period do not show whether a later one made up for the missing one.
-        return True if self.mode else None
+        return True if self.mode and self.uses_bad_columns else None
+
+    @property
+    def catches_up(self) -> bool:
+        return bool(self.writes) and catches_up(self.state.log.lineage(self.writes[-1]))
 
     @property
     def period(self) -> datetime | None:
         """The first period that must be run again, where the runs say which period they are for."""
         return min(self.bad_periods(), default=None)
 
-    def expose(self, origin: Candidate, began: datetime) -> None:
-        """Finds the first bad write. The table's inputs must have been exposed before."""
+    def is_bad_at(self, moment: datetime) -> bool:
+        return self.bad_at is not None and self.bad_at <= moment < (self.clean_at or LATEST)
+
+    def expose_origin(self, failed_at: datetime) -> None:
+        """Finds an origin's first bad write. A write that began after the last failed run is no part of the fault."""
         state = self.state
-        if self.is_origin:
-            self.bad_at = began
-            attempts = state.failures if origin.cause == "job_failure" else [] if self.is_delay else state.new_writes
-            self.first_bad = next((write for write in attempts if write.at >= began), None)
-            if origin.cause == "stale":
-                self.first_bad = _missing_write(state.good_writes, began)
-        elif since := min((table.bad_at for table in self.inputs if table.bad_at), default=None):
-            self.first_bad = next(
-                (one for one in state.new_writes if one.job_id == self.job_id and one.started_at >= since), None
-            )
-            self.bad_at = since if self.mode == "view" else self.first_bad and self.first_bad.at
+        attempts = state.failures if self.cause == "job_failure" else [] if self.is_delay else state.new_writes
+        self.first_bad = next((one for one in attempts if self.since <= one.at and one.started_at <= failed_at), None)
+        if self.cause == "stale":
+            self.first_bad = _missing_write(state.good_writes, self.since)
+        # An edit that failed, or that a unit test stopped, has written no row.
+        self.unbuilt = self.cause == "code_change" and self.first_bad is None and self.was_stopped
+        self.bad_at = None if self.unbuilt else self.since
 
-    def find_good_runs(self, ready: datetime | None, origin: Candidate) -> None:
+    def expose(self) -> None:
+        """Finds the first write that read an input while that was bad."""
+        log, bad = self.state.log, [table for table in self.inputs if table.bad_at]
+        if self.mode == "view":
+            self.bad_at = min((table.bad_at for table in bad if table.bad_at), default=None)
+            return
+        if self.is_spared and not (self.is_model or self.mode == "replace"):
+            return
+
+        def read_bad_data(write: Write) -> bool:
+            read = [table for table in bad if write.job_id == self.job_id or table.id in log.lineage(write).inputs]
+            return any(table.is_bad_at(write.started_at) for table in read)
+
+        self.first_bad = next(filter(read_bad_data, self.state.new_writes), None)
+        self.bad_at = self.first_bad and self.first_bad.at
+
+    def find_good_runs(self, ready: datetime | None, any_code_from: datetime = LATEST) -> None:
         """`ready` is the time from which the table's inputs were good. It is None while they are still bad."""
-        log = self.state.log
         runs = [one for one in self.state.new_writes if ready and one.started_at >= ready and one != self.first_bad]
-        if self.is_origin and origin.cause in ("code_change", "schema_change") and (bad := self.first_bad):
-            runs = [one for one in runs if (log.example(one), one.schema_id) != (log.example(bad), bad.schema_id)]
-        self.good_runs = runs
+        self.good_runs = [one for one in runs if one.started_at >= any_code_from or not self._repeats_fault(one)]
 
-    def mended_at(self, ready: datetime, origin: Candidate) -> datetime | None:
-        """Finds the end of the good run that mended the table."""
+    def _repeats_fault(self, write: Write) -> bool:
+        """Tells whether an origin's write ran the code, or loaded the file, that is to blame."""
+        log = self.state.log
+        if not (self.is_origin and (bad := self.first_bad)):
+            return False
+        if self.cause in ("code_change", "schema_change"):
+            # The usual comparison passes over dates, and an edit may have changed nothing else.
+            usual = [log.sql(one) for one in self.state.good_writes[-1:]]
+            is_undone = log.sql(write) != log.sql(bad) and usual == [log.sql(write)]
+            return not is_undone and (log.example(write), write.schema_id) == (log.example(bad), bad.schema_id)
+        old, new = (log.catalog.recipe(one.recipe_id) for one in (bad, write))
+        return self.cause == "bad_data" and not new.inputs and is_unedited(old.code, new.code)
+
+    def mending_run(self) -> Write | None:
+        """Finds the good run after which the table's readers got good data."""
         log, runs = self.state.log, self.good_runs
-        if self.mode == "view" and not (self.is_origin and origin.cause == "code_change"):
-            return ready
+        if self.is_origin and self.mode == "view" and self.cause not in ("code_change", *DELAYS):
+            return None  # Making a view again does not change the rows that it shows.
         # An outside load that says nothing of how it writes has most likely left the bad rows where they were.
         unproven = self.keeps_bad_rows is None and self.is_origin and (not self.is_delay or self.period is not None)
-        if not (self.keeps_bad_rows or unproven):
-            return runs[0].at if runs else None
+        may_keep = self.keeps_bad_rows is None and self.mode in PARTIAL and not self.is_delay
+        if self.is_snapshot or not (self.keeps_bad_rows or unproven or may_keep):
+            return runs[0] if runs else None
         periods = self.bad_periods()
-        for write in runs:
+        missing = set(periods)
+        for count, write in enumerate(runs, 1):
             # Appending a period again fills a gap, but it does not remove bad rows.
             if periods and (self.is_delay or log.mode(write) != "append"):
-                periods -= {write.nominal_start}
-                if not periods:
-                    return write.at
+                missing -= {write.nominal_start}
+                if not missing and not (self.is_origin and self.cause == "stale" and self._has_gap(runs[:count])):
+                    return write
             if log.mode(write) == "replace":
-                return write.at
+                return write
         return None
 
+    def _has_gap(self, runs: list[Write]) -> bool:
+        """Tells whether a period that was overdue at the last of these runs had still not been written."""
+        earlier = sorted({one.nominal_start for one in self.state.good_writes if one.nominal_start})
+        if len(earlier) < 2 or not (first := self.first_bad and self.first_bad.nominal_start):
+            return False
+        step = max(later - period for period, later in pairwise(earlier))
+        written = sorted({first, *(one.nominal_start for one in runs if one.nominal_start)})
+        written = [period for period in written if period >= first]
+        next_overdue_at = self.since + (written[-1] - first) + step
+        return next_overdue_at <= runs[-1].started_at or any(b - a > step * LONGEST_STEP for a, b in pairwise(written))
+
     def bad_periods(self) -> set[datetime]:
-        """Lists the periods that were written before the first good run. It is empty if they are not known."""
+        """Lists the periods that were written or had failed before the first good run. It is empty if none is known."""
         if (first := self.first_bad) is None or first.nominal_start is None:
             return set()
         until = self.good_runs[0].started_at if self.good_runs else LATEST
-        later = [] if self.is_origin and self.is_delay else [one for one in self.writes if one.at >= first.at]
-        return {first.nominal_start, *filter(None, (one.nominal_start for one in later if one.started_at < until))}
+        attempts = self.state.failures if self.is_origin and self.is_delay else self.writes
+        later = (one.nominal_start for one in attempts if one.at >= first.at and one.started_at < until)
+        return {first.nominal_start, *filter(None, later)}
 
 
 def _missing_write(earlier: list[Write], due: datetime) -> Write | None:
@@ -118,48 +205,3 @@ def _missing_write(earlier: list[Write], due: datetime) -> Write | None:
         return None
     period = periods[-1] + (periods[-1] - periods[-2]) if len(periods) > 1 else None
     return earlier[-1]._replace(at=due, started_at=due, nominal_start=period, written=False)
-
-
-def tick_off(
-    tables: list[AffectedTable], origin: Candidate, began: datetime, failures: list[Failure], repaired: Mended
-) -> None:
-    """Sets `done_at` on each table that has been mended. `repaired` has those that a query has found clean again."""
-    checks = [failure for failure in failures if failure.kind == Failure.Kind.CHECK]
-    proven = {} if origin.cause in DELAYS else repaired | _proven(checks)
-    by_id = {table.state.dataset_id: table for table in tables}
-
-    def tick_from(start: datetime) -> None:
-        ready: dict[int, datetime | None] = {}
-        for key, table in by_id.items():
-            waits = [ready[source.state.dataset_id] for source in table.inputs]
-            inputs_good = max([start, *filter(None, waits)]) if all(waits) else None
-            table.find_good_runs(inputs_good, origin)
-            ready[key] = table.done_at = inputs_good and table.mended_at(inputs_good, origin)
-            if table.done_at is None and key in proven:
-                ready[key], table.done_at = proven[key]
-
-    # The origin is mended by a run that began after its last bad write had ended.
-    tick_from(max(began, origin.bad_at or began))
-    # A check that has failed again since its table was ticked off shows that those runs mended nothing.
-    relapses = [
-        failure.last_at
-        for failure in checks
-        if (table := by_id.get(failure.dataset_id or 0)) and table.done_at and table.done_at < failure.last_at
-    ]
-    if relapses:
-        tick_from(max(relapses))
-
-
-def _proven(checks: list[Failure]) -> Mended:
-    """A check that passes again shows that every table on its path was mended, even by hand.
-
-    That happened between its last failure and its pass, which are the two times given for each table.
-    """
-    proven, failing = {}, set()
-    for failure in checks:
-        for hop in origin.path if (origin := failure.origin) else ():
-            if failure.ended_at is None:
-                failing.add(int(hop.dataset.id))
-            elif failure.recovered:
-                proven[int(hop.dataset.id)] = (failure.last_at, failure.ended_at)
-    return {key: times for key, times in proven.items() if key not in failing}

@@ -44,6 +44,10 @@ class OriginForm(forms.Form):
     note = forms.CharField(label="What happened", required=False, max_length=2000)
 
 
+class MendingForm(forms.Form):
+    dataset = forms.ModelChoiceField(Dataset.objects.all(), required=False, widget=forms.HiddenInput)
+
+
 INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
     "acknowledge": forms.Form,
     "assign": AssignmentForm,
@@ -54,4 +58,6 @@ INCIDENT_ACTIONS: dict[str, type[forms.Form]] = {
     "reopen": forms.Form,
     "origin": OriginForm,
     "traced-origin": forms.Form,
+    "mended": MendingForm,
+    "not-mended": MendingForm,
 }

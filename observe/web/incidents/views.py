@@ -76,7 +76,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     checks = Check.objects.in_bulk([failure.subject for failure in page])
     effects = effects_of([failure.anomaly_id for failure in page if failure.anomaly_id])
     others = queries.other_candidates(found, drawn)[:3]
-    impacts, repair = queries.downstream_of(found), repair_plan(found, MOST_REPAIRED)
+    impacts, repair = queries.downstream_of(found), repair_plan(found)
     nearest_first = impacts.order_by("-has_read", "depth", "dataset__sort_name", "id")
     context = {
         "incident": found,
@@ -89,6 +89,10 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "drawing": draw_paths(origin, drawn),
         "others": others,
         "repair": repair,
+        "steps": repair.steps[:MOST_REPAIRED],
+        "more_steps": len(repair.steps[MOST_REPAIRED:]) + repair.more_tables,
+        "marked": any(step.done_by for step in repair.steps),
+        "unmended": queries.unmended_tables([found])[found.id],
         "verification": verification_of(found),
         "can_verify": can_verify(found),
         "anomalies": found.failures.filter(kind=Failure.Kind.ANOMALY).aggregate(
@@ -142,6 +146,11 @@ def act(request: HttpRequest, id: int, action: str) -> HttpResponse:
                 (actions.reopen if action == "reopen" else actions.verify)(found, by)
             except ValueError as error:
                 messages.error(request, f"{capfirst(str(error))}.")
+        case "mended" | "not-mended":
+            try:
+                actions.mark_mended(found, values["dataset"], action == "mended", by)
+            except ValueError as error:
+                messages.error(request, f"{error}.")
         case "traced-origin":
             actions.state_origin(found, None, "", "", by)
         case "origin":

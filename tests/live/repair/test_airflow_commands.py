@@ -12,7 +12,11 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from msgspec.structs import replace
 
+from lineage.events.facts import Address
+from lineage.events.producers.airflow_reruns import command_for
+from lineage.events.producers.reruns import Instance, Rerun
 from lineage.store.models import Job
 from observe.incidents.models import Incident
 from observe.incidents.repair.commands import Redo, advise
@@ -141,6 +145,12 @@ def test_each_command_clears_exactly_the_planned_task_of_the_planned_runs(major,
         for job, task, run in (("shop.load", "load", "by_hand"), ("report.publish", "publish", triggered)):
             assert steps[job].command is None
             assert steps[job].action.endswith(f"clear the task `{task}`, without downstream tasks, in the run `{run}`.")
+
+    if major == 2:  # One pattern selects several tasks, and none whose id only contains theirs.
+        address = Address(None, "shop", "", scheduled[0][0], FIRST, True, (2, 11))
+        tasks = [replace(address, task=task) for task in ("stage.copy", "load")]
+        both = command_for([Rerun(one, wanted=[Instance(one, None, True)]) for one in tasks])
+        assert airflow.cleared_by(both) == {(one.task, one.dag_run, -1) for one in tasks}
 
     airflow.env["LATE_ENDS"] = ""
     (advice,) = advise([Redo(Job.objects.get(name="late.fill"), datetime.now(UTC), overdue=True)])

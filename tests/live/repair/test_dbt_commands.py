@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from lineage.events.producers import dbt_reruns
+from lineage.events.producers.dbt_reruns import FULL_REFRESH, Model
 from lineage.store.models import Job
 from observe.incidents.repair.commands import Redo, advise
 from tests.support.events import send
@@ -100,6 +102,43 @@ def test_each_command_selects_its_own_node_and_no_other(mode, tmp_path):
         assert words[4:] == ["--full-refresh"] * node.startswith("model.")
         assert len(selected) == (3 if node in ("model.shop.orders", "model.shop.items") else 1)
 
+    facets = [one["job"]["facets"].get("dbt_node", {}) for one in events]
+    bare = {key: name for key, name in dbt_reruns.bare_names(facets).items() if key in commands}
+    assert ("model.shop.items" in bare, "model.shop.orders" in bare) == (mode != "old", False)
+    listed = json.loads(run(tmp_path, "python", "-c", LIST, *bare.values()).splitlines()[-1])
+    assert list(map(without_tests, listed)) == [{key} for key in bare]
+
     run(tmp_path, *commands["model.shop.orders"])
     ran = {node.split(".")[2] for node in last_run(tmp_path)}
     assert ran == {"orders", "unique_orders_id", "both"}
+
+
+def test_commands_that_take_turns_build_each_model_once_and_run_each_test_after_its_models(tmp_path):
+    incremental = "{{ config(materialized='incremental') }} select id from {{ ref('stg') }}"
+    unique = [{"name": "id", "data_tests": ["not_null"]}]
+    source = {"name": "raw", "schema": "main", "tables": [{"name": "ids", "columns": unique}]}
+    files = {name: FILES[name] for name in ("dbt_project.yml", "profiles.yml")} | {
+        "seeds/ids.csv": "id\n1\n",
+        "models/stg.sql": "select id from {{ source('raw', 'ids') }}",
+        "models/bad.sql": incremental,
+        "models/skipped.sql": incremental,
+        "models/schema.yml": json.dumps({"sources": [source], "models": [{"name": "bad", "columns": unique}]}),
+        "tests/both.sql": "select id from {{ ref('bad') }} except select id from {{ ref('skipped') }}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    run(tmp_path, "dbt", "seed")
+
+    def ran(command):
+        run(tmp_path, *shlex.split(command))
+        return {node.split(".")[2] for node in last_run(tmp_path)}
+
+    models = {1: Model("stg", [], None), 2: Model("bad", [1], FULL_REFRESH), 3: Model("skipped", [1], ())}
+    of_source = dbt_reruns.test_selector("", {"unique_id": "source.shop.raw.ids"}, None)
+    first, second = map(ran, dbt_reruns.builds(models, models, [of_source]))
+    assert (first, second) == ({"stg", "bad", "not_null_bad_id"}, {"skipped", "both", "source_not_null_raw_ids_id"})
+    for edited_on in ("bad", "file:bad.sql,package:shop,resource_type:model"):
+        (command,) = dbt_reruns.builds(models, [], [dbt_reruns.test_selector("", {}, edited_on)])
+        assert ran(command) == {"not_null_bad_id", "both"}
+    assert ran(*dbt_reruns.builds(models, [], [dbt_reruns.test_selector("both", {}, None)])) == {"both"}

@@ -54,7 +54,8 @@ class Command(BaseCommand):
                 incidents[found.id] = found
         if not checks and not at:
             for incident in incidents_reaching(table).exclude(id__in=incidents):
-                self.say(f"An open incident reaches it: {incident.title}", "bold yellow")
+                how = "An open incident reaches it" if incident.state == "open" else "It still holds bad rows from"
+                self.say(f"{how}: {incident.title}", "bold yellow")
                 self.explain([incident.origin])
                 incidents[incident.id] = incident
         for incident in incidents.values():
@@ -65,10 +66,12 @@ class Command(BaseCommand):
         self.say(f"To repair: {incident.title}", "bold")
         for number, step in enumerate(plan.steps, 1):
             self.say(f"  {number}. {'[done] ' * step.done}{step.action}", "dim" if step.done else "")
-            if step.command and not step.done:
-                self.say(f"       {step.command}")
         if plan.more_tables:
             self.say(f"  {plan.more_tables:,} more tables lie further downstream.")
+        if plan.commands:
+            self.say("  Run:" if len(plan.commands) == 1 else "  Run these, each after the last one's work has ended:")
+        for command in plan.commands:
+            self.say(f"    {command}")
 
     def explain(self, candidates: list[Candidate]) -> None:
         for best in candidates[:1]:
