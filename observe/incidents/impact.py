@@ -2,6 +2,7 @@
 
 from django.db.models import F, Q
 
+from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import insert, select_ids
 from lineage.store.models import Dataset
@@ -61,10 +62,13 @@ def _assessed(
     """Follows the repair, once one may have begun. A table that is first built by the repair has read no bad data."""
     if not damage or incident.origin.cause in DELAYS:
         return {}
-    has_begun = any(one.recovered for one in failures) or select_ids(
-        Dataset, "id", "id", damage, "last_written_at > %s", incident.opened_at
-    )
-    if not has_begun:
+    # A later write of an origin may be the repair. No write since an edit means that the edit was stopped.
+    since = min(one.since for one in damage.values()) if incident.origin.cause == "code_change" else EARLIEST
+    unlike = "(last_written_at > %s OR last_written_at < %s)"
+    if not (
+        any(one.recovered for one in failures)
+        or select_ids(Dataset, "id", "id", damage, unlike, incident.opened_at, since)
+    ):
         return {}
     history = History()
     history.catalog = catalog

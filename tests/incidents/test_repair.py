@@ -112,6 +112,23 @@ def test_every_period_that_failed_must_run_again():
     assert done()[0]
 
 
+def appended_mart(day, period, minute):
+    sql = "DELETE FROM c.mart WHERE day = '{day}'; INSERT INTO c.mart (id, total) SELECT id, total FROM b.middle"
+    return task("mart", at(minute, day), period, [MIDDLE], [MART], sql)
+
+
+@pytest.mark.parametrize("fault", [{"sql": BAD}, {"state": "FAIL"}])
+@pytest.mark.parametrize("periods", [(3,), (2, 3)])
+def test_a_backfill_that_goes_period_by_period_mends_the_table_downstream_once_it_has_them_all(fault, periods):
+    send(*(one for day in (0, 1) for one in (middle(day), appended_mart(day, day, 20), check(MART, day, not_null()))))
+    send(*(middle(day, **fault) for day in (2, 3)))
+    if "sql" in fault:
+        send(appended_mart(2, 2, 20), appended_mart(3, 3, 20), check(MART, 3, not_null(success=False)))
+    send(*(middle(3, period=period, minute=period * 20) for period in (2, 3)))
+    send(*(appended_mart(3, period, period * 20 + 5) for period in periods))
+    assert done() == [True, len(periods) == 2]
+
+
 def test_a_stretch_of_missed_periods_is_ticked_only_once_all_have_run(world):  # noqa: F811
     world.jump(at(60, 2))
     world.send(*(middle(day) for day in range(3)))

@@ -12,6 +12,8 @@ from lineage.events.values import Json, string
 
 Options = tuple[str, ...]
 FULL_REFRESH = ("--full-refresh",)
+FRESHNESS = "source_freshness_"  # This begins the name of a check that `dbt build` does not run.
+CHECK_FRESHNESS = "dbt source freshness"
 WORD = re.compile(r"\w{1,300}")
 
 

@@ -64,7 +64,9 @@ def repair_plan(incident: Incident) -> RepairPlan:
     of_tables, of_first, of_checks = (reruns[: len(redos)], reruns[len(redos) :], reruns[len(redos) + len(first) :])
 
     work = [(step, redo, rerun) for (step, redo), rerun in zip(first, of_first, strict=False)]
-    rechecks = [Recheck("", redo.job, rerun, ()) for step, redo, rerun in work if redo.job and not step.done]
+    rechecks = [
+        Recheck("", redo.job, rerun, ()) for step, redo, rerun in work if redo.job and not (step.done or checks)
+    ]
     work += [
         (_step(table, origin, table.id in shared, history), redo, rerun)
         for table, redo, rerun in zip(tables, redos, of_tables, strict=True)

@@ -79,11 +79,11 @@ def _tick(table: AffectedTable, start: datetime, accepted_at: datetime, proofs: 
     waits = [one.clean_at for one in table.inputs if one.bad_at or (one.unbuilt and not table.bad_at)]
     ready = max([start, *filter(None, waits)]) if all(waits) else None
     is_view = table.mode == "view" and not table.is_origin
+    table.find_good_runs(ready, accepted_at)
     if not table.is_origin:
-        ran = any(write.started_at < (ready or LATEST) for write in table.state.new_writes)
+        ran = len(table.state.new_writes) > len(table.good_runs)
         skipped = table.was_stopped and not ran and (table.is_model or not is_view)
         table.unbuilt = skipped or (is_view and table.is_model and _is_dropped(table, history))
-    table.find_good_runs(ready, accepted_at)
     if run := table.mending_run():
         table.clean_at = run.at
         table.done_at = None if table.is_snapshot and table.keeps_bad_rows else run.at

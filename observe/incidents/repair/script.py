@@ -17,7 +17,7 @@ NODE_KINDS = ("model", "seed", "snapshot")
 class Recheck(NamedTuple):
     """A check or a job that must run again once the tables that it reads are mended."""
 
-    name: str
+    name: str  # This is empty for a job.
     job: Job
     rerun: Rerun | None
     reads: Collection[int]
@@ -56,8 +56,10 @@ def script(tables: list[AffectedTable], reruns: Mapping[int, Rerun], rechecks: l
         models = {table.id: _model(table, reruns.get(table.id), nodes) for table in tables if table.is_model}
         # dbt runs each test that reads a model which it builds.
         built = {key for other, some in turns if other == place for key in some}
-        tests = [_test(check, models, nodes) for check in own if built.isdisjoint(check.reads)]
+        fresh = [check for check in own if check.name.startswith(dbt_reruns.FRESHNESS)]
+        tests = [_test(check, models, nodes) for check in own if built.isdisjoint(check.reads) and check not in fresh]
         commands += dbt_reruns.builds(models, set(keys), sorted(set(filter(None, tests))))
+        commands += [dbt_reruns.CHECK_FRESHNESS] * bool(fresh)
     return commands
 
 
@@ -132,5 +134,7 @@ def _model(table: AffectedTable, rerun: Rerun | None, nodes: _Nodes) -> dbt_reru
 
 
 def _test(check: Recheck, models: Mapping[int, dbt_reruns.Model], nodes: _Nodes) -> str:
+    if not check.name:
+        return nodes.bare_name(check.job) or (check.rerun and check.rerun.address.selector) or ""
     edited = models.get(check.edited_on or 0)
     return dbt_reruns.test_selector(check.name, nodes.facet(check.job), edited.selector if edited else None)

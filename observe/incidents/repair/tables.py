@@ -107,8 +107,13 @@ class AffectedTable:
         """The first period that must be run again, where the runs say which period they are for."""
         return min(self.bad_periods(), default=None)
 
-    def is_bad_at(self, moment: datetime) -> bool:
-        return self.bad_at is not None and self.bad_at <= moment < (self.clean_at or LATEST)
+    def is_bad_for(self, write: Write, mode: WriteMode) -> bool:
+        """Tells whether a reader's write got bad data. A write of one period needs only that period to be good."""
+        if self.bad_at is None or not self.bad_at <= write.started_at < (self.clean_at or LATEST):
+            return False
+        by_period = write.nominal_start is not None and mode in PARTIAL and self.mode in PARTIAL
+        earlier = (one.nominal_start for one in self.good_runs if one.at <= write.started_at)
+        return not (by_period and self.clean_at and write.nominal_start in earlier)
 
     def expose_origin(self, failed_at: datetime) -> None:
         """Finds an origin's first bad write. A write that began after the last failed run is no part of the fault."""
@@ -132,14 +137,24 @@ class AffectedTable:
 
         def read_bad_data(write: Write) -> bool:
             read = [table for table in bad if write.job_id == self.job_id or table.id in log.lineage(write).inputs]
-            return any(table.is_bad_at(write.started_at) for table in read)
+            return any(table.is_bad_for(write, log.mode(write)) for table in read)
 
         self.first_bad = next(filter(read_bad_data, self.state.new_writes), None)
         self.bad_at = self.first_bad and self.first_bad.at
 
     def find_good_runs(self, ready: datetime | None, any_code_from: datetime = LATEST) -> None:
         """`ready` is the time from which the table's inputs were good. It is None while they are still bad."""
-        runs = [one for one in self.state.new_writes if ready and one.started_at >= ready and one != self.first_bad]
+        bad = [table for table in self.inputs if table.bad_at]
+
+        def had_good_inputs(write: Write) -> bool:
+            if ready is None or write.started_at >= ready:
+                return ready is not None
+            # A backfill runs the tasks of one period after each other, before it goes on to the next period.
+            is_later = bool(bad) and all(write.started_at >= (table.bad_at or LATEST) for table in bad)
+            mode = self.state.log.mode(write)
+            return is_later and mode in PARTIAL and not any(table.is_bad_for(write, mode) for table in bad)
+
+        runs = [one for one in self.state.new_writes if one != self.first_bad and had_good_inputs(one)]
         self.good_runs = [one for one in runs if one.started_at >= any_code_from or not self._repeats_fault(one)]
 
     def _repeats_fault(self, write: Write) -> bool:
@@ -163,9 +178,10 @@ class AffectedTable:
         # An outside load that says nothing of how it writes has most likely left the bad rows where they were.
         unproven = self.keeps_bad_rows is None and self.is_origin and (not self.is_delay or self.period is not None)
         may_keep = self.keeps_bad_rows is None and self.mode in PARTIAL and not self.is_delay
-        if self.is_snapshot or not (self.keeps_bad_rows or unproven or may_keep):
+        periods = self._blocked_periods()
+        if self.is_snapshot or not (self.keeps_bad_rows or unproven or may_keep or periods):
             return runs[0] if runs else None
-        periods = self.bad_periods()
+        periods |= self.bad_periods()
         missing = set(periods)
         for count, write in enumerate(runs, 1):
             # Appending a period again fills a gap, but it does not remove bad rows.
@@ -176,6 +192,13 @@ class AffectedTable:
             if log.mode(write) == "replace":
                 return write
         return None
+
+    def _blocked_periods(self) -> set[datetime]:
+        """Lists the periods for which a task before this one in its DAG failed, so that this one could not run."""
+        if not (self.is_delay and self.mode in PARTIAL and self.job and self.job.parent_id) or self.catches_up:
+            return set()
+        before = [one for one in self.inputs if one.job and one.job.parent_id == self.job.parent_id and one.is_origin]
+        return {period for table in before for period in table.bad_periods()}
 
     def _has_gap(self, runs: list[Write]) -> bool:
         """Tells whether a period that was overdue at the last of these runs had still not been written."""

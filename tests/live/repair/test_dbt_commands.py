@@ -142,3 +142,5 @@ def test_commands_that_take_turns_build_each_model_once_and_run_each_test_after_
         (command,) = dbt_reruns.builds(models, [], [dbt_reruns.test_selector("", {}, edited_on)])
         assert ran(command) == {"not_null_bad_id", "both"}
     assert ran(*dbt_reruns.builds(models, [], [dbt_reruns.test_selector("both", {}, None)])) == {"both"}
+    run(tmp_path, *shlex.split(dbt_reruns.CHECK_FRESHNESS))
+    assert (tmp_path / "target/sources.json").exists()
