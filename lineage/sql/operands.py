@@ -66,4 +66,8 @@ def _terms(node: Node, part: Part, names: tuple[str, ...]) -> Iterator[Node]:
             found = [side for side in sides if isinstance(side, exp.Column)]
     elif part == "columns" and isinstance(node, exp.Column) and node.name.lower() in names:
         found = [node]
-    return (exp.paren(term) for term in found if term.find(exp.Column))
+    return (exp.paren(term) for term in found if term.find(exp.Column) or (part == "divisors" and _is_zero(term)))
+
+
+def _is_zero(node: Node) -> bool:
+    return bool(node.is_number and not node.name.strip("0."))

@@ -60,7 +60,9 @@ class Agreement:
     def __init__(self, stances: Collection[Stance], scorer: Scorer = SCORER) -> None:
         self._sure_odds, self._unsure_odds = scorer.least_odds("sure"), scorer.least_odds("unsure")
         self._claims = grouped_sets(claim for one in stances for claim in _claim(one))
-        voters = [one for one in stances if _has_a_vote(one)]
+        self._leaders = {one.id: self._followed(one) for one in stances}
+        # A failure that follows another to a different table no longer speaks for its own suspects.
+        voters = [one for one in stances if _has_a_vote(one) and self._leaders[one.id] in (None, _table(one))]
         self._votes = _Tally((place, one.started_at, vote) for one in voters for place, vote in self._votes_of(one))
         self._firsts = _Tally(((_table(one), False, ""), one.started_at, 1.0) for one in voters)
         self._columns = grouped_sets((place[:2], place[2]) for place in self._votes.places)
@@ -70,7 +72,7 @@ class Agreement:
 
         Unless it follows another failure's answer, the table must be among those that its own trace has `listed`.
         """
-        found = self._followed(stance) or (self._voted(stance, listed) if _has_a_vote(stance) else None)
+        found = self._leaders[stance.id] or (self._voted(stance, listed) if _has_a_vote(stance) else None)
         return None if found == _table(stance) and stance.origin.cause in DATA_CAUSES else found
 
     def _followed(self, stance: Stance) -> str | None:

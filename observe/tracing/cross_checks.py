@@ -29,7 +29,15 @@ class OtherCheck(NamedTuple):
     starts: list[Hypothesis]
 
 
-Suspicions = dict[int, list[tuple[Reached, float]]]  # By dataset id, these are one check's paths and their odds.
+class Suspicion(NamedTuple):
+    """One path of another check's trace."""
+
+    reached: Reached
+    odds: float  # These are against that trace's best path.
+    reason_odds: float  # A reason at the end of the path has multiplied them by this.
+
+
+Suspicions = dict[int, list[Suspicion]]  # The keys are dataset ids.
 
 
 def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
@@ -47,20 +55,34 @@ def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
         table = other.starts[0].table.dataset_id
         name = f"{quoted(other.check)} on `{history.dataset(table).name}`"
         matches = {
-            key: [one for one in suspicions.get(key, ()) if _same(one[0], rival, other.failed)]
+            key: [one for one in suspicions.get(key, ()) if _same(one.reached, rival, other.failed)]
             for key, rival in rivals.items()
         }
-        shares = {key: max((share for _, share in own), default=0.0) for key, own in matches.items()}
+        shares = _shares(matches, {key for key in rivals if origins[key].reasons})
         for key in rivals:
             on_path = table in paths[key]  # A check on the rival's own path is already part of its evidence.
             if other.failed:
                 support[key] += shares[key] - min(shares.values())
                 if shares[key] > 0.5 and not on_path:
                     origins[key].agreeing.append(name)
-            elif not on_path and any(reached.distance < GUESS for reached, _ in matches[key]):
+            elif not on_path and any(one.reached.distance < GUESS for one in matches[key]):
                 origins[key].passing.append(name)
     for key in rivals:
         walk.scorer.add_other_checks(origins[key], support[key])
+
+
+def _shares(matches: Suspicions, with_reason: set[int]) -> dict[int, float]:
+    """Tells how well each rival explains another check, from 0 to 1.
+
+    A rival's reason, such as an edit, is in its score already, and must not count again for each failed check. Nor can
+    a check tell that rival from another whose defect would have come through it.
+    """
+    scale = max([1.0, *(one.odds * one.reason_odds for key in with_reason for one in matches[key])])
+    shares = {key: min(max((one.odds for one in own), default=0.0) * scale, 1.0) for key, own in matches.items()}
+    for key, own in matches.items() if with_reason else ():
+        passed = {step.hypothesis.table.dataset_id for one in own for step in one.reached.path()}
+        shares[key] = max(shares[table] for table in {key} | (passed & with_reason))
+    return shares
 
 
 def _nearest_downstream(dataset_ids: Iterable[int], history: History) -> list[int]:
@@ -96,7 +118,8 @@ def _suspicions(other: OtherCheck, walk: Walk) -> Suspicions:
     origins, found = walk.origins([(sought, ()) for sought in other.starts]), defaultdict(list)
     for origin, share in zip(origins, odds(origins), strict=True):
         if origin.reached:
-            found[origin.reached.hypothesis.table.dataset_id].append((origin.reached, share))
+            suspicion = Suspicion(origin.reached, share, walk.scorer.reason_odds(origin))
+            found[origin.reached.hypothesis.table.dataset_id].append(suspicion)
     return found
 
 

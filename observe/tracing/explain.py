@@ -33,7 +33,8 @@ def explain(origin: Origin, share: float, question: Question, walk: Walk, rivals
 
     # The defect was seen in the origin if a check, a count or a query there shows it. Otherwise it is only inferred.
     is_bad = examined.is_bad and any(one.kind.says == "bad" and one.strength > WEAK for one in examined.evidence)
-    seen = is_bad or len(path) == 1 or bool(found and found.firm)
+    is_checked = bool(question.anomaly) or state.dataset_id in question.tables
+    seen = is_bad or (len(path) == 1 and is_checked) or bool(found and found.firm)
     is_source = not any(branch.lineage.inputs for branch in state.branches)
     has_reason = reason is not None and reason.supports_origin
     # SQL that is known to be the same makes no new defect from good inputs, so then the trace has missed something.

@@ -197,6 +197,10 @@ class Scorer:
         against = max(self._number("other_check_passed") * len(origin.passing), -limit)
         origin.score += min(self._number("other_check_agrees") * support, limit) + against
 
+    def reason_odds(self, origin: Origin) -> float:
+        """Tells how many times likelier its best reason makes an origin."""
+        return exp(max(self._weigh(origin.reasons[0]), 0.0)) if origin.reasons else 1.0
+
     def is_close(self, origin: Origin, best: Origin, margin: Literal["rival_margin", "alternative_margin"]) -> bool:
         return origin.score > best.score - self._number(margin)
 

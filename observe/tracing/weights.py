@@ -22,7 +22,7 @@ WEIGHTS: Weights = {
     "sql.column": 3.5,
     "sql.rows": 3.5,
     "sql.unparsed": 2.0,
-    "sql.nearby": 1.5,
+    "sql.nearby": 2.0,
     "sql.rounding": {"out_of_range": 1.0, "unknown": 1.0, "other": -3.0},
     "sql.nulled": 1.5,
     "sql.recompiled": 0.0,
@@ -45,7 +45,7 @@ WEIGHTS: Weights = {
     "reruns.same_size": {"unknown": -0.5, "other": 1.5},
     "reruns.retried": -1.0,
     "counts.rows_unusual": 3.5,
-    "counts.rows_moved": 2.0,
+    "counts.rows_moved": 2.5,
     "counts.rows_usual": {"duplicates": -1.5, "other": -3.5},
     "counts.nulls_unusual": 4.0,
     "counts.nulls_usual": -5.0,
@@ -67,7 +67,7 @@ WEIGHTS: Weights = {
     "edits.readers_skipped": 2.0,
     "edits.bad_input": -3.5,
     "edits.no_error": -0.5,
-    "edits.view_failed": -2.0,
+    "edits.view_failed": -2.3,
     # Doubts about a reason, and the share of each further reason that is added to a table's best.
     "may_be_replaced": -2.5,
     "catches_up": -4.5,
@@ -75,7 +75,7 @@ WEIGHTS: Weights = {
     # A table as the origin when nothing is known to have changed there. Bad data usually comes in at a source.
     "source": 0.0,
     "code_not_reported": -1.6,
-    "code_unchanged": -4.0,
+    "code_unchanged": -4.8,
     "not_rewritten": -3.0,  # Only an edit that no job reported could have changed the table.
     "not_a_cause": -8.0,  # Nothing in the table could keep a job from running, or a query from compiling.
     # A defect that queries found on the path.
@@ -83,12 +83,12 @@ WEIGHTS: Weights = {
     "found_loosely": 1.2,  # This counts once for a whole path.
     "found_first": 6.0,  # The defect is in this table, and queries have cleared its inputs.
     # Steps along the path.
-    "computed": -0.1,
+    "computed": -0.3,
     "from_joined_table": -0.2,  # The table that supplies the rows usually changes more.
-    "to_seed": -0.7,  # A seed changes less often than a source.
+    "to_seed": -1.0,  # A seed changes less often than a source.
     "aggregated": -0.6,
     "whole_table": -0.5,  # Nothing says which column or table feeds this one.
-    "wrong_key": -0.5,
+    "wrong_key": -0.8,
     "one_side_only": 0.0,  # Only one of the two tables of a referential check is known.
     "compared": 0.0,  # This is one of the two tables of a comparison.
     "on_both_sides": -3.0,  # The defect would reach both of those tables alike.
@@ -97,19 +97,19 @@ WEIGHTS: Weights = {
     "input_maybe_lost": 1.5,  # The same happened, and an edit could account for it.
     "deduplicated": -2.5,  # The SQL keeps one row for each key of this input.
     "inner_joined": -1.0,
-    "side_table": -1.0,
+    "side_table": -0.8,
     "hidden_nulls": -1.0,  # A null becomes a default, or drops out of a sum.
     "refused_rows": -1.0,
     "fans_out": -0.8,
-    "unmatched_in_outer_join": -1.5,
-    "stale_lookup": -1.5,
+    "unmatched_in_outer_join": -0.7,
+    "stale_lookup": -2.0,
     "through_key": -2.5,
     "through_condition": -2.5,
     "new_input": -2.5,  # Only the edited SQL reads this input, so whatever came from it came through the edit.
     "sidetrack": -2.5,  # The search has a better lead than this one.
     "unlikely": -5.0,
     "narrowed": -0.5,  # The search turns to the defect that another check or a count shows in the same column.
-    "narrowed_from_vague": -1.5,
+    "narrowed_from_vague": -1.3,
     "guessed_table": -3.0,
     "delay_lost_rows": -1.5,  # These three lead from a defect to whatever kept the table's job from running.
     "delay_did_harm": -2.5,

@@ -52,3 +52,16 @@ def test_quotes_in_comments_and_names_are_no_literals():
     texts = [f"-- it's\nSELECT \"a'1\", x{day} FROM t /* 'a */ WHERE id > {day}" for day in (1, 1, 1, 2)]
     assert last_edit(*texts)
     assert Parameters([]).code(texts[0]) == texts[0]
+
+
+@pytest.mark.parametrize(
+    ("dates", "is_edit"),
+    [
+        (["2024-01-01", "2024-01-01", "2024-04-01"], True),
+        (["2024-01-01", "2024-01-01", "2024-01-02"], False),  # A backfill tried one day twice.
+        (["2026-09-01", "2026-09-01", "2026-03-01"], False),  # A run for today came twice, and then a backfill.
+    ],
+)
+def test_a_date_that_ignores_the_clock_is_code_within_minutes(dates, is_edit):
+    texts = [f"SELECT a FROM t WHERE day >= '{one}'" for one in dates]
+    assert bool(Parameters([(at(minute), text) for minute, text in enumerate(texts)]).diff(*texts[-2:])) == is_edit
