@@ -61,8 +61,8 @@ class Agreement:
         self._sure_odds, self._unsure_odds = scorer.least_odds("sure"), scorer.least_odds("unsure")
         self._claims = grouped_sets(claim for one in stances for claim in _claim(one))
         self._leaders = {one.id: self._followed(one) for one in stances}
-        # A failure that follows another to a different table no longer speaks for its own suspects.
-        voters = [one for one in stances if _has_a_vote(one) and self._leaders[one.id] in (None, _table(one))]
+        # A failure that follows another is accounted for, and no longer speaks for its other suspects.
+        voters = [one for one in stances if _has_a_vote(one) and not self._leaders[one.id]]
         self._votes = _Tally((place, one.started_at, vote) for one in voters for place, vote in self._votes_of(one))
         self._firsts = _Tally(((_table(one), False, ""), one.started_at, 1.0) for one in voters)
         self._columns = grouped_sets((place[:2], place[2]) for place in self._votes.places)
