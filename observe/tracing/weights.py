@@ -75,7 +75,7 @@ WEIGHTS: Weights = {
     # A table as the origin when nothing is known to have changed there. Bad data usually comes in at a source.
     "source": 0.0,
     "code_not_reported": -1.6,
-    "code_unchanged": -4.8,
+    "code_unchanged": -4.0,
     "not_rewritten": -3.0,  # Only an edit that no job reported could have changed the table.
     "not_a_cause": -8.0,  # Nothing in the table could keep a job from running, or a query from compiling.
     # A defect that queries found on the path.
