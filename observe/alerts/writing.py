@@ -99,7 +99,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
         if incident.ending == Ending.RECOVERED:
             left, names = _left_to_repair(incident)
-            sections.append(left)
+            sections += left
             summary = shorten(_resolved(incident, listed(names, MOST_STEPS)), 1000)
             short = replace(short, summary=summary, tone="warn" if names else "ok")
         else:
@@ -110,7 +110,7 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
             _exposures(scope),
             Section.of("Evidence", evidence, MOST_LINES),
             _sql_change(origin),
-            _repair(incident),
+            *_repair(incident),
             *_failures(incident),
             *_impact(incident, scope),
         ]
@@ -151,31 +151,30 @@ def _sql_change(origin: Candidate) -> Section:
     return Section("What changed", lines, len(changed[MOST_LINES:]))
 
 
-def _repair(incident: Incident) -> Section:
+def _repair(incident: Incident) -> list[Section]:
     plan = repair_plan(incident)
     return _steps("How to repair it", plan.left, plan)
 
 
-def _left_to_repair(incident: Incident) -> tuple[Section, list[str]]:
+def _left_to_repair(incident: Incident) -> tuple[list[Section], list[str]]:
     """Lists the tables that are still wrong, and names those with bad rows. A normal load can leave them in place."""
     plan = repair_plan(incident)
     names = [f"`{step.dataset.name}`" for step in plan.steps if step.holds_bad_rows and step.dataset]
+    names = names if incident.unmended_count else []  # An anomaly alone does not show that rows are bad.
     is_wrong = names or any(step.keeps_bad_rows for step in plan.left)
     return _steps("Still to repair", plan.left if is_wrong else [], plan), names
 
 
-def _steps(heading: str, steps: list[RepairStep], plan: RepairPlan) -> Section:
+def _steps(heading: str, steps: list[RepairStep], plan: RepairPlan) -> list[Section]:
     """Lists the steps that need a person's care, or as many of all as there is room for, and then the commands."""
     if len(steps) > MOST_STEPS and plan.commands:
         shown = [step for step in steps if step is steps[0] or step.keeps_bad_rows is not False or not step.command]
     else:
         shown = steps
     lines = [Line(shorten(step.action, 600)) for step in shown[:MOST_STEPS]]
-    more = len(steps) - len(lines) + plan.more_tables
-    if steps and plan.commands:
-        text = "Run this" if len(plan.commands) == 1 else "Run these, each after the last one's work has ended"
-        lines.append(Line(f"{text}:", code="\n".join(plan.commands)))
-    return Section(heading, lines, more)
+    text = "Run this:" if len(plan.commands) == 1 else "Run these, each after the last one's work has ended:"
+    commands = [Line(text, code="\n".join(plan.commands))] if steps and plan.commands else []
+    return [Section(heading, lines, len(steps) - len(lines) + plan.more_tables), Section("Commands", commands)]
 
 
 def _resolved(incident: Incident, unmended: str) -> str:

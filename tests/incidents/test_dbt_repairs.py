@@ -5,6 +5,7 @@ import uuid
 import pytest
 from django.core.management import call_command
 
+from lineage.events.producers import dbt_reruns
 from lineage.events.producers.dbt_reruns import FULL_REFRESH, Model, bare_names, builds
 from observe.incidents import actions
 from observe.incidents.models import Incident
@@ -130,6 +131,25 @@ def test_a_model_that_two_incidents_reach_is_refreshed_in_full(bad_source):
     (other,) = (one for one in open_incidents() if one != bad_source)
     actions.state_origin(other, table("d.s.orders"), "bad_data", "", "ann")
     assert repair_plan(bad_source).commands == ["dbt build -s stg+ --full-refresh"]
+
+
+def test_a_model_that_failed_in_the_incident_is_built_although_it_lies_below_no_origin(healthy):
+    events = build(200, passes=False)
+    next(one for one in events if ".fees." in one["job"]["name"])["eventType"] = "FAIL"
+    send(*events)
+    incident, other = sorted(open_incidents(), key=lambda one: one.opened_at)
+    other.failures.update(incident=incident)
+    assert "fees+" in " ".join(repair_plan(incident).commands).split()
+
+
+def test_a_test_is_selected_by_its_source_by_its_name_or_if_edited_by_its_model():
+    cases = [("source.shop.raw.ids", None), ("model.shop.eph", None), ("model.shop.eph", ""), ("test.shop.t", "orders")]
+    assert [dbt_reruns.test_selector("t", {"unique_id": key}, edited_on) for key, edited_on in cases] == [
+        "source:raw.ids",
+        "t",
+        "eph,resource_type:test",
+        "orders,resource_type:test",
+    ]
 
 
 class TestBadRowsThatOutlastTheIncident:

@@ -67,11 +67,14 @@ def test_selector(name: str, node: Json, edited_on: str | None) -> str:
     """Selects one test, or nothing if that cannot be done. `node` is the `dbt_node` facet of the run that reported it.
 
     dbt names a generic test after its arguments. So a test that is to be edited is selected by what it is on, which is
-    a source or else the model whose selector is `edited_on`.
+    a source or else the model whose selector is `edited_on`. That is empty if no selector is known, and None if the
+    test is not to be edited.
     """
     found = UNIQUE_ID.fullmatch(string(node.get("unique_id")))
     if found and found[1] == "source" and PLAIN_NAME.fullmatch(found[2]):
         return f"source:{found[2].partition('.')[2]}"
+    if edited_on == "" and found and found[1] != "test" and WORD.fullmatch(own := found[2].partition(".")[2]):
+        edited_on = own
     if edited_on:
         return f"{edited_on.partition(',resource_type:')[0]},resource_type:test"
     return name if WORD.fullmatch(name) else ""

@@ -26,6 +26,7 @@ from observe.tracing.rows import Write
 from observe.tracing.state import INSTANT, TableState
 
 MOST_TABLES = 1000
+ENDED = "state <> 'running'"
 WATCHED_FOR = timedelta(days=31)  # Runs later than this after the last table was mended tick nothing off.
 
 
@@ -47,7 +48,7 @@ def load_scope(
         return Scope([], 0)
     starts = [one.since for one in damage.values()] or [one.began for one in failed.values()]
     began = min(starts, default=incident.opened_at)
-    edges, found = _walk(roots, history)
+    edges, found = _walk([*roots, *_never_built(failed)] if damage else roots, history)
     # A dropped table needs no repair, unless it is made anew on the way to another.
     gone = select_ids(Dataset, "id", "id", found, "dropped AND reader_count = 0") - set(roots)
     found = [key for key in found if key not in gone]
@@ -90,6 +91,13 @@ def _checked_tables(origin: Candidate) -> list[int]:
         return [int(origin.dataset.id)] if origin.dataset else []
     model = inlined_id(origin.dataset.namespace, origin.dataset.name.rpartition(".")[2].lower())
     return sorted(set(datasets_of({name for _, name in select_links(Facet, "value", "subject", [model])}).values()))
+
+
+def _never_built(failed: Mapping[Failure, FailedRun]) -> list[int]:
+    """Lists the failing tables that their run left unbuilt. One that an edit stopped need not lie below an origin."""
+    paths = ((origin.path, run) for one, run in failed.items() if (origin := one.origin) and origin.path)
+    first = onward(Write, "dataset_id", {(int(path[-1].dataset.id), run.began) for path, run in paths}, 1, ENDED)
+    return sorted({key for (key, _), attempts in first.items() if attempts and not attempts[0].written})
 
 
 def _walk(roots: list[int], history: History) -> tuple[dict[int, set[WriteRow]], list[int]]:

@@ -136,5 +136,7 @@ def _model(table: AffectedTable, rerun: Rerun | None, nodes: _Nodes) -> dbt_reru
 def _test(check: Recheck, models: Mapping[int, dbt_reruns.Model], nodes: _Nodes) -> str:
     if not check.name:
         return nodes.bare_name(check.job) or (check.rerun and check.rerun.address.selector) or ""
-    edited = models.get(check.edited_on or 0)
-    return dbt_reruns.test_selector(check.name, nodes.facet(check.job), edited.selector if edited else None)
+    edited_on = None
+    if check.edited_on:
+        edited_on = models[check.edited_on].selector if check.edited_on in models else ""
+    return dbt_reruns.test_selector(check.name, nodes.facet(check.job), edited_on)

@@ -21,7 +21,7 @@ def action(table: AffectedTable, origin: Candidate, since: datetime, is_shared: 
     if job is None:
         return f"{fix}No job is known to write {name}, so mend it where it is loaded."
     if is_shared:
-        return f"{fix}Refresh {name} in full with {job}, because another open incident reaches it too."
+        return f"{fix}Refresh {name} in full, because another open incident reaches it too."
     if table.keeps_bad_rows is False:
         return fix + _rerun(table, name, job)
     # A period begins well before its run, so rows that were written since its start may be good ones.
@@ -38,10 +38,11 @@ def action(table: AffectedTable, origin: Candidate, since: datetime, is_shared: 
         return f"{fix}Run {job} again. If it does not replace {name}, first delete the rows written {when}."
     keeps = f"keeps the bad rows that it got {when}"
     if table.keeps_bad_rows is None:
-        keeps = f"uses no column that is known to be bad, but may keep bad rows that it got {when} through another"
+        keeps = f"uses no column that is known to be bad, but may have taken other damage {when}"
     if table.is_model:
-        return f"{fix}{name} {keeps}. Refresh it in full with {job}."
-    how = "Delete them and backfill" if table.mode == "append" else "Backfill"
+        return f"{fix}{name} {keeps}. Refresh it in full."
+    rows = "them" if table.keeps_bad_rows else "those rows"
+    how = f"Delete {rows} and backfill" if table.mode == "append" else "Backfill"
     return f"{fix}{name} {keeps}. {how} with {job}, or refresh it in full."
 
 
@@ -62,7 +63,7 @@ def _rerun(table: AffectedTable, name: str, job: str) -> str:
     if table.mode == "view" and table.is_origin:
         return f"Run {job} to redefine {name}."
     if table.mode == "view":
-        return f"Run {job} to make the view {name} again, which is dropped or skipped with what it reads."
+        return f"Run {job} to make the view {name} again."
     if table.unbuilt and not (table.is_origin or table.is_delay):
         return f"Run {job} to build {name}, which the failure held back."
     return f"Run {job} to bring {name} up to date."
