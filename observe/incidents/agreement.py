@@ -50,7 +50,7 @@ class Claim(NamedTuple):
         if abs(stance.started_at - self.started_at) > window or stance.started_at > self.ended_at:
             return False
         if stance.is_anomaly:
-            fits = self.whole_rows or self.column is None or suspect.column in (self.column, ROWS, ANY_COLUMN)
+            fits = self.whole_rows or self.column is None or suspect.column in (self.column, ANY_COLUMN)
             return fits and (self.is_sure or stance.origin.confidence == "low")
         fits = suspect.column in (self.column, ANY_COLUMN) or (suspect.column == ROWS and self.whole_rows)
         return self.is_sure and self.in_code == suspect.in_code and (fits or not (self.column or self.whole_rows))
