@@ -96,6 +96,7 @@ def _best_answer(members: list[Failure]) -> Candidate:
         return (
             not follows,
             ("low", "medium", "high").index(origin.confidence),
+            any(finding.is_proof for finding in origin.findings[:1]),
             origin.verified,
             origin.run_id is not None,
             failure.kind != Failure.Kind.ANOMALY,

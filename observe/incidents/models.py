@@ -172,6 +172,7 @@ class Verification(models.Model):
     asked_at = models.DateTimeField()
     asked_by = models.TextField(help_text="Empty unless a person asked.")
     live = models.BooleanField(help_text="The failure came from live events, so a new origin may alert.")
+    definition_id = models.BigIntegerField(null=True, help_text="What its check asserted when it was last verified.")
     findings = StructsField(Finding, help_text="The first answer to each query.")
     rechecks = StructsField(Finding, help_text="The latest answer to each query that was run again.")
     probes = StructsField(Probe, help_text="How to run each query again.")

@@ -7,23 +7,39 @@ from typing import NamedTuple
 from django.db.models import F
 from django.utils import timezone
 
-from lineage.store.bulk import exists, select_ids
+from lineage.store.bulk import exists, latest, select_ids, select_links
 from observe.incidents.models import Failure, Incident, Verification
 from observe.tracing.answer import Finding
+from observe.tracing.evidence.followed import FAILING_ROWS
+from observe.tracing.questions import BAD
+from observe.tracing.rows import ResultRow
 from observe.warehouses.finder import covering
 from observe.warehouses.models import Connection
 
-KINDS = (Failure.Kind.CHECK, Failure.Kind.ANOMALY)
+KINDS = (Failure.Kind.CHECK, Failure.Kind.JOB, Failure.Kind.ANOMALY)
 MOST_ASKED_AGAIN = 10
 
 
 def ask_for_new(failures: Iterable[Failure]) -> None:
-    """Queues each open failure, unless it was queued before. The caller passes only failures of live events."""
+    """Queues each open failure that is new, or whose check is better known than when it was verified.
+
+    dbt's artifacts can bring a test's SQL after its result has come. The caller passes only failures of live events.
+    """
     new = [one for one in failures if one.kind in KINDS and not (one.ended_at or one.retracted)]
     if new and exists(Connection):
         now = timezone.now()
         rows = [Verification(failure=failure, due_at=now, asked_at=now, live=True) for failure in new]
         Verification.objects.bulk_create(rows, 200, ignore_conflicts=True)
+        now_known = definitions_of(new)
+        verified = select_links(Verification, "definition_id", "failure_id", now_known, "due_at IS NULL")
+        Verification.objects.filter(pk__in=[key for key, was in verified if was != now_known[key]]).update(due_at=now)
+
+
+def definitions_of(failures: Collection[Failure]) -> dict[int, int]:
+    """Gives, for each failure of a check, the id of the definition that came with its traced result."""
+    keys = {one.id: (one.subject, one.traced_at) for one in failures if one.kind == Failure.Kind.CHECK}
+    results = latest(ResultRow, "quality_check_id", set(keys.values()), 1, BAD)
+    return {id: results[key][0].definition_id for id, key in keys.items() if results[key]}
 
 
 def ask_again(incident: Incident, by: str) -> None:
@@ -79,7 +95,8 @@ def verification_of(incident: Incident) -> IncidentVerification:
     )
     asked: dict[object, Asked] = {}
     for row in rows:
-        latest = {finding.key: finding for finding in row.rechecks}
-        for finding in row.findings:
-            asked.setdefault((finding.key, finding.sql), Asked(finding, latest.get(finding.key)))
-    return IncidentVerification(list(asked.values()), any(row.due_at for row in rows))
+        again = {finding.key: finding for finding in row.rechecks}
+        for finding in (one for one in row.findings if one.is_telling and one.defect != FAILING_ROWS.name):
+            asked.setdefault((finding.key, finding.sql), Asked(finding, again.get(finding.key)))
+    ordered = sorted(asked.values(), key=lambda one: not one.first.is_proof)
+    return IncidentVerification(ordered, any(row.due_at for row in rows))

@@ -19,14 +19,16 @@ from observe.common.tasks import Lanes, stopping
 from observe.incidents.failures import LOCK, make_due
 from observe.incidents.models import Failure, TimelineEntry, TraceDependency, Verification
 from observe.incidents.traces import question_of
+from observe.incidents.verifications import definitions_of
 from observe.tracing.answer import Finding
+from observe.tracing.evidence.followed import KINDS
 from observe.tracing.history import History
 from observe.tracing.probes import Probe
 from observe.tracing.questions import Question
-from observe.tracing.rows import CheckRow
+from observe.tracing.rows import CheckRow, FailedCheck
 from observe.tracing.trace import last_failure
-from observe.tracing.verification.planning import FailedCheck, Planner
-from observe.tracing.verification.search import search, unanswered
+from observe.tracing.verification.planning import Planner
+from observe.tracing.verification.search import follow_again, search, unanswered
 from observe.warehouses.errors import NoAnswerError
 from observe.warehouses.finder import Finder, covering
 from observe.warehouses.models import Connection, Purpose
@@ -90,11 +92,18 @@ def _verify(row: Verification, finder: Finder) -> list[Finding]:
     """
     finder.begin(afresh=bool(row.asked_by))
     known = [finding for finding in row.findings if finding.verdict != "unanswered"]
+    was, row.definition_id = row.definition_id, definitions_of([row.failure]).get(row.pk)
+    if not any(finding.is_proof for finding in known) and (row.asked_by or was != row.definition_id):
+        known = [finding for finding in known if not finding.path]  # The failing rows are followed again.
     probes = {probe.key: probe for probe in row.probes}
     rechecks = [_run_again(probes[one.key], finder) for one in known if one.verdict == "present" and one.key in probes]
     history, new = History(), list[tuple[Finding, Probe | None]]()
     if question := question_of(row.failure, history):
-        new = search(question, history, Planner(finder, _failed_check(row.failure, question)), known)
+        planner = Planner(finder, failed_check(row.failure, question))
+        # An edit stays in the events that the question rests on, so only a source can be seen to be mended.
+        proofs = [one for one in known if one.is_proof and KINDS[one.defect].cause in ("bad_data", "schema_change")]
+        rechecks += follow_again(question, history, planner, proofs) if proofs and row.asked_by else []
+        new = search(question, history, planner, known)
     row.findings = [*known, *(finding for finding, _ in new)]
     row.probes = [*probes.values(), *(probe for _, probe in new if probe)]
     answered = [*row.rechecks, *(finding for finding in rechecks if finding.verdict != "unanswered")]
@@ -109,7 +118,7 @@ def _run_again(probe: Probe, finder: Finder) -> Finding:
         return unanswered(probe.key, f"a query could not be run again, because {error}")
 
 
-def _failed_check(failure: Failure, question: Question) -> FailedCheck | None:
+def failed_check(failure: Failure, question: Question) -> FailedCheck | None:
     checks = select(CheckRow, "id", [failure.subject]) if failure.kind == Failure.Kind.CHECK else []
     result = last_failure(failure.subject, failure.traced_at) if checks else None
     return FailedCheck(checks[0], result, next(iter(question.tables), 0)) if result else None
@@ -118,14 +127,17 @@ def _failed_check(failure: Failure, question: Question) -> FailedCheck | None:
 @transaction.atomic
 def _store(row: Verification, found: list[Finding], due_at: datetime | None) -> None:
     lock([LOCK])
-    values = {"findings": row.findings, "rechecks": row.rechecks, "probes": row.probes, "due_at": due_at, "lane": None}
-    if not Verification.objects.filter(pk=row.pk).update(**values):
+    if definitions_of([row.failure]).get(row.pk) != row.definition_id:
+        due_at = timezone.now()
+    values = {name: getattr(row, name) for name in ("findings", "rechecks", "probes", "definition_id")}
+    if not Verification.objects.filter(pk=row.pk).update(**values, due_at=due_at, lane=None):
         return  # The failure was withdrawn meanwhile.
     failure = Failure.objects.defer("answer").get(id=row.pk)
     if found:
         make_due([row.pk], timezone.now() if row.live and not failure.ended_at else None, retrace=True)
     if row.asked_by and failure.incident_id:
-        clauses = "; ".join(dict.fromkeys(finding.text for finding in found))
+        telling = [one for one in found if one.is_telling] or found
+        clauses = "; ".join(dict.fromkeys(finding.text for finding in telling))
         text = f"The warehouse now says: {clauses}." if found else NOTHING_TO_ASK
         TimelineEntry.objects.filter(incident=failure.incident_id, at__gte=row.asked_at, text=text).delete()
         TimelineEntry.objects.create(

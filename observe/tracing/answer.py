@@ -41,10 +41,25 @@ class Finding(Struct, frozen=True, kw_only=True):
     text: str  # This clause gives the numbers, or the reason why the query gave none.
     sql: str = ""
     at: datetime
+    # The rest is set for what following the failing rows found. `defect` then names a kind of evidence.
+    share: float = 0.0  # It accounts for this share of the failing rows.
+    summary: str = ""  # This is the answer in one sentence, should it prove to be the origin.
+    path: tuple[tuple[str, str | None], ...] = ()  # These datasets and columns lead from the failure to here.
+    whole_rows: bool = False
 
     @property
     def key(self) -> tuple[int, str | None, str]:
         return int(self.dataset_id), self.column, self.defect
+
+    @property
+    def is_telling(self) -> bool:
+        """Following the failing rows rules out many sources, which is not worth a line for each."""
+        return bool(self.sql) or self.verdict != "absent"
+
+    @property
+    def is_proof(self) -> bool:
+        """Following the failing rows led to something new here, which accounts for them."""
+        return bool(self.path) and self.verdict == "present" and self.firm
 
 
 class Candidate(Struct, kw_only=True):

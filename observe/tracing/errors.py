@@ -68,6 +68,15 @@ def refuses_rows(error: str) -> bool:
     return any(pattern.search(error[:2000].lower()) for pattern in (REFUSED_ROWS, ZERO, BAD_VALUE))
 
 
+def differing_column(message: str) -> str | None:
+    """Reads the table of differences that a failed unit test of dbt gives, and names the column if only one differs."""
+    rows = [[cell.strip() for cell in line.split(",")] for line in message[:20_000].splitlines()]
+    header = next((row for row in rows if row[0] == "@@"), [])
+    changed = [row for row in rows if row[0] == "→" and len(row) == len(header)]
+    columns = {name.lower() for row in changed for name, cell in zip(header[1:], row[1:], strict=True) if "→" in cell}
+    return columns.pop() if len(columns) == 1 else None
+
+
 def quoted_sql(error: str) -> str:
     """Gives the SQL that the error quotes, in lower case and with single spaces."""
     found = QUOTED_LINE.search(error[:2000].lower())

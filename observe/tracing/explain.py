@@ -86,7 +86,7 @@ def _hedge_ready(origin: Origin, candidate: Candidate, share: float, walk: Walk,
     candidate = replace(candidate, confidence=confidence, evidence=[*candidate.evidence], path=[*candidate.path])
     if confidence != "high" and origin.reasons:
         candidate.evidence += _doubts(origin, share, rivals, walk) if rivals else []
-        if origin.reasons[0].kind in HEDGED:
+        if origin.reasons[0].kind in HEDGED or origin.reasons[0].kind.source == "query":
             candidate.summary = hedged(candidate.summary, confidence)
     return candidate
 
@@ -221,7 +221,7 @@ def _suggestion(origins: list[Origin], history: History) -> str | None:
 
 
 def add_findings(ranked: list[tuple[Origin, Candidate]], walk: Walk) -> None:
-    """Adds what queries found. The best candidate gets every finding, and any other gets those on its own path."""
+    """Adds what queries found. Only those about the origin, and about inputs that they clear, are evidence."""
     history = walk.history
     states = {sought.key: one.state for sought, one in walk.examined.items() if finding_on(sought, history)}
     everything = [finding for key, finding in history.findings.items() if key in states]
@@ -229,15 +229,20 @@ def add_findings(ranked: list[tuple[Origin, Candidate]], walk: Walk) -> None:
         path = [step.hypothesis.key for step in origin.reached.path()] if origin.reached else []
         candidate.findings = [finding for finding in everything if position == 0 or finding.key in path]
         candidate.findings.sort(key=lambda finding: (finding.key not in path[:1], finding.verdict != "absent"))
-        clauses, doubts, missing = [], [], []
+        near = {*path[:1], *(one.key for one in origin.reached.examined.next)} if origin.reached else set()
+        clauses, missing = [], []
         for finding in candidate.findings:
             if finding.verdict == "unanswered":
                 missing.append(f"{capfirst(finding.text)}.")
             elif finding.verdict == "absent" and (doubt := caveat(finding, states[finding.key], history)):
-                doubts.append(f"{capfirst(finding.text)}, {doubt}.")
+                (candidate.evidence if finding.key in path else candidate.background).append(
+                    f"{capfirst(finding.text)}, {doubt}."
+                )
+            elif finding.key in path[:1] or (finding.verdict == "absent" and finding.key in near):
+                clauses += [finding.text] if finding.verdict != "unclear" else []
             elif finding.verdict != "unclear":
-                clauses.append(finding.text)
+                candidate.background.append(f"{capfirst(finding.text)}.")
         if clauses:
             lead = "Verified" if candidate.is_settled else "The warehouse says"
             candidate.evidence.insert(0, f"{lead}: {'; '.join(clauses[:MOST_FINDINGS])}.")
-        candidate.evidence += doubts[:2] + list(dict.fromkeys(missing))[:2]
+        candidate.evidence += list(dict.fromkeys(missing))[:2]

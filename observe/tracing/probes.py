@@ -54,12 +54,13 @@ class Nulls(Struct, tag=True):
         text = _counted(nulls, total, rows, _place(table, self.column), "null")
         if not (self.usual and nulls):
             return Outcome(bool(nulls) if total else None, text, table.last_sql)
-        risen = not NullRange(lows=[self.usual], highs=[self.usual]).band(total, 1.0).holds(nulls / total)
-        return Outcome(risen, f"{text}, where {amount(self.usual, 'share')} usually are", table.last_sql)
+        text += f", against {amount(self.usual, 'share')} when the data was good"
+        return Outcome(_has_risen(nulls, total, self.usual), text, table.last_sql)
 
 
 class Duplicates(Struct, tag=True):
     column: str
+    usual: float | None = 0.0  # This is the share of repeats when the data was good, or None if they may be usual.
 
     def run(self, table: Table, rows: Rows, finder: Finder) -> Outcome:
         total, columns = table.profile([self.column], rows, distinct=True)
@@ -68,7 +69,16 @@ class Duplicates(Struct, tag=True):
             raise NoAnswerError("values of that type cannot be compared")
         repeats = total - found.nulls - int(found.distinct)
         text = _counted(repeats, total, rows, _place(table, self.column), "a repeat" if repeats == 1 else "repeats")
-        return Outcome(bool(repeats) if total else None, text, table.last_sql)
+        if not (repeats and total) or self.usual == 0:
+            return Outcome(bool(repeats) if total else None, text, table.last_sql)
+        if self.usual is None:
+            return Outcome(None, f"{text}, with nothing earlier to compare", table.last_sql)
+        text += f", against {amount(self.usual, 'share')} when the data was good"
+        return Outcome(_has_risen(repeats, total, self.usual), text, table.last_sql)
+
+
+def _has_risen(count: int, total: int, share: float) -> bool:
+    return not NullRange(lows=[share], highs=[share]).band(total, 1.0).holds(count / total)
 
 
 class Outside(Struct, tag=True):
@@ -134,7 +144,9 @@ class Size(Struct, tag=True):
         text = f"`{table.name}` has {count:,} {_which(rows)}row{'' if count == 1 else 's'}"
         if len(usual) < 2:
             return Outcome(None, f"{text}, with nothing earlier to compare", table.last_sql)
-        text += f", and usually has {between(min(usual), max(usual))}"
+        # Only a monitor says what is usual, so the sentence names what was compared.
+        earlier_ones = f"the {len(usual)} spans before" if rows.after else f"its last {len(usual)} counts"
+        text += f", against {between(min(usual), max(usual))} in {earlier_ones}"
         return Outcome(unusual(count, usual) == self.side, text, table.last_sql)
 
 

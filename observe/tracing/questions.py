@@ -24,6 +24,7 @@ from observe.quality.rows import CheckTableRow, in_order
 from observe.tracing import breakages
 from observe.tracing.answer import Candidate, Cause, Hop
 from observe.tracing.defects import defect_of_column, defects_found, finds_gaps
+from observe.tracing.errors import differing_column
 from observe.tracing.evidence import Evidence, edits
 from observe.tracing.failed_runs import COMPLETED, Ready, failed_run, runs_of, table_reads
 from observe.tracing.history import DEPTH, History
@@ -180,14 +181,17 @@ def _broken_model(
     """Blames the model of a failed unit test."""
     dataset = history.dataset(table)
     write = next(iter(latest(Write, "dataset_id", [(table, failure.at)])[table, failure.at]), None)
+    column = differing_column(failure.message)
     return Candidate(
         dataset=dataset,
+        column=column,
+        whole_rows=True,  # The test's few rows do not show what else the SQL gets wrong.
         job=history.job(write.job_id if write else check.job_id),
         cause="code_change",
         confidence="high",
         summary=f"The SQL of `{dataset.name}` does not give the rows that its unit test `{check.name}` expects.",
         evidence=["A unit test runs on fixed rows, so no data is at fault: the model's SQL or the test is wrong."],
-        path=[Hop(dataset, None, None, "failed")],
+        path=[Hop(dataset, column, None, "failed")],
         has_table=write is not None,
         good_at=passes[0].at if passes else None,
         bad_at=failure.at,

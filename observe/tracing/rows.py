@@ -55,6 +55,12 @@ class ResultRow(NamedTuple):
     definition_id: int
 
 
+class FailedCheck(NamedTuple):
+    check: CheckRow
+    result: ResultRow
+    table_id: int
+
+
 @row_of(Observation)
 class ObservationRow(NamedTuple):
     subject: int

@@ -75,7 +75,11 @@ def likely_inputs(examined: Examined, graph: Graph) -> list[Hypothesis]:
 
 
 def inputs_cleared(examined: Examined, graph: Graph) -> bool:
+    """A defect that a query found may come from a condition or a key, so those must have been cleared too."""
     likely = likely_inputs(examined, graph)
+    likely += [
+        one for one in examined.next if examined.found and one.defect == "unknown" and one.column and one in graph
+    ]
     return bool(likely) and all(graph[sought].is_clean(FAIR) for sought in likely)
 
 
@@ -190,6 +194,17 @@ class Scorer:
     def ready(self, edit: Evidence | None, candidate: Candidate) -> Origin:
         score = self._weigh(edit) if edit else self._number("source")
         return Origin(score, candidate.cause, reasons=[edit] if edit else [], ready=candidate)
+
+    def clear(self, origin: Origin, evidence: Evidence) -> None:
+        """A query has shown that whatever the origin was blamed for does not reach the failure."""
+        origin.score += self._weigh(evidence)
+        origin.reasons = []
+
+    def followed(self, evidence: Evidence, candidate: Candidate, own: Origin | None, best: Origin | None) -> Origin:
+        """Scores what following the failing rows found in a table. `own` and `best` are origins from events."""
+        least = best.score - self._number("followed_margin") if best else 0.0
+        score = max(own.score, least) if own else least
+        return Origin(score + self._weigh(evidence), candidate.cause, reasons=[evidence], ready=candidate)
 
     def add_other_checks(self, origin: Origin, support: float) -> None:
         """`support` counts the other failed checks that this origin explains better than some rival does."""

@@ -22,17 +22,11 @@ def candidate_at(
     """
     reads = [sought.table for sought, _ in question.starts] if question else []
     window = reads[0].window if reads else ReadWindow((Reading(failed_at, failed_at),), None)
-    chain = _chain(origin, question.tables if question else [])
-    states: list[TableState] = []
-    for key in chain:
-        if states:  # This table was read by the job that wrote the previous table in the chain.
-            window = next((one.window for one in states[-1].branches if key in one.lineage.inputs), window)
-        history.load_states([table := TableRead(key, window)])
-        states.append(history.states[table])
+    states = states_along(_chain(origin, question.tables if question else []), window, history)
     hops = [Hop(history.dataset(one.dataset_id), job=one.write and history.job(one.write.job_id)) for one in states]
     if len(hops) > 1:
         hops[0] = Hop(hops[0].dataset, job=hops[0].job, state="failed")
-    state = states[-1]
+    state, window = states[-1], states[-1].window
     first = next(iter(state.suspects), state.write) if window.good else state.write
     bad_at = first.at if first and not state.live else window.readings[0].start
     return Candidate(
@@ -45,6 +39,17 @@ def candidate_at(
         path=hops[::-1],
         bad_at=bad_at,
     )
+
+
+def states_along(chain: list[int], window: ReadWindow, history: History) -> list[TableState]:
+    """Loads each table as it was read by the job that wrote the table before it in the chain."""
+    states: list[TableState] = []
+    for key in chain:
+        if states:
+            window = next((one.window for one in states[-1].branches if key in one.lineage.inputs), window)
+        history.load_states([table := TableRead(key, window)])
+        states.append(history.states[table])
+    return states
 
 
 def _chain(origin: int, failed_tables: list[int]) -> list[int]:

@@ -35,8 +35,8 @@ def suspects_of(question: Question, walk: Walk, ranked: list[tuple[Origin, Candi
             # A failed job or an edited check is no fault of its table, so that table is only a remote suspect.
             table = int(candidate.dataset.id)
             shares |= {key: min(share, ranked[-1][1].share) for key, share in shares.items() if key[0] == table}
-            if candidate.cause == "code_change":
-                shares[table, True, candidate.column or ANY_COLUMN] = candidate.share
+            if candidate.cause in DATA_CAUSES:
+                shares[table, candidate.cause == "code_change", candidate.column or ANY_COLUMN] = candidate.share
     odds = {key: round(min(share / first.share, 1.0), 5) for key, share in shares.items()}
     own_table = int(first.dataset.id) if first.dataset else None
     likeliest = sorted(odds, key=lambda key: (-round(odds[key], 2), key[0] != own_table, -odds[key], key))

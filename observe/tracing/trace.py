@@ -13,6 +13,7 @@ from observe.tracing.cross_checks import cross_check
 from observe.tracing.explain import add_findings, explain
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Reading, ReadWindow, TableRead
+from observe.tracing.proved import add_followed, quote_followed
 from observe.tracing.questions import BAD, Question, ask_of_result
 from observe.tracing.rows import ResultRow
 from observe.tracing.scoring import SCORER, Origin, Scorer, odds
@@ -98,6 +99,7 @@ def rank_origins(question: Question | None, walk: Walk) -> list[tuple[Origin, Ca
         candidate.evidence += [one for one in context if one and one not in candidate.evidence]
     if history.findings:
         add_findings(ranked, walk)
+        quote_followed(ranked, history)
     return ranked
 
 
@@ -122,6 +124,8 @@ def _origins(question: Question, walk: Walk, shared: SharedTables) -> list[Origi
     for origin, (_, candidate) in zip(ready, question.ready, strict=True):
         key = int(candidate.dataset.id) if candidate.dataset else 0
         origins[key] = max(origins.get(key, origin), origin, key=SCORE)
+    if walk.history.findings:
+        add_followed(origins, question, walk, shared)
 
     order = sorted(origins, key=lambda key: (-round(origins[key].score, 6), walk.history.dataset(key).name, key))
     return [origins[key] for index, key in enumerate(order) if index == 0 or _is_possible(origins[key])]

@@ -13,9 +13,10 @@ from lineage.core.names import QUOTES
 from lineage.events.datasets import column_key
 from lineage.events.values import moment
 from lineage.sql.flow import same_table
+from lineage.sql.rebuilt.allowed import is_quotable
 from observe.warehouses.engines import SHARD_CENTURY, SHARD_REST
 from observe.warehouses.errors import NoAnswerError, UnavailableError
-from observe.warehouses.quoting import identifier, is_quotable, literal
+from observe.warehouses.quoting import identifier, literal
 from observe.warehouses.session import Session
 
 Kind = Literal["number", "date", "timestamp", "timestamptz", "text", "other"]

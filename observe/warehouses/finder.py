@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from lineage.core.names import QUOTES
+from lineage.core.pairs import grouped
 from lineage.sql.flow import same_table
 from lineage.store.models import Name
 from observe.warehouses.catalogue import Entry, look_up
@@ -71,6 +72,19 @@ class Finder:
             self._tables[dataset_id] = self._find(dataset_id)
         return self._tables[dataset_id]
 
+    def load(self, dataset_ids: Collection[int]) -> dict[int, Table]:
+        """Finds many tables with a few queries. Leaves out those that cannot be read."""
+        wanted = grouped(
+            (connection, (key, name))
+            for key in dataset_ids
+            if key not in self._tables
+            for connection, name in self.covering(key)
+        )
+        for connection, own in wanted.items():
+            found = find_tables(self._session(connection), [name for key, name in own if key not in self._tables])
+            self._tables = {key: one for key, name in own if isinstance(one := found.get(name), Table)} | self._tables
+        return {key: self._tables[key] for key in dataset_ids if key in self._tables}
+
     def covering(self, dataset_id: int) -> list[tuple[Connection, str]]:
         return covering(dataset_id, self._connections)
 
@@ -89,13 +103,16 @@ class Finder:
         for session in self._sessions.values():
             session.close()
 
+    def _session(self, connection: Connection) -> Session:
+        if connection.id not in self._sessions:
+            self._sessions[connection.id] = Session(connection, self._purpose)
+        return self._sessions[connection.id]
+
     def _find(self, dataset_id: int) -> Table:
         problem: NoAnswerError = NotCoveredError("no connection covers it")
         for connection, name in self.covering(dataset_id):
-            if connection.id not in self._sessions:
-                self._sessions[connection.id] = Session(connection, self._purpose)
             try:
-                found = find_tables(self._sessions[connection.id], [name]).get(name)
+                found = find_tables(self._session(connection), [name]).get(name)
             except NoAnswerError as error:
                 found = error
             if isinstance(found, Table):

@@ -11,7 +11,7 @@ from django.utils import timezone
 from sqlglot import exp, parse_one
 
 from lineage.events.row_changes import RowChanges
-from observe.warehouses.catalogue import Type, type_of
+from observe.warehouses.catalogue import TIME_KINDS, Type, type_of
 from observe.warehouses.models import MeasuredTable, TableVersion
 from observe.warehouses.quoting import literal
 from observe.warehouses.specs import TableSettings
@@ -44,6 +44,7 @@ class Checksums(msgspec.Struct):
     key: tuple[str, ...]
     types: dict[str, str]  # These are the columns that were read. Without a key, none is summed.
     groups: dict[int, list[int]]  # Each checksum of a key has its number of rows, and then a sum for each column.
+    totals: dict[str, int] = {}  # Each column that tells the rows apart has the sum of its checksums.
 
 
 def is_lookup(table: Table, settings: TableSettings, rows: int | None) -> bool:
@@ -76,33 +77,47 @@ def take_checksums(table: Table, columns: Sequence[str], last: Checksums | None)
         key = last.key or (() if types == last.types else _find_key(table, list(types)))
     else:
         key = _find_key(table, list(types))
-    whole_key = _joined(table, key or list(types))
+    whole_key, dialect = _joined(table, key or list(types)), table.session.engine.dialect
     # A cell is summed together with its key, so that equal values have no equal checksums.
-    sums = [exp.Sum(this=checksum(table, _concat(whole_key, _text(table, name)))) for name in types if key]
-    shown = [checksum(table, whole_key), exp.Count(this=exp.Star()), *sums]
-    select = table.select(shown, ALL_ROWS).group_by(literal(1)).limit(2 * MOST_ROWS)
-    groups = {
-        int(group): [int(count), *(int(total or 0) % CELL_RANGE for total in totals)]
-        for group, count, *totals in table.session.fetch(select.sql(table.session.engine.dialect))
-    }
+    sums = [exp.Sum(this=checksum(dialect, _concat(whole_key, _text(table, name)))) for name in types if key]
+    parts = [exp.Sum(this=checksum(dialect, _joined(table, [name]))) for name in key or types]
+    shown = [checksum(dialect, whole_key), exp.Count(this=exp.Star()), *sums, *parts]
+    rows = table.session.fetch(table.select(shown, ALL_ROWS).group_by(literal(1)).limit(2 * MOST_ROWS).sql(dialect))
+    groups = {int(row[0]): [int(row[1]), *(int(one or 0) % CELL_RANGE for one in row[2 : -len(parts)])] for row in rows}
+    totals = {name: sum(int(row[place]) for row in rows) for place, name in enumerate(key or types, 2 + len(sums))}
     table.session.forget()  # A batch would otherwise keep this large answer for each of its tables.
-    return Checksums(key, types, dict(sorted(groups.items())))
+    return Checksums(key, types, dict(sorted(groups.items())), totals)
 
 
 def key_checksum(table: Table, key: Sequence[str]) -> exp.Expr:
     """Gives the expression whose values `RowChanges.rows` lists."""
-    return checksum(table, _joined(table, key))
+    return checksum(table.session.engine.dialect, _joined(table, key))
 
 
-def compare(before: Checksums, after: Checksums, since: datetime) -> RowChanges | None:
+def changes_since_measured(dataset_id: int, table: Table) -> tuple[Checksums, RowChanges] | None:
+    """Compares a small table with its last measurement, and stores nothing. Gives None if they cannot be compared."""
+    versions = TableVersion.objects.filter(table__connection=table.session.connection, table__dataset=dataset_id)
+    if not (stored := versions.first()) or table.size is None or table.size > 2 * MOST_ROWS:
+        return None
+    last = msgspec.msgpack.decode(stored.checksums, type=Checksums)
+    present = take_checksums(table, [key for key in last.types if key in table.entry.columns], last)
+    if _key_types(present) != _key_types(last):
+        return None
+    return present, compare(last, present, stored.seen_at, 2 * MOST_ROWS) or RowChanges(stored.seen_at, present.key)
+
+
+def _key_types(version: Checksums) -> list[tuple[str, str]]:
+    return [(name, version.types[name]) for name in version.key or version.types]
+
+
+def compare(before: Checksums, after: Checksums, since: datetime, most_named: int = MOST_NAMED) -> RowChanges | None:
     """Compares the columns that kept their type. Gives None if they are the same, or the rows cannot be matched."""
-    keys = [[(name, one.types[name]) for name in one.key or one.types] for one in (before, after)]
-    if keys[0] != keys[1]:
+    if _key_types(before) != _key_types(after):
         return None
     summed = before.types if before.key else {}
     places = {name: place for place, name in enumerate(summed, 1) if summed[name] == after.types.get(name)}
     shared = [(name, places[name], place) for place, name in enumerate(after.types, 1) if name in places]
-    counts, columns, rows = Counter[str](), Counter[str](), defaultdict(list)
+    counts, cells, rows = Counter[str](), defaultdict(list), defaultdict(list)
     for group in sorted(before.groups.keys() | after.groups.keys()):
         old, new = before.groups.get(group, [0]), after.groups.get(group, [0])
         if old[0] != new[0]:
@@ -112,19 +127,31 @@ def compare(before: Checksums, after: Checksums, since: datetime) -> RowChanges 
         elif differing := [name for name, old_place, new_place in shared if old[old_place] != new[new_place]]:
             kind = "changed"
             counts[kind] += 1
-            columns.update(differing)
+            for name in differing:
+                cells[name].append(group)
         else:
             continue
         rows[kind].append(group)
-    named = {kind: own[:MOST_NAMED] for kind, own in rows.items() if after.key}
-    return RowChanges(since, after.key, **counts, columns=dict(columns), rows=named) if rows else None
+    named = {kind: own[:most_named] for kind, own in rows.items()}
+    columns = {name: len(own) for name, own in cells.items()}
+    by_column = {name: own[:most_named] for name, own in cells.items() if len(own) < counts["changed"]}
+    is_swap = counts["added"] == counts["removed"]
+    replaced = tuple(
+        name for name, total in after.totals.items() if is_swap and before.totals.get(name, total) != total
+    )
+    found = RowChanges(since, after.key, **counts, columns=columns, replaced=replaced, rows=named, cells=by_column)
+    return found if rows else None
 
 
 def _find_key(table: Table, columns: list[str]) -> tuple[str, ...]:
-    """Tries the columns that are named like a key, then the first columns together, and then each text column."""
+    """Tries the columns that are named like a key, the first columns together, a key with a time, and each text."""
     choices: list[tuple[str, ...]] = [(name,) for name in columns if KEY_NAME.search(name)]
+    times = [name for name in reversed(columns) if table.has(name, TIME_KINDS)][:LONGEST_KEY]
+    versioned = [
+        (*choice, time) for choice in (*choices[:1], tuple(columns[:1])) for time in times
+    ]  # A loader may keep each version of a row.
     choices += [tuple(columns[:length]) for length in range(1, LONGEST_KEY + 1)]
-    choices = list(dict.fromkeys([*choices, *((name,) for name in columns if table.has(name, ["text"]))]))
+    choices = list(dict.fromkeys([*choices, *versioned, *((name,) for name in columns if table.has(name, ["text"]))]))
     counts = [exp.Count(this=exp.Distinct(expressions=[_joined(table, choice)])) for choice in choices]
     total, *distinct = table.ask(table.select([exp.Count(this=exp.Star()), *counts], ALL_ROWS))
     return next((choice for choice, count in zip(choices, distinct, strict=True) if count >= UNIQUE * total), ())
@@ -143,7 +170,7 @@ def _text(table: Table, key: str) -> exp.Expr:
 
 
 def _joined(table: Table, keys: Sequence[str]) -> exp.Expr:
-    parts: list[exp.Expr] = [exp.Coalesce(this=_text(table, key), expressions=[literal("")]) for key in keys]
+    parts: list[exp.Expr] = [exp.Coalesce(this=_text(table, key), expressions=[literal("(null)")]) for key in keys]
     return reduce(_concat, parts)
 
 
@@ -151,9 +178,8 @@ def _concat(first: exp.Expr, second: exp.Expr) -> exp.Expr:
     return exp.DPipe(this=exp.DPipe(this=first.copy(), expression=literal("|")), expression=second)
 
 
-def checksum(table: Table, text: exp.Expr) -> exp.Expr:
-    template = _template(table.session.engine.dialect)
-    return template.transform(lambda node: text.copy() if isinstance(node, exp.Column) else node)
+def checksum(dialect: str, text: exp.Expr) -> exp.Expr:
+    return _template(dialect).transform(lambda node: text.copy() if isinstance(node, exp.Column) else node)
 
 
 @cache

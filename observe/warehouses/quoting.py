@@ -1,21 +1,15 @@
 """The only ways in which a name or a value gets into a query."""
 
 import math
-import re
 from datetime import datetime
 
 from sqlglot import exp
 
+from lineage.sql.rebuilt.allowed import is_quotable
 from observe.warehouses.engines import Engine
 from observe.warehouses.errors import NoAnswerError
 
-# What these characters mean inside quotes depends on the engine, its driver or a setting of the server.
-UNQUOTABLE = re.compile(r"[\\\x00-\x1f\x7f`]|\$\{|%[%(]")
 CASTS = {"timestamp": "timestampntz"}  # In some engines a plain TIMESTAMP has a zone.
-
-
-def is_quotable(text: str) -> bool:
-    return not UNQUOTABLE.search(text)
 
 
 def identifier(name: str) -> exp.Identifier:

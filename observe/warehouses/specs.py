@@ -11,6 +11,7 @@ from lineage.core.names import namespace_id
 from lineage.events.datasets import column_key
 from lineage.graph.lookup import in_namespace
 from lineage.ingest.redaction import redact_text
+from lineage.sql.rebuilt.allowed import is_quotable
 from observe.common.durations import parse_duration
 from observe.common.inputs import Fields, Place, parse_flag, parse_name
 from observe.scope.naming import names_of
@@ -18,7 +19,6 @@ from observe.scope.selector import Selector
 from observe.scope.specs import Match, NamePatterns, refuse_bare_namespace
 from observe.warehouses.catalogue import Entry
 from observe.warehouses.models import Connection
-from observe.warehouses.quoting import is_quotable
 
 KEYS = [
     "name", "namespace", "url_from", "include", "exclude", "timeout", "daily_queries", "most_rows", "measure",

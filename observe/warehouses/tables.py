@@ -116,15 +116,18 @@ class Table:
 
     def count_outside(self, key: str, allowed: Allowed, rows: Rows) -> tuple[int, int, int]:
         """Counts all rows, the rows whose value is not allowed, and the distinct values that are not allowed."""
+        outside = self.outside(key, allowed)
+        values = exp.Distinct(expressions=[exp.case().when(outside, self.reference(key))])
+        total, count, distinct = self.ask(self.select([_count(), _count_if(outside), _count(values)], rows))
+        return int(total), int(count), int(distinct)
+
+    def outside(self, key: str, allowed: Allowed) -> exp.Expr:
         breaches: list[exp.Expr] = [
             BREACHES[sign](this=self.reference(key), expression=literal(limit)) for sign, limit in allowed.bounds
         ]
         if allowed.values:
             breaches.append(exp.not_(self.reference(key).isin(*(self._value(key, one) for one in allowed.values))))
-        outside = exp.or_(*breaches)
-        values = exp.Distinct(expressions=[exp.case().when(outside, self.reference(key))])
-        total, count, distinct = self.ask(self.select([_count(), _count_if(outside), _count(values)], rows))
-        return int(total), int(count), int(distinct)
+        return exp.or_(*breaches)
 
     def count_missing(self, key: str, rows: Rows, parent: "Table", parent_key: str) -> int:
         """Counts the distinct keys in this table that the parent table lacks."""
@@ -144,6 +147,11 @@ class Table:
             most = self.session.connection.most_rows
             raise NoAnswerError(f"`{self.name}` has more than {most:,} rows, and no time column or partition applies")
         return self._from(aggregates, rows, alias)
+
+    def as_source(self) -> str:
+        """Gives the SQL that stands for the whole table in a FROM clause."""
+        select, dialect = self.select([exp.Star()], ALL_ROWS), self.session.engine.dialect
+        return (select.subquery() if select.args.get("where") else select.args["from_"].this).sql(dialect)
 
     def _from(self, shown: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
         parts = [*self.entry.parts]

@@ -29,6 +29,7 @@ from observe.web.common import assets, params
 from observe.web.connect import merges, upload
 from observe.web.connect import views as connect
 from observe.web.explorer import views as explorer
+from observe.web.incidents import failing_rows
 from observe.web.incidents import views as incidents
 from observe.web.monitors import rules as monitor_rules
 from observe.web.monitors import views as monitors
@@ -53,6 +54,7 @@ urlpatterns = [
     path("search/", search.results, name="search"),
     path("incidents/", incidents.incident_list, name="incidents"),
     path("incidents/<key:id>/", incidents.incident, name="incident"),
+    path("incidents/failures/<key:id>/rows/", failing_rows.sample, name="failing-rows"),
     path("incidents/<key:id>/<slug:action>/", incidents.act, name="incident-action"),
     path("lineage/", explorer.explorer, name="explorer"),
     path("lineage/find/", explorer.find, name="explorer-find"),

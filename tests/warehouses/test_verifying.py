@@ -31,11 +31,11 @@ def test_the_first_email_has_the_verified_origin(any_shop):
     any_shop.world.wait(60)
 
     assert verdict() == ("prices", True, "high")
-    assert "Verified: 4 of 40 rows of prices.n are null; none of the 40 rows of items.n are null." in (
+    assert "Verified: prices.n is null in 4 rows that feed all 4 failing rows, and in none of the 36 others." in (
         " ".join(any_shop.world.text().replace("`", "").split())
     )
     assert (len(any_shop.world.mail()), incident().origin.suggestion) == (1, None)
-    assert {finding.sql for finding in incident().origin.findings} < set(queries())
+    assert incident().origin.findings[0].sql in queries()
 
 
 @pytest.mark.parametrize("name", ["items", "prices"])
@@ -43,7 +43,7 @@ def test_a_negative_result_is_followed_to_a_negative_input(typed_shop, name):
     typed_shop.connect()
     typed_shop.two_sources(f"UPDATE {name} SET n = -7 WHERE id = 1", RANGE)
     assert verdict() == (name, True, "high")
-    assert f"1 of 40 rows of `{name}.n` is below 0" in evidence()
+    assert f"`{name}.n` is below 0 in 1 row that feeds the failing row, and in none of the 39 others" in evidence()
 
 
 def test_a_limit_does_not_pass_through_arithmetic(shop):
@@ -95,8 +95,9 @@ def test_a_table_that_was_rewritten_proves_nothing_by_being_clean(shop, sql, sta
 def test_rows_that_were_only_appended_since_still_clear_a_table(shop):
     shop.connect()
     more = [event("more", at(5, 2), outputs=["items"], sql="INSERT INTO items SELECT 99, 1")]
-    shop.two_sources(after=lambda: more)
-    assert "Verified: 4 of 40 rows of `prices.n` are null; none of the 40 rows of `items.n`" in evidence()
+    shop.two_sources((), after=lambda: shop.run("UPDATE totals SET total = NULL WHERE id = 1") or more)
+    assert verdict() == ("totals", True, "high")
+    assert "none of the 40 rows of `items.n` are null" in evidence()
 
 
 def test_a_clean_source_that_no_job_reports_is_not_cleared_for_certain(shop):
@@ -110,7 +111,7 @@ def test_duplicates_are_found_in_the_table_that_is_joined(any_shop):
     any_shop.connect()
     any_shop.two_sources("INSERT INTO prices VALUES (1, 3), (2, 3)", assertion("unique", "id"))
     assert verdict() == ("prices", True, "high")
-    assert "2 of 42 rows of `prices.id` are repeats" in evidence()
+    assert "`prices.id` is repeated in 4 rows that feed both failing rows, and in none of the 38 others" in evidence()
 
 
 @pytest.mark.parametrize(
@@ -193,7 +194,7 @@ def test_lost_rows_are_counted_against_the_days_before(any_shop):
     fault = ["INSERT INTO raw VALUES ('2026-09-01')"]
     any_shop.days({"mart": "SELECT seen AS day FROM raw"}, assertion("row_count", expected=">=20"), fault, ["raw"])
     assert verdict()[:2] == ("raw", True)
-    assert "`raw` has 1 recent row, and usually has 20" in evidence()
+    assert "`raw` has 1 recent row, against 20 in the 7 spans before" in evidence()
 
 
 def test_a_long_chain_is_settled_in_a_few_queries(shop):
@@ -229,11 +230,15 @@ def test_verify_again_confirms_a_repair_and_keeps_the_origin(shop, sign_in):
 
     assert press() == [
         ("editor", "Asked the warehouse again."),
-        ("", "The warehouse now says: 4 of 40 rows of `prices.n` are null."),
+        (
+            "",
+            "The warehouse now says: `prices.n` is null in 4 rows that feed all 4 failing rows, "
+            "and in none of the 36 others.",
+        ),
     ]
     assert not repair_plan(incident()).steps[0].done
     shop.run("UPDATE prices SET n = 2")
-    assert "none of the 40 rows of `prices.n` are null" in press()[-1][1]
+    assert "`prices` no longer accounts for the failing rows" in press()[-1][1]
     assert (verdict(), [step.done for step in repair_plan(incident()).steps]) == (
         ("prices", True, "high"),
         [True, False],

@@ -42,19 +42,24 @@ def changed_rows(sought: Hypothesis, state: TableState, history: History) -> Fou
         # A change belongs to the write that came between the two measurements. With no such write, it was unreported.
         write = state.log.current(at)
         write = write if write and write.at > changes.since else None
-        if not (write in state.new_writes if write else _overlap(changes.since, at, good.start, state.window.last.end)):
+        if not (write in state.new_writes if write else overlaps(changes.since, at, good.start, state.window.last.end)):
             earlier += [changes] if changes.since < good.start else []
             continue
         for kind, count, words in _sorts(sought, changes):
-            usual = [rows for rows in map(count, earlier) if rows]
-            if count(changes) > (UNUSUAL_RATIO * max(usual) if len(usual) >= USUAL_AFTER else 0):
+            if is_unusual(count(changes), list(map(count, earlier))):
                 table = history.dataset(state.dataset_id).name
                 sentence = f"In `{table}`, {words(changes)} between {stamp(changes.since)} and {stamp(at)}."
                 found.append(Evidence(kind, sought, sentence, {"rows": count(changes)}, write=write))
     yield found
 
 
-def _overlap(since: datetime, at: datetime, good_at: datetime, bad_at: datetime) -> bool:
+def is_unusual(rows: int, earlier: list[int]) -> bool:
+    """`earlier` counts the rows that each earlier measurement found to be touched in the same way."""
+    usual = list(filter(None, earlier))
+    return rows > (UNUSUAL_RATIO * max(usual) if len(usual) >= USUAL_AFTER else 0)
+
+
+def overlaps(since: datetime, at: datetime, good_at: datetime, bad_at: datetime) -> bool:
     """Tells whether a change between two measurements is likely to have come between the good and the bad reading."""
     return min(at, bad_at) - max(since, good_at) > LEAST_OVERLAP * min(at - since, bad_at - good_at)
 

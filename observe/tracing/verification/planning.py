@@ -16,10 +16,10 @@ from observe.monitors.profiles import profiles_before
 from observe.tracing import probes
 from observe.tracing.evidence.counts import measurements
 from observe.tracing.hypotheses import RANGE_DEFECTS, Hypothesis
+from observe.tracing.limits import failing_rows, possible_limits
 from observe.tracing.probes import Probe, Test
-from observe.tracing.rows import CheckRow, ResultRow
+from observe.tracing.rows import FailedCheck
 from observe.tracing.scoring import Reached
-from observe.tracing.verification.limits import failing_rows, possible_limits
 from observe.tracing.walk import Walk
 from observe.warehouses.catalogue import TIME_KINDS
 from observe.warehouses.errors import NoAnswerError, UnavailableError
@@ -29,12 +29,6 @@ from observe.warehouses.tables import ALL_ROWS, Allowed, Rows, Table
 
 EARLIER_WINDOWS = 14
 DIMENSION = re.compile(r"(\w+) ?= ?'?([\w:. -]+)'?")
-
-
-class FailedCheck(NamedTuple):
-    check: CheckRow
-    result: ResultRow
-    table_id: int
 
 
 class Link(NamedTuple):
@@ -110,7 +104,7 @@ class Planner:
             case "nulls", str(column):
                 return suspect.nulls(column)
             case "duplicates", str(column):
-                return suspect.probe(probes.Duplicates(column), suspect.rows)
+                return suspect.duplicates(column)
             case defect, str(column) if defect in (*RANGE_DEFECTS, "values"):
                 return suspect.outside(column) or suspect.shift(column)
         return None
@@ -167,6 +161,15 @@ class Suspect:
             total, columns = self.table.profile([column], self._before(self.recent))
             return self.probe(probes.Nulls(column, columns[column].nulls / (total or 1)), self.recent, True)
         return self.probe(probes.Nulls(column), self.rows, None if self.planner.failed else False)
+
+    def duplicates(self, column: str) -> Probe:
+        """Many keys always repeat. They are a defect only if they did not before, or would have failed the check."""
+        if (before := self._measured_before(column)) and before[1].distinct is not None:
+            profile, usual = before
+            share = (profile.rows - usual.nulls - (usual.distinct or 0)) / profile.rows
+            return self.probe(probes.Duplicates(column, share), self._as_profiled(profile), True, not share)
+        is_exposed = self.planner.failed and not any(link.drops_rows for link in self.links)
+        return self.probe(probes.Duplicates(column, 0.0 if is_exposed else None), self.rows)
 
     def outside(self, column: str) -> Probe | None:
         try:

@@ -1,12 +1,16 @@
 """Asks about one suspect after another, the most informative first, until the origin is settled."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from django.utils import timezone
 from msgspec.structs import replace
 
 from observe.tracing.answer import Candidate, Finding
 from observe.tracing.evidence import STRONG
+from observe.tracing.evidence.edits import EXPLAINS
+from observe.tracing.evidence.followed import ADDED, EDIT_MATTERS, FAILING_ROWS, TOUCHED
+from observe.tracing.following.follow import MENDED, follow_check, follow_job
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Hypothesis
 from observe.tracing.probes import Probe
@@ -20,6 +24,7 @@ from observe.warehouses.errors import NoAnswerError, NotCoveredError, Unavailabl
 MOST_PROBES = 12
 MOST_ROUNDS = 40
 LEAST_SHARE = 0.02  # A suspect with less of the odds is not worth a query.
+LEADS = {kind.name for kind in (TOUCHED, EDIT_MATTERS, ADDED)}
 
 Key = tuple[int, str | None, str]
 
@@ -29,12 +34,19 @@ def search(
 ) -> list[tuple[Finding, Probe | None]]:
     """Returns the new findings, each with its probe. A question that got no answer has no probe."""
     found: list[tuple[Finding, Probe | None]] = []
-    asked = {finding.key for finding in known}
-    for _ in range(MOST_ROUNDS):
-        history.use_findings([*known, *(finding for finding, _ in found)])
+    try:
+        if not any(finding.path for finding in known) and not _is_explained_by_edit(question):
+            found += [(finding, None) for finding in _follow(question, history, planner)]
+    except UnavailableError as error:
+        return [(unanswered(question.starts[0][0].key, f"nothing was verified, because {error}"), None)]
+    asked, most = {finding.key for finding in known}, len(found) + MOST_PROBES
+    # A probe knows less than does following the failing rows, so it is used only where that found nothing new.
+    is_found = any(one.is_proof or one.defect in LEADS for one in (*known, *(finding for finding, _ in found)))
+    for _ in range(0 if is_found or question.subject == question.job_id else MOST_ROUNDS):
+        history.use_findings(one for one in (*known, *(finding for finding, _ in found)) if not one.path)
         walk = Walk(history)
         ranked = rank_origins(question, walk)
-        if len(found) == MOST_PROBES or not (suspect := _next_suspect(ranked, question, walk, asked)):
+        if len(found) == most or not (suspect := _next_suspect(ranked, question, walk, asked)):
             break
         asked.add(suspect.hypothesis.key)
         try:
@@ -48,6 +60,40 @@ def search(
         except NoAnswerError as error:
             text = f"`{history.dataset(suspect.hypothesis.key[0]).name}` was not verified, because {error}"
             found.append((unanswered(suspect.hypothesis.key, text), None))
+    return found
+
+
+def _is_explained_by_edit(question: Question) -> bool:
+    """The check reported a value that would have passed before it was edited."""
+    return any(edit and edit.kind is EXPLAINS for edit, _ in question.ready)
+
+
+def _follow(question: Question, history: History, planner: Planner, proofs: Sequence[Finding] = ()) -> list[Finding]:
+    """An anomaly has no failing rows to follow."""
+    if planner.failed:
+        return follow_check(question, planner.failed, history, planner.finder, proofs)
+    return follow_job(question, history, planner.finder) if question.subject == question.job_id else []
+
+
+def follow_again(question: Question, history: History, planner: Planner, proofs: list[Finding]) -> list[Finding]:
+    """Tells of each source that was proved to be an origin whether it still accounts for failing rows."""
+    try:
+        for proof in proofs:
+            planner.finder.table(proof.key[0])  # A source that can no longer be read is not thereby mended.
+        now = _follow(question, history, planner, proofs)
+    except NoAnswerError as error:
+        return [unanswered(proofs[0].key, f"a query could not be run again, because {error}")]
+    is_mended = any(one.text == MENDED for one in now)
+    found = []
+    for proof in proofs if now else ():
+        own = next((one for one in now if one.dataset_id == proof.dataset_id and one.defect != FAILING_ROWS.name), None)
+        text = (
+            MENDED if is_mended else f"`{history.dataset(proof.key[0]).name}` no longer accounts for the failing rows"
+        )
+        if own and own.verdict != "absent":
+            found.append(replace(own, column=proof.column, defect=proof.defect))
+        else:
+            found.append(replace(proof, verdict="absent", text=text, at=timezone.now()))
     return found
 
 

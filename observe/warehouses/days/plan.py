@@ -8,11 +8,11 @@ from math import prod
 from msgspec import Struct
 
 from lineage.events.measurements import Link
+from lineage.sql.rebuilt.allowed import is_quotable
 from observe.warehouses.catalogue import TIME_KINDS, Entry
 from observe.warehouses.days.dialects import named
 from observe.warehouses.days.queries import MOST_VALUES, Span
 from observe.warehouses.days.sums import conditions
-from observe.warehouses.quoting import is_quotable
 from observe.warehouses.tables import Table
 
 SAMPLE = 20_000

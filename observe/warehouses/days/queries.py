@@ -159,7 +159,7 @@ class Span:
         return f"SELECT wide.*, part, {value} AS v FROM ({rows}) wide CROSS JOIN ({parts}) parts"
 
     def _checksum(self, text: str) -> str:
-        return checksum(self.table, exp.var(text)).sql(self.sql.name)
+        return checksum(self.table.session.engine.dialect, exp.var(text)).sql(self.sql.name)
 
 
 def digest(column: str, checksum: object) -> str:

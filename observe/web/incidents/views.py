@@ -18,6 +18,7 @@ from observe.catalog.exposures.queries import affected_by
 from observe.common.urls import page_path
 from observe.incidents import actions, queries
 from observe.incidents.effects import effects_of
+from observe.incidents.failing_rows import failing_rows_of
 from observe.incidents.models import Failure
 from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
@@ -75,6 +76,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
     page = paginate(request, failures.filter(effect_of=None).select_related("anomaly").defer("answer"), 25, "failures")
     checks = Check.objects.in_bulk([failure.subject for failure in page])
     effects = effects_of([failure.anomaly_id for failure in page if failure.anomaly_id])
+    rows = failing_rows_of(list(page))
     others = queries.other_candidates(found, drawn)[:3]
     impacts, repair = queries.downstream_of(found), repair_plan(found)
     nearest_first = impacts.order_by("-has_read", "depth", "dataset__sort_name", "id")
@@ -100,7 +102,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
             marked=Count("id", filter=Q(anomaly__in=Feedback.objects.values("id"))),
         ),
         "page": page,
-        "failures": [(failure, checks.get(failure.subject), effects.get(failure.anomaly_id)) for failure in page],
+        "failures": [(one, checks.get(one.subject), effects.get(one.anomaly_id), rows.get(one.id)) for one in page],
         "impacts": paginate(request, environments.labelled(request, nearest_first), 15, "impact"),
         "reach": impacts.aggregate(read=Count("id", Q(has_read=True)), waiting=Count("id", Q(has_read=False))),
         "exposures": (exposures := affected_by([found.id])[found.id]),

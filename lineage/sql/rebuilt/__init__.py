@@ -1,0 +1,1 @@
+"""Builds SQL for a warehouse from the parsed SQL of an event. The event's own text never reaches a warehouse."""
