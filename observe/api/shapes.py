@@ -78,7 +78,8 @@ class CandidateOut(Schema):
     confidence: Confidence
     share: float
     summary: str
-    evidence: list[str]
+    evidence: list[str] = Field(description="The few facts that decide it.")
+    background: list[str] = Field(description="What else was found, such as passing checks and what was ruled out.")
     verified: bool = Field(description="A query of the warehouse found the defect there.")
     findings: list[FindingOut]
     path: list[HopOut]
