@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "observe.incidents.outbox",
     "observe.warehouses",
     "observe.incidents",
+    "observe.checks",
     "observe.scope.products",
     "observe.slas",
     "observe.scope.environments",

@@ -104,8 +104,13 @@ def measurement_event(
     }
 
 
+def is_own(event: ParsedEvent) -> bool:
+    """Tells whether a connection made the event, which is then no sign of life from any pipeline."""
+    return event.producer == PRODUCER
+
+
 def is_measurement(event: ParsedEvent) -> bool:
-    return event.producer == PRODUCER and event.dataset is not None
+    return is_own(event) and event.dataset is not None
 
 
 def day_of(profile: Profile, at: datetime) -> date | None:

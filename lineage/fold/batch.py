@@ -24,7 +24,7 @@ from lineage.events.event import EventDataset, JobName, ParsedEvent
 from lineage.events.exposures import DERIVED_FACET
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
 from lineage.events.labels.jobs import label_of_test
-from lineage.events.measurements import MEASUREMENT, Profile, day_of, is_measurement, read_profile
+from lineage.events.measurements import MEASUREMENT, Profile, day_of, is_measurement, is_own, read_profile
 from lineage.events.values import EARLIEST, Json, mapping
 from lineage.store.documents import DocumentBatch
 from lineage.store.models.graph import IMPLIED, LISTED, edge_stamp
@@ -64,7 +64,10 @@ class Batch:
         if event.job and not event.task and not (event.is_report and event.folded_with):
             self._add_facets(self.add_job(event.job, event.at), event.job_facets, event)
         for mention in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
-            self.add_name(mention.name, event.at, event.at)
+            if is_own(event):  # Like a measurement, a connection's check leaves `last_seen` alone.
+                self.add_name(mention.name, event.at, EARLIEST, IMPLIED)
+            else:
+                self.add_name(mention.name, event.at, event.at)
             # A dropped table may share its files with another table, so a DROP's symlinks merge nothing.
             if "symlinks" in mention.facets and read_lifecycle(mention) != "DROP":
                 self._add_synonyms(read_symlinks(mention), event.at, event.at)

@@ -8,7 +8,7 @@ import zstandard
 from django.db import connection, transaction
 from django.utils import timezone
 
-from lineage.events.measurements import is_measurement
+from lineage.events.measurements import is_own
 from lineage.ingest import clocks, warnings
 from lineage.ingest.acceptance import Accepted
 from lineage.ingest.redaction import redact_body, redact_text
@@ -38,7 +38,7 @@ def append(events: list[Accepted], state: Event.State = Event.State.LIVE) -> lis
             "sent_at": event.sent_at,
             "received_at": now,
             "state": state.value,
-            "own": is_measurement(event.event) or None,
+            "own": is_own(event.event) or None,
             "body": event.body,
         }
         for event in distinct.values()

@@ -9,6 +9,7 @@ from ninja import NinjaAPI
 from lineage.dbt.files import SCHEMAS
 from observe.api import (
     catalogue,
+    check_rules,
     checks,
     environments,
     impact,
@@ -59,7 +60,10 @@ api = NinjaAPI(
     urls_namespace="api",
 )
 handle_errors(api)
-for part in lineage, catalogue, impact, checks, quality, incidents, monitors, slas, products, environments, maintenance:
+for part in (
+    *(lineage, catalogue, impact, checks, check_rules, quality, incidents),
+    *(monitors, slas, products, environments, maintenance),
+):
     api.add_router("", part.router)
 
 

@@ -34,11 +34,12 @@ Category = Literal[
     "referential",
     "custom_sql",
 ]
-Tool = Literal["airflow", "dagster", "dbt", "great_expectations", "soda", "sqlmesh", "other"]
+Tool = Literal["airflow", "connection", "dagster", "dbt", "great_expectations", "soda", "sqlmesh", "other"]
 
 # A waiting gate holds a request thread. Only a few gates may wait long, or they would take every thread while no
 # worker runs, and no page could be served.
 SHORT_WAIT = 2.0
+BEHIND = "events accepted before this request, or checks that were due, are still being processed"
 _long_waits = threading.Semaphore(4)
 
 router = Router(tags=["Checks"])
@@ -114,7 +115,7 @@ class QualityOut(SummaryOut):
 
 @router.get("quality", response=QualityOut)
 def quality(request: HttpRequest, query: Query[QualityQuery]) -> GateAnswer:
-    """Waits for the live events that were accepted before this request and can affect the table, or answers 503."""
+    """Waits for the earlier live events that can affect the table, and the checks that they set off, or answers 503."""
     _wait(readiness(query.namespace, query.name, timezone.now()), query.timeout)
     answer = answer_gate(dataset_or_404(query.namespace, query.name), query.check_filter())
     for reason in answer.trust.reasons:
@@ -129,9 +130,7 @@ def _wait(ready: Iterator[bool], timeout: float) -> None:
         while not next(ready):
             may_wait_long = may_wait_long or _long_waits.acquire(blocking=False)
             if (waited := time.monotonic() - began) >= (timeout if may_wait_long else min(timeout, SHORT_WAIT)):
-                raise HttpError(
-                    503, f"events accepted before this request are still being processed after {waited:.1f} s"
-                )
+                raise HttpError(503, f"{BEHIND} after {waited:.1f} s")
             wake()
             time.sleep(0.05)
     finally:

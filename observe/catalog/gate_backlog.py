@@ -3,11 +3,17 @@
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+from django.db.models import Max
+
+from lineage.core.names import name_id
 from lineage.graph.lookup import find_dataset
 from lineage.graph.walk import walk
 from lineage.store import refresh_queue
-from lineage.store.bulk import exists, select_ids
+from lineage.store.bulk import exists, select_ids, select_links
 from lineage.store.models import SetAside
+from lineage.store.rows import datasets_of
+from observe.checks.models import CheckRule
+from observe.checks.queries import unsettled_since
 from observe.incidents.backlog import IMPACTS, REVIEWS, caught_up, folded
 from observe.incidents.models import Failure, Impact, Incident
 from observe.quality.models import CheckTable
@@ -63,7 +69,24 @@ def set_aside_upstream(dataset_id: int) -> SetAside | None:
 
 
 def readiness(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
-    """Yields, at each poll, whether the gate can answer. A pending merge can move the name to another dataset."""
+    """Yields, at each poll, whether the gate can answer.
+
+    It waits for the earlier events, then for the checks that are due on the table or upstream, then for their results.
+    """
+    yield from _events_waiting(namespace, name, asked_at)
+    if rules := unsettled_since(asked_at):
+        dataset_of, key = datasets_of({rule.name_id for rule in rules}), name_id(namespace, name)
+        upstream = walk([datasets_of([key]).get(key, key)], "upstream", ANY_DEPTH).datasets
+        asked = {rule.id: rule.asked for rule in rules if dataset_of.get(rule.name_id, rule.name_id) in upstream}
+        while any(answered < asked[key] for key, answered in select_links(CheckRule, "answered", "id", asked)):
+            yield False
+        if stored_at := CheckRule.objects.filter(id__in=asked).aggregate(at=Max("stored_at"))["at"]:
+            yield from _events_waiting(namespace, name, stored_at)
+    yield True
+
+
+def _events_waiting(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
+    """Yields False for as long as there are any. A pending merge can move the name to another dataset."""
     backlog = None
     while not caught_up(asked_at):
         if not folded(asked_at):
@@ -72,5 +95,6 @@ def readiness(namespace: str, name: str, asked_at: datetime) -> Iterator[bool]:
             break
         else:
             backlog = backlog if backlog and backlog.dataset_id == dataset.id else GateBacklog(dataset.id)
-            yield backlog.is_done(asked_at) and find_dataset(namespace, name) == dataset
-    yield True
+            if backlog.is_done(asked_at) and find_dataset(namespace, name) == dataset:
+                break
+            yield False

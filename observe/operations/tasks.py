@@ -10,6 +10,7 @@ from observe.alerts.compose import compose
 from observe.alerts.pruning import prune_messages
 from observe.alerts.reports import weekly
 from observe.alerts.sender import send_waiting
+from observe.checks.schedule import checking_lanes
 from observe.common.celery import QUEUES, app
 from observe.common.tasks import one_at_a_time, run_lanes, stopping
 from observe.incidents.verifying import verifying_lanes
@@ -41,6 +42,7 @@ SCHEDULE = {
     "prune-slas": Every(3600, prune_periods),
     "prune-alerts": Every(3600, prune_messages),
     "verify": Every(1, lambda: run_lanes(verifying_lanes()), "warehouse"),
+    "check": Every(1, lambda: run_lanes(checking_lanes()), "warehouse"),
     "measure": Every(20, lambda: run_lanes(measuring_lanes()), "warehouse"),
     "prune-queries": Every(3600, prune_queries, "warehouse"),
     "write-reports": Every(60, weekly.send_due),

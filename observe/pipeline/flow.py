@@ -30,6 +30,7 @@ from lineage.store.shares import EVERYTHING, Share
 from lineage.store.turns import taking_turns
 from observe.alerts.environments import assign_incidents, release_withheld
 from observe.catalog.exposures.refresh import refresh_exposures
+from observe.checks.schedule import note_writes
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import IMPACTS, pending
@@ -105,6 +106,7 @@ def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None, ahead
     refresh_jobs(changed)
     refresh_hidden(changed)
     refresh_exposures(changed)
+    note_writes(changed)
     histories = refresh_checks(changed, not_before)
     troubled = [series for chunk in histories for series in failures.failing_check_series(chunk)]
     since = {request.id: request.since for request in claimed}

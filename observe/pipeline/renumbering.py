@@ -19,6 +19,7 @@ from lineage.fold.merging import pair_id
 from lineage.store.bulk import select_ids, select_links
 from lineage.store.models import Alias, Event, Job, Name, Run, Separation
 from observe.alerts.models import Watch
+from observe.checks.models import CheckRule
 from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly, Feedback, Memory, MonitorRule
 from observe.monitors.pruning import move_memories
@@ -47,12 +48,16 @@ def renumber() -> None:
 
 
 def _move_statements() -> None:
-    """Works out the ids of SLAs, rules, product members, aliases and separations again, from their typed names."""
+    """Works out the ids of SLAs, rules, checks, members, aliases and separations again, from their typed names."""
     for sla in Sla.objects.filter(on=Sla.On.DATASET):
         if (key := name_id(sla.subject_namespace, sla.subject_name)) != sla.subject:
             Sla.objects.filter(id=sla.id).update(subject=key, due_at=None if sla.paused else timezone.now())
     for rule in MonitorRule.objects.filter(on=MonitorRule.On.DATASET):
         MonitorRule.objects.filter(id=rule.id).update(subject=name_id(rule.subject_namespace, rule.subject_name))
+    for check in CheckRule.objects.all():
+        if not CheckRule.objects.filter(name_id=check.dataset.id, name=check.name).exclude(id=check.id).exists():
+            ids_now = {"name_id": check.dataset.id, "parent_id": check.parent.id if check.parent else None}
+            CheckRule.objects.filter(id=check.id).update(**ids_now)
     for member in Member.objects.all():
         if (key := name_id(member.namespace, member.name)) != member.name_id:
             Member.objects.filter(id=member.id).update(name_id=key)

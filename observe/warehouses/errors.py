@@ -11,7 +11,7 @@ WITH_VALUES = re.compile(
     re.IGNORECASE,
 )
 TIMED_OUT = re.compile(r"time.?out|timed out|time.? (was )?exceeded|time limit|interrupt", re.IGNORECASE)
-TIMEOUT = "it ran past the timeout"
+TIMEOUT, DENIED = "it ran past the timeout", "permission was denied"
 REFUSED = re.compile(r"denied|not authori[sz]ed|permission|privilege|read.?only", re.IGNORECASE)
 
 
@@ -41,7 +41,7 @@ def query_problem(error: BaseException, secrets: Iterable[str]) -> str:
     if TIMED_OUT.search(text):
         return TIMEOUT
     if REFUSED.search(text):
-        return "permission was denied"
+        return DENIED
     if WITH_VALUES.search(text):
         return "the warehouse could not compute it, and its message may hold a value, so it is left out"
     return f"the warehouse said: {connection_problem(Exception(QUOTED.sub('…', text)), secrets)}"

@@ -1,11 +1,11 @@
 """Finds the warehouse table behind a dataset, among all connections."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from lineage.core.names import QUOTES
+from lineage.core.names import QUOTES, DatasetName, namespace_id
 from lineage.core.pairs import grouped
 from lineage.sql.flow import same_table
 from lineage.store.models import Name
@@ -48,9 +48,15 @@ def _is_allowed(session: Session, name: str, entry: Entry) -> bool:
     return may_read(connection, [full, session.engine.implied_prefix + full], others)
 
 
-def covering(dataset_id: int, connections: Collection[Connection]) -> list[tuple[Connection, str]]:
-    """Lists the connections that may have a dataset, each with the name that it has there."""
-    names = Name.objects.filter(dataset=dataset_id).order_by(*Name.PREFERENCE).values_list("namespace_id", "name")
+def covering(
+    dataset_id: int, connections: Collection[Connection], stated: DatasetName | None = None
+) -> list[tuple[Connection, str]]:
+    """Lists the connections that may have a dataset, each with the name that it has there.
+
+    `stated` is the name that a person gave, which counts until an event has named the dataset.
+    """
+    known = Name.objects.filter(dataset=dataset_id).order_by(*Name.PREFERENCE).values_list("namespace_id", "name")
+    names = list(known) or ([(namespace_id(stated.namespace), stated.name)] if stated else [])
     return [
         (connection, name)
         for namespace, name in names
@@ -62,7 +68,8 @@ def covering(dataset_id: int, connections: Collection[Connection]) -> list[tuple
 class Finder:
     """Finds tables, and connects to a warehouse only when one of its tables is needed. Close it after use."""
 
-    def __init__(self, purpose: Purpose) -> None:
+    def __init__(self, purpose: Purpose, stated: Mapping[int, DatasetName] = {}) -> None:
+        self._stated = stated
         self._purpose, self._connections = purpose, list(Connection.objects.order_by("name"))
         self._sessions: dict[int, Session] = {}
         self._tables: dict[int, Table] = {}
@@ -86,7 +93,7 @@ class Finder:
         return {key: self._tables[key] for key in dataset_ids if key in self._tables}
 
     def covering(self, dataset_id: int) -> list[tuple[Connection, str]]:
-        return covering(dataset_id, self._connections)
+        return covering(dataset_id, self._connections, self._stated.get(dataset_id))
 
     def begin(self, afresh: bool) -> None:
         """Starts another verification. Answers from the last few seconds are reused, unless `afresh` is set."""

@@ -11,6 +11,7 @@ from observe.common.urls import page_path
 class Purpose(models.TextChoices):
     VERIFY = "verify"
     MEASURE = "measure"
+    CHECK = "check"
     TEST = "test"
 
 
@@ -42,6 +43,7 @@ class Connection(models.Model):
     spent = models.IntegerField(default=0, help_text="Queries on that day, in UTC.")
     verifying_until = models.DateTimeField(null=True, help_text="The end of a worker's lease.")
     measuring_until = models.DateTimeField(null=True, help_text="The end of a worker's lease.")
+    checking_until = models.DateTimeField(null=True, help_text="The end of a worker's lease.")
 
     def __str__(self) -> str:
         return self.name

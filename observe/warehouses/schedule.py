@@ -194,9 +194,12 @@ def _reason_to_wait(
     is_unused = (row.last_seen or now) < now - ABANDONED_AFTER and not settings_of(connection, state.name).profile
     if row.dropped or is_unused:
         return NOT_FOUND_AGAIN
-    attempts = latest(AttemptRow, "dataset_id", [row.id])[row.id]
-    is_running = any(one.state == "running" and not one.written and one.at > now - LONGEST_WRITE for one in attempts)
-    return SETTLING if is_running else None
+    return SETTLING if is_being_written(row.id, now) else None
+
+
+def is_being_written(dataset_id: int, now: datetime) -> bool:
+    attempts = latest(AttemptRow, "dataset_id", [dataset_id])[dataset_id]
+    return any(one.state == "running" and not one.written and one.at > now - LONGEST_WRITE for one in attempts)
 
 
 def _save(state: MeasuredTable) -> None:

@@ -18,8 +18,8 @@ from observe.warehouses.models import Connection, Purpose, Query
 if TYPE_CHECKING:
     from observe.warehouses.driver import Driver
 
-MEASURING_SHARE = 0.8  # The rest of the daily budget is kept for verification.
-LEASES = {Purpose.VERIFY: "verifying_until", Purpose.MEASURE: "measuring_until"}
+SHARES = {Purpose.MEASURE: 0.8, Purpose.CHECK: 0.9}  # The rest of the daily budget is kept for verification.
+LEASES = {Purpose.VERIFY: "verifying_until", Purpose.MEASURE: "measuring_until", Purpose.CHECK: "checking_until"}
 LEASE_MARGIN = timedelta(minutes=2)
 TURN_SECONDS = 0.2
 LONGEST_RETRY = timedelta(hours=6)  # Each new attempt at work that raised spends queries of the budget again.
@@ -27,7 +27,7 @@ REMEMBERED_SECONDS = 20  # Answers are reused this long, since failures that com
 
 
 def budget_of(connection: Connection, purpose: Purpose) -> int:
-    return int(connection.daily_queries * (MEASURING_SHARE if purpose == Purpose.MEASURE else 1))
+    return int(connection.daily_queries * SHARES.get(purpose, 1))
 
 
 class Session:
@@ -109,7 +109,8 @@ class Session:
         spent = Case(When(spent_on=today, then=F("spent") + 1), default=1)
         if not self._row.exclude(spent_on=today, spent__gte=most).update(spent=spent, spent_on=today):
             name, budget = self.connection.name, self.connection.daily_queries
-            raise UnavailableError(f"the connection `{name}` has used up its budget of {budget:,} queries a day")
+            part = "the checks' share of " * (self.purpose == Purpose.CHECK)
+            raise UnavailableError(f"the connection `{name}` has used up {part}its budget of {budget:,} queries a day")
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

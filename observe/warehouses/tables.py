@@ -67,10 +67,10 @@ class Table:
         if rows is not None and engine.marker == "late":
             # Only a count sees the rows that were just streamed in. It is free, unless it needs a filter on a column.
             is_costly = self.entry.required_filter and rows > most
-            return rows if is_costly else int(self.ask(self._from([_count()], ALL_ROWS))[0])
+            return rows if is_costly else int(self.ask(self.any_size([_count()], ALL_ROWS))[0])
         if rows is not None and (engine.exact_rows or rows > most):
             return rows if engine.exact_rows else None
-        first = self._from([exp.alias_(literal(1), "one")], ALL_ROWS).limit(most + 1)
+        first = self.any_size([exp.alias_(literal(1), "one")], ALL_ROWS).limit(most + 1)
         (counted,) = self.ask(exp.select(_count()).from_(first.subquery("first_rows")))
         return int(counted) if counted <= most else None
 
@@ -144,16 +144,30 @@ class Table:
 
     def select(self, aggregates: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
         if not rows.is_part and self.is_large:
-            most = self.session.connection.most_rows
-            raise NoAnswerError(f"`{self.name}` has more than {most:,} rows, and no time column or partition applies")
-        return self._from(aggregates, rows, alias)
+            raise self.too_large()
+        return self.any_size(aggregates, rows, alias)
+
+    def bounded(self, shown: Sequence[exp.Expr], rows: Rows) -> exp.Select:
+        """Unlike `select`, it takes no query to learn the size. It gives one row too many of a table that is large."""
+        if rows.is_part or self.entry.rows is not None:
+            return self.select(shown, rows)
+        return self.any_size(shown, rows).limit(self.session.connection.most_rows + 1)
+
+    def too_large(self) -> NoAnswerError:
+        most = self.session.connection.most_rows
+        return NoAnswerError(f"`{self.name}` has more than {most:,} rows, and no time column or partition applies")
+
+    def time_until(self, key: str, until: datetime) -> exp.Expr:
+        """Gives a column's time, or null where that is later."""
+        return exp.case().when(self._conditions(Rows(key, until=until))[0], self._time(key))
 
     def as_source(self) -> str:
         """Gives the SQL that stands for the whole table in a FROM clause."""
         select, dialect = self.select([exp.Star()], ALL_ROWS), self.session.engine.dialect
         return (select.subquery() if select.args.get("where") else select.args["from_"].this).sql(dialect)
 
-    def _from(self, shown: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
+    def any_size(self, shown: Sequence[exp.Expr], rows: Rows, alias: str = "") -> exp.Select:
+        """Selects the rows whatever the table's size."""
         parts = [*self.entry.parts]
         if self.entry.shards:  # Unlike `hits_*`, `hits_20*` does not also match a table such as `hits_intraday`.
             parts[-1] = f"{parts[-1].removesuffix('*')}{SHARD_CENTURY}*"

@@ -32,6 +32,7 @@ from observe.quality.models import Check, TableQuality
 from observe.quality.queries import FAILING, SEVERITY_RANK, TABLE_STATUS_RANK, checks_of
 from observe.quality.terms import Dimension, TableStatus
 from observe.slas.queries import for_dataset
+from observe.web.check_rules import checks_tab
 from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series, time_unit
 from observe.web.common.facets import facets_of
@@ -155,7 +156,14 @@ def _facets(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     return {"facets": facets_of(dataset.names.values_list("id", flat=True))}
 
 
-TABS = {"overview": _overview, "impact": impact_tab, "monitors": _monitors, "schema": _schema, "facets": _facets}
+TABS = {
+    "overview": _overview,
+    "checks": checks_tab,
+    "impact": impact_tab,
+    "monitors": _monitors,
+    "schema": _schema,
+    "facets": _facets,
+}
 
 
 def row_counts(written: Sequence[RowCount], measured: Sequence[RowCount]) -> Chart | None:

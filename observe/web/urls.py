@@ -6,6 +6,7 @@ from django.urls.converters import IntConverter
 from django.views.generic import RedirectView
 
 from observe.web import (
+    check_rules,
     checks,
     datasets,
     environments,
@@ -64,6 +65,10 @@ urlpatterns = [
     path("datasets/", datasets.dataset_list, name="datasets"),
     path("datasets/<key:id>/", datasets.dataset, name="dataset"),
     path("datasets/<key:id>/impact/export/", impact.export, name="impact-export"),
+    path("datasets/<key:dataset_id>/checks/new/", check_rules.edit, name="new-check-rule"),
+    path("datasets/<key:dataset_id>/checks/run/", check_rules.run, name="run-check-rules"),
+    path("datasets/<key:dataset_id>/checks/<key:id>/", check_rules.edit, name="edit-check-rule"),
+    path("datasets/<key:dataset_id>/checks/<key:id>/delete/", check_rules.delete, name="delete-check-rule"),
     path("datasets/exposures/", exposures.exposure_list, name="exposures"),
     path("datasets/exposures/<key:id>/", exposures.exposure, name="exposure"),
     path("datasets/exposures/<key:id>/delete/", exposures.delete, name="delete-exposure"),

@@ -51,6 +51,8 @@ def _look(connection: Connection) -> Look:
         return Look("bad", "Unavailable")
     if connection.spent_today >= connection.daily_queries:
         return Look("warn", "Budget used up")
-    if connection.measure and connection.spent_today >= budget_of(connection, Purpose.MEASURE):
+    if connection.spent_today >= budget_of(connection, Purpose.CHECK):
         return Look("warn", "Only verifying")
+    if connection.measure and connection.spent_today >= budget_of(connection, Purpose.MEASURE):
+        return Look("warn", "Not measuring")
     return Look("ok", "Connected") if connection.answered_at else Look("idle", "Not used yet")

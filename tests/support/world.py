@@ -12,6 +12,8 @@ from django.utils import timezone
 from lineage.store.bulk import exists
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
+from observe.checks.models import CheckRule
+from observe.checks.schedule import checking_lanes
 from observe.incidents.backlog import pending
 from observe.incidents.outbox.models import Notice
 from observe.incidents.verifying import verifying_lanes
@@ -60,8 +62,10 @@ def run(name, start, end=None, state="COMPLETE", inputs=(), **facets):
 
 
 def ask_once():
-    """Measures and verifies one batch of each lane, in this thread. Returns whether there was any."""
-    return sum(batch() for lanes in (measuring_lanes, verifying_lanes) for batch in lanes().values()) > 0
+    """Runs one batch of each warehouse's lanes, in this thread. Returns whether there was any."""
+    return (
+        sum(batch() for lanes in (measuring_lanes, checking_lanes, verifying_lanes) for batch in lanes().values()) > 0
+    )
 
 
 class World:
@@ -74,7 +78,7 @@ class World:
         Sla.objects.filter(judged_until__lte=timezone.now() - REJUDGE_EVERY, due_at__gt=routine).update(due_at=routine)
         if pending() or request_due():
             flow.drain()
-        if exists(Connection):
+        if exists(Connection) or exists(CheckRule):
             self.ask_warehouses()
         judge_due()
         forecast_due()

@@ -119,6 +119,15 @@ class Warehouse:
         environments = [{"name": "dev", "datasets": [self.text("shop.feed_*")]}]
         return {
             "connections": [{"name": self.text("main"), "namespace": NAMESPACE, "url_from": "UNSET_URL"}],
+            "checks": [
+                {
+                    "name": self.text(f"known {n}"),
+                    "dataset": hub,
+                    "column": self.text("extra_0"),
+                    "one_of": self.text("a"),
+                }
+                for n in range(size)
+            ],
             "environments": environments,
             "products": products,
             "slas": slas,

@@ -8,6 +8,7 @@ from lineage.events.event import ParsedEvent
 from lineage.events.facts import Relation, RunFact
 from lineage.events.producers import (
     airflow,
+    connection,
     cosmos,
     dagster,
     dbt,
@@ -67,6 +68,7 @@ PRODUCERS = {
         relation=dbt_names.relation,
         arguments_in_name=dbt_names.arguments,
     ),
+    connection.TOOL: Producer(None, connection.adjust, counts_failing_rows=True),
     "cosmos": Producer(cosmos.prepare, cosmos.adjust),
     "dbt_artifacts": Producer(dbt_reports.prepare, dbt_reports.adjust),
     "debezium": Producer(debezium.prepare, debezium.adjust),
@@ -79,7 +81,7 @@ PRODUCERS = {
     "trino": Producer(trino.prepare, trino.adjust),
 }
 # A check belongs to one of these tools, or else to "other".
-CHECK_TOOLS = ("airflow", "dagster", "dbt", "great_expectations", "soda", "sqlmesh")
+CHECK_TOOLS = ("airflow", connection.TOOL, "dagster", "dbt", "great_expectations", "soda", "sqlmesh")
 
 
 def producer_named(name: str) -> Producer:

@@ -19,6 +19,9 @@ from observe.alerts.models import Route
 from observe.alerts.specs import EXPOSURES, read_route, save_route
 from observe.catalog.exposures.models import Statement
 from observe.catalog.exposures.specs import read_exposure, save_exposure
+from observe.checks import changes as check_changes
+from observe.checks import specs as check_specs
+from observe.checks.models import CheckRule
 from observe.common.inputs import Fields, InputError, Place, read_reference
 from observe.monitors.models import MonitorRule
 from observe.monitors.rules import read_rule
@@ -82,6 +85,7 @@ def apply(data: object, dry_run: bool = False) -> ApplyReport:
         "hidden": _apply_hidden,
         "aliases": _apply_alias,
         "connections": _apply_connection,
+        "checks": _apply_check,
     }
     report, fields = ApplyReport(), Fields(data, (), sections)
     with transaction.atomic():
@@ -210,3 +214,11 @@ def _apply_connection(item: object, place: Place, report: ApplyReport) -> None:
     withdraw_values()
     if not Name.objects.filter(namespace_id=wanted.namespace_id).exists():
         report.unseen.append(f"the namespace {wanted.namespace}")
+
+
+def _apply_check(item: object, place: Place, report: ApplyReport) -> None:
+    wanted = check_specs.read_rule(item, place, from_file=True)
+    id = CheckRule.objects.filter(name_id=wanted.name_id, name=wanted.name).values_list("id", flat=True).first()
+    changed = check_changes.save_rule(wanted, id, AUTHOR, from_file=True)[1]
+    report.add("check", f"{wanted} in {wanted.namespace}", place, bool(id), changed)
+    _note_unseen_datasets([name for name in (wanted.dataset, wanted.parent) if name], report)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from django import forms
 from django.db.models import Model
 from django.http import Http404, HttpRequest
+from django.shortcuts import resolve_url
 from django.urls import reverse
 
 from lineage.core.names import DatasetName
@@ -57,7 +58,7 @@ class EntryForm(forms.Form):
             if not posted:
                 raise Http404
             form.add_error(None, "This has been deleted meanwhile. Save it once more to create it again.")
-            form.action = reverse(new_page)
+            form.action = resolve_url(new_page)
         return form, row
 
     @classmethod

@@ -49,6 +49,7 @@ LOOKS: dict[str, dict[str, Look]] = {
 }
 TOOLS = {
     "airflow": "Airflow",
+    "connection": "Connection",
     "dagster": "Dagster",
     "dbt": "dbt",
     "great_expectations": "Great Expectations",
