@@ -84,6 +84,8 @@ class Profile(Struct, omit_defaults=True, rename="camel"):
     rows: int = 0  # The columns' figures are of this many rows.
     time_column: str = ""  # If this is set, those rows are the most recent by it.
     columns: dict[str, ColumnProfile] = {}
+    values: dict[str, list[str]] = {}  # With `show_values`, these are all the values of each column that has few.
+    key: tuple[str, ...] = ()  # No column of a small table tells its rows apart, and these do so together.
     changes: RowChanges | None = None  # The rows of a small table differ in this way from those last measured.
     day: Day | None = None  # A measurement with a day's profile says nothing else, but for its time column.
 

@@ -1,5 +1,7 @@
 """Stores and removes the checks that people state."""
 
+from itertools import chain, count
+
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
@@ -7,6 +9,7 @@ from lineage.events.producers.connection import removal_event
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from observe.checks.models import CheckRule
+from observe.checks.queries import rule_like, rules_of
 from observe.checks.schedule import INSTANT, ask, last_write_of
 from observe.checks.specs import write_rule
 from observe.common.inputs import InputError
@@ -35,6 +38,16 @@ def save_rule(wanted: CheckRule, id: int | None, by: str, from_file: bool = Fals
     ask(CheckRule.objects.filter(id=wanted.id), written_at=last_write_of(wanted))
     wanted.refresh_from_db()
     return wanted, True
+
+
+def add_offered(wanted: CheckRule, dataset_id: int, by: str) -> tuple[CheckRule, bool]:
+    """Adds a check that was suggested, under a name that is free. Returns it, and whether the table lacked it."""
+    if same := rule_like(wanted, dataset_id):
+        return same, False
+    taken = set(rules_of(dataset_id).values_list("name", flat=True))
+    names = chain([wanted.name], (f"{wanted.name[:190]}-{number}" for number in count(2)))
+    wanted.name = next(name for name in names if name not in taken)
+    return save_rule(wanted, None, by)
 
 
 @transaction.atomic

@@ -9,8 +9,10 @@ from lineage.events.producers.connection import identity
 from lineage.store.bulk import exists
 from lineage.store.models import Name
 from observe.checks.models import CheckRule
+from observe.checks.specs import asserts_the_same
 from observe.quality.identity import check_ids
 from observe.quality.models import Check
+from observe.warehouses.models import MeasuredTable
 
 COMMITTING = timedelta(seconds=30)  # A result may become visible this long after the time that it was stored at.
 
@@ -18,6 +20,16 @@ COMMITTING = timedelta(seconds=30)  # A result may become visible this long afte
 def rules_of(dataset_id: int) -> QuerySet[CheckRule]:
     """Lists the checks on any of a dataset's names."""
     return CheckRule.objects.filter(name_id__in=Name.objects.filter(dataset=dataset_id).values("id")).order_by("name")
+
+
+def rule_like(wanted: CheckRule, dataset_id: int) -> CheckRule | None:
+    """Finds a check of the dataset that asserts the same, whatever its name."""
+    return next((rule for rule in rules_of(dataset_id) if asserts_the_same(rule, wanted)), None)
+
+
+def measured_table(dataset_id: int) -> MeasuredTable | None:
+    found = MeasuredTable.objects.filter(dataset=dataset_id, included=True, seen__isnull=False)
+    return found.select_related("connection").order_by("id").first()
 
 
 def check_id_of(rule: CheckRule) -> int:

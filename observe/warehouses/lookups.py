@@ -67,6 +67,12 @@ def look_for_changes(
     return TableVersion(table=state, seen_at=now, checksums=msgspec.msgpack.encode(present)), changes
 
 
+def compound_key(version: TableVersion) -> tuple[str, ...]:
+    """Gives the table's key, if that has several columns and no row repeats it."""
+    found = msgspec.msgpack.decode(version.checksums, type=Checksums)
+    return found.key if found.key[1:] and all(group[0] == 1 for group in found.groups.values()) else ()
+
+
 def take_checksums(table: Table, columns: Sequence[str], last: Checksums | None) -> Checksums:
     """Takes one query. It takes a second to find a key, unless the last version's key can be used again."""
     known = table.entry.columns

@@ -9,9 +9,10 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.events.measurements import Day, Profile, measurement_event
 from observe.warehouses.catalogue import TIME_KINDS
+from observe.warehouses.categories import read_values
 from observe.warehouses.days.plan import suggest_time_column
 from observe.warehouses.errors import NoAnswerError, UnavailableError
-from observe.warehouses.lookups import is_lookup, look_for_changes
+from observe.warehouses.lookups import compound_key, is_lookup, look_for_changes
 from observe.warehouses.models import MeasuredTable, TableVersion
 from observe.warehouses.specs import TableSettings, profiled_columns, settings_of
 from observe.warehouses.tables import ALL_ROWS, Table
@@ -116,6 +117,7 @@ def _add_changes(profile: Profile, state: MeasuredTable, table: Table) -> TableV
     except NoAnswerError as error:
         state.problem = f"its rows could not be compared, because {error}"
         return None
+    profile.key = compound_key(version)
     return version
 
 
@@ -134,6 +136,8 @@ def _add_columns(
         if settings.profile and rows is not None:
             profile.rows, profile.columns = table.profile(keys, rows, distinct=True, values=True)
             profile.time_column = settings.time_column
+            if table.session.connection.show_values:
+                profile.values = read_values(table, rows, profile.rows, profile.columns)
     except UnavailableError:
         raise
     except NoAnswerError as error:

@@ -1,5 +1,6 @@
 """The tab of a table's page with the checks that run through its connection, and the form for one of them."""
 
+import json
 from typing import Any
 
 from django.contrib import messages
@@ -9,17 +10,19 @@ from django.urls import reverse
 
 from lineage.core.names import DatasetName
 from lineage.store.models import Dataset
-from observe.checks.changes import delete_rule, save_rule
+from observe.checks.changes import add_offered, delete_rule, save_rule
 from observe.checks.models import CheckRule
 from observe.checks.queries import rules_of, with_checks
 from observe.checks.schedule import ask, try_rule
-from observe.checks.specs import COLUMNS, OF_TABLE, OF_VALUES, OPTIONAL_NAME, OPTIONS, TERMS, read_rule
+from observe.checks.specs import COLUMNS, OF_TABLE, OF_VALUES, OPTIONAL_NAME, OPTIONS, TERMS, read_rule, write_rule
+from observe.checks.suggestions import suggest
 from observe.checks.wording import describe
+from observe.common.inputs import InputError
 from observe.warehouses.finder import covering
 from observe.warehouses.models import Connection
 from observe.web.common.forms import EntryForm, reporting
 from observe.web.common.paging import paginate
-from observe.web.common.roles import action_for, role_required
+from observe.web.common.roles import action_for, role_required, signed_in
 from observe.web.common.shortcuts import dataset_or_404
 
 
@@ -47,7 +50,19 @@ def connection_of(dataset_id: int) -> Connection | None:
 def checks_tab(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     page = paginate(request, rules_of(dataset.id), 50)
     rows = [(rule, describe(rule), check) for rule, check in with_checks(list(page))]
-    return {"page": page, "rows": rows, "connection": connection_of(dataset.id)}
+    found = suggest(dataset) if signed_in(request).has_role("editor") else []  # They can name a column's values.
+    suggestions = [(describe(rule), as_posted(rule), days) for rule, days in found]
+    return {
+        "page": page,
+        "rows": rows,
+        "connection": connection_of(dataset.id),
+        "suggestions": paginate(request, suggestions, 20, "suggested"),
+    }
+
+
+def as_posted(rule: CheckRule) -> str:
+    """Gives the value of a button that adds this check. It holds the whole check, so what was shown gets added."""
+    return json.dumps(write_rule(rule))
 
 
 def _tab(dataset_id: int) -> HttpResponse:
@@ -68,6 +83,20 @@ def edit(request: HttpRequest, dataset_id: int, id: int | None = None) -> HttpRe
                 return _tab(dataset.id)
             context |= {"verdict": try_rule(wanted), "tried": describe(wanted)}
     return render(request, "checks/form.html", context)
+
+
+@action_for("editor")
+def add(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = dataset_or_404(dataset_id)
+    try:
+        rule, is_new = add_offered(read_rule(json.loads(request.POST.get("entry", ""))), dataset.id, str(request.user))
+    except (InputError, ValueError, RecursionError) as error:
+        messages.error(request, f"The check could not be added. {error}")
+    else:
+        messages.success(
+            request, f"{rule.name} is added, and runs now." if is_new else f"{rule.name} is there already."
+        )
+    return _tab(dataset.id)
 
 
 @action_for("editor")

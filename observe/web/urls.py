@@ -66,6 +66,7 @@ urlpatterns = [
     path("datasets/<key:id>/", datasets.dataset, name="dataset"),
     path("datasets/<key:id>/impact/export/", impact.export, name="impact-export"),
     path("datasets/<key:dataset_id>/checks/new/", check_rules.edit, name="new-check-rule"),
+    path("datasets/<key:dataset_id>/checks/add/", check_rules.add, name="add-check-rule"),
     path("datasets/<key:dataset_id>/checks/run/", check_rules.run, name="run-check-rules"),
     path("datasets/<key:dataset_id>/checks/<key:id>/", check_rules.edit, name="edit-check-rule"),
     path("datasets/<key:dataset_id>/checks/<key:id>/delete/", check_rules.delete, name="delete-check-rule"),

@@ -6,6 +6,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from lineage.core.ids import run_key
+from lineage.events.measurements import MEASUREMENT
 from lineage.graph.queries import run_seconds
 from lineage.store import documents
 from lineage.store.models import Dataset, Event, Name, Output, Run
@@ -13,6 +14,7 @@ from observe.common.ordering import rank_by
 from observe.web.common import params
 from observe.web.common.facets import MOST_CHARACTERS, run_facets, show_event
 from observe.web.common.paging import paginate
+from observe.web.common.roles import require_role
 from observe.web.runs.tries import children_of, events_of, parent_of, stack_trace, tries_of
 
 MOST_CHILDREN = 200  # on one page of the timeline
@@ -97,7 +99,10 @@ def _facets(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 
 def event(request: HttpRequest, id: int) -> HttpResponse:
-    return HttpResponse(get_object_or_404(Event, id=id).text, content_type="application/json")
+    found = get_object_or_404(Event, id=id)
+    if found.own and f'"{MEASUREMENT}"'.encode() in found.text:  # With `show_values`, it can hold a column's values.
+        require_role(request, "editor")
+    return HttpResponse(found.text, content_type="application/json")
 
 
 TABS = {"overview": _overview, "events": _events, "facets": _facets}
