@@ -45,6 +45,8 @@ class Checksums(msgspec.Struct):
     types: dict[str, str]  # These are the columns that were read. Without a key, none is summed.
     groups: dict[int, list[int]]  # Each checksum of a key has its number of rows, and then a sum for each column.
     totals: dict[str, int] = {}  # Each column that tells the rows apart has the sum of its checksums.
+    compared_since: datetime | None = None  # Every change from this time on has been recorded.
+    last_change: tuple[datetime, RowChanges] | None = None  # The event that records it may still wait to be folded.
 
 
 def is_lookup(table: Table, settings: TableSettings, rows: int | None) -> bool:
@@ -62,8 +64,11 @@ def look_for_changes(
     last = msgspec.msgpack.decode(stored.checksums, type=Checksums) if stored else None
     present = take_checksums(table, columns, last)
     changes = compare(last, present, stored.seen_at) if stored and last else None
+    is_comparable = last and _key_types(last) == _key_types(present)
     if changes and len(present.groups) < UNIQUE * sum(group[0] for group in present.groups.values()):
         present = take_checksums(table, columns, None)  # The key that fitted the first few rows no longer does.
+    present.compared_since = last.compared_since if last and is_comparable else now
+    present.last_change = (now, changes) if changes else last.last_change if last else None
     return TableVersion(table=state, seen_at=now, checksums=msgspec.msgpack.encode(present)), changes
 
 
@@ -109,6 +114,7 @@ def changes_since_measured(dataset_id: int, table: Table) -> tuple[Checksums, Ro
     present = take_checksums(table, [key for key in last.types if key in table.entry.columns], last)
     if _key_types(present) != _key_types(last):
         return None
+    present.compared_since, present.last_change = last.compared_since, last.last_change
     return present, compare(last, present, stored.seen_at, 2 * MOST_ROWS) or RowChanges(stored.seen_at, present.key)
 
 

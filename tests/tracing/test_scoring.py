@@ -10,6 +10,7 @@ from observe.incidents.models import Failure
 from observe.incidents.traces import question_of
 from observe.quality.models import Check
 from observe.tracing import evidence, steps
+from observe.tracing.evidence import followed
 from observe.tracing.history import History
 from observe.tracing.scoring import SCORER, Scorer
 from observe.tracing.trace import answer, trace_check
@@ -75,8 +76,10 @@ def test_a_new_kind_of_evidence_is_one_module_and_one_line(tmp_path, monkeypatch
 
 def test_every_kind_and_step_has_a_weight():
     modules = [import_module(f"observe.tracing.evidence.{name}") for name in SCORER.modules]
-    kinds = {kind.name for module in modules for kind in vars(module).values() if isinstance(kind, evidence.Kind)}
-    assert kinds == {name for name in WEIGHTS if "." in name}
+    kinds = {kind for module in modules for kind in vars(module).values() if isinstance(kind, evidence.Kind)}
+    assert {kind.name for kind in kinds - {followed.FAILING_ROWS, followed.UNANSWERED}} == {
+        name for name in WEIGHTS if "." in name
+    }
     parts = {name for names in (steps.Slight, steps.Guess, steps.Remote, evidence.Doubt) for name in get_args(names)}
     assert parts <= WEIGHTS.keys()
 

@@ -72,14 +72,14 @@ def test_the_sql_is_in_the_engines_own_dialect(name):
 @pytest.mark.parametrize(
     ("name", "key"),
     [
-        ("bigquery", "FARM_FINGERPRINT(COALESCE(CAST(`n` AS STRING), '')) & 16777215"),
-        ("databricks", "CRC32(CAST(COALESCE(CAST(`n` AS STRING), '') AS BINARY)) & 16777215"),
+        ("bigquery", "FARM_FINGERPRINT(COALESCE(CAST(`n` AS STRING), '(null)')) & 16777215"),
+        ("databricks", "CRC32(CAST(COALESCE(CAST(`n` AS STRING), '(null)') AS BINARY)) & 16777215"),
     ],
 )
 def test_checksums_are_in_the_engines_own_dialect_and_leave_out_nested_columns(name, key):
     parts, number, _, _, source, *_ = CASES[name]
     columns = [(*parts, "n", number), (*parts, "tags", "ARRAY<STRING>")]
-    replies, asked = [[(*parts, False, 1, None, None)], columns, [(1, 1)], [(7, 1, 65_539)]], []
+    replies, asked = [[(*parts, False, 1, None, None)], columns, [(1, 1)], [(7, 1, 65_539, 7)]], []
     session = SimpleNamespace(
         engine=ENGINES[name],
         connection=Connection(),

@@ -30,6 +30,7 @@ class Change(NamedTuple):
 class Changes:
     present: Checksums
     since_good: list[RowChanges]  # These are newest first.
+    is_complete: bool  # The rows were being compared already when the data was good, so no change is missing.
     earlier: list[RowChanges] = field(default_factory=list)
 
     def _change(self, count: Callable[[RowChanges], int], keys: Callable[[RowChanges], list[int]]) -> Change:
@@ -68,8 +69,13 @@ def row_changes(state: TableState, inquiry: Inquiry) -> Changes | None:
     key, good, read = state.dataset_id, state.window.good, state.window.last
     if not (good and (now := changes_since_measured(key, inquiry.tables[key]))):
         return None
-    changes = Changes(now[0], [now[1]])
-    for at, _, one in changes_before([(key, until := now[1].since + HORIZON)])[key, until]:
+    present, latest_change = now
+    is_complete = present.compared_since is not None and present.compared_since <= _good_until(state)
+    changes, until = Changes(present, [latest_change], is_complete), latest_change.since + HORIZON
+    recorded = [(at, one) for at, _, one in changes_before([(key, until)])[key, until]]
+    if present.last_change and all(one.since != present.last_change[1].since for _, one in recorded):
+        recorded.insert(0, present.last_change)
+    for at, one in recorded:
         is_new = one.since >= good.start or overlaps(one.since, at, good.start, read.end)
         (changes.since_good if is_new else changes.earlier).append(one)
     return changes

@@ -38,7 +38,7 @@ class Inquiry:
         self._answers: dict[str, list[tuple[Any, ...]]] = {}
 
     def setting(self, dataset_ids: Iterable[int], target: int | None = None) -> tuple[Setting, list[int]]:
-        """Describes the readable ones among these tables, and the target. Also gives the dataset in each place of the setting."""
+        """Describes the target and the readable ones among these tables, and lists their datasets in that order."""
         ids = list(dict.fromkeys([*filter(self.tables.__contains__, dataset_ids), *([target] if target else [])]))
         known = []
         for key in ids:

@@ -50,7 +50,8 @@ def data_finding(stop: Stop, failing: Failing, inquiry: Inquiry) -> Finding | No
         found += _Source(stop, routes, changes, failing, inquiry).findings()
     if found:
         return max(found, key=lambda one: (followed.KINDS[one.defect].strength, round(one.share, 1)))
-    if changes and good_profile(stop.state) and not stop.state.successor:  # A later write may have mended it.
+    # A later write may have mended the table.
+    if changes and changes.is_complete and good_profile(stop.state) and not stop.state.successor:
         text = f"no unusual change to {inquiry.name(key)} reaches the failure"
         return inquiry.finding(followed.UNTOUCHED, stop.path, text, sql="")
     return None
