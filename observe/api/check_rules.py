@@ -11,10 +11,13 @@ from lineage.graph.lookup import find_dataset
 from observe.api import shapes
 from observe.api.auth import actor, admin
 from observe.api.bodies import Reply, body_schema, entry_of
+from observe.api.incidents import incident_or_404
 from observe.api.paging import KeyPagination
 from observe.api.params import Id, Text
 from observe.checks.changes import delete_rule, save_rule
 from observe.checks.models import CheckRule
+from observe.checks.prevention.exports import exports_of
+from observe.checks.prevention.offers import offer_of
 from observe.checks.queries import check_id_of, rules_of
 from observe.checks.schedule import ask, try_rule
 from observe.checks.specs import RULE_FIELDS, read_rule, write_rule
@@ -39,6 +42,14 @@ class TrialOut(Schema):
     actual: str
     message: str = Field(description="Why it could not run.")
     sql: str = Field(description="It selects the failing rows, or is the measure of a check of the whole table.")
+
+
+class PreventionOut(Schema):
+    check: CheckRuleIn | None = Field(None, description="`POST check-rules` takes it. Null where none is known.")
+    basis: str = Field("", description="Why it should pass on good data.")
+    actual: shapes.TextOrNull = Field(None, description="What it found in the bad data. Null if it was not tried.")
+    added: bool = False
+    exports: dict[str, str] = Field({}, description="Its forms for dbt, airflow, great_expectations and soda.")
 
 
 def _rule(rule: CheckRule) -> Reply:
@@ -87,3 +98,12 @@ def run_check_rule(request: HttpRequest, id: Id) -> Reply:
 def delete_check_rule(request: HttpRequest, id: Id) -> None:
     """Removes a check. Its results stay, as those of a retired check."""
     delete_rule(get_object_or_404(CheckRule, id=id).id)
+
+
+@router.get("incidents/{id}/prevention", response=PreventionOut)
+def prevention(request: HttpRequest, id: Id) -> Reply:
+    """Gives the check at the incident's origin that would have caught it. Only an admin token gets a table's values."""
+    if not (offer := offer_of(incident_or_404(id), request.auth.allows("admin"))):  # type: ignore[attr-defined]
+        return {}
+    found = {"check": write_rule(offer.rule), "basis": offer.basis, "actual": offer.actual, "added": bool(offer.added)}
+    return found | {"exports": dict(exports_of(offer.rule, offer.dataset))}

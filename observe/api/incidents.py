@@ -177,7 +177,7 @@ def incidents(
 @router.get("incidents/{id}", response=IncidentDetail)
 def incident(request: HttpRequest, id: Id) -> Incident:
     """The id of an incident that was merged gives the one that it joined."""
-    found = _incident_or_404(id)
+    found = incident_or_404(id)
     prefetch_related_objects([found], FAILURES)
     return found
 
@@ -185,7 +185,7 @@ def incident(request: HttpRequest, id: Id) -> Incident:
 @router.get("incidents/{id}/repair", response=RepairOut)
 def repair(request: HttpRequest, id: Id) -> RepairPlan:
     """Lists the steps that mend the incident, in the order to run them."""
-    return repair_plan(_incident_or_404(id))
+    return repair_plan(incident_or_404(id))
 
 
 @router.post("incidents/{id}/acknowledge", response=IncidentDetail, auth=admin)
@@ -244,13 +244,13 @@ def mark_mended(request: HttpRequest, id: Id, body: Mending) -> Incident:
 
 def _act(request: HttpRequest, key: int, action: Callable[..., None], *arguments: object) -> Incident:
     try:
-        action(_incident_or_404(key), *arguments, actor(request))
+        action(incident_or_404(key), *arguments, actor(request))
     except ValueError as error:
         raise HttpError(400, str(error)) from None
     return incident(request, key)
 
 
-def _incident_or_404(key: int) -> Incident:
+def incident_or_404(key: int) -> Incident:
     if found := queries.find(key):
         return found
     if removal := removal_of_incident(key):

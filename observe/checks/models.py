@@ -2,6 +2,7 @@ from django.db import models
 
 from lineage.core.names import DatasetName
 from lineage.events.datasets import column_key
+from observe.incidents.models import Incident
 from observe.quality.terms import Severity
 
 
@@ -78,3 +79,17 @@ class CheckRule(models.Model):
     @property
     def is_waiting(self) -> bool:
         return self.asked > self.answered
+
+
+class Trial(models.Model):
+    """The check that failed at an incident's origin, of those that had held there before the fault."""
+
+    incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True, related_name="trial")
+    origin = models.TextField(default="", help_text="The origin that was tried. With another, the trial is repeated.")
+    leased_until = models.DateTimeField(null=True)
+    at = models.DateTimeField(null=True)
+    tried = models.IntegerField(default=0, help_text="How many checks gave a verdict.")
+    entry = models.JSONField(null=True, help_text="The check, as in a file. Empty if none failed.")
+    actual = models.TextField(default="")
+    basis = models.TextField(default="", help_text="Why it should pass on good data.")
+    has_values = models.BooleanField(default=False, help_text="It names values that only editors may see.")

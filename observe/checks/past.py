@@ -29,6 +29,7 @@ class Seen(NamedTuple):
     high: float | None
     values: frozenset[str] | None
     is_sample: bool = False
+    distinct: float = 0  # It is 0 where the profile does not say.
 
 
 @dataclass
@@ -44,6 +45,10 @@ class ColumnPast:
     @property
     def is_unique(self) -> bool:
         return all(one.is_unique for one in self.seen) and any(one.rows > one.nulls + 1 for one in self.seen)
+
+    @property
+    def distinct(self) -> float:
+        return self.seen[-1].distinct
 
     @property
     def low(self) -> float | None:
@@ -117,7 +122,8 @@ def _columns(readings: Sequence[Reading], with_values: bool) -> dict[str, Column
 def _in_table(profile: Profile, key: str) -> Seen:
     column, values = profile.columns[key], profile.values.get(key)
     is_unique = column.distinct == profile.rows - column.nulls
-    return Seen(profile.rows, column.nulls, is_unique, column.min, column.max, frozenset(values) if values else None)
+    known = frozenset(values) if values else None
+    return Seen(profile.rows, column.nulls, is_unique, column.min, column.max, known, distinct=column.distinct or 0)
 
 
 def _on_day(day: Day, key: str, labels: Mapping[str, str]) -> Seen:

@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     sql: str = ""  # This selects the failing rows. For a check of the whole table, it is the measure.
     problem: NoAnswerError | None = None
     failing: int = 0
+    rows: int = 0  # This many were checked.
 
 
 class Measure(NamedTuple):
@@ -173,4 +174,4 @@ def _judge(measure: Measure, answer: Any, total: int, now: datetime) -> Verdict:
             failing * 10**6 <= round((rule.tolerance or 0) * 10**4) * total,
             f"{failing} unexpected of {total}",
         )
-    return Verdict("passed" if holds else "failed", actual, measure.sql, failing=failing)
+    return Verdict("passed" if holds else "failed", actual, measure.sql, failing=failing, rows=total)

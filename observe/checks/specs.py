@@ -123,6 +123,15 @@ STATED_BY = {
     Kind.AGE: ["max_age"],
     Kind.SQL: ["sql"],
 }
+# These are the categories of checks, in the order in which they are suggested.
+CATEGORIES: dict[str, str] = {
+    Kind.UNIQUE: "uniqueness",
+    Kind.ONE_OF: "accepted_values",
+    Kind.NOT_NULL: "nulls",
+    Kind.RANGE: "range",
+    Kind.REFERENCES: "referential",
+    Kind.ROWS: "volume",
+}
 OF_EACH_ROW = (Kind.NOT_NULL, Kind.UNIQUE, Kind.ONE_OF, Kind.RANGE, Kind.REFERENCES)
 
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from lineage.events.datasets import column_key
 from lineage.store.models import Dataset
-from observe.checks.models import CheckRule, Kind
+from observe.checks.models import CheckRule
 from observe.checks.past import ColumnPast, Terms, past_of, rounded
 from observe.checks.queries import measured_table, rules_of
-from observe.checks.specs import LARGEST, read_rule
+from observe.checks.specs import CATEGORIES, LARGEST, read_rule
 from observe.quality.models import Check
 from observe.quality.terms import CheckStatus
 from observe.warehouses.lookups import KEY_NAME
@@ -21,13 +21,6 @@ LEAST_ROWS = 20  # In fewer rows, much holds by chance.
 MOST_VALUES = 20
 MARGIN = 2  # A limit is this many times the furthest value that was seen.
 UNSEEN_ROWS, MOST_TOLERANCE = 10, 2  # A sample with no failing row hardly ever has ten times the share of one row.
-# These are the categories of checks, in the order in which they are suggested.
-CATEGORIES: dict[str, str] = {
-    Kind.UNIQUE: "uniqueness",
-    Kind.ONE_OF: "accepted_values",
-    Kind.NOT_NULL: "nulls",
-    Kind.RANGE: "range",
-}
 
 
 class Suggestion(NamedTuple):

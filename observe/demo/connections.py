@@ -7,6 +7,8 @@ from datetime import timedelta
 
 from sqlalchemy import make_url
 
+from observe.checks.changes import save_rule
+from observe.checks.specs import read_rule
 from observe.demo.calendar import DAYS, last_start
 from observe.demo.isolation import WAREHOUSE_VARIABLE
 from observe.demo.shop import sources
@@ -36,3 +38,9 @@ def connect(warehouse: Warehouse) -> None:
         terms = {"name": label, "namespace": namespace, "url_from": WAREHOUSE_VARIABLE, "tables": [listed]}
         save_connection(read_connection(terms | {"show_values": True}))
     ask_for_new(Failure.objects.defer("answer"))
+
+
+def add_checks() -> None:
+    """States two checks that the connection runs, on a table that no other tool checks."""
+    for terms in ({"column": "product_id", "unique": True}, {"column": "list_price", "min": 0}):
+        save_rule(read_rule({"dataset": name_of("raw.products")._asdict()} | terms), None, "demo")

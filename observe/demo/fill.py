@@ -44,6 +44,7 @@ def fill(address: str, port: int) -> str:
     connections.connect(warehouse)
     for connection in Connection.objects.order_by("name"):
         measure_now(connection, lambda done, total: None)
+    connections.add_checks()
     _wait_for_worker()
     slas.create()
     team.create()

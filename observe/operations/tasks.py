@@ -10,6 +10,7 @@ from observe.alerts.compose import compose
 from observe.alerts.pruning import prune_messages
 from observe.alerts.reports import weekly
 from observe.alerts.sender import send_waiting
+from observe.checks.prevention.trials import trial_lanes
 from observe.checks.schedule import checking_lanes
 from observe.common.celery import QUEUES, app
 from observe.common.tasks import one_at_a_time, run_lanes, stopping
@@ -43,6 +44,7 @@ SCHEDULE = {
     "prune-alerts": Every(3600, prune_messages),
     "verify": Every(1, lambda: run_lanes(verifying_lanes()), "warehouse"),
     "check": Every(1, lambda: run_lanes(checking_lanes()), "warehouse"),
+    "try-checks": Every(5, lambda: run_lanes(trial_lanes()), "warehouse"),
     "measure": Every(20, lambda: run_lanes(measuring_lanes()), "warehouse"),
     "prune-queries": Every(3600, prune_queries, "warehouse"),
     "write-reports": Every(60, weekly.send_due),

@@ -210,13 +210,13 @@ def _doubts(origin: Origin, share: float, rivals: list[Origin], walk: Walk) -> l
 
 
 def _suggestion(origins: list[Origin], history: History) -> str | None:
-    """Suggests a check on the likeliest origin that is still unchecked."""
+    """Suggests a check on the likeliest origin that is still unchecked, if the sort of its defect is known."""
     for reached in (origin.reached for origin in origins if origin.reached):
         (key, _), column, defect = reached.hypothesis
         is_checked = any(one.kind.source in ("check", "query") for one in reached.examined.evidence)
-        if not is_checked and key not in history.failed_tables and defect not in ("blocked", "broken", "altered"):
-            kind = WORDS[defect][1] if defect in WORDS else "A row-count" if column is None else "A not-null or range"
-            return f"{kind} check on `{history.dataset(key).name}{f'.{column}' if column else ''}` would settle it."
+        if not is_checked and key not in history.failed_tables and defect in WORDS and not reached.hypothesis.vague:
+            place = history.dataset(key).name + (f".{column}" if column else "")
+            return f"{WORDS[defect][1]} check on `{place}` would settle it."
     return None
 
 

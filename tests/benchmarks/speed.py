@@ -27,7 +27,8 @@ def main():
     from tests.support.services import Postgres
 
     listed = [ingest.imports, ingest.posts, ingest.idle, bursts.sustained, bursts.burst, bursts.long_run]
-    listed += [warehouses.warehouse, history.history, impact.impact, kafka.kafka, marquez.marquez, artifacts.artifacts]
+    listed += [warehouses.warehouse, warehouses.checks, history.history, impact.impact, kafka.kafka, marquez.marquez]
+    listed += [artifacts.artifacts]
     parts = {
         part.__name__: part for part in (*listed, monitor_cost.monitors, features.features, scale.deep, scale.scale)
     }

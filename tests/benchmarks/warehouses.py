@@ -1,4 +1,4 @@
-"""What a connection takes: to measure every table of a warehouse, and from a failed check to its verified origin."""
+"""What a connection takes: to measure tables, to run checks, and from a failed check to its verified origin."""
 
 import json
 import time
@@ -13,6 +13,16 @@ from tests.support.events import NAMESPACE, assertion, checked, event
 from tests.support.services import wait_for
 
 FAULTS = 5
+CHECKED_TABLES, CHECKED_ROWS = 100, 20_000
+CHECKS = [
+    *({"column": column, "not_null": True} for column in ("id", "customer", "state", "amount")),
+    {"column": "id", "unique": True},
+    {"column": "state", "one_of": ["s0", "s1", "s2"]},
+    {"column": "amount", "min": 0, "max": 100},
+    {"column": "customer", "references": {"namespace": NAMESPACE, "name": "customers"}, "references_column": "id"},
+    {"min_rows": 1},
+    {"column": "at", "max_age": "1d"},
+]
 
 
 def warehouse(postgres, folder):
@@ -38,6 +48,38 @@ def warehouse(postgres, folder):
             print(f"{own_time:.1f} s of it in the warehouse", end="; ")
             seconds = median(_verified_after(app, number) for number in range(FAULTS))
             print(f"from a failed check to its verified origin among {rows:,} rows: {seconds:.1f} s")
+
+
+def checks(postgres, folder):
+    url, own, names = postgres.database(), postgres.database(), [f"t{number}" for number in range(CHECKED_TABLES)]
+    rows = "id, id % 500 AS customer, 's' || id % 3 AS state, id % 100 AS amount, now() AS at"
+    with psycopg.connect(url, autocommit=True) as shop:
+        for name in names:
+            shop.execute(f"CREATE TABLE {name} AS SELECT {rows} FROM generate_series(1, {CHECKED_ROWS}) id")
+        shop.execute("CREATE TABLE customers AS SELECT generate_series(0, 499) AS id; ANALYZE")
+    stated = [
+        {"name": f"c{number}", "dataset": {"namespace": NAMESPACE, "name": name}} | terms
+        for name in names
+        for number, terms in enumerate(CHECKS)
+    ]
+
+    def wait_for_results(times):
+        passed = f"SELECT count(*) FROM quality_check WHERE recent = '{'p' * times}'"
+        wait_for(lambda: sql(own, passed)[0][0] == len(stated), "the results", 600)
+        return sql(own, "SELECT count(*), sum(seconds) FROM warehouses_query WHERE purpose = 'check'")[0]
+
+    with QuietInstallation(folder / "checks", DATABASE_URL=own, SHOP_URL=url) as app:
+        terms = {"name": "main", "namespace": NAMESPACE, "url_from": "SHOP_URL", "measure": False}
+        (app.folder / "shop.yml").write_text(json.dumps({"connections": [terms], "checks": stated}))
+        began = time.perf_counter()
+        app.run("apply", app.folder / "shop.yml")
+        print(f"{len(stated):,} checks on {len(names)} tables are applied in {time.perf_counter() - began:.1f} s")
+        app.serve()
+        before, began = wait_for_results(1), time.perf_counter()
+        app.send(event("load", datetime.now(UTC), outputs=names))
+        queries, seconds = (after - earlier for after, earlier in zip(wait_for_results(2), before, strict=True))
+        print(f"From one write of every table to every status: {time.perf_counter() - began:.1f} s", end=", ")
+        print(f"{seconds:.1f} s of it in the warehouse; {queries} queries, or {queries / len(names):.2f} a table")
 
 
 def _verified_after(app, number):

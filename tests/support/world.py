@@ -13,6 +13,7 @@ from lineage.store.bulk import exists
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
 from observe.checks.models import CheckRule
+from observe.checks.prevention.trials import trial_lanes
 from observe.checks.schedule import checking_lanes
 from observe.incidents.backlog import pending
 from observe.incidents.outbox.models import Notice
@@ -66,6 +67,12 @@ def ask_once():
     return (
         sum(batch() for lanes in (measuring_lanes, checking_lanes, verifying_lanes) for batch in lanes().values()) > 0
     )
+
+
+def try_offers():
+    """Finds the checks that incidents offer. `World.tick` leaves this out, since few tests need its queries."""
+    while any(batch() for batch in trial_lanes().values()):
+        pass
 
 
 class World:

@@ -37,6 +37,7 @@ from observe.web.incidents import forms
 from observe.web.incidents.diagram import draw_paths
 from observe.web.incidents.failures import links_by_name
 from observe.web.incidents.matching import matching_incidents
+from observe.web.incidents.prevention import prevention_card
 
 ORDERS = {"opened": "opened_at", "severity": "severity_rank", "impact": "impact_count"}
 MOST_DRAWN = 60  # the most failures whose paths are drawn
@@ -95,6 +96,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "more_steps": len(repair.steps[MOST_REPAIRED:]) + repair.more_tables,
         "marked": any(step.done_by for step in repair.steps),
         "unmended": queries.unmended_tables([found])[found.id],
+        "prevention": prevention_card(request, found),
         "verification": verification_of(found),
         "can_verify": can_verify(found),
         "anomalies": found.failures.filter(kind=Failure.Kind.ANOMALY).aggregate(

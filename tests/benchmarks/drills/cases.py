@@ -19,6 +19,10 @@ KINDS = [*damage.KINDS, *edits.HARMFUL, "tightened_check"]
 TRIES_OF_A_KIND, SHARE_WITH_REFACTOR = 8, 0.3
 
 
+def kind_of(seed):
+    return KINDS[seed * 7 % len(KINDS)]
+
+
 class Case(msgspec.Struct):
     project: str
     seed: int
@@ -63,7 +67,7 @@ class Cases(ExitStack):
 
     def _draw(self, seed):
         """Seeds take the kinds in turn. A kind that fails nothing in several tries gives way to a random one."""
-        rng, kind = random.Random(f"{self.project.name} {seed}"), KINDS[seed * 7 % len(KINDS)]
+        rng, kind = random.Random(f"{self.project.name} {seed}"), kind_of(seed)
         with self.warehouse.today() as db:
             while True:
                 for _ in range(TRIES_OF_A_KIND):

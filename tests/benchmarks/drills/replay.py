@@ -28,6 +28,7 @@ class Replayed(NamedTuple):
     way: str
     case: Case
     incidents: list[Incident]
+    cases: Cases
 
     def is_right(self, origin, column=False):
         """Takes an incident's origin, or any candidate of a trace."""
@@ -83,7 +84,7 @@ def _replay(cases, drawn, way):
                     cases.warehouse.build(db, case.fault)
             with _undone():
                 _tell(world, way, project.report(case.fault, case.outcomes, HEALTHY_DAYS))
-                yield Replayed(way, case, list(Incident.objects.filter(state="open")))
+                yield Replayed(way, case, list(Incident.objects.filter(state="open")), cases)
 
 
 @contextmanager
