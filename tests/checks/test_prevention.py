@@ -31,6 +31,7 @@ RENAMED = "UPDATE items SET kind = 'drink' WHERE kind = 'beverage'"
 
 
 def play(shop, fault):
+    """Each load comes with its checks, so a failure is verified before the load's measurement is folded."""
     items = [(id, id % 10, 1 + id % 3, ("food", "beverage")[id % 2]) for id in range(40)]
     shop.fill("items", "id INT, price_id INT, n INT, kind VARCHAR(9)", items)
     shop.fill("prices", "id INT, n INT", [(id, 2 + id % 4) for id in range(10)])
@@ -151,5 +152,5 @@ def test_a_value_stays_text_in_every_form_or_there_is_none(db):
 
     forms = exported(column="state", one_of=["x') OR ('1"])
 
-    assert ("x'') OR (''1" in forms["airflow"], "x'') OR (''1" in forms["dbt"]) == (True, True)
+    assert [tool for tool, text in forms.items() if "x'') OR (''1" in text] == ["dbt", "airflow", "soda"]
     assert exported(column="state", one_of=["{{ env_var('KEY') }}"]) == exported(column="{% a %}", not_null=True) == {}

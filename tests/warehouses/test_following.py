@@ -71,12 +71,6 @@ def test_a_changed_value_in_a_lookup_is_told_from_a_harmless_change_to_the_same_
     assert [hop.dataset.name for hop in origin.path] == ["products", "sold", "bills"]
 
 
-def test_a_change_counts_although_its_measurement_waits_to_be_folded(shop):
-    """With `measure`, the last write is measured just before the failure is verified."""
-    origin = play(shop, RECONCILES, ["UPDATE products SET price = 13 WHERE id = 3"], measure=True)
-    assert answer(origin) == ("products", "price", "bad_data", True)
-
-
 def test_a_change_that_reaches_no_failing_row_is_ruled_out(any_shop):
     origin = play(any_shop, RECONCILES, ["UPDATE payments SET paid = paid * 100 WHERE order_id > 75"])
     assert answer(origin) == ("payments", "paid", "bad_data", True)

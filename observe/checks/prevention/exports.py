@@ -174,12 +174,12 @@ def _soda(stated: Stated) -> str:
             checks = [f"missing_count({columns}) = 0"]
         case Kind.UNIQUE:
             checks = [f"duplicate_count({columns}) = 0"]
-        case Kind.ONE_OF:
+        case Kind.ONE_OF if not any("'" in value for value in rule.one_of):  # Soda escapes no quote in PostgreSQL.
             checks = [{f"invalid_count({columns}) = 0": {"valid values": stated.values}}]
         case Kind.RANGE:
             checks = [{f"invalid_count({columns}) = 0": stated.limits("valid min", "valid max")}]
         case Kind.ROWS:
             checks = [f"row_count {sign} {limit}" for sign, limit in stated.limits(">=", "<=").items()]
         case _:  # Soda's own check of a reference looks in one schema only.
-            checks = [{"failed rows": {"name": rule.name, "fail condition": f"NOT ({stated.is_found})"}}]
+            checks = [{"failed rows": {"name": rule.name, "fail condition": f"NOT ({_condition(stated)})"}}]
     return _as_yaml({f"checks for {stated.table.quoted(stated.table.parts[-1])}": checks})
