@@ -71,7 +71,7 @@ def _as_yaml(data: object) -> str:
 def _dbt(stated: Stated) -> str:
     rule, table = stated.rule, stated.table
     name, arguments = _dbt_test(stated)
-    tests = {"data_tests": [{name: {"arguments": arguments}} if arguments else name]}
+    tests: dict[str, Any] = {"data_tests": [{name: {"arguments": arguments}} if arguments else name]}
     if rule.column:
         own = table.column(rule.column)
         tests = {"columns": [{"name": own} | ({"quote": True} if stated.columns[0] != own else {}) | tests]}

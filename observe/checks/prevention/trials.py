@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.fields.json import KT
@@ -19,6 +20,7 @@ from observe.checks.past import past_of
 from observe.checks.prevention.fitting import Fit, from_profiles
 from observe.checks.prevention.moving import from_failed_checks, from_matched_keys
 from observe.checks.queries import measured_table
+from observe.checks.scanning import Verdict
 from observe.checks.schedule import Tables
 from observe.checks.specs import read_rule, write_rule
 from observe.common.inputs import InputError
@@ -85,10 +87,10 @@ def _try_leased(incident: Incident) -> None:
             lease.release(origin=vars(incident)["origin_text"], at=timezone.now(), **_try(incident))
 
 
-def _try(incident: Incident) -> dict[str, object]:
+def _try(incident: Incident) -> dict[str, Any]:
     """Gives the fields of the trial. All the checks of one table share a scan."""
     fits = list(as_rules(incident.origin, _fits(incident)))[:MOST_TRIED]
-    verdicts = {}
+    verdicts: dict[int, Verdict] = {}
     with closing(Tables([rule for rule, _ in fits])) as tables:
         for places in grouped((rule.name_id, place) for place, (rule, _) in enumerate(fits)).values():
             verdicts |= dict(zip(places, tables.run([fits[place][0] for place in places]), strict=True))

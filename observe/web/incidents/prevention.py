@@ -15,7 +15,7 @@ from observe.web.common.roles import signed_in
 def prevention_card(request: HttpRequest, incident: Incident) -> dict[str, Any]:
     offer = offer_of(incident, with_values=signed_in(request).has_role("editor"))
     table_id = offer.dataset.id if offer else incident.dataset_id
-    card = {"offer": offer, "table_id": table_id, "can_add": bool(table_id and connection_of(table_id))}
+    card: dict[str, Any] = {"offer": offer, "table_id": table_id, "can_add": bool(table_id and connection_of(table_id))}
     if offer:
         rule = offer.rule
         card |= {"words": describe(rule), "entry": as_posted(rule), "exports": exports_of(rule, offer.dataset)}
