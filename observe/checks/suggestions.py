@@ -47,7 +47,8 @@ def suggest(dataset: Dataset) -> list[Suggestion]:
         if until - since >= LEAST_HISTORY
     ]
     others = Check.objects.filter(tables__dataset=dataset).exclude(status=CheckStatus.RETIRED)
-    known: set[tuple[str, ...]] = {(category, column_key(column)) for category, column in others.values_list("category", "column")}
+    known: set[tuple[str, ...]]
+    known = {(category, column_key(column)) for category, column in others.values_list("category", "column")}
     known |= {(CATEGORIES.get(rule.kind, ""), *rule.keys) for rule in rules_of(dataset.id)}
     new = [one for one in suggestions if (CATEGORIES[one.rule.kind], *one.rule.keys) not in known]
     return sorted(new, key=lambda one: list(CATEGORIES).index(one.rule.kind))
