@@ -69,11 +69,17 @@ def test_the_demo_signs_its_visitor_in_and_leaves_nothing_behind(install):
 
     link = demo.wait_for_output(r"/login/\w+/")
     folder = Path(demo.wait_for_output(r"(?<=data is in )[^,]+"))
-    pages = read_pages(app, cookies_of(app.request(link)))
+    cookie = cookies_of(app.request(link))
+    pages = read_pages(app, cookie)
+    incidents = set(re.findall(r'href="(/incidents/\d+/)"', pages["/incidents/"]))
+    offers = [
+        page for path in incidents if b"Add this check" in (page := app.request(path, headers={"Cookie": cookie}).body)
+    ]
 
     assert "storefront.orders" in pages["/"]
     assert "logistics-on-call" in pages["/incidents/"]
     assert "seconds.size" in pages["/incidents/"]  # Only a column's profile shows this fault.
+    assert any(b"<code>amount</code> not null" in page for page in offers)
     assert demo.interrupt() == 0
     assert "Traceback" not in demo.output
     assert not folder.exists()

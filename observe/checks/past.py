@@ -11,9 +11,11 @@ from lineage.sql.rebuilt.allowed import is_quotable
 from observe.common.durations import format_duration
 from observe.monitors.columns.figures import Reading
 from observe.monitors.columns.readings import last_of_days, load, rows_until
+from observe.warehouses.days.dialects import midnight
 from observe.warehouses.days.queries import LONGEST_VALUE
 from observe.warehouses.models import MeasuredTable
 from observe.warehouses.specs import settings_of
+from observe.warehouses.tables import Rows
 
 MOST_DAYS = 90  # A table that is profiled by day is judged on this many.
 Terms = dict[str, Any]  # These are some keys of a check, as in a file.
@@ -85,6 +87,7 @@ class TablePast:
     key: tuple[str, ...]  # These columns were always unique together.
     rows: Terms  # These keys make a check look at the same rows as the profiles did.
     since: datetime
+    days: Rows | None  # These are the rows that were profiled, if that was done by day.
 
 
 def past_of(measured: MeasuredTable, until: datetime, skipped: Container[date] = ()) -> TablePast | None:
@@ -97,12 +100,16 @@ def past_of(measured: MeasuredTable, until: datetime, skipped: Container[date] =
         return None
     last, connection = readings[-1].profile, measured.connection
     window = timedelta(days=1) if by_day else settings_of(connection, measured.name).window
+    dates = [one.profile.day.date for one in readings if one.profile.day]
     return TablePast(
         _columns(readings, connection.show_values),
         [] if last.time_column else [one.profile.rows for one in readings],
         last.key if all(one.profile.key == last.key for one in readings) else (),
         {"window": format_duration(window), "time_column": last.time_column} if last.time_column else {},
         readings[0].at,
+        Rows(last.time_column, midnight(min(dates)), midnight(max(dates)) + timedelta(days=1), whole_days=True)
+        if dates
+        else None,
     )
 
 

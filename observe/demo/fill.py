@@ -9,6 +9,7 @@ from rich.progress import track
 
 from observe.accounts import links, tokens
 from observe.accounts.models import Role, SignInLink, User
+from observe.checks.prevention.trials import trial_lanes
 from observe.demo import connections, sandbox, slas, team
 from observe.demo.calendar import last_start
 from observe.demo.events import events_of
@@ -63,5 +64,5 @@ def _assign_an_incident() -> None:
 
 
 def _wait_for_worker() -> None:
-    while Verification.objects.exclude(due_at=None).exists() or measure_backlog().pending:
+    while Verification.objects.exclude(due_at=None).exists() or measure_backlog().pending or trial_lanes():
         time.sleep(0.1)

@@ -16,6 +16,7 @@ from observe.incidents.models import Incident
 from tests.checks.support import ORDERS, statuses
 from tests.support.events import assertion, at, checked, dataset, event, send
 from tests.support.world import table, try_offers
+from tests.warehouses.orders import HISTORY, insert, make_orders, orders_of
 from tests.warehouses.support import incident
 
 MODEL = (
@@ -72,6 +73,19 @@ def test_the_offered_check_is_at_the_origin_and_fits_the_defect(typed_shop, faul
     play(typed_shop, fault)
 
     assert offered() == wanted
+
+
+@pytest.mark.slow
+def test_a_table_with_a_history_gets_its_limit_from_the_good_days(shop):
+    make_orders(shop, 20)
+    shop.connect(measure=True, tables=[HISTORY])
+    insert(shop, "orders", orders_of(20, fault=lambda row: {"cents": row["cents"] * 100}))
+    for minute in (120, 126, 129):  # A change is looked at twice.
+        shop.world.jump(at(minute, 21))
+        shop.world.tick()
+    try_offers()
+
+    assert offered() == ("orders", "`cents` at most 6000, in the newest 24h by `made_at`", "100 unexpected of 100")
 
 
 @pytest.mark.slow

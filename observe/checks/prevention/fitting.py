@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from observe.checks.past import ColumnPast, TablePast, Terms, rounded
+from observe.checks.past import ColumnPast, Seen, TablePast, Terms, rounded
 from observe.checks.specs import LARGEST
 from observe.tracing.answer import Candidate
 from observe.warehouses.lookups import KEY_NAME
+from observe.warehouses.tables import Table
 
 MOST_VALUES = 50
 MARGINS = (2, 1.2, 1)  # A limit is this many times the furthest value that was seen. The widest that fails is offered.
@@ -23,7 +24,7 @@ class Fit(NamedTuple):
 
 def from_profiles(origin: Candidate, past: TablePast) -> Iterator[Fit]:
     """Other columns are tried only where the trace names none, since one of them may have changed harmlessly."""
-    basis = f"It held in every profile of the table from {past.since.day} {past.since:%b %Y} until the fault."
+    basis = f"It held in every profile of the table from {_day(past)} until the fault."
     last: list[Terms] = []
     if own := past.columns.get(origin.column or ""):
         found = _on(own, _plain(own))
@@ -36,6 +37,21 @@ def from_profiles(origin: Candidate, past: TablePast) -> Iterator[Fit]:
         last += [terms for column in columns for terms in _on(column, _limits(column, MARGINS[:1]))]
     for terms in (*found, *last):
         yield Fit(terms | past.rows, basis, "one_of" in terms, is_last_resort=terms not in found)
+
+
+def from_good_days(origin: Candidate, past: TablePast, table: Table) -> Iterator[Fit]:
+    """A day's profile has no least or greatest value, so one query reads them from the rows of the good days."""
+    if past.days and (key := origin.column) and table.has(key, ["number"]):
+        rows, found = table.profile([key], past.days, values=True)
+        column = ColumnPast(
+            key, [Seen(rows, found[key].nulls, False, found[key].min, found[key].max, None)], past.since
+        )
+        for terms in _on(column, _limits(column, MARGINS[:1])):
+            yield Fit(terms | past.rows, f"It holds in every row from {_day(past)} until the fault.")
+
+
+def _day(past: TablePast) -> str:
+    return f"{past.since.day} {past.since:%b %Y}"
 
 
 def _on(column: ColumnPast, found: Iterator[Terms]) -> list[Terms]:

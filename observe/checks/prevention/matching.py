@@ -33,12 +33,12 @@ class Copies:
             self._writes[dataset_id] = [self.catalog.lineage(dataset_id, edge.recipe_id) for edge in edges]
         return self._writes[dataset_id]
 
-    def chain(self, place: Place) -> list[Place]:
-        """Lists a column and those that it is copied from, the furthest last."""
-        found = [place]
+    def chain(self, place: Place, computed: bool = False) -> list[Place]:
+        """Lists a column and those that it is copied from, or also `computed` from alone. The furthest comes last."""
+        found, uses = [place], ("copied", "computed") if computed else ("copied",)
         while len(found) < MOST_STEPS:
             feeds = {feed for write in self.writes_of(found[-1][0]) for feed in write.feeds(found[-1][1]) or ()}
-            if len(feeds) != 1 or (feed := feeds.pop()).use != "copied" or not feed.certain:
+            if len(feeds) != 1 or (feed := feeds.pop()).use not in uses or not feed.certain:
                 break
             found.append((feed.dataset_id, feed.column))
         return found

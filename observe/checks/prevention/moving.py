@@ -22,8 +22,11 @@ MOST_UNMATCHED = 0.5  # Two columns with more unmatched rows than this do not be
 SIDES = {">=": "min", "<=": "max"}
 
 
-def from_failed_checks(incident: Incident) -> Iterator[Fit]:
-    """Moves a failed check upstream, if its column is a copy of the origin's. This needs no connection."""
+def from_failed_checks(incident: Incident, is_tried: bool = False) -> Iterator[Fit]:
+    """Moves a failed check upstream, if its column is a copy of the origin's. This needs no connection.
+
+    A check of nulls that will be tried also moves through expressions. They pass nulls on, but may make their own too.
+    """
     origin, copies = incident.origin, Copies()
     failures = incident.failures.filter(kind=Failure.Kind.CHECK, retracted=False).order_by("started_at", "id")
     for failure in failures[:MOST_FAILURES] if origin.dataset and origin.column else ():
@@ -31,9 +34,10 @@ def from_failed_checks(incident: Incident) -> Iterator[Fit]:
         for path in paths[:1]:
             end, start = path[-1], (int(path[0].dataset.id), origin.column)
             checks = select(CheckRow, "id", [failure.subject])
-            if end.column and checks and start in copies.chain((int(end.dataset.id), end.column)):
+            computed = is_tried and any(check.category == "nulls" for check in checks)
+            if end.column and checks and start in copies.chain((int(end.dataset.id), end.column), computed):
                 check = f"{quoted(checks[0])} of {code(end.dataset.name)}"
-                basis = f"It is the check {check}, whose column is copied from here."
+                basis = f"It is the check {check}, whose column comes from here."
                 for terms in _terms(checks[0], end.column, failure):
                     yield Fit({"column": origin.column} | terms, basis)
 
@@ -61,7 +65,9 @@ def from_matched_keys(incident: Incident, past: TablePast) -> Iterator[Fit]:
         theirs = measured and past_of(measured, timezone.now())
         if own[1] in past.columns and theirs and other[1] in theirs.columns:
             columns = {own: past.columns[own[1]], other: theirs.columns[other[1]]}
-            for (child, parent), rows in (((own, other), past.rows), ((other, own), theirs.rows)):
+            # Where no column is blamed, only the rows that the origin lost can have left a key unmatched.
+            ways = [((own, other), past.rows)] if origin.column else []
+            for (child, parent), rows in (*ways, ((other, own), theirs.rows)):
                 # The table that is referred to has more of the keys, and is the one in which they are unique if any is.
                 if (
                     columns[parent].is_unique >= columns[child].is_unique

@@ -11,13 +11,14 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
+from lineage.core.names import DatasetName
 from lineage.core.pairs import grouped
 from lineage.store.bulk import exists
 from lineage.store.counts import rebuilding
 from lineage.store.work import Lease, Queue
 from observe.checks.models import CheckRule, Trial
-from observe.checks.past import past_of
-from observe.checks.prevention.fitting import Fit, from_profiles
+from observe.checks.past import TablePast, past_of
+from observe.checks.prevention.fitting import Fit, from_good_days, from_profiles
 from observe.checks.prevention.moving import from_failed_checks, from_matched_keys
 from observe.checks.queries import measured_table
 from observe.checks.scanning import Verdict
@@ -29,8 +30,9 @@ from observe.incidents.models import Incident, Verification
 from observe.monitors.columns.readings import unusual_days
 from observe.monitors.models import Anomaly
 from observe.tracing.answer import Candidate
-from observe.warehouses.errors import UnavailableError
-from observe.warehouses.models import MeasuredTable
+from observe.warehouses.errors import NoAnswerError, UnavailableError
+from observe.warehouses.finder import Finder
+from observe.warehouses.models import MeasuredTable, Purpose
 from observe.warehouses.session import LONGEST_RETRY
 
 BATCH, MOST_TRIED = 20, 200
@@ -115,11 +117,24 @@ def _fits(incident: Incident) -> Iterator[Fit]:
     pasts = [past for until in times if measured and (past := past_of(measured, until, skipped))]
     profiled = [fit for past in pasts for fit in from_profiles(origin, past)]
     yield from (fit for fit in profiled if not fit.is_last_resort)
+    yield from _of_good_days(origin, pasts[-1]) if pasts else ()
     is_profiled = bool(pasts) and origin.column in pasts[-1].columns
     # A moved check would repeat or contradict what the profiles say of a column, unless it lists values.
-    yield from (fit for fit in from_failed_checks(incident) if "one_of" in fit.terms or not is_profiled)
+    yield from (fit for fit in from_failed_checks(incident, is_tried=True) if "one_of" in fit.terms or not is_profiled)
     yield from from_matched_keys(incident, pasts[-1]) if pasts else ()
     yield from profiled
+
+
+def _of_good_days(origin: Candidate, past: TablePast) -> list[Fit]:
+    assert origin.dataset
+    key = int(origin.dataset.id)
+    with closing(Finder(Purpose.CHECK, {key: DatasetName(origin.dataset.namespace, origin.dataset.name)})) as finder:
+        try:
+            return list(from_good_days(origin, past, finder.table(key))) if past.days else []
+        except UnavailableError:
+            raise
+        except NoAnswerError:  # The other checks can still be tried.
+            return []
 
 
 def as_rules(origin: Candidate, fits: Iterator[Fit]) -> Iterator[tuple[CheckRule, Fit]]:
