@@ -79,7 +79,8 @@ def test_the_demo_signs_its_visitor_in_and_leaves_nothing_behind(install):
     assert "storefront.orders" in pages["/"]
     assert "logistics-on-call" in pages["/incidents/"]
     assert "seconds.size" in pages["/incidents/"]  # Only a column's profile shows this fault.
-    assert any(b"<code>amount</code> not null" in page for page in offers)
+    for words in (b"<code>amount</code> not null", b"<code>seconds</code> at most 2000"):
+        assert any(words in page for page in offers)
     assert demo.interrupt() == 0
     assert "Traceback" not in demo.output
     assert not folder.exists()

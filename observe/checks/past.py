@@ -3,10 +3,11 @@
 import math
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from lineage.events.measurements import Day, Profile
+from lineage.events.values import LATEST
 from lineage.sql.rebuilt.allowed import is_quotable
 from observe.common.durations import format_duration
 from observe.monitors.columns.figures import Reading
@@ -93,8 +94,10 @@ class TablePast:
 def past_of(measured: MeasuredTable, until: datetime, skipped: Container[date] = ()) -> TablePast | None:
     """Gives None if the table had no profile by then. It has values only while the connection has `show_values`."""
     key = measured.dataset_id or 0
-    rows = [row for row in rows_until({key: until})[key] if row.day not in skipped]
+    rows = [row for row in rows_until({key: LATEST})[key] if row.day not in skipped]
     by_day = any(one.profile.day for one in load(rows[:1]))
+    # A table's history may be read after the fault, and still tells of the days before it.
+    rows = [row for row in rows if row.at <= until or (by_day and row.day < until.astimezone(UTC).date())]
     readings = sorted(load(last_of_days(rows, MOST_DAYS) if by_day else rows), key=lambda one: one.at)
     if not (readings := [one for one in readings if (one.profile.day or one.profile).rows]):
         return None
