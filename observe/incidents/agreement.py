@@ -8,18 +8,16 @@ order in which they arrive does not matter.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import accumulate
 from math import log1p
 from typing import NamedTuple
 
 from lineage.core.pairs import grouped, grouped_sets
+from observe.incidents.grouping import ANOMALY_WINDOW
 from observe.tracing.answer import ANY_COLUMN, DATA_CAUSES, ROWS, Candidate, Suspect
 from observe.tracing.scoring import SCORER, Scorer
 from observe.tracing.state import HORIZON
-
-# A table may be measured only once a day, so its anomaly can begin this long before or after other signs of a fault.
-ANOMALY_WINDOW = timedelta(days=1)
 
 Place = tuple[str, bool, str]  # This is a suspect without its odds.
 

@@ -7,8 +7,9 @@ from django.db.models import F, Q, QuerySet
 
 from lineage.events.values import LATEST
 from lineage.store.bulk import select_ids
-from observe.incidents.agreement import ANOMALY_WINDOW, Agreement, Stance
+from observe.incidents.agreement import Agreement, Stance
 from observe.incidents.failures import make_due
+from observe.incidents.grouping import ANOMALY_WINDOW
 from observe.incidents.keys import dataset_key
 from observe.incidents.models import Failure, TraceDependency
 from observe.tracing.answer import DATA_CAUSES, Candidate, Suspect, Trace

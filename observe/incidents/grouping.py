@@ -8,6 +8,8 @@ from typing import NamedTuple
 FLAP_WINDOW = timedelta(days=3)
 # Checks that have never passed share a cause only if they first failed this close together.
 FIRST_RUN_WINDOW = timedelta(days=1)
+# An anomaly can begin a daily run before or after other signs of a fault, and daily runs are not exactly a day apart.
+ANOMALY_WINDOW = timedelta(hours=30)
 
 
 class TracedFailure(NamedTuple):
@@ -22,6 +24,7 @@ class TracedFailure(NamedTuple):
     maybe_bad_at: datetime  # This is the first write that can have been the bad one.
     bad_at: datetime  # The origin was bad by this time.
     by_job: bool  # The origin is a job that failed or did not run.
+    follows: bool = False  # It is an anomaly that took its origin from another failure, so its own times say little.
 
 
 def group(members: list[TracedFailure]) -> list[list[int]]:
@@ -56,6 +59,8 @@ def same_cause(earlier: TracedFailure, later: TracedFailure) -> bool:
         return (
             left_by_it or _overlap(earlier, later) or (earlier.good_at is not None and earlier.good_at == later.good_at)
         )
+    if later.follows and _overlap(earlier, later) and later.started_at - earlier.started_at <= ANOMALY_WINDOW:
+        return True
     if earlier.bad_at > later.ended_at or later.bad_at > earlier.ended_at:
         # One failure had ended before the other's data was surely bad. A check that seldom runs may still have found
         # the same rows, if the earlier bad write is among the writes that it suspects.

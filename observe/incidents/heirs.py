@@ -39,5 +39,7 @@ def _repeats(failure: Failure, gone: Failure) -> bool:
 
 
 def _table(failure: Failure) -> int | None:
+    """Gives the table at which the failure showed. Two accounts of a failed job may trace it to different origins."""
     origin = failure.origin
-    return failure.dataset_id or (int(origin.dataset.id) if origin and origin.dataset else None)
+    end = origin and (origin.path[-1].dataset if origin.path else origin.dataset)
+    return failure.dataset_id or (int(end.id) if end else None)

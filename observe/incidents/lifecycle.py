@@ -87,11 +87,14 @@ def _last_stretch(incident: Incident, members: list[Failure]) -> list[Failure]:
 
 def _best_answer(members: list[Failure]) -> Candidate:
     """Picks the surest of the failures' origins. A tie goes to an origin that names a run, then to the longest path."""
+    first_run = min((one.started_at for one in members if one.kind == Failure.Kind.JOB), default=EARLIEST)
 
     def merit(failure: Failure, origin: Candidate) -> tuple[object, ...]:
-        # A failure that only blames a failed job knows less than that job's own trace.
+        # A failure that only blames a failed run knows less than the job's own trace, unless that is of a later run.
         follows = failure.kind == Failure.Kind.SLA or (
-            origin.cause == "job_failure" and failure.kind != Failure.Kind.JOB
+            origin.cause == "job_failure"
+            and failure.kind != Failure.Kind.JOB
+            and (origin.bad_at or LATEST) >= first_run
         )
         return (
             not follows,

@@ -176,8 +176,11 @@ def _precedence(failure: Failure) -> tuple[bool, bool]:
 def _with_origins(rows: QuerySet[Failure]) -> dict[int, Failure]:
     """Reads failures with only the best candidate of each trace. They must therefore never be saved."""
     found: dict[int, Failure] = {}
-    for failure in rows.defer("answer").annotate(best=F("answer__candidates__0")):
-        failure.answer = {"candidates": [failure.best] if failure.best else []}
+    for failure in rows.defer("answer").annotate(best=F("answer__candidates__0"), led=F("answer__follows")):
+        failure.answer = {
+            "candidates": [failure.best] if failure.best else [],
+            "follows": failure.led and str(failure.led),
+        }
         found[failure.id] = failure
     return found
 
@@ -197,4 +200,5 @@ def _member(failure: Failure) -> TracedFailure:
         maybe_bad_at=(origin and origin.maybe_bad_at) or bad_at,
         bad_at=bad_at,
         by_job=failure.kind == Failure.Kind.JOB or not origin or origin.cause in ("job_failure", "stale"),
+        follows=failure.kind == Failure.Kind.ANOMALY and bool((failure.answer or {}).get("follows")),
     )

@@ -1,9 +1,8 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from openlineage.client.serde import Serde
 
-from observe.demo.calendar import last_start
 from observe.demo.events import events_of
 from observe.demo.scheduler import history
 from observe.demo.warehouse import Warehouse
@@ -17,9 +16,12 @@ from tests.support.events import send
 
 @pytest.mark.django_db
 @pytest.mark.slow
-def test_each_fault_is_traced_to_where_it_was_put():
-    now = datetime.now(UTC)
-    send(*(Serde.to_dict(event) for run in history(last_start(), Warehouse()) for event in events_of(run, until=now)))
+@pytest.mark.parametrize(("day", "second_day"), [(4, [("shop.marts.orders", "rows written")]), (7, [])])
+def test_each_fault_is_traced_to_where_it_was_put(time_machine, day, second_day):
+    """If the demo ends on a Monday, a monitor notices the join's extra rows only on their second day."""
+    time_machine.move_to(now := datetime(2027, 1, day, 4, 15, tzinfo=UTC))
+    runs = history(now - timedelta(hours=3), Warehouse())
+    send(*(Serde.to_dict(event) for run in runs for event in events_of(run, until=now)))
 
     assert {(each.state, each.origin.dataset.name, each.origin.cause) for each in Incident.objects.all()} == {
         ("open", "storefront.orders", "bad_data"),
@@ -37,6 +39,7 @@ def test_each_fault_is_traced_to_where_it_was_put():
     unchecked = Incident.objects.get(state="open", dataset__name="carriers/parcels")
     assert set(unchecked.failures.values_list("kind", flat=True)) == {"anomaly"}
     assert sorted(without_effects(Anomaly.objects.all()).values_list("dataset__name", "name")) == [
+        *second_day,
         ("shop.raw.customers", "email.nulls"),
         ("shop.raw.orders", "amount.nulls"),
         ("shop.raw.orders", "rows written"),

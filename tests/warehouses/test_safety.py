@@ -93,7 +93,7 @@ def test_a_warehouse_that_cannot_be_used_says_why_and_never_where(
     shop.two_sources()
     shop.world.wait(60)
     assert (verdict(), shop.world.labels()) == (("items", False, "low"), ["Error"])
-    assert "Nothing more was verified, because the connection `main` cannot be used" in evidence()
+    assert "Nothing was verified, because the connection `main` cannot be used" in evidence()
     with pytest.raises(CommandError, match=words) as refused:
         call_command("connection", "test", "main")
 

@@ -44,7 +44,9 @@ def fill(admin, api, make_user, time_machine):
         judge_due()
         forecast_due()
         flow.drain()
-        time_machine.move_to(timezone.now() + timedelta(minutes=5))
+        time_machine.move_to(timezone.now() + timedelta(minutes=6))
+        ask_once()  # A check's page traces a second failure afresh, so the connection's checks fail twice at any size.
+        flow.drain()
         compose()
         for n in range(size):
             user = make_user("editor", f"user-{size}-{n}")

@@ -26,11 +26,16 @@ class Copies:
     def __init__(self) -> None:
         self.catalog, self._writes = Catalog(), dict[int, list[WriteLineage]]()
 
+    def load(self, dataset_ids: set[int]) -> None:
+        if new := dataset_ids - self._writes.keys():
+            edges = select(EdgeRow, "dataset_id", new, "writes")
+            self.catalog.load_writes(new, (edge.recipe_id for edge in edges))
+            self._writes |= {key: [] for key in new}
+            for edge in edges:
+                self._writes[edge.dataset_id].append(self.catalog.lineage(edge.dataset_id, edge.recipe_id))
+
     def writes_of(self, dataset_id: int) -> list[WriteLineage]:
-        if dataset_id not in self._writes:
-            edges = select(EdgeRow, "dataset_id", [dataset_id], "writes")
-            self.catalog.load_writes([dataset_id], (edge.recipe_id for edge in edges))
-            self._writes[dataset_id] = [self.catalog.lineage(dataset_id, edge.recipe_id) for edge in edges]
+        self.load({dataset_id})
         return self._writes[dataset_id]
 
     def chain(self, place: Place, computed: bool = False) -> list[Place]:

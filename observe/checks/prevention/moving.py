@@ -29,16 +29,20 @@ def from_failed_checks(incident: Incident, is_tried: bool = False) -> Iterator[F
     """
     origin, copies = incident.origin, Copies()
     failures = incident.failures.filter(kind=Failure.Kind.CHECK, retracted=False).order_by("started_at", "id")
-    for failure in failures[:MOST_FAILURES] if origin.dataset and origin.column else ():
-        paths = [one.path for one in failure.trace.candidates if one.dataset == origin.dataset and one.path[1:]]
-        for path in paths[:1]:
-            end, start = path[-1], (int(path[0].dataset.id), origin.column)
-            checks = select(CheckRow, "id", [failure.subject])
-            computed = is_tried and any(check.category == "nulls" for check in checks)
-            if end.column and checks and start in copies.chain((int(end.dataset.id), end.column), computed):
-                check = f"{quoted(checks[0])} of {code(end.dataset.name)}"
-                basis = f"It is the check {check}, whose column comes from here."
-                for terms in _terms(checks[0], end.column, failure):
+    paths = {
+        failure: one.path
+        for failure in (failures[:MOST_FAILURES] if origin.dataset and origin.column else ())
+        for one in failure.trace.candidates
+        if one.dataset == origin.dataset and one.path[1:]
+    }
+    checks = {check.id: check for check in select(CheckRow, "id", [failure.subject for failure in paths])}
+    copies.load({int(hop.dataset.id) for path in paths.values() for hop in path})
+    for failure, (first, *_, end) in paths.items():
+        if end.column and (check := checks.get(failure.subject)):
+            chain = copies.chain((int(end.dataset.id), end.column), computed=is_tried and check.category == "nulls")
+            if (int(first.dataset.id), origin.column) in chain:
+                basis = f"It is the check {quoted(check)} of {code(end.dataset.name)}, whose column comes from here."
+                for terms in _terms(check, end.column, failure):
                     yield Fit({"column": origin.column} | terms, basis)
 
 
