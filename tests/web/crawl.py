@@ -25,9 +25,9 @@ def shape(address):
     return re.sub(r"\d+", "N", parts.path), *keys
 
 
-def crawl(get, each):
+def crawl(get, each, first=()):
     """The text of up to `each` pages of every shape, by address. `get` returns the text at an address."""
-    queue, pages, shapes = deque(["/", *UNLINKED]), {}, Counter()
+    queue, pages, shapes = deque([*first, "/", *UNLINKED]), {}, Counter()
     while queue:
         address = queue.popleft()
         if address in pages or shapes[shape(address)] >= each:

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from observe.accounts import tokens
 from observe.alerts.compose import compose
+from observe.checks.models import CheckRule
 from observe.incidents import actions
 from observe.incidents.models import Incident
 from observe.operations.apply.sections import apply
@@ -62,6 +63,11 @@ def fill(admin, api, make_user, time_machine):
     return grow
 
 
+def tab_of_checks():
+    """Only one table has checks through a connection, and a crawl may not come to it."""
+    return f"/datasets/{CheckRule.objects.first().name_id}/?tab=checks"
+
+
 def text_at(client, address):
     reply = client.get(address, follow=True)
     assert reply.status_code == 200, address
@@ -80,7 +86,7 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
 
     warehouse, before, after = Warehouse(), {}, {}
     fill(warehouse, 3)
-    pages = crawl(lambda address: visit(address, before), each=3)
+    pages = crawl(lambda address: visit(address, before), each=3, first=[tab_of_checks()])
 
     fill(warehouse, 9)
 
@@ -100,7 +106,7 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
 def test_markup_from_events_and_people_stays_text_on_every_page(admin, fill):
     fill(Warehouse(HOSTILE), 2)
 
-    pages = crawl(lambda address: text_at(admin, address), each=6)
+    pages = crawl(lambda address: text_at(admin, address), each=6, first=[tab_of_checks()])
 
     assert [address for address, text in pages.items() if "<img src=x" in text or "<script>alert" in text] == []
     showing = {shape(address)[0].split("/")[1] for address, text in pages.items() if "&lt;img src=x" in text}
