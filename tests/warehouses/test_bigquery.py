@@ -42,7 +42,7 @@ def test_every_query_carries_the_cap_and_the_timeout(bigquery, world, options, c
     bigquery.create("orders", TWO_DAYS)
     bigquery.connect(options, timeout="45s")
     fail(world, "orders")
-    assert "Verified: 1 of 10 rows of `shop.raw.orders.n` is null" in evidence()
+    assert "Verified: `shop.raw.orders.n` is null in 1 row that feeds the failing row" in evidence()
     sent = [(body["query"], body["maximumBytesBilled"], body["jobTimeoutMs"]) for body in bigquery.bodies("/queries")]
     assert sent == [(sql, str(cap), "45000") for sql in queries()]
 
@@ -52,7 +52,7 @@ def test_a_table_that_requires_a_partition_filter_gets_one_that_keeps_every_row(
     bigquery.run("INSERT INTO shop.meta.table_options VALUES ('orders', 'require_partition_filter', 'true')")
     bigquery.connect(measure=True, tables=["shop.raw.orders"])
     fail(world, "orders")
-    assert "Verified: 2 of 11 rows" in evidence()
+    assert "is null in 2 rows that feed both failing rows, and in none of the 9 others" in evidence()
     assert not Query.objects.exclude(error="").exists()
     assert {sql.partition(" WHERE ")[2].partition(" GROUP BY ")[0] for sql in queries() if "`orders`" in sql} == {
         "`day` >= CAST('0001-01-01' AS DATE) OR `day` IS NULL"
