@@ -54,9 +54,9 @@ def test_a_table_that_requires_a_partition_filter_gets_one_that_keeps_every_row(
     fail(world, "orders")
     assert "is null in 2 rows that feed both failing rows, and in none of the 9 others" in evidence()
     assert not Query.objects.exclude(error="").exists()
-    assert {sql.partition(" WHERE ")[2].partition(" GROUP BY ")[0] for sql in queries() if "`orders`" in sql} == {
-        "`day` >= CAST('0001-01-01' AS DATE) OR `day` IS NULL"
-    }
+    after_table = [rest for sql in queries() for rest in sql.split("`orders`")[1:]]
+    keeps_all = " WHERE `day` >= CAST('0001-01-01' AS DATE) OR `day` IS NULL"
+    assert {rest[: len(keeps_all)] for rest in after_table} == {keeps_all}
 
 
 def test_a_large_table_that_requires_a_filter_is_read_only_in_its_recent_partitions(bigquery):
