@@ -10,11 +10,15 @@ from django.core.management import CommandError, call_command
 from lineage.store.models import Observation
 from observe.warehouses.errors import NoAnswerError, UnavailableError
 from observe.warehouses.models import Connection, Query
+from tests.checks.support import add, load, statuses
 from tests.live.warehouses.servers import FakeSnow, MySql, RedshiftRelay, Trino
 from tests.support.events import assertion, at, checked, event
 from tests.support.services import free_port
-from tests.support.world import world  # noqa: F401
-from tests.warehouses.orders import check_history, check_wide_sample
+from tests.support.world import (
+    table,
+    world,  # noqa: F401
+)
+from tests.warehouses.orders import STORES, check_history, check_wide_sample, insert, make_orders, orders_of
 from tests.warehouses.recorders import Databricks
 from tests.warehouses.support import Shop, evidence, only_loopback, session, verdict  # noqa: F401
 from tests.warehouses.test_lookups import compares_rows
@@ -80,7 +84,7 @@ def test_the_first_email_has_the_verified_origin(shop):
     shop.two_sources(FAULT)
     shop.world.wait(60)
     assert verdict() == ("prices", True, "high"), evidence()
-    assert "Verified: 4 of 40 rows of prices.n are null; none of the 40 rows of items.n are null." in (
+    assert "Verified: prices.n is null in 4 rows that feed all 4 failing rows, and in none of the 36 others." in (
         " ".join(shop.world.text().replace("`", "").split())
     )
     assert not Query.objects.exclude(error="").exists()
@@ -89,6 +93,31 @@ def test_the_first_email_has_the_verified_origin(shop):
 @pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
 def test_the_rows_of_a_small_table_are_compared(shop):
     compares_rows(shop)
+
+
+@pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
+def test_each_kind_of_check_runs(shop):
+    make_orders(shop, 1, count=10)
+    shop.fill("stores", "store VARCHAR(20)", [(store,) for store in STORES])
+    shop.connect(timeout="5m")
+    checks = {
+        "filled": {"column": "cents", "not_null": True, "window": "1d", "time_column": "made_at"},
+        "pair": {"columns": ["id", "method"], "unique": True},
+        "known": {"column": "method", "one_of": ["card", "cash"]},
+        "ranged": {"column": "weight", "min": 1, "max": 3},
+        "found": {"column": "store", "references": table("stores")},
+        "counted": {"min_rows": 1, "max_rows": 10},
+        "fresh": {"column": "made_at", "max_age": "8h"},
+    }
+    add(shop, **checks)
+    assert statuses() == dict.fromkeys(checks, "passed")
+
+    bad = {"cents": None, "method": "gift", "weight": 3.5, "store": "Rome"}
+    insert(shop, "orders", orders_of(0, 1, lambda row: bad) * 2)
+    shop.world.jump(at(600, 1))
+    load(shop)
+
+    assert statuses() == dict.fromkeys(checks, "failed")
 
 
 @pytest.mark.parametrize("engine", [*SERVERS, "redshift"])
