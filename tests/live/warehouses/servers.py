@@ -92,7 +92,9 @@ class Trino(Server):
         return [TOOLS / "trino-server/bin/java", *options, "io.trino.server.TrinoServer"]
 
     def is_ready(self):
-        return self.execute("CREATE TABLE IF NOT EXISTS memory.default.ready AS SELECT 1 AS n")
+        """For a few seconds it takes writes, and has no node for a read."""
+        self.execute("CREATE TABLE IF NOT EXISTS memory.default.ready AS SELECT 1 AS n")
+        return self.execute("SELECT COUNT(*) FROM (SELECT n FROM memory.default.ready LIMIT 2)")
 
     def open(self, name):
         return trino.dbapi.connect("127.0.0.1", self.port, "loader", catalog="memory", schema=name)
