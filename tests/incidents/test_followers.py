@@ -20,7 +20,7 @@ def day(number, largest=100):
 
 @pytest.mark.parametrize(
     ("column", "hours", "origins"),
-    [("n", 10, ["prices"]), ("name", 10, ["items", "prices"]), ("n", 26, ["items", "prices"])],
+    [("n", 10, ["prices"]), ("name", 10, ["items", "prices"]), ("n", 26, ["prices"]), ("n", 31, ["items", "prices"])],
 )
 def test_it_joins_a_fault_in_a_column_that_it_depends_on_which_shows_soon_after(world, column, hours, origins):
     def tested(when, passes):
