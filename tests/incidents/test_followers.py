@@ -32,7 +32,8 @@ def test_it_joins_a_fault_in_a_column_that_it_depends_on_which_shows_soon_after(
     world.jump(at(60 * hours, 9))
     world.send(tested(at(60 * hours, 9), False))
     for _ in range(2):
-        assert sorted(one.origin.dataset.name for one in open_incidents()) == origins
+        # After 30 hours the daily load is overdue as well, which is an incident of its own.
+        assert sorted(one.origin.dataset.name for one in open_incidents() if one.origin.cause != "stale") == origins
         call_command("rebuild")
 
 
