@@ -90,6 +90,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "observe.web.common.context.worker_warning",
+                "observe.web.common.context.rebuild_progress",
                 "observe.web.common.context.signing_in",
             ],
         },

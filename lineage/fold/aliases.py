@@ -8,7 +8,7 @@ from django.utils import timezone
 from lineage.core.names import DatasetName, namespace_id
 from lineage.events.values import EARLIEST, LATEST
 from lineage.fold.merging import hold_folds, pair_id, regroup
-from lineage.store.bulk import upsert
+from lineage.store import drafts
 from lineage.store.models import Alias, Name, Separation
 from lineage.store.models.graph import UNSEEN
 
@@ -51,5 +51,5 @@ def apply(aliases: Iterable[Alias]) -> None:
             ids = {"id": name.id, "dataset_id": name.id, "namespace_id": namespace_id(name.namespace)}
             rows[name.id] = ids | name._asdict() | unseen
     hold_folds()
-    upsert(Name, rows.values())
+    drafts.merge(Name, rows.values())
     regroup(rows)

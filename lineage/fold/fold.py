@@ -60,8 +60,11 @@ def read_batch(events: dict[UUID, ParsedEvent]) -> Folded:
         if key in steps:
             _add_later_steps(folded, key, *steps[key])
             continue
-        stored = (row for row in earlier.get(key, ()) if row.digest not in new)
-        by_digest = new | {row.digest: read_stored(row.digest, row.body) for row in stored}
+        stored = {
+            row.digest: read_stored(row.digest, row.body) for row in earlier.get(key, ()) if row.digest not in new
+        }
+        # An earlier release can have stored an event under another subject, from which a rebuild has yet to move it.
+        by_digest = new | {digest: one for digest, one in stored.items() if one.subject == key or one.is_report}
         if not by_digest:
             continue
         run_events, apart, needs_all = split_overflow(list(by_digest.values()))

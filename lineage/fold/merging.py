@@ -6,13 +6,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F
 
 from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
 from lineage.store.bulk import advisory_lock, row_of, select, select_ids, select_links
 from lineage.store.models import Alias, Edge, Name, Observation, Output, Separation, Symlink
 from lineage.store.models.graph import edge_stamp
+from lineage.store.models.history import OBSERVED
 from lineage.store.refresh_queue import request_whole_refresh
 from lineage.store.rows import datasets_of
 
@@ -58,8 +59,8 @@ def misplaced(name_ids: Collection[int]) -> bool:
 
 
 @transaction.atomic
-def regroup(name_ids: Collection[int]) -> None:
-    """Moves each of these names, and those connected to them, to its right dataset.
+def regroup(name_ids: Collection[int]) -> bool:
+    """Moves each of these names, and those connected to them, to its right dataset. Returns whether any moved.
 
     The caller must hold no refresh request. Rows keep the name that they were sent under, so a merge is undone by
     moving them back.
@@ -73,14 +74,11 @@ def regroup(name_ids: Collection[int]) -> None:
         _move_rows(name, old, new)
     # Each rename counts as a delivery again, until the refresh finds that its two names are still one dataset.
     Output.objects.filter(dataset__in=changed, renamed=True).update(delivered=F("written"))
+    return bool(moves)
 
 
 def _move_rows(name: int, old: int, new: int) -> None:
-    # Observations have only partial indexes, and each of these conditions matches one.
-    observations = map(
-        Observation.objects.filter, (Q(schema_id__isnull=False), Q(measured=True), Q(profile__isnull=False))
-    )
-    for rows in (Edge.objects.all(), Output.objects.all(), *observations):
+    for rows in (Edge.objects.all(), Output.objects.all(), *map(Observation.objects.filter, OBSERVED)):
         rows.filter(dataset=old, name_id=name).update(dataset=new)
 
 

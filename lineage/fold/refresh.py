@@ -22,7 +22,7 @@ from lineage.store.bulk import delete, latest, row_of, save, select, select_ids,
 from lineage.store.models import Alias, Dataset, Edge, IngestWarning, Job, Name, Output, Run
 from lineage.store.models.graph import UNSEEN
 from lineage.store.refresh_queue import defer_refresh
-from lineage.store.rows import EdgeRow, JobNameRow
+from lineage.store.rows import EdgeRow, JobLabelRow, JobNameRow
 
 DESCRIBING_FACETS = "'documentation', 'ownership', 'tags', '~tags'"
 DATASET_FACETS = ", ".join(
@@ -138,9 +138,9 @@ def _warn_of_costly_sql(writes: list[EdgeRow], names: dict[int, list[NameRow]], 
     save(IngestWarning, rows)
 
 
-def refresh_jobs(ids: Collection[int]) -> None:
-    """Refreshes the jobs among these ids, and passes over the ids of datasets."""
-    jobs = select(JobNameRow, "id", ids)
+def refresh_jobs(ids: Collection[int]) -> set[int]:
+    """Refreshes the jobs among these ids, and passes over the ids of datasets. Returns those whose label changed."""
+    jobs = select(JobLabelRow, "id", ids)
     facets = _job_facets([job.id for job in jobs], JOB_FACETS)
     runs = latest(LastRunRow, "job_id", [job.id for job in jobs], 1, "step = ''")
     rows = []
@@ -168,6 +168,7 @@ def refresh_jobs(ids: Collection[int]) -> None:
     parents = {parent for row in rows if isinstance(parent := row["parent_id"], int)}.difference(ids)
     defer_refresh(dict.fromkeys(parents - select_ids(Job, "parent_id", "parent_id", parents), timezone.now()))
     save(Job, rows)
+    return {job.id for job, row in zip(jobs, rows, strict=True) if job.label != row["label"]}
 
 
 def _nicknames(dataset_of: dict[int, int]) -> set[int]:

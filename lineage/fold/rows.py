@@ -8,6 +8,7 @@ from lineage.core.names import namespace_id, sort_name
 from lineage.core.pairs import earliest
 from lineage.events.values import EARLIEST
 from lineage.fold.batch import Batch, Row
+from lineage.store import drafts
 from lineage.store.bulk import delete, insert, row_of, save, select, upsert
 from lineage.store.models import Dataset, Dependency, Edge, Facet, Job, Name, Observation, Output, Run, Symlink
 from lineage.store.refresh_queue import request_refresh
@@ -37,12 +38,14 @@ def store(batch: Batch, replaced: set[int], held_until: datetime | None) -> dict
     ]
     spelling = ["namespace", "name", *Name.PREFERENCE]
     preferred = "(new.source, new.spelled_at, new.tie) < (old.source, old.spelled_at, old.tie)"
-    upsert(Name, names, take=spelling, when=preferred, least=["first_seen"], greatest=["last_seen"])
+    drafts.merge(Name, names, take=spelling, when=preferred, least=["first_seen"], greatest=["last_seen"])
     upsert(Dataset, [dataset_row(row["id"], row["namespace"], row["name"]) for row in names if row["id"] not in known])
-    upsert(Symlink, batch.links.values(), greatest=["last_seen", "renamed_at"])
-    upsert(Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()])
-    upsert(Dependency, batch.dependencies.values(), greatest=["last_seen"])
-    upsert(
+    drafts.merge(Symlink, batch.links.values(), greatest=["last_seen", "renamed_at"])
+    drafts.merge(
+        Job, [{"id": key, **job._asdict(), "sort_name": sort_name(job.name)} for key, job in batch.jobs.items()]
+    )
+    drafts.merge(Dependency, batch.dependencies.values(), greatest=["last_seen"])
+    drafts.merge(
         Edge,
         [row | {"dataset_id": dataset_of[row["name_id"]]} for row in batch.edges.values()],
         take=["sources", "recipe_id", "stamp"],
@@ -54,12 +57,13 @@ def store(batch: Batch, replaced: set[int], held_until: datetime | None) -> dict
         {"id": make_id("facet", subject, name), "subject": subject, "name": name, "at": at, "tie": tie, "value": value}
         for (subject, name), (at, tie, value) in batch.facets.items()
     ]
-    upsert(Facet, facets, take=["at", "tie", "value"], when="(new.at, new.tie) > (old.at, old.tie)")
+    drafts.merge(Facet, facets, take=["at", "tie", "value"], when="(new.at, new.tie) > (old.at, old.tie)")
 
     delete(Output, "run_id", replaced, "NOT interim")
     delete(Observation, "subject", replaced)
     delete(Run, "id", replaced - batch.runs.keys())
     save(Run, batch.runs.values())
+    drafts.note(Run, "id", batch.runs)
     for model, rows in ((Output, batch.outputs), (Output, _new_interim(batch)), (Observation, batch.observations)):
         insert(model, [row | {"dataset_id": dataset_of[row["name_id"]]} for row in rows])
     return dataset_of

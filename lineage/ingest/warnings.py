@@ -25,17 +25,17 @@ REFUSAL_WRITE_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
-def note_events(events: list[Accepted]) -> None:
+def note_events(events: list[Accepted], arrived: datetime | None = None) -> None:
     """Counts the wrong clocks and the flaws among events that have just been stored. Most have neither."""
     rows: dict[int, dict[str, Any]] = {}
     for one in events:
         if one.sent_at or one.event.flaws:
-            for row in warnings_of(one, timezone.now()):
+            for row in _warnings_of(one, arrived or timezone.now()):
                 rows[row["id"]] = row | {"count": rows.get(row["id"], {"count": 0})["count"] + 1}
     _store(list(rows.values())[-2 * KEPT :])
 
 
-def warnings_of(one: Accepted, arrived: datetime) -> list[dict[str, Any]]:
+def _warnings_of(one: Accepted, arrived: datetime) -> list[dict[str, Any]]:
     event = one.event
     namespace, name = event.job or (event.dataset.name if event.dataset else ("", ""))
     sender = (event.producer, namespace, name)

@@ -76,12 +76,13 @@ def upsert(
     least: Sequence[str] = (),
     greatest: Sequence[str] = (),
     key: str = "id",
+    table: str = "",
 ) -> None:
     """Inserts rows with distinct keys, and merges each into the stored row if its key exists.
 
     A stored row takes the `take` columns if the SQL condition `when` holds of `old` and `new`. It keeps the smaller
     value of each `least` column and the larger of each `greatest` column. Rows are written in order of key, so that two
-    workers cannot deadlock.
+    workers cannot deadlock. `table` names another table with the model's columns, to write to in place of its own.
     """
     changes = dict.fromkeys(take, when or "TRUE")
     for names, sign in ((least, "<"), (greatest, ">")):
@@ -93,7 +94,7 @@ def upsert(
         )
         tests = " OR ".join(dict.fromkeys(f"({test})" for test in changes.values()))
         action = f"UPDATE SET {assignments} WHERE {tests}".replace("new.", "excluded.")
-    _write(model, sorted(rows, key=itemgetter(key)), f"ON CONFLICT ({key}) DO {action}")
+    _write(model, sorted(rows, key=itemgetter(key)), f"ON CONFLICT ({key}) DO {action}", table=table)
 
 
 def save(model: Model, rows: Iterable[Row], key: str = "id") -> None:
@@ -284,12 +285,12 @@ def _fetch(query: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall())
 
 
-def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = False) -> list[Any]:
+def _write(model: Model, rows: Sequence[Row], conflict: str, returns: bool = False, table: str = "") -> list[Any]:
     if not rows:
         return []
     vendor, names = connection.vendor, tuple(rows[0])
     listed = ", ".join(f'"{name}"' for name in names)
-    into = f"INSERT INTO {model._meta.db_table} AS old ({listed})"
+    into = f"INSERT INTO {table or model._meta.db_table} AS old ({listed})"
     with connection.cursor() as cursor:
         if vendor == "postgresql" and len(rows) > 1:
             # One JSON parameter is made far faster than an array for each column.

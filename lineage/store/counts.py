@@ -29,8 +29,29 @@ def counts() -> tuple[int, int, int, int]:
     return folded + live + replay + set_aside, live + replay, set_aside, rejected
 
 
-REBUILD = make_id("rebuild")  # A count with this id exists for as long as a rebuild is under way.
+REBUILD = make_id("rebuild")  # While a rebuild is under way, this count exists. See `left_to_rebuild`.
+PARTIAL = make_id("partial")
 
 
 def rebuilding() -> bool:
     return exists(LogCount, "id = %s", REBUILD)
+
+
+def left_to_rebuild() -> int:
+    """Gives the work that a rebuild has left, as that share of all events. It is at least 1 until the rebuild ends."""
+    return sum(max(count, 1) for count in LogCount.objects.filter(id=REBUILD).values_list("count", flat=True))
+
+
+def is_partial() -> bool:
+    """Tells whether a rebuild has given some tables other ids, and has not refreshed them yet.
+
+    Their status is unknown for those moments, so gates and alerts wait.
+    """
+    return exists(LogCount, "id = %s", PARTIAL)
+
+
+def set_partial(partial: bool) -> None:
+    if partial:
+        LogCount.objects.get_or_create(id=PARTIAL, name="partial", count=1)
+    else:
+        LogCount.objects.filter(id=PARTIAL).delete()

@@ -4,8 +4,9 @@ A refresh request is also the lock on its dataset or job. A transaction takes al
 of id, so that two workers cannot deadlock.
 """
 
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
 
@@ -14,13 +15,27 @@ from django.db.models import Min, Q
 from django.utils import timezone
 
 from lineage.core.pairs import earliest
-from lineage.events.values import EARLIEST
+from lineage.events.values import EARLIEST, LATEST
 from lineage.store.bulk import delete, exists, insert, upsert
 from lineage.store.models import Dataset, DeferredRefresh, Job, Name, RefreshRequest
 from lineage.store.shares import Share
 from lineage.store.work import Queue, unlocked
 
 REFRESHES = Queue("refresh", RefreshRequest, "Refreshing", about=(Dataset, Job, Name))
+
+_locked_only: ContextVar[set[int] | None] = ContextVar("locked_only", default=None)
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Within this block of a transaction, a request only locks its subject. The caller has it refreshed later."""
+    locked: set[int] = set()
+    token = _locked_only.set(locked)
+    try:
+        yield
+    finally:
+        _locked_only.reset(token)
+    delete(RefreshRequest, "id", locked, "since = %s", LATEST)
 
 
 def request_refresh(
@@ -29,6 +44,10 @@ def request_refresh(
     held_until: datetime | None = None,
 ) -> None:
     """`live_at` is one time for all the subjects, or a time for each."""
+    if (locked := _locked_only.get()) is not None:
+        locked.update(since)
+        upsert(RefreshRequest, [{"id": key, "since": LATEST} for key in since], least=["since"])
+        return
     live = live_at if isinstance(live_at, Mapping) else dict.fromkeys(since, live_at)
     rows = [{"id": key, "since": at, "live_at": live.get(key), "held_until": held_until} for key, at in since.items()]
     upsert(RefreshRequest, rows, take=["held_until"], least=["since", "live_at"])
@@ -41,7 +60,8 @@ def request_whole_refresh(ids: Iterable[int]) -> None:
 
 def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None) -> None:
     """Asks for a refresh from a transaction that already holds requests, where taking more could deadlock."""
-    insert(DeferredRefresh, [{"subject": key, "since": at, "live_at": live_at} for key, at in since.items()])
+    if _locked_only.get() is None:
+        insert(DeferredRefresh, [{"subject": key, "since": at, "live_at": live_at} for key, at in since.items()])
 
 
 def promote_deferred(limit: int) -> bool:
@@ -76,6 +96,11 @@ def live_more_than(count: int) -> bool:
 def loading() -> bool:
     """Tells whether any request is left from an import or a rebuild."""
     return _any("live_at IS NULL")
+
+
+def whole_waiting() -> bool:
+    """Tells whether any request for a subject's whole history waits."""
+    return _any("since <= %s", EARLIEST)
 
 
 def _any(where: str, *params: object) -> bool:

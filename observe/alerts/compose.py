@@ -10,7 +10,7 @@ from django.utils import timezone
 from lineage.core.pairs import grouped
 from lineage.store import refresh_queue
 from lineage.store.bulk import delete, lock
-from lineage.store.counts import rebuilding
+from lineage.store.counts import is_partial
 from lineage.store.work import Queue
 from observe.alerts import writing
 from observe.alerts.audience import DEFAULT, Audience, default_recipients
@@ -38,8 +38,8 @@ ALERTS = Queue("alert", Notice, "Writing the alert about", about=(Incident, Sla)
 
 def compose() -> None:
     now = timezone.now()
-    # The datasets are gone until a rebuild ends, so routes would not match.
-    if not ALERTS.waiting("due_at <= %s", now) or rebuilding() or _burst_is_growing(now):
+    # Routes may not match a table that a rebuild has just given another id.
+    if not ALERTS.waiting("due_at <= %s", now) or is_partial() or _burst_is_growing(now):
         return
     _release_holds(now)
     settled = _settled_notices(now)

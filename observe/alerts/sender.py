@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from lineage.store.counts import rebuilding
+from lineage.store.counts import is_partial
 from lineage.store.work import Lease, Queue, backoff
 from observe.alerts.audience import Audience
 from observe.alerts.channels import CHANNELS
@@ -71,7 +71,7 @@ def _begin_attempts(busy: list[Attempt]) -> list[Attempt]:
         if reason := CHANNELS[message.destination.channel].why_unavailable():
             own.filter(unchanged).update(state=State.UNSENT, error=reason, next_attempt_at=None, parts=[])
         elif positions := _parts_to_drop(message, audience):
-            if rebuilding():  # Until the rebuild ends, another subscription that covers this alert may not match.
+            if is_partial():  # For the moment, another subscription that covers this alert may not match.
                 own.filter(unchanged).update(next_attempt_at=now + LEASE)
             else:
                 _drop_parts(message, own.filter(unchanged), positions)

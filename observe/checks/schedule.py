@@ -19,7 +19,6 @@ from lineage.events.values import EARLIEST, Json
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from lineage.store.bulk import exists, latest, row_of, select_ids, select_links, update
-from lineage.store.counts import rebuilding
 from lineage.store.models import Dataset, Name, Output
 from lineage.store.rows import datasets_of
 from lineage.store.work import Lease, Queue
@@ -78,7 +77,7 @@ def _last_writes(dataset_ids: Collection[int]) -> dict[int, datetime]:
 
 def checking_lanes() -> Lanes:
     """The checks of each namespace run in a lane of their own."""
-    if not CHECKING.waiting("due_at <= %s", timezone.now()) or rebuilding():
+    if not CHECKING.waiting("due_at <= %s", timezone.now()):
         return {}
     spellings = grouped((namespace_id(one), one) for one in _due().values_list("namespace", flat=True).distinct())
     return {("check", key): partial(_check_batch, own) for key, own in spellings.items()}
@@ -91,7 +90,7 @@ def _due() -> QuerySet[CheckRule]:
 def _check_batch(namespaces: list[str]) -> bool:
     """Runs every check of some tables on which one is due. Those that a gate may wait for come first."""
     due = _due().filter(namespace__in=namespaces).order_by("due_at", "id").values_list("name_id", flat=True)
-    if rebuilding() or not (due := due.filter(asked__gt=F("answered")) or due):
+    if not (due := due.filter(asked__gt=F("answered")) or due):
         return False
     rules = CheckRule.objects.filter(name_id__in=list(dict.fromkeys(due))[:BATCH])
     lease = Lease(rules, "leased_until", LEASE)

@@ -7,7 +7,7 @@ from django.db.models import Min
 
 from lineage.ingest import log
 from lineage.store import event_queue, refresh_queue
-from lineage.store.counts import counts, rebuilding
+from lineage.store.counts import counts, is_partial, left_to_rebuild
 from lineage.store.models import Event, SetAside
 from lineage.store.work import Queue
 from observe.incidents.models import Failure, Incident
@@ -28,16 +28,16 @@ def caught_up(moment: datetime) -> bool:
 
 def folded(moment: datetime) -> bool:
     """Tells whether every live event that was accepted before this time shows in a whole graph."""
-    return not (rebuilding() or event_queue.live_waiting(moment))
+    return not (is_partial() or event_queue.live_waiting(moment))
 
 
 def pending() -> int:
     """Counts the events that are not yet folded. If all are folded but later steps still have work, it returns 1."""
-    return counts()[1] or _deriving()
+    return counts()[1] + left_to_rebuild() or _deriving()
 
 
 def _deriving() -> int:
-    return int(rebuilding() or refresh_queue.waiting() or REVIEWS.waiting() or IMPACTS.waiting())
+    return int(refresh_queue.waiting() or REVIEWS.waiting() or IMPACTS.waiting())
 
 
 def backlog_position() -> str:
@@ -47,10 +47,11 @@ def backlog_position() -> str:
     # The oldest live work marks the position. That also reveals one stuck worker among several that go on.
     failure = REVIEWS.rows().aggregate(at=Min("live_at"))["at"]
     oldest = min(filter(None, (event_queue.oldest_live_at(), refresh_queue.oldest_live_at(), failure)), default=None)
-    if oldest and not rebuilding():
+    if oldest and not is_partial():
         return f"{oldest} {_remaining(oldest)}"
     events, waiting, _, _ = counts()
-    return f"{events - waiting} {[queue.rows().count() for queue in (refresh_queue.REFRESHES, REVIEWS, IMPACTS)]}"
+    queued = [queue.rows().count() for queue in (refresh_queue.REFRESHES, REVIEWS, IMPACTS)]
+    return f"{events - waiting} {queued} {left_to_rebuild()}"
 
 
 def _remaining(live_at: datetime) -> list[int]:
@@ -73,4 +74,6 @@ def measure_backlog() -> Backlog:
     events, waiting, set_aside, rejected = counts()
     oldest_at = min(filter(None, (event_queue.oldest_live_at(), refresh_queue.oldest_live_at())), default=None)
     work = SetAside.objects.count()
-    return Backlog(events, waiting or _deriving(), rejected, set_aside, work, oldest_at, log.last_received_at())
+    return Backlog(
+        events, waiting + left_to_rebuild() or _deriving(), rejected, set_aside, work, oldest_at, log.last_received_at()
+    )

@@ -13,7 +13,6 @@ from django.utils import timezone
 from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
 from lineage.store.bulk import lock, select, select_links
-from lineage.store.counts import rebuilding
 from lineage.store.work import Lease, Queue
 from observe.common.tasks import Lanes, stopping
 from observe.incidents.failures import LOCK, make_due
@@ -42,7 +41,7 @@ VERIFYING = Queue("verify", Verification, "Verifying", (Failure,), "due_at IS NO
 
 def verifying_lanes() -> Lanes:
     """Failures share a lane if their traces pass through the same warehouses, so a slow one holds up only its own."""
-    if not VERIFYING.waiting("due_at <= %s", timezone.now()) or rebuilding():
+    if not VERIFYING.waiting("due_at <= %s", timezone.now()):
         return {}
     VERIFYING.run(_due().filter(lane=None).values_list("pk", flat=True)[:SORTED_AT_ONCE], _assign_lanes)
     lanes = _due().exclude(lane=None).order_by().values_list("lane", flat=True).distinct()
@@ -67,7 +66,7 @@ def _assign_lanes(failure_ids: list[int]) -> None:
 
 def _verify_batch(lane: int | None) -> bool:
     """Returns whether any failure was due."""
-    ids = [] if rebuilding() else list(_due().filter(lane=lane).values_list("pk", flat=True)[:BATCH])
+    ids = list(_due().filter(lane=lane).values_list("pk", flat=True)[:BATCH])
     with closing(Finder(Purpose.VERIFY)) as finder:
         for key in takewhile(lambda _: not stopping.is_set(), ids):
             VERIFYING.run_one(key, partial(_verify_leased, key, finder))

@@ -13,10 +13,11 @@ from django.db import DEFAULT_DB_ALIAS, DataError, IntegrityError, connection, c
 from django.db.models import Model
 
 from lineage.store.bulk import insert_json
+from lineage.store.counts import rebuilding
 from observe.operations import schema
 from observe.operations.backup import BackupError, End, Header, Part, RowBatch, is_ours, read
 from observe.operations.models import SharedKey
-from observe.pipeline.rebuild import DERIVATION_VERSION, rebuild_if_outdated
+from observe.pipeline.rebuild import DERIVATION_VERSION, begin_rebuild, finish_scrubbing, rebuild_if_outdated
 
 # A server writes to these tables before anybody uses it, so their rows do not make a database "in use". The database
 # may be from an earlier release, so each model is listed under every name that it has had.
@@ -40,7 +41,9 @@ def restore(file: IO[bytes]) -> int:
             SharedKey.objects.create(id=1, value=shared_key)
         if connection.vendor == "postgresql":
             connection.cursor().execute("ANALYZE")
-        rebuild_if_outdated()
+        if not rebuild_if_outdated() and rebuilding():  # A backup holds none of a rebuild's drafts.
+            begin_rebuild()
+    finish_scrubbing()
     return count
 
 

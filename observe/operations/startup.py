@@ -10,10 +10,11 @@ from django.db import DatabaseError, connection
 from lineage.store.counts import rebuilding
 from observe.operations import schema
 from observe.pipeline.parallel import process_all, progress_bar
-from observe.pipeline.rebuild import is_up_to_date, rebuild_if_outdated
+from observe.pipeline.rebuild import finish_scrubbing, is_up_to_date, rebuild_if_outdated
 
 # These commands act on derived tables, and cannot count on a worker to finish a rebuild for them.
 NEED_WHOLE_HISTORY = ("trace", "prune")
+WRITE_EVENTS_OUT = ("export", "backup")  # These wait until no stored event holds a secret.
 REBUILD_BEGUN = "This release derives history again from the stored events. A running server or worker finishes that."
 
 
@@ -27,6 +28,8 @@ def prepare_database(command: str) -> None:
             print(REBUILD_BEGUN, file=sys.stderr)
     except DatabaseError as error:
         raise ImproperlyConfigured(f"Cannot use the database: {error}") from None
+    if command in WRITE_EVENTS_OUT:
+        finish_scrubbing()
     if command in NEED_WHOLE_HISTORY and rebuilding():
         print("Finishing the rebuild first.", file=sys.stderr)
         with progress_bar() as progress:

@@ -21,7 +21,7 @@ from lineage.fold.merging import misplaced, regroup
 from lineage.fold.refresh import analyse_sql, refresh_datasets, refresh_jobs
 from lineage.fold.reports import drop_second_accounts
 from lineage.graph.catalog import Catalog
-from lineage.store import event_queue, refresh_queue
+from lineage.store import drafts, event_queue, refresh_queue
 from lineage.store.bulk import delete, lock, select_ids
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event, RefreshRequest
@@ -42,7 +42,9 @@ from observe.monitors import clock
 from observe.monitors.columns.refresh import JudgedAhead, judge_ahead
 from observe.monitors.refresh import refresh_monitors
 from observe.pipeline.assigning import assign, follow_assignments
-from observe.pipeline.rebuild import complete_since, finish_rebuild
+from observe.pipeline.rebuild import advance, complete_since, scrubbing
+from observe.pipeline.scrubbing.scrub import scrub_secrets
+from observe.quality.check_labels import follow_jobs
 from observe.quality.fold import ResultBatch
 from observe.quality.refresh import refresh_checks
 from observe.quality.retirement import reach_back_to_drops
@@ -60,20 +62,27 @@ logger = logging.getLogger(__name__)
 def process(share: Share = EVERYTHING) -> bool:
     """Runs one batch of each step. Returns whether it found any work."""
     found = _fold_some()
-    if event_queue.waiting(Event.State.REPLAY):  # A half-replayed history would close incidents that are still open.
+    if event_queue.waiting(Event.State.REPLAY):  # Half of an import would close incidents that are still open.
         return found
     found |= _run_step(clock.request_due)
-    if _in_a_burst() and not rebuilding():
+    if _in_a_burst():
         # The latest live events go through every step first, so that they need not wait for a burst before them.
         _run_step(lambda: _refresh_next(NEWEST, newest=True))
         _run_step(lambda: review_newest(NEWEST))
     found |= _run_step(lambda: _refresh_next(REFRESH_BATCH, share=share))
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
-    loading = refresh_queue.loading()
-    if rebuilding() and (loading or not _run_step(finish_rebuild)):
-        return found
-    found |= _run_step(lambda: review(loading, share))
-    return _run_step(_spread_next) or found
+    in_rebuild = rebuilding()
+    found |= _run_step(lambda: review(in_rebuild or refresh_queue.loading(), share))
+    found |= _run_step(_spread_next)
+    return (in_rebuild and _rebuild_some(share)) or found
+
+
+def _rebuild_some(share: Share) -> bool:
+    """Takes a step of the rebuild, and does the refreshes that it asks for. Live work goes first."""
+    if _in_a_burst() or not _run_step(advance):
+        return False
+    _run_step(lambda: _refresh_next(REFRESH_BATCH, share=share))
+    return True
 
 
 def _fold_some() -> bool:
@@ -90,7 +99,11 @@ def _in_a_burst() -> bool:
 
 
 def fold(events: dict[UUID, ParsedEvent], live_at: datetime | None, held_until: datetime | None = None) -> None:
+    if scrubbing():  # The fold reads the earlier events of each run, and must not copy a secret from them.
+        runs = [event.subject for event in events.values() if event.run_id]
+        scrub_secrets(Event.objects.filter(subject__in=runs, superseded=False, state=Event.State.FOLDED))
     folded = read_batch(events)
+    drafts.note(Event, "digest", events)
     results = ResultBatch(folded)
     store_batch(folded, live_at, held_until)
     results.store(live_at)
@@ -103,7 +116,7 @@ def refresh(claimed: list[RefreshRequest], catalog: Catalog | None = None, ahead
     not_before = complete_from if in_rebuild else EARLIEST
     reach_back_to_drops(changed)
     refresh_datasets(changed, catalog or Catalog())
-    refresh_jobs(changed)
+    follow_jobs(refresh_jobs(changed), changed)
     refresh_hidden(changed)
     refresh_exposures(changed)
     note_writes(changed)
@@ -143,8 +156,6 @@ def _refresh_batch(ids: list[int]) -> None:
     catalog = analyse_sql(ids)
     with transaction.atomic():
         claimed = refresh_queue.claim(ids)
-        if rebuilding() and event_queue.waiting(Event.State.REPLAY):  # The rebuild began after `process` had looked.
-            return
         ids = [request.id for request in claimed]
         if not misplaced(ids):
             refresh(claimed, catalog, ahead)

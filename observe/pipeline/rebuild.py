@@ -1,56 +1,48 @@
 """Derives everything again from the event log, on request or after an upgrade. A rebuild sends no alerts.
 
-Where a prune has deleted events, the history before its cutoff cannot be derived again, so it is kept as it is.
+It works in place, in small steps between the batches of live work, and any worker can take the next step. Where a prune
+has deleted events, the history before its cutoff cannot be derived again, so it is kept as it is.
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, Q, Subquery
-from django.utils import timezone
+from django.db.models import Max, Q
 
 from lineage.events.values import EARLIEST
-from lineage.fold import aliases
+from lineage.fold import queue
 from lineage.fold.merging import hold_folds
-from lineage.store import event_queue, refresh_queue
-from lineage.store.bulk import lock, upsert
-from lineage.store.counts import REBUILD
-from lineage.store.models import (
-    Alias,
-    Dataset,
-    DeferredRefresh,
-    Dependency,
-    Edge,
-    Event,
-    Facet,
-    Job,
-    LogCount,
-    Name,
-    Observation,
-    Output,
-    RefreshRequest,
-    Run,
-    SetAside,
-    Symlink,
-)
-from observe.catalog.exposures.models import Declaration, Statement
-from observe.catalog.exposures.refresh import restate
+from lineage.store import drafts, event_queue, refresh_queue
+from lineage.store.bulk import lock, save
+from lineage.store.counts import REBUILD, counts, is_partial, rebuilding, set_partial
+from lineage.store.models import Dataset, Event, Job, LogCount, RefreshRequest, SetAside
+from lineage.store.turns import taking_turns
+from lineage.store.work import unlocked
 from observe.incidents.failures import LOCK, withdraw_orphans
 from observe.incidents.models import Failure, Incident
-from observe.monitors.models import Anomaly, Measurement, Monitor
-from observe.pipeline.models import FirstSeen, HistoryState
+from observe.monitors.models import Anomaly
+from observe.pipeline.models import HistoryState
+from observe.pipeline.refolding import adopt_drafts, begin_drafts, end_drafts, refold
 from observe.pipeline.renumbering import renumber
-from observe.quality.models import BadPartition, Check, CheckTable, DayTotal, ModelTable, Result, TableDay, TableQuality
-from observe.scope.hiding.models import Hidden
+from observe.pipeline.scrubbing.scrub import finish_scrub, scrub_events, scrub_secrets
+from observe.quality.fold import infer_all_results
 
 # Raise this in a release that derives anything else from the same events. Older databases then rebuild by themselves.
 DERIVATION_VERSION = 6
 
-# A rebuild empties these tables.
-DERIVED = [
-    Dataset, Dependency, Edge, Facet, Job, Symlink, Name, Observation, Output, Run,
-    Check, CheckTable, ModelTable, Result, TableQuality, Monitor, Measurement, Statement, Hidden, SetAside,
-]  # fmt: skip
+Stage = HistoryState.Stage
+EVENTS_A_REFRESH = 20_000  # One step refreshes the datasets and jobs of about this many events.
+MOST_SUBJECTS = 500
+LAST_ID = 2**63 - 1
+# Each stage has this part of the progress that is shown.
+SPANS = {Stage.SCRUB: (0.0, 0.1), Stage.FOLD: (0.1, 0.8), Stage.REFRESH: (0.8, 1.0)}
+
+
+class Progress(NamedTuple):
+    doing: str
+    percent: int
 
 
 def is_up_to_date() -> bool:
@@ -62,8 +54,9 @@ def rebuild_if_outdated() -> bool:
     outdated = _state().derivation_version < DERIVATION_VERSION
     if outdated:
         with transaction.atomic():
-            renumber()
             begin_rebuild()
+            if renumber():
+                set_partial(True)
     return outdated
 
 
@@ -87,48 +80,136 @@ def first_whole_day(cutoff: datetime) -> datetime:
 
 @transaction.atomic
 def begin_rebuild() -> None:
-    """Deletes what was derived and queues every event again. Any worker can then finish the job.
+    """Starts a rebuild, or starts the one that is under way afresh. It takes the same time however long the history.
 
     The new version is stored in the same transaction, so a process that is killed has either done both or neither.
     """
-    hold_folds()
-    _hold_refreshes()
-    lock([LOCK])
-    since = complete_since()
-    _save_first_seen(since)
-    _delete_derived(since)
-    LogCount.objects.filter(name="folded").delete()
-    LogCount.objects.get_or_create(id=REBUILD, name="rebuild", count=1)
-    Event.objects.exclude(state=Event.State.LIVE).update(state=Event.State.REPLAY, superseded=False, error="")
-    aliases.apply(Alias.objects.all())
-    restate(Declaration.objects.all())
-    failed_jobs = Failure.objects.filter(kind=Failure.Kind.JOB).values_list("subject", flat=True)
-    refresh_queue.request_whole_refresh(failed_jobs)
-    # A prune keeps the evidence of open incidents only. Without it, a new trace would be worse than the stored one.
-    traceable = Q() if since == EARLIEST else Q(incident__state=Incident.State.OPEN)
-    Failure.objects.filter(traceable).exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
-    Incident.objects.filter(Q(state=Incident.State.OPEN) | Q(stated_origin__isnull=False)).update(impact_stale=True)
-    HistoryState.objects.filter(id=_state().id).update(derivation_version=DERIVATION_VERSION, replayed_at=None)
+    state = HistoryState.objects.select_for_update().get(id=_state().id)
+    if rebuilding() and not state.stage:  # An earlier release emptied the derived tables, and did not finish.
+        set_partial(True)
+    SetAside.objects.all().delete()
+    if state.derivation_version == 0 or state.stage == Stage.SCRUB:
+        end_drafts()
+        scrub_secrets(Event.objects.filter(state__gt=Event.State.FOLDED))  # These are folded before their turn.
+        state.stage, state.position = Stage.SCRUB, 0
+        state.last_ids = {"Event": Event.objects.aggregate(last=Max("id"))["last"] or 0}
+    else:
+        _begin_folding(state)
+    state.derivation_version = DERIVATION_VERSION
+    _store(state)
+
+
+def scrubbing() -> bool:
+    """Tells whether stored events can still hold secrets that this release redacts."""
+    return HistoryState.objects.filter(stage=Stage.SCRUB).exists()
+
+
+def finish_scrubbing() -> None:
+    while scrubbing():
+        with taking_turns():
+            _step(Stage.SCRUB, _scrub_next, wait=True)
+
+
+def progress() -> Progress | None:
+    state = HistoryState.objects.exclude(stage="").first()
+    return Progress(Stage(state.stage).label, min(int(100 * _share_done(state)), 99)) if state else None
+
+
+def advance() -> bool:
+    """Takes the next step of the rebuild, if there is one and no other worker is taking it. Returns whether it did."""
+    if not (state := HistoryState.objects.exclude(stage="").first()):
+        return False
+    if is_partial():
+        if event_queue.waiting(Event.State.REPLAY) or refresh_queue.loading():
+            return False
+        set_partial(False)
+    if state.stage == Stage.SCRUB:
+        return _step(Stage.SCRUB, _scrub_next)
+    if state.stage == Stage.REFRESH:
+        return not refresh_queue.whole_waiting() and _step(Stage.REFRESH, _refresh_next)
+    ahead = queue.read_ahead(_to_fold(state))
+    return _step(Stage.FOLD, lambda current: _fold_next(current, ahead))
 
 
 @transaction.atomic
-def finish_rebuild() -> bool:
-    """Ends the rebuild if every table and job has been derived again. Returns whether it did."""
-    lock([LOCK])  # `begin_rebuild` holds this too, so a second rebuild cannot start between the test and the end.
-    if event_queue.waiting(Event.State.REPLAY) or refresh_queue.loading():
-        return False
-    # A request that a live event made during the replay covers its subject's whole history, so it must be done too.
-    # Later requests need not be done, and on a busy server some are always waiting.
-    HistoryState.objects.filter(replayed_at=None).update(replayed_at=timezone.now())
-    if refresh_queue.waiting(_state().replayed_at):
-        return False
-    _restore_first_seen()
+def _step(stage: str, work: Callable[[HistoryState], None], wait: bool = False) -> bool:
+    rows = HistoryState.objects.filter(stage=stage)
+    if state := (rows.select_for_update() if wait else unlocked(rows)).first():
+        work(state)
+        _store(state)
+    return bool(state)
+
+
+def _store(state: HistoryState) -> None:
+    """Saves the state, with the count that tells other packages of the rebuild."""
+    state.save()
+    if not state.stage:
+        LogCount.objects.filter(id=REBUILD).delete()
+        return
+    save(LogCount, [{"id": REBUILD, "name": "rebuild", "count": int(counts()[0] * (1 - _share_done(state)))}])
+
+
+def _share_done(state: HistoryState) -> float:
+    # The ids of datasets and jobs are hashes, and so are spread evenly.
+    done = state.position / (LAST_ID if state.stage == Stage.REFRESH else max(state.last_ids["Event"], 1))
+    start, end = SPANS[Stage(state.stage)]
+    return start + (end - start) * done
+
+
+def _scrub_next(state: HistoryState) -> None:
+    if position := scrub_events(state.position, state.last_ids["Event"]):
+        state.position = position
+    else:
+        finish_scrub()
+        _begin_folding(state)
+
+
+def _begin_folding(state: HistoryState) -> None:
+    state.stage, state.position, state.last_ids = Stage.FOLD, 0, begin_drafts()
+
+
+def _to_fold(state: HistoryState) -> queue.Events:
+    """Selects the events that are left. One that was waiting when the drafts began is folded by the ordinary queue."""
+    stored = Event.objects.filter(id__gt=state.position, id__lte=state.last_ids["Event"])
+    stored = stored.exclude(state__in=[Event.State.LIVE, Event.State.REPLAY])
+    return stored.extra(where=[f"NOT {drafts.is_noted(Event, 'digest')}"])
+
+
+def _fold_next(state: HistoryState, ahead: queue.Read) -> None:
+    if position := queue.fold_again(_to_fold(state), ahead, lambda events, _: refold(events, state.last_ids)):
+        state.position = position
+        return
+    hold_folds()
+    _hold_refreshes()
+    if adopt_drafts(state.last_ids, complete_since()):
+        set_partial(True)
+    state.stage, state.position = Stage.REFRESH, -1
+
+
+def _refresh_next(state: HistoryState) -> None:
+    """Asks for a whole refresh of a few datasets and jobs at a time, so that a live event never waits behind many."""
+    everything = Dataset.objects.count() + Job.objects.count()
+    count = min(EVENTS_A_REFRESH * everything // max(counts()[0], 1) + 1, MOST_SUBJECTS)
+    later = (model.objects.filter(id__gt=state.position).order_by("id") for model in (Dataset, Job))
+    if ids := sorted(key for rows in later for key in rows.values_list("id", flat=True)[:count])[:count]:
+        refresh_queue.request_whole_refresh(ids)
+        infer_all_results(ids)
+        state.position = ids[-1]
+    else:
+        _finish()
+        state.stage, state.position, state.last_ids = "", 0, {}
+
+
+def _finish() -> None:
+    lock([LOCK])
     if not refresh_queue.REFRESHES.set_aside().exists():  # A table that could not be refreshed would look as if gone.
         gone = Anomaly.objects.exclude(subject__in=Dataset.objects.values("id"))
         gone.exclude(subject__in=Job.objects.values("id")).delete()
         withdraw_orphans()
-    LogCount.objects.filter(id=REBUILD).delete()
-    return True
+    # A prune keeps the evidence of open incidents only. Without it, a new trace would be worse than the stored one.
+    traceable = Q() if complete_since() == EARLIEST else Q(incident__state=Incident.State.OPEN)
+    Failure.objects.filter(traceable).exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
+    Incident.objects.filter(Q(state=Incident.State.OPEN) | Q(stated_origin__isnull=False)).update(impact_stale=True)
 
 
 def _hold_refreshes() -> None:
@@ -141,31 +222,3 @@ def _hold_refreshes() -> None:
 def _state() -> HistoryState:
     """Gives the one row. A database that lacks it is new, and so holds nothing that an earlier release derived."""
     return HistoryState.objects.get_or_create(id=1, defaults={"derivation_version": DERIVATION_VERSION})[0]
-
-
-def _delete_derived(since: datetime) -> None:
-    with connection.cursor() as cursor:
-        # After a prune, each monitor replaces just the measurements that it can judge again.
-        for model in (one for one in DERIVED if one is not Measurement or since == EARLIEST):
-            cursor.execute(f"DELETE FROM {model._meta.db_table}")
-    BadPartition.objects.filter(at__gte=since).delete()
-    for counts in (TableDay, DayTotal):
-        counts.objects.filter(day__gte=since.date()).delete()
-    # The requests of live events stay. They are the only record that those events have yet to raise their alerts.
-    for requests in (RefreshRequest, DeferredRefresh):
-        requests.objects.filter(live_at=None).delete()
-
-
-def _save_first_seen(before: datetime) -> None:
-    for model in (Name, Edge):
-        rows = model.objects.filter(first_seen__lt=before).values_list("id", "first_seen")
-        upsert(FirstSeen, [{"id": key, "at": at} for key, at in rows], least=["at"])
-
-
-def _restore_first_seen() -> None:
-    earlier = FirstSeen.objects.filter(id=OuterRef("id"), at__lt=OuterRef("first_seen")).values("at")
-    for model in (Name, Edge):
-        model.objects.filter(Exists(earlier)).update(first_seen=Subquery(earlier))
-    names = Name.objects.filter(dataset=OuterRef("id"), first_seen__lt=OuterRef("first_seen")).order_by("first_seen")
-    Dataset.objects.filter(Exists(names)).update(first_seen=Subquery(names.values("first_seen")[:1]))
-    FirstSeen.objects.all().delete()

@@ -1,7 +1,7 @@
 """Moves what people entered to the ids that this release gives the same datasets, checks and jobs.
 
-Ids are hashed from names, so they change when a release learns that two spellings are one name. This runs before the
-rebuild that follows an upgrade, while the rows with the old ids are still there.
+Ids are hashed from names, so they change when a release learns that two spellings are one name. This runs when the
+rebuild that follows an upgrade begins. It moves the history of those names too, which answers until it is replaced.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,28 +10,35 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from lineage.core.ids import make_id
-from lineage.core.names import DatasetName, name_id, split_partition
+from lineage.core.names import DatasetName, name_id, namespace_id, split_partition
 from lineage.core.pairs import grouped, grouped_sets
 from lineage.events.facts import RunFact
 from lineage.fold.earlier import read_stored
 from lineage.fold.fold import read_alone
-from lineage.fold.merging import pair_id
-from lineage.store.bulk import select_ids, select_links
-from lineage.store.models import Alias, Event, Job, Name, Run, Separation
+from lineage.fold.merging import pair_id, regroup
+from lineage.fold.rows import dataset_row
+from lineage.store.bulk import select_ids, select_links, upsert
+from lineage.store.models import Alias, Dataset, Event, Job, Name, Observation, Output, Run, Separation, Symlink
+from lineage.store.models.history import OBSERVED
+from lineage.store.refresh_queue import request_whole_refresh
+from lineage.store.rows import datasets_of
 from observe.alerts.models import Watch
 from observe.checks.models import CheckRule
 from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly, Feedback, Memory, MonitorRule
 from observe.monitors.pruning import move_memories
 from observe.monitors.series import anomaly_id
+from observe.quality.identity import table_row
 from observe.quality.models import Check, CheckTable, KeptCheckId, Override, Result
+from observe.quality.rows import CheckIdentityRow
 from observe.scope.products.models import Member
 from observe.slas.models import Sla
 
 Moves = Mapping[int, int]  # This maps each old id that changes to the new one.
 
 
-def renumber() -> None:
+def renumber() -> bool:
+    """Returns whether any dataset's name has another id now."""
     stored = Name.objects.values_list("id", "namespace", "name")
     spellings = {key: DatasetName(*name) for key, *name in stored.iterator() if name_id(*name) != key}
     names = {key: name.id for key, name in spellings.items()}
@@ -45,6 +52,25 @@ def renumber() -> None:
     _move_anomalies(names, checks)
     move_memories({**names, **checks})
     _move_job_failures()
+    _move_history(spellings)
+    return bool(names)
+
+
+def _move_history(spellings: Mapping[int, DatasetName]) -> None:
+    """Gives each respelled name's rows to its new name. The old name stays as a symlink until the rebuild drops it."""
+    for old in Name.objects.in_bulk(list(spellings)).values():
+        new = split_partition(*spellings[old.id])[0]
+        times = {field: getattr(old, field) for field in (*Name.PREFERENCE, "first_seen", "last_seen")}
+        row = {"id": new.id, "dataset_id": new.id, "namespace_id": namespace_id(new.namespace), **new._asdict()}
+        upsert(Name, [row | times], least=["first_seen"], greatest=["last_seen"])
+        upsert(Dataset, [dataset_row(new.id, *new)])
+        link = {"name_id": new.id, "other_id": old.id, "nickname": True, "last_seen": old.last_seen}
+        upsert(Symlink, [link | {"id": make_id("respelled", old.id)}])
+        moved = {"name_id": new.id, "dataset": datasets_of([new.id])[new.id]}
+        for rows in (Output.objects.all(), *map(Observation.objects.filter, OBSERVED)):
+            rows.filter(dataset=old.dataset_id, name_id=old.id).update(**moved)
+    regroup(spellings)
+    request_whole_refresh(set(datasets_of(spellings).values()))
 
 
 def _move_statements() -> None:
@@ -92,7 +118,19 @@ def _move_checks(names: Moves, partitions: set[int]) -> Moves:
         elif not Check.objects.filter(id=new).exists() and not Override.objects.filter(id=new).exists():
             Override.objects.filter(id=old.id).update(id=new)
         failures.update(subject=new)
+        _move_results(old, new, result.partition if tables[old.id] & partitions else "", names)
     return moves
+
+
+def _move_results(old: Check, new: int, partition: str, names: Moves) -> None:
+    """Gives a check's results to its new id, so that they agree with its failures while the rebuild goes on."""
+    upsert(Check, [{field: getattr(old, field) for field in (*CheckIdentityRow._fields, "inferred")} | {"id": new}])
+    links = CheckTable.objects.filter(quality_check=old)
+    tables = {names.get(link.name_id, link.name_id): link.dataset_id for link in links}
+    upsert(CheckTable, [table_row(new, *table) for table in tables.items()])
+    results = Result.objects.filter(quality_check=old)
+    results.filter(partition="").update(partition=partition)
+    results.update(quality_check=new)
 
 
 def _move_anomalies(names: Moves, checks: Moves) -> None:

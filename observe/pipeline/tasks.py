@@ -11,7 +11,6 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from lineage.store.counts import rebuilding
 from lineage.store.models import RefreshRequest
 from observe.common.celery import app
 from observe.common.tasks import one_at_a_time, stopping
@@ -79,6 +78,6 @@ def refresh_at_once(subjects: Collection[int]) -> None:
 
     Call it in the transaction that has requested a refresh of these datasets and jobs.
     """
-    if len(subjects) <= MOST_SUBJECTS and not rebuilding():
+    if len(subjects) <= MOST_SUBJECTS:
         flow.refresh(list(RefreshRequest.objects.filter(id__in=subjects)))
     transaction.on_commit(wake)

@@ -32,12 +32,13 @@ def period_of(run: RunFact, result: ResultFact) -> datetime | None:
     return min(ends[-1], run.started_at) if dated else None
 
 
-def hold_back_backfills(since: Mapping[int, datetime]) -> list[tuple[int, datetime]]:
+def hold_back_backfills(since: Mapping[int, datetime], until: datetime) -> list[tuple[int, datetime]]:
     """Decides which passes since each check's given time are held back. Returns each change's check and time."""
     keys = list(since.items())
     before = latest(PeriodResultRow, "quality_check_id", keys, LOOK_BACK, "outcome IN ('passed', 'failed')")
     changed = []
-    for key, rows in onward(PeriodResultRow, "quality_check_id", keys, where=JUDGED).items():
+    windows = onward(PeriodResultRow, "quality_check_id", keys, where=f"{JUDGED} AND at <= %s", params=[until])
+    for key, rows in windows.items():
         failing: datetime | None = None
         for row in [*(row for row in reversed(before[key]) if row.at < key[1]), *rows]:
             if row.outcome == "failed":

@@ -9,7 +9,8 @@ from lineage.events.facts import Definition
 from lineage.events.labels.checks import check_label
 from lineage.events.labels.marks import code, words
 from lineage.store import documents
-from lineage.store.bulk import latest, row_of, select
+from lineage.store.bulk import latest, row_of, select, select_ids
+from lineage.store.refresh_queue import revisit
 from lineage.store.rows import JobLabelRow
 from observe.quality.models import Check
 from observe.quality.rows import VERDICTS, ResultDetailRow
@@ -45,6 +46,11 @@ def tell_apart(checks: Iterable[CheckState]) -> None:
         current = [check for check in group if check.status != CheckStatus.RETIRED]
         _mark(current, marks, [])
         _mark([check for check in group if check.status == CheckStatus.RETIRED], marks, ["retired"] if current else [])
+
+
+def follow_jobs(relabelled: Collection[int], refreshing: Collection[int]) -> None:
+    """Asks for a refresh of the other tables whose checks may be told apart by the label of one of these jobs."""
+    revisit(select_ids(Check, "dataset_id", "job_id", relabelled, "label LIKE %s", "%)").difference(refreshing))
 
 
 def _mark(checks: list[CheckState], marks: list[Callable[[CheckState], str]], shared: list[str]) -> None:

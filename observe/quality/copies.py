@@ -3,7 +3,7 @@
 from lineage.core.ids import make_id
 from lineage.core.names import normalise_namespace, schema_of
 from lineage.fold.fold import Folded
-from lineage.store.bulk import upsert
+from lineage.store import drafts
 from observe.quality.models import ModelTable
 
 
@@ -20,4 +20,4 @@ def store_model_tables(folded: Folded) -> None:
                 | {"schema_id": make_id("schema", namespace, schema_of(name))},
             )
             row["deferred"] |= run.deferred
-    upsert(ModelTable, rows.values(), greatest=["deferred"])
+    drafts.merge(ModelTable, rows.values(), greatest=["deferred"])

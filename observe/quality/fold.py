@@ -1,13 +1,16 @@
 """Stores the check results of a batch."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
 from lineage.core.ids import run_key
 from lineage.core.pairs import earliest
 from lineage.events.facts import ResultFact, RunFact
+from lineage.events.values import EARLIEST, LATEST
 from lineage.fold.fold import Folded
-from lineage.store.bulk import delete, insert, select, select_ids, select_links, update, upsert
+from lineage.store import drafts
+from lineage.store.bulk import delete, insert, latest, select, select_ids, select_links, update
 from lineage.store.refresh_queue import defer_refresh
 from observe.quality.backfills import hold_back_backfills, period_of
 from observe.quality.copies import store_model_tables
@@ -37,10 +40,11 @@ class ResultBatch:
         ids = check_ids(result.identity for _, _, result, _ in results)
         self.rows = [self._row(check, *found) for check, found in zip(ids, results, strict=True)]
 
-    def store(self, live_at: datetime | None) -> None:
+    def store(self, live_at: datetime | None, until: datetime = LATEST) -> None:
+        """Results are inferred for the runs of the batch's jobs up to `until`."""
         folded = self.folded
-        upsert(Check, self.checks.values(), greatest=["passes_silently"])
-        upsert(CheckTable, [table_row(check, name, folded.dataset_of[name]) for check, name in self.tables])
+        drafts.merge(Check, self.checks.values(), greatest=["passes_silently"])
+        drafts.merge(CheckTable, [table_row(check, name, folded.dataset_of[name]) for check, name in self.tables])
         delete(Result, "run_id", folded.replaced, "NOT interim")
         insert(Result, self.rows)
         store_model_tables(folded)
@@ -54,10 +58,12 @@ class ResultBatch:
         changed += zip(check_ids(identity for identity, _ in removed), (at for _, at in removed), strict=True)
         changed += settle_invocations(folded.families, live_at)
         since = {key: folded.batch.since[key] for key in folded.batch.jobs}
-        changed += add_lost_results({run.job.id: since[run.job.id] for _, run in folded.attempts if run.loses_results})
-        silent = add_silent_passes(since)
+        changed += add_lost_results(
+            {run.job.id: since[run.job.id] for _, run in folded.attempts if run.loses_results}, until
+        )
+        silent = add_silent_passes(since, until)
         dated = [(row["quality_check_id"], row["at"]) for row in self.rows if row["period"]]
-        changed += silent + hold_back_backfills(earliest(dated + silent))
+        changed += silent + hold_back_backfills(earliest(dated + silent), until)
         request_check_refresh(changed, live_at)
 
     def _row(self, check: int, key: int, run: RunFact, result: ResultFact, interim: bool) -> Row:
@@ -88,6 +94,16 @@ class ResultBatch:
             "period": period_of(run, result),
             "definition_id": self.folded.batch.documents.put(result.definition),
         }
+
+
+def infer_all_results(jobs: Collection[int]) -> None:
+    """Infers results over the whole history of these jobs, which a rebuild has folded again a piece at a time."""
+    since = dict.fromkeys(jobs, EARLIEST)
+    changed = add_lost_results(since, LATEST) + add_silent_passes(since, LATEST)
+    checks = select_ids(Check, "id", "job_id", jobs)
+    newest = latest(ResultKeyRow, "quality_check_id", checks, 1, "period IS NOT NULL")
+    changed += hold_back_backfills({key: EARLIEST for key, rows in newest.items() if rows}, LATEST)
+    request_check_refresh([(check, EARLIEST) for check, _ in changed], None)
 
 
 def request_check_refresh(changes: list[tuple[int, datetime]], live_at: datetime | None) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lineage.core.pairs import grouped_sets
 from lineage.events.facts import Definition
 from lineage.fold.families import settle_families
-from lineage.store import documents
-from lineage.store.bulk import delete, row_of, select, select_links, upsert
+from lineage.store import documents, drafts
+from lineage.store.bulk import delete, row_of, select, select_links
 from lineage.store.models import Run
 from lineage.store.refresh_queue import defer_refresh
 from lineage.store.rows import JobNameRow, datasets_of
@@ -135,8 +135,8 @@ def _move_to_models(invocations: Collection[Invocation]) -> list[tuple[int, date
         links[key] = table_row(key, table, dataset_of[table])
         changed += [(result.check.id, result.row.at), (key, result.row.at)]
         result.row, result.tables = result.row._replace(quality_check_id=key), {table}
-    upsert(Check, checks.values())
-    upsert(CheckTable, links.values())
+    drafts.merge(Check, checks.values())
+    drafts.merge(CheckTable, links.values())
     moved = [Result(id=result.row.id, quality_check_id=result.row.quality_check_id) for result, _ in moves]
     Result.objects.bulk_update(moved, ["quality_check"], batch_size=500)
     return changed

@@ -8,7 +8,8 @@ import msgspec
 
 from lineage.core.ids import make_id
 from lineage.events.facts import Definition, LostResults
-from lineage.store.bulk import insert, onward, row_of, upsert
+from lineage.store import drafts
+from lineage.store.bulk import insert, onward, row_of
 from lineage.store.documents import DocumentBatch
 from lineage.store.models import Job, Output, Run
 from observe.quality.identity import table_row
@@ -30,12 +31,13 @@ class FailedTaskRow(NamedTuple):
     lost_results: dict[str, Any] | None
 
 
-def add_lost_results(jobs: Mapping[int, datetime]) -> list[tuple[int, datetime]]:
+def add_lost_results(jobs: Mapping[int, datetime], until: datetime) -> list[tuple[int, datetime]]:
     """Stores the inferred results, and returns the check and time of each.
 
     `jobs` maps each job to the earliest time that changed.
     """
-    found = onward(FailedTaskRow, "job_id", list(jobs.items()), where="step = '' AND lost_results IS NOT NULL")
+    where = "step = '' AND lost_results IS NOT NULL AND at <= %s"
+    found = onward(FailedTaskRow, "job_id", list(jobs.items()), where=where, params=[until])
     return [(check, run.at) for runs in found.values() for run in runs for check in _replace_results(run)]
 
 
@@ -84,8 +86,8 @@ def _task_results(run: FailedTaskRow, lost: LostResults, missing: list[Result]) 
     for table, dataset in set(links.values_list("name_id", "dataset_id")):
         key = make_id("check", "task", run.job_id, table)
         check = {"id": key, "name": name, "column": "", "tool": missing[0].quality_check.tool, "job_id": run.job_id}
-        upsert(Check, [check | {"inferred": True, "passes_silently": True}])
-        upsert(CheckTable, [table_row(key, table, dataset)])
+        drafts.merge(Check, [check | {"inferred": True, "passes_silently": True}])
+        drafts.merge(CheckTable, [table_row(key, table, dataset)])
         verdict = {"outcome": lost.outcome, "expected": "", "actual": "", "partition": "", "severity": "error"}
         rows.append(verdict | {"quality_check_id": key, "definition_id": documents.put(Definition(inferred=True))})
     documents.store(run.at)

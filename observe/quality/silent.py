@@ -24,19 +24,19 @@ class CheckRunRow(NamedTuple):
     has_results: bool
 
 
-def add_silent_passes(jobs: Mapping[int, datetime]) -> list[tuple[int, datetime]]:
+def add_silent_passes(jobs: Mapping[int, datetime], until: datetime) -> list[tuple[int, datetime]]:
     """Stores a pass for each later success of an inferred check's task, and returns the check and time of each.
 
     `jobs` maps each job to the earliest time that changed.
     """
     checks = select(CheckIdentityRow, "job_id", jobs, "passes_silently")
-    rows = [row for check in checks for row in _passes(check, jobs[check.job_id])]
+    rows = [row for check in checks for row in _passes(check, jobs[check.job_id], until)]
     insert(Result, rows)
     return [(row["quality_check_id"], row["at"]) for row in rows]
 
 
-def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
-    results = Result.objects.filter(quality_check=check.id)
+def _passes(check: CheckIdentityRow, since: datetime, until: datetime) -> list[dict[str, Any]]:
+    results = Result.objects.filter(quality_check=check.id, at__lte=until)
     first = results.exclude(outcome=Result.Outcome.PASSED).order_by("at", "run_id").first()
     if first is None:
         return []
@@ -53,7 +53,9 @@ def _passes(check: CheckIdentityRow, since: datetime) -> list[dict[str, Any]]:
         same_table = tables & used if tables and run.inputs else run.map_index == map_index
         return bool(succeeded and same_table) and run.id not in reported
 
-    runs = onward(CheckRunRow, "job_id", [(check.job_id, since)], where="step = ''")[check.job_id, since]
+    (runs,) = onward(
+        CheckRunRow, "job_id", [(check.job_id, since)], where="step = '' AND at <= %s", params=[until]
+    ).values()
     return [
         {
             "quality_check_id": check.id,

@@ -14,7 +14,6 @@ from django.utils import timezone
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
 from lineage.store.bulk import exists, latest, row_of, select, update
-from lineage.store.counts import rebuilding
 from lineage.store.models import Dataset, Output
 from lineage.store.work import Queue
 from observe.common.tasks import Lanes, stopping
@@ -64,7 +63,7 @@ def _measure_batch(connection_id: int) -> bool:
     """Measures some due tables. Returns whether there were any, and the warehouse stayed available."""
     usable = Connection.objects.filter(id=connection_id, measure=True)
     connection = usable.exclude(failed_at__gt=timezone.now() - RETRY_AFTER).first()
-    if not connection or connection.spent_today >= budget_of(connection, Purpose.MEASURE) or rebuilding():
+    if not connection or connection.spent_today >= budget_of(connection, Purpose.MEASURE):
         return False
     list_named_tables(connection)
     with closing(Session(connection, Purpose.MEASURE)) as session:

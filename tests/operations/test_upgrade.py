@@ -248,7 +248,7 @@ def test_an_old_database_is_untouched_by_a_refused_restore_or_an_upgrade_that_fa
     assert schema.applied_migrations() == migrations
 
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(rebuild.aliases, "apply", lambda aliases: 1 / 0)
+        patch.setattr(rebuild, "renumber", lambda: 1 / 0)
         startup.upgrade()
     assert schema.applied_migrations() == migrations
     assert startup.upgrade()

@@ -7,6 +7,8 @@ from lineage.store.models.options import LOOSE
 
 STATED = 0  # This is the catalogue of the schemas that dataset events and job events state.
 WAREHOUSE = 1  # This is the catalogue of the schemas that a connection has read.
+# Observations have only partial indexes by dataset. Each of these conditions matches one, and every row meets one.
+OBSERVED = (models.Q(schema_id__isnull=False), models.Q(measured=True), models.Q(profile__isnull=False))
 
 
 class Run(models.Model):

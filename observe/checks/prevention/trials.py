@@ -14,7 +14,6 @@ from django.utils import timezone
 from lineage.core.names import DatasetName
 from lineage.core.pairs import grouped
 from lineage.store.bulk import exists
-from lineage.store.counts import rebuilding
 from lineage.store.work import Lease, Queue
 from observe.checks.models import CheckRule, Trial
 from observe.checks.past import TablePast, past_of
@@ -49,7 +48,7 @@ ORIGIN = Concat(
 
 def trial_lanes() -> Lanes:
     """Each connection has a lane of its own."""
-    if not exists(MeasuredTable) or rebuilding():
+    if not exists(MeasuredTable):
         return {}
     tables = _measured().filter(dataset__in=_due().values("dataset"))
     return {("try", id): partial(_try_batch, id) for id in tables.values_list("connection", flat=True).distinct()}
@@ -74,7 +73,7 @@ def _due() -> QuerySet[Incident]:
 
 def _try_batch(connection_id: int) -> bool:
     own = _measured().filter(connection=connection_id).values("dataset")
-    incidents = [] if rebuilding() else list(_due().filter(dataset__in=own).order_by("-opened_at")[:BATCH])
+    incidents = list(_due().filter(dataset__in=own).order_by("-opened_at")[:BATCH])
     for incident in incidents:
         if not stopping.is_set():
             TRYING.run_one(incident.id, partial(_try_leased, incident))

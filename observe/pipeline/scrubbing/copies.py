@@ -3,27 +3,31 @@
 import html
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import closing
 from typing import Any
 
-from lineage.core.ids import job_id
+from lineage.core.ids import job_id, make_id
 from lineage.ingest.redaction import redact, redact_body, redact_text
-from lineage.ingest.secrets.names import Secrecy
-from lineage.ingest.secrets.values import MASK, is_secret
-from observe.pipeline.scrubbing.events import in_pages
+from lineage.ingest.secrets.hints import may_hold_secrets
+from lineage.ingest.secrets.values import MASK
+from lineage.store.streaming import stream
+from observe.pipeline.scrubbing.secrets import in_pages, removed_words
 
-# A rebuild empties some of these tables, but only after the database's file has been compacted.
+# These tables grow with every run or every day.
+HISTORY = {
+    "lineage.Run": "step error log_url",
+    "quality.Result": "expected actual message partition",
+    "quality.TableDay": "namespace",
+}
 COPIES = {
     "lineage.Rejection": "reason excerpt",
     "lineage.Dataset": "namespace name sort_name description owners tags columns",
     "lineage.Name": "namespace name",
     "lineage.Job": "namespace name sort_name label description owners tags",
     "lineage.Facet": "value",
-    "lineage.Run": "step error log_url",
     "quality.Check": "name label description content expected actual message partition",
-    "quality.Result": "expected actual message partition",
     "quality.BadPartition": "partition",
-    "quality.TableDay": "namespace",
     "quality.DayTotal": "namespace",
     "monitors.Monitor": "name",
     "monitors.Anomaly": "name sentence silent_namespace",
@@ -44,53 +48,69 @@ HTML_TEXT = re.compile(r'(?<=>)[^<>]++(?=<)|(?<=href=")[^"]*+')
 
 
 class Copies:
-    """Redacts copied text. A trace may quote a secret alone, so words that were removed from events are removed too."""
+    """Redacts copied text. A trace may quote a secret alone, so it also removes the words with the hashes `removed`."""
 
-    def __init__(self, apps: Any, removed: set[str]) -> None:
-        self.apps = apps
-        # A password such as "postgres" is also a word with other uses, which must stay.
-        self.removed = {word for word in removed if is_secret(Secrecy.POSSIBLE, word)}
-        for label in ("lineage.Name", "lineage.Job") if self.removed else ():
+    def __init__(self, apps: Any, removed: Collection[int] = ()) -> None:
+        self.apps, self.removed, self.found = apps, set(removed), set[int]()
+        for label in ("lineage.Name", "lineage.Job") if removed else ():
             for namespace, name in apps.get_model(label).objects.values_list("namespace", "name").iterator():
-                self.removed -= set(WORD.findall(f"{redact_text(namespace)} {redact_text(name, 'name')}"))
+                words = WORD.findall(f"{redact_text(namespace)} {redact_text(name, 'name')}")
+                self.removed -= set(map(make_id, words))
 
-    def redact_all(self) -> int:
-        """Returns how many rows changed."""
-        changed = 0
+    def redact_all(self) -> set[int]:
+        """Returns the hashes of the words that it took out."""
+        for label, fields in HISTORY.items():
+            rows = self.apps.get_model(label).objects
+            for field in fields.split():  # Few of the values differ, and most often none of them holds a secret.
+                with closing(stream(rows.order_by().values_list(field).distinct())) as values:
+                    has_secrets = any(self._redact(field, value) != value for (value,) in values)
+                if has_secrets:
+                    self._redact_rows(rows.exclude(**{field: ""}), [field])
+        # A document is known by the hash of its content. The rebuild stores it again under the hash of what is left.
+        self._redact_rows(self.apps.get_model("lineage.Document").objects.all(), ["body"])
+        self.redact_quotes()
+        self._follow_jobs()
+        return self.found
+
+    def redact_quotes(self) -> None:
+        """Redacts the tables that do not grow with every run."""
         for label, fields in COPIES.items():
             model = self.apps.get_model(label)  # An earlier migration's model lacks the fields that came later.
-            changed += self._redact_rows(model.objects.all(), [one for one in fields.split() if hasattr(model, one)])
-        self._follow_jobs()
-        return changed + self._redact_rows(self.apps.get_model("lineage.Event").objects.exclude(error=""), ["error"])
+            self._redact_rows(model.objects.all(), [one for one in fields.split() if hasattr(model, one)])
+        self._redact_rows(self.apps.get_model("lineage.Event").objects.filter(state__gt=0).exclude(error=""), ["error"])
 
-    def documents_hold_secrets(self) -> bool:
-        documents = in_pages(self.apps.get_model("lineage.Document").objects.all())
-        return any(redact(body := json.loads(row.body), "query") != body for row in documents)
-
-    def _redact_rows(self, rows: Any, fields: list[str]) -> int:
-        changed = 0
-        by_person = rows.model.__name__ == "TimelineEntry"
-        for row in in_pages(rows.only(*fields, *["author"] * by_person)):
-            values = {}
-            for field in fields:
-                before = getattr(row, field)
+    def _redact_rows(self, rows: Any, fields: list[str]) -> None:
+        name = rows.model.__name__
+        for key, *values in in_pages(rows, *fields, *["author"] * (name == "TimelineEntry")):
+            changes, by_person = {}, any(values[len(fields) :])
+            for field, before in zip(fields, values, strict=False):
                 # What a person wrote stays as it is, apart from a secret that they pasted from an event.
-                after = before if by_person and row.author else _redact_field(field, before)
-                if (after := _each_text(after, self._without_removed) if self.removed else after) != before:
+                after = self._redact("" if by_person else "document" if name == "Document" else field, before)
+                if after != before:
+                    self.found |= removed_words(json.dumps(before), json.dumps(after))
                     limit = rows.model._meta.get_field(field).max_length
-                    values[field] = after[:limit] if limit else after
-            changed += rows.filter(pk=row.pk).update(**values) if values else 0
-        return changed
+                    changes[field] = after[:limit] if limit else after
+            if changes:
+                rows.filter(pk=key).update(**changes)
+
+    def _redact(self, field: str, value: Any) -> Any:
+        if field == "document":
+            if not (self.removed or may_hold_secrets(value.encode())):
+                return value
+            content = json.loads(value)
+            return value if (redacted := self._redact("query", content)) == content else json.dumps(redacted)
+        value = _redact_field(field, value) if field else value
+        return _each_text(value, self._without_removed) if self.removed else value
 
     def _without_removed(self, text: str) -> str:
-        return WORD.sub(lambda word: MASK if word[0] in self.removed else word[0], text)
+        return WORD.sub(lambda word: MASK if make_id(word[0]) in self.removed else word[0], text)
 
     def _follow_jobs(self) -> None:
         """Redacting a job's name changes its id, so its SLAs and rules move. `renumber` does the same for datasets."""
         for label in ("slas.Sla", "monitors.MonitorRule"):
             rows = self.apps.get_model(label).objects.filter(on="job")
-            for row in in_pages(rows):
-                rows.filter(pk=row.pk).update(subject=job_id(row.subject_namespace, row.subject_name))
+            for key, *name in in_pages(rows, "subject_namespace", "subject_name"):
+                rows.filter(pk=key).update(subject=job_id(*name))
 
 
 def _redact_field(field: str, value: Any) -> Any:

@@ -1,55 +1,67 @@
-"""The step that a migration runs."""
+"""Treats what an earlier release stored as this one would have: without secrets, and with no time in the future.
+
+A migration redacts the text that was copied from events, so that none of it is served. The events themselves take far
+longer to read, so the rebuild rewrites them, and until then a page redacts what it shows of one.
+"""
 
 import logging
-from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+from django.apps import apps as current_apps
 from django.db import OperationalError, connection, transaction
 
+from lineage.store.bulk import upsert
+from lineage.store.models import Event
+from observe.pipeline.models import RemovedWord
 from observe.pipeline.scrubbing.copies import Copies
-from observe.pipeline.scrubbing.events import correct_events, in_pages, redact_events
+from observe.pipeline.scrubbing.secrets import redact_events
+from observe.pipeline.scrubbing.times import correct_times
 
-# A rebuild recognises a failure by its times, so these fields move with the events to keep it in its incident.
-TIMES = {
-    "incidents.Failure": ("started_at", "traced_at", "last_at", "ended_at"),
-    "incidents.Incident": ("opened_at", "resolved_at"),
-    "incidents.TimelineEntry": ("at",),
-}
+PAGE = 500
+LARGEST_COMPACTED = 2**30  # Posts wait while SQLite writes its file anew, and a larger file would take too long.
 
 logger = logging.getLogger(__name__)
 
 
 def scrub(apps: Any, schema_editor: Any) -> None:
-    if not any(apps.get_model("lineage", name).objects.exists() for name in ("Event", "Rejection")):
-        return
-    redacted, removed = redact_events(apps)
-    copies = Copies(apps, removed)
-    # A document is known by the hash of its content, so it cannot be edited. The rebuild stores it again.
-    documents = apps.get_model("lineage.Document").objects
-    if redacted or copies.documents_hold_secrets():
-        redacted += documents.all().delete()[0]
-    redacted += copies.redact_all()
-    if _correct_times(apps) or redacted:
-        apps.get_model("pipeline.HistoryState").objects.update(derivation_version=0)  # This asks for a rebuild.
+    """This is the step that a migration runs."""
+    if any(apps.get_model("lineage", name).objects.exists() for name in ("Event", "Rejection")):
+        if removed := Copies(apps).redact_all():
+            Copies(apps, removed).redact_all()
+        # This asks for a rebuild that begins with the events.
+        apps.get_model("pipeline.HistoryState").objects.update_or_create(id=1, defaults={"derivation_version": 0})
+
+
+def scrub_events(after: int, last: int) -> int:
+    """Rewrites the next page of the events up to `last`. Returns the last id of the page, or 0 if none was left."""
+    ids = list(Event.objects.filter(id__gt=after, id__lte=last).order_by("id").values_list("id", flat=True)[:PAGE])
+    if ids:
+        page = Event.objects.filter(id__range=(ids[0], ids[-1]))
+        scrub_secrets(page)
+        correct_times(page)
+    return ids[-1] if ids else 0
+
+
+def scrub_secrets(events: Any) -> None:
+    upsert(RemovedWord, [{"id": key} for key in redact_events(events)])
+
+
+def finish_scrub() -> None:
+    """Takes the words that were removed from events out of what people and traces have quoted."""
+    if removed := set(RemovedWord.objects.values_list("id", flat=True)):
+        Copies(current_apps, removed).redact_quotes()
+        RemovedWord.objects.all().delete()
     if connection.vendor == "sqlite":
         transaction.on_commit(_compact)
-
-
-def _correct_times(apps: Any) -> int:
-    failures = apps.get_model("incidents.Failure").objects.values_list(*TIMES["incidents.Failure"])
-    wanted: set[datetime] = {at for times in failures.iterator() for at in times}
-    changed, moved = correct_events(apps, wanted)
-    for label, fields in TIMES.items() if moved else ():
-        rows = apps.get_model(label).objects
-        for row in in_pages(rows.only(*fields)):
-            if values := {field: moved[at] for field in fields if (at := getattr(row, field)) in moved}:
-                rows.filter(pk=row.pk).update(**values)
-    return changed
 
 
 def _compact() -> None:
     """SQLite leaves what was overwritten or deleted in free pages and in its log, until the file is written anew."""
     try:
+        path = Path(connection.settings_dict["NAME"])
+        if path.exists() and path.stat().st_size > LARGEST_COMPACTED:
+            raise OperationalError("it is too large to write anew while events arrive")
         with connection.cursor() as cursor:
             cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from lineage.store.counts import rebuilding
+from lineage.store.counts import is_partial
 from observe.common.wording import stamp
 from observe.incidents.outbox.models import Notice
 from observe.incidents.outbox.notices import leave_notice
@@ -36,7 +36,7 @@ def judge(sla: Sla, until: datetime, pending: Sequence[PendingChange] = ()) -> N
     # to raise its revision stores a result.
     with transaction.atomic():
         mine = Sla.objects.filter(id=sla.id, revision=sla.revision)
-        if rebuilding() or not mine.update(revision=F("revision") + 1):
+        if is_partial() or not mine.update(revision=F("revision") + 1):
             return
         PendingChange.objects.filter(id__in=[change.id for change in pending]).delete()
         set_dependencies(sla, dependencies, upstream=False)

@@ -8,6 +8,7 @@ from django.utils.functional import SimpleLazyObject
 
 from observe.operations.health import is_starting
 from observe.operations.models import Heartbeat
+from observe.pipeline.rebuild import progress
 
 
 def worker_warning(request: HttpRequest) -> dict[str, Any]:
@@ -27,6 +28,11 @@ def worker_warning(request: HttpRequest) -> dict[str, Any]:
         )
 
     return {"worker_warning": SimpleLazyObject(warning)}
+
+
+def rebuild_progress(request: HttpRequest) -> dict[str, Any]:
+    """Gives templates `rebuild`, which is None unless one is under way. Its query runs only if it is used."""
+    return {"rebuild": SimpleLazyObject(progress)}
 
 
 def signing_in(request: HttpRequest) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 
 from lineage.events.values import mapping, mappings, string
+from lineage.ingest.redaction import redact, redact_text
 from lineage.store.models import Event, Facet
 
 MOST_CHARACTERS = 100_000  # A page shows at most this much of one value.
@@ -24,6 +25,7 @@ class JsonText:
 
 
 def _json_text(name: str, at: datetime, value: object, event_id: int | None = None) -> JsonText:
+    value = redact(value)  # A rebuild may have yet to redact what an earlier release stored.
     # The encoder yields no empty piece, so this many pieces fill the limit without encoding all of a large value.
     text = "".join(islice(json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(value), MOST_CHARACTERS + 1))
     return JsonText(name, at, text[:MOST_CHARACTERS], len(text) > MOST_CHARACTERS, event_id)
@@ -49,11 +51,14 @@ def run_facets(events: Iterable[Event], sent_id: str) -> list[JsonText]:
         for side, key in (("inputs", "inputFacets"), ("outputs", "outputFacets")):
             holders += [(f" of {string(item.get('name'))}", mapping(item, key)) for item in mappings(content.get(side))]
         for of, facets in holders:
-            newest |= {name + of: _json_text(name + of, event.at, value, event.id) for name, value in facets.items()}
+            newest |= {
+                name + of: _json_text(redact_text(name + of, "name"), event.at, value, event.id)
+                for name, value in facets.items()
+            }
     return [shown for _, shown in sorted(newest.items())]
 
 
 def show_event(event: Event) -> JsonText:
     content = event.content
     label = f"{string(content.get('eventType')) or 'Event'} {string(mapping(content, 'job').get('name'))}"
-    return _json_text(label, event.at, content, event.id)
+    return _json_text(redact_text(label, "name"), event.at, content, event.id)

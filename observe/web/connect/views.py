@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 
 from lineage.core.ids import job_id
 from lineage.events.values import EARLIEST, mapping, string
+from lineage.ingest.redaction import redact_text
 from lineage.ingest.warnings import refusals
 from lineage.store.event_queue import queued
 from lineage.store.models import Event, IngestWarning, Job, Rejection, SetAside
@@ -69,7 +70,7 @@ def _arrivals() -> dict[str, Any]:
     event = Event.objects.filter(own=None).order_by("-id").first()
     content = event.content if event else {}
     job = mapping(content, "job")
-    name = string(job.get("name"))
+    name = redact_text(string(job.get("name")), "name")
     rejection = Rejection.objects.order_by("-id").first()
     return {
         "backlog": measure_backlog(),

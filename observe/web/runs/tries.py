@@ -5,6 +5,7 @@ from django.db.models import Q, QuerySet
 from lineage.core.ids import run_key
 from lineage.events.values import mapping, string
 from lineage.fold.earlier import read_stored
+from lineage.ingest.redaction import redact_text
 from lineage.store.models import Event, Run
 
 MOST_READ = 2000  # Where runs share an id, this many of the latest events are read to find the run of each.
@@ -99,5 +100,6 @@ def stack_trace(run: Run) -> str:
     for event in _latest(events_of(run))[:ERROR_EVENTS]:
         sent = mapping(event.content, "run")
         if string(sent.get("runId")) == run.sent_id and (facet := mapping(sent, "facets", "errorMessage")):
-            return string(facet.get("stackTrace"))
+            # A rebuild may have yet to redact what an earlier release stored.
+            return redact_text(string(facet.get("stackTrace")), "stackTrace")
     return ""
