@@ -39,7 +39,9 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         update(incident, members)
         for other in own[1:]:
             other.failures.filter(former_incident_id=None).update(former_incident_id=other.id)
-        Failure.objects.filter(id__in=[failure.id for failure in members]).update(incident=incident)
+        # An heir has its incident only in memory, so a failure that changed is always written.
+        joining = [one.id for one in members if one.incident_id != incident.id or one.id in changed]
+        Failure.objects.filter(id__in=joining).update(incident=incident)
         for other in own[1:]:
             _merge(other, incident, alerts)
         if alerts:

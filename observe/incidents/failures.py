@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime
-from operator import attrgetter
 from typing import NamedTuple
 
 from django.db.models import F
 
 from lineage.core.ids import make_id
+from lineage.core.pairs import grouped
 from lineage.events.values import LATEST
 from lineage.store.bulk import lock, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Edge, Job, RefreshRequest
@@ -25,6 +25,9 @@ from observe.quality.refresh import CheckHistory
 
 # Whatever writes failures or incidents holds this lock, and takes it last. Folding never takes it.
 LOCK = make_id("lock", "incidents")
+# These failures had not ended for good at a time. A check that went quiet can come back, and its failure then goes on,
+# as it would in a rebuild.
+UNSETTLED = f"(ended_at IS NULL OR ended_at >= %s OR ending = '{Ending.QUIET}')"
 
 
 @row_of(TraceDependency)
@@ -32,6 +35,29 @@ class TraceDependencyRow(NamedTuple):
     failure_id: int
     dataset_id: int
     until: datetime
+
+
+@row_of(Failure)
+class KnownFailureRow(NamedTuple):
+    started_at: datetime
+    id: int
+    subject: int
+    name: str
+    dataset_id: int | None
+    retracted: bool
+    kind: str
+    severity: str
+    partition: str
+    traced_at: datetime
+    last_at: datetime
+    ended_at: datetime | None
+    ending: str
+    ended_by: str
+
+    @property
+    def stretch(self) -> Stretch:
+        times = self.started_at, self.traced_at, self.last_at, self.ended_at
+        return Stretch(self.kind, self.severity, self.partition, *times, self.ending, self.ended_by)
 
 
 @dataclass(slots=True)
@@ -73,18 +99,9 @@ def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSe
 
 def _failing(series: list[VerdictSeries]) -> list[VerdictSeries]:
     """Keeps the series that have a failed verdict, or that were already failing when they begin."""
-    failing = _unsettled("subject", series)
-    return [one for one in series if one.subject in failing or any(verdict.kind for verdict in one.verdicts)]
-
-
-def _unsettled(column: str, series: list[VerdictSeries]) -> set[int]:
-    """Reads one column of the failures that had not ended for good when the oldest of these series begins.
-
-    A check that went quiet can come back. Its failure then goes on, as it would in a rebuild.
-    """
-    unsettled = f"(ended_at IS NULL OR ended_at >= %s OR ending = '{Ending.QUIET}')"
     oldest = min((one.since for one in series), default=None)
-    return select_ids(Failure, column, "subject", [one.subject for one in series], unsettled, oldest)
+    failing = select_ids(Failure, "subject", "subject", [one.subject for one in series], UNSETTLED, oldest)
+    return [one for one in series if one.subject in failing or any(verdict.kind for verdict in one.verdicts)]
 
 
 def track(troubled: list[VerdictSeries]) -> None:
@@ -92,9 +109,10 @@ def track(troubled: list[VerdictSeries]) -> None:
         return
     lock([LOCK])
     note_removed(Removal.Reason.CHECK, [series.subject for series in troubled if series.gone])
-    ids, known = _unsettled("id", troubled), defaultdict(list)
-    for failure in sorted(Failure.objects.defer("answer").in_bulk(ids).values(), key=attrgetter("started_at", "id")):
-        known[failure.subject].append(failure)
+    subjects, oldest = [one.subject for one in troubled], min(one.since for one in troubled)
+    known = grouped(
+        (one.subject, one) for one in sorted(select(KnownFailureRow, "subject", subjects, UNSETTLED, oldest))
+    )
     insert_failures([new for series in troubled for new in _reconcile(series, known[series.subject])])
 
 
@@ -108,31 +126,30 @@ def insert_failures(new: list[Failure]) -> None:
     Failure.objects.bulk_create(new, 500)
 
 
-def _reconcile(series: VerdictSeries, known: list[Failure]) -> list[Failure]:
+def _reconcile(series: VerdictSeries, known: list[KnownFailureRow]) -> list[Failure]:
     """Changes the known failures to agree with the verdicts, and returns the new ones unsaved."""
     known = [one for one in known if (one.ended_at or LATEST) >= series.since or one.ending == Ending.QUIET]
-    before = {
-        failure.id: Stretch(**{field.name: getattr(failure, field.name) for field in fields(Stretch)})
-        for failure in known
-    }
     carried = []
     for failure in (one for one in known if one.started_at < series.since and not one.retracted):
-        last_at = failure.last_at if failure.last_at < series.since else failure.started_at
-        carried.append(replace(before[failure.id], ended_at=None, ending="", ended_by="", last_at=last_at))
-    spare, new = list(known), []
+        stretch = failure.stretch
+        stretch.last_at = failure.last_at if failure.last_at < series.since else failure.started_at
+        stretch.ended_at, stretch.ending, stretch.ended_by = None, "", ""
+        carried.append(stretch)
+    spare, new = grouped((one.partition, one) for one in known), []
+    about = {"name": series.name, "dataset_id": series.dataset_id, "retracted": False}
     for stretch in find_stretches(carried, series.verdicts):
         # A late event can move either end of a failure. The failure keeps its id and its incident.
-        match = next((failure for failure in spare if before[failure.id].overlaps(stretch)), None)
-        values = asdict(stretch) | {"name": series.name, "dataset_id": series.dataset_id, "retracted": False}
+        match = next((failure for failure in spare[stretch.partition] if failure.stretch.overlaps(stretch)), None)
         if match is None:
             key = make_id(Failure.__name__, series.subject, stretch.partition, stretch.started_at)
-            new.append(Failure(id=key, subject=series.subject, live_at=series.live_at, **values))
+            new.append(Failure(id=key, subject=series.subject, live_at=series.live_at, **asdict(stretch), **about))
             continue
-        spare.remove(match)
-        if any(getattr(match, name) != value for name, value in values.items()):
+        spare[stretch.partition].remove(match)
+        if match.stretch != stretch or any(getattr(match, name) != value for name, value in about.items()):
+            values = asdict(stretch) | about
             retrace = any(getattr(match, name) != values[name] for name in ("kind", "traced_at", "dataset_id"))
             make_due([match.id], series.live_at, **values, **({"retrace": True} if retrace else {}))
-    make_due([failure.id for failure in spare if not failure.retracted], series.live_at, retracted=True)
+    make_due([one.id for own in spare.values() for one in own if not one.retracted], series.live_at, retracted=True)
     return new
 
 

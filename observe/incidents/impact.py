@@ -75,11 +75,16 @@ def _assessed(
     return {table.id: table for table in assess(incident, failures, damage, history).tables}
 
 
+def _is_advisory(incident: Incident) -> bool:
+    """Tells whether all that still fails is advisory or, if nothing does, all that has failed."""
+    ongoing = incident.failures.filter(ended_at=None).exclude(id__in=incident.dismissed)
+    sorts = [rows.values("kind", "severity").distinct() for rows in (ongoing, incident.failures)]
+    return all(Failure(**one).is_advisory for one in sorts[0] or sorts[1])
+
+
 def _store(incident: Incident, reached: dict[int, Affected], tables: dict[int, AffectedTable]) -> None:
     is_open = incident.state == Incident.State.OPEN
-    failures = list(incident.failures.only("incident", "kind", "severity", "ended_at"))
-    ongoing = [one for one in failures if one.ended_at is None and one.id not in incident.dismissed]
-    advisory = all(one.is_advisory for one in ongoing or failures)
+    advisory = _is_advisory(incident)
     dropped = select_ids(Dataset, "id", "id", reached, "dropped")
     unmended = set[int]()
     if incident.ending == Ending.RECOVERED and not advisory:

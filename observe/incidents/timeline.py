@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from lineage.events.labels.marks import opening, words
 from lineage.events.values import LATEST
-from lineage.store.bulk import select
+from lineage.store.bulk import row_of, select
 from lineage.store.rows import DatasetNameRow
 from observe.incidents.endings import Ending, ending_sentence
 from observe.incidents.models import Failure, Incident, TimelineEntry
@@ -21,12 +22,19 @@ STARTS = {
 }
 
 
+@row_of(TimelineEntry)
+class EntryRow(NamedTuple):
+    id: int
+    at: datetime
+    kind: str
+    text: str
+
+
 def sync_timeline(incident: Incident, members: list[Failure]) -> None:
     tables = select(DatasetNameRow, "id", {failure.dataset_id or 0 for failure in members})
     wanted = dict.fromkeys(_lines(members, {table.id: table.name for table in tables}))
-    stored = {
-        (entry.at, entry.kind, entry.text): entry.id for entry in incident.entries.filter(author="", kind__in=DERIVED)
-    }
+    entries = select(EntryRow, "incident_id", [incident.id], "author = ''")
+    stored = {(entry.at, entry.kind, entry.text): entry.id for entry in entries if entry.kind in DERIVED}
     if outdated := [key for line, key in stored.items() if line not in wanted]:
         TimelineEntry.objects.filter(id__in=outdated).delete()
     TimelineEntry.objects.bulk_create(
