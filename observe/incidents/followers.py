@@ -70,10 +70,10 @@ def _others(traces: dict[Failure, Trace]) -> list[tuple[Failure, Stance]]:
     tables |= {int(one.dataset.id) for trace in traces.values() for one in trace.candidates[:1] if one.dataset}
     times = [one.traced_at for one in traces]
     first, last = min(times) - ANOMALY_WINDOW, max(times) + ANOMALY_WINDOW
-    span = (first + HORIZON, last + HORIZON)
+    span = (first, last + HORIZON)
     ids = select_ids(TraceDependency, "failure_id", "dataset_id", tables, "until BETWEEN %s AND %s", *span)
-    related = Q(id__in=ids) | Q(key__in={one.key for one in traces} - {None}, traced_at__range=(first, last))
-    rows = Failure.objects.filter(related).exclude(id__in=[one.id for one in traces])
+    related = Q(id__in=ids) | Q(key__in={one.key for one in traces} - {None})
+    rows = Failure.objects.filter(related, traced_at__range=(first, last)).exclude(id__in=[one.id for one in traces])
     return [] if is_sure and not rows.filter(answer__suspects__0__isnull=False).exists() else _read(rows)
 
 

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
@@ -35,6 +36,12 @@ SETTLED = {"due": False, "retrace": False, "live_at": None}
 
 logger = logging.getLogger(__name__)
 _newest_taken = EARLIEST
+
+
+class Traced(NamedTuple):
+    trace: Trace
+    consulted: set[int]  # An event about one of these datasets or jobs can change the trace.
+    until: datetime  # An event from after this time cannot.
 
 
 def review(live_only: bool, share: Share) -> bool:
@@ -84,9 +91,8 @@ def _review(ids: list[int]) -> None:
         for failure in ready:
             failure.label = labels.get(failure.id) or failure.label
             if failure.id in traces:
-                trace, consulted = traces[failure.id]
+                trace, consulted, until = traces[failure.id]
                 failure.answer = msgspec.to_builtins(trace)
-                until = failure.traced_at + HORIZON
                 rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in consulted]
         delete(TraceDependency, "failure_id", [failure.id for failure in ready if failure.id in traces])
         insert(TraceDependency, rows)
@@ -107,9 +113,8 @@ def _labels(failures: list[Failure]) -> dict[int, str]:
     }
 
 
-def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
-    """Returns each failure's trace, and the datasets that it looked at."""
-    traces: dict[int, tuple[Trace, set[int]]] = {}
+def _traces(failures: list[Failure]) -> dict[int, Traced]:
+    traces: dict[int, Traced] = {}
 
     def trace_together(some: list[Failure]) -> None:
         history = History()
@@ -117,14 +122,17 @@ def _traces(failures: list[Failure]) -> dict[int, tuple[Trace, set[int]]]:
         if len(some) > 1:
             load_together(questions.values(), history)
         findings = findings_of(questions)
-        for key in sorted(questions, key=lambda key: bool(findings.get(key))):
-            history.use_findings(findings.get(key, ()))
-            traces[key] = answer(questions[key], history)
+        cutoffs = {key: question.cutoff if question else LATEST for key, question in questions.items()}
+        # Failures with no findings and no cutoff come first, while the conclusions that they share are still there.
+        for failure in sorted(some, key=lambda one: (bool(findings.get(one.id)), LATEST - cutoffs[one.id])):
+            history.use_findings(findings.get(failure.id, ()))
+            until = min(failure.traced_at + HORIZON, cutoffs[failure.id])
+            traces[failure.id] = Traced(*answer(questions[failure.id], history), until)
 
     def leave_untraced(failure: Failure, error: Exception) -> None:
         """The failure still gets an incident and an alert, which matter more than its origin."""
         logger.error("The failure of %s could not be traced", failure.name, exc_info=error)
-        traces[failure.id] = Trace(failure.traced_at), set()
+        traces[failure.id] = Traced(Trace(failure.traced_at), set(), failure.traced_at)
 
     isolate(failures, trace_together, leave_untraced)
     return traces

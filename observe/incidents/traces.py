@@ -1,11 +1,15 @@
 """The one answer to "where did this check's failure begin?", for pages, the API and the command line."""
 
+from bisect import bisect_right
 from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lineage.store.bulk import select
+from lineage.core.pairs import grouped
+from lineage.events.values import LATEST
+from lineage.store.bulk import row_of, select
 from lineage.store.rows import DatasetNameRow
 from observe.incidents.models import Failure
 from observe.incidents.verifications import findings_of
@@ -15,7 +19,16 @@ from observe.tracing.answer import Trace
 from observe.tracing.history import History
 from observe.tracing.questions import FailedResult, Question, ask_of_anomaly, ask_of_job, ask_of_results
 from observe.tracing.rows import ResultRow
+from observe.tracing.state import HORIZON
 from observe.tracing.trace import last_failure, trace_check
+
+LATER_FAILURES = 5
+
+
+@row_of(Failure)
+class FailureStartRow(NamedTuple):
+    subject: int
+    started_at: datetime
 
 
 def check_trace(check: Check, at: datetime | None = None) -> Trace:
@@ -50,10 +63,13 @@ def question_of(failure: Failure, history: History) -> Question | None:
 
 def questions_of(failures: Collection[Failure], history: History) -> dict[int, Question | None]:
     """Gives the question of each failure by its id, and loads the rows for all of them together."""
+    if not failures:
+        return {}
     anomalies = Anomaly.objects.in_bulk([failure.anomaly_id for failure in failures if failure.anomaly_id])
     history.catalog.load_tables([anomaly.dataset_id for anomaly in anomalies.values() if anomaly.dataset_id])
+    cutoffs = _cutoffs(failures)
     results = {
-        failure.id: FailedResult(failure.subject, failure.traced_at, failure.partition)
+        failure.id: FailedResult(failure.subject, failure.traced_at, failure.partition, cutoffs[failure.id])
         for failure in failures
         if failure.kind not in (Failure.Kind.ANOMALY, Failure.Kind.JOB)
     }
@@ -61,12 +77,31 @@ def questions_of(failures: Collection[Failure], history: History) -> dict[int, Q
 
     def ask(failure: Failure) -> Question | None:
         if failure.kind == Failure.Kind.JOB:
-            return ask_of_job(failure.subject, failure.traced_at, history)
+            return ask_of_job(failure.subject, failure.traced_at, history, cutoffs[failure.id])
         if anomaly := anomalies.get(failure.anomaly_id):
             return ask_of_anomaly(anomaly, history)
         return of_results.get(results[failure.id]) if failure.id in results else None
 
     return {failure.id: ask(failure) for failure in failures}
+
+
+def _cutoffs(failures: Collection[Failure]) -> dict[int, datetime]:
+    """Ends the evidence for each failure once its check or job has begun to fail `LATER_FAILURES` more times.
+
+    In a backfill, hundreds of failures are within the horizon of each new event. Without a cutoff, each would need a
+    new trace. The cutoff follows from event times alone, so the order of arrival cannot change it.
+    """
+    first, last = min(one.traced_at for one in failures), max(one.traced_at for one in failures) + HORIZON
+    subjects = {one.subject for one in failures}
+    near = "NOT retracted AND started_at > %s AND started_at < %s"
+    starts = grouped(sorted(set(select(FailureStartRow, "subject", subjects, near, first, last))))
+    cutoffs = {}
+    for failure in failures:
+        own = [] if failure.kind == Failure.Kind.ANOMALY else starts[failure.subject]
+        place = bisect_right(own, failure.traced_at) + LATER_FAILURES - 1
+        is_cut = place < len(own) and own[place] < failure.traced_at + HORIZON
+        cutoffs[failure.id] = own[place] if is_cut else LATEST
+    return cutoffs
 
 
 def failure_at(check_id: int, at: datetime) -> Failure | None:

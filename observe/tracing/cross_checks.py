@@ -139,7 +139,7 @@ def _same(suspicion: Reached, against: Reached, failed: bool) -> bool:
 
 
 def _other_checks(tables: list[int], rivals: dict[int, Reached], read: Reading, walk: Walk) -> list[OtherCheck]:
-    history, until = walk.history, read.end + HORIZON
+    history, until = walk.history, min(read.end + HORIZON, walk.history.cutoff)
     began = min(rival.examined.state.good_at or read.start - HORIZON for rival in rivals.values())
     history.load_checks(tables)
     checks = [(table, check) for table in tables for check in history.checks[table] if check.category in CATCHES]

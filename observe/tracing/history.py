@@ -1,11 +1,14 @@
 """Loads what was known of each table when it was read. It loads in bulk, one level of the graph at a time."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
+from lineage.core.pairs import grouped
 from lineage.events.facts import UNIT_TEST
+from lineage.events.values import LATEST
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
@@ -45,6 +48,7 @@ class History:
         self.failed_tables: set[int] = set()
         self.failed_run: int | None = None
         self.findings: dict[tuple[int, str | None, str], Finding] = {}
+        self.cutoff = LATEST  # Nothing that happened later is evidence.
 
     def load(self, fetch: Callable[[set[K], "History"], Mapping[K, V]], keys: Iterable[K]) -> Mapping[K, V]:
         """Calls `fetch` once, with the keys that it has not yet been asked for. Returns all that it has ever given."""
@@ -62,6 +66,16 @@ class History:
         if (wanted := {finding.key: finding for finding in findings}) != self.findings:
             self.findings = wanted
             self.conclusions.clear()
+
+    def use_cutoff(self, cutoff: datetime) -> None:
+        """A cutoff belongs to one failure too. The loaded rows stay, because their keys say up to when they go."""
+        if cutoff != self.cutoff:
+            self.cutoff = cutoff
+            self.conclusions.clear()
+
+    def until(self, state: TableState) -> datetime:
+        """Checks and measurements up to this time are evidence about the versions that were read."""
+        return min(state.until, self.cutoff)
 
     def load_states(self, tables: Iterable[TableRead]) -> None:
         wanted = {
@@ -164,7 +178,8 @@ def load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, whe
     found: dict[Span, list[R]] = {}
     short, count = set(spans), depth + 2
     while short:
-        rows = latest(row, column, {(key, end) for key, _, end in short}, count, where)
+        read = _latest_overlapping if found else latest
+        rows = read(row, column, {(key, end) for key, _, end in short}, count, where)
         found |= {(key, good_at, end): rows[key, end][::-1] for key, good_at, end in short}
         short = {
             span for span in short if len(found[span]) == count and span[1] and found[span][depth - 1].at > span[1]
@@ -176,3 +191,18 @@ def load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, whe
             }
         count = min(count * 5, LONGEST_WINDOW)
     return found
+
+
+def _latest_overlapping(
+    row: type[R], column: str, keys: Collection[tuple[int, datetime]], count: int, where: str
+) -> dict[tuple[int, datetime], list[R]]:
+    """Gives what `latest` does. The long spans of a backfill end close together, so one read serves many of them."""
+    ends = {key: own for key, own in grouped(keys).items() if len(own) > 1}
+    found = {}
+    for (key, _), rows in latest(row, column, [(key, max(own)) for key, own in ends.items()], 2 * count, where).items():
+        times = [one.at for one in reversed(rows)]
+        for end in ends[key]:
+            later = len(rows) - bisect_right(times, end)
+            if later <= count or len(rows) < 2 * count:
+                found[key, end] = rows[later : later + count]
+    return found | latest(row, column, set(keys) - found.keys(), count, where)

@@ -13,7 +13,7 @@ from lineage.events.datasets import column_key
 from lineage.events.facts import UNIT_TEST, Definition
 from lineage.events.labels.marks import opening, quoted, words
 from lineage.events.producers import producer_named
-from lineage.events.values import EARLIEST
+from lineage.events.values import EARLIEST, LATEST
 from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
 from lineage.store.models import Dependency, Edge, Job, Name
@@ -32,7 +32,7 @@ from observe.tracing.hypotheses import Defect, Hypothesis, Reading, TableRead
 from observe.tracing.inlined import follow_models, inlined_model, model_id, readers_of
 from observe.tracing.rows import CheckRow, ResultRow, Write
 from observe.tracing.starts import check_starts
-from observe.tracing.state import INSTANT
+from observe.tracing.state import HORIZON, INSTANT
 from observe.tracing.steps import Lead
 from observe.tracing.wording import first_line
 
@@ -51,6 +51,12 @@ class Question(NamedTuple):
     anomaly: str = ""  # This is what a monitor saw, which every candidate gives as evidence.
     context: str = ""  # Every candidate gives this as evidence too.
     consulted: tuple[int, ...] = ()  # Events about these further subjects could change the question.
+    cutoff: datetime = LATEST  # Nothing that happened later is evidence, even within the horizon.
+
+    @property
+    def until(self) -> datetime:
+        """Events up to this time can change the answer."""
+        return min(self.read.end + HORIZON, self.cutoff)
 
 
 class FailedResult(NamedTuple):
@@ -59,6 +65,7 @@ class FailedResult(NamedTuple):
     check_id: int
     at: datetime
     partition: str
+    cutoff: datetime = LATEST
 
 
 def ask_of_result(check_id: int, at: datetime, partition: str, history: History) -> Question | None:
@@ -93,8 +100,9 @@ def ask_of_results(wanted: Collection[FailedResult], history: History) -> dict[F
             passes[before[one]],
             definitions,
             list(dict.fromkeys(tables[one.check_id])),
+            one.cutoff,
             history,
-        )
+        )._replace(cutoff=one.cutoff)
         for one, row in failures.items()
     }
 
@@ -105,6 +113,7 @@ def _ask_of_failure(
     passes: list[ResultRow],
     definitions: Mapping[int, Definition],
     tables: list[int],
+    cutoff: datetime,
     history: History,
 ) -> Question:
     check_id, read = check.id, Reading.by_check(failure)
@@ -112,7 +121,7 @@ def _ask_of_failure(
     if definition.kind == UNIT_TEST and failure.outcome == "failed" and tables:
         broken = _broken_model(check, failure, passes, tables[0], history)
         return Question(check_id, read, [], [(None, broken)], tables, check.job_id, bool(passes))
-    replaced = None if passes else edits.of_replaced_check(check, failure, tables, history)
+    replaced = None if passes else edits.of_replaced_check(check, min(failure.at + HORIZON, cutoff), tables, history)
     passes = replaced.passes if replaced else passes
     good = Reading.by_check(passes[0]) if passes else _stand_in_pass(check, definition, failure, tables)
     if passes and finds_gaps(check):
@@ -198,9 +207,9 @@ def _broken_model(
     )
 
 
-def ask_of_job(job_id: int, at: datetime, history: History) -> Question | None:
+def ask_of_job(job_id: int, at: datetime, history: History, cutoff: datetime = LATEST) -> Question | None:
     run = next(iter(runs_of(job_id, at, "step = '' AND state = 'failed'")), None)
-    return run and Question(job_id, *failed_run(job_id, run, history), job_id, has_passed=True)
+    return run and Question(job_id, *failed_run(job_id, run, history), job_id, has_passed=True, cutoff=cutoff)
 
 
 def _stand_in_pass(check: CheckRow, definition: Definition, failure: ResultRow, tables: list[int]) -> Reading | None:

@@ -12,7 +12,6 @@ from observe.tracing.history import History
 from observe.tracing.questions import Question
 from observe.tracing.rows import ResultRow, Write
 from observe.tracing.scoring import Reached
-from observe.tracing.state import HORIZON
 from observe.tracing.walk import Walk
 
 DEPTH = 50
@@ -76,14 +75,13 @@ def _verdicts(question: Question, originals: list[int], history: History) -> dic
     history.load_checks([*question.tables, *originals])
     names = {check.name for key in question.tables for check in history.checks[key] if check.id == question.subject}
     tables = {check.id: key for key in reversed(originals) for check in history.checks[key] if check.name in names}
-    until = question.read.end + HORIZON
-    found = latest(ResultRow, "quality_check_id", [(key, until) for key in tables], 1, VERDICTS)
+    found = latest(ResultRow, "quality_check_id", [(key, question.until) for key in tables], 1, VERDICTS)
     newest_last = sorted((rows[0], key) for (key, _), rows in found.items() if rows)
     return {history.dataset(tables[key]).name: row for row, key in newest_last}
 
 
 def _job_fails_too(question: Question, originals: list[int]) -> bool:
-    keys = [(key, question.read.end + HORIZON) for key in originals if question.subject == question.job_id]
+    keys = [(key, question.until) for key in originals if question.subject == question.job_id]
     attempts = latest(Write, "dataset_id", keys, 1, "(written OR state = 'failed')")
     return any(not write.written for rows in attempts.values() for write in rows)
 

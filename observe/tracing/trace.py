@@ -78,6 +78,7 @@ def rank_origins(question: Question | None, walk: Walk) -> list[tuple[Origin, Ca
     history = walk.history
     history.subject, history.failed_run = question.subject, question.read.run_id
     history.failed_tables = set(question.tables)
+    history.use_cutoff(question.cutoff)
     walk.explore([sought for sought, _ in question.starts])
     shared = shared_tables(question, walk)
     origins = _origins(question, walk, shared)

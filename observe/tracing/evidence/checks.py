@@ -33,7 +33,7 @@ SIDES = {"low": "low", "lost": "low", "high": "high", "extra": "high", "nulls": 
 
 
 def load_results(level: Level, history: History) -> None:
-    spans = (_span(check, state) for sought, state in level.items() for check in bearing_on(sought, history))
+    spans = (_span(check, state, history) for sought, state in level.items() for check in bearing_on(sought, history))
     history.load(results_in, spans)
 
 
@@ -45,11 +45,11 @@ def results_in(spans: set[Span], history: History) -> dict[Span, list[ResultRow]
 
 
 def results_of(check: CheckRow, state: TableState, history: History) -> list[ResultRow]:
-    return history.get(results_in, _span(check, state))
+    return history.get(results_in, _span(check, state, history))
 
 
-def _span(check: CheckRow, state: TableState) -> Span:
-    return check.id, state.window.good.start if state.window.good else None, state.until
+def _span(check: CheckRow, state: TableState, history: History) -> Span:
+    return check.id, state.window.good.start if state.window.good else None, history.until(state)
 
 
 def bearing_on(sought: Hypothesis, history: History) -> list[CheckRow]:

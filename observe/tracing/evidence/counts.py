@@ -35,7 +35,7 @@ class RowCount(NamedTuple):
 
 
 def load_counts(level: Level, history: History) -> None:
-    history.load(_counts, ((state.dataset_id, state.until) for state in level.values()))
+    history.load(_counts, ((state.dataset_id, history.until(state)) for state in level.values()))
 
 
 def _counts(keys: set[tuple[int, datetime]], history: History) -> dict[tuple[int, datetime], list[ObservationRow]]:
@@ -98,7 +98,7 @@ def _row_counts(state: TableState, history: History) -> list[RowCount]:
     if now is None or now.row_count is None:
         return []
     # A monitor judges the growth from each measurement to the next, so all of those since the data was good count.
-    rows = history.get(_counts, (state.dataset_id, state.until))
+    rows = history.get(_counts, (state.dataset_id, history.until(state)))
     since = [row for row in reversed(rows) if earlier[0].at < row.at <= now.at] if earlier else [now]
     compared = [found for row in since if (found := by_monitor(state, history, row.at, "volume"))]
     compared = [found for found in compared if found.unit == "growth"] or compared[-1:]
@@ -190,7 +190,8 @@ def _nulls(sought: Hypothesis, state: TableState, history: History) -> Evidence 
 
 def measurements(state: TableState, history: History) -> tuple[ObservationRow | None, list[ObservationRow]]:
     """Finds the measurement of the last version that was read, and the measurements from when the data was good."""
-    rows, read, good = history.get(_counts, (state.dataset_id, state.until)), state.window.last, state.window.good
+    rows = history.get(_counts, (state.dataset_id, history.until(state)))
+    read, good = state.window.last, state.window.good
     if not rows:
         return None, []
     if state.live or state.write is None:

@@ -52,7 +52,7 @@ def late_run(sought: Hypothesis, state: TableState, history: History) -> Found:
     job, table = opening(history.job(last.job_id)), history.dataset(state.dataset_id).name
     sentence = f"{job} had not written `{table}` for {roughly(reading.start - last.at)} when it was read{usually}."
     later = next((one for one in (*state.log.writes, state.successor) if one and one.at > reading.start), None)
-    if later:
+    if later and later.at <= history.cutoff:
         sentence += f" Its next write came on {stamp(later.at)}, after the read of {stamp(reading.start)}."
     between = (last.at, min(last.at + rhythm.gap, reading.start) if rhythm else reading.start)
     yield Evidence(MISSED_RUN, sought, sentence, doubts=unless(reading.certain), write=last, between=between)

@@ -1,5 +1,6 @@
 """The case against the failed check or job itself, such as an edit to it. This needs no walk."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from lineage.events.facts import Definition
@@ -16,7 +17,6 @@ from observe.tracing.evidence import FAIR, STRONG, WEAK, Detector, Evidence, Kin
 from observe.tracing.evidence.usual import unusual
 from observe.tracing.history import History
 from observe.tracing.rows import CheckRow, ResultRow, RunRow
-from observe.tracing.state import HORIZON
 
 EXPLAINS = Kind("edits.explains", "check_change", STRONG)  # The measured value would have passed before the edit.
 UNCLEAR = Kind("edits.unclear", "check_change", FAIR)
@@ -37,7 +37,7 @@ class Replaced(NamedTuple):
     passes: list[ResultRow]  # These are the passes of the earlier check, newest first.
 
 
-def of_replaced_check(check: CheckRow, failure: ResultRow, tables: list[int], history: History) -> Replaced | None:
+def of_replaced_check(check: CheckRow, until: datetime, tables: list[int], history: History) -> Replaced | None:
     """Finds the check whose place a new one took. An edit renames a check that is named by its arguments."""
     arguments = producer_named(check.tool).arguments_in_name
     if len(tables) != 1 or not (new := arguments(check.name, check.column)):
@@ -51,7 +51,7 @@ def of_replaced_check(check: CheckRow, failure: ResultRow, tables: list[int], hi
     if not alike:
         return None
     began = onward(ResultRow, "quality_check_id", [(check.id, EARLIEST)], 1)[check.id, EARLIEST][0]
-    found = latest(ResultRow, "quality_check_id", [(key, failure.at + HORIZON) for key in alike], 1)
+    found = latest(ResultRow, "quality_check_id", [(key, until) for key in alike], 1)
     ended = [(rows[0], key) for (key, _), rows in found.items() if rows and rows[0].root_id != began.root_id]
     last, key = max((one for one in ended if one[0].at < began.at), default=(None, 0))
     if last is None or last.outcome != "passed" or not (old := arguments(alike[key].name, check.column)):

@@ -25,7 +25,7 @@ REPEATED: Sort = (ROWS, lambda one: one.repeated, added)
 
 
 def load_changes(level: Level, history: History) -> None:
-    history.load(_changes, ((state.dataset_id, state.until) for state in level.values() if _is_source(state)))
+    history.load(_changes, ((state.dataset_id, history.until(state)) for state in level.values() if _is_source(state)))
 
 
 def _changes(keys: set[tuple[int, datetime]], history: History) -> dict[tuple[int, datetime], list[SeenChanges]]:
@@ -38,7 +38,7 @@ def changed_rows(sought: Hypothesis, state: TableState, history: History) -> Fou
     if not (_is_source(state) and (good := state.window.good)):
         return
     earlier, found = list[RowChanges](), []
-    for at, _, changes in reversed(history.get(_changes, (state.dataset_id, state.until))):
+    for at, _, changes in reversed(history.get(_changes, (state.dataset_id, history.until(state)))):
         # A change belongs to the write that came between the two measurements. With no such write, it was unreported.
         write = state.log.current(at)
         write = write if write and write.at > changes.since else None

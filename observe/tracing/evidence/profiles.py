@@ -30,7 +30,7 @@ def load_profiles(level: Level, history: History) -> None:
     history.load(_anomalies, (state.dataset_id for state in level.values()))
     monitors = history.load(_monitors, (state.dataset_id for state in level.values()))
     spans = (
-        (monitors[state.dataset_id][sought.column], state.log.good_at, state.until)
+        (monitors[state.dataset_id][sought.column], state.log.good_at, history.until(state))
         for sought, state in level.items()
         if sought.column in monitors[state.dataset_id]
     )
@@ -40,7 +40,7 @@ def load_profiles(level: Level, history: History) -> None:
 def column_figures(sought: Hypothesis, state: TableState, history: History) -> Found:
     for anomaly in history.get(_anomalies, state.dataset_id):
         if (
-            (at := anomaly.seen_at or anomaly.at) <= state.until
+            (at := anomaly.seen_at or anomaly.at) <= history.until(state)
             and _is_of_new_rows(at, state)
             and _shows(anomaly, sought)
         ):
@@ -49,7 +49,7 @@ def column_figures(sought: Hypothesis, state: TableState, history: History) -> F
     if not (monitor := history.get(_monitors, state.dataset_id).get(sought.column or "")):
         return
     names, side = SHOWN_BY.get(sought.defect, ((), None))
-    rows = history.get(_figures, (monitor, state.log.good_at, state.until))
+    rows = history.get(_figures, (monitor, state.log.good_at, history.until(state)))
     figures = [row for row in rows if row.figure in names and _is_of_new_rows(row.at, state)]
     place = f"`{history.dataset(state.dataset_id).name}.{sought.column}`"
     # The anomaly of this table may be named by another of its columns.

@@ -78,8 +78,8 @@ def better_of(monitored: Comparison | None, plain: Comparison) -> Comparison:
 def load_measurements(level: Level, history: History) -> None:
     """Loads how the monitors of these tables judged the values since the data was good."""
     monitors = history.load(_monitors, (state.dataset_id for state in level.values()))
-    spans = ((one.id, state.log.good_at, state.until) for state in level.values() for one in monitors[state.dataset_id])
-    history.load(_measurements, spans)
+    watched = ((one, state) for state in level.values() for one in monitors[state.dataset_id])
+    history.load(_measurements, ((one.id, state.log.good_at, history.until(state)) for one, state in watched))
 
 
 def monitors_of(state: TableState, history: History) -> list[MonitorRow]:
@@ -87,7 +87,7 @@ def monitors_of(state: TableState, history: History) -> list[MonitorRow]:
 
 
 def measurements_of(monitor: MonitorRow, state: TableState, history: History) -> dict[datetime, MeasurementRow]:
-    return history.get(_measurements, (monitor.id, state.log.good_at, state.until))
+    return history.get(_measurements, (monitor.id, state.log.good_at, history.until(state)))
 
 
 def by_monitor(
