@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from lineage.store.rows import JobNameRow
 from observe.incidents.builds import request_failed_writers
 from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident, Removal, TraceDependency
+from observe.incidents.pruning import after_pruned
 from observe.incidents.removals import note_removed
 from observe.incidents.verdicts import Stretch, Verdict, check_verdicts, find_stretches, job_verdicts
 from observe.monitors.models import Anomaly
@@ -74,8 +75,10 @@ class VerdictSeries:
 
 
 def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
-    series = []
+    series, since = [], after_pruned({check.check_id: check.since for check in histories})
     for check in histories:
+        if check.state and (start := since[check.check_id]) > check.since:
+            check = replace(check, since=start, results=[row for row in check.results if row.at >= start])
         name, table = (check.state.name, check.state.dataset_id) if check.state else ("", None)
         verdicts = check_verdicts(check)
         series.append(VerdictSeries(check.check_id, name, table, check.since, verdicts, check.live_at, not check.state))
@@ -88,11 +91,12 @@ def failing_job_series(requests: Mapping[int, RefreshRequest]) -> list[VerdictSe
     jobs = select(JobNameRow, "id", requests)
     for start in range(0, len(jobs), 100):
         chunk = jobs[start : start + 100]
-        verdicts = job_verdicts({job.id: requests[job.id].since for job in chunk})
-        series = []
-        for job in chunk:
-            request = requests[job.id]
-            series.append(VerdictSeries(job.id, job.name, None, request.since, verdicts[job.id], request.live_at))
+        since = after_pruned({job.id: requests[job.id].since for job in chunk})
+        verdicts = job_verdicts(since)
+        series = [
+            VerdictSeries(job.id, job.name, None, since[job.id], verdicts[job.id], requests[job.id].live_at)
+            for job in chunk
+        ]
         found += _failing(series)
     return found
 

@@ -27,7 +27,7 @@ def key_of(failure: Failure) -> int:
     origin = failure.origin
     if origin is None:
         return make_id("untraced", failure.subject)
-    if failure.kind == Failure.Kind.SLA:
+    if failure.kind == Failure.Kind.SLA or failure.keeps_trace:
         origin = _with_current_dataset(origin)
     if origin.producer:
         return make_id("producer", origin.producer)
@@ -47,7 +47,7 @@ def dataset_key(dataset_id: int) -> int:
 
 
 def _with_current_dataset(origin: Candidate) -> Candidate:
-    """A missed SLA is never traced again, so the dataset that it names may have been given another id since."""
+    """Where a failure is never traced again, the dataset that it names may have been given another id since."""
     if not origin.dataset or not (found := find_dataset(origin.dataset.namespace, origin.dataset.name)):
         return origin
     return replace(origin, dataset=replace(origin.dataset, id=str(found.id)))

@@ -118,6 +118,7 @@ class Failure(models.Model):
     effect_of = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="+", **LOOSE)
     incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="failures")
     former_incident_id = models.BigIntegerField(null=True, help_text="The incident that it was in before a merge.")
+    pruned_before = models.DateTimeField(null=True, help_text="Its evidence from before this time may be gone.")
 
     revision = models.IntegerField(default=0, help_text="Rises with each change, so that a stale review is dropped.")
     due = models.BooleanField(default=True, help_text="The failure changed, and its incident is not yet updated.")
@@ -151,6 +152,11 @@ class Failure(models.Model):
     @property
     def recovered(self) -> bool:
         return self.ended_at is not None and self.ending in ("", Ending.RECOVERED)
+
+    @property
+    def keeps_trace(self) -> bool:
+        """A trace without its evidence would be worse than the stored one, unless that is of another result or run."""
+        return self.pruned_before is not None and self.trace.at == self.traced_at
 
     @property
     def trace(self) -> Trace:

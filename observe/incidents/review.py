@@ -79,22 +79,24 @@ def in_a_burst() -> bool:
 def _review(ids: list[int]) -> None:
     due = list(Failure.objects.filter(id__in=ids, due=True).order_by("started_at", "id"))
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.
-    traces = _traces([failure for failure in due if failure.retrace and not failure.retracted])
-    labels = _labels(due)
+    renewable = [failure for failure in due if not failure.keeps_trace]
+    traces = _traces([failure for failure in renewable if failure.retrace and not failure.retracted])
+    labels = _labels(renewable)
     with transaction.atomic():
         lock([LOCK])
         revisions = {failure.id: failure.revision for failure in due}
         current = list(Failure.objects.filter(id__in=revisions, due=True))
-        ready = [failure for failure in current if failure.id in traces or not failure.retrace or failure.retracted]
+        ready = [one for one in current if one.id in traces or not one.retrace or one.retracted or one.keeps_trace]
         changed = [failure for failure in ready if failure.revision != revisions[failure.id]]
-        rows = []
+        rows, traced = [], []
         for failure in ready:
             failure.label = labels.get(failure.id) or failure.label
-            if failure.id in traces:
+            if failure.id in traces and not failure.keeps_trace:  # A prune may have begun during the trace.
                 trace, consulted, until = traces[failure.id]
                 failure.answer = msgspec.to_builtins(trace)
+                traced.append(failure.id)
                 rows += [{"failure_id": failure.id, "dataset_id": key, "until": until} for key in consulted]
-        delete(TraceDependency, "failure_id", [failure.id for failure in ready if failure.id in traces])
+        delete(TraceDependency, "failure_id", traced)
         insert(TraceDependency, rows)
         ask_for_new(failure for failure in ready if failure.live_at)
         settle(ready)
@@ -145,7 +147,7 @@ def settle(failures: list[Failure]) -> None:
     keys = {failure.key for failure in failures}
     live = {failure.id for failure in failures if failure.live_at}
     followed = agree(failures)
-    mark_edits(failures)
+    mark_edits([failure for failure in failures if not failure.keeps_trace])
     # Jobs come first, then checks and anomalies, and then missed SLAs. Each can take its key from an earlier one.
     moved = []
     for _, group_of_rank in groupby(sorted(failures, key=_precedence), _precedence):

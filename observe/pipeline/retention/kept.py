@@ -4,15 +4,22 @@ from collections.abc import Collection, Hashable, Mapping
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
+from django.db import transaction
+from django.db.models import Q
+
 from lineage.core.ids import make_id
 from lineage.events.values import EARLIEST
 from lineage.fold.fold import Folded
-from lineage.store.bulk import latest, onward, row_of, select, select_ids, select_links
+from lineage.store.bulk import latest, lock, onward, row_of, select, select_ids, select_links
 from lineage.store.models import Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
 from lineage.store.rows import RunIdRow
+from lineage.store.turns import taking_turns
+from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure
-from observe.incidents.traces import question_of
+from observe.incidents.pruning import give_up_evidence, keeps_evidence
+from observe.incidents.traces import questions_of
 from observe.monitors.models import Monitor
+from observe.pipeline.rebuild import complete_since
 from observe.quality.retirement import witnesses
 from observe.quality.rows import BadPartitionRow, CheckStatusRow, ResultKeyRow
 from observe.quality.state import RECENT
@@ -23,6 +30,7 @@ from observe.tracing.trace import answer
 
 K = TypeVar("K", bound=Hashable)
 
+TRACED_TOGETHER = 100
 COMPLETED = "step = '' AND state = 'completed'"
 SIZE_MONITORS = "kind = 'volume' AND job_id IS NULL"
 # Each of these columns of a shared row holds a value that one event gave it.
@@ -122,12 +130,28 @@ def _needed_by_failing_since(checks: list[CheckStatusRow]) -> set[int]:
 
 
 def needed_by_open_incidents() -> set[int]:
-    """Returns every run that the traces of open incidents look at."""
-    needed = set()
-    for failure in Failure.objects.filter(incident__state="open").exclude(kind=Failure.Kind.SLA).defer("answer"):
-        history, times = History(), {failure.started_at, failure.traced_at, failure.last_at, failure.ended_at} - {None}
+    """Marks the failures that will lose their evidence, and returns every run that the traces of the others look at."""
+    if (cutoff := complete_since()) == EARLIEST:  # No prune has found anything to delete.
+        return set()
+    with taking_turns(), transaction.atomic():
+        lock([LOCK])
+        give_up_evidence(cutoff)
+    failures = Failure.objects.filter(Q(pruned_before=None) | keeps_evidence(cutoff)).exclude(kind=Failure.Kind.SLA)
+    ids, needed = list(failures.order_by("started_at", "id").values_list("id", flat=True)), set()
+    for start in range(0, len(ids), TRACED_TOGETHER):
+        needed |= _evidence_of(
+            list(Failure.objects.filter(id__in=ids[start : start + TRACED_TOGETHER]).defer("answer"))
+        )
+    return needed
+
+
+def _evidence_of(failures: list[Failure]) -> set[int]:
+    history, needed = History(), set()
+    for question in questions_of(failures, history).values():
+        answer(question, history)
+    for failure in failures:
+        times = {failure.started_at, failure.traced_at, failure.last_at, failure.ended_at}
         keys = [(failure.subject, at) for at in times if at]
-        answer(question_of(failure, history), history)
         if failure.kind == Failure.Kind.JOB:
             for where in ("step = ''", COMPLETED):
                 needed |= {row.id for rows in latest(RunIdRow, "job_id", keys, DEPTH, where).values() for row in rows}
@@ -135,5 +159,4 @@ def needed_by_open_incidents() -> set[int]:
             for where in ("TRUE", "outcome = 'passed'"):
                 found = latest(ResultKeyRow, "quality_check_id", keys, DEPTH, where)
                 needed |= {row.run_id for rows in found.values() for row in rows}
-        needed |= history.subjects
-    return needed
+    return needed | history.subjects
