@@ -16,7 +16,7 @@ from observe.api.auth import actor, admin
 from observe.api.catalogue import ExposureOut
 from observe.api.environments import InEnvironment, filtered
 from observe.api.lineage import dataset_or_404
-from observe.api.paging import KeyPagination
+from observe.api.paging import DEFAULT_LIMIT, KeyPagination, ListPagination
 from observe.api.params import Id, Moment, Text
 from observe.catalog.exposures.queries import AffectedExposure, affected_by
 from observe.incidents import actions, queries
@@ -94,7 +94,8 @@ class AffectedExposureOut(Schema):
 class IncidentDetail(IncidentOut):
     exposures: list[AffectedExposureOut]
     impact: list[ImpactOut]
-    timeline: list[TimelineEntryOut]
+    timeline: list[TimelineEntryOut] = Field(description=f"The latest {DEFAULT_LIMIT} entries, oldest first.")
+    timeline_count: int = Field(description="How many entries there are. `incidents/{id}/timeline` lists them all.")
 
     @staticmethod
     def resolve_exposures(incident: Incident) -> list[AffectedExposure]:
@@ -105,8 +106,12 @@ class IncidentDetail(IncidentOut):
         return queries.downstream_of(incident).order_by("depth", "dataset__sort_name")
 
     @staticmethod
-    def resolve_timeline(incident: Incident) -> QuerySet[TimelineEntry]:
-        return incident.entries.order_by("at", "id")
+    def resolve_timeline(incident: Incident) -> list[TimelineEntry]:
+        return list(queries.timeline_of(incident).reverse()[:DEFAULT_LIMIT])[::-1]
+
+    @staticmethod
+    def resolve_timeline_count(incident: Incident) -> int:
+        return incident.entries.count()
 
 
 class RepairStepOut(Schema):
@@ -132,6 +137,11 @@ class RepairOut(Schema):
     commands: list[str] = Field(description="The fewest commands that do what is left, in order, for a POSIX shell.")
     checks: list[RepairCheckOut] = Field(description="The checks that have yet to pass again.")
     more_tables: int = Field(description="Affected tables beyond the nearest 1,000, which have no step.")
+
+    @staticmethod
+    def resolve_checks(plan: RepairPlan) -> list[Failure]:
+        """A check has a failure for each of its bad partitions, and is listed once."""
+        return list({failure.subject: failure for failure in plan.checks}.values())
 
 
 class Assignment(Schema):
@@ -180,6 +190,13 @@ def incident(request: HttpRequest, id: Id) -> Incident:
     found = incident_or_404(id)
     prefetch_related_objects([found], FAILURES)
     return found
+
+
+@router.get("incidents/{id}/timeline", response=list[TimelineEntryOut])
+@paginate(ListPagination)
+def timeline(request: HttpRequest, id: Id) -> QuerySet[TimelineEntry]:
+    """Lists every entry of the timeline, oldest first."""
+    return queries.timeline_of(incident_or_404(id))
 
 
 @router.get("incidents/{id}/repair", response=RepairOut)

@@ -41,7 +41,7 @@ class KeyPagination(_Pagination):
 
 
 class ListPagination(_Pagination):
-    """Pages a list that is worked out whole for each page."""
+    """Pages by position, for a list that is worked out whole, or for rows whose order no single key gives."""
 
     class Input(Schema):
         limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
@@ -51,8 +51,9 @@ class ListPagination(_Pagination):
         self, queryset: Any, pagination: Input, request: HttpRequest, **params: Any
     ) -> dict[str, object]:
         end = pagination.after + pagination.limit
-        following = _next_url(request, "after", str(end)) if end < len(queryset) else None
-        return {"items": queryset[pagination.after : end], "next": following}
+        rows = list(queryset[pagination.after : end + 1])
+        following = _next_url(request, "after", str(end)) if len(rows) > pagination.limit else None
+        return {"items": rows[: pagination.limit], "next": following}
 
 
 class TimePagination(_Pagination):

@@ -16,7 +16,7 @@ from lineage.graph.queries import job_and_children
 from lineage.store.bulk import select_links
 from lineage.store.models import Dataset, Edge, Job
 from observe.incidents.endings import Ending
-from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.models import Failure, Impact, Incident, TimelineEntry
 from observe.incidents.titles import WHAT_BROKE
 from observe.quality.models import Check
 from observe.quality.queries import SEVERITY_RANK, TABLE_STATUS
@@ -151,6 +151,11 @@ def failures_of(incident: Incident) -> QuerySet[Failure]:
     """Lists the failures that an incident explains. Those that have not ended come first."""
     failures = incident.failures.filter(retracted=False).select_related("dataset")
     return failures.order_by(F("ended_at").desc(nulls_first=True), "started_at", "name", "id")
+
+
+def timeline_of(incident: Incident) -> QuerySet[TimelineEntry]:
+    """Lists an incident's timeline, oldest first."""
+    return incident.entries.order_by("at", "id")
 
 
 def downstream_of(incident: Incident) -> QuerySet[Impact]:

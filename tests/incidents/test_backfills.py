@@ -87,6 +87,26 @@ def test_repairing_a_partition_traces_only_the_last_failures_again(cost):
     assert Incident.objects.get().ending == "recovered"
 
 
+def test_an_incident_gives_the_end_of_a_long_timeline_and_a_route_pages_all_of_it(api):
+    send(*healthy(flaky_job), *failing(flaky_job, range(60)))
+    client, url = api("admin"), f"/api/v1/incidents/{Incident.objects.get().id}"
+    reply = client.post(f"{url}/comments", {"text": "Looking."}, "application/json").json()
+    first = client.get(f"{url}/timeline").json()
+    last = client.get(first["next"]).json()
+    whole = first["items"] + last["items"]
+    assert (len(first["items"]), last["next"], len(whole), reply["timeline_count"]) == (200, None, 239, 239)
+    assert (whole[0]["kind"], whole[-1]["text"]) == ("opened", "Looking.")
+    assert reply["timeline"] == whole[-200:]
+    assert client.get(f"{url}/timeline", {"after": 2**63 - 1}).json() == {"items": [], "next": None}
+    assert client.get("/api/v1/incidents/1/timeline").status_code == 404
+
+
+def test_a_repair_plan_lists_a_check_once_however_many_of_its_partitions_fail(api):
+    send(*healthy(partition), *failing(partition, range(3)))
+    plan = api("read").get(f"/api/v1/incidents/{Incident.objects.get().id}/repair").json()
+    assert [check["name"] for check in plan["checks"]] == ["id.not_null"]
+
+
 def answers():
     failures = Failure.objects.order_by("started_at", "subject").values_list("started_at", "ended_at", "answer", "key")
     return list(failures), sorted(Incident.objects.exclude(state="merged").values_list("title", "state", "opened_at"))

@@ -111,7 +111,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "reached_exposures": [exposure for exposure, reached in exposures if reached],
         "hold": incident_holds([found], timezone.now()).get(found.id) if found.state == "open" else None,
         "products": products_of(found.impacts.exclude(dataset__dropped=True).values_list("dataset_id", flat=True))[:20],
-        "entries": paginate(request, found.entries.order_by("-at", "-id"), 20, "timeline"),
+        "entries": paginate(request, queries.timeline_of(found).reverse(), 20, "timeline"),
         "people": User.objects.filter(is_active=True).order_by("username"),
         "causes": CAUSES.items(),
         "mutes": forms.MUTE_HOURS,
