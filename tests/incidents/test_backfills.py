@@ -112,7 +112,7 @@ def answers():
     return list(failures), sorted(Incident.objects.exclude(state="merged").values_list("title", "state", "opened_at"))
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_backfill_has_the_same_traces_in_any_order_and_after_a_rebuild(seed):
     # The table beside `sales` is checked late, so its verdict is evidence for the last failures only.
     def beside(day, when, passed):
