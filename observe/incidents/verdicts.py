@@ -65,13 +65,21 @@ class FailureSpanRow(NamedTuple):
 def check_verdicts(history: CheckHistory) -> list[Verdict]:
     """Lists a check's verdicts. Retiring the check, or lowering it to info, ends its failure at that moment."""
     lowering, retirement, verdicts = history.lowering, history.retirement, []
+    retired = history.retired_partitions
     for result in in_order(history.results):
+        if result.partition in retired and result.at > retired[result.partition].retired_at:
+            continue
         if result.outcome == "passed" or not result.will_retry:
             chosen = lowering.earlier_severity if lowering and result.at <= lowering.at else history.severity
             verdicts.append(_check_verdict(result, chosen or result.severity))
     if lowering:
         verdicts.append(Verdict(lowering.at, ending=Ending.LOWERED.value, by=lowering.by, only=Failure.Kind.CHECK))
-        verdicts.sort(key=lambda verdict: verdict.at)
+    verdicts += [
+        Verdict(one.retired_at, partition=one.partition, ending=Ending.RETIRED.value, by=one.retired_by)
+        for one in retired.values()
+        if one.retired_at >= history.since
+    ]
+    verdicts.sort(key=lambda verdict: verdict.at)
     if retirement:
         verdicts = [verdict for verdict in verdicts if verdict.at <= retirement.at]
         verdicts.append(Verdict(retirement.at, ending=Ending(retirement.reason).value, by=retirement.by))

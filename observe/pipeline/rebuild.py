@@ -206,7 +206,7 @@ def _finish() -> None:
         gone = Anomaly.objects.exclude(subject__in=Dataset.objects.values("id"))
         gone.exclude(subject__in=Job.objects.values("id")).delete()
         withdraw_orphans()
-    # A prune keeps the evidence of open incidents only. Without it, a new trace would be worse than the stored one.
+    # A prune keeps no evidence of old resolved incidents. Without it, a new trace would be worse than the stored one.
     traceable = Q() if complete_since() == EARLIEST else Q(incident__state=Incident.State.OPEN)
     Failure.objects.filter(traceable).exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
     Incident.objects.filter(Q(state=Incident.State.OPEN) | Q(stated_origin__isnull=False)).update(impact_stale=True)

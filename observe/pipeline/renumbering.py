@@ -29,7 +29,7 @@ from observe.monitors.models import Anomaly, Feedback, Memory, MonitorRule
 from observe.monitors.pruning import move_memories
 from observe.monitors.series import anomaly_id
 from observe.quality.identity import table_row
-from observe.quality.models import Check, CheckTable, KeptCheckId, Override, Result
+from observe.quality.models import Check, CheckTable, KeptCheckId, Override, PartitionOverride, Result
 from observe.quality.rows import CheckIdentityRow
 from observe.scope.products.models import Member
 from observe.slas.models import Sla
@@ -115,11 +115,25 @@ def _move_checks(names: Moves, partitions: set[int]) -> Moves:
         # An override of the check on one partition, or on an outdated copy, must not apply to the combined check.
         if tables[old.id] & partitions:
             failures.filter(partition="").update(partition=result.partition)
+            _move_to_partition(old, new, result.partition)
         elif not Check.objects.filter(id=new).exists() and not Override.objects.filter(id=new).exists():
             Override.objects.filter(id=old.id).update(id=new)
         failures.update(subject=new)
         _move_results(old, new, result.partition if tables[old.id] & partitions else "", names)
     return moves
+
+
+def _move_to_partition(old: Check, new: int, partition: str) -> None:
+    for override in Override.objects.filter(id=old.id):
+        decided = {name: getattr(override, name) for name in ("severity", "retired_by")}
+        decided["retired_at"] = (override.retired_at or override.changed_at) if override.retired else None
+        upsert(
+            PartitionOverride,
+            [{"id": make_id(new, partition), "quality_check_id": new, "partition": partition} | decided],
+        )
+        if override.severity:
+            Result.objects.filter(quality_check=old).update(severity=override.severity)
+        override.delete()
 
 
 def _move_results(old: Check, new: int, partition: str, names: Moves) -> None:

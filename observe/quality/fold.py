@@ -2,26 +2,32 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from lineage.core.ids import run_key
+from lineage.core.ids import make_id, run_key
 from lineage.core.pairs import earliest
 from lineage.events.facts import ResultFact, RunFact
 from lineage.events.values import EARLIEST, LATEST
 from lineage.fold.fold import Folded
 from lineage.store import drafts
-from lineage.store.bulk import delete, insert, latest, select, select_ids, select_links, update
+from lineage.store.bulk import delete, insert, latest, row_of, select, select_ids, select_links, update
 from lineage.store.refresh_queue import defer_refresh
 from observe.quality.backfills import hold_back_backfills, period_of
 from observe.quality.copies import store_model_tables
 from observe.quality.identity import check_ids, table_row
 from observe.quality.invocations import settle_invocations
 from observe.quality.lost import add_lost_results
-from observe.quality.models import Check, CheckTable, Result
+from observe.quality.models import Check, CheckTable, PartitionOverride, Result
 from observe.quality.rows import ResultKeyRow
 from observe.quality.silent import add_silent_passes
 
 Row = dict[str, Any]
+
+
+@row_of(PartitionOverride)
+class PartitionSeverityRow(NamedTuple):
+    id: int
+    severity: str
 
 
 class ResultBatch:
@@ -39,6 +45,13 @@ class ResultBatch:
         ]
         ids = check_ids(result.identity for _, _, result, _ in results)
         self.rows = [self._row(check, *found) for check, found in zip(ids, results, strict=True)]
+        self._override_severities()
+
+    def _override_severities(self) -> None:
+        partitioned = {make_id(row["quality_check_id"], row["partition"]) for row in self.rows if row["partition"]}
+        if chosen := dict(select(PartitionSeverityRow, "id", partitioned, "severity <> ''")):
+            for row in self.rows:
+                row["severity"] = chosen.get(make_id(row["quality_check_id"], row["partition"]), row["severity"])
 
     def store(self, live_at: datetime | None, until: datetime = LATEST) -> None:
         """Results are inferred for the runs of the batch's jobs up to `until`."""

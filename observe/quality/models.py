@@ -118,6 +118,17 @@ class Override(models.Model):
     changed_at = models.DateTimeField()
 
 
+class PartitionOverride(models.Model):
+    """What a person decided about one partition's check, while an earlier release took it for a check of its own."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A hash of the check's id and the partition.")
+    quality_check = models.ForeignKey(Check, models.DO_NOTHING, db_constraint=False, related_name="partition_overrides")
+    partition = models.TextField()
+    severity = models.TextField(choices=Severity, help_text="If set, it stands in for the severity that is sent.")
+    retired_at = models.DateTimeField(null=True)
+    retired_by = models.TextField()
+
+
 class KeptCheckId(models.Model):
     """The id of a check that an earlier release knew by another identity. Only migrations write these."""
 

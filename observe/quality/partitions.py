@@ -37,6 +37,7 @@ def update_bad_partitions(
     windows: Mapping[tuple[int, datetime], list[VerdictRow]],
     states: Mapping[int, CheckState],
     severities: Mapping[int, str],
+    retired: Mapping[int, Collection[str]],
 ) -> None:
     """Applies each check's verdicts since some time, and gives the check the status of its worst partition."""
     stored = bad_partitions([key for key, _ in windows])
@@ -47,7 +48,7 @@ def update_bad_partitions(
             if result.outcome == "passed":
                 for partition in cleared_by_pass(result.partition, bad):
                     del bad[partition]
-            elif result.partition:
+            elif result.partition and result.partition not in retired[key]:
                 bad[result.partition] = result.at
         cleared += [make_id(key, partition) for partition in stored[key].keys() - bad.keys()]
         changed += [

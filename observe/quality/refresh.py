@@ -18,7 +18,16 @@ from observe.quality.days import DayCounter
 from observe.quality.models import BadPartition, Check, CheckTable
 from observe.quality.partitions import update_bad_partitions
 from observe.quality.retirement import Retirement, retire_checks
-from observe.quality.rows import VERDICTS, CheckIdentityRow, CheckTableRow, OverrideRow, ResultDetailRow, VerdictRow
+from observe.quality.rows import (
+    VERDICTS,
+    CheckIdentityRow,
+    CheckTableRow,
+    OverrideRow,
+    ResultDetailRow,
+    RetiredPartitionRow,
+    VerdictRow,
+    retired_partitions,
+)
 from observe.quality.state import CheckState, derive_states
 from observe.quality.status import refresh_tables
 
@@ -45,6 +54,7 @@ class CheckHistory:
     live_at: datetime | None
     lowering: Lowering | None
     retirement: Retirement | None
+    retired_partitions: Mapping[str, RetiredPartitionRow]
 
 
 def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime) -> Iterator[list[CheckHistory]]:
@@ -59,7 +69,7 @@ def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime)
     entered = select(OverrideRow, "id", subject)
     overrides = {row.id: row.severity for row in entered}
     states = derive_states(checks, tables, overrides)
-    retirements = retire_checks(states)
+    retirements, retired = retire_checks(states), retired_partitions(subject)
     tell_apart(states.values())
     lowerings = {
         row.id: Lowering(row.lowered_at, row.lowered_from, row.lowered_by) for row in entered if row.lowered_at
@@ -78,10 +88,11 @@ def refresh_checks(requests: Mapping[int, RefreshRequest], not_before: datetime)
                 requests[subject[key]].live_at,
                 lowerings.get(key),
                 retirements.get(key),
+                retired[key],
             )
             for (key, at), results in windows.items()
         ]
-        update_bad_partitions(windows, states, overrides)
+        update_bad_partitions(windows, states, overrides, retired)
         for history in histories:
             if history.state:
                 days.count(subject[history.check_id], history.state, history.results)

@@ -12,7 +12,7 @@ from lineage.store.bulk import latest
 from lineage.store.models import Dataset
 from observe.quality.models import Check
 from observe.quality.partitions import bad_partitions, bad_results, cleared_by_pass
-from observe.quality.rows import VERDICTS, ResultDetailRow, in_order, severity_overrides
+from observe.quality.rows import COUNTED, ResultDetailRow, in_order, severity_overrides
 from observe.quality.state import apply_result
 from observe.quality.terms import CheckStatus
 
@@ -54,9 +54,9 @@ def report_checks(dataset: Dataset, check_filter: CheckFilter) -> list[Check]:
     )
     checks = {check.id: check for check in on_table if check_filter.covers(check)}
     since, until = check_filter.since or EARLIEST, check_filter.until or LATEST
-    found = latest(ResultDetailRow, "quality_check_id", [(key, until) for key in checks], 2, VERDICTS)
+    found = latest(ResultDetailRow, "quality_check_id", [(key, until) for key in checks], 2, COUNTED)
     partitioned = [key for key, rows in found.items() if any(row.partition for row in rows)]
-    found |= latest(ResultDetailRow, "quality_check_id", partitioned, PARTITION_RESULTS, VERDICTS)
+    found |= latest(ResultDetailRow, "quality_check_id", partitioned, PARTITION_RESULTS, COUNTED)
     severities, bad = severity_overrides(checks), bad_partitions(checks)
 
     reported = []

@@ -1,14 +1,21 @@
 """The typed rows of checks and results that several modules read in bulk."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
 from lineage.store.bulk import row_of, select
-from observe.quality.models import BadPartition, Check, CheckTable, Override, Result
+from observe.quality.models import BadPartition, Check, CheckTable, Override, PartitionOverride, Result
 
 # The SQL condition for results that are verdicts. A skipped or unknown result changes no status.
 VERDICTS = "outcome IN ('passed', 'failed', 'error')"
+# These verdicts count towards a status. Those on a partition that a person has retired are only history.
+COUNTED = (
+    f"{VERDICTS} AND (partition = '' OR NOT EXISTS (SELECT 1 FROM {PartitionOverride._meta.db_table} o "
+    f"WHERE o.quality_check_id = {Result._meta.db_table}.quality_check_id "
+    f"AND o.partition = {Result._meta.db_table}.partition AND o.retired_at IS NOT NULL))"
+)
 OUTCOME_ORDER = {"unknown": 0, "skipped": 0, "passed": 1, "error": 2, "failed": 3}
 
 
@@ -57,6 +64,21 @@ class ResultKeyRow(NamedTuple):
     quality_check_id: int
     run_id: int
     at: datetime
+
+
+@row_of(PartitionOverride)
+class RetiredPartitionRow(NamedTuple):
+    quality_check_id: int
+    partition: str
+    retired_at: datetime
+    retired_by: str
+
+
+def retired_partitions(check_ids: Collection[int]) -> defaultdict[int, dict[str, RetiredPartitionRow]]:
+    found: defaultdict[int, dict[str, RetiredPartitionRow]] = defaultdict(dict)
+    for row in select(RetiredPartitionRow, "quality_check_id", check_ids, "retired_at IS NOT NULL"):
+        found[row.quality_check_id][row.partition] = row
+    return found
 
 
 @row_of(Check)

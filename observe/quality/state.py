@@ -13,7 +13,7 @@ from lineage.store.bulk import latest, onward, select_links
 from lineage.store.models import Run
 from observe.quality.categories import categorise
 from observe.quality.models import Check
-from observe.quality.rows import OUTCOME_ORDER, VERDICTS, CheckIdentityRow, OutcomeRow, ResultDetailRow, in_order
+from observe.quality.rows import COUNTED, OUTCOME_ORDER, CheckIdentityRow, OutcomeRow, ResultDetailRow, in_order
 from observe.quality.terms import CheckStatus
 
 RECENT = 20
@@ -62,8 +62,8 @@ def derive_states(
 ) -> dict[int, CheckState]:
     """Returns the state of each check that has any result. `severities` are those that people have set."""
     ids = [check.id for check in checks]
-    recent = latest(OutcomeRow, "quality_check_id", ids, RECENT, VERDICTS)
-    newest = latest(ResultDetailRow, "quality_check_id", ids, 2, VERDICTS)
+    recent = latest(OutcomeRow, "quality_check_id", ids, RECENT, COUNTED)
+    newest = latest(ResultDetailRow, "quality_check_id", ids, 2, COUNTED)
     newest |= latest(ResultDetailRow, "quality_check_id", [key for key in ids if not newest[key]])
     last = {key: in_order(rows[::-1])[-1] for key, rows in newest.items() if rows}
     definitions = documents.load(Definition, (row.definition_id for row in last.values()))
@@ -96,6 +96,8 @@ def derive_states(
                 label=check_label(check.tool, name, check.column, definition, result.expected),
             )
             apply_result(states[check.id], result, severities.get(check.id, ""))
+            if not outcomes and OUTCOME_ORDER[result.outcome]:  # Its only verdicts are on retired partitions.
+                states[check.id].status = CheckStatus.RETIRED.value
     _add_failing_since([state for state in states.values() if state.status in ("failed", "error")])
     return states
 

@@ -8,7 +8,7 @@ from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
 from lineage.store.bulk import delete, latest, lock, row_of, save, select, select_links
 from observe.quality.models import CheckTable, TableQuality
-from observe.quality.rows import VERDICTS, CheckStatusRow, VerdictRow, severity_overrides
+from observe.quality.rows import COUNTED, CheckStatusRow, VerdictRow, severity_overrides
 from observe.quality.terms import CheckStatus, table_status, worst
 
 
@@ -62,7 +62,7 @@ def statuses_at(dataset_ids: Collection[int], moment: datetime) -> dict[int, str
         for check in own
         if check.status != CheckStatus.RETIRED or (check.checked_at and check.checked_at >= moment)
     }
-    results = latest(VerdictRow, "quality_check_id", [(key, moment) for key in ids], 1, VERDICTS)
+    results = latest(VerdictRow, "quality_check_id", [(key, moment) for key in ids], 1, COUNTED)
     severities = severity_overrides(ids)
     verdicts = {
         key: table_status(rows[0].outcome, severities.get(key) or rows[0].severity)

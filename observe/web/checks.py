@@ -17,6 +17,7 @@ from observe.incidents.traces import check_trace, failure_at
 from observe.pipeline.changes import checks as overrides
 from observe.quality.models import Check, Override, Result
 from observe.quality.queries import CHECK_STATUS_RANK
+from observe.quality.rows import retired_partitions
 from observe.quality.terms import CheckStatus, Dimension, Severity
 from observe.quality.values import bounds, number
 from observe.scope.environments.queries import in_environment
@@ -71,6 +72,7 @@ def check(request: HttpRequest, id: int) -> HttpResponse:
         "check": found,
         "tables": found.datasets.only("namespace", "name").distinct(),
         "override": Override.objects.filter(id=id).first(),
+        "retired_partitions": sorted(retired_partitions([id])[id]),
         "failure": failure,
         "failed_at": trace.at,
         "origin": origin,

@@ -15,15 +15,17 @@ from django.utils import timezone
 
 from lineage.core.ids import job_id
 from lineage.core.names import name_id
+from lineage.fold import queue
 from lineage.ingest import acceptance, log
 from lineage.ingest.acceptance import accept
-from lineage.store.models import Event, IngestWarning, Rejection
+from lineage.store.models import Dataset, Document, Event, IngestWarning, Job, Rejection, Run
 from observe.alerts.models import Message
 from observe.incidents import actions
 from observe.incidents.backlog import measure_backlog
 from observe.incidents.models import Incident, TimelineEntry
 from observe.operations import backup, startup
 from observe.pipeline import flow
+from observe.pipeline.rebuild import scrubbing
 from observe.pipeline.scrubbing.scrub import scrub
 from observe.slas.models import Sla
 from tests.support.derived import statuses
@@ -97,6 +99,37 @@ def test_secrets_go_from_events_and_from_every_copy_of_them(world):
     assert Sla.objects.get(name="job").subject == job_id(ORACLE.replace(SECRET, "[redacted]"), "load")
     sla = Sla.objects.get(name="orders-sla")
     assert (sla.subject, sla.state) == (name_id(ORACLE.replace(SECRET, "[redacted]"), "stock"), "met")
+
+
+def test_no_secret_is_served_while_the_events_wait_for_their_turn(world, sign_in, api):
+    shared = {"outputs": [dataset("stock", ORACLE)], "run": "still running"}
+    trace = {"message": "failed", "stackTrace": f"Traceback: connect(password='{SECRET}')"}
+    sql = f"SET fs.s3a.secret.key={SECRET}; INSERT INTO stock SELECT 1"
+    with without_redaction():
+        world.send(failure(SECRET), event("copy", 11, "FAIL", errorMessage=trace, **shared | {"run": "failed"}))
+        world.send(event("slow", 12, "START", sql=sql, **shared))
+        log.append([accept(event("waiting", 13, outputs=["waits"], sql=sql))])
+    with transaction.atomic():
+        scrub(apps, None)
+    assert startup.upgrade()
+    log.append([accept(event("slow", 14, outputs=["stock"], run="still running"))])
+    queue.fold_next(flow.fold)
+
+    assert scrubbing()
+    assert SECRET in b"".join(log.stored_texts()).decode()
+    pages = ["/", "/connect", "/incidents", "/jobs", "/datasets"]
+    for model, path in ((Run, "runs"), (Job, "jobs"), (Dataset, "datasets"), (Incident, "incidents")):
+        pages += [f"/{path}/{key}" for key in model.objects.values_list("id", flat=True)]
+    client, reader = sign_in("admin"), api()
+    replies = [client.get(page, follow=True) for page in pages]
+    replies += [reader.get(f"/api/v1/{path}") for path in ("datasets", "incidents", "runs/r", "runs/failed")]
+    assert {reply.status_code for reply in replies} == {200}
+    assert not [reply.request["PATH_INFO"] for reply in replies if SECRET in reply.text]
+    assert any("Traceback: connect" in reply.text for reply in replies)
+    assert not Document.objects.filter(body__contains=SECRET).exists()
+
+    startup.prepare_database("export")
+    assert SECRET not in everything()
 
 
 def test_times_in_the_future_are_corrected_and_incidents_stay(world):

@@ -17,17 +17,22 @@ from django.db import connection
 from django.test import Client
 
 from lineage.events.values import microseconds
+from lineage.fold import queue
+from lineage.ingest import log
+from lineage.ingest.acceptance import accept
 from lineage.store.counts import rebuilding
 from lineage.store.models import Event
 from observe.accounts import links
+from observe.accounts.models import User
 from observe.common.wording import stamp
+from observe.incidents.models import Failure, Incident
 from observe.operations import backup, schema, startup
 from observe.operations.models import SharedKey
 from observe.operations.restore import restore
 from observe.pipeline import flow, rebuild
 from observe.pipeline.models import HistoryState
-from tests.support.chain import days
-from tests.support.events import DATA, at, send
+from tests.support.chain import MART, MIDDLE, check, days, not_null
+from tests.support.events import DATA, NAMESPACE, at, send
 from tests.support.world import ON_CALL, World
 
 FORMAT_1 = DATA / "format-1"
@@ -210,6 +215,26 @@ def test_an_old_database_keeps_every_row_then_rebuilds_once_and_mails_no_old_new
     assert startup.upgrade()
     assert not startup.upgrade()
     assert_work_resumes(resumed)
+
+
+@pytest.mark.slow
+def test_gates_pages_and_new_failures_work_on_the_old_rows_at_every_step(old_database, resumed, monkeypatch):
+    monkeypatch.setattr(queue, "BATCH", 20)
+    assert startup.upgrade()
+    client, browser = Client(headers={"Authorization": f"Bearer {TOKEN}"}), Client()
+    browser.force_login(User.objects.order_by("id").first())
+    known = set(Incident.objects.values_list("id", flat=True))
+    log.append([accept(check(MIDDLE, 5, not_null(success=False), minute=289))])
+    rounds = 0
+    while flow.process() and rebuilding():
+        rounds += 1
+        for name in (MIDDLE, MART):
+            reply = client.get("/api/v1/quality", {"namespace": NAMESPACE, "name": name, "timeout": 0})
+            assert reply.json()["status"] in ("error", "fatal")
+        assert Failure.objects.get(dataset__name=MIDDLE, kind="check").incident.state == "open"
+        for page in ["/", *(f"/incidents/{key}" for key in known if rounds < 3)]:
+            assert "History is being rebuilt" in browser.get(page, follow=True).text
+    assert rounds > 3
 
 
 @pytest.mark.system

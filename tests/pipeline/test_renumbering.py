@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 import pytest
+from django.urls import reverse
 
 from lineage.core import names
 from lineage.events import event as events
@@ -12,8 +13,9 @@ from observe.accounts.models import User
 from observe.alerts.watching import set_watching, watched_datasets
 from observe.incidents.models import Incident
 from observe.monitors.models import Anomaly, Monitor
-from observe.pipeline import rebuild
+from observe.pipeline import flow, rebuild
 from observe.pipeline.changes import monitors as monitor_changes
+from observe.pipeline.changes.checks import set_retired, set_severity
 from observe.pipeline.models import HistoryState
 from observe.pipeline.retention.prune import prune
 from observe.quality.models import Check, Override
@@ -71,13 +73,70 @@ def test_a_respelled_dataset_keeps_its_incident_override_watch_sla_product_and_a
     assert list(Product.objects.get().dataset_names()) == [names.name_id(LAKE, "orders")]
 
 
-def test_a_check_on_one_partition_keeps_its_incident_and_does_not_retire_the_others(world):
+def gate(client, name):
+    return client.get("/api/v1/quality", {"namespace": LAKE, "name": name, "timeout": 0})
+
+
+def test_a_failing_partition_keeps_its_incident_and_its_gate_is_never_open(world, api):
+    world.jump(at(5))
     with earlier_release():
         world.send(check("sales/day=1", 0, False), check("sales/day=2", 1, True))
         before = open_incidents()
-        override(retired=True)
-    upgrade()
+    assert rebuild.rebuild_if_outdated()
+    client, answers = api(), []
+    while flow.process():
+        answers.append(gate(client, "sales").json().get("status"))
+    assert set(answers) == {None, "error"}  # It waits only while the table takes its new id.
     assert (Dataset.objects.get().name, Check.objects.get().status, open_incidents()) == ("sales", "failed", before)
+
+
+def test_a_retired_partition_stays_retired_until_it_is_restored_and_does_not_retire_the_others(world, api, sign_in):
+    world.jump(at(5))
+    with earlier_release():
+        world.send(check("sales/day=2", 0, True), check("sales/day=1", 1, False))
+        set_retired(Check.objects.get(status="failed"), True, "editor")
+        world.tick()
+        closed = Incident.objects.values_list("id", "ending", "ended_by").get()
+    upgrade()
+    world.jump(at(9))
+    world.send(check("sales/day=1", 8, False))
+    client = api()
+    assert (Check.objects.get().status, gate(client, "sales").json()["status"]) == ("passed", "valid")
+    assert Incident.objects.values_list("id", "ending", "ended_by").get() == closed
+
+    world.send(check("sales/day=3", 9, False))
+    assert (gate(client, "sales").json()["status"], len(open_incidents())) == ("error", 1)
+    world.jump(at(12))
+    world.send(check("sales/day=3", 10, True))
+    editor, page = sign_in("editor"), f"/checks/{Check.objects.get().id}/"
+    assert "It is retired on 1 partition, whose results do not count: <code>day=1</code>." in editor.get(page).text
+    editor.post(reverse("check-action", args=[Check.objects.get().id, "restore"]))
+    world.tick()
+    assert (Check.objects.get().partition, gate(client, "sales").json()["status"]) == ("day=1", "error")
+    assert "It is retired" not in editor.get(page).text
+
+
+def test_a_check_whose_only_partition_was_retired_is_retired_until_another_comes(world):
+    world.jump(at(5))
+    with earlier_release():
+        world.send(check("sales/day=1", 1, False))
+        set_retired(Check.objects.get(), True, "editor")
+    upgrade()
+    assert (Check.objects.get().status, open_incidents()) == ("retired", [])
+    world.send(check("sales/day=2", 5, True))
+    assert Check.objects.get().status == "passed"
+
+
+def test_the_severity_of_one_partition_stays_with_that_partition(world):
+    with earlier_release():
+        world.send(check("sales/day=1", 0, False), check("sales/day=2", 1, True))
+        set_severity(Check.objects.get(status="failed"), "warning", "editor")
+        world.tick()
+        before = open_incidents()
+    upgrade()
+    assert (table("sales", LAKE).quality.status, open_incidents()) == ("warning", before)
+    world.send(check("sales/day=3", 2, False))
+    assert table("sales", LAKE).quality.status == "error"
 
 
 def test_an_anomaly_that_was_marked_as_expected_stays_so(world):

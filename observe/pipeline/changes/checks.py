@@ -29,7 +29,10 @@ def set_severity(check: Check, severity: str, by: str) -> None:
 
 
 def set_retired(check: Check, retired: bool, by: str) -> None:
+    """Restoring a check also restores its retired partitions."""
     with _overriding(check, by) as override:
+        if not retired:
+            check.partition_overrides.update(retired_at=None, retired_by="")
         if retired != override.retired:
             override.retired = retired
             override.retired_at, override.retired_by = (timezone.now(), by) if retired else (None, "")

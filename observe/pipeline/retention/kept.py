@@ -4,22 +4,18 @@ from collections.abc import Collection, Hashable, Mapping
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from django.db import transaction
 from django.db.models import Q
 
 from lineage.core.ids import make_id
 from lineage.events.values import EARLIEST
 from lineage.fold.fold import Folded
-from lineage.store.bulk import latest, lock, onward, row_of, select, select_ids, select_links
+from lineage.store.bulk import latest, onward, row_of, select, select_ids, select_links
 from lineage.store.models import Dependency, Edge, Facet, Job, Name, Output, Run, Symlink
 from lineage.store.rows import RunIdRow
-from lineage.store.turns import taking_turns
-from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure
-from observe.incidents.pruning import give_up_evidence, keeps_evidence
+from observe.incidents.pruning import keeps_evidence
 from observe.incidents.traces import questions_of
 from observe.monitors.models import Monitor
-from observe.pipeline.rebuild import complete_since
 from observe.quality.retirement import witnesses
 from observe.quality.rows import BadPartitionRow, CheckStatusRow, ResultKeyRow
 from observe.quality.state import RECENT
@@ -129,13 +125,8 @@ def _needed_by_failing_since(checks: list[CheckStatusRow]) -> set[int]:
     return {row.run_id for rows in (*passes.values(), *firsts.values()) for row in rows}
 
 
-def needed_by_open_incidents() -> set[int]:
-    """Marks the failures that will lose their evidence, and returns every run that the traces of the others look at."""
-    if (cutoff := complete_since()) == EARLIEST:  # No prune has found anything to delete.
-        return set()
-    with taking_turns(), transaction.atomic():
-        lock([LOCK])
-        give_up_evidence(cutoff)
+def needed_by_failures(cutoff: datetime) -> set[int]:
+    """Returns every run that the traces of the failures which keep their evidence look at."""
     failures = Failure.objects.filter(Q(pruned_before=None) | keeps_evidence(cutoff)).exclude(kind=Failure.Kind.SLA)
     ids, needed = list(failures.order_by("started_at", "id").values_list("id", flat=True)), set()
     for start in range(0, len(ids), TRACED_TOGETHER):

@@ -13,6 +13,7 @@ from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
 from lineage.events.event import ParsedEvent
 from lineage.events.overflow import MOST_ADDING
+from lineage.events.values import EARLIEST
 from lineage.fold.earlier import read_stored
 from lineage.fold.fold import Folded, read_alone
 from lineage.fold.merging import hold_merges
@@ -25,13 +26,14 @@ from lineage.store.turns import taking_turns
 from observe.alerts.pruning import forget
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Failure, Incident, Removal
+from observe.incidents.pruning import give_up_evidence
 from observe.incidents.removals import note_removed
 from observe.monitors.columns.readings import needed_anomalies, needed_by_baselines
 from observe.monitors.models import Anomaly, Feedback, Measurement
 from observe.monitors.progress import CHUNK
 from observe.monitors.pruning import remember
 from observe.pipeline.rebuild import complete_since, first_whole_day, record_prune
-from observe.pipeline.retention.kept import needed_by_graph, needed_by_open_incidents, needed_by_status
+from observe.pipeline.retention.kept import needed_by_failures, needed_by_graph, needed_by_status
 from observe.quality.days import TableDayRow, replace_days
 from observe.quality.models import Result, TableDay
 from observe.quality.rows import CheckStatusRow, ResultKeyRow
@@ -64,7 +66,7 @@ def prune(cutoff: datetime, stopped: Callable[[], bool] = lambda: False) -> int:
     """Returns how many events were deleted."""
     if rebuilding() or (forgotten := _teach_monitors(cutoff, stopped)) is None:
         return 0
-    needed, after, pruned = needed_by_open_incidents(), 0, 0
+    needed, after, pruned = _settle_evidence(), 0, 0
     # The log has no index on event time, so it is read in order of id.
     while page := list(Event.objects.filter(id__gt=after).order_by("id").values_list("id", "subject", "at")[:STEP]):
         after = page[-1][0]
@@ -104,6 +106,16 @@ def _teach_monitors(cutoff: datetime, stopped: Callable[[], bool]) -> set[int] |
     with taking_turns():
         record_prune(cutoff)
     return forgotten
+
+
+def _settle_evidence() -> set[int]:
+    """Marks the failures that will lose their evidence, and returns the runs that the others need."""
+    if (since := complete_since()) == EARLIEST:  # No prune has found anything to delete.
+        return set()
+    with taking_turns(), transaction.atomic():
+        lock([LOCK])
+        give_up_evidence(since)
+    return needed_by_failures(since)
 
 
 def _prune_subjects(subjects: set[int], cutoff: datetime, needed: set[int]) -> int:
