@@ -2,12 +2,14 @@
 
 import random
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, islice
 
 from tests.support.events import assertion, checked, dataset, event, parent
 
 PIPELINES, TABLES, LAYER = 20, 500, 100
 EVENTS_A_DAY = PIPELINES * TABLES * 4
+LAYERS, CHECKED = TABLES // LAYER, 70
+EVENTS_AN_HOUR = 2 * (TABLES + CHECKED)
 COLUMNS = {"id": "bigint", "parent_id": "bigint", "amount": "numeric", "status": "text", "day": "date"}
 CHECKS = [("unique", "id"), *(("not_null", column) for column in COLUMNS), ("min", "amount"), ("max", "amount")]
 CHECKS += [("accepted_values", "status"), ("row_count", None)]
@@ -44,6 +46,21 @@ def company_events(days):
             for table in range(TABLES):
                 start = first + timedelta(days=day, hours=2, seconds=20 * table)
                 yield from _table_day(pipeline, table, day, start, day > 0 and table % LAYER == spoiled)
+
+
+def hourly_pipeline(hours):
+    """Yields the events of 500 tables that are written every hour up to now, of which 70 are also checked.
+
+    About every ten hours, one source has nulls for an hour, and so do the checked tables that are built from it.
+    """
+    first = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=hours)
+    for hour in range(hours):
+        spoiled = random.Random(hour).randrange(CHECKED * 10 // LAYERS) if hour else None
+        for table in range(TABLES):
+            events = _table_day(
+                0, table, hour, first + timedelta(hours=hour, seconds=6 * table), table % LAYER == spoiled
+            )
+            yield from islice(events, 4 if table % LAYER < CHECKED // LAYERS else 2)
 
 
 def _table_day(pipeline, table, day, start, spoiled):

@@ -19,9 +19,9 @@ from tests.benchmarks.ingest import QuietInstallation
 SIZES, PROBE, SAMPLES = (100_000, 1_000_000), 20_000, 40
 SAMPLE_QUERIES = {
     "dataset": "SELECT id FROM lineage_dataset",
-    "hub": "SELECT id FROM lineage_dataset WHERE reader_count >= 1000",
+    "hub": "SELECT id FROM lineage_dataset WHERE reader_count = (SELECT max(reader_count) FROM lineage_dataset)",
     "check": "SELECT id FROM quality_check",
-    "failed": "SELECT id FROM quality_check WHERE status = 'failed'",
+    "failed": "SELECT DISTINCT subject FROM incidents_failure WHERE kind = 'check'",
     "job": "SELECT id FROM lineage_job",
     "run": "SELECT last_run_id FROM lineage_job WHERE last_run_id IS NOT NULL",
     "sent": "SELECT sent_id FROM lineage_run WHERE id IN (SELECT last_run_id FROM lineage_job)",

@@ -23,6 +23,7 @@ def main():
         monitor_cost,
         scale,
         warehouses,
+        years,
     )
     from tests.support.services import Postgres
 
@@ -30,7 +31,8 @@ def main():
     listed += [warehouses.warehouse, warehouses.checks, history.history, impact.impact, kafka.kafka, marquez.marquez]
     listed += [artifacts.artifacts]
     parts = {
-        part.__name__: part for part in (*listed, monitor_cost.monitors, features.features, scale.deep, scale.scale)
+        part.__name__: part
+        for part in (*listed, monitor_cost.monitors, features.features, scale.deep, scale.scale, years.years)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
