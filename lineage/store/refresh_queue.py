@@ -10,7 +10,7 @@ from datetime import datetime
 from functools import partial
 
 from django.db import connection, transaction
-from django.db.models import Min, Q
+from django.db.models import Exists, Min, Q, QuerySet
 from django.utils import timezone
 
 from lineage.core.pairs import earliest
@@ -78,6 +78,16 @@ def loading() -> bool:
     return _any("live_at IS NULL")
 
 
+def is_loading() -> Exists:
+    """Gives `loading` as a part of another query. It leaves out deferred requests, which are promoted at once."""
+    return Exists(REFRESHES.rows().filter(live_at=None))
+
+
+def due_requests() -> QuerySet[RefreshRequest]:
+    """Selects the waiting requests, except those that an import holds and no live event is behind."""
+    return REFRESHES.rows().filter(Q(live_at__isnull=False) | Q(held_until=None) | Q(held_until__lte=timezone.now()))
+
+
 def _any(where: str, *params: object) -> bool:
     # A request can move between the two tables during these queries, so the first table is read again at the end.
     deferred = partial(exists, DeferredRefresh, where, *params)
@@ -87,11 +97,11 @@ def _any(where: str, *params: object) -> bool:
 def next_ids(limit: int, newest: bool, share: Share) -> list[int]:
     """Lists requests that no worker holds. Those of live events come first, and with `newest`, only the latest do."""
     with transaction.atomic() if connection.features.has_select_for_update_skip_locked else nullcontext():
-        free = unlocked(share.of(REFRESHES.rows())).values_list("id", flat=True)
+        free = unlocked(share.of(due_requests())).values_list("id", flat=True)
         live = list(free.filter(live_at__isnull=False).order_by("-live_at" if newest else "live_at")[:limit])
         if live or newest:
             return live
-        return list(free.filter(Q(held_until=None) | Q(held_until__lte=timezone.now()))[:limit])
+        return list(free[:limit])
 
 
 def claim(ids: list[int]) -> list[RefreshRequest]:

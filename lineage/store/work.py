@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from lineage.core.ids import make_id
@@ -95,9 +95,11 @@ class Queue(Generic[M]):
         """Selects the rows that wait."""
         return self.without_set_aside(self._all(), self.subject)
 
+    def due(self, field: str) -> QuerySet[M]:
+        """Selects the waiting rows whose time in this field has come, earliest first."""
+        return self.rows().filter(**{f"{field}__lte": timezone.now()}).order_by(field)
+
     def without_set_aside(self, rows: QuerySet[N], subject: str) -> QuerySet[N]:
-        if not exists(SetAside):  # This is the usual case, and asking is quicker than building the subquery.
-            return rows
         resting = self.set_aside().filter(retry_at__gt=timezone.now())
         return rows.exclude(**{f"{subject}__in": resting.values("subject")})
 
@@ -138,10 +140,17 @@ class Queue(Generic[M]):
         save(SetAside, [row | {"attempts": attempts + 1, "retry_at": now + backoff(attempts + 1, self.longest_wait)}])
 
 
+def finished() -> list[QuerySet[SetAside]]:
+    """Selects the set-aside work that has left its queue in another way, as when its incident was deleted."""
+    return [
+        queue.set_aside().exclude(Exists(queue._all().filter(**{queue.subject: OuterRef("subject")})))
+        for queue in _queues
+    ]
+
+
 def forget_finished() -> None:
-    """Stops showing set-aside work that has left its queue in another way, as when its incident was deleted."""
-    for queue in _queues if exists(SetAside) else ():
-        queue.set_aside().exclude(subject__in=queue._all().values(queue.subject)).delete()
+    for rows in finished():
+        rows.delete()
 
 
 class Lease:

@@ -43,8 +43,12 @@ def send_invitation(secret: str) -> None:
         _attempt(link, secret)
 
 
+def due_links() -> QuerySet[SignInLink]:
+    return links.usable().filter(mail_due_at__lte=timezone.now()).order_by("mail_due_at")
+
+
 def send_due() -> None:
-    for link in links.usable().filter(mail_due_at__lte=timezone.now()).order_by("mail_due_at"):
+    for link in due_links():
         _attempt(link, links.new_secret())
 
 

@@ -105,7 +105,7 @@ class SignInLink(models.Model):
 
     mail_digest = models.CharField(max_length=64, default="", help_text="Of the secret in its latest email.")
     mail_attempts = models.IntegerField(default=0)
-    mail_due_at = models.DateTimeField(null=True, help_text="Also the end of a sender's lease.")
+    mail_due_at = models.DateTimeField(null=True, db_index=True, help_text="Also the end of a sender's lease.")
     mail_error = models.TextField(default="")
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, Max, Min, Q
+from django.db.models import Count, Max, Min, Q, QuerySet
 from django.utils import timezone
 
 from lineage.core.pairs import grouped
@@ -36,10 +36,15 @@ BATCH = 5000
 ALERTS = Queue("alert", Notice, "Writing the alert about", about=(Incident, Sla), subject="subject")
 
 
+def due_notices() -> QuerySet[Notice]:
+    """A silent ending is not due during an import. See `_settled_notices`."""
+    return ALERTS.due("due_at").filter(~Q(topic=Topic.ENDED_SILENTLY) | ~refresh_queue.is_loading())
+
+
 def compose() -> None:
     now = timezone.now()
     # The datasets are gone until a rebuild ends, so routes would not match.
-    if not ALERTS.waiting("due_at <= %s", now) or rebuilding() or _burst_is_growing(now):
+    if rebuilding() or _burst_is_growing(now):
         return
     _release_holds(now)
     settled = _settled_notices(now)

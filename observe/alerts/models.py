@@ -133,6 +133,9 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["state", "id"], name="message_state"),
             models.Index(fields=["thread"], condition=models.Q(state="waiting"), name="message_thread"),
+            models.Index(
+                fields=["next_attempt_at"], condition=models.Q(next_attempt_at__isnull=False), name="message_due"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -81,7 +81,7 @@ def _begin_attempts(busy: list[Attempt]) -> list[Attempt]:
                 begun.append(Attempt(message, lease))
             taken.append(message)
 
-    while SENDING.waiting() and (messages := _next_due(taken)):
+    while messages := _next_due(taken):
         audience = Audience()
         for message in messages:
             SENDING.run_one(message.id, partial(begin, message, audience))
@@ -90,13 +90,14 @@ def _begin_attempts(busy: list[Attempt]) -> list[Attempt]:
     return begun
 
 
-def _next_due(busy: list[Message]) -> list[Message]:
-    now, waiting = timezone.now(), Message.objects.filter(state=State.WAITING)
+def due_messages() -> QuerySet[Message]:
     # A recovery must not overtake the alert that it ends.
-    due = waiting.filter(~Exists(waiting.filter(thread=OuterRef("thread"), id__lt=OuterRef("id"))))
-    due = SENDING.without_set_aside(due, "id")
-    due = due.filter(next_attempt_at__lte=now).exclude(destination__paused_until__gt=now)
-    due = due.exclude(destination__in=[message.destination_id for message in busy])
+    earlier = Message.objects.filter(state=State.WAITING, thread=OuterRef("thread"), id__lt=OuterRef("id"))
+    return SENDING.due("next_attempt_at").filter(~Exists(earlier)).exclude(destination__paused_until__gt=timezone.now())
+
+
+def _next_due(busy: list[Message]) -> list[Message]:
+    due = due_messages().order_by().exclude(destination__in=[message.destination_id for message in busy])
     firsts = due.values("destination").annotate(first=Min("id"), since=Min("next_attempt_at")).order_by("since")
     ids = [row["first"] for row in firsts[: THREADS - len(busy)]]
     return list(due.filter(id__in=ids).select_related("destination"))

@@ -78,19 +78,20 @@ def _last_writes(dataset_ids: Collection[int]) -> dict[int, datetime]:
 
 def checking_lanes() -> Lanes:
     """The checks of each namespace run in a lane of their own."""
-    if not CHECKING.waiting("due_at <= %s", timezone.now()) or rebuilding():
+    if rebuilding():
         return {}
-    spellings = grouped((namespace_id(one), one) for one in _due().values_list("namespace", flat=True).distinct())
+    namespaces = due_checks().order_by().values_list("namespace", flat=True).distinct()
+    spellings = grouped((namespace_id(one), one) for one in namespaces)
     return {("check", key): partial(_check_batch, own) for key, own in spellings.items()}
 
 
-def _due() -> QuerySet[CheckRule]:
-    return CHECKING.rows().filter(due_at__lte=timezone.now()).exclude(leased_until__gt=timezone.now())
+def due_checks() -> QuerySet[CheckRule]:
+    return CHECKING.due("due_at").exclude(leased_until__gt=timezone.now())
 
 
 def _check_batch(namespaces: list[str]) -> bool:
     """Runs every check of some tables on which one is due. Those that a gate may wait for come first."""
-    due = _due().filter(namespace__in=namespaces).order_by("due_at", "id").values_list("name_id", flat=True)
+    due = due_checks().filter(namespace__in=namespaces).order_by("due_at", "id").values_list("name_id", flat=True)
     if rebuilding() or not (due := due.filter(asked__gt=F("answered")) or due):
         return False
     rules = CheckRule.objects.filter(name_id__in=list(dict.fromkeys(due))[:BATCH])

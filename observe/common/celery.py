@@ -26,7 +26,7 @@ app.conf.update(
     worker_prefetch_multiplier=0,
     worker_cancel_long_running_tasks_on_connection_loss=True,  # It changes nothing, but Celery warns if unset.
     worker_enable_remote_control=False,
-    beat_scheduler="celery.beat:Scheduler",
+    beat_scheduler="observe.operations.beat:Scheduler",
 )
 # Otherwise threads other than this one would connect to Celery's default broker.
 app.set_default()

@@ -42,16 +42,20 @@ VERIFYING = Queue("verify", Verification, "Verifying", (Failure,), "due_at IS NO
 
 def verifying_lanes() -> Lanes:
     """Failures share a lane if their traces pass through the same warehouses, so a slow one holds up only its own."""
-    if not VERIFYING.waiting("due_at <= %s", timezone.now()) or rebuilding():
+    if rebuilding():
         return {}
     VERIFYING.run(_due().filter(lane=None).values_list("pk", flat=True)[:SORTED_AT_ONCE], _assign_lanes)
     lanes = _due().exclude(lane=None).order_by().values_list("lane", flat=True).distinct()
     return {("verify", lane): partial(_verify_batch, lane) for lane in lanes}
 
 
+def due_verifications() -> QuerySet[Verification]:
+    return VERIFYING.due("due_at")
+
+
 def _due() -> QuerySet[Verification]:
     """Requests from people come first. Then come the newest failures, since their alerts have yet to go out."""
-    return VERIFYING.rows().filter(due_at__lte=timezone.now()).order_by("-asked_by", "-asked_at", "pk")
+    return due_verifications().order_by("-asked_by", "-asked_at", "pk")
 
 
 def _assign_lanes(failure_ids: list[int]) -> None:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from lineage.store import event_queue, refresh_queue
@@ -18,14 +19,19 @@ def folded_until() -> datetime:
     return event_queue.oldest_live_at() or now
 
 
+def due_monitors(now: datetime) -> QuerySet[Monitor]:
+    return refresh_queue.REFRESHES.without_set_aside(Monitor.objects.filter(due_at__lte=now), "subject").order_by(
+        "due_at"
+    )
+
+
 def request_due() -> bool:
     """Requests a refresh of the monitors that are due, and returns whether there were any."""
     # Nothing is overdue during an import, which may still bring the missing write.
     if not exists(Monitor, "due_at <= %s", timezone.now()) or refresh_queue.loading():
         return False
     now = folded_until()
-    due = refresh_queue.REFRESHES.without_set_aside(Monitor.objects.filter(due_at__lte=now), "subject")
-    subjects = set(due.order_by("due_at").values_list("subject", flat=True)[:BATCH])
+    subjects = set(due_monitors(now).values_list("subject", flat=True)[:BATCH])
     with transaction.atomic():
         refresh_queue.request_refresh(dict.fromkeys(subjects, now), live_at=now)
     return bool(subjects)

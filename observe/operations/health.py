@@ -7,9 +7,11 @@ from django.db.models import Count, Min
 from django.utils import timezone
 
 from lineage.store.bulk import save
+from lineage.store.polling import having_work
 from observe.alerts.models import Message
 from observe.incidents.backlog import backlog_position, measure_backlog
 from observe.operations.models import Heartbeat
+from observe.pipeline.tasks import due_steps
 
 FIRST_BEAT_WITHIN = timedelta(seconds=30)  # A worker that starts with the server has this long to load and to beat.
 
@@ -52,6 +54,7 @@ def _age(moment: datetime | None) -> float:
 
 def record_beat() -> None:
     """Records a heartbeat, and whether processing has moved on. A worker can take tasks while processing is stuck."""
-    now, position, last = timezone.now(), backlog_position(), Heartbeat.objects.first()
-    still = last and last.is_recent and position and last.position == position
+    now, position = timezone.now(), backlog_position() if having_work({"sweep": due_steps}) else ""
+    last = Heartbeat.objects.first() if position else None
+    still = last and last.is_recent and last.position == position
     save(Heartbeat, [{"id": 1, "at": now, "position": position, "moved_at": last.moved_at if last and still else now}])

@@ -6,16 +6,20 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from lineage.store.counts import rebuilding
-from lineage.store.models import RefreshRequest
+from lineage.store.counts import REBUILD, rebuilding
+from lineage.store.models import DeferredRefresh, Event, LogCount, RefreshRequest
+from lineage.store.refresh_queue import due_requests, is_loading
 from observe.common.celery import app
 from observe.common.tasks import one_at_a_time, stopping
-from observe.incidents.backlog import pending
+from observe.incidents.backlog import IMPACTS, REVIEWS, pending
+from observe.monitors.clock import due_monitors
 from observe.pipeline import flow
 from observe.pipeline.retention.prune import prune
 
@@ -27,6 +31,21 @@ LARGE_BACKLOG = 200
 MOST_SUBJECTS = 20  # Workers apply a change to more datasets and jobs than this.
 _wanted = threading.Event()
 _senders: list[Callable[[], object]] = []
+
+
+def due_steps() -> list[QuerySet[Any]]:
+    """Selects what each step of `flow.process` can take now. Monitors and imported failures wait for an import."""
+    # SQLite uses a partial index only where the query repeats its condition to the letter.
+    events = Event.objects.filter(state__in=[Event.State.LIVE, Event.State.REPLAY]).extra(where=["state > 0"])
+    return [
+        LogCount.objects.filter(id=REBUILD),
+        events.order_by("state", "id"),
+        DeferredRefresh.objects.order_by("id"),
+        due_requests(),
+        due_monitors(timezone.now()).filter(~is_loading()),
+        REVIEWS.rows().filter(Q(live_at__isnull=False) | ~is_loading()).order_by("id"),
+        IMPACTS.rows().order_by("id"),
+    ]
 
 
 @app.task

@@ -1,7 +1,10 @@
 """Gives each table that a connection should measure a `MeasuredTable` row."""
 
+from collections.abc import Collection
 from datetime import timedelta
+from typing import Any
 
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from lineage.core.ids import make_id
@@ -22,13 +25,41 @@ SEARCH_EVERY = timedelta(days=1)
 
 def list_named_tables(connection: Connection) -> None:
     """Adds the tables that events name, and those that the connection lists by their whole name."""
-    names = Name.objects.filter(namespace_id=connection.namespace_id).exclude(source=UNSEEN)
-    new = names.exclude(dataset__in=connection.measured.values("dataset")).order_by(*Name.PREFERENCE).reverse()
-    tables = dict(new.values_list("dataset", "name"))
-    for listed in (table.name for table in listed_tables(connection) if not set(table.name) & WILDCARDS):
-        if not names.filter(id=(key := name_id(connection.namespace, listed))).exists():
-            tables |= {} if connection.measured.filter(dataset=key).exists() else {key: listed}
+    tables = dict(_new_names(connection).order_by(*Name.PREFERENCE).reverse().values_list("dataset", "name"))
+    if listed := _whole_names(connection):
+        tables |= {key: listed[key] for key in listed.keys() - set(_known(connection, listed))}
     _add(connection, tables)
+
+
+def due_listings(connection: Connection) -> list[QuerySet[Any]]:
+    """Selects a row if `list_named_tables` would add a table, or if the catalogue is to be searched."""
+    own = Connection.objects.filter(id=connection.id)
+    if is_search_due(connection):
+        return [own]
+    if not (listed := _whole_names(connection)):
+        return [_new_names(connection)]
+    # If every listed name is known, there are as many known ids as names.
+    last = _known(connection, listed)[len(listed) - 1 : len(listed)]
+    return [_new_names(connection), own.alias(last=Subquery(last)).filter(last=None)]
+
+
+def _names(connection: Connection) -> QuerySet[Name]:
+    return Name.objects.filter(namespace_id=connection.namespace_id).exclude(source=UNSEEN)
+
+
+def _new_names(connection: Connection) -> QuerySet[Name]:
+    return _names(connection).exclude(Exists(connection.measured.filter(dataset=OuterRef("dataset"))))
+
+
+def _whole_names(connection: Connection) -> dict[int, str]:
+    names = (table.name for table in listed_tables(connection) if not set(table.name) & WILDCARDS)
+    return {name_id(connection.namespace, name): name for name in names}
+
+
+def _known(connection: Connection, ids: Collection[int]) -> QuerySet[Name, int]:
+    """Selects those of these names' ids that an event has named, or that have a row already."""
+    measured = connection.measured.filter(dataset__in=list(ids)).values_list("dataset")
+    return _names(connection).filter(id__in=list(ids)).values_list("id", flat=True).union(measured)
 
 
 def is_search_due(connection: Connection) -> bool:
@@ -46,7 +77,7 @@ def search_catalogue(session: Session) -> None:
             raise
         except NoAnswerError:
             continue  # The connection's page shows the query that failed.
-    named = Name.objects.filter(namespace_id=connection.namespace_id).exclude(source=UNSEEN)
+    named = _names(connection)
     spellings = [
         name.translate(QUOTES) for rows in (named, connection.measured) for name in rows.values_list("name", flat=True)
     ]

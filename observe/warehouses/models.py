@@ -86,6 +86,9 @@ class MeasuredTable(models.Model):
 
     new_version: "TableVersion | None" = None  # This is saved together with the measurement that describes it.
 
+    class Meta:
+        indexes = [models.Index(fields=["dataset"], name="measured_dataset")]
+
     def __str__(self) -> str:
         return self.name
 

@@ -13,15 +13,16 @@ from django.utils import timezone
 
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
-from lineage.store.bulk import exists, latest, row_of, select, update
+from lineage.store.bulk import latest, row_of, select, update
 from lineage.store.counts import rebuilding
 from lineage.store.models import Dataset, Output
+from lineage.store.polling import having_work
 from lineage.store.work import Queue
 from observe.common.tasks import Lanes, stopping
 from observe.warehouses.days.reading import Reader
 from observe.warehouses.errors import NoAnswerError, UnavailableError
 from observe.warehouses.finder import find_tables
-from observe.warehouses.listing import is_search_due, list_named_tables, search_catalogue
+from observe.warehouses.listing import due_listings, is_search_due, list_named_tables, search_catalogue
 from observe.warehouses.measuring import SETTLING, day_events, measure
 from observe.warehouses.models import Connection, MeasuredTable, Purpose, Query
 from observe.warehouses.session import LONGEST_RETRY, TURN_SECONDS, Session, budget_of
@@ -54,17 +55,31 @@ class AttemptRow(NamedTuple):
     written: bool
 
 
+def measuring_connections() -> QuerySet[Connection]:
+    return Connection.objects.filter(measure=True).exclude(failed_at__gt=timezone.now() - RETRY_AFTER)
+
+
 def measuring_lanes() -> Lanes:
-    """Each connection is measured in a lane of its own."""
-    ids = Connection.objects.filter(measure=True).values_list("id", flat=True) if exists(Connection) else []
-    return {("measure", id): partial(_measure_batch, id) for id in ids}
+    """Each connection with work is measured in a lane of its own.
+
+    Finding those compares each table with its last write. That is left to a worker, so that it cannot hold up beat.
+    """
+    work = {("measure", one.id): partial(_work_of, one) for one in measuring_connections() if _has_budget(one)}
+    return {lane: partial(_measure_batch, lane[1]) for lane in having_work(work)}
+
+
+def _work_of(connection: Connection) -> list[QuerySet[Any]]:
+    return [*due_listings(connection), _due(connection).order_by()]
+
+
+def _has_budget(connection: Connection) -> bool:
+    return connection.spent_today < budget_of(connection, Purpose.MEASURE)
 
 
 def _measure_batch(connection_id: int) -> bool:
     """Measures some due tables. Returns whether there were any, and the warehouse stayed available."""
-    usable = Connection.objects.filter(id=connection_id, measure=True)
-    connection = usable.exclude(failed_at__gt=timezone.now() - RETRY_AFTER).first()
-    if not connection or connection.spent_today >= budget_of(connection, Purpose.MEASURE) or rebuilding():
+    connection = measuring_connections().filter(id=connection_id).first()
+    if not connection or not _has_budget(connection) or rebuilding():
         return False
     list_named_tables(connection)
     with closing(Session(connection, Purpose.MEASURE)) as session:

@@ -4,15 +4,14 @@ from importlib import import_module
 
 from django.apps import apps
 
-from observe.alerts.compose import compose
 from observe.incidents.outbox.models import Notice
 from observe.pipeline.changes.maintenance import end_now
 from observe.scope.maintenance.models import Window
 from tests.support.events import at
-from tests.support.world import check
+from tests.support.world import check, is_due
 
 
-def test_with_alerts_open_withheld_and_held_an_idle_round_is_one_query(world, django_assert_num_queries):
+def test_with_alerts_open_withheld_and_held_no_alert_is_due(world):
     window = {"name": "work", "datasets": ["held"], "start": at().isoformat(), "duration": "2h"}
     world.apply(environments=[{"name": "dev", "datasets": ["copy"]}], maintenance=[window])
     world.send(*(check(name, 0, False) for name in ("orders", "copy", "held")))
@@ -20,8 +19,7 @@ def test_with_alerts_open_withheld_and_held_an_idle_round_is_one_query(world, dj
     assert world.labels() == ["Error"]
 
     world.jump(at(60))
-    with django_assert_num_queries(1):
-        compose()
+    assert not is_due("write-alerts")
 
     end_now(Window.objects.get().id)
     world.wait(30)

@@ -253,7 +253,7 @@ def test_a_worker_of_one_queue_does_only_its_own_work(cluster, postgres):
     wait_for(lambda: app.get("incidents")["items"], "the incident")
     with psycopg.connect(app.env["DATABASE_URL"], autocommit=True) as database:
         waiting = "SELECT due_at IS NOT NULL FROM incidents_verification"
-        time.sleep(2)  # Beat asks for verification each second.
+        time.sleep(2)  # Beat asks each second for a verification that is due.
         assert database.execute(waiting).fetchall() == [(True,)]
         app.start("worker", "--queue", "warehouse")
         wait_for(lambda: database.execute(waiting).fetchall() == [(False,)], "the verification")

@@ -1,4 +1,4 @@
-"""The product on a frozen clock, with each of beat's tasks called in turn and a real SMTP socket."""
+"""The product on a frozen clock, with each of beat's tasks called in turn if it is due, and a real SMTP socket."""
 
 import json
 import uuid
@@ -10,6 +10,7 @@ from django.db.models import F, Min
 from django.utils import timezone
 
 from lineage.store.bulk import exists
+from lineage.store.polling import having_work
 from observe.alerts.compose import compose
 from observe.alerts.sender import send_waiting
 from observe.checks.models import CheckRule
@@ -20,6 +21,7 @@ from observe.incidents.outbox.models import Notice
 from observe.incidents.verifying import verifying_lanes
 from observe.monitors.clock import request_due
 from observe.operations.apply.sections import apply
+from observe.operations.tasks import SCHEDULE
 from observe.pipeline import flow
 from observe.slas.forecasting.risk import forecast_due
 from observe.slas.judging import judge
@@ -62,11 +64,14 @@ def run(name, start, end=None, state="COMPLETE", inputs=(), **facets):
     return [event(f"load_{name}", when, kind, **shared) for when, kind in steps if when]
 
 
+def is_due(name):
+    return bool(having_work({name: SCHEDULE[name].due}))
+
+
 def ask_once():
     """Runs one batch of each warehouse's lanes, in this thread. Returns whether there was any."""
-    return (
-        sum(batch() for lanes in (measuring_lanes, checking_lanes, verifying_lanes) for batch in lanes().values()) > 0
-    )
+    kinds = {"measure": measuring_lanes, "check": checking_lanes, "verify": verifying_lanes}
+    return sum(batch() for name, lanes in kinds.items() if is_due(name) for batch in lanes().values()) > 0
 
 
 def try_offers():
@@ -87,12 +92,16 @@ class World:
             flow.drain()
         if exists(Connection) or exists(CheckRule):
             self.ask_warehouses()
-        judge_due()
-        forecast_due()
+        if is_due("judge-slas"):
+            judge_due()
+        if is_due("forecast-slas"):
+            forecast_due()
         if pending():
             flow.drain()
-        compose()
-        send_waiting()
+        if is_due("write-alerts"):
+            compose()
+        if is_due("send-alerts"):
+            send_waiting()
 
     def ask_warehouses(self):
         while ask_once():
@@ -165,5 +174,7 @@ def world(db, settings, smtp, time_machine, tmp_path, caplog, monkeypatch):
     yield World(time_machine, smtp, tmp_path)
     # The tasks log an exception and go on, which must not hide it from a test.
     assert not [
-        record.exc_text for record in caplog.get_records("call") if record.exc_info and "observe" in record.name
+        record.exc_text
+        for record in caplog.get_records("call")
+        if record.exc_info and record.name.startswith(("observe", "lineage.store.polling"))
     ]

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from lineage.events.labels.marks import words
@@ -33,8 +34,12 @@ def subscribe(user: User, environment: str, owner: str) -> Subscription:
     return Subscription.objects.get_or_create(**filters, defaults={"due_at": _next_monday(user, timezone.now())})[0]
 
 
+def due_reports() -> QuerySet[Subscription]:
+    return REPORTS.due("due_at")
+
+
 def send_due() -> None:
-    for subscription in REPORTS.rows().filter(due_at__lte=timezone.now()).select_related("user"):
+    for subscription in due_reports().select_related("user"):
         REPORTS.run_one(subscription.id, partial(_write, subscription))
 
 

@@ -13,7 +13,6 @@ from django.utils import timezone
 
 from lineage.core.names import DatasetName
 from lineage.core.pairs import grouped
-from lineage.store.bulk import exists
 from lineage.store.counts import rebuilding
 from lineage.store.work import Lease, Queue
 from observe.checks.models import CheckRule, Trial
@@ -49,10 +48,15 @@ ORIGIN = Concat(
 
 def trial_lanes() -> Lanes:
     """Each connection has a lane of its own."""
-    if not exists(MeasuredTable) or rebuilding():
+    if rebuilding():
         return {}
-    tables = _measured().filter(dataset__in=_due().values("dataset"))
-    return {("try", id): partial(_try_batch, id) for id in tables.values_list("connection", flat=True).distinct()}
+    return {
+        ("try", id): partial(_try_batch, id) for id in due_origins().values_list("connection", flat=True).distinct()
+    }
+
+
+def due_origins() -> QuerySet[MeasuredTable]:
+    return _measured().filter(dataset__in=_due().values("dataset"))
 
 
 def _measured() -> QuerySet[MeasuredTable]:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import msgspec
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from lineage.events.labels.marks import opening
@@ -37,10 +38,12 @@ TOLERATED_BACKLOG = timedelta(seconds=10)
 TOO_LITTLE_HISTORY = f"Too little history for a forecast: it takes {FEWEST_CYCLES} past deliveries by the same job."
 
 
+def due_forecasts() -> QuerySet[Sla]:
+    return FORECASTS.due("forecast_at")
+
+
 def forecast_due() -> None:
-    if not FORECASTS.waiting("forecast_at <= %s", timezone.now()):
-        return
-    due = FORECASTS.rows().filter(forecast_at__lte=timezone.now()).order_by("forecast_at")
+    due = due_forecasts()
     for id in list(due.values_list("id", flat=True)):
         now, sla = timezone.now(), due.filter(id=id).select_related("product").first()
         # Give way to the judging task while it has misses to record.

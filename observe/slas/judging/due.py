@@ -6,11 +6,10 @@ from bisect import bisect_left
 from datetime import timedelta
 from functools import partial
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage.core.pairs import grouped
-from lineage.store.bulk import exists
 from lineage.store.work import Queue
 from observe.incidents.backlog import caught_up
 from observe.slas.judging.judge import judge
@@ -21,16 +20,24 @@ ROUND_SECONDS = 1
 MOST_CHANGES = 20_000
 
 
+def due_judgements() -> tuple[QuerySet[PendingChange], QuerySet[Sla]]:
+    return _changes(), JUDGING.due("due_at")
+
+
+def _changes() -> QuerySet[PendingChange]:
+    return JUDGING.without_set_aside(PendingChange.objects.order_by("id"), "sla_id")
+
+
 def judge_due() -> None:
     """Judges each due SLA only as far as events have been processed, so that a backlog never causes a miss."""
-    while (exists(PendingChange) or JUDGING.waiting("due_at <= %s", timezone.now())) and _judge_round():
+    while _judge_round():
         pass
 
 
 def _judge_round() -> bool:
     """Judges SLAs for one round, and returns whether time ran out. Each round starts with the passed deadlines."""
-    now, changes = timezone.now(), JUDGING.without_set_aside(PendingChange.objects.order_by("id"), "sla_id")
-    pending = grouped((change.sla_id, change) for change in changes[:MOST_CHANGES])
+    now = timezone.now()
+    pending = grouped((change.sla_id, change) for change in _changes()[:MOST_CHANGES])
     active = JUDGING.rows().select_related("product").prefetch_related("product__members")
     slas = list(active.filter(Q(due_at__lte=now) | Q(id__in=pending)).defer("outlook"))
     if unwanted := pending.keys() - {sla.id for sla in slas}:
