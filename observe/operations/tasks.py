@@ -11,7 +11,7 @@ from observe.alerts.compose import compose, due_notices
 from observe.alerts.pruning import prune_messages
 from observe.alerts.reports import weekly
 from observe.alerts.sender import due_messages, send_waiting
-from observe.checks.prevention.trials import due_origins, trial_lanes
+from observe.checks.prevention.trials import due_trials, trial_lanes
 from observe.checks.schedule import checking_lanes, due_checks
 from observe.common.celery import QUEUES, app
 from observe.common.tasks import one_at_a_time, run_lanes, stopping
@@ -46,7 +46,7 @@ SCHEDULE = {
     "prune-alerts": Every(3600, prune_messages),
     "verify": Every(1, lambda: run_lanes(verifying_lanes()), due_verifications, "warehouse"),
     "check": Every(1, lambda: run_lanes(checking_lanes()), due_checks, "warehouse"),
-    "try-checks": Every(5, lambda: run_lanes(trial_lanes()), due_origins, "warehouse"),
+    "try-checks": Every(5, lambda: run_lanes(trial_lanes()), due_trials, "warehouse"),
     "measure": Every(20, lambda: run_lanes(measuring_lanes()), measuring_connections, "warehouse"),
     "prune-queries": Every(3600, prune_queries, queue="warehouse"),
     "write-reports": Every(60, weekly.send_due, weekly.due_reports),

@@ -50,13 +50,12 @@ def trial_lanes() -> Lanes:
     """Each connection has a lane of its own."""
     if rebuilding():
         return {}
-    return {
-        ("try", id): partial(_try_batch, id) for id in due_origins().values_list("connection", flat=True).distinct()
-    }
+    tables = _measured().filter(dataset__in=_due().values("dataset"))
+    return {("try", id): partial(_try_batch, id) for id in tables.values_list("connection", flat=True).distinct()}
 
 
-def due_origins() -> QuerySet[MeasuredTable]:
-    return _measured().filter(dataset__in=_due().values("dataset"))
+def due_trials() -> QuerySet[Incident]:
+    return _due().filter(Exists(_measured().filter(dataset=OuterRef("dataset")))).order_by("-opened_at")
 
 
 def _measured() -> QuerySet[MeasuredTable]:
