@@ -13,7 +13,6 @@ from django.utils import timezone
 
 from lineage.core.names import DatasetName
 from lineage.core.pairs import grouped
-from lineage.store.bulk import exists
 from lineage.store.work import Lease, Queue
 from observe.checks.models import CheckRule, Trial
 from observe.checks.past import TablePast, past_of
@@ -48,10 +47,12 @@ ORIGIN = Concat(
 
 def trial_lanes() -> Lanes:
     """Each connection has a lane of its own."""
-    if not exists(MeasuredTable):
-        return {}
     tables = _measured().filter(dataset__in=_due().values("dataset"))
     return {("try", id): partial(_try_batch, id) for id in tables.values_list("connection", flat=True).distinct()}
+
+
+def due_trials() -> QuerySet[Incident]:
+    return _due().filter(Exists(_measured().filter(dataset=OuterRef("dataset")))).order_by("-opened_at")
 
 
 def _measured() -> QuerySet[MeasuredTable]:
