@@ -41,4 +41,5 @@ def test_each_row_has_the_types_of_its_columns():
             if hint is not Any and not (is_right and (NoneType in allowed or not field.null)):
                 wrong.append(f"{row.__name__}.{name}")
     assert len(ROW_MODELS) > 30
-    assert wrong == ["ReadingRow.day"]  # Its queries select only the rows that have a day.
+    # The queries of these rows select only those in which the column is set.
+    assert sorted(wrong) == ["PrunedFailureRow.pruned_before", "ReadingRow.day", "RetiredPartitionRow.retired_at"]

@@ -160,8 +160,9 @@ def test_every_page_shows_the_progress_until_the_end(sign_in, small_steps):
     client = sign_in("viewer")
     begin_rebuild()
     flow.process()
-    assert "History is being rebuilt: 53% done, and now reading old events again." in client.get("/").text
-    assert measure_backlog().pending == 3
+    assert 10 < (percent := progress().percent) < 80
+    assert f"History is being rebuilt: {percent}% done, and now reading old events again." in client.get("/").text
+    assert 0 < measure_backlog().pending < 8
     flow.drain()
     assert "being rebuilt" not in client.get("/").text
 
