@@ -79,10 +79,11 @@ def process(share: Share = EVERYTHING) -> bool:
 
 def _rebuild_some(share: Share) -> bool:
     """Takes a step of the rebuild, and does the refreshes that it asks for. Live work goes first."""
-    if _in_a_burst() or not _run_step(advance):
+    if _in_a_burst():
         return False
-    _run_step(lambda: _refresh_next(REFRESH_BATCH, share=share))
-    return True
+    advanced = _run_step(advance)
+    # On a busy server the round's own refresh always finds live requests, and would never come to these.
+    return _run_step(lambda: _refresh_next(REFRESH_BATCH, share=share)) or advanced
 
 
 def _fold_some() -> bool:

@@ -127,7 +127,7 @@ def advance() -> bool:
         return _step(Stage.SCRUB, _scrub_next)
     if state.stage == Stage.REFRESH:
         return not refresh_queue.whole_waiting() and _step(Stage.REFRESH, _refresh_next)
-    ahead = queue.read_ahead(_to_fold(state))
+    ahead = queue.read_ahead(_left(state))
     return _step(Stage.FOLD, lambda current: _fold_next(current, ahead))
 
 
@@ -168,15 +168,15 @@ def _begin_folding(state: HistoryState) -> None:
     state.stage, state.position, state.last_ids = Stage.FOLD, 0, begin_drafts()
 
 
-def _to_fold(state: HistoryState) -> queue.Events:
-    """Selects the events that are left. One that was waiting when the drafts began is folded by the ordinary queue."""
-    stored = Event.objects.filter(id__gt=state.position, id__lte=state.last_ids["Event"])
-    stored = stored.exclude(state__in=[Event.State.LIVE, Event.State.REPLAY])
-    return stored.extra(where=[f"NOT {drafts.is_noted(Event, 'digest')}"])
+def _left(state: HistoryState) -> queue.Events:
+    return Event.objects.filter(id__gt=state.position, id__lte=state.last_ids["Event"])
 
 
 def _fold_next(state: HistoryState, ahead: queue.Read) -> None:
-    if position := queue.fold_again(_to_fold(state), ahead, lambda events, _: refold(events, state.last_ids)):
+    # An event that was waiting when the drafts began is folded once, by the ordinary queue.
+    stored = _left(state).exclude(state__in=[Event.State.LIVE, Event.State.REPLAY])
+    stored = stored.extra(where=[f"NOT {drafts.is_noted(Event, 'digest')}"])
+    if position := queue.fold_again(stored, ahead, lambda events, _: refold(events, state.last_ids)):
         state.position = position
         return
     hold_folds()

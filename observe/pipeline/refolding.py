@@ -20,7 +20,7 @@ from lineage.fold.reports import drop_second_accounts
 from lineage.fold.rows import dataset_row
 from lineage.store import drafts, refresh_queue
 from lineage.store.bulk import delete, upsert
-from lineage.store.encoding import Model
+from lineage.store.encoding import Model, among_ids
 from lineage.store.models import (
     Alias,
     Dataset,
@@ -87,7 +87,8 @@ def _delete_own_rows(events: list[ParsedEvent], last_ids: LastIds) -> None:
     span = min(at for _, at in places), max(at for _, at in places)
     without_run = [event for event in events if not event.run_id]
     names = {one.id for event in without_run for one in (*event.inputs, *event.outputs, event.dataset) if one}
-    observed = Observation.objects.filter(dataset__in=set(datasets_of(names).values())).exclude(subject__in=runs)
+    among, tables = among_ids(Observation, "dataset_id", set(datasets_of(names).values()))
+    observed = Observation.objects.extra(where=[f"dataset_id {among}"], params=[tables]).exclude(subject__in=runs)
     own: list[tuple[QuerySet[Any], str]] = [(observed.filter(index), "subject") for index in OBSERVED if names]
     own += [(model.objects.filter(run__in=runs, interim=True), "run") for model in (Output, Result)]
     for rows, subject in own:

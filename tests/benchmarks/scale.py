@@ -25,7 +25,7 @@ SAMPLE_QUERIES = {
     "job": "SELECT id FROM lineage_job",
     "run": "SELECT last_run_id FROM lineage_job WHERE last_run_id IS NOT NULL",
     "sent": "SELECT sent_id FROM lineage_run WHERE id IN (SELECT last_run_id FROM lineage_job)",
-    "incident": "SELECT id FROM incidents_incident",
+    "incident": "SELECT id FROM incidents_incident WHERE state <> 'merged'",
     "monitor": "SELECT id FROM monitors_monitor",
     "sla": "SELECT id FROM slas_sla",
     "product": "SELECT id FROM products_product",

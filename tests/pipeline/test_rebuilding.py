@@ -12,12 +12,15 @@ from django.db.models import F
 from lineage.fold import fold, queue
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
-from lineage.store.counts import rebuilding
-from lineage.store.models import Dataset, Edge, Event, Facet, Job, Name, Observation, Output, Run
+from lineage.store.counts import REBUILD, rebuilding
+from lineage.store.models import Dataset, Edge, Event, Facet, Job, LogCount, Name, Observation, Output, Run
 from observe.incidents.backlog import measure_backlog
+from observe.operations import backup
+from observe.operations.restore import restore
 from observe.pipeline import flow, rebuild
+from observe.pipeline.models import HistoryState
 from observe.pipeline.rebuild import begin_rebuild, progress
-from observe.quality.models import Check, Result
+from observe.quality.models import Check, CheckTable, Result, TableQuality
 from tests.support.chain import MART, MIDDLE, SOURCE, check, days, not_null
 from tests.support.derived import facts, open_incidents, table
 from tests.support.events import DATA, NAMESPACE, at, dataset, event, send
@@ -152,6 +155,52 @@ def test_an_event_that_breaks_the_fold_is_set_aside_alone_and_comes_back(monkeyp
     assert (Run.objects.get().state, measure_backlog()[:4]) == ("running", (2, 0, 0, 1))
     call_command("rebuild")
     assert (facts(), measure_backlog()[:4]) == (before, (2, 0, 0, 0))
+
+
+@pytest.mark.django_db
+def test_it_ends_although_a_live_event_comes_before_every_round(small_steps):
+    send(*days(True, False))
+    begin_rebuild()
+    for minute in range(60):
+        log.append([accept(event("busy", at(minute, 2), outputs=["db.x.busy"]))])
+        flow.process()
+    assert not rebuilding()
+
+
+@pytest.mark.django_db
+def test_gates_wait_where_an_earlier_release_had_emptied_the_tables_for_its_own_rebuild(api):
+    send(*days(True, False))
+    before = facts()
+    for model in (Dataset, Edge, Facet, Job, Name, Output, Run, Check, CheckTable, Result, TableQuality):
+        model.objects.all().delete()
+    Event.objects.update(state=Event.State.REPLAY)
+    LogCount.objects.all().delete()
+    LogCount.objects.create(id=REBUILD, name="rebuild", count=1)
+    HistoryState.objects.update_or_create(id=1, defaults={"derivation_version": 1})
+
+    assert rebuild.rebuild_if_outdated()
+
+    client = api()
+    assert client.get("/api/v1/quality", {"namespace": NAMESPACE, "name": MART, "timeout": 0}).status_code == 503
+    flow.drain()
+    assert (gate(client, MART), facts()) == ("error", before)
+
+
+@pytest.mark.slow
+def test_a_backup_from_the_middle_of_a_rebuild_restores_and_finishes_it(transactional_db, small_steps):
+    send(*days(True, False, True))
+    before, file = facts(), io.BytesIO()
+    begin_rebuild()
+    flow.process()
+    backup.write(file)
+    flow.drain()
+    call_command("flush", interactive=False)
+
+    restore(io.BytesIO(file.getvalue()))
+
+    assert rebuilding()
+    flow.drain()
+    assert facts() == before
 
 
 @pytest.mark.django_db
