@@ -9,6 +9,7 @@ from observe.incidents import actions
 from observe.incidents.models import Impact, Incident
 from observe.incidents.repair.plan import repair_plan
 from observe.pipeline.rebuild import begin_rebuild
+from observe.tracing import history
 from tests.support.airflow import airflow_facets
 from tests.support.chain import MART, MIDDLE, MIDDLE_SQL, REBUILT_MART_SQL, SOURCE, check, days, not_null
 from tests.support.derived import open_incidents, table
@@ -280,3 +281,17 @@ def test_the_email_has_the_repair_and_the_diff_as_it_was_written(world):  # noqa
     assert "\n    airflow tasks clear shop -t '^middle$' -s 2026-09-04" in world.text()
     assert "nullif(`amount`, 0)" in world.text().partition("What changed")[2]
     assert "nullif(`amount`, 0)" in world.mail()[-1].get_body(["html"]).get_content()
+
+
+def test_the_plan_of_a_mended_incident_reads_none_of_the_runs_that_came_long_after(monkeypatch):
+    def hour(number, passes=True):
+        build = event("build", 60 * number + 1, inputs=[SOURCE], outputs=[MART], sql=REBUILT_MART_SQL)
+        audit = check(MART, 0, not_null(success=passes), minute=60 * number + 2)
+        return [event("load", 60 * number, outputs=[SOURCE]), build, audit]
+
+    send(*(one for number in range(60) for one in hour(number, number != 3)))
+    loaded, real = [], history.load_spans
+    monkeypatch.setattr(history, "load_spans", lambda *asked: loaded.append(real(*asked)) or loaded[-1])
+    plan = repair_plan(Incident.objects.get())
+    assert (bool(plan.steps), plan.left) == (True, [])
+    assert max(write.at for found in loaded for writes in found.values() for write in writes) == at(7 * 60 + 1)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from lineage.events.values import LATEST
@@ -17,6 +17,8 @@ from observe.incidents.verifications import verification_of
 from observe.tracing.history import History
 
 DROP_VIEWS = ("postgres", "redshift")  # In these warehouses, dbt drops the views on a table when it replaces the table.
+# Runs later than the last of these after the last table was mended tick nothing off.
+WATCHED_FOR = (timedelta(hours=3), timedelta(days=2), timedelta(days=31))
 
 
 class Proof(NamedTuple):
@@ -32,8 +34,22 @@ Proofs = Mapping[int, list[Proof]]
 
 
 def assess(incident: Incident, failures: list[Failure], damage: Mapping[int, Damage], history: History) -> Scope:
+    """Looks only as far past the incident's end as it must, since an hourly table has many writes to weigh."""
+    if incident.unmended_count or not incident.resolved_at:
+        return _assess(incident, failures, damage, LATEST, history)
+    for span in WATCHED_FOR:
+        end = max(incident.resolved_at, incident.mended_at or incident.resolved_at) + span
+        scope = _assess(incident, failures, damage, end, history)
+        if all(table.done_at for table in scope.tables if table.is_step):
+            break
+    return scope
+
+
+def _assess(
+    incident: Incident, failures: list[Failure], damage: Mapping[int, Damage], end: datetime, history: History
+) -> Scope:
     failed = failed_runs(failures)
-    scope = load_scope(incident, damage, failed, history)
+    scope = load_scope(incident, damage, failed, end, history)
     if not scope.tables:
         return scope
     tables, origin = {table.id: table for table in scope.tables}, incident.origin

@@ -1,12 +1,11 @@
 """Loads the tables that an incident's repair may have to touch: its origins, and all that is built from them."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from lineage.core.pairs import grouped_sets
 from lineage.events.producers.dbt_ephemeral import inlined_id
-from lineage.events.values import LATEST
 from lineage.graph.dependents import Downstream, WriteRow
 from lineage.graph.order import postorder
 from lineage.store.bulk import onward, select_ids, select_links
@@ -27,7 +26,6 @@ from observe.tracing.state import INSTANT, TableState
 
 MOST_TABLES = 1000
 ENDED = "state <> 'running'"
-WATCHED_FOR = timedelta(days=31)  # Runs later than this after the last table was mended tick nothing off.
 
 
 class Scope(NamedTuple):
@@ -36,9 +34,13 @@ class Scope(NamedTuple):
 
 
 def load_scope(
-    incident: Incident, damage: Mapping[int, Damage], failed: Mapping[Failure, FailedRun], history: History
+    incident: Incident,
+    damage: Mapping[int, Damage],
+    failed: Mapping[Failure, FailedRun],
+    end: datetime,
+    history: History,
 ) -> Scope:
-    """Follows whole tables, since a check sees only one of the columns that a fault may have damaged.
+    """Follows whole tables up to `end`, since a check sees only one of the columns that a fault may have damaged.
 
     Where no data is damaged, the scope is what the failure may have kept from being built.
     """
@@ -52,8 +54,6 @@ def load_scope(
     # A dropped table needs no repair, unless it is made anew on the way to another.
     gone = select_ids(Dataset, "id", "id", found, "dropped AND reader_count = 0") - set(roots)
     found = [key for key in found if key not in gone]
-    ended_at = None if incident.unmended_count else incident.resolved_at
-    end = max(ended_at, incident.mended_at or ended_at) + WATCHED_FOR if ended_at else LATEST
     window = ReadWindow((Reading(end, end),), Reading(began - INSTANT, began - INSTANT))
     history.load_states(TableRead(key, window) for key in found[:MOST_TABLES])
     states = {key: history.states[TableRead(key, window)] for key in found[:MOST_TABLES]}
@@ -81,7 +81,7 @@ def load_scope(
         for key, state in states.items()
     }
     ordered = _link(tables, edges, roots, history)
-    _find_stopped(ordered, failed, began)
+    _find_stopped(ordered, failed, began, end)
     return Scope(ordered, len(found) - len(tables))
 
 
@@ -146,14 +146,16 @@ def _link(
     return [tables[key] for key in order]
 
 
-def _find_stopped(tables: list[AffectedTable], failed: Mapping[Failure, FailedRun], began: datetime) -> None:
+def _find_stopped(
+    tables: list[AffectedTable], failed: Mapping[Failure, FailedRun], began: datetime, end: datetime
+) -> None:
     """Finds the tables whose build the failure may have stopped.
 
     Most tools send nothing for work that they skip. A table counts as stopped if it belongs to a pipeline in which
     something failed, and it had been built after the last write of one of its inputs before then.
     """
     keys = [(table.id, began) for table in tables]
-    unfinished = onward(Write, "dataset_id", keys, 1, "state IN ('failed', 'aborted')")
+    unfinished = onward(Write, "dataset_id", keys, 1, "state IN ('failed', 'aborted') AND at <= %s", [end])
     stopping = [run for one, run in failed.items() if severity_rank(one.severity) >= severity_rank(Severity.ERROR)]
     pipelines, jobs = {run.pipeline_id for run in stopping} - {None}, {run.job_id for run in stopping}
 
