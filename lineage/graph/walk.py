@@ -1,13 +1,17 @@
 """Walks the graph of datasets and jobs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db import connection
+
 from lineage.core.pairs import grouped_sets
 from lineage.graph.current import current_edges
 from lineage.store.bulk import select
+from lineage.store.encoding import among_ids
+from lineage.store.models import Dataset, Edge
 from lineage.store.rows import EdgeRow, datasets_of
 
 
@@ -93,6 +97,23 @@ def _inputs_of(writes: list[EdgeRow], reads: list[EdgeRow]) -> list[tuple[EdgeRo
 def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[EdgeRow]:
     edges = select(EdgeRow, column, ids, "writes" if writes else "NOT writes")
     return [edge for edge in edges if as_of is None or edge.first_seen <= as_of]
+
+
+def some_upstream(dataset_ids: Collection[int], limit: int) -> set[int]:
+    """Finds these datasets and the nearest ones upstream, in one statement however deep they lie.
+
+    It ignores explicit lineage, and may stop anywhere within a level, so it serves only to load rows ahead.
+    """
+    among, listed = among_ids(Dataset, "id", dataset_ids)
+    edges = Edge._meta.db_table
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH RECURSIVE found(id) AS (SELECT id FROM {Dataset._meta.db_table} WHERE id {among} UNION "
+            f"SELECT r.dataset_id FROM found JOIN {edges} w ON w.dataset_id = found.id AND w.writes "
+            f"JOIN {edges} r ON r.job_id = w.job_id AND NOT r.writes) SELECT id FROM found LIMIT {limit:d}",
+            [listed],
+        )
+        return {key for (key,) in cursor.fetchall()}
 
 
 def next_tables(dataset_ids: set[int]) -> dict[int, set[int]]:

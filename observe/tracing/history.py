@@ -10,6 +10,7 @@ from lineage.core.pairs import grouped
 from lineage.events.facts import UNIT_TEST
 from lineage.events.values import LATEST
 from lineage.graph.catalog import Catalog
+from lineage.graph.walk import some_upstream
 from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
 from lineage.store.rows import EdgeRow, JobLabelRow
@@ -23,6 +24,7 @@ from observe.tracing.writes import WriteLog, time_of
 
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
+LOOK_AHEAD = 60
 LONGEST_WINDOW = 2000  # At most this many of the rows since the data was good are weighed, and those are the latest.
 
 K = TypeVar("K")
@@ -43,6 +45,7 @@ class History:
         self.conclusions: dict[object, Any] = {}  # Walks and cross-checks keep their results here for later traces.
         self.subjects: set[int] = set()  # The loaded rows came from these runs and datasets, so pruning keeps them.
         self._loaded: dict[object, dict[Any, Any]] = defaultdict(dict)
+        self._ahead: set[int] = set()
         # These describe the failure that is being traced. The failed check is no evidence for its own failure.
         self.subject: int | None = None
         self.failed_tables: set[int] = set()
@@ -56,6 +59,23 @@ class History:
         if missing := {key for key in keys if key not in known}:
             known.update(fetch(missing, self))
         return known
+
+    def load_by_table(
+        self, fetch: Callable[[set[int], "History"], Mapping[int, V]], dataset_ids: Iterable[int]
+    ) -> Mapping[int, V]:
+        """As `load`, for rows that depend on no time. It also fetches those of the tables that lie ahead."""
+        wanted = set(dataset_ids)
+        return self.load(fetch, wanted if wanted <= self._loaded[fetch].keys() else wanted | self._ahead)
+
+    def look_ahead(self, dataset_ids: set[int]) -> None:
+        """Loads what depends on no time for the tables further upstream, so that a long chain takes few statements."""
+        if dataset_ids <= self._ahead:
+            return
+        self._ahead |= (ahead := some_upstream(dataset_ids, LOOK_AHEAD) | dataset_ids)
+        edges = select(EdgeRow, "dataset_id", ahead, "writes")
+        self.catalog.load_writes(ahead, (edge.recipe_id for edge in edges))
+        self.load(_jobs, (edge.job_id for edge in edges))
+        self.load_checks(ahead)
 
     def get(self, fetch: Callable[[set[K], "History"], Mapping[K, V]], key: K) -> V:
         known: Mapping[K, V] = self._loaded[fetch]

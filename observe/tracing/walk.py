@@ -15,6 +15,8 @@ from observe.tracing.steps import Lead, deduplicated, steps
 from observe.tracing.writes import is_compiled
 
 MAX_HYPOTHESES = 6000  # The nearest are examined first, and past this many a trace goes no further upstream.
+# Past this many levels, a level of so few tables is taken for a part of a chain.
+DEEP, NARROW = 4, 8
 
 
 @cache
@@ -34,10 +36,13 @@ class Walk:
     def explore(self, starts: list[Hypothesis], limit: int = MAX_HYPOTHESES) -> None:
         # Each hypothesis keeps the tables that led to it, so that a cycle is walked once and not through all history.
         level = {sought: frozenset[int]() for sought in starts if sought not in self.examined}
-        limit += len(self.examined)
+        limit, depth = limit + len(self.examined), 0
         while level := dict(list(level.items())[: max(limit - len(self.examined), 0)]):
             self.consulted.update(sought.table.dataset_id for sought in level)
             if unloaded := [sought for sought in level if sought not in self.history.prepared]:
+                tables = {sought.table.dataset_id for sought in unloaded}
+                if (depth := depth + 1) > DEEP and len(tables) <= NARROW:
+                    self.history.look_ahead(tables)
                 self._load(unloaded)
             following: dict[Hypothesis, frozenset[int]] = {}
             for sought, trail in level.items():

@@ -27,8 +27,8 @@ SHOWN_BY = {
 
 
 def load_profiles(level: Level, history: History) -> None:
-    history.load(_anomalies, (state.dataset_id for state in level.values()))
-    monitors = history.load(_monitors, (state.dataset_id for state in level.values()))
+    history.load_by_table(_anomalies, (state.dataset_id for state in level.values()))
+    monitors = history.load_by_table(_monitors, (state.dataset_id for state in level.values()))
     spans = (
         (monitors[state.dataset_id][sought.column], state.log.good_at, history.until(state))
         for sought, state in level.items()

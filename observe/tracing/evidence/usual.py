@@ -77,7 +77,7 @@ def better_of(monitored: Comparison | None, plain: Comparison) -> Comparison:
 
 def load_measurements(level: Level, history: History) -> None:
     """Loads how the monitors of these tables judged the values since the data was good."""
-    monitors = history.load(_monitors, (state.dataset_id for state in level.values()))
+    monitors = history.load_by_table(_monitors, (state.dataset_id for state in level.values()))
     watched = ((one, state) for state in level.values() for one in monitors[state.dataset_id])
     history.load(_measurements, ((one.id, state.log.good_at, history.until(state)) for one, state in watched))
 
