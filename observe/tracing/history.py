@@ -25,6 +25,7 @@ from observe.tracing.writes import WriteLog, time_of
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
 LOOK_AHEAD = 60
+ATTEMPTS = "(written OR state = 'failed')"
 LONGEST_WINDOW = 2000  # At most this many of the rows since the data was good are weighed, and those are the latest.
 
 K = TypeVar("K")
@@ -97,7 +98,8 @@ class History:
         """Checks and measurements up to this time are evidence about the versions that were read."""
         return min(state.until, self.cutoff)
 
-    def load_states(self, tables: Iterable[TableRead]) -> None:
+    def load_states(self, tables: Iterable[TableRead], with_beginning: bool = False) -> None:
+        """Of a window with too many writes, it loads the latest. `with_beginning` adds the earliest too."""
         wanted = {
             table: (table.dataset_id, table.window.good.start if table.window.good else None, table.window.last.start)
             for table in tables
@@ -105,7 +107,9 @@ class History:
         }
         if not wanted:
             return
-        attempts = load_spans(Write, "dataset_id", wanted.values(), WRITE_DEPTH, "(written OR state = 'failed')")
+        attempts = load_spans(Write, "dataset_id", wanted.values(), WRITE_DEPTH, ATTEMPTS)
+        if with_beginning:
+            attempts |= _with_beginnings(attempts)
         afterwards = {(key, end + INSTANT) for key, _, end in wanted.values()}
         successors = onward(Write, "dataset_id", afterwards, 1, "written")
         states = {}
@@ -211,6 +215,18 @@ def load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, whe
             }
         count = min(count * 5, LONGEST_WINDOW)
     return found
+
+
+def _with_beginnings(attempts: Mapping[Span, list[Write]]) -> dict[Span, list[Write]]:
+    """Adds the attempts round the good time to the spans that were cut short of it."""
+    cut = {
+        span: (span[0], span[1])
+        for span, rows in attempts.items()
+        if span[1] and len(rows) >= LONGEST_WINDOW and rows[WRITE_DEPTH - 1].at > span[1]
+    }
+    before = latest(Write, "dataset_id", set(cut.values()), WRITE_DEPTH, ATTEMPTS)
+    after = onward(Write, "dataset_id", set(cut.values()), LONGEST_WINDOW // 4, ATTEMPTS)
+    return {span: list(dict.fromkeys([*before[key][::-1], *after[key], *attempts[span]])) for span, key in cut.items()}
 
 
 def _latest_overlapping(

@@ -295,3 +295,24 @@ def test_the_plan_of_a_mended_incident_reads_none_of_the_runs_that_came_long_aft
     plan = repair_plan(Incident.objects.get())
     assert (bool(plan.steps), plan.left) == (True, [])
     assert max(write.at for found in loaded for writes in found.values() for write in writes) == at(7 * 60 + 1)
+
+
+def test_a_table_keeps_its_bad_rows_after_more_appends_than_a_plan_weighs(monkeypatch):
+    monkeypatch.setattr(history, "LONGEST_WINDOW", 20)
+
+    def hour(number, passes=True):
+        minute, sql = 60 * number, "INSERT INTO d.ledger SELECT id, amount FROM a.source"
+        return [
+            event("load", minute, outputs=[SOURCE], sql="CREATE TABLE a.source AS SELECT 1 AS id, 2 AS amount"),
+            event("append", minute + 1, inputs=[SOURCE], outputs=["db.d.ledger"], sql=sql),
+            check(SOURCE, 0, not_null("amount", passes), minute=minute + 2),
+        ]
+
+    send(*(one for number in range(5) for one in hour(number, number != 3)))
+    assert Incident.objects.get().unmended_count == 1
+    send(*(one for number in range(5, 40) for one in hour(number)))
+    (step,) = repair_plan(Incident.objects.get()).left
+    assert (Incident.objects.get().unmended_count, step.dataset.name, step.since) == (1, "db.d.ledger", at(181))
+
+    send(event("append", 3000, inputs=[SOURCE], outputs=["db.d.ledger"], sql="CREATE TABLE d.ledger AS TABLE a.source"))
+    assert Incident.objects.get().unmended_count == 0

@@ -55,7 +55,7 @@ def load_scope(
     gone = select_ids(Dataset, "id", "id", found, "dropped AND reader_count = 0") - set(roots)
     found = [key for key in found if key not in gone]
     window = ReadWindow((Reading(end, end),), Reading(began - INSTANT, began - INSTANT))
-    history.load_states(TableRead(key, window) for key in found[:MOST_TABLES])
+    history.load_states((TableRead(key, window) for key in found[:MOST_TABLES]), with_beginning=True)
     states = {key: history.states[TableRead(key, window)] for key in found[:MOST_TABLES]}
 
     writers = {
