@@ -1,10 +1,10 @@
 """Decides which alerts wait for the end of a maintenance window."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import select_links
 from lineage.store.rows import datasets_of
 from observe.incidents.models import Failure, Incident
@@ -14,6 +14,7 @@ from observe.scope.maintenance.coverage import covering, windows_since
 from observe.scope.maintenance.models import Window
 from observe.scope.maintenance.times import open_until
 from observe.slas.models import Sla
+from observe.tracing.answer import Candidate
 
 
 class Hold(NamedTuple):
@@ -27,18 +28,19 @@ def holds_on(ids: Collection[int], now: datetime) -> dict[int, Hold]:
 
 
 def incident_holds(incidents: Collection[Incident], now: datetime) -> dict[int, Hold]:
-    """Holds an incident if its origin is in maintenance, or if everything that still fails in it is.
-
-    An origin with low confidence does not count.
-    """
+    """Holds an incident if each thing that still fails in it is in maintenance, or began in something that is."""
     if not (windows := _open_windows(now)):
         return {}
-    ongoing = Failure.objects.filter(incident__in=incidents, ended_at=None, retracted=False)
-    failing = _subjects(list(ongoing.only("incident", "kind", "subject", "dataset")))
-    origins = {one.id: one.dataset_id or one.job_id or 0 for one in incidents if one.origin.confidence != "low"}
-    held = _holds(windows, set(origins.values()).union(*failing.values()))
-    found = {one.id: held.get(origins.get(one.id, 0)) or _on_all(failing[one.id], held) for one in incidents}
-    return {key: hold for key, hold in found.items() if hold}
+    ongoing = list(Failure.objects.filter(incident__in=incidents, ended_at=None, retracted=False))
+    subjects, members = _subjects(ongoing), grouped((failure.incident_id, failure) for failure in ongoing)
+    origins = {one.id: _origins(one, members[one.id]) for one in incidents}
+    held = _holds(windows, {key for own in origins.values() for key in own.values()}.union(*subjects.values()))
+    found = {}
+    for id, own in origins.items():
+        holds = [_longer(held.get(origin), _on_all(subjects.get(key, set()), held)) for key, origin in own.items()]
+        if all(holds):
+            found[id] = min(filter(None, holds), key=lambda hold: hold.until)
+    return found
 
 
 def sla_holds(ids: Collection[int], now: datetime) -> dict[int, Hold]:
@@ -62,15 +64,45 @@ def _on_all(ids: set[int], held: dict[int, Hold]) -> Hold | None:
     return min((held[key] for key in ids), key=lambda hold: hold.until) if ids and ids <= held.keys() else None
 
 
+def _longer(*holds: Hold | None) -> Hold | None:
+    return max(filter(None, holds), key=lambda hold: hold.until, default=None)
+
+
+def _origins(incident: Incident, failures: list[Failure]) -> dict[int | None, int]:
+    """Maps each failure to the dataset or job in which it began, or to 0 if the origin has low confidence.
+
+    An incident names one table, though a failed run or an edit can break several. With no failures, the key is None.
+    """
+    shared = incident.origin
+    # Where one job builds a table in each of several targets, a failed run concerns only the table of its own target.
+    failed_jobs = {one.subject: one.partition for one in failures if one.kind == Failure.Kind.JOB}
+
+    def place(origin: Candidate) -> int:
+        if shared.confidence == "low":
+            return 0
+        job = int(origin.job.id) if origin.job else 0
+        run_failed = origin.cause == "job_failure" or (origin.cause == "code_change" and job in failed_jobs)
+        if job and run_failed and not failed_jobs.get(job):
+            return job
+        return int(origin.dataset.id) if origin.dataset else job
+
+    def origin_of(failure: Failure) -> Candidate:
+        own = [] if incident.stated_origin or not failure.origin else failure.trace.candidates
+        return own[0] if own and all(one.dataset != shared.dataset for one in own) else shared
+
+    found: dict[int | None, int] = {failure.id: place(origin_of(failure)) for failure in failures}
+    return found or {None: place(shared)}
+
+
 def _subjects(failures: list[Failure]) -> dict[int | None, set[int]]:
-    """Maps each incident to the datasets and jobs that its failures are about."""
+    """Maps each failure to the datasets and jobs that it is about."""
     ids = {failure.subject for failure in failures}
     about = dict(select_links(Check, "job_id", "id", ids) + select_links(Monitor, "subject", "id", ids))
     slas = _sla_subjects([failure.subject for failure in failures if failure.kind == Failure.Kind.SLA])
-    found: dict[int | None, set[int]] = defaultdict(set)
+    found: dict[int | None, set[int]] = {}
     for failure in failures:
         own = failure.subject if failure.kind == Failure.Kind.JOB else failure.dataset_id or about.get(failure.subject)
-        found[failure.incident_id] |= slas.get(failure.subject) or {own or 0}
+        found[failure.id] = slas.get(failure.subject) or {own or 0}
     return found
 
 

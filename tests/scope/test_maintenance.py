@@ -8,6 +8,8 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
+from observe.alerts.holds import incident_holds
+from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly, Measurement
 from observe.operations.apply.sections import apply
 from observe.quality.models import Result
@@ -221,3 +223,53 @@ def test_saving_the_form_unchanged_changes_nothing(world, sign_in):
         == 302
     )
     assert Window.objects.values().get() == before
+
+
+def etl(when, state="COMPLETE", **facets):
+    return event("etl", when, state, outputs=["archive", "revenue"], **facets)
+
+
+@pytest.mark.parametrize(("covered", "sent"), [("archive", 1), ("revenue", 1), ("archive, revenue", 0)])
+def test_a_failed_job_waits_only_if_all_its_tables_are_covered(world, covered, sent):
+    world.apply(maintenance=TEN_MINUTES | {"datasets": covered})
+    world.live(etl(at(0)), etl(at(1), "FAIL"))
+    world.go(at(9))
+    assert len(world.mail()) == sent
+    world.go(at(11))
+    assert len(world.mail()) == 1
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_window_on_one_table_of_a_job_does_not_hold_the_sla_of_the_other(world, fails):
+    world.send(etl(at(-3000)))
+    for name in ("archive", "revenue"):
+        world.sla(f"{name}-sla", dataset=table(name), deadline="00:03")
+    world.apply(maintenance=TEN_MINUTES | {"datasets": "archive"})
+    world.live(*[etl(at(1), "FAIL")] * fails)
+    world.go(at(9))
+    assert "revenue-sla" in world.text()
+
+
+def test_an_edit_that_breaks_two_tables_is_sent_if_only_one_is_covered(world):
+    def build(minute, column, passes):
+        yield etl(at(minute), inputs=["raw"], sql=f"INSERT INTO archive SELECT {column} AS id FROM raw")
+        yield from (check(name, at(minute + 0.1), passes) for name in ("archive", "revenue"))
+
+    world.apply(maintenance=TEN_MINUTES | {"datasets": "archive"})
+    world.live(*build(0, "id", True), *build(1, "NULL", False))
+    world.go(at(9))
+    assert "revenue" in world.text()
+
+
+def test_a_failed_model_waits_for_a_window_on_the_table_of_its_target(world):
+    world.apply(maintenance=TEN_MINUTES | {"datasets": "archive"})
+    world.live(etl(at(0)), etl(at(1), "FAIL"))
+    Failure.objects.update(partition="prod")
+    assert incident_holds(open_incidents(), at(2))
+
+
+def test_a_job_is_covered_by_the_window_of_another_job_that_writes_its_only_table(world):
+    world.apply(maintenance=TEN_MINUTES | {"jobs": "backfill"})
+    world.live(event("backfill", at(0), outputs=["orders"]), *run("orders", at(1), at(2), "FAIL"))
+    world.go(at(9))
+    assert world.mail() == []

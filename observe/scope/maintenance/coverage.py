@@ -30,7 +30,7 @@ def covering(windows: Collection[Window], ids: Collection[int]) -> Covering:
     if not windows:
         return {}
     outputs = grouped_sets(select_links(Edge, "dataset_id", "job_id", ids, "writes"))
-    writers = grouped_sets(select_links(Edge, "job_id", "dataset_id", ids, "writes"))
+    writers = grouped_sets(select_links(Edge, "job_id", "dataset_id", set(ids).union(*outputs.values()), "writes"))
     parents = ancestors_of(set(ids).union(*writers.values()))
     naming = Naming(set(ids).union(*outputs.values(), *writers.values(), *parents.values()))
     environments = stored_environments(set(naming.owner_of.values()))
@@ -42,8 +42,8 @@ def covering(windows: Collection[Window], ids: Collection[int]) -> Covering:
         members = (member.name_id for product in window.products.all() for member in product.members.all())
         covered |= {naming.owner_of[key] for key in members if key in naming.owner_of}
         covered |= {key for key, name in environments.items() if name in window.environments}
-        covered |= {job for job, tables in outputs.items() if tables <= covered}
         covered |= named | {table for table, jobs in writers.items() if jobs & named}
+        covered |= {job for job, tables in outputs.items() if tables <= covered}
         for key in covered.intersection(ids):
             found[key].append(window)
     return dict(found)
