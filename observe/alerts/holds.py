@@ -10,9 +10,9 @@ from lineage.store.rows import datasets_of
 from observe.incidents.models import Failure, Incident
 from observe.monitors.models import Monitor
 from observe.quality.models import Check
-from observe.scope.maintenance.coverage import covering, windows_since
+from observe.scope.maintenance.coverage import covering, windows_of, windows_since
 from observe.scope.maintenance.models import Window
-from observe.scope.maintenance.times import open_until
+from observe.scope.maintenance.times import is_open_throughout, open_until
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate
 
@@ -49,6 +49,24 @@ def sla_holds(ids: Collection[int], now: datetime) -> dict[int, Hold]:
     subjects = _sla_subjects(ids)
     held = _holds(windows, set().union(*subjects.values()))
     return {key: hold for key, own in subjects.items() if (hold := _on_all(own, held))}
+
+
+def missed_in_maintenance(sla: Sla, count: int, now: datetime) -> bool:
+    """Tells whether each of the SLA's latest misses began inside a window, and has not outlasted that window.
+
+    A server that had been running would have sent nothing about them so far.
+    """
+    subjects = _sla_subjects([sla.id])[sla.id]
+    if not (windows := windows_of(subjects)):
+        return False
+    misses = list(sla.misses.order_by("-started_at")[:count])
+    periods = sla.periods.filter(met=False, kind=sla.kind).order_by("-at").values_list("at", flat=True)[:count]
+    has_periods = sla.kind in (Sla.Kind.DEADLINE, Sla.Kind.DURATION)
+    for at in periods if has_periods else [miss.started_at for miss in misses]:
+        end = next((max(at, miss.ended_at or now) for miss in misses if miss.started_at <= at), at)
+        if not all(any(is_open_throughout(one, at, end) for one in windows.get(key, ())) for key in subjects):
+            return False
+    return True
 
 
 def _open_windows(now: datetime) -> dict[Window, datetime]:

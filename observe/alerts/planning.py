@@ -14,7 +14,7 @@ from observe.alerts import writing
 from observe.alerts.audience import Audience, Recipients, escalation_key
 from observe.alerts.channels import CHANNELS
 from observe.alerts.content import AlertContent
-from observe.alerts.holds import incident_holds, sla_holds
+from observe.alerts.holds import incident_holds, missed_in_maintenance, sla_holds
 from observe.alerts.messages import Part, incident_of
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
 from observe.alerts.recipient_states import Heard, heard_of
@@ -190,6 +190,13 @@ def _kind_owed(last: RecipientState, scope: AlertScope) -> str | None:
     return Message.Kind.WORSE if first_miss or severity_rank(scope.severity) > severity_rank(last.severity) else None
 
 
+def _missed_in_downtime(sla: Sla, notices: list[Notice]) -> int:
+    """Counts the misses to tell of. Misses that maintenance accounts for are left to their incident's alert."""
+    new = sum(int(one.state) for one in notices if one.topic == Topic.DOWNTIME and one.state != HELD)
+    held = sum(one.missed for one in notices)
+    return held if new and missed_in_maintenance(sla, new, timezone.now()) else held + new
+
+
 def plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
     if not notices:
         return
@@ -199,7 +206,12 @@ def plan_slas(plan: AlertPlan, notices: list[Notice]) -> None:
     for sla in slas:
         own = [notice for notice in notices if notice.subject == sla.id]
         contents, forecast = [], sla.forecast
-        if missed := sum(int(notice.state) for notice in own if notice.topic == Topic.DOWNTIME):
+        missed = _missed_in_downtime(sla, own)
+        if missed and (hold := holds.get(sla.id)):
+            plan.later.append(
+                Notice(topic=Topic.DOWNTIME, subject=sla.id, state=HELD, missed=missed, due_at=hold.until)
+            )
+        elif missed:
             contents.append(writing.downtime_content(sla, missed, scopes[sla.id]))
         at_risk = sla.state == Sla.State.AT_RISK and any(notice.topic == Topic.RISK for notice in own)
         if at_risk and sla.id in holds:

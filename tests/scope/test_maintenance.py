@@ -12,6 +12,7 @@ from observe.alerts.holds import incident_holds
 from observe.incidents.models import Failure
 from observe.monitors.models import Anomaly, Measurement
 from observe.operations.apply.sections import apply
+from observe.pipeline.changes.maintenance import end_now
 from observe.quality.models import Result
 from observe.scope.maintenance.models import Window
 from observe.scope.maintenance.specs import read_window
@@ -19,7 +20,7 @@ from observe.scope.maintenance.times import occurrences, open_until
 from tests.monitors.support import RAW, day_of, history, learn
 from tests.support.derived import facts, open_incidents
 from tests.support.events import at, event, parent
-from tests.support.world import check, run, table, write
+from tests.support.world import check, hour, run, table, write
 
 TEN_MINUTES = {"name": "migration", "start": at(0).isoformat(), "duration": "10m"}
 
@@ -273,3 +274,40 @@ def test_a_job_is_covered_by_the_window_of_another_job_that_writes_its_only_tabl
     world.live(event("backfill", at(0), outputs=["orders"]), *run("orders", at(1), at(2), "FAIL"))
     world.go(at(9))
     assert world.mail() == []
+
+
+def downtime(world, window, *writes):
+    """The server is down from just after midnight until 05:30, and `orders` is due every hour."""
+    world.sla("hourly", deadline="0 * * * *")
+    world.apply(
+        maintenance={"name": "work", "datasets": "orders"} | {k: hour(v).isoformat() for k, v in window.items()}
+    )
+    world.live(write("orders", hour("00:00")))
+    world.wait()
+    world.mailbox.messages.clear()
+    world.jump(hour("05:30"))
+    world.send(*(write("orders", hour(time)) for time in writes))
+    world.wait()
+
+
+@pytest.mark.parametrize("ends_early", [False, True])
+def test_misses_from_before_an_open_window_are_told_at_its_end(world, ends_early):
+    downtime(world, {"start": "05:10", "end": "05:50"}, "05:05")
+    world.go(hour("05:40"))
+    assert world.mail() == []
+    if ends_early:
+        end_now(Window.objects.get().id)
+    world.go(hour("05:42" if ends_early else "05:52"))
+    assert world.labels() == ["Digest"]
+    assert "hourly was missed 5 times" in world.text()
+
+
+@pytest.mark.parametrize(
+    ("end", "writes", "labels"),
+    [("05:50", ["05:05"], []), ("05:20", ["05:05"], []), ("05:02", ["05:05"], ["Digest"]), ("05:50", [], ["Error"])],
+)
+def test_misses_during_downtime_and_a_window_are_told_only_if_they_outlast_the_window(world, end, writes, labels):
+    downtime(world, {"start": "00:30", "end": end}, *writes)
+    assert end != "05:50" or world.mail() == []
+    world.go(hour("05:55"))
+    assert world.labels() == labels

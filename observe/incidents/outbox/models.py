@@ -17,4 +17,5 @@ class Notice(models.Model):
     topic = models.TextField(choices=Topic)
     subject = models.BigIntegerField(db_index=True, help_text="The id of the incident or the SLA.")
     state = models.TextField(help_text="An incident's state, the deadline at risk, or the number of periods missed.")
+    missed = models.IntegerField(default=0, db_default=0, help_text="The periods missed, in a held notice of downtime.")
     due_at = models.DateTimeField(db_index=True)

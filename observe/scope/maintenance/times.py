@@ -42,6 +42,11 @@ def open_until(window: Window, at: datetime) -> datetime | None:
     return found.end if found and found.start <= at else None
 
 
+def is_open_throughout(window: Window, start: datetime, end: datetime) -> bool:
+    until = open_until(window, start)
+    return until is not None and end <= until
+
+
 def overlaps(window: Window, start: datetime, end: datetime) -> bool:
     found = next_occurrence(window, start)
     return found is not None and found.start <= end
