@@ -253,11 +253,14 @@ def test_a_window_on_one_table_of_a_job_does_not_hold_the_sla_of_the_other(world
 
 def test_an_edit_that_breaks_two_tables_is_sent_if_only_one_is_covered(world):
     def build(minute, column, passes):
-        yield etl(at(minute), inputs=["raw"], sql=f"INSERT INTO archive SELECT {column} AS id FROM raw")
-        yield from (check(name, at(minute + 0.1), passes) for name in ("archive", "revenue"))
+        sql = "; ".join(f"INSERT INTO {name} SELECT {column} AS id FROM raw" for name in ("archive", "revenue"))
+        yield etl(at(minute), inputs=["raw"], sql=sql)
+        yield check("archive", at(minute + 0.1), passes)
+        yield check("revenue", at(minute + 2), passes)
 
     world.apply(maintenance=TEN_MINUTES | {"datasets": "archive"})
-    world.live(*build(0, "id", True), *build(1, "NULL", False))
+    world.live(*build(0, "id", True), *build(3, "NULL", False))
+    assert world.mail() == []
     world.go(at(9))
     assert "revenue" in world.text()
 
