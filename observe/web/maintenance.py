@@ -1,15 +1,18 @@
 """The pages that list and edit maintenance windows."""
 
+from copy import copy
 from datetime import datetime
 from typing import Any
 
 from cronsim import CronSim
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from observe.common.fields import DESCRIPTION, NAME
+from observe.common.inputs import InputError
 from observe.pipeline.changes import maintenance as changes
 from observe.scope.maintenance.coverage import reach_of
 from observe.scope.maintenance.models import Window
@@ -25,17 +28,48 @@ class WindowForm(EntryForm):
     declared = WINDOW_FIELDS
     groups = {"What the work is on": [NAME, DESCRIPTION, *COVERS], "When": TIMES}
 
+    known_end = forms.CharField(required=False, widget=forms.HiddenInput)  # The stored end when the form was opened.
+
     @classmethod
     def initial_for(cls, window: Window) -> dict[str, Any]:
-        return write_window(window)
+        entry = write_window(window)
+        return entry | {"known_end": entry["end"].isoformat() if entry["end"] else ""}
 
     def spec(self, window: Window | None) -> dict[str, Any]:
-        entry = self.entry()
-        if window and "timezone" not in self.changed_data:
+        return read_window(self._over(window) if window else self.entry(), (), timezone.now())
+
+    def _over(self, window: Window) -> dict[str, Any]:
+        """Gives the entry for a stored window. Times that the form only showed give way to those that were typed."""
+        entry, edited = self.entry(), self._edited_times()
+        if "timezone" not in edited:
             # The form shows whole minutes and no offset, so a time that was left alone is kept as it is stored.
             stored = {"start": window.starts_at, "end": window.ends_at}
-            entry |= {key: at.isoformat() for key, at in stored.items() if at and key not in self.changed_data}
-        return read_window(entry, (), timezone.now())
+            entry |= {key: at and at.isoformat() for key, at in stored.items() if key not in edited}
+        if entry["schedule"]:
+            if not window.cron and "end" not in edited:
+                entry["end"] = None  # The end of the one occurrence would end the whole schedule.
+        elif entry["duration"] and "end" not in edited:
+            entry["end"] = None
+        elif entry["end"] and "duration" not in edited:
+            entry["duration"] = None
+        return entry
+
+    def _edited_times(self) -> set[str]:
+        """Lists the times that the person changed. Refuses them once if the window's end has moved meanwhile."""
+        edited, stored = {field.key for field in TIMES} & set(self.changed_data), self.initial["known_end"]
+        known = self.cleaned_data["known_end"]
+        if known in ("", stored):
+            return edited
+        typed = self.cleaned_data["end"]
+        edited = edited - {"end"} if typed and known.startswith(typed) else edited | {"end"}
+        if edited:
+            shown = {"known_end": stored} | ({} if "end" in edited else {"end": self.initial["end"]})
+            self.data = copy(self.data)
+            self.data.update(shown)  # type: ignore[attr-defined]
+            raise InputError(
+                (), "This window was ended or moved while this form was open. Save once more to give it these times."
+            )
+        return edited
 
 
 def window_list(request: HttpRequest) -> HttpResponse:
@@ -72,6 +106,8 @@ def edit(request: HttpRequest, id: int | None = None) -> HttpResponse:
                 messages.success(request, f"{saved.name} is saved. Datasets and jobs that it covers: {count:,}.")
             else:
                 messages.warning(request, f"{saved.name} is saved, but covers nothing yet. Check the spelling.")
+            if not next_occurrence(saved, timezone.now()):
+                messages.info(request, "It is over, so it holds no alerts.")
             return redirect("maintenance")
     return render(request, "maintenance/form.html", {"form": form, "window": window})
 

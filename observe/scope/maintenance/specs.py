@@ -15,6 +15,7 @@ from observe.common.inputs import InputError, Place
 from observe.common.schedule import Schedule, as_written, parse_cron, parse_zone
 from observe.scope.environments.specs import ENVIRONMENTS
 from observe.scope.maintenance.models import Window
+from observe.scope.maintenance.times import next_occurrence
 from observe.scope.products.specs import PRODUCTS
 from observe.scope.specs import DATASETS, JOBS
 
@@ -87,4 +88,7 @@ def _times(entry: Entry, default_start: datetime | None) -> dict[str, Any]:
         raise entry.error("end", "It must end after it starts.")
     if not cron and start and end and end - start > timedelta(days=400):
         raise entry.error("end", "A window can last for 400 days at most.")
-    return {"starts_at": start, "ends_at": end, "cron": cron, "duration": duration}
+    times = {"starts_at": start, "ends_at": end, "cron": cron, "duration": duration}
+    if start and end and not next_occurrence(Window(zone=entry.values["zone"], **times), start):
+        raise entry.error("end", "The schedule has no time between the start and the end, so it would never open.")
+    return times
