@@ -50,7 +50,7 @@ def hide(request: HttpRequest, id: int) -> HttpResponse:
     if not (thing := dataset_by_id(id) or Job.objects.filter(id=id).first()):
         raise Http404
     if "hide" in request.POST:
-        rules.add_rules([rules.own_rule(thing, str(request.user))])
+        rules.add_rules(rules.own_rules(thing, str(request.user)))
         messages.success(request, f"{thing.name} is hidden from lists, search and the explorer. It still alerts.")
     else:
         rules.remove_rules([rule.id for rule in rules.rules_hiding(thing.id) if not rule.is_pattern])

@@ -2,8 +2,11 @@
 
 import pytest
 from django.core.management import call_command
+from django.urls import reverse
 
-from lineage.store.models import Job
+from lineage.core.names import DatasetName
+from lineage.fold import aliases
+from lineage.store.models import Alias, Dataset, Job
 from observe.incidents.queries import suspects
 from observe.incidents.repair.plan import repair_plan
 from observe.operations.apply.sections import apply
@@ -56,6 +59,43 @@ def test_one_dataset_or_job_is_hidden_and_brought_back(chain, sign_in):
     for key in (table("*").id, job.id) * 2:
         editor.post(f"/datasets/hidden/{key}/")
     assert (len(listed(editor)), len(listed(editor, "/jobs/"))) == (5, 5)
+
+
+@pytest.mark.parametrize("by_pattern", [False, True])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_merge_with_a_hidden_twin_leaves_the_table_visible(world, sign_in, by_pattern, order):
+    world.send(write("orders", 0), write("twin", 0))
+    admin, pair = sign_in("admin"), [table("orders").id, table("twin").id]
+    if by_pattern:
+        admin.post("/datasets/hidden/", {"datasets": "tw*"})
+    else:
+        admin.post(f"/datasets/hidden/{pair[1]}/", {"hide": "1"})
+    world.wait()
+
+    def merge():
+        admin.post(reverse("confirm-alias"), dict(zip(("dataset", "other"), pair[::order], strict=True)))
+        world.wait()
+
+    merge()
+    assert len(listed(admin)) == 1
+    call_command("rebuild")
+    assert len(listed(admin)) == 1
+    aliases.undo(Alias.objects.get())
+    world.wait()
+    assert listed(admin) == {"orders"}
+    merge()
+    admin.post(f"/datasets/hidden/{Dataset.objects.get().id}/", {"hide": "1"})
+    assert listed(admin) == set()
+    admin.post(f"/datasets/hidden/{Dataset.objects.get().id}/")
+    assert len(listed(admin)) == 1
+
+
+def test_a_rule_that_is_made_after_a_merge_hides_the_whole_dataset(world, sign_in):
+    world.send(write("orders", 0), write("twin", 0))
+    aliases.confirm(DatasetName(NAMESPACE, "orders"), DatasetName(NAMESPACE, "twin"), "admin")
+    world.wait()
+    world.apply(hidden={"datasets": "tw*"})
+    assert listed(sign_in()) == set()
 
 
 def test_what_is_hidden_still_alerts_and_shows_while_it_fails(world, sign_in):

@@ -8,12 +8,14 @@ from django.utils import timezone
 
 from lineage.core.ids import job_id, make_id
 from lineage.core.names import name_id
+from lineage.core.pairs import grouped
 from lineage.store.bulk import delete, exists, upsert
-from lineage.store.models import Dataset, Job
+from lineage.store.models import Dataset, Job, Name
 from lineage.store.refresh_queue import revisit
 from observe.common.fields import Entry
 from observe.common.inputs import Place
 from observe.scope.hiding.models import Hidden, HidingRule
+from observe.scope.hiding.twins import aliases_within, with_visible_twin
 from observe.scope.naming import Naming, every_id
 from observe.scope.selector import KINDS, Kind, Pattern, Selector
 from observe.scope.specs import DATASETS, JOBS
@@ -34,9 +36,14 @@ def _rule(kind: Kind, pattern: Pattern, by: str, is_pattern: bool = True) -> Hid
     )
 
 
-def own_rule(thing: Dataset | Job, by: str) -> HidingRule:
-    kind: Kind = "datasets" if isinstance(thing, Dataset) else "jobs"
-    return _rule(kind, Pattern(thing.namespace, thing.name), by, is_pattern=False)
+def own_rules(thing: Dataset | Job, by: str) -> list[HidingRule]:
+    """Returns the rules that hide one dataset or job. A dataset that people merged needs one for each twin."""
+    if isinstance(thing, Job):
+        return [_rule("jobs", Pattern(thing.namespace, thing.name), by, is_pattern=False)]
+    names = {Pattern(thing.namespace, thing.name)}
+    for alias in aliases_within(Naming([thing.id]))[thing.id]:
+        names |= {Pattern(alias.namespace, alias.name), Pattern(alias.other_namespace, alias.other_name)}
+    return [_rule("datasets", name, by, is_pattern=False) for name in names]
 
 
 @transaction.atomic
@@ -45,7 +52,9 @@ def add_rules(rules: Collection[HidingRule]) -> set[int]:
     known = HidingRule.objects.in_bulk([rule.id for rule in rules])
     new = {rule.id: rule for rule in rules if rule.id not in known}
     HidingRule.objects.bulk_create(new.values())
-    upsert(Hidden, [{"id": key} for key in _hidden_by(new.values(), Naming(_candidates(new.values())))])
+    naming = Naming(_candidates(new.values()))
+    matched = {key for rule in new.values() for key in _matched_by(rule, naming)}
+    upsert(Hidden, [{"id": key} for key in _hidden_by(HidingRule.objects.all(), Naming(matched))])
     return set(new)
 
 
@@ -62,7 +71,7 @@ def rules_hiding(id: int) -> list[HidingRule]:
     if not Hidden.objects.filter(id=id).exists():
         return []
     naming = Naming([id])
-    return [rule for rule in HidingRule.objects.order_by("created_at", "id") if _hidden_by([rule], naming)]
+    return [rule for rule in HidingRule.objects.order_by("created_at", "id") if _matched_by(rule, naming)]
 
 
 def refresh_hidden(ids: Collection[int]) -> None:
@@ -84,12 +93,21 @@ def _candidates(rules: Collection[HidingRule]) -> set[int]:
     return subjects.union(Dataset.objects.filter(names__in=subjects).values_list("id", flat=True))
 
 
+def _matched_by(rule: HidingRule, naming: Naming) -> set[int]:
+    if rule.is_pattern:
+        kind: Kind = "datasets" if rule.kind == "datasets" else "jobs"
+        return naming.matching(Selector(kind, [rule.pattern]))
+    return {key} if (key := naming.owner_of.get(_subject(rule))) else set()
+
+
+def _matches_name(rule: HidingRule, name: Name) -> bool:
+    if rule.is_pattern:
+        return Selector("datasets", [rule.pattern]).matches([(name.namespace, name.name)])
+    return _subject(rule) == name.id
+
+
 def _hidden_by(rules: Iterable[HidingRule], naming: Naming) -> set[int]:
-    found: set[int] = set()
-    for rule in rules:
-        if rule.is_pattern:
-            kind: Kind = "datasets" if rule.kind == "datasets" else "jobs"
-            found |= naming.matching(Selector(kind, [rule.pattern]))
-        elif key := naming.owner_of.get(_subject(rule)):
-            found.add(key)
-    return found
+    """Gives what the rules match, except for datasets in which a hidden table was merged with a visible one."""
+    found = grouped((key, rule) for rule in rules for key in _matched_by(rule, naming))
+    merged = {key: aliases for key, aliases in aliases_within(naming).items() if key in found} if found else {}
+    return set(found) - with_visible_twin(merged, found, _matches_name)
