@@ -4,12 +4,13 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db import DatabaseError
+from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import get_random_string
 
 from observe.accounts.models import Token, digest
+from observe.common.wording import stamp
 
 CACHE_SECONDS = 3
 
@@ -58,6 +59,16 @@ def cached(header: str) -> Token | None:
     """Finds the token in an Authorization header if it was valid a moment ago. It makes no query."""
     until, token = _cache.get(_digest_in(header), (0, None))
     return token if time.monotonic() < until and token and not token.has_expired else None
+
+
+def expiry_notice(request: HttpRequest) -> str:
+    """Says when a refused request's token expired, for the reply. It is empty if the refusal had another reason."""
+    key = _digest_in(request.META.get("HTTP_AUTHORIZATION", ""))
+    expired = Token.objects.filter(digest=key, revoked_at=None, expires_at__lte=timezone.now())
+    with suppress(DatabaseError, InterfaceError):  # The refusal stands without its reason.
+        if key and (at := expired.values_list("expires_at", flat=True).first()):
+            return f"this token expired on {stamp(at)}; ask an admin for a new one"
+    return ""
 
 
 def _digest_in(header: str) -> str:

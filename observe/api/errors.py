@@ -9,6 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
+from observe.accounts.tokens import expiry_notice
 from observe.common.inputs import InputError
 
 
@@ -16,8 +17,8 @@ class Error(Schema):
     error: str
 
 
-def unauthorised() -> HttpResponse:
-    reason = "send a valid token in the header Authorization: Bearer TOKEN"
+def unauthorised(reason: str) -> HttpResponse:
+    reason = reason or "send a valid token in the header Authorization: Bearer TOKEN"
     return JsonResponse({"error": reason}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 
@@ -64,7 +65,7 @@ def handle_errors(api: NinjaAPI) -> None:
     def refused(request: HttpRequest, error: HttpError) -> HttpResponse:
         return JsonResponse({"error": str(error)}, status=error.status_code)
 
-    api.exception_handler(AuthenticationError)(lambda request, error: unauthorised())
+    api.exception_handler(AuthenticationError)(lambda request, error: unauthorised(expiry_notice(request)))
     api.exception_handler(Http404)(lambda request, error: JsonResponse({"error": "not found"}, status=404))
     for kind in (OperationalError, InterfaceError):
         api.exception_handler(kind)(lambda request, error: unavailable())

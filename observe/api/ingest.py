@@ -8,7 +8,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from lineage.ingest.http import address, misdirected
 from lineage.ingest.warnings import refusals
-from observe.accounts.tokens import authenticate
+from observe.accounts.tokens import authenticate, expiry_notice
 from observe.api.errors import unauthorised, unavailable
 from observe.pipeline.tasks import wake
 
@@ -23,9 +23,10 @@ def ingest(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[HttpRe
         except (DatabaseError, InterfaceError):
             return unavailable()
         if token is None:
-            has_token = "Authorization" in request.headers
-            _count(request, "had a token that is wrong, expired or revoked" if has_token else "had no token")
-            return unauthorised()
+            expired = expiry_notice(request)
+            fault = "had a token that has expired" if expired else "had a token that is wrong or revoked"
+            _count(request, fault if "Authorization" in request.headers else "had no token")
+            return unauthorised(expired)
         if not token.allows("ingest"):
             _count(request, "had a token that may only read")
             return JsonResponse({"error": "sending events needs a token of scope ingest or admin"}, status=403)
@@ -56,4 +57,6 @@ def read_only(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequ
 def no_such_route(request: HttpRequest) -> HttpResponse:
     if request.method in SENDING:
         return misdirected(request, 404)
-    return JsonResponse({"error": "there is no such route"}, status=404) if authenticate(request) else unauthorised()
+    if not authenticate(request):
+        return unauthorised(expiry_notice(request))
+    return JsonResponse({"error": "there is no such route"}, status=404)

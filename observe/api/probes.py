@@ -47,7 +47,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     try:
         token = tokens.authenticate(request)
         if token is None or not token.allows("read"):
-            refusal = {"detail": "This needs a token with the read scope."}
+            refusal = {"detail": tokens.expiry_notice(request) or "This needs a token with the read scope."}
             return JsonResponse(refusal, status=403 if token else 401, headers={"WWW-Authenticate": "Bearer"})
         now, lags = health.measure(), list(PartitionLag.objects.order_by("topic", "partition"))
     except DatabaseError as error:

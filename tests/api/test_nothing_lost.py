@@ -65,7 +65,7 @@ def test_refused_posts_are_counted_without_a_write_for_each_or_any_of_their_text
 
     client = sign_in()
     for page in (client.get("/connect/problems/").text, client.get("/connect/").text):
-        assert "30 posts had a token that is wrong, expired or revoked" in page
+        assert "30 posts had a token that is wrong or revoked" in page
         assert "1 post had no token" in page
         assert "1 post had a token that may only read" in page
         assert "1 post went to a wrong address" in page
