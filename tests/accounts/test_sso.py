@@ -1,7 +1,9 @@
 """Single sign-on against a local provider: who gets in, as whom, and what happens when it goes wrong."""
 
+import html
 import io
 import random
+import re
 from datetime import timedelta
 
 import pytest
@@ -9,6 +11,7 @@ import requests
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.test import Client
+from django.urls import reverse
 from django.utils import timezone
 from joserfc.jwk import RSAKey
 
@@ -291,3 +294,21 @@ def test_a_form_from_an_ended_session_is_offered_once_after_the_provider(provide
     assert attempt(provider, client=client, **STAFF).reply.url == "/"
     long = Client().post("/maintenance/new/", {"description": random.Random(1).randbytes(4000).hex()})
     assert "first copy what you entered" in long.text and "unsent" not in long.cookies
+
+
+def test_a_refusal_names_the_account_and_offers_another(provider):
+    refused = attempt(provider, next="/incidents/", email="me@home.example", email_verified=True)
+    assert "<b>me@home.example</b>" in refused.reply.text
+    switch = html.unescape(re.search(r'href="([^"]+)">Use another account', refused.reply.text)[1])
+    assert "prompt=" not in Client().get("/login/sso/").url
+    address, provider.person = refused.get(switch).url, {"sub": "2"} | STAFF
+    assert "prompt=login" in address
+    assert refused.get(requests.get(address, allow_redirects=False).headers["Location"]).url == "/incidents/"
+    assert "<b>&lt;i&gt;</b>" in attempt(provider, "3", preferred_username="<i>").reply.text
+
+
+def test_with_passwords_off_the_reset_page_promises_no_mail(provider, settings, smtp):
+    settings.PASSWORDS = False
+    for reply in (Client().get(reverse("forgotten")), Client().post(reverse("forgotten"), {"name": "analyst"})):
+        assert "Passwords are switched off" in reply.text
+        assert "Email me" not in reply.text

@@ -11,7 +11,8 @@ from authlib.integrations.django_client import OAuth
 from django.http import HttpRequest, HttpResponse
 from joserfc.errors import JoseError
 
-from observe.accounts.sso.users import UNREACHABLE, SignInError, groups_in, verified_flag
+from lineage.events.values import strings
+from observe.accounts.sso.users import GOOGLE, UNREACHABLE, SignInError, groups_in, verified_flag
 from observe.common.sso_settings import SingleSignOn
 from observe.common.urls import page_url
 from observe.common.wording import shorten
@@ -21,10 +22,19 @@ TIMEOUT_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
-def begin(request: HttpRequest, sso: SingleSignOn) -> HttpResponse:
+def begin(request: HttpRequest, sso: SingleSignOn, switch: bool = False) -> HttpResponse:
+    """With `switch`, the provider asks who is signing in, even if somebody is signed in there already."""
     with _explained():
-        response: HttpResponse = _client(sso).authorize_redirect(request, page_url("sso-callback"))
+        client = _client(sso)
+        options = {"prompt": _switching_prompt(client.load_server_metadata())} if switch else {}
+        response: HttpResponse = client.authorize_redirect(request, page_url("sso-callback"), **options)
         return response
+
+
+def _switching_prompt(metadata: dict[str, Any]) -> str:
+    """Not every provider has a list of accounts to choose from. Google has one, and does not document `login`."""
+    has_list = metadata.get("issuer") in GOOGLE or "select_account" in strings(metadata.get("prompt_values_supported"))
+    return "select_account" if has_list else "login"
 
 
 def finish(request: HttpRequest, sso: SingleSignOn) -> tuple[dict[str, Any], bool]:

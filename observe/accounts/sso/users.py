@@ -14,6 +14,7 @@ from observe.accounts.access import set_role, sign_out_everywhere
 from observe.accounts.models import Identity, Role, User
 from observe.common.delivery import is_email
 from observe.common.sso_settings import SingleSignOn
+from observe.common.wording import shorten
 
 Claims = Mapping[str, Any]
 LOCK = make_id("lock", "identities")
@@ -44,6 +45,12 @@ def groups_in(claims: Claims, sso: SingleSignOn) -> list[str]:
 def verified_flag(claims: Claims) -> object:
     """Entra ID sends `xms_edov` in place of `email_verified`. Returns None if the provider sent neither."""
     return claims.get("email_verified", claims.get("xms_edov"))
+
+
+def account_name(claims: Claims) -> str:
+    """Names the account at the provider in the way that its owner is most likely to know it."""
+    names = (string(claims.get(key)) for key in ("email", "preferred_username", "name"))
+    return shorten(next(filter(None, names), str(claims["sub"])), 254)
 
 
 def admit(claims: Claims, sso: SingleSignOn, is_complete: bool = True) -> User:

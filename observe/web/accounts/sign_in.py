@@ -43,14 +43,15 @@ class Login(LoginView):
 @login_not_required
 def forgotten(request: HttpRequest) -> HttpResponse:
     form = forms.ForgottenForm(request.POST or None)
-    if not settings.EMAIL_CONFIGURED or not form.is_valid():
+    if not (settings.PASSWORDS and settings.EMAIL_CONFIGURED) or not form.is_valid():
         return render(request, "accounts/forgotten.html", {"form": form, "can_mail": settings.EMAIL_CONFIGURED})
     name = form.cleaned_data["name"]
     user = User.named(name)
     is_allowed = throttle.allow(request, f"reset {user or name}")
     if is_allowed and user and user.is_active and user.email and user.may_use_password:
         mail.request_reset(user)
-    messages.info(request, "If that account has an email address, a link to reset its password is on its way.")
+    needs = "an email address, and does not use single sign-on" if settings.SSO else "an email address"
+    messages.info(request, f"If that account has {needs}, a link to reset its password is on its way.")
     return redirect("login")
 
 

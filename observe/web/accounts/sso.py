@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
-from observe.accounts.sso.users import SignInError, admit
+from observe.accounts.sso.users import SignInError, account_name, admit
 from observe.web.accounts import unsent
 from observe.web.accounts.middleware import LANDING
 
@@ -33,9 +33,15 @@ def _step(view: View) -> View:
         try:
             return view(request)
         except SignInError as error:
-            return render(request, "accounts/sso_refused.html", {"reason": str(error)}, status=error.status)
+            return _refused(request, error)
 
     return guarded
+
+
+def _refused(request: HttpRequest, error: SignInError, account: str = "") -> HttpResponse:
+    context = {"reason": str(error), "account": account, "next": request.session.get(NEXT, "/")}
+    context["can_switch"] = error.status == 403
+    return render(request, "accounts/sso_refused.html", context, status=error.status)
 
 
 @_step
@@ -45,7 +51,7 @@ def begin(request: HttpRequest) -> HttpResponse:
     assert settings.SSO
     wanted = request.GET.get("next", "")
     request.session[NEXT] = wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "/"
-    return provider.begin(request, settings.SSO)
+    return provider.begin(request, settings.SSO, "switch" in request.GET)
 
 
 @_step
@@ -55,7 +61,10 @@ def callback(request: HttpRequest) -> HttpResponse:
     assert settings.SSO
     wanted = request.session.get(NEXT, "/")
     claims, is_complete = provider.finish(request, settings.SSO)
-    login(request, admit(claims, settings.SSO, is_complete))
+    try:
+        login(request, admit(claims, settings.SSO, is_complete))
+    except SignInError as error:
+        return _refused(request, error, account_name(claims))
     request.session.set_expiry(timezone.now() + SESSION)
     request.session[LANDING] = urlsplit(wanted).path
     kept = unsent.from_sign_in(request)
