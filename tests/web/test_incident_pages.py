@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 from django.core.management import call_command
 
@@ -86,6 +89,22 @@ def test_the_command_shows_the_incidents_that_began_in_a_table_or_make_it_suspec
     for name, reached in (("raw", True), ("report", True), ("other", False)):
         call_command("trace", name)
         assert ("An open incident reaches it" in capsys.readouterr().out) == reached
+
+
+def test_the_correction_form_offers_what_was_saved(incident, sign_in):
+    send(event("other", 3, outputs=[{"namespace": "mysql://other:3306", "name": "raw"}]))
+    editor, here, note = sign_in("editor"), incident.get_absolute_url(), "The <vendor> sent\nhalf a file."
+
+    def offered():
+        found = re.search(
+            r'id="real-dataset"[^>]* value="(.*?)".*id="real-note"[^>]*>(.*?)<', editor.get(here).text, re.S
+        )
+        return {"dataset": html.unescape(found[1]), "note": html.unescape(found[2])}
+
+    assert offered()["note"] == ""
+    assert editor.post(f"{here}origin/", offered() | {"cause": "bad_data", "note": note}).url == here
+    editor.post(f"{here}origin/", offered() | {"cause": "code_change"})
+    assert (offered()["note"], Incident.objects.get().origin.cause) == (note, "code_change")
 
 
 def test_an_editor_works_an_incident_to_its_end(incident, sign_in, read):

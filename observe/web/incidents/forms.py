@@ -5,7 +5,10 @@ from django import forms
 from lineage.graph.lookup import find_by_name
 from lineage.store.models import Dataset
 from observe.accounts.models import User
+from observe.incidents.actions import MAX_TEXT
 from observe.incidents.titles import CAUSES
+from observe.tracing.answer import Ref
+from observe.web.common.forms import spell
 
 MUTE_HOURS = [(1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")]
 
@@ -22,6 +25,12 @@ class DatasetField(forms.CharField):
         if found:
             return found[0]
         raise forms.ValidationError(f"No dataset is named “{text}”. Give its full name, as its page shows it.")
+
+
+def name_to_type(dataset: Ref) -> str:
+    """Gives the shortest text that `DatasetField` reads as this dataset."""
+    is_enough = [one.id for one in find_by_name(Dataset, dataset.name)] == [int(dataset.id)]
+    return dataset.name if is_enough else spell(dataset.namespace, dataset.name)
 
 
 class AssignmentForm(forms.Form):
@@ -41,7 +50,7 @@ class OriginForm(forms.Form):
         label="Where it really began", error_messages={"required": "Name the table in which it began."}
     )
     cause = forms.ChoiceField(choices=list(CAUSES.items()))
-    note = forms.CharField(label="What happened", required=False, max_length=2000)
+    note = forms.CharField(label="What happened", required=False, max_length=MAX_TEXT, widget=forms.Textarea)
 
 
 class MendingForm(forms.Form):

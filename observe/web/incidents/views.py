@@ -113,6 +113,7 @@ def incident(request: HttpRequest, id: int) -> HttpResponse:
         "products": products_of(found.impacts.exclude(dataset__dropped=True).values_list("dataset_id", flat=True))[:20],
         "entries": paginate(request, queries.timeline_of(found).reverse(), 20, "timeline"),
         "people": User.objects.filter(is_active=True).order_by("username"),
+        "origin_name": forms.name_to_type(origin.dataset) if origin.dataset else "",
         "causes": CAUSES.items(),
         "mutes": forms.MUTE_HOURS,
     }
