@@ -1,4 +1,4 @@
-// Fetches the page again, and replaces each [data-live] region that changed and that nobody is typing or choosing in.
+// Fetches the page again, and replaces each [data-live] region that changed and that holds no input in progress or unsaved.
 const USUAL_SECONDS = 15; // data-live="2" on the first region makes it every 2 seconds
 
 const FOCUSABLE = "a, button, summary, input, select, [tabindex]";
@@ -6,11 +6,21 @@ const TYPED = "textarea, input:not([type=hidden], [type=checkbox], [type=radio])
 // A browser that cannot tell whether a list is dropped down must assume that a focused one is.
 const CHOOSING = CSS.supports("selector(:open)") ? "select:open" : "select:focus";
 
+// Tells whether a control holds something other than what the page came with.
+function isEdited(control) {
+  if (control.matches("[type=checkbox], [type=radio]")) return control.checked !== control.defaultChecked;
+  if (!control.matches("select")) return control.value !== control.defaultValue;
+  const options = [...control.options];
+  // A drop-down list in which no option is marked starts on the first.
+  const startsOnFirst = !control.multiple && !options.some((option) => option.defaultSelected);
+  return startsOnFirst ? control.selectedIndex > 0 : options.some((option) => option.selected !== option.defaultSelected);
+}
+
 function inUse(region) {
   const selection = getSelection();
   return (
     region.querySelector(`:is(${TYPED}):focus, ${CHOOSING}, .popover[open]`) ||
-    [...region.querySelectorAll(TYPED)].some((field) => field.value !== field.defaultValue) ||
+    [...region.querySelectorAll("input, select, textarea")].some(isEdited) ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
 }

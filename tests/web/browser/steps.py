@@ -13,6 +13,11 @@ def create_admin(page, server):
     page.wait_for_url("/connect/")
 
 
+def refresh(page):
+    """A page refreshes at once when it becomes visible, so there is no need to wait for its timer."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
 def wait_for_charts(page):
     page.wait_for_load_state()
     for chart in page.locator("[data-chart]").all():

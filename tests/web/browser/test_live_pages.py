@@ -5,12 +5,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.support.events import event, parent
-from tests.web.browser.steps import card, create_admin
-
-
-def refresh(page):
-    """A page refreshes at once when it becomes visible, so there is no need to wait for its timer."""
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+from tests.web.browser.steps import card, create_admin, refresh
 
 
 def test_the_explorer_and_the_overview_keep_up(installation, open_page):
