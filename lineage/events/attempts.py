@@ -15,6 +15,7 @@ LARGEST_SKEW = timedelta(hours=26)  # No two time zones are further apart.
 # A running task is derived from only this many steps, so that one more step costs the same however many came before.
 # Later steps add their edges at once, and their other facts when the task ends.
 FIRST_STEPS = 50
+OVERRULED_SCHEMAS = 8  # A run remembers this many of a dataset's earlier schemas.
 STATES = {"COMPLETE": "completed", "FAIL": "failed", "ABORT": "aborted"}
 
 
@@ -225,7 +226,10 @@ def _merge(known: dict[int, EventDataset], mentions: list[EventDataset], replace
             copied.add(mention.id)
             earlier = known[mention.id] = replace(earlier, parts=dict(earlier.parts))
         under, over = (earlier, mention) if replaces else (mention, earlier)
+        schemas = (*under.overruled_schemas, under.facet("schema"), *over.overruled_schemas, over.facet("schema"))
         earlier.facets, earlier.run_facets = under.facets | over.facets, under.run_facets | over.run_facets
+        current = earlier.facet("schema")
+        earlier.overruled_schemas = tuple(one for one in schemas if one and one != current)[-OVERRULED_SCHEMAS:]
         earlier.first_at, earlier.last_at = min(under.first_at, over.first_at), max(under.last_at, over.last_at)
         for part, statistics in mention.parts.items():
             earlier.parts[part] = statistics or earlier.parts.get(part, {})

@@ -61,6 +61,7 @@ class EventDataset:
     implied: bool = False  # The event does not list it, but its SQL or a facet names it.
     # These are the partitions that it was listed by, each with its outputStatistics. The whole dataset is under "".
     parts: dict[str, Json] = field(default_factory=dict)
+    overruled_schemas: tuple[Json, ...] = ()  # Other events of the same run gave these schema facets.
 
     @property
     def partition(self) -> str:

@@ -182,6 +182,7 @@ class RunFact:
     will_retry: bool = False
     explained: bool = False  # It failed only because something else did, which has its own incident.
     partial_schemas: bool = False  # In this producer's events, a schema without types lists only some columns.
+    lists_used_columns: bool = False  # Its partial schemas differ from query to query, so they add up.
     partial_sql: bool = False  # See `Recipe`.
     lists_ctes: bool = False  # In its column lineage, a name without a schema is that of a CTE.
     # A reader's schemas are compared only with others from the same catalogue. By default each job has its own.

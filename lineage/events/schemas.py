@@ -4,11 +4,25 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import Column, Schema
+
+# A write in one of these modes defines the whole table, so its schema leaves out no column.
+DEFINING_MODES = ("replace", "view", "alter")
+
+
+class Report(NamedTuple):
+    """A schema that one source gave for a table. A job may report only the columns that it uses."""
+
+    at: datetime
+    schema: Schema
+    source: int  # This is the job, or the catalogue that several jobs share.
+    defines: bool = False  # It describes the whole table, so it overrules what other sources said earlier.
+    by_reader: bool = False
 
 
 class ColumnChange(Struct, frozen=True):
@@ -50,10 +64,40 @@ class SchemaChange:
     columns: list[ColumnChange]
 
 
-def schema_changes(versions: Iterable[tuple[datetime, Schema]]) -> list[SchemaChange]:
-    """Takes the versions oldest first, and returns the changes newest first."""
-    known = _KnownColumns()
-    return [SchemaChange(at, changes) for at, schema in versions if (changes := known.update(schema))][::-1]
+def schema_changes(reports: Iterable[Report]) -> list[SchemaChange]:
+    """Takes the reports oldest first, and returns the changes newest first.
+
+    A column is gone when a source stops reporting it, or when a report that defines the table leaves it out. A change
+    that several sources see is listed once. Readers count only for the columns that no writer has reported.
+    """
+    table, sources = _KnownColumns(), dict[tuple[int, bool], _KnownColumns]()
+    written, told, found = set[str](), dict[str, str | None](), []
+    for at, schema, source, defines, by_reader in reports:
+        changes = sources.setdefault((source, by_reader), _KnownColumns()).update(schema)
+        if by_reader:
+            changes = [one for one in changes if column_key(one.name) not in written]
+        else:
+            before = dict(table.columns)
+            changes += table.update(schema if defines else as_partial(schema))
+            gone = [column for key, column in before.items() if key in written and key not in table.columns]
+            changes += [ColumnChange(column.name, column.type, None) for column in gone]
+            written.update(column_key(column.name) for column in schema.columns if not schema.partial)
+        news = []
+        for change in changes:
+            key = column_key(change.name)
+            if key not in told or not _same_state(told[key], change.after):
+                told[key] = change.after
+                news.append(change)
+        found += [SchemaChange(at, news)] if news else []
+    return found[::-1]
+
+
+def _same_state(one: str | None, other: str | None) -> bool:
+    return one == other if one is None or other is None else _same_type(one, other)
+
+
+def as_partial(schema: Schema) -> Schema:
+    return Schema(schema.columns, partial=True)
 
 
 def compare(before: Schema, after: Schema) -> list[ColumnChange]:

@@ -25,6 +25,7 @@ from lineage.events.exposures import DERIVED_FACET
 from lineage.events.facts import OutputFact, Recipe, RunFact, Schema, Synonym
 from lineage.events.labels.jobs import label_of_test
 from lineage.events.measurements import MEASUREMENT, Profile, day_of, is_measurement, is_own, read_profile
+from lineage.events.schemas import DEFINING_MODES
 from lineage.events.values import EARLIEST, Json, mapping
 from lineage.store.documents import DocumentBatch
 from lineage.store.models.graph import IMPLIED, LISTED, edge_stamp
@@ -117,11 +118,11 @@ class Batch:
                 self._add_output(run, output, key, recipes[name_id])
             elif run.state == "completed":
                 self._add_drop(output.mention, run.at)
-        catalogue = make_id("catalogue", run.catalogue) if run.catalogue else job
         for mention in run.inputs.values():
             if mention.facets or mention.run_facets:
                 schema = read_schema(mention.facet("schema"), run.partial_schemas)
-                self._observe(mention, key, run.at, schema, catalogue, run.event_count)
+                self._observe(mention, key, run.at, schema, _catalogue(run))
+                self._add_run_schemas(run, mention)
 
     def add_later_step(self, step: RunFact, task: JobName, subject: int) -> None:
         """Adds a step without deriving its task again. The step's edges count as those of an unfinished run."""
@@ -132,7 +133,7 @@ class Batch:
         """Adds the datasets of one progress event. A stream's outputs get interim rows, which later events keep."""
         recipes = self.add_lineage(run := replace(run, job=job, integration=""))
         for name_id, recipe in recipes.items() if run.written else ():
-            self.interim_outputs.append(self._output_row(run, run.outputs[name_id], key, recipe)[0] | {"interim": True})
+            self.interim_outputs.append(self._output_row(run, run.outputs[name_id], key, recipe) | {"interim": True})
 
     def _add_step_row(self, step: RunFact, job: int, subject: int) -> None:
         if (key := run_key(step.run_id)) != subject:
@@ -208,11 +209,11 @@ class Batch:
         row["first_seen"] = min(row["first_seen"], mention.first_at)
         row["last_seen"] = max(row["last_seen"], mention.last_at)
 
-    def _output_row(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> tuple[Row, Schema | None]:
+    def _output_row(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> Row:
         mention = output.mention
         schema = read_schema(mention.facet("schema"), run.partial_schemas)
         written = run.written or output.built
-        row = {
+        return {
             "name_id": mention.id,
             "job_id": run.job.id,
             "run_id": key,
@@ -230,18 +231,17 @@ class Batch:
             "whole_schema": schema is not None and not schema.partial,
             "recipe_id": recipe,
         }
-        return row, schema
 
     def _add_output(self, run: RunFact, output: OutputFact, key: int, recipe: int) -> None:
-        mention, (row, schema) = output.mention, self._output_row(run, output, key, recipe)
+        mention, row = output.mention, self._output_row(run, output, key, recipe)
         self.outputs.append(row)
         if run.streaming and run.state == "failed" and run.alive_at:
             # A failed stream still delivered the data that it wrote up to its last progress event.
             self.outputs.append(row | {"state": "running", "written": True, "delivered": True, "at": run.alive_at})
         if row["whole_schema"]:
             self._derive(mention.id, "writes_schema", run.at, True)
-        elif schema and row["written"]:
-            self._derive(mention.id, _schema_facet(schema, run.job.id), run.at, row["schema_id"], run.event_count)
+        if row["written"]:
+            self._add_run_schemas(run, mention, output)
         if mention.facet("dataQualityMetrics"):
             self._observe(mention, key, run.at, None, STATED)
         if output.renamed_from and run.state == "completed":
@@ -254,7 +254,6 @@ class Batch:
         at: datetime,
         schema: Schema | None,
         catalogue: int,
-        event_count: int = 0,
         profile: Profile | None = None,
     ) -> None:
         rows, nulls = read_metrics(mention)
@@ -267,8 +266,31 @@ class Batch:
             | {"row_count": rows, "null_counts": nulls or None, "measured": bool(nulls) or rows is not None}
             | {"profile": profile and to_builtins(profile), "day": profile and day_of(profile, at)}
         )
-        if schema:
-            self._derive(mention.id, _schema_facet(schema, catalogue), at, schema_id, event_count)
+        if schema and catalogue in (STATED, WAREHOUSE):
+            whole = "stated_schema" if catalogue == STATED else "read_schema"
+            self._derive(mention.id, _partial_facet(schema) if schema.partial else whole, at, schema_id)
+
+    def _add_run_schemas(self, run: RunFact, mention: EventDataset, output: OutputFact | None = None) -> None:
+        """Keeps the last time at which each source reported each schema, for `lineage.fold.columns`.
+
+        A schema that another event of the run overruled ranks lower, and is kept too. Otherwise its facet would exist
+        only if its event had been folded first.
+        """
+        catalogue = _catalogue(run)
+        for is_final, sent in (*((False, one) for one in mention.overruled_schemas), (True, mention.facet("schema"))):
+            if not (schema := read_schema(sent, run.partial_schemas)):
+                continue
+            key = self.documents.put(schema)
+            values: dict[str, object]
+            if schema.partial:
+                values = {f"schema used {key}" if run.lists_used_columns else _partial_facet(schema): key}
+            elif output:
+                values = {f"schema written {catalogue} {key}": [key, catalogue, run.job.id]}
+                values |= {"schema defined": [key, catalogue]} if output.mode in DEFINING_MODES else {}
+            else:
+                values = {f"schema read {catalogue} {key}": [key, catalogue]}
+            for name, value in values.items():
+                self._derive(mention.id, name, run.at, value, 2 * run.event_count + is_final)
 
     def _add_measurement(self, mention: EventDataset, subject: int, at: datetime) -> None:
         """Adds a connection's measurement. It leaves `last_seen` alone, or the table's checks would look abandoned."""
@@ -367,8 +389,10 @@ def _seen(rows: dict[int, Row], row: Row, at: datetime) -> Row:
     return known
 
 
-def _schema_facet(schema: Schema, catalogue: int) -> str:
-    """Names the derived facet that keeps the latest schema of this kind. See `lineage.fold.columns`."""
-    if not schema.partial:
-        return "stated_schema" if catalogue == STATED else "read_schema"
+def _catalogue(run: RunFact) -> int:
+    """Identifies where a run got its schemas."""
+    return make_id("catalogue", run.catalogue) if run.catalogue else run.job.id
+
+
+def _partial_facet(schema: Schema) -> str:
     return "documented_columns" if any(column.description for column in schema.columns) else "listed_columns"

@@ -12,8 +12,9 @@ from lineage.core.names import is_location, sort_name
 from lineage.core.pairs import grouped
 from lineage.events.datasets import is_view, read_owners, read_tags
 from lineage.events.labels.jobs import job_label
+from lineage.events.schemas import DEFINING_MODES
 from lineage.events.values import EARLIEST, mapping, string
-from lineage.fold.columns import SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
+from lineage.fold.columns import REPORT_FACETS, SCHEMA_FACETS, WRITES_SCHEMA, FacetRow, current_columns
 from lineage.fold.merging import LinkRow
 from lineage.fold.reports import stand_ins_among
 from lineage.fold.rows import dataset_row
@@ -72,7 +73,7 @@ def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
 
     dataset_of = {row.id: key for key, rows in names.items() for row in rows}
     nicknames = _nicknames(dataset_of)
-    facet_rows = select(FacetRow, "subject", dataset_of, f"name IN ({DATASET_FACETS})")
+    facet_rows = select(FacetRow, "subject", dataset_of, f"(name IN ({DATASET_FACETS}) OR name LIKE %s)", REPORT_FACETS)
     twins = _twins(dataset_of, {row.subject for row in facet_rows if row.name == "~writer"})
     facets = _latest_facets(facet_rows, dataset_of, twins)
     drops = {row.subject: row for row in facet_rows if row.name == "~dropped" and row.subject not in nicknames}
@@ -86,9 +87,13 @@ def refresh_datasets(ids: Collection[int], catalog: Catalog) -> None:
     writing = grouped((edge.dataset_id, edge) for edge in write_edges)
     catalog.load_recipes(edge.recipe_id for edge in write_edges)
     catalog.store_analyses()
-    columns = current_columns(
-        facets, {key: [catalog.lineage(key, edge.recipe_id) for edge in writing[key]] for key in names}
-    )
+    defining = {
+        (edge.dataset_id, edge.job_id)
+        for edge in write_edges
+        if catalog.mode(edge.recipe_id, [row.name for row in names[edge.dataset_id]]) in DEFINING_MODES
+    }
+    lineages = {key: [catalog.lineage(key, edge.recipe_id) for edge in writing[key]] for key in names}
+    columns = current_columns(facets, lineages, defining)
 
     rows = []
     for key, spellings in names.items():

@@ -1,15 +1,16 @@
 """Reads the recent versions of a job's SQL and of a dataset's schema."""
 
 from datetime import datetime
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
 from typing import NamedTuple
 
 from lineage.core.pairs import grouped
 from lineage.events.facts import Schema
+from lineage.events.schemas import DEFINING_MODES, Report
+from lineage.graph.catalog import Catalog
 from lineage.sql.parameters import Parameters
 from lineage.store import documents
-from lineage.store.models import Dataset, Job, Observation, Output, Run
+from lineage.store.models import Dataset, Edge, Job, Observation, Output, Run
 from lineage.store.models.history import STATED
 
 
@@ -50,19 +51,27 @@ def sql_changes(versions: list[SqlVersion]) -> list[SqlChange]:
     return changes[::-1]
 
 
-def schema_versions(dataset: Dataset, limit: int) -> list[tuple[datetime, Schema]]:
-    """Lists the schemas of a dataset's last completed writes, oldest first, each from the time it appeared.
+def schema_versions(dataset: Dataset, limit: int) -> list[Report]:
+    """Lists the schemas of a dataset's last completed writes and reads, oldest first.
 
-    If no write or dataset event has given a whole schema, the schemas from the latest reader's catalogue are used.
+    Readers are left out once a write or a dataset event has defined the table.
     """
-    written = Output.objects.filter(dataset=dataset, written=True).order_by("-at").values_list("at", "schema_id")
+    writes = Output.objects.filter(dataset=dataset, written=True, schema_id__isnull=False).order_by("-at")
     observations = Observation.objects.filter(dataset=dataset, schema_id__isnull=False).order_by("-at")
-    seen = list(observations.values_list("at", "schema_id", "catalogue")[:limit])
-    rows = [*written[:limit], *((at, key) for at, key, catalogue in seen if catalogue == STATED)]
-    schemas = documents.load(Schema, {key for _, key in rows} | {key for _, key, _ in seen})
-    whole = {key for key, schema in schemas.items() if not schema.partial}
-    if not any(key in whole for _, key in rows):
-        chosen = next((catalogue for _, key, catalogue in seen if key in whole), None)
-        rows += [(at, key) for at, key, catalogue in seen if catalogue == chosen]
-    firsts = [next(same) for _, same in groupby(sorted((at, key) for at, key in rows if key), itemgetter(1))]
-    return [(at, schemas[key]) for at, key in firsts]
+    edges = dict(Edge.objects.filter(dataset=dataset, writes=True).order_by("stamp").values_list("job", "recipe_id"))
+    catalog, names = Catalog(), list(dataset.names.values_list("name", flat=True))
+    catalog.load_recipes(edges.values())
+    defining = {job for job, recipe in edges.items() if catalog.mode(recipe, names) in DEFINING_MODES}
+    rows = [
+        (at, key, job, job in defining, False) for at, key, job in writes.values_list("at", "schema_id", "job")[:limit]
+    ]
+    seen = observations.values_list("at", "schema_id", "catalogue")[:limit]
+    rows += [(at, key, source, source == STATED, source != STATED) for at, key, source in seen]
+    schemas = documents.load(Schema, {row[1] for row in rows})
+    reports = [
+        Report(at, schemas[key], source, defines, by_reader)
+        for at, key, source, defines, by_reader in sorted(rows)
+        if key and key in schemas
+    ]
+    is_defined = any(one.defines and not one.schema.partial for one in reports)
+    return [one for one in reports if not (one.by_reader and is_defined)]

@@ -148,7 +148,7 @@ def _schema(request: HttpRequest, dataset: Dataset) -> dict[str, Any]:
     return {
         "page": paginate(request, known_columns(dataset), 200),
         "changes": schema_changes(versions)[:30],
-        "since": versions[0][0] if versions else None,
+        "since": versions[0].at if versions else None,
     }
 
 

@@ -55,12 +55,100 @@ def test_a_source_changes_when_one_reader_sees_it_change_and_not_when_two_reader
     assert changes("t") == [("amount", None)]
 
 
-def test_a_dataset_event_states_a_schema_until_the_next_write():
+PEOPLE = ["id", "email", "country"]
+
+
+def reads(job, when, seen, **options):
+    return event(job, when, inputs=[dataset("t", columns=seen)], **options)
+
+
+def writes(job, when, seen, **options):
+    return event(job, when, outputs=[dataset("t", columns=seen)], **options)
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(("wide", "narrow"), [(reads, reads), (reads, writes), (writes, writes), (writes, reads)])
+def test_a_job_that_reports_one_column_takes_none_away_and_hides_no_drop(wide, narrow, backwards):
+    def play(*events):
+        for one in events[::-1] if backwards else events:
+            send(one)
+
+    play(narrow("narrow", 1, ["email"]), wide("wide", 2, PEOPLE), narrow("narrow", 3, ["email"]))
+    assert (sorted(columns("t")), changes("t")) == (sorted(PEOPLE), [])
+    play(wide("wide", 4, ["id", "email"]), narrow("narrow", 5, ["email"]))
+    assert (sorted(columns("t")), changes("t")) == (["email", "id"], [("country", None)])
+    play(wide("wide", 6, PEOPLE), narrow("narrow", 7, ["email"]))
+    assert (sorted(columns("t")), changes("t")) == (sorted(PEOPLE), [("country", "text"), ("country", None)])
+
+
+def test_an_update_keeps_the_other_columns_and_a_job_that_replaces_the_table_does_not():
+    send(writes("load", 1, PEOPLE), writes("mask", 2, ["email"], sql="update t set email = null"))
+    assert (columns("t"), changes("t")) == (PEOPLE, [])
+    send(writes("rebuild", 3, ["id", "email"], sql="create or replace table t as select id, email from s"))
+    send(reads("cached", 4, PEOPLE))
+    assert (columns("t"), changes("t")) == (["id", "email"], [("country", None)])
+
+
+@pytest.mark.parametrize("report", [reads, writes])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_last_event_of_a_run_gives_its_schema(report, order):
+    events = report("job", 1, PEOPLE, run="one", state="START"), report("job", 2, ["id"], run="one")
+    for place in order:
+        send(events[place])
+    assert columns("t") == ["id"]
+
+
+def test_a_reader_that_no_longer_runs_does_not_keep_a_dropped_column():
+    send(reads("retired", 1, PEOPLE), reads("daily", 2, PEOPLE), reads("daily", 3, ["id", "email"]))
+    assert columns("t") == ["id", "email"]
+
+
+def test_a_job_that_stops_using_a_column_removes_it_only_once_the_other_readers_are_silent():
+    send(reads("daily", 1, PEOPLE), reads("monthly", 2, PEOPLE), reads("daily", at(day=30), ["id"]))
+    assert columns("t") == PEOPLE
+    send(reads("daily", at(day=40), ["id"]))
+    assert columns("t") == ["id"]
+
+
+def test_a_reader_of_one_column_leaves_those_that_column_lineage_names():
+    output = dataset("t", **column_lineage(id=[("s", "id")], email=[("s", "email")]))
+    send(event("load", 1, inputs=["s"], outputs=[output]))
+    send(reads("narrow", 2, ["id"]))
+    assert (columns("t"), table("t").complete_schema) == (["id", "email"], False)
+
+
+def test_the_columns_that_trinos_queries_use_add_up():
+    for minute, name in enumerate(PEOPLE):
+        send(reads(f"query{minute}", minute, {name: ""}, outputs=["z"], job_facets=job_type("TRINO")))
+    assert sorted(columns("t")) == sorted(PEOPLE)
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+@pytest.mark.parametrize(("wide", "narrow"), [(reads, reads), (reads, writes), (writes, writes)])
+def test_a_trace_blames_a_dropped_column_and_not_a_job_that_reports_one(wide, narrow, dropped):
+    for day, passes in enumerate((True, True, False)):
+        send(
+            wide("wide", at(1, day), PEOPLE if passes or not dropped else ["id", "email"]),
+            *([narrow("narrow", at(2, day), ["id"])] if dropped or not passes else []),
+            event("audit", at(3, day), inputs=[checked("t", assertion("not_null", "country", passes))]),
+        )
+    assert origin("country.not_null").cause == ("schema_change" if dropped else "bad_data")
+
+
+def test_a_dataset_event_states_a_schema_until_a_write_replaces_the_table():
     send(event("load", 1, outputs=[dataset("t", columns=WHOLE)]))
     send({"eventTime": at(2).isoformat(), "dataset": dataset("t", columns=["stated"])})
     assert columns("t") == ["stated"]
-    send(event("load", 3, outputs=[dataset("t", columns=WHOLE)]))
+    send(writes("load", 3, WHOLE, sql="create or replace table t as select * from s"))
     assert columns("t") == ["id", "amount"]
+
+
+def test_a_stated_column_outlasts_an_update_but_not_its_writers_drop():
+    send(writes("load", 1, PEOPLE), {"eventTime": at(2).isoformat(), "dataset": dataset("t", columns=PEOPLE)})
+    send(writes("mask", 3, ["email"]))
+    assert columns("t") == PEOPLE
+    send(writes("load", 4, ["id", "email"]))
+    assert columns("t") == ["id", "email"]
 
 
 def test_columns_that_only_column_lineage_names_are_listed():

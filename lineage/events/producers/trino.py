@@ -49,7 +49,7 @@ def _is_trino(integration: str, producer: str) -> bool:
 def adjust(attempt: Attempt, run: RunFact) -> None:
     if not _is_trino(run.integration, attempt.producer):
         return
-    run.integration, run.partial_schemas = "trino", True
+    run.integration, run.partial_schemas, run.lists_used_columns = "trino", True, True
     run.nominal_start = run.nominal_end = None  # It gives the query's own start and end, and no period of data.
     # Somebody's mistyped SELECT breaks no data.
     run.explained |= run.job.name == OTHER_QUERIES
