@@ -15,7 +15,7 @@ from lineage.store.bulk import delete, latest, lock, row_of, select, select_ids,
 from lineage.store.models import Output
 from lineage.store.rows import JobNameRow, RunIdRow
 from observe.alerts.models import WithheldAlert
-from observe.incidents.failures import LOCK
+from observe.incidents.failures import LOCK, retrace_involving
 from observe.incidents.lifecycle import notice
 from observe.incidents.models import Failure, Impact, Incident
 from observe.monitors.models import Anomaly
@@ -108,6 +108,7 @@ def assign_incidents(ids: list[int]) -> None:
 
 def revisit_incidents(moved: Collection[int]) -> None:
     """Marks the incidents that involve these datasets, jobs or checks, so that a worker assigns them again."""
+    retrace_involving(moved)
     anomalies = select_ids(Anomaly, "id", "subject", moved)
     ids = list(
         select_ids(Failure, "incident_id", "subject", moved)

@@ -183,6 +183,13 @@ def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
         )
 
 
+def retrace_involving(ids: Collection[int]) -> None:
+    """Marks as stale the traces that looked at these datasets or jobs, at whatever time. It leads to no alert."""
+    if stale := select_ids(TraceDependency, "failure_id", "dataset_id", ids):
+        lock([LOCK])
+        make_due(sorted(stale), None, retrace=True)
+
+
 def _spreading(changed: Collection[int]) -> set[int]:
     """Finds the incidents whose impact these datasets change.
 

@@ -46,6 +46,8 @@ def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
     tables = _nearest_downstream(rivals, history)
     # A developer's copy runs other code, perhaps on a part of the data, so its checks say nothing about a rival.
     copies = history.targets.in_development(tables, read.end)
+    own = history.targets.outside_production(history.failed_tables).values()
+    copies |= {key for key, name in history.targets.outside_production(tables).items() if name not in own}
     others = _other_checks([key for key in tables if key not in copies], rivals, read, walk)
     other_walk, followed = _follow(others, MAX_HYPOTHESES * (2 + len(walk.examined) // MAX_HYPOTHESES), walk)
     walk.consulted.update(tables, other_walk.consulted)

@@ -1,13 +1,15 @@
-"""Keeps a failure in a developer's copy of a model from being blamed on the tables that production uses too."""
+"""Keeps a failure in a developer's table from being blamed on the tables that production uses too."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from lineage.graph.walk import walk as walk_graph
-from lineage.store.bulk import latest, select_ids
+from lineage.store.bulk import latest, select, select_ids
+from lineage.store.rows import DatasetNameRow
 from observe.monitors.models import Anomaly
 from observe.quality.rows import VERDICTS
 from observe.tracing.evidence.checks import NEWLY_FAILS, bearing_on, results_of
+from observe.tracing.evidence.delays import FAILED_RUN
 from observe.tracing.history import History
 from observe.tracing.questions import Question
 from observe.tracing.rows import ResultRow, Write
@@ -27,8 +29,8 @@ class SharedTables:
     sentences: list[str] = field(default_factory=list)
 
     def may_blame(self, reached: Reached) -> bool:
-        """A shared table stays a suspect only if a check on it, or on a shared table below, has begun to fail since."""
-        if reached.hypothesis.table.dataset_id not in self.tables:
+        """A shared table stays a suspect only if its run failed, or a check on it or below has begun to fail."""
+        if reached.hypothesis.table.dataset_id not in self.tables or reached.examined.shows(FAILED_RUN):
             return True
         return any(self._newly_fails(one) for one in reached.path() if one.hypothesis.table.dataset_id in self.tables)
 
@@ -47,16 +49,20 @@ def shared_tables(question: Question, walk: Walk) -> SharedTables:
     history, at = walk.history, question.read.end
     starts = {sought.table.dataset_id for sought, _ in question.starts}
     failed = history.targets.in_development(question.tables or starts, at)
-    if not failed:
+    set_apart = history.targets.outside_production(subjects := question.tables or [question.job_id])
+    environment = min(set_apart.values()) if set_apart.keys() == set(subjects) else ""
+    if not (failed or environment):
         return SharedTables(walk)
-    copies = history.targets.copies(failed)
+    tables, copies = _reaching_production(question, starts, history) if environment else (set(), set())
+    copies |= history.targets.copies(failed)
+    copies -= history.targets.outside_production(copies).keys() if environment else set()
     originals = sorted(copies - history.targets.in_development(copies, at))
     walk.consulted.update(originals)
     verdicts = _verdicts(question, originals, history)
     if any(row.outcome == "failed" for row in verdicts.values()) or _job_fails_too(question, originals):
         return SharedTables(walk)
 
-    tables = _used_by_production(failed, starts, at, history)
+    tables |= _used_by_production(failed, starts, at, history) if failed else set()
     if question.anomaly:  # A shared table that has an anomaly of its own stays a suspect.
         unusual = "at <= %s AND (ended_at IS NULL OR ended_at >= %s)"
         tables -= select_ids(Anomaly, "subject", "subject", tables, unusual, at, at)
@@ -65,8 +71,11 @@ def shared_tables(question: Question, walk: Walk) -> SharedTables:
         name, result = max(passes.items(), key=lambda item: (item[1].at, item[0]))
         sentence = f"The same check passes on `{name}`, so the tables that both depend on are not suspected."
         return SharedTables(walk, tables, result.at, [sentence])
-    name = min(history.dataset(key).name for key in failed)
-    sentence = f"`{name}` looks like a developer's table, so the tables that production also uses are not suspected."
+    if environment:
+        reason = f"This failed in the environment `{environment}`"
+    else:
+        reason = f"`{min(history.dataset(key).name for key in failed)}` looks like a developer's table"
+    sentence = f"{reason}, so the tables that production also uses are not suspected."
     return SharedTables(walk, tables, at - UNTESTED_FOR, [sentence] if tables else [])
 
 
@@ -84,6 +93,21 @@ def _job_fails_too(question: Question, originals: list[int]) -> bool:
     keys = [(key, question.until) for key in originals if question.subject == question.job_id]
     attempts = latest(Write, "dataset_id", keys, 1, "(written OR state = 'failed')")
     return any(not write.written for rows in attempts.values() for write in rows)
+
+
+def _reaching_production(question: Question, starts: set[int], history: History) -> tuple[set[int], set[int]]:
+    """Finds the tables upstream that are in production or feed it, and production's copies of the failed tables.
+
+    A copy has the same name in another schema, and is built from some of the same tables.
+    """
+    upstream = walk_graph({*question.tables, *starts}, "upstream", DEPTH, limit=MAX_TABLES).datasets.keys()
+    related = walk_graph(upstream, "downstream", DEPTH, limit=len(upstream) + MAX_TABLES).datasets.keys()
+    production = related - history.targets.outside_production(related).keys()
+    feeding = walk_graph(production, "upstream", DEPTH, limit=len(production) + MAX_TABLES).datasets.keys()
+    names = {row.id: row.name.rpartition(".")[2].lower() for row in select(DatasetNameRow, "id", related)}
+    wanted = {names.get(key) for key in question.tables}
+    copies = {key for key in production - upstream if key in names and names[key] in wanted}
+    return (feeding & upstream) - set(question.tables), copies
 
 
 def _used_by_production(failed: set[int], starts: set[int], at: datetime, history: History) -> set[int]:

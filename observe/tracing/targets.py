@@ -1,6 +1,7 @@
-"""Tells a developer's copy of a model from production's, where nobody has said which is which.
+"""Tells a developer's tables from production's.
 
-Production is the copy that is built most steadily. All the models in one schema are taken to be in one target.
+An admin's environments say so outright. Otherwise production is the copy of a model that is built most steadily, and
+all the models in one schema are taken to be in one target.
 """
 
 import re
@@ -8,9 +9,13 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from lineage.store.bulk import latest, row_of, select
+from django.utils.functional import cached_property
+
+from lineage.store.bulk import exists, latest, row_of, select
 from lineage.store.models import Name, Output
 from observe.quality.models import ModelTable
+from observe.scope.environments.assignments import stored_environments
+from observe.scope.environments.models import PRODUCTION, Assignment
 
 DAYS = 35  # A table's steadiness is the number of these days on which it was built.
 MODELS = 50  # Up to this many of a schema's models are looked for in other schemas.
@@ -62,6 +67,18 @@ class Targets:
         self._models: dict[int, list[ModelTableRow]] = {}  # The keys are dataset ids.
         self._schemas: dict[int, Schema] = {}
         self._verdicts: dict[tuple[int, datetime], bool] = {}
+        self._environments: dict[int, str] = {}
+
+    @cached_property
+    def _has_environments(self) -> bool:
+        return exists(Assignment)
+
+    def outside_production(self, ids: Collection[int]) -> dict[int, str]:
+        """Gives the environment of each of these tables or jobs that an admin has set apart from production."""
+        if not self._has_environments:
+            return {}
+        self._environments |= stored_environments(set(ids) - self._environments.keys())
+        return {key: self._environments[key] for key in ids if self._environments[key] != PRODUCTION}
 
     def models(self, dataset_ids: Collection[int]) -> dict[int, list[ModelTableRow]]:
         """Maps each of these tables that is built as a model to its rows."""

@@ -9,6 +9,7 @@ from observe.alerts.environments import assign_incidents, now_in_production
 from observe.alerts.models import Route
 from observe.alerts.reports.models import Subscription
 from observe.common.fields import refuse_taken_name
+from observe.incidents.failures import retrace_involving
 from observe.incidents.models import Incident
 from observe.incidents.outbox.notices import review_holds
 from observe.pipeline.assigning import assign_everything
@@ -61,7 +62,8 @@ def _rename_where_named(old: str, new: str) -> None:
 def _reassign() -> None:
     # A weekly report on a deleted environment would say every week that nothing had broken.
     Subscription.objects.exclude(environment__in=["", PRODUCTION, *environment_names()]).delete()
-    revisit(assign_everything())
+    revisit(moved := assign_everything())
+    retrace_involving(moved)  # What a trace may blame depends on the environments.
     assign_incidents(list(Incident.objects.values_list("id", flat=True)))
     now_in_production().delete()  # An incident that only this change moved into production is not alerted on.
     review_holds()
