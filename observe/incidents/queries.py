@@ -164,10 +164,15 @@ def downstream_of(incident: Incident) -> QuerySet[Impact]:
 
 
 def with_what_broke(incidents: Collection[Incident]) -> list[tuple[Incident, str]]:
-    """Pairs each incident with words such as "3 checks failed, 2 SLAs missed"."""
+    """Pairs each incident with words such as "3 checks failed, 2 SLAs missed".
+
+    Like its title, the words of an open incident count only what still fails.
+    """
     words: dict[int, list[str]] = {incident.id: [] for incident in incidents}
     failures = Failure.objects.filter(incident__in=list(words), retracted=False, effect_of=None)
-    kinds = failures.values_list("incident", "kind")
+    still_open = [incident for incident in incidents if incident.state == Incident.State.OPEN]
+    over = Q(ended_at__isnull=False) | Q(id__in=[key for incident in still_open for key in incident.dismissed])
+    kinds = failures.exclude(over, incident__in=still_open).values_list("incident", "kind")
     about = Count("subject", distinct=True), Min("name"), Min("label"), Min("dataset__name")
     for key, kind, count, name, label, table in kinds.annotate(*about).order_by("kind"):
         (one, several), what = WHAT_BROKE[kind], Failure(kind=kind, name=name, label=label).in_sentence

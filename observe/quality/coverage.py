@@ -39,7 +39,7 @@ def _dependants() -> dict[int, int]:
 
 def unchecked(tables: QuerySet[Dataset], limit: int) -> list[tuple[Dataset, int]]:
     """Lists those of `tables` that are unchecked and have the most tables downstream, each with that number."""
-    rows = tables.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED, dropped=False)
+    rows = tables.alias(status=TABLE_STATUS).filter(status=TableStatus.UNCHECKED)
     if not (candidates := list(rows.filter(reader_count__gt=0).values_list("id", flat=True))):
         return []
     # This reads the whole graph, so it is cached until the number of edges or datasets changes, or for an hour.

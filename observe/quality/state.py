@@ -91,7 +91,7 @@ def derive_states(
                 category=category,
                 dimension=dimension,
                 recent="".join(outcome[0] for outcome in outcomes),
-                flips=sum((before == "passed") != (after == "passed") for before, after in pairwise(outcomes)),
+                flips=sum(before != after for before, after in pairwise(one for one in outcomes if one != "error")),
                 checked_at=result.at if outcomes else None,
                 label=check_label(check.tool, name, check.column, definition, result.expected),
             )

@@ -20,6 +20,7 @@ from observe.monitors.terms import COUNTING_SEVERITIES, MonitorState
 from observe.quality import coverage, totals
 from observe.quality.days import MONITOR_TOOL
 from observe.quality.totals import GROUPINGS, ResultCounts, ResultFilter
+from observe.scope.hiding.queries import visible
 from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series
 from observe.web.common.csv_export import csv_response
@@ -71,7 +72,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     ranked, seen = totals.by_grouping(selection)
     heat_days = selection.days[-HEAT_DAYS:]
     tables = environments.filtered(request, selection.tables())
-    all_tables, checked = tables.count(), tables.filter(_checked(selection)).count()
+    current = visible(tables.filter(dropped=False))
+    all_tables, checked = current.count(), current.filter(_checked(selection)).count()
     namespace = selection.chosen.get("namespace")
     context = {
         "selection": selection,
@@ -95,7 +97,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "heat": totals.heat_map(selection, heat_days, tables),
         "flaky": environments.filtered(request, totals.flaky_checks(selection))[:8],
         "long_failing": environments.filtered(request, totals.longest_failing(selection))[:8],
-        "unchecked": coverage.unchecked(tables, 8),
+        "unchecked": coverage.unchecked(current, 8),
         "unchecked_path": _unchecked_path(selection),
         "tables": all_tables,
         "checked": checked,
