@@ -202,3 +202,14 @@ def test_a_list_shows_the_names_of_jobs_that_share_a_label(sign_in):
     assert shown() == [0, 0]
     send(event("wh.marts.shop.orders", 1, outputs=["wh.marts.orders"], job_facets=model))
     assert shown() == [1, 1]
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("integration", ["SPARK", "AIRFLOW", "DBT"])
+def test_an_assertion_without_a_name_is_labelled_with_its_column(integration):
+    def unnamed(table, column):
+        return checked(table, {"assertion": "is_positive", "column": column, "success": True})
+
+    inputs = [unnamed("shop.orders", "total"), unnamed("shop.users", "age")]
+    send(event("audit", inputs=inputs, job_facets=job_type(integration)))
+    assert labels() == ["`is_positive` of `age`", "`is_positive` of `total`"]

@@ -44,15 +44,15 @@ class Asserted(NamedTuple):
 def check_label(tool: str, name: str, column: str, definition: Definition, expected: str) -> str:
     """`definition` and `expected` are those of one result, since an edit can change both."""
     check = Asserted(name, column, definition, expected if len(expected) <= LONGEST else "")
-    label = TOOLS.get(tool, _other)(check) if len(name) <= LONGEST else ""
+    label = (TOOLS[tool](check) if tool in TOOLS else "") or _unnamed(check) if len(name) <= LONGEST else ""
     if not label:
         return code(name)
     return f"{label} where {value(definition.where)}" if definition.where else label
 
 
-def _other(check: Asserted) -> str:
-    """A check that has only its type for a name needs its column too."""
-    is_bare = check.name == check.definition.kind and check.name in ("not_null", "unique")
+def _unnamed(check: Asserted) -> str:
+    """A check that has only its type for a name needs its columns too, whichever tool sent it."""
+    is_bare = check.name == check.definition.kind and (check.columns or check.name in ("not_null", "unique"))
     return phrase(check.name, check.columns, {}) if is_bare else ""
 
 
