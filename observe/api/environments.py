@@ -37,7 +37,11 @@ class InEnvironment(Schema):
 
 def named_environment(environment: str | None) -> str | None:
     """Reads the `environment` parameter. An unknown name is refused, because an empty list looks like good news."""
-    return None if environment is None else read(environment, ("environment",), known_environment)
+    return (
+        None
+        if environment is None
+        else read(queries.present_name(environment.lower()), ("environment",), known_environment)
+    )
 
 
 def filtered(rows: QuerySet[M], environment: str | None) -> QuerySet[M]:

@@ -30,8 +30,11 @@ def save_environment(wanted: Environment, id: int | None = None) -> tuple[Enviro
         if (old.name, old.datasets, old.jobs) == (wanted.name, wanted.datasets, wanted.jobs):
             return old, False
         _rename_where_named(old.name, wanted.name)
+        # Production exists whether or not it has patterns, so links neither leave it nor move to it.
+        wanted.former_names = [] if PRODUCTION in (old.name, wanted.name) else [*old.former_names, old.name]
     wanted.pk = old.id if old else None
     wanted.save()
+    _take_over_links(wanted.name)
     _reassign()
     return wanted, True
 
@@ -46,6 +49,14 @@ def delete_environment(environment: Environment) -> None:
 
 def routes_naming(name: str) -> list[Route]:
     return [route for route in Route.objects.order_by("name") if name in route.environments]
+
+
+def _take_over_links(name: str) -> None:
+    """A name that is in use again no longer leads to the environment that once had it."""
+    for other in Environment.objects.all():
+        if name in other.former_names:
+            other.former_names.remove(name)
+            other.save(update_fields=["former_names"])
 
 
 def _rename_where_named(old: str, new: str) -> None:

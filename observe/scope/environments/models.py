@@ -13,6 +13,7 @@ class Environment(models.Model):
     name = models.CharField(max_length=40, unique=True)
     datasets = models.JSONField(default=list, help_text="Each has a pattern for `namespace` and one for `name`.")
     jobs = models.JSONField(default=list, help_text="As `datasets`.")
+    former_names = models.JSONField(default=list, help_text="Links that carry these names still lead here.")
 
     def __str__(self) -> str:
         return self.name

@@ -20,6 +20,12 @@ def environment_names() -> list[str]:
     return list(Environment.objects.exclude(name=PRODUCTION).order_by("name").values_list("name", flat=True))
 
 
+def present_name(name: str) -> str:
+    """Gives the name of the environment that was last called this. Any other name is returned as it is."""
+    renamed = Environment.objects.values_list("name", "former_names")
+    return next((present for present, former in renamed if name in former), name)
+
+
 def with_environment(rows: QuerySet[M]) -> QuerySet[M]:
     """Adds `environment` to datasets, jobs, checks, monitors, anomalies, SLAs, incidents or their impact."""
     return cast("QuerySet[M]", rows.annotate(environment=_environment(rows.model)))

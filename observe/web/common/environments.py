@@ -3,10 +3,10 @@
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest
 
 from observe.scope.environments.models import PRODUCTION
-from observe.scope.environments.queries import environment_names, in_environment, with_environment
+from observe.scope.environments.queries import environment_names, in_environment, present_name, with_environment
 from observe.web.common import params
 
 M = TypeVar("M", bound=Model)
@@ -21,8 +21,16 @@ def offered(request: HttpRequest) -> list[str]:
 
 
 def chosen(request: HttpRequest) -> str:
-    """Gives the environment that the address names, or an empty string for all of them."""
-    return params.choice(request, "environment", offered(request))
+    """Gives the environment that the address names, or an empty string for all of them.
+
+    An unknown name is refused, because every environment's rows would pass for those of the one that was asked for.
+    """
+    name, names = params.text(request, "environment").lower(), offered(request)
+    if not name or (name == PRODUCTION and not names):
+        return ""
+    if name not in names and (name := present_name(name)) not in names:
+        raise Http404
+    return name
 
 
 def labelled(request: HttpRequest, rows: QuerySet[M]) -> QuerySet[M]:

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from observe.scope.environments.models import PRODUCTION
 from observe.scope.environments.queries import environment_of
-from observe.web.common.environments import offered
+from observe.web.common.environments import chosen, offered
 from observe.web.templatetags.ui import select
 
 register = template.Library()
@@ -19,7 +19,7 @@ register = template.Library()
 @register.inclusion_tag("environments/select.html", takes_context=True)
 def environment_select(context: Context, blank: str = "Any environment") -> dict[str, Any]:
     options = [(name, name) for name in offered(context["request"])]
-    return select(context, "environment", "Environment", options, blank)
+    return select(context, "environment", "Environment", options, blank, chosen(context["request"]))
 
 
 @register.filter

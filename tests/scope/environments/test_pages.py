@@ -7,7 +7,9 @@ from django.utils.html import strip_tags
 
 from observe.alerts.models import Route
 from observe.incidents.models import Incident
+from observe.pipeline.changes.environments import delete_environment, save_environment
 from observe.scope.environments.models import Environment
+from observe.scope.environments.specs import read_environment
 from tests.scope.environments.support import DEV
 from tests.support import derived
 from tests.support.events import NAMESPACE, at, dataset, event
@@ -63,11 +65,9 @@ def test_every_list_filters_and_labels_but_only_once_an_environment_is_defined(s
     shop.apply(environments=[DEV])
 
     for address in PAGES:
-        shown = {name: page(client, f"{address}environment={name}") for name in ("", "dev", "production", "gone")}
+        shown = {name: page(client, f"{address}environment={name}") for name in ("", "dev", "production")}
         found = {name: ("live_orders" in text, "trial_orders" in text) for name, text in shown.items()}
-        assert found == {"": (True, True), "gone": (True, True), "dev": (False, True), "production": (True, False)}, (
-            address
-        )
+        assert found == {"": (True, True), "dev": (False, True), "production": (True, False)}, address
         if "export" not in address:
             assert "In the environment dev" in shown[""], address
             assert "In the environment" not in shown["production"], address
@@ -162,3 +162,26 @@ def test_the_daily_totals_are_exported_as_one_row_across_environments(world, sig
     world.send(check(LIVE, 0, True), check(TRIAL, 0, False))
     rows = page(sign_in(), "/quality/export/").splitlines()[1:]
     assert [row.split(",")[-3:] for row in rows] == [["1", "1", "0"]]
+
+
+def test_a_link_follows_a_renamed_environment_until_its_name_is_taken_or_it_is_deleted(shop, sign_in, api):
+    def rename(name):
+        save_environment(read_environment(DEV | {"name": name}), Environment.objects.order_by("id")[0].id)
+
+    def shown(name, address="/datasets/?"):
+        text = page(client, f"{address}environment={name}")
+        return "live_orders" in text, "trial_orders" in text
+
+    client = sign_in()
+    shop.apply(environments=[DEV])
+    for name in ("sandbox", "trials", "dev", "trials"):
+        rename(name)
+    shop.tick()
+    for address in PAGES:
+        assert shown("dev", address) == shown("sandbox", address) == (False, True), address
+    assert [one["name"] for one in api().get("/api/v1/datasets?environment=dev").json()["items"]] == [TRIAL]
+    assert '<option value="trials" selected' in page(client, "/datasets/?environment=dev")
+    other, _ = save_environment(read_environment({"name": "dev", "datasets": ["other.*"]}))
+    assert (shown("dev"), shown("sandbox")) == ((False, False), (False, True))
+    delete_environment(other)
+    assert client.get("/datasets/?environment=dev").status_code == 404
