@@ -151,16 +151,28 @@ def verify(incident: Incident, by: str) -> None:
 
 def note_feedback(anomalies: Collection[Anomaly], ending: str | None, by: str) -> None:
     """Records on the incidents' timelines that a person marked these anomalies, or took the marks back."""
+    mark = "as expected" if ending == Ending.EXPECTED else "as the new normal"
+    for incident, what in _by_incident(anomalies):
+        text = f"Marked {what} {mark}." if ending else f"Took back the mark on {what}."
+        _record(incident, TimelineEntry.Kind.MARKED, by, text)
+
+
+def note_switch(anomalies: Collection[Anomaly], is_on: bool, by: str) -> None:
+    """Records that a rule switched these anomalies' monitors off or on. The lines of an ending go when it is undone."""
+    for incident, what in _by_incident(anomalies):
+        text = f"Switched the monitoring of {what} {'on again' if is_on else 'off'}."
+        _record(incident, TimelineEntry.Kind.MARKED, by, text)
+
+
+def _by_incident(anomalies: Collection[Anomaly]) -> Iterator[tuple[Incident, str]]:
+    """Pairs each incident of these anomalies with words for those that are in it."""
     by_id, by_incident = {anomaly.id: anomaly for anomaly in anomalies}, defaultdict(list)
     for key, incident_id in select_links(Failure, "incident_id", "anomaly_id", by_id):
         by_incident[incident_id].append(by_id[key])
     for incident in Incident.objects.in_bulk(by_incident).values():
         first, *others = by_incident[incident.id]
         table = f" on `{first.dataset.name}`" if first.dataset else ""
-        what = f"{len(others) + 1:,} anomalies" if others else f"the `{first.name}` anomaly{table}"
-        mark = "as expected" if ending == Ending.EXPECTED else "as the new normal"
-        text = f"Marked {what} {mark}." if ending else f"Took back the mark on {what}."
-        _record(incident, TimelineEntry.Kind.MARKED, by, text)
+        yield incident, f"{len(others) + 1:,} anomalies" if others else f"the `{first.name}` anomaly{table}"
 
 
 def _stated(incident: Incident, dataset: Dataset, cause: Cause, note: str, by: str) -> Candidate:

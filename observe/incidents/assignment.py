@@ -90,7 +90,7 @@ def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
     loser.state, loser.merged_into, loser.impact_stale = Incident.State.MERGED, winner, False
     loser.save()
     text = f"Merged with another incident that has the same cause: {loser.title}"
-    winner.entries.create(at=max(loser.opened_at, winner.opened_at), kind=TimelineEntry.Kind.MERGED, text=text)
+    winner.entries.create(at=timezone.now(), kind=TimelineEntry.Kind.MERGED, text=text)
     if alerts:
         notice(loser)
 

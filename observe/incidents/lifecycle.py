@@ -50,8 +50,7 @@ def update(incident: Incident, members: list[Failure]) -> None:
     sync_timeline(incident, members)
     if was and not incident.stated_origin and (was.dataset, was.cause) != (origin.dataset, origin.cause):
         text = f"New evidence moved the origin from {origin_phrase(was)} to {origin_phrase(origin)}."
-        at = max(failure.last_at for failure in members)
-        incident.entries.create(at=at, kind=TimelineEntry.Kind.ORIGIN, text=text)
+        incident.entries.create(at=timezone.now(), kind=TimelineEntry.Kind.ORIGIN, text=text)
 
 
 def _end(incident: Incident, members: list[Failure]) -> None:

@@ -3,6 +3,7 @@
 import pytest
 from django.utils import timezone
 
+from observe.incidents.models import Incident
 from observe.monitors.models import Anomaly
 from observe.pipeline.changes.monitors import mark_anomalies, set_own_rule
 from tests.monitors.support import RAW, day_of, learn
@@ -31,3 +32,14 @@ def test_a_mark_names_its_author(world, anomaly, ending, words):
 def test_switching_a_monitor_off_names_who_did_it(world, anomaly, sign_in):
     sign_in("editor").post(f"/monitors/{anomaly.monitor_id}/settings/", {"enabled": "false"})
     assert_closed(world, "switched_off", "editor", timezone.now(), "switched off by editor")
+
+
+def test_the_timeline_keeps_who_switched_a_monitor_off_after_the_rule_is_deleted(world, anomaly):
+    for _ in range(2):
+        set_own_rule(anomaly.monitor, {"enabled": "false"}, "dana")
+        world.tick()
+        set_own_rule(anomaly.monitor, {}, "sam")
+        world.tick()
+    lines = Incident.objects.get().entries.exclude(author="").order_by("id").values_list("author", "text")
+    what = f"Switched the monitoring of the `rows written` anomaly on `{RAW}`"
+    assert list(lines) == [("dana", f"{what} off."), ("sam", f"{what} on again.")] * 2

@@ -9,7 +9,7 @@ from lineage.store.bulk import delete, select_ids
 from lineage.store.refresh_queue import request_refresh
 from observe.common.fields import refuse_taken_name, write_entry
 from observe.common.wording import shorten
-from observe.incidents.actions import note_feedback
+from observe.incidents.actions import note_feedback, note_switch
 from observe.incidents.anomalies import note_rule_change
 from observe.monitors.models import Anomaly, Feedback, Monitor, MonitorRule
 from observe.monitors.queries import own_rule, subjects_with_other_settings
@@ -83,5 +83,13 @@ def _apply_rules(by: str) -> None:
     subjects, now = subjects_with_other_settings(), timezone.now()
     request_refresh(dict.fromkeys(subjects, now), live_at=now)
     ongoing = select_ids(Anomaly, "id", "subject", subjects, "ended_at IS NULL")
+    were_off = _switched_off(subjects)
     refresh_at_once(subjects)
     note_rule_change(ongoing, by)
+    are_off = _switched_off(subjects)
+    for ids, is_on in ((are_off - were_off, False), (were_off - are_off, True)):
+        note_switch(list(Anomaly.objects.select_related("dataset").in_bulk(ids).values()), is_on, by)
+
+
+def _switched_off(subjects: Collection[int]) -> set[int]:
+    return select_ids(Anomaly, "id", "subject", subjects, "ending = %s", Ending.SWITCHED_OFF.value)
