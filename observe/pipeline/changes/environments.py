@@ -9,6 +9,7 @@ from observe.alerts.environments import assign_incidents, now_in_production
 from observe.alerts.models import Route
 from observe.alerts.reports.models import Subscription
 from observe.common.fields import refuse_taken_name
+from observe.incidents.failures import retrace_involving
 from observe.incidents.models import Incident
 from observe.incidents.outbox.notices import review_holds
 from observe.pipeline.assigning import assign_everything
@@ -29,8 +30,11 @@ def save_environment(wanted: Environment, id: int | None = None) -> tuple[Enviro
         if (old.name, old.datasets, old.jobs) == (wanted.name, wanted.datasets, wanted.jobs):
             return old, False
         _rename_where_named(old.name, wanted.name)
+        # Production exists whether or not it has patterns, so links neither leave it nor move to it.
+        wanted.former_names = [] if PRODUCTION in (old.name, wanted.name) else [*old.former_names, old.name]
     wanted.pk = old.id if old else None
     wanted.save()
+    _take_over_links(wanted.name)
     _reassign()
     return wanted, True
 
@@ -47,6 +51,14 @@ def routes_naming(name: str) -> list[Route]:
     return [route for route in Route.objects.order_by("name") if name in route.environments]
 
 
+def _take_over_links(name: str) -> None:
+    """A name that is in use again no longer leads to the environment that once had it."""
+    for other in Environment.objects.all():
+        if name in other.former_names:
+            other.former_names.remove(name)
+            other.save(update_fields=["former_names"])
+
+
 def _rename_where_named(old: str, new: str) -> None:
     if old == new or PRODUCTION in (old, new):  # Production exists whether or not it has patterns, so nothing moves.
         return
@@ -61,7 +73,8 @@ def _rename_where_named(old: str, new: str) -> None:
 def _reassign() -> None:
     # A weekly report on a deleted environment would say every week that nothing had broken.
     Subscription.objects.exclude(environment__in=["", PRODUCTION, *environment_names()]).delete()
-    revisit(assign_everything())
+    revisit(moved := assign_everything())
+    retrace_involving(moved)  # What a trace may blame depends on the environments.
     assign_incidents(list(Incident.objects.values_list("id", flat=True)))
     now_in_production().delete()  # An incident that only this change moved into production is not alerted on.
     review_holds()
