@@ -56,6 +56,7 @@ def test_the_figures_are_those_of_the_week(week):
     assert report.times["resolve"][:2] == (1, timedelta(hours=4))
     assert report.times["acknowledge"][:2] == (1, timedelta(minutes=5))
     assert report.records[2].to_detect == timedelta(minutes=2)
+    assert report.records[0].to_detect == timedelta(minutes=10)  # This incident reopened.
     assert ([rate[1:] for rate in report.hit_rates], report.coverage) == ([(2, 3)], (2, 0, 1))
 
     sales = Report(*WEEK, UTC, owner="Sales")

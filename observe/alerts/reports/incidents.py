@@ -12,13 +12,13 @@ from django.db.models import Min, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce
 
-from lineage.core.pairs import grouped
+from lineage.core.pairs import earliest, grouped
 from lineage.events.values import moment
 from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow, JobLabelRow, datasets_of
 from observe.common.urls import page_path
 from observe.incidents.endings import Ending
-from observe.incidents.models import Incident, TimelineEntry
+from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.scope.environments.queries import with_environment
 
 Kind = TimelineEntry.Kind
@@ -79,6 +79,7 @@ def read_records(incidents: QuerySet[Incident]) -> list[Record]:
     acknowledged = TimelineEntry.objects.filter(incident__in=incidents, kind=Kind.ACKNOWLEDGED)
     first_seen = dict(acknowledged.values_list("incident").annotate(Min("at")))
     gaps = _gaps(incidents)
+    first_bad = _first_bad(incidents, gaps)
     described: QuerySet[Any] = with_environment(incidents)
     rows = list(
         described.order_by("opened_at", "id").values(
@@ -102,6 +103,8 @@ def read_records(incidents: QuerySet[Incident]) -> list[Record]:
         opened_at, dataset = row["opened_at"], dataset_of.get(row["dataset"], 0)
         traced = dataset_of.get(int(row["traced_dataset"])) if _is_id(row["traced_dataset"]) else None
         bad_at, seen_at = moment(row["bad_at"]), first_seen.get(row["id"])
+        if not (bad_at and bad_at < opened_at):  # An incident that has reopened has the origin of its latest stretch.
+            bad_at = first_bad.get(row["id"])
         recovered_for = sum((end - start for start, end in gaps[row["id"]]), timedelta())
         lasted = (row["resolved_at"] or opened_at) - opened_at - recovered_for
         records.append(
@@ -132,6 +135,18 @@ def _gaps(incidents: QuerySet[Incident]) -> dict[int, list[tuple[datetime, datet
         (key, (earlier[1], at))
         for earlier, (key, at, kind) in pairwise(changes)
         if kind == Kind.REOPENED and earlier[0] == key
+    )
+
+
+def _first_bad(incidents: QuerySet[Incident], gaps: dict[int, list[tuple[datetime, datetime]]]) -> dict[int, datetime]:
+    """Tells when each incident that has reopened was first known to be bad, by the traces from before it reopened."""
+    reopened = reopenings().filter(incident__in=incidents).values("incident")
+    failures = Failure.objects.filter(incident__in=reopened, retracted=False)
+    rows = failures.values_list("incident", "started_at", KT("answer__candidates__0__bad_at"))
+    return earliest(
+        (key, bad_at)
+        for key, started_at, text in rows
+        if (bad_at := moment(text)) and gaps[key] and started_at < gaps[key][0][1]
     )
 
 
