@@ -91,6 +91,8 @@ def _end_miss(sla: Sla, ending: Ending, by: str) -> None:
 def _restart(sla: Sla, by: str, carried_from: datetime | None) -> None:
     """Applies the SLA's terms from now on. Past periods keep their verdicts, and paused time is never judged."""
     now = timezone.now()
+    if sla.state == Sla.State.PAUSED:
+        sla.pauses.create(started_at=sla.since, ended_at=now)
     sla.since = sla.judged_until = now
     sla.changed_by, sla.carried_from = by, carried_from
     sla.due_at = None if sla.paused else now

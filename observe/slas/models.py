@@ -170,6 +170,14 @@ class Miss(models.Model):
         return self.ended_at - self.started_at if self.ended_at else None
 
 
+class Pause(models.Model):
+    """A past stretch of time in which an SLA was paused. The present pause began at `Sla.since`."""
+
+    sla = models.ForeignKey(Sla, models.CASCADE, related_name="pauses")
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField()
+
+
 class SlaDependency(models.Model):
     """A dataset name or a job whose changes make an SLA be judged again."""
 

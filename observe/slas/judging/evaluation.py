@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from observe.slas.judging import history, rules
 from observe.slas.judging.rules import Evaluation
+from observe.slas.judging.versions import Span
 from observe.slas.models import Sla
 
 
@@ -12,14 +13,31 @@ def evaluate(sla: Sla, start: datetime, until: datetime) -> Evaluation:
     since = sla.carried_from or sla.since
     match sla.kind:
         case Sla.Kind.DEADLINE:
-            first = sla.schedule.latest(start)[0] if sla.carried_from else start
-            opens = next(sla.schedule.slots(first)).opens
-            return rules.deadline(sla.schedule, history.versions_since(sla, opens), first, start, until)
+            first = sla.schedule.latest(start)[0] if _is_owed(sla, start) else start
+            return _deadlines(sla, first, start, until)
         case Sla.Kind.FRESHNESS:
             return rules.freshness(limit, history.versions_since(sla, start - limit), since, start, until)
         case Sla.Kind.DURATION:
-            return rules.duration(limit, history.runs_since(history.jobs(sla), start - limit), since, start, until)
-    return rules.quality(sla.target or 0, window, history.results_since(sla, start - window), start, until)
+            runs = history.runs_since(history.jobs(sla), start - limit)
+            return rules.duration(limit, runs, since, start, until, sla.since, history.pauses(sla))
+    results = rules.outside_pauses(history.results_since(sla, start - window), history.pauses(sla))
+    return rules.quality(sla.target or 0, window, results, start, until)
+
+
+def _deadlines(sla: Sla, first: datetime, start: datetime, until: datetime) -> Evaluation:
+    opens = next(sla.schedule.slots(first)).opens
+    return rules.deadline(sla.schedule, history.versions_since(sla, opens), first, start, until)
+
+
+def _is_owed(sla: Sla, start: datetime) -> bool:
+    """Tells whether the last deadline still counts. One in a pause counts only if a miss lasted through the pause."""
+    if not sla.carried_from:
+        return False
+    last = sla.schedule.latest(start)[0]
+    if not (pause := next((each for each in history.pauses(sla) if each.holds(last)), None)):
+        return True
+    paused = _deadlines(sla, sla.schedule.latest(pause.start)[0], pause.start, last)
+    return [breach.span for breach in paused.breaches] == [Span(pause.start)]
 
 
 def earliest_affected(sla: Sla, moment: datetime) -> datetime:

@@ -15,7 +15,7 @@ from observe.quality.rows import OutcomeRow, severity_overrides
 from observe.quality.terms import CheckStatus, Severity
 from observe.slas.judging.rules import CheckResult
 from observe.slas.judging.runs import JobRun
-from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Delivery, versions
+from observe.slas.judging.versions import CheckedWrite, CheckVerdict, Delivery, Span, join, versions
 from observe.slas.models import Sla
 
 WHOLE_RUN = "step = ''"
@@ -77,6 +77,10 @@ def targets(sla: Sla) -> list[int]:
     names = sla.dataset_names()
     known = datasets_of(names)
     return sorted({known.get(key, key) for key in names})
+
+
+def pauses(sla: Sla) -> list[Span]:
+    return join(Span(*row) for row in sla.pauses.values_list("started_at", "ended_at"))
 
 
 def writers(dataset_ids: Collection[int]) -> dict[int, list[int]]:

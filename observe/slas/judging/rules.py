@@ -170,12 +170,20 @@ def freshness(
 
 
 def duration(
-    limit: timedelta, jobs: Mapping[int, list[JobRun]], since: datetime, start: datetime, until: datetime
+    limit: timedelta,
+    jobs: Mapping[int, list[JobRun]],
+    since: datetime,
+    start: datetime,
+    until: datetime,
+    terms_since: datetime,
+    pauses: Sequence[Span],
 ) -> Evaluation:
     """A run that takes too long stays a miss until a later run completes in time.
 
     A run that fails within the limit misses its period, but is no breach, since the failure has its own incident.
-    A run that is skipped or will be retried has no verdict.
+    A run that is skipped or will be retried has no verdict. Nor has a run that ends in time or overruns during a pause,
+    although one that completes in time still ends an earlier miss. Runs count from `since`, but only those that were
+    not over at `terms_since` get a period.
     """
     evaluation, breaches = Evaluation(), []
     for job, runs in jobs.items():
@@ -184,23 +192,40 @@ def duration(
         for run in (run for run in runs if max(run.start + limit, run.end or FOREVER) >= since):
             due, end = run.start + limit, run.end if run.end and run.end <= until else None
             ended_in_time = end is not None and end <= due
-            if ended_in_time and (run.aborted or run.will_retry):
+            if (ended_in_time and (run.aborted or run.will_retry)) or _is_paused(min(due, run.end or due), pauses):
                 continue
+            later = bisect_right(in_time, due)
+            overrun = Span(due, *in_time[later : later + 1])
             if ended_in_time or due <= until:
                 last, completed_at = run, None if run.failed else end
-                score = Score(due, ended_in_time and not run.failed, completed_at, run.id)
-                evaluation.scores += [score] if due >= start else []
+                score = Score(max(due, terms_since), ended_in_time and not run.failed, completed_at, run.id)
+                evaluation.scores += [score] if score.at >= start and (run.end or overrun.end) > terms_since else []
             elif not evaluation.awaited or due < evaluation.awaited.deadline:
                 evaluation.awaited, evaluation.deadline = AwaitedDelivery(due, [MissingWrite(job, run.start)]), due
             if run.end and not end:
                 evaluation.changes_at = min(evaluation.changes_at, run.end)
             if not run.end or run.end > due:
-                later = bisect_right(in_time, due)
-                breaches.append(Breach(Span(due, *in_time[later : later + 1]), MissingWrite(job, run.start)))
+                breaches.append(Breach(overrun, MissingWrite(job, run.start)))
         evaluation.met |= last is not None
         evaluation.crashed |= last is not None and last.failed
     evaluation.met &= not evaluation.crashed
     return _add_breaches(evaluation, breaches, start, until)
+
+
+def _is_paused(moment: datetime, pauses: Sequence[Span]) -> bool:
+    return any(pause.holds(moment) for pause in pauses)
+
+
+def outside_pauses(results: Iterable[CheckResult], pauses: Sequence[Span]) -> list[CheckResult]:
+    """Leaves out the results of paused time, except the passes that repair a check that was failing before."""
+    kept, failing = [], dict[object, bool]()
+    for result in sorted(results, key=lambda result: result.at):
+        if not _is_paused(result.at, pauses):
+            failing[result.check] = result.failed
+            kept.append(result)
+        elif failing.get(result.check) and not result.failed:
+            kept.append(result)
+    return kept
 
 
 def quality(

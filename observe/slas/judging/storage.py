@@ -7,12 +7,14 @@ from zoneinfo import ZoneInfo
 from django.db.models import Q
 from django.utils import timezone
 
+from lineage.store.bulk import select_ids
+from lineage.store.models import Run
 from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss, record_miss, retract_miss
 from observe.slas.judging.blockers import explain
 from observe.slas.judging.rules import Evaluation, Score
 from observe.slas.judging.versions import FOREVER, Span
-from observe.slas.models import Miss, Period, Sla
+from observe.slas.models import Miss, Pause, Period, Sla
 from observe.tracing.answer import Candidate
 
 MOST_EXPLAINED = 30
@@ -111,10 +113,14 @@ def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
 
 def store_periods(sla: Sla, scores: list[Score], replacing_from: datetime | None) -> str:
     """Stores the scores, and deletes any other period since `replacing_from`. Returns the new `Sla.recent`."""
-    zone, wanted = ZoneInfo(sla.zone), set(scores)
+    zone = ZoneInfo(sla.zone)
     earliest = min([score.at for score in scores] + [replacing_from or FOREVER])
     rows = sla.periods.filter(kind=sla.kind, at__gte=earliest).values_list("id", "at", "met", "delivered_at", "run_id")
     stored = {Score(*row[1:]): row[0] for row in rows}
+    wanted = set(scores)
+    if sla.kind == Sla.Kind.DURATION and (final := _judged_before(sla, wanted ^ stored.keys())):
+        wanted = {score for score in wanted if score.run_id not in final}
+        stored = {score: id for score, id in stored.items() if score.run_id not in final}
     keys = {(score.at, score.run_id) for score in scores}
     stale = [id for old, id in stored.items() if old not in wanted and (replacing_from or (old.at, 0) in keys)]
     fresh = [
@@ -126,6 +132,16 @@ def store_periods(sla: Sla, scores: list[Score], replacing_from: datetime | None
     Period.objects.filter(id__in=stale).delete()
     Period.objects.bulk_create(fresh)
     return recent_verdicts(sla)
+
+
+def _judged_before(sla: Sla, scores: set[Score]) -> set[int]:
+    """Finds the runs among these that had their verdict under earlier terms, because they had ended or overrun."""
+    ids = {score.run_id for score in scores}
+    found = select_ids(Run, "id", "id", ids, "ended_at <= %s", sla.since)
+    if under_way := select_ids(Run, "id", "id", ids - found, "started_at < %s", sla.since):
+        overruns = sla.periods.filter(kind=sla.kind, at__lt=sla.since, run_id__in=under_way)
+        found.update(overruns.values_list("run_id", flat=True))
+    return found
 
 
 def note_late_delivery(sla: Sla, score: Score) -> None:
@@ -143,3 +159,4 @@ def recent_verdicts(sla: Sla) -> str:
 def prune_periods() -> None:
     Period.objects.filter(at__lt=timezone.now() - KEPT).delete()
     Miss.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
+    Pause.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
