@@ -41,6 +41,10 @@ def owner_mailboxes(owner: str) -> set[Destination]:
     return mailboxes(filter(is_email, split_values(owner)))
 
 
+def route_key(route: Route) -> str:
+    return f"route:{route.id}"
+
+
 def escalation_key(route: Route) -> str:
     return f"escalation:{route.id}"
 
@@ -55,7 +59,7 @@ class Audience:
 
     def __init__(self) -> None:
         routes = Route.objects.prefetch_related("products", "destinations", "escalations").order_by("id")
-        self.routes = {f"route:{route.id}": route for route in routes}
+        self.routes = {route_key(route): route for route in routes}
         watches = Watch.objects.filter(user__is_active=True).exclude(user__email="")
         self._watches = list(watches.values_list("id", "name_id", "product_id", "user__email"))
         self._subscribers = {DEFAULT: mailboxes(settings.ALERT_EMAILS)}

@@ -18,7 +18,7 @@ from observe.alerts.environments import release_withheld
 from observe.alerts.messages import Part, build_message, store_destinations
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
 from observe.alerts.planning import AlertPlan, is_pager, plan_acknowledged, plan_incidents, plan_slas
-from observe.alerts.recipient_states import heard_of
+from observe.alerts.recipient_states import announced, heard_of
 from observe.alerts.summary import summary_content
 from observe.incidents.failures import LOCK
 from observe.incidents.models import Incident
@@ -61,7 +61,7 @@ def _release_holds(now: datetime) -> None:
 
 def _write(notices: list[Notice]) -> None:
     plan = AlertPlan(Audience())
-    changed = _subjects(notices, Topic.INCIDENT, Topic.ESCALATION)
+    changed = _subjects(notices, Topic.INCIDENT) | announced(_subjects(notices, Topic.ESCALATION), plan.audience)
     silent = _subjects(notices, Topic.ENDED_SILENTLY) - _subjects(notices, Topic.INCIDENT)
     plan_incidents(plan, changed, silent)
     plan_acknowledged(plan, _subjects(notices, Topic.ACKNOWLEDGED))

@@ -129,7 +129,7 @@ def plan_acknowledged(plan: AlertPlan, ids: set[int]) -> None:
 def _escalate(
     plan: AlertPlan, incident: Incident, recipients: Recipients, heard: Heard
 ) -> dict[Destination, timedelta]:
-    """Adds the escalations that are due to `recipients`. Returns those added, each with how long its route waited.
+    """Adds the escalations that are due to `recipients`. Returns those added, each with how long its route has waited.
 
     The wait counts from the route's first alert since the incident opened, or from now if that is only being sent.
     An alert from before an upgrade has no time, and counts as old.
@@ -146,7 +146,7 @@ def _escalate(
             continue
         for destination in route.escalations.all():
             if destination not in recipients:
-                added[destination] = route.escalate_after
+                added[destination] = route.escalate_after if EARLIEST in told else now - min(told)
             recipients.setdefault(destination, set()).add(escalation_key(route))
     return added
 

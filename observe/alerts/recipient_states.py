@@ -45,6 +45,18 @@ def heard_of(incident_ids: Collection[int], audience: Audience) -> dict[int, Hea
     return found
 
 
+def announced(incident_ids: Collection[int], audience: Audience) -> set[int]:
+    """Keeps the incidents that go on and that somebody has been told of. Only those can be taken to further people.
+
+    An ending has a notice of its own, which waits for the alert delay, and an imported incident alerts nobody.
+    """
+    if not incident_ids:
+        return set()
+    going_on = Incident.objects.filter(id__in=incident_ids).exclude(state=Incident.State.RESOLVED)
+    heard = heard_of(list(going_on.values_list("id", flat=True)), audience)
+    return {id for id, own in heard.items() if any(state.open for state in own.states.values())}
+
+
 def _absorbed_by(incident_ids: Collection[int]) -> dict[int, int]:
     """Maps each incident that was merged, directly or not, to the one among these ids that absorbed it."""
     found: dict[int, int] = {}

@@ -1,6 +1,7 @@
 """The fields of an alert route, and how a route is saved."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -8,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from lineage.core.ids import make_id
 from lineage.store.bulk import lock
+from observe.alerts.audience import route_key
 from observe.alerts.channels import CHANNELS, ROUTE_FIELDS
 from observe.alerts.models import Destination, Message, RecipientState, Route
 from observe.catalog.exposures import queries as exposures
@@ -15,6 +17,8 @@ from observe.common.durations import parse_duration
 from observe.common.fields import NAME, Entry, Field, choice, refuse_taken_name
 from observe.common.inputs import Fields, InputError, Place
 from observe.incidents.models import Failure
+from observe.incidents.outbox.models import Notice
+from observe.incidents.outbox.notices import leave_notice
 from observe.quality.terms import Severity
 from observe.scope.environments.queries import environment_names
 from observe.scope.environments.specs import ENVIRONMENTS, environment_choices
@@ -84,13 +88,24 @@ def save_route(spec: RouteSpec, route: Route | None = None) -> tuple[Route, bool
     refuse_taken_name(Route, "route", spec.values["name"], route.id)
     changed = any(getattr(route, key) != value for key, value in spec.values.items())
     changed = changed or set(route.products.all()) != set(spec.products)
+    is_new_wait = route.escalate_after != spec.values["escalate_after"]
     vars(route).update(spec.values)
     route.save()
     route.products.set(spec.products)
     lock([LOCK])
-    changed |= _point(route.destinations, spec.destinations) | _point(route.escalations, spec.escalations)
+    changed |= _point(route.destinations, spec.destinations)
+    has_new_escalations = _point(route.escalations, spec.escalations)
+    if route.escalate_after and (is_new_wait or has_new_escalations):
+        _review_escalations(route)
     _forget_unused_secrets()
-    return route, changed
+    return route, changed or has_new_escalations
+
+
+def _review_escalations(route: Route) -> None:
+    """Has the escalation planned again for each open incident that the route has told somebody of."""
+    told = RecipientState.objects.filter(open=True).values_list("incident_id", "subscriptions")
+    for id in {id for id, subscriptions in told if route_key(route) in subscriptions}:
+        leave_notice(Notice.Topic.ESCALATION, id, "", longest_delay=timedelta())
 
 
 def destination_values(destinations: QuerySet[Destination]) -> dict[str, str]:

@@ -147,6 +147,21 @@ def test_nothing_escalates_once_somebody_or_something_has_dealt_with_it(world, r
     assert Destination.objects.filter(address=KEY).exists() == (action != "remove")
 
 
+@pytest.mark.parametrize("before", [None, {"after": "9h", "emails": LEAD}, {"after": "5m", "emails": "a@example.org"}])
+@pytest.mark.parametrize(("after", "waited"), [("15m", 30), ("40m", 40)])
+def test_a_new_or_changed_escalation_applies_to_open_incidents(world, before, after, waited):
+    route = {"name": "team", "emails": ON_CALL}
+    world.apply(routes=route | ({"escalate": before} if before else {}))
+    world.load(check("imported", at(0), False))
+    breaks(world)
+    world.go(at(32))
+    world.apply(routes=route | {"escalate": {"after": after, "emails": LEAD}})
+    assert len(world.mail(LEAD)) == (after == "15m")
+    world.go(at(600))
+    (subject,) = world.subjects(LEAD)
+    assert subject.startswith(f"[Error] Not acknowledged for {waited} min: ") and world.labels() == ["Error"]
+
+
 def test_the_time_counts_again_when_an_incident_reopens(world, escalating):
     world.live(check("orders", at(5), True))
     breaks(world, 10)
