@@ -99,6 +99,10 @@ class Audience:
         """Gives the current address of each watch among these subscriptions. Users can change their addresses."""
         return self._recipients(key for key in subscriptions if key.startswith("watch:"))
 
+    def owners(self, subscriptions: Iterable[str]) -> Recipients:
+        """Gives the current owners of the products and SLAs among these subscriptions."""
+        return self._recipients(key for key in subscriptions if key.startswith(("product:", "sla:")))
+
     def waits_for_summary(self, scope: AlertScope) -> bool:
         """Tells whether the default recipients hear of an incident in the daily summary, and not at once."""
         can_wait = Failure.Kind.ANOMALY in scope.kinds and not _is_urgent(scope)

@@ -93,6 +93,7 @@ def plan_incidents(plan: AlertPlan, changed: set[int], silent: set[int]) -> None
 
 def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard, is_silent: bool) -> None:
     write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
+    heard.follow(incident.id, plan.audience.owners)  # A new owner may not have had an alert yet.
     pages = _open_pages(heard)  # Every page must be closed, even if its incident is muted or was merged.
     for last in [*heard.states.values(), *heard.merged]:
         if last.open:

@@ -1,10 +1,10 @@
 """Reads what each recipient has heard of incidents, including what they heard before two incidents were merged."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from observe.alerts.audience import Audience
+from observe.alerts.audience import Audience, Recipients
 from observe.alerts.models import Destination, RecipientState
 from observe.incidents.models import Incident
 
@@ -26,6 +26,13 @@ class Heard:
             values = {name: getattr(earlier, name) for name in RecipientState.VALUES} | {"subscriptions": sorted(keys)}
             self.states[to] = RecipientState(incident_id=incident_id, destination=to, **values)
 
+    def follow(self, incident_id: int, holders: Callable[[list[str]], Recipients]) -> None:
+        """Carries each open thread to the addresses that hold its subscriptions now."""
+        for state in [state for state in self.states.values() if state.open]:
+            for destination, keys in holders(state.subscriptions).items():
+                if destination != state.destination:
+                    self.continue_thread(state, incident_id, destination, keys)
+
 
 def heard_of(incident_ids: Collection[int], audience: Audience) -> dict[int, Heard]:
     absorbed_by, found = _absorbed_by(incident_ids), defaultdict[int, Heard](Heard)
@@ -38,10 +45,7 @@ def heard_of(incident_ids: Collection[int], audience: Audience) -> dict[int, Hea
         found[id].continue_thread(state, id, state.destination, state.subscriptions)
     # A watcher who has changed their address hears the rest at the new one.
     for id, heard in found.items():
-        for state in [state for state in heard.states.values() if state.open]:
-            for destination, watches in audience.watchers(state.subscriptions).items():
-                if destination != state.destination:
-                    heard.continue_thread(state, id, destination, watches)
+        heard.follow(id, audience.watchers)
     return found
 
 

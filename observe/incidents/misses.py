@@ -1,14 +1,18 @@
 """Missed SLAs, as failures that incidents gather."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from lineage.store.bulk import lock
 from observe.incidents.failures import LOCK, make_due, unused_id
-from observe.incidents.models import Failure
+from observe.incidents.grouping import FLAP_WINDOW
+from observe.incidents.lifecycle import notice
+from observe.incidents.models import Failure, Incident
 from observe.incidents.review import settle
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
@@ -48,6 +52,28 @@ def retract_miss(sla_id: int, started_at: datetime, live: bool = True) -> None:
     lock([LOCK])
     misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, started_at=started_at)
     _change(list(misses.values_list("id", flat=True)), live, retracted=True)
+
+
+@transaction.atomic
+def rename_misses(sla_id: int, old: str, new: str) -> None:
+    """Gives the SLA's new name to each miss whose incident can still send an alert. The rename itself sends none."""
+    lock([LOCK])
+    current = Q(ended_at=None) | Q(ended_at__gte=timezone.now() - FLAP_WINDOW) | Q(incident__state=Incident.State.OPEN)
+    misses = list(Failure.objects.filter(current, kind=Failure.Kind.SLA, subject=sla_id))
+    for miss in misses:
+        trace = miss.trace
+        for each in trace.candidates:
+            each.evidence = [line.replace(f"The SLA `{old}`", f"The SLA `{new}`", 1) for line in each.evidence]
+        miss.answer = msgspec.to_builtins(trace)
+    Failure.objects.bulk_update(misses, ["answer"])
+    _change([miss.id for miss in misses], live=False, name=new)
+
+
+def announce_misses(sla_ids: Collection[int]) -> None:
+    """Has the alerts of these SLAs' open misses planned again, which takes them to whoever has yet to hear."""
+    misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject__in=sla_ids, ended_at=None)
+    for incident in Incident.objects.filter(id__in=misses.values("incident"), state=Incident.State.OPEN):
+        notice(incident)
 
 
 def _change(ids: list[int], live: bool, **values: object) -> None:

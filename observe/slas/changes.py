@@ -7,12 +7,14 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from lineage.store.rows import datasets_of
 from observe.common.fields import refuse_taken_name
 from observe.common.inputs import InputError
 from observe.incidents.endings import Ending
-from observe.incidents.misses import end_miss
-from observe.incidents.models import Removal
-from observe.incidents.outbox.notices import review_holds
+from observe.incidents.misses import announce_misses, end_miss, rename_misses
+from observe.incidents.models import Impact, Incident, Removal
+from observe.incidents.outbox.models import Notice
+from observe.incidents.outbox.notices import leave_notice, review_holds
 from observe.incidents.removals import note_removed
 from observe.scope.products.models import Member, Product
 from observe.slas.dependencies import set_dependencies, subjects
@@ -42,6 +44,10 @@ def save_sla(wanted: Sla, id: int | None = None, by: str = "") -> tuple[Sla, boo
         return sla, False
     new_terms, new_subject, new_kind = (_differ(sla, wanted, names) for names in (TERMS, SUBJECT, ["kind"]))
     carried_from = None if new_subject else _owed_from(sla)
+    if wanted.name != sla.name:
+        rename_misses(sla.id, sla.name, wanted.name)
+    if wanted.owner != sla.owner:
+        announce_misses([sla.id])
     if wanted.paused or new_subject:
         _end_miss(sla, Ending.PAUSED if wanted.paused else Ending.EDITED, by)
     for name in TERMS + LABELS:
@@ -130,6 +136,8 @@ def save_product(wanted: dict[str, Any], id: int | None, by: str = "") -> tuple[
     values = dict(wanted)
     members = values.pop("members")
     changed = any(getattr(product, key) != value for key, value in values.items())
+    if id and product.owner != values.get("owner", product.owner):
+        _tell_new_owner(product)
     vars(product).update(values)
     product.save()
     if set(product.members.values_list("name_id", flat=True)) == {name.id for name in members}:
@@ -140,3 +148,12 @@ def save_product(wanted: dict[str, Any], id: int | None, by: str = "") -> tuple[
         _restart(sla, by, _owed_from(sla))
     review_holds()
     return product, True
+
+
+def _tell_new_owner(product: Product) -> None:
+    """Has the alerts of a product's open incidents planned again, which takes them to whoever has yet to hear."""
+    announce_misses(list(product.slas.values_list("id", flat=True)))
+    datasets = datasets_of(product.dataset_names()).values()
+    impacts = Impact.objects.filter(dataset_id__in=datasets, incident__state=Incident.State.OPEN)
+    for id in set(impacts.values_list("incident_id", flat=True)):
+        leave_notice(Notice.Topic.ESCALATION, id, "")
