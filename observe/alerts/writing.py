@@ -1,6 +1,7 @@
 """Writes the content of each kind of alert."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -104,6 +105,8 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
             short = replace(short, summary=summary, tone="warn" if names else "ok")
         else:
             sections += [_endings(incident), *_failures(incident)]
+        missed = incident.failures.filter(kind=Failure.Kind.SLA, retracted=False).values("subject")
+        sections.append(_promises(Sla.objects.filter(id__in=missed).select_related("product").order_by("name")))
     else:
         evidence = [Line(shorten(sentence, 600)) for sentence in origin.evidence]
         sections = [
@@ -128,6 +131,16 @@ def _zone_of(incident: Incident) -> ZoneInfo:
     missed = incident.failures.filter(kind=Failure.Kind.SLA).values("subject")
     zones = set(Sla.objects.filter(id__in=missed).values_list("zone", flat=True))
     return ZoneInfo(zones.pop() if len(zones) == 1 else "UTC")
+
+
+def _promises(slas: Iterable[Sla]) -> Section:
+    """Links to these SLAs, and to the products that they are on."""
+    lines = []
+    for sla in slas:
+        lines.append(Line(f"`{sla.name}`", sla.promise, page_url("sla", sla.id)))
+        if sla.product:
+            lines.append(Line(f"`{sla.product.name}`", "Data product", page_url("product", sla.product.id)))
+    return Section.of("SLAs", list(dict.fromkeys(lines)), MOST_LINES)
 
 
 def _endings(incident: Incident) -> Section:
@@ -202,8 +215,9 @@ def _failures(incident: Incident) -> list[Section]:
             page, details = "job", {failure.subject: f"Since {stamp(failure.started_at)}" for failure in failures}
         else:
             page, details = "check", {check.id: _check_values(check) for check in Check.objects.filter(id__in=ids)}
+        room = 1000 if kind == Failure.Kind.SLA else 400  # An SLA's reason names each table that is late.
         lines = [
-            Line(_failure_name(each), shorten(details.get(each.subject, ""), 400), page_url(page, each.subject))
+            Line(_failure_name(each), shorten(details.get(each.subject, ""), room), page_url(page, each.subject))
             for each in failures
         ]
         sections.append(Section(HEADINGS[kind], lines, counts[kind] - len(lines)))
@@ -286,7 +300,8 @@ def risk_content(sla: Sla, forecast: Forecast, scope: AlertScope) -> AlertConten
         url=page_url("sla", sla.id),
         action="Open the SLA",
         facts=[(label, value) for label, value in facts.items() if value],
-        sections=[Section.of("Critical path", path, MOST_LONG_LINES)] if path else [],
+        sections=[Section.of("Critical path", path, MOST_LONG_LINES)] * bool(path)
+        + [_promises([sla])] * bool(sla.product),
         environment=scope.environment,
         data={"sla": _sla_data(sla, scope) | {"deadline": forecast.deadline, "estimate": forecast.estimate}},
     ).in_zone(ZoneInfo(sla.zone))

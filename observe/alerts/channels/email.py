@@ -30,7 +30,7 @@ def plain_text(content: AlertContent) -> str:
         lines += ["", section.heading]
         for line in section.lines:
             lines.append(f"- {line.text}")
-            lines += [f"  {more}" for more in (line.detail, content.kind == Message.Kind.DIGEST and line.url) if more]
+            lines += [f"  {more}" for more in (line.detail, line.url) if more]
             for text in line.code.splitlines():
                 code.add(len(lines))
                 lines.append(f"    {text}")

@@ -18,9 +18,11 @@ from observe.slas.judging.upstream import delivering_jobs, load_job_graph
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
 from observe.tracing.history import job_refs
+from observe.tracing.wording import listed
 
 BlockerState = Literal["failed", "aborted", "running", "idle"]
 WORST_FIRST: list[BlockerState] = ["failed", "aborted", "running", "idle"]
+MOST_NAMED = 10
 
 
 class Blocker(NamedTuple):
@@ -64,7 +66,21 @@ def dataset_ref(sla: Sla, key: int) -> Ref | None:
 
 
 def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
-    """Names the cause of a breach, as things stood at that moment."""
+    """Names the cause of a breach, as things stood at that moment, and whatever else is late."""
+    blocker = _first_cause(sla, breach, moment)
+    if sla.kind == Sla.Kind.DURATION and breach.others:
+        blocker.summary += (
+            f" {capital(listed(sorted(map(words, job_refs(breach.others).values())), MOST_NAMED))} overran too."
+        )
+    elif breach.others:
+        known = {key: name.name for key, name in sla.dataset_names().items()}
+        known |= {row.id: row.name for row in select(DatasetNameRow, "id", breach.others)}
+        names = sorted(f"`{known[key]}`" for key in breach.others if key in known)
+        blocker.summary += f" {listed(names, MOST_NAMED)} {'is' if len(names) == 1 else 'are'} late too."
+    return blocker
+
+
+def _first_cause(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
     missing = breach.missing
     table = dataset_ref(sla, missing.target)
     evidence = [f"The SLA `{sla.name}` has been missed since {stamp(breach.span.start)}. {sla.promise}."]

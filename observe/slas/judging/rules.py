@@ -40,6 +40,7 @@ class Breach(NamedTuple):
 
     span: Span
     missing: MissingWrite
+    others: frozenset[int] = frozenset()  # These further targets were missing until the end of the span too.
 
 
 class AwaitedDelivery(NamedTuple):
@@ -73,7 +74,7 @@ class CheckResult(NamedTuple):
 
 def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: datetime, until: datetime) -> Evaluation:
     """Adds the parts of the breaches that lie between `start` and `until`, and joins breaches that touch."""
-    for (begin, end), missing in sorted(breaches):
+    for (begin, end), missing, _ in sorted(breaches):
         evaluation.changes_at = min([evaluation.changes_at, *(edge for edge in (begin, end) if edge > until)])
         if begin > until or end <= start or end <= begin:
             continue
@@ -82,6 +83,8 @@ def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: dat
             evaluation.breaches.append(Breach(span, missing))
         elif span.end > evaluation.breaches[-1].span.end:
             evaluation.breaches[-1] = Breach(Span(evaluation.breaches[-1].span.start, span.end), missing)
+        elif span.end == (last := evaluation.breaches[-1]).span.end and missing.target != last.missing.target:
+            evaluation.breaches[-1] = last._replace(others=last.others | {missing.target})
     return evaluation
 
 
