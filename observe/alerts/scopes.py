@@ -6,6 +6,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from lineage.core.pairs import grouped
+from lineage.graph.walk import walk
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Edge, Job
 from lineage.store.rows import datasets_of
@@ -13,10 +15,12 @@ from observe.alerts.environments import incident_environments
 from observe.alerts.routing import AlertScope
 from observe.catalog.exposures.queries import affected_by
 from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.silence import blockers_behind
 from observe.quality.terms import Severity
 from observe.scope.environments.queries import with_environment
 from observe.scope.naming import names_of
 from observe.scope.products.models import products_by_dataset
+from observe.slas.judging.upstream import DEPTH
 from observe.slas.models import Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
@@ -40,6 +44,12 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
             slas[id].add(subject)
         elif kind == Failure.Kind.JOB:
             jobs[id].add(subject)
+    # An outage has no impact of its own. It reaches whoever would have heard of each of its misses alone.
+    for id, blockers in grouped(blockers_behind(incidents)).items():
+        late = {int(one.dataset.id) for one in blockers if one.dataset}
+        datasets[id].update(late)
+        jobs[id].update(int(one.job.id) for one in blockers if one.job)
+        scopes[id].dataset_ids.update(walk(late, "downstream", DEPTH).datasets)
     impacts = Impact.objects.filter(incident_id__in=scopes).exclude(dataset__dropped=True)
     for id, dataset_id in impacts.values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)

@@ -10,16 +10,22 @@ from lineage.graph.lookup import find_dataset
 from lineage.store.bulk import select_ids, update
 from lineage.store.models import Run
 from observe.incidents.models import Failure
+from observe.incidents.silence import is_outage, outage_key
 from observe.quality.queries import SEVERITY_RANK
 from observe.tracing.answer import Candidate
 
 
 def requeue_followers(moved: list[tuple[Failure, int | None]], settled: set[int]) -> None:
-    """Queues the failures that take their key from a failed job or check, when that job's or check's key changes."""
+    """Queues the failures that take their key from a failed job or check, when that job's or check's key changes.
+
+    An outage can explain any open miss, so all of those are queued when a monitor finds one.
+    """
     jobs = [(leader, old) for leader, old in moved if leader.kind == Failure.Kind.JOB]
     of_jobs = {key for leader, old in jobs for key in (old, _job_key(leader.subject, leader.partition)) if key}
     followers = select_ids(Failure, "id", "key", of_jobs, "ended_at IS NULL AND kind <> 'job'")
     followers |= select_ids(Failure, "id", "key", {old for _, old in moved if old}, "ended_at IS NULL AND kind = 'sla'")
+    if any(leader.kind == Failure.Kind.ANOMALY and is_outage(leader.origin) for leader, _ in moved):
+        followers.update(Failure.objects.filter(kind=Failure.Kind.SLA, ended_at=None).values_list("id", flat=True))
     update(Failure, [{"id": key, "due": True} for key in followers - settled])
 
 
@@ -29,6 +35,8 @@ def key_of(failure: Failure) -> int:
         return make_id("untraced", failure.subject)
     if failure.kind == Failure.Kind.SLA or failure.keeps_trace:
         origin = _with_current_dataset(origin)
+    if failure.kind == Failure.Kind.SLA and (outage := outage_key(failure)):
+        return outage
     if origin.producer:
         return make_id("producer", origin.producer)
     if failure.kind != Failure.Kind.JOB and (leader := _leader(failure, origin)):

@@ -14,6 +14,7 @@ from observe.incidents.grouping import FLAP_WINDOW
 from observe.incidents.lifecycle import notice
 from observe.incidents.models import Failure, Incident
 from observe.incidents.review import settle
+from observe.incidents.silence import note_outage
 from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Trace
 
@@ -36,7 +37,9 @@ def record_miss(
         retrace=False,
         **dict.fromkeys(("started_at", "traced_at", "last_at"), started_at),
     )
-    _change([miss.id], live, **values)
+    Failure.objects.filter(id=miss.id).update(**values)
+    miss.answer = answer
+    _change(list({miss.id, *note_outage(miss)}), live)
 
 
 @transaction.atomic

@@ -26,6 +26,16 @@ def note_outages(overdue: list[Anomaly]) -> list[int]:
     return gained
 
 
+def last_heard(jobs: QuerySet[Job]) -> datetime | None:
+    heard_at: datetime | None = jobs.aggregate(at=Max("last_run_at"))["at"]
+    return heard_at
+
+
+def was_silent(heard_at: datetime, good_at: datetime, overdue_at: datetime) -> bool:
+    """Events may have gone on for a while after a table's last write, but not for most of its silence."""
+    return heard_at < good_at + (overdue_at - good_at) * 0.8
+
+
 def _open() -> QuerySet[Anomaly]:
     return Anomaly.objects.filter(kind=MonitorKind.FRESHNESS, ended_at=None)
 
@@ -36,10 +46,9 @@ def _unexplained(among: Q, unexplained: Q) -> list[int]:
     A single chain that stops is explained by its first table, so an outage needs two independent overdue tables.
     """
     jobs = Job.objects.filter(among)
-    heard_at: datetime | None = jobs.aggregate(at=Max("last_run_at"))["at"]
+    heard_at = last_heard(jobs)
     rows = _open().filter(job__in=jobs.values("id")).values_list("id", "dataset_id", "job_id", "good_at", "at")
-    # Events may have gone on for a while after a table's last write, but not for most of its silence.
-    silent = [row for row in rows if heard_at and heard_at < row[3] + (row[4] - row[3]) * 0.8]
+    silent = [row for row in rows if heard_at and was_silent(heard_at, row[3], row[4])]
     inputs = grouped_sets(select_links(Edge, "dataset_id", "job_id", {row[2] for row in silent}, "NOT writes"))
     tables = {row[1] for row in silent}
     first_jobs = {job for _, dataset, job, _, _ in silent if not inputs[job] & (tables - {dataset})}
