@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from lineage.core.pairs import grouped
 from lineage.graph.walk import walk
@@ -16,15 +17,19 @@ from observe.alerts.routing import AlertScope
 from observe.catalog.exposures.queries import affected_by
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.silence import blockers_behind
+from observe.monitors.models import Anomaly
+from observe.monitors.terms import MonitorKind
 from observe.quality.terms import Severity
 from observe.scope.environments.queries import with_environment
 from observe.scope.naming import names_of
 from observe.scope.products.models import products_by_dataset
+from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.upstream import DEPTH
 from observe.slas.models import Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
 Related = dict[int, set[int | None]]
+MOST_OVERDUE = 3
 
 
 def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -> dict[int, AlertScope]:
@@ -62,9 +67,19 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
         scopes[id].environment, scopes[id].failing_in = environments
     if with_anomalies := [id for id, scope in scopes.items() if Failure.Kind.ANOMALY in scope.kinds]:
         promised = _with_slas()
+        for incident in (one for one in incidents if one.id in with_anomalies and one.origin.cause == "stale"):
+            scopes[incident.id].downtime = _downtime_behind(incident)
         for id in with_anomalies:
             scopes[id].has_sla = not promised.isdisjoint(scopes[id].dataset_ids | jobs[id])
     return scopes
+
+
+def _downtime_behind(incident: Incident) -> str:
+    """Describes this server's downtime, if the writes of the incident's first overdue tables were all due in it."""
+    overdue = Anomaly.objects.filter(failures__incident=incident, kind=MonitorKind.FRESHNESS, ended_at=None)
+    first = overdue.order_by("at").values_list("job_id", "at")[:MOST_OVERDUE]
+    found = [downtime_hiding(job, at, timezone.now()) for job, at in first if job]
+    return downtime_sentence(found[0]) if found and found[0] and all(found) else ""
 
 
 def _with_slas() -> set[int]:

@@ -6,12 +6,14 @@ from typing import Any
 from django.db.models import Count, Min
 from django.utils import timezone
 
+from lineage.ingest.log import last_received_at
 from lineage.store.bulk import save
 from lineage.store.polling import having_work
 from observe.alerts.models import Message
 from observe.incidents.backlog import backlog_position, measure_backlog
 from observe.operations.models import Heartbeat
 from observe.pipeline.tasks import due_steps
+from observe.slas.judging.downtime import note_downtime
 
 FIRST_BEAT_WITHIN = timedelta(seconds=30)  # A worker that starts with the server has this long to load and to beat.
 
@@ -21,6 +23,13 @@ _started_at: datetime | None = None
 def note_start() -> None:
     global _started_at
     _started_at = timezone.now()
+
+
+def note_absence() -> Heartbeat | None:
+    """Records downtime if neither a heartbeat nor an event has come lately. Returns the last heartbeat."""
+    if (beat := Heartbeat.objects.first()) and not beat.is_recent:
+        note_downtime(max(beat.at, last_received_at() or beat.at), timezone.now())
+    return beat
 
 
 def is_starting() -> bool:
@@ -55,6 +64,6 @@ def _age(moment: datetime | None) -> float:
 def record_beat() -> None:
     """Records a heartbeat, and whether processing has moved on. A worker can take tasks while processing is stuck."""
     now, position = timezone.now(), backlog_position() if having_work({"sweep": due_steps}) else ""
-    last = Heartbeat.objects.first() if position else None
-    still = last and last.is_recent and last.position == position
+    last = note_absence()
+    still = position and last and last.is_recent and last.position == position
     save(Heartbeat, [{"id": 1, "at": now, "position": position, "moved_at": last.moved_at if last and still else now}])

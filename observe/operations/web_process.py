@@ -4,10 +4,12 @@ import gc
 import multiprocessing
 import os
 import threading
+from contextlib import suppress
 from typing import Any
 
 import django
 from django.conf import settings
+from django.db import Error, connection
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
 
@@ -17,9 +19,13 @@ from observe.operations.embedded import EmbeddedWorker
 def load_application() -> Any:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     django.setup()
-    from observe.operations.health import note_start
+    from observe.operations.health import note_absence, note_start
 
     note_start()
+    # This comes before any event is accepted or judged. If the database is away, the first heartbeat does it.
+    with suppress(Error):
+        note_absence()
+    connection.close()
     if not settings.REDIS_URL:
         from observe.pipeline.tasks import wake_through
 

@@ -5,7 +5,6 @@ from django.core.management import call_command
 
 from lineage.store.models import Job
 from observe.incidents.models import Incident
-from observe.slas.models import Sla
 from tests.support.derived import open_incidents
 from tests.support.events import event, parent
 from tests.support.world import hour, table, write

@@ -12,6 +12,7 @@ from observe.common.wording import shorten, stamp
 from observe.quality.check_labels import CheckLabelRow
 from observe.quality.models import Result
 from observe.slas.judging import history
+from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.rules import Breach
 from observe.slas.judging.runs import JobGraph, JobRun, ended
 from observe.slas.judging.upstream import delivering_jobs, load_job_graph
@@ -100,13 +101,13 @@ def _first_cause(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         if table:
             evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after)}.")
     jobs = [known.get(key, Ref(str(key), "", "an unknown job")) for key in blocker.chain]
-    run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
+    run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error", "ended_at").first() if blocker.run else None
     if len(jobs) > 1:
         evidence.append("Waiting for it: " + ", then ".join(words(job) for job in jobs[1:]) + ".")
     if run and run.error and blocker.state == "failed":
         evidence.append(f"Its error: {shorten(run.error, 300)}")
     origin = table if table and len(jobs) == 1 else _output(sla, blocker.chain[0])
-    return Candidate(
+    found = Candidate(
         dataset=origin,
         job=jobs[0],
         run_id=run.sent_id if run else None,
@@ -118,6 +119,12 @@ def _first_cause(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
         bad_at=blocker.run.end if blocker.run and blocker.state == "failed" else None,
     )
+    is_unheard = not (run and run.ended_at)
+    if is_unheard and (downtime := downtime_hiding(blocker.chain[0], breach.span.start, moment)):
+        unheard = f"The end of the run of {words(jobs[0])}" if blocker.run else f"A run of {words(jobs[0])}"
+        found.summary = f"{downtime_sentence(downtime)} {unheard} was due then, and was not reported."
+        found.confidence, found.overran = "low", False
+    return found
 
 
 def _summary(sla: Sla, blocker: Blocker, job: str, late: str) -> str:

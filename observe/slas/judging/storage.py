@@ -14,7 +14,7 @@ from observe.incidents.misses import end_miss, record_miss, retract_miss
 from observe.slas.judging.blockers import explain
 from observe.slas.judging.rules import Evaluation, Score
 from observe.slas.judging.versions import FOREVER, Span
-from observe.slas.models import Miss, Pause, Period, Sla
+from observe.slas.models import Downtime, Miss, Pause, Period, Sla
 from observe.tracing.answer import Candidate
 
 MOST_EXPLAINED = 30
@@ -160,3 +160,4 @@ def prune_periods() -> None:
     Period.objects.filter(at__lt=timezone.now() - KEPT).delete()
     Miss.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
     Pause.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
+    Downtime.objects.filter(ended_at__lt=timezone.now() - KEPT).delete()
