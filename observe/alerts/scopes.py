@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from lineage.core.pairs import grouped
+from lineage.core.pairs import grouped, grouped_sets
+from lineage.graph.order import postorder
 from lineage.graph.walk import walk
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Edge, Job
@@ -25,7 +26,7 @@ from observe.scope.naming import names_of
 from observe.scope.products.models import products_by_dataset
 from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.upstream import DEPTH
-from observe.slas.models import Sla
+from observe.slas.models import Downtime, Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
 Related = dict[int, set[int | None]]
@@ -49,12 +50,7 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
             slas[id].add(subject)
         elif kind == Failure.Kind.JOB:
             jobs[id].add(subject)
-    # An outage has no impact of its own. It reaches whoever would have heard of each of its misses alone.
-    for id, blockers in grouped(blockers_behind(incidents)).items():
-        late = {int(one.dataset.id) for one in blockers if one.dataset}
-        datasets[id].update(late)
-        jobs[id].update(int(one.job.id) for one in blockers if one.job)
-        scopes[id].dataset_ids.update(walk(late, "downstream", DEPTH).datasets)
+    _add_outages(incidents, scopes, datasets, jobs)
     impacts = Impact.objects.filter(incident_id__in=scopes).exclude(dataset__dropped=True)
     for id, dataset_id in impacts.values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)
@@ -67,19 +63,40 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
         scopes[id].environment, scopes[id].failing_in = environments
     if with_anomalies := [id for id, scope in scopes.items() if Failure.Kind.ANOMALY in scope.kinds]:
         promised = _with_slas()
-        for incident in (one for one in incidents if one.id in with_anomalies and one.origin.cause == "stale"):
-            scopes[incident.id].downtime = _downtime_behind(incident)
+        _add_downtime({one.id: scopes[one.id] for one in incidents if one.origin.cause == "stale"})
         for id in with_anomalies:
             scopes[id].has_sla = not promised.isdisjoint(scopes[id].dataset_ids | jobs[id])
     return scopes
 
 
-def _downtime_behind(incident: Incident) -> str:
-    """Describes this server's downtime, if the writes of the incident's first overdue tables were all due in it."""
-    overdue = Anomaly.objects.filter(failures__incident=incident, kind=MonitorKind.FRESHNESS, ended_at=None)
-    first = overdue.order_by("at").values_list("job_id", "at")[:MOST_OVERDUE]
-    found = [downtime_hiding(job, at, timezone.now()) for job, at in first if job]
-    return downtime_sentence(found[0]) if found and found[0] and all(found) else ""
+def _add_outages(
+    incidents: Collection[Incident], scopes: dict[int, AlertScope], datasets: Related, jobs: Related
+) -> None:
+    """An outage has no impact of its own. It reaches whoever would have heard of each of its misses alone."""
+    blockers = blockers_behind(incidents)
+    for id, blocker in blockers:
+        jobs[id].add(int(blocker.job.id) if blocker.job else None)
+    if late := grouped_sets((id, int(blocker.dataset.id)) for id, blocker in blockers if blocker.dataset):
+        graph = walk(set().union(*late.values()), "downstream", DEPTH)
+        feeds = grouped_sets((source, target) for source, target, *_ in graph.edges)
+        for id, own in late.items():
+            datasets[id].update(own)
+            scopes[id].dataset_ids.update(graph.datasets.keys() & postorder(own, lambda node: feeds.get(node, ())))
+
+
+def _add_downtime(scopes: dict[int, AlertScope]) -> None:
+    """Notes this server's downtime on each incident whose first overdue tables were all due to be written in it."""
+    spanned = Downtime.objects.filter(ended_at__gt=OuterRef("good_at"), started_at__lt=OuterRef("at"))
+    overdue = Anomaly.objects.filter(
+        failures__incident__in=scopes, kind=MonitorKind.FRESHNESS, ended_at=None, job__isnull=False
+    )
+    rows = (
+        overdue.annotate(spans=Exists(spanned)).order_by("at").values_list("failures__incident", "job", "at", "spans")
+    )
+    for id, own in grouped((row[0], row[1:]) for row in rows).items():
+        found = [spans and downtime_hiding(job, at, timezone.now()) for job, at, spans in own[:MOST_OVERDUE]]
+        if found[0] and all(found):
+            scopes[id].downtime = downtime_sentence(found[0])
 
 
 def _with_slas() -> set[int]:

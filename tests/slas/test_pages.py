@@ -59,8 +59,9 @@ def test_no_page_makes_more_queries_with_more_data(world, sign_in):
 
     client = sign_in("admin")
     fill(world, "first")
+    fill(world, "second", days=3)  # With two silent jobs there is an outage, whose reach takes a few queries.
     before = queries()
-    fill(world, "second", days=3)
+    fill(world, "third", days=5)
     assert queries() == before
 
 
