@@ -11,7 +11,7 @@ from lineage.store.bulk import save
 from lineage.store.polling import having_work
 from observe.alerts.models import Message
 from observe.incidents.backlog import backlog_position, measure_backlog
-from observe.operations.models import Heartbeat
+from observe.operations.models import LONGEST_SILENCE, Heartbeat
 from observe.pipeline.tasks import due_steps
 from observe.slas.judging.downtime import note_downtime
 
@@ -64,6 +64,10 @@ def _age(moment: datetime | None) -> float:
 def record_beat() -> None:
     """Records a heartbeat, and whether processing has moved on. A worker can take tasks while processing is stuck."""
     now, position = timezone.now(), backlog_position() if having_work({"sweep": due_steps}) else ""
+    if not position and Heartbeat.objects.filter(at__gt=now - LONGEST_SILENCE).update(
+        at=now, position="", moved_at=now
+    ):
+        return  # An idle server needs no more than this one statement.
     last = note_absence()
-    still = position and last and last.is_recent and last.position == position
+    still = last and last.is_recent and last.position == position
     save(Heartbeat, [{"id": 1, "at": now, "position": position, "moved_at": last.moved_at if last and still else now}])

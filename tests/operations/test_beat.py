@@ -60,6 +60,7 @@ def set_aside(queue, subject):
 
 
 def statements_of_a_minute(traveller):
+    SCHEDULE["heartbeat"].work()  # The first heartbeat also looks for downtime.
     with CaptureQueriesContext(connection) as statements:
         for second in range(1, 61):
             traveller.shift(1)
