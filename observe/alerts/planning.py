@@ -93,6 +93,7 @@ def plan_incidents(plan: AlertPlan, changed: set[int], silent: set[int]) -> None
 
 def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard, is_silent: bool) -> None:
     write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
+    heard.follow(incident.id, plan.audience.owners)  # A new owner may not have had an alert yet.
     pages = _open_pages(heard)  # Every page must be closed, even if its incident is muted or was merged.
     for last in [*heard.states.values(), *heard.merged]:
         if last.open:
@@ -129,7 +130,7 @@ def plan_acknowledged(plan: AlertPlan, ids: set[int]) -> None:
 def _escalate(
     plan: AlertPlan, incident: Incident, recipients: Recipients, heard: Heard
 ) -> dict[Destination, timedelta]:
-    """Adds the escalations that are due to `recipients`. Returns those added, each with how long its route waited.
+    """Adds the escalations that are due to `recipients`. Returns those added, each with how long its route has waited.
 
     The wait counts from the route's first alert since the incident opened, or from now if that is only being sent.
     An alert from before an upgrade has no time, and counts as old.
@@ -146,7 +147,7 @@ def _escalate(
             continue
         for destination in route.escalations.all():
             if destination not in recipients:
-                added[destination] = route.escalate_after
+                added[destination] = route.escalate_after if EARLIEST in told else now - min(told)
             recipients.setdefault(destination, set()).add(escalation_key(route))
     return added
 

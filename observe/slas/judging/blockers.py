@@ -12,15 +12,18 @@ from observe.common.wording import shorten, stamp
 from observe.quality.check_labels import CheckLabelRow
 from observe.quality.models import Result
 from observe.slas.judging import history
+from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.rules import Breach
 from observe.slas.judging.runs import JobGraph, JobRun, ended
 from observe.slas.judging.upstream import delivering_jobs, load_job_graph
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
 from observe.tracing.history import job_refs
+from observe.tracing.wording import listed
 
 BlockerState = Literal["failed", "aborted", "running", "idle"]
 WORST_FIRST: list[BlockerState] = ["failed", "aborted", "running", "idle"]
+MOST_NAMED = 10
 
 
 class Blocker(NamedTuple):
@@ -64,7 +67,21 @@ def dataset_ref(sla: Sla, key: int) -> Ref | None:
 
 
 def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
-    """Names the cause of a breach, as things stood at that moment."""
+    """Names the cause of a breach, as things stood at that moment, and whatever else is late."""
+    blocker = _first_cause(sla, breach, moment)
+    if sla.kind == Sla.Kind.DURATION and breach.others:
+        blocker.summary += (
+            f" {capital(listed(sorted(map(words, job_refs(breach.others).values())), MOST_NAMED))} overran too."
+        )
+    elif breach.others:
+        known = {key: name.name for key, name in sla.dataset_names().items()}
+        known |= {row.id: row.name for row in select(DatasetNameRow, "id", breach.others)}
+        names = sorted(f"`{known[key]}`" for key in breach.others if key in known)
+        blocker.summary += f" {listed(names, MOST_NAMED)} {'is' if len(names) == 1 else 'are'} late too."
+    return blocker
+
+
+def _first_cause(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
     missing = breach.missing
     table = dataset_ref(sla, missing.target)
     evidence = [f"The SLA `{sla.name}` has been missed since {stamp(breach.span.start)}. {sla.promise}."]
@@ -84,13 +101,13 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         if table:
             evidence.append(f"`{table.name}` has had no write that counts since {stamp(missing.after)}.")
     jobs = [known.get(key, Ref(str(key), "", "an unknown job")) for key in blocker.chain]
-    run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error").first() if blocker.run else None
+    run = Run.objects.filter(id=blocker.run.id).only("sent_id", "error", "ended_at").first() if blocker.run else None
     if len(jobs) > 1:
         evidence.append("Waiting for it: " + ", then ".join(words(job) for job in jobs[1:]) + ".")
     if run and run.error and blocker.state == "failed":
         evidence.append(f"Its error: {shorten(run.error, 300)}")
     origin = table if table and len(jobs) == 1 else _output(sla, blocker.chain[0])
-    return Candidate(
+    found = Candidate(
         dataset=origin,
         job=jobs[0],
         run_id=run.sent_id if run else None,
@@ -102,6 +119,12 @@ def explain(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
         bad_at=blocker.run.end if blocker.run and blocker.state == "failed" else None,
     )
+    is_unheard = not (run and run.ended_at)
+    if is_unheard and (downtime := downtime_hiding(blocker.chain[0], breach.span.start, moment)):
+        unheard = f"The end of the run of {words(jobs[0])}" if blocker.run else f"A run of {words(jobs[0])}"
+        found.summary = f"{downtime_sentence(downtime)} {unheard} was due then, and was not reported."
+        found.confidence, found.overran = "low", False
+    return found
 
 
 def _summary(sla: Sla, blocker: Blocker, job: str, late: str) -> str:

@@ -40,6 +40,7 @@ class Breach(NamedTuple):
 
     span: Span
     missing: MissingWrite
+    others: frozenset[int] = frozenset()  # These further targets were missing until the end of the span too.
 
 
 class AwaitedDelivery(NamedTuple):
@@ -73,7 +74,7 @@ class CheckResult(NamedTuple):
 
 def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: datetime, until: datetime) -> Evaluation:
     """Adds the parts of the breaches that lie between `start` and `until`, and joins breaches that touch."""
-    for (begin, end), missing in sorted(breaches):
+    for (begin, end), missing, _ in sorted(breaches):
         evaluation.changes_at = min([evaluation.changes_at, *(edge for edge in (begin, end) if edge > until)])
         if begin > until or end <= start or end <= begin:
             continue
@@ -82,6 +83,8 @@ def _add_breaches(evaluation: Evaluation, breaches: Iterable[Breach], start: dat
             evaluation.breaches.append(Breach(span, missing))
         elif span.end > evaluation.breaches[-1].span.end:
             evaluation.breaches[-1] = Breach(Span(evaluation.breaches[-1].span.start, span.end), missing)
+        elif span.end == (last := evaluation.breaches[-1]).span.end and missing.target != last.missing.target:
+            evaluation.breaches[-1] = last._replace(others=last.others | {missing.target})
     return evaluation
 
 
@@ -170,12 +173,20 @@ def freshness(
 
 
 def duration(
-    limit: timedelta, jobs: Mapping[int, list[JobRun]], since: datetime, start: datetime, until: datetime
+    limit: timedelta,
+    jobs: Mapping[int, list[JobRun]],
+    since: datetime,
+    start: datetime,
+    until: datetime,
+    terms_since: datetime,
+    pauses: Sequence[Span],
 ) -> Evaluation:
     """A run that takes too long stays a miss until a later run completes in time.
 
     A run that fails within the limit misses its period, but is no breach, since the failure has its own incident.
-    A run that is skipped or will be retried has no verdict.
+    A run that is skipped or will be retried has no verdict. Nor has a run that ends in time or overruns during a pause,
+    although one that completes in time still ends an earlier miss. Runs count from `since`, but only those that were
+    not over at `terms_since` get a period.
     """
     evaluation, breaches = Evaluation(), []
     for job, runs in jobs.items():
@@ -184,23 +195,40 @@ def duration(
         for run in (run for run in runs if max(run.start + limit, run.end or FOREVER) >= since):
             due, end = run.start + limit, run.end if run.end and run.end <= until else None
             ended_in_time = end is not None and end <= due
-            if ended_in_time and (run.aborted or run.will_retry):
+            if (ended_in_time and (run.aborted or run.will_retry)) or _is_paused(min(due, run.end or due), pauses):
                 continue
+            later = bisect_right(in_time, due)
+            overrun = Span(due, *in_time[later : later + 1])
             if ended_in_time or due <= until:
                 last, completed_at = run, None if run.failed else end
-                score = Score(due, ended_in_time and not run.failed, completed_at, run.id)
-                evaluation.scores += [score] if due >= start else []
+                score = Score(max(due, terms_since), ended_in_time and not run.failed, completed_at, run.id)
+                evaluation.scores += [score] if score.at >= start and (run.end or overrun.end) > terms_since else []
             elif not evaluation.awaited or due < evaluation.awaited.deadline:
                 evaluation.awaited, evaluation.deadline = AwaitedDelivery(due, [MissingWrite(job, run.start)]), due
             if run.end and not end:
                 evaluation.changes_at = min(evaluation.changes_at, run.end)
             if not run.end or run.end > due:
-                later = bisect_right(in_time, due)
-                breaches.append(Breach(Span(due, *in_time[later : later + 1]), MissingWrite(job, run.start)))
+                breaches.append(Breach(overrun, MissingWrite(job, run.start)))
         evaluation.met |= last is not None
         evaluation.crashed |= last is not None and last.failed
     evaluation.met &= not evaluation.crashed
     return _add_breaches(evaluation, breaches, start, until)
+
+
+def _is_paused(moment: datetime, pauses: Sequence[Span]) -> bool:
+    return any(pause.holds(moment) for pause in pauses)
+
+
+def outside_pauses(results: Iterable[CheckResult], pauses: Sequence[Span]) -> list[CheckResult]:
+    """Leaves out the results of paused time, except the passes that repair a check that was failing before."""
+    kept, failing = [], dict[object, bool]()
+    for result in sorted(results, key=lambda result: result.at):
+        if not _is_paused(result.at, pauses):
+            failing[result.check] = result.failed
+            kept.append(result)
+        elif failing.get(result.check) and not result.failed:
+            kept.append(result)
+    return kept
 
 
 def quality(
