@@ -63,7 +63,7 @@ def test_correcting_the_origin_with_no_table_keeps_what_was_entered(incident, si
     entered = {"cause": "code_change", "note": "A macro changed."}
     reply = sign_in("editor").post(f"{incident.get_absolute_url()}origin/", entered | {"dataset": ""})
     assert reply.status_code == 400 and "Name the table" in reply.text
-    assert 'value="A macro changed."' in reply.text and 'value="code_change" selected' in reply.text
+    assert "A macro changed.</textarea>" in reply.text and 'value="code_change" selected' in reply.text
     reply = api().post(f"/api/v1/incidents/{incident.id}/origin", entered | {"dataset": None}, "application/json")
     assert reply.status_code == 400
     assert Incident.objects.get().origin.dataset.name == MIDDLE
