@@ -88,6 +88,6 @@ def _everything() -> Iterator[tuple[str, int, str, AlertScope]]:
     slas = dict(Sla.objects.order_by("name").values_list("id", "name"))
     for id, scope in sla_scopes(slas).items():
         yield "sla", id, slas[id], scope
-    incidents = Incident.objects.filter(state=Incident.State.OPEN).defer("answer").order_by("-opened_at").in_bulk()
+    incidents = Incident.objects.filter(state=Incident.State.OPEN).order_by("-opened_at").in_bulk()
     for id, scope in incident_scopes(incidents.values()).items():
         yield "incident", id, incidents[id].title, scope

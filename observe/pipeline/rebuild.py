@@ -9,7 +9,7 @@ from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Max, Q
+from django.db.models import Max, Min, Q
 
 from lineage.events.values import EARLIEST
 from lineage.fold import queue
@@ -150,10 +150,12 @@ def _store(state: HistoryState) -> None:
 
 
 def _share_done(state: HistoryState) -> float:
-    # The ids of datasets and jobs are hashes, and so are spread evenly.
-    done = state.position / (LAST_ID if state.stage == Stage.REFRESH else max(state.last_ids["Event"], 1))
+    if state.stage == Stage.REFRESH:
+        first, last = 0, LAST_ID  # The ids of datasets and jobs are hashes, and so are spread evenly.
+    else:
+        first, last = Event.objects.aggregate(first=Min("id"))["first"] or 0, state.last_ids["Event"]
     start, end = SPANS[Stage(state.stage)]
-    return start + (end - start) * done
+    return start + (end - start) * max(state.position - first, 0) / max(last - first, 1)
 
 
 def _scrub_next(state: HistoryState) -> None:
