@@ -57,7 +57,7 @@ def insert_json(model: Model, names: Sequence[str], rows: Iterable[Sequence[Any]
     """Inserts rows into PostgreSQL whose values are as JSON has them, with times as text and bytes in base64."""
     listed = ", ".join(f'"{name}"' for name in names)
     statement = f"INSERT INTO {model._meta.db_table} ({listed}) {select_from_json(model, names)}"
-    _execute(statement, [as_json([dict(zip(names, row, strict=True)) for row in rows])])
+    execute(statement, [as_json([dict(zip(names, row, strict=True)) for row in rows])])
 
 
 def insert_new(model: Model, rows: Sequence[Row], key: str) -> set[Any]:
@@ -131,7 +131,7 @@ def lock(ids: Iterable[int]) -> None:
     deleted. PostgreSQL's advisory locks would run out in a large batch.
     """
     if connection.vendor != "sqlite" and (keys := sorted(set(ids))):  # SQLite has one writer at a time
-        _execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [as_array(keys)])
+        execute(f"INSERT INTO {Lock._meta.db_table} SELECT unnest(%s::bigint[])", [as_array(keys)])
         delete(Lock, "id", keys)
 
 
@@ -145,7 +145,7 @@ def advisory_lock(key: int, *, shared: bool) -> None:
 def delete(model: Model, column: str, ids: Collection[int], where: str = "TRUE", *params: object) -> None:
     if ids:
         among, listed = among_ids(model, column, ids)
-        _execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed, *params])
+        execute(f'DELETE FROM {model._meta.db_table} WHERE "{column}" {among} AND {where}', [listed, *params])
 
 
 def row_of(model: Model) -> Callable[[type[R]], type[R]]:
@@ -274,7 +274,7 @@ def _columns(row: Any) -> tuple[Model, tuple[str, ...]]:
     return ROW_MODELS[row], row._fields
 
 
-def _execute(statement: str, params: Sequence[Any]) -> None:
+def execute(statement: str, params: Sequence[Any] = ()) -> None:
     with connection.cursor() as cursor:
         cursor.execute(statement, as_parameters(params))
 

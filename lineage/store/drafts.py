@@ -8,10 +8,8 @@ itself goes on answering until the draft replaces it. Drafts are plain tables th
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from django.db import connection
-
 from lineage.core.ids import make_id
-from lineage.store.bulk import exists, upsert
+from lineage.store.bulk import execute, exists, upsert
 from lineage.store.encoding import Model, Row
 from lineage.store.models import LogCount
 
@@ -22,15 +20,15 @@ def begin(models: Iterable[Model], keys: dict[Model, str]) -> None:
     """Makes an empty draft of each model, and of the one column of each in `keys`. The caller holds off all folds."""
     for model, key in [*((model, "id") for model in models), *keys.items()]:
         draft, columns = table_of(model), key if model in keys else "*"
-        _execute(f"DROP TABLE IF EXISTS {draft}")
-        _execute(f"CREATE TABLE {draft} AS SELECT {columns} FROM {model._meta.db_table} LIMIT 0")
-        _execute(f"CREATE UNIQUE INDEX {draft}_key ON {draft} ({key})")
+        execute(f"DROP TABLE IF EXISTS {draft}")
+        execute(f"CREATE TABLE {draft} AS SELECT {columns} FROM {model._meta.db_table} LIMIT 0")
+        execute(f"CREATE UNIQUE INDEX {draft}_key ON {draft} ({key})")
     LogCount.objects.get_or_create(id=DRAFTING, name="drafting", count=1)
 
 
 def end(models: Iterable[Model]) -> None:
     for model in models:
-        _execute(f"DROP TABLE IF EXISTS {table_of(model)}")
+        execute(f"DROP TABLE IF EXISTS {table_of(model)}")
     LogCount.objects.filter(id=DRAFTING).delete()
 
 
@@ -58,14 +56,14 @@ def is_noted(model: Model, key: str) -> str:
 
 
 def delete_undrafted(model: Model) -> None:
-    _execute(f"DELETE FROM {model._meta.db_table} WHERE NOT {is_noted(model, 'id')}")
+    execute(f"DELETE FROM {model._meta.db_table} WHERE NOT {is_noted(model, 'id')}")
 
 
 def adopt(model: Model, columns: Sequence[str], if_new: Sequence[str] = ()) -> None:
     """Gives these columns their drafted values. A row that the table lacks is added, with the columns `if_new` too."""
     listed = ", ".join(f'"{name}"' for name in ("id", *columns, *if_new))
     changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns)
-    _execute(
+    execute(
         f"INSERT INTO {model._meta.db_table} ({listed}) SELECT {listed} FROM {table_of(model)} WHERE TRUE "
         f"ON CONFLICT (id) DO UPDATE SET {changes}"
     )
@@ -73,8 +71,3 @@ def adopt(model: Model, columns: Sequence[str], if_new: Sequence[str] = ()) -> N
 
 def _drafting() -> bool:
     return exists(LogCount, "id = %s", DRAFTING)
-
-
-def _execute(statement: str) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(statement)

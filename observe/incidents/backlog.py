@@ -33,11 +33,11 @@ def folded(moment: datetime) -> bool:
 
 def pending() -> int:
     """Counts the events that are not yet folded. If all are folded but later steps still have work, it returns 1."""
-    return counts()[1] + left_to_rebuild() or _deriving()
+    return _pending(counts()[1])
 
 
-def _deriving() -> int:
-    return int(refresh_queue.waiting() or REVIEWS.waiting() or IMPACTS.waiting())
+def _pending(unfolded: int) -> int:
+    return unfolded + left_to_rebuild() or int(refresh_queue.waiting() or REVIEWS.waiting() or IMPACTS.waiting())
 
 
 def backlog_position() -> str:
@@ -74,6 +74,4 @@ def measure_backlog() -> Backlog:
     events, waiting, set_aside, rejected = counts()
     oldest_at = min(filter(None, (event_queue.oldest_live_at(), refresh_queue.oldest_live_at())), default=None)
     work = SetAside.objects.count()
-    return Backlog(
-        events, waiting + left_to_rebuild() or _deriving(), rejected, set_aside, work, oldest_at, log.last_received_at()
-    )
+    return Backlog(events, _pending(waiting), rejected, set_aside, work, oldest_at, log.last_received_at())

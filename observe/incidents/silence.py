@@ -7,13 +7,13 @@ from typing import NamedTuple
 import msgspec
 from django.db.models import Q, QuerySet
 
-from lineage.events.labels.marks import words
 from lineage.events.values import LATEST
 from lineage.store.models import Job
 from observe.incidents.models import Failure, Incident
 from observe.monitors.outages import last_heard, was_silent
 from observe.tracing.answer import Candidate, Trace
 from observe.tracing.history import job_refs
+from observe.tracing.outage import outage
 
 
 class Sender(NamedTuple):
@@ -98,10 +98,10 @@ def note_outage(miss: Failure) -> list[int]:
             continue
         silent = _silent_misses(sender, heard_at)
         if len(set(silent.values())) > 1:
-            outage = _outage(sender, heard_at)
-            moved = [one for one in silent if one.origin != outage]
+            origin = _outage(sender, heard_at)
+            moved = [one for one in silent if one.origin != origin]
             for one in moved:
-                one.answer = msgspec.to_builtins(Trace(one.started_at, [outage, _blocker(one)]))
+                one.answer = msgspec.to_builtins(Trace(one.started_at, [origin, _blocker(one)]))
             Failure.objects.bulk_update(moved, ["answer"])
             return [one.id for one in moved]
     return []
@@ -126,17 +126,4 @@ def _silent_misses(sender: Sender, heard_at: datetime) -> dict[Failure, int]:
 
 def _outage(sender: Sender, heard_at: datetime) -> Candidate:
     dag = job_refs([sender.dag]).get(sender.dag) if sender.dag else None
-    who = words(dag) if dag else f"any job in the namespace `{sender.namespace}`"
-    return Candidate(
-        dataset=None,
-        job=dag,
-        producer=None if dag else sender.namespace,
-        cause="stale",
-        confidence="high",
-        summary=f"No events are arriving from {who}.",
-        evidence=[
-            f"SLAs that wait for different jobs are missed, and nothing has come from {who} meanwhile.",
-            "Either its runs have stopped, or they go on and their events do not reach this server.",
-        ],
-        good_at=heard_at,
-    )
+    return outage(dag, sender.namespace, "SLAs that wait for different jobs are missed", heard_at)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lineage.events.datasets import column_key
 from lineage.events.facts import UNIT_TEST, Definition
-from lineage.events.labels.marks import opening, quoted, words
+from lineage.events.labels.marks import opening, quoted
 from lineage.events.producers import producer_named
 from lineage.events.values import EARLIEST, LATEST
 from lineage.store import documents
@@ -30,6 +30,7 @@ from observe.tracing.failed_runs import COMPLETED, Ready, failed_run, runs_of, t
 from observe.tracing.history import DEPTH, History
 from observe.tracing.hypotheses import Defect, Hypothesis, Reading, TableRead
 from observe.tracing.inlined import follow_models, inlined_model, model_id, readers_of
+from observe.tracing.outage import outage
 from observe.tracing.rows import CheckRow, ResultRow, Write
 from observe.tracing.starts import check_starts
 from observe.tracing.state import HORIZON, INSTANT
@@ -297,21 +298,8 @@ def _anomaly_starts(anomaly: Anomaly, reads: list[TableRead], history: History) 
 
 def _outage(anomaly: Anomaly, history: History) -> Candidate:
     dag = history.job(anomaly.silent_job_id) if anomaly.silent_job_id else None
-    who = words(dag) if dag else f"any job in the namespace `{anomaly.silent_namespace}`"
-    return Candidate(
-        dataset=None,
-        job=dag,
-        producer=None if dag else anomaly.silent_namespace,
-        cause="stale",
-        confidence="high",
-        summary=f"No events are arriving from {who}.",
-        evidence=[
-            f"Tables that do not depend on each other are overdue, and nothing has come from {who} meanwhile.",
-            "Either its runs have stopped, or they go on and their events do not reach this server.",
-        ],
-        good_at=anomaly.good_at,
-        bad_at=anomaly.at,
-    )
+    sign = "Tables that do not depend on each other are overdue"
+    return outage(dag, anomaly.silent_namespace, sign, anomaly.good_at, anomaly.at)
 
 
 def _slow_run(anomaly: Anomaly, history: History) -> Candidate:
