@@ -8,13 +8,15 @@ import json
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from lineage.events.decoding import value_end
-from lineage.events.event import NotAnEventError
-from lineage.ingest.acceptance import MAX_BYTES, Accepted, accept, decode
+from lineage.events.event import NotAnEventError, parent_of
+from lineage.events.values import mapping, moment, string
+from lineage.ingest.acceptance import MAX_BYTES, Accepted, decode, read_form, stored_form
 
 PIECE = 256 * 1024
 SMALL = 2 * PIECE  # Any JSON of this size can be decoded at once.
@@ -37,6 +39,16 @@ class BadLine(NamedTuple):
         return f"{self.path}, line {self.number}: {self.reason}"
 
 
+class Line(NamedTuple):
+    """A redacted JSON value that has yet to be read as an event. It is cheap to pass to another process."""
+
+    path: Path
+    number: int
+    text: bytes
+    pipeline_run: str  # This is the id of the run's root, if it has a run.
+    at: datetime | None
+
+
 def event_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
@@ -44,20 +56,34 @@ def event_files(path: Path) -> list[Path]:
     return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
 
 
-def read_events(path: Path, file: IO[bytes]) -> Iterator[Accepted | BadLine]:
+def read_lines(path: Path, file: IO[bytes]) -> Iterator[Line | BadLine]:
     opener = OPENERS.get(path.suffix.lower())
     scanner = _Scanner(cast(IO[bytes], opener(file)) if opener else file)
     try:
         while scanner.next_value():
             line = scanner.line
             try:
-                yield accept(scanner.take())
+                yield _line(path, line, scanner.take())
             except NotAnEventError as error:
                 yield BadLine(path, line, str(error))
         if scanner.read_error:
             raise scanner.read_error
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         yield BadLine(path, scanner.line, f"the rest of the file cannot be read: {error}")
+
+
+def _line(path: Path, number: int, content: object) -> Line:
+    parent = parent_of(mapping(content, "run", "facets"))
+    root = parent.root_run_id if parent else string(mapping(content, "run").get("runId"))
+    return Line(path, number, stored_form(content), root, moment(mapping(content).get("eventTime")))
+
+
+def accept_lines(lines: Iterable[Line], on_bad: Callable[[BadLine], None]) -> Iterator[Accepted]:
+    for line in lines:
+        try:
+            yield read_form(line.text)
+        except NotAnEventError as error:
+            on_bad(BadLine(line.path, line.number, str(error)))
 
 
 class _Scanner:

@@ -4,7 +4,9 @@ import gc
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from django.db import connection, transaction
@@ -16,6 +18,7 @@ from lineage.events.values import mapping
 from lineage.fold.fold import parse_sql_ahead
 from lineage.ingest import log
 from lineage.ingest.acceptance import Accepted, accept
+from lineage.ingest.files import Line
 from lineage.ingest.marquez import events_url, read_pages
 from lineage.store.counts import add_to_count
 from lineage.store.models import Event, RefreshRequest
@@ -28,6 +31,8 @@ BATCH_BYTES = 8_000_000
 HOLD = timedelta(seconds=30)
 BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
+E = TypeVar("E", Accepted, Line)
+
 logger = logging.getLogger(__name__)
 
 
@@ -39,21 +44,29 @@ def import_events(
     Each batch is stored and folded in one step, so that it never stands in the queue ahead of a live event.
     """
     new = seen = 0
-    gc.disable()  # The collector would search every event of every batch for cycles, which are few.
-    try:
-        for number, batch in enumerate(_read_ahead(_batches(events)), 1):
+    with importing():
+        for number, batch in enumerate(_read_ahead(batches_of(events)), 1):
             seen += len(batch)
-            new += _import_batch(batch)
+            new += import_batch(batch)
             on_stored(batch)
             if number % 20 == 0:
                 gc.collect(0)
-    finally:
-        gc.enable()
-        RefreshRequest.objects.exclude(held_until=None).update(held_until=None)
     return new, seen - new
 
 
-def _import_batch(batch: list[Accepted]) -> int:
+@contextmanager
+def importing() -> Iterator[None]:
+    """Surrounds all the batches of one import. At its end, workers may derive the tables that it has touched."""
+    gc.disable()  # The collector would search every event of every batch for cycles, which are few.
+    try:
+        yield
+    finally:
+        gc.enable()
+        RefreshRequest.objects.exclude(held_until=None).update(held_until=None)
+
+
+def import_batch(batch: list[Accepted]) -> int:
+    """Returns the number of new events."""
     if connection.vendor == "sqlite":  # On SQLite every post waits for the transaction, so SQL is parsed before it.
         parse_sql_ahead((one.digest, one.body, one.event) for one in batch)
     try:
@@ -81,12 +94,13 @@ def _read_ahead(batches: Iterator[list[Accepted]]) -> Iterator[list[Accepted]]:
             yield batch
 
 
-def _batches(events: Iterable[Accepted]) -> Iterator[list[Accepted]]:
+def batches_of(events: Iterable[E], processes: int = 1) -> Iterator[list[E]]:
+    """Each list is large enough to give each process one batch."""
     batch, size = [], 0
     for event in events:
         batch.append(event)
         size += len(event.text)
-        if len(batch) == BATCH or size > BATCH_BYTES:
+        if len(batch) == BATCH * processes or size > BATCH_BYTES * processes:
             yield batch
             batch, size = [], 0
     if batch:

@@ -1,6 +1,7 @@
 """Import beside Data.Rentgen, single POSTs beside a bare view, and the time from a failed check to its incident."""
 
 import asyncio
+import compileall
 import json
 import lzma
 import os
@@ -30,6 +31,8 @@ def imports(postgres, folder):
     with lzma.open(SCENARIOS / "events.jsonl.xz") as source, lzma.open(sample, "wb", preset=1) as target:
         target.writelines(islice(source, EVENTS))
     install_peer()
+    for package in ("lineage", "observe"):  # An installed package has its bytecode, as the peer does here.
+        compileall.compile_dir(HERE.parent.parent / package, quiet=1)
     sizes = {size: peer_rate(postgres, sample, size) for size in (500, 2000, 5000, 20_000)}
     best = max(sizes, key=sizes.get)
     print("Data.Rentgen, events/s by batch size:", sizes)

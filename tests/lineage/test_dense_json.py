@@ -94,9 +94,9 @@ def test_a_file_gives_a_dense_event_and_those_around_it(tmp_path):
     body, path = dense("{}", producer="é"), tmp_path / "events.jsonl"
     path.write_bytes(b"\n".join([dense("1", 1), body, body[:-5000], dense("2", 1)]))
     with path.open("rb") as file:
-        first, large, bad, last = files.read_events(path, file)
+        first, large, bad, last = files.read_lines(path, file)
     assert (large.text, bad.number) == (accept(json.loads(body)).text, 3)
-    assert [one.event.job_facets["plan"]["nodes"] for one in (first, last)] == [[1], [2]]
+    assert [one.event.job_facets["plan"]["nodes"] for one in files.accept_lines([first, last], print)] == [[1], [2]]
 
 
 @pytest.mark.django_db

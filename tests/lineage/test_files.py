@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 from lineage.ingest import files
-from lineage.ingest.files import BadLine, event_files, read_events
+from lineage.ingest.files import BadLine, accept_lines, event_files, read_lines
 from tests.support.events import event
 
 EVENTS = [event(f"job é {number}", number, inputs=["a"]) for number in range(3)]
@@ -14,11 +14,11 @@ LINES = [json.dumps(one, ensure_ascii=False) for one in EVENTS]
 
 
 def read(path):
+    found = []
     with path.open("rb") as file:
-        return [
-            (one.number, one.reason) if isinstance(one, BadLine) else one.event.job.name
-            for one in read_events(path, file)
-        ]
+        for line in read_lines(path, file):
+            found += [line] if isinstance(line, BadLine) else list(accept_lines([line], found.append))
+    return [(one.number, one.reason) if isinstance(one, BadLine) else one.event.job.name for one in found]
 
 
 @pytest.fixture(params=[files.PIECE, 7], ids=["whole", "in small pieces"], autouse=True)

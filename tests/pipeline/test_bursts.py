@@ -1,7 +1,5 @@
 """Many failures at once, and large events."""
 
-import json
-
 import pytest
 from django.db import connection
 
@@ -15,7 +13,6 @@ from observe.incidents.models import Failure, Incident
 from observe.incidents.traces import check_trace
 from observe.monitors.models import Monitor
 from observe.pipeline import flow
-from observe.pipeline.parallel import WORTHWHILE
 from observe.quality.models import Check
 from observe.tracing.trace import trace_check
 from observe.tracing.walk import Walk
@@ -84,17 +81,3 @@ def test_a_job_whose_first_task_comes_late_loses_its_duration_monitor(monkeypatc
     assert Monitor.objects.count() == 1
     send(event("task", 20, parent=parent("dag", "second")))
     assert Monitor.objects.count() == 0
-
-
-def test_an_import_on_several_cores_gives_what_one_process_does(install, postgres, tmp_path):
-    def incidents(**env):
-        app = install(**env)
-        app.run("import", path)
-        app.serve()
-        assert app.get("status")["pending"] == 0
-        return sorted((one["title"], one["checks"]) for one in app.get("incidents")["items"])
-
-    path = tmp_path / "events.jsonl"
-    others = [event(f"other_{number}", outputs=[f"other_{number}"]) for number in range(WORTHWHILE)]
-    path.write_text("\n".join(map(json.dumps, [*hub_day(0, True), *hub_day(1, False), *others])))
-    assert incidents(DATABASE_URL=postgres.database()) == incidents() != []

@@ -9,15 +9,14 @@ from rich.progress import Progress
 
 from lineage.dbt.files import ArtifactError
 from lineage.events.event import NotAnEventError
-from lineage.ingest.acceptance import Accepted
-from lineage.ingest.files import BadLine, event_files, read_events
+from lineage.ingest.files import BadLine, Line, event_files, read_lines
 from lineage.ingest.marquez import LEFT_OUT, MarquezError
 from observe.common import environment
 from observe.common.wording import stamp
 from observe.incidents.backlog import measure_backlog
 from observe.pipeline.artifacts import NoNamespaceError, artifact_folder, describe, import_artifacts, read_folder
-from observe.pipeline.importing import MarquezImport, import_events
-from observe.pipeline.parallel import process_all, progress_bar
+from observe.pipeline.importing import MarquezImport
+from observe.pipeline.parallel import import_lines, process_all, progress_bar
 
 
 class Command(BaseCommand):
@@ -43,7 +42,7 @@ class Command(BaseCommand):
             if marquez:
                 new, repeats = self.from_marquez(marquez, restart, progress)
             else:
-                new, repeats = import_events(self.events(paths, progress))
+                new, repeats = import_lines(self.lines(paths, progress), self.report)
             process_all(progress)
         skipped = f", and skipped {repeats:,} that were already stored" if repeats else ""
         self.stdout.write(f"Imported {new + new_of_dbt:,} events{skipped}.")
@@ -95,16 +94,16 @@ class Command(BaseCommand):
                 f"{error} Whatever was stored is kept, and the same command goes on from there."
             ) from None
 
-    def events(self, paths: list[Path], progress: Progress) -> Iterator[Accepted]:
+    def lines(self, paths: list[Path], progress: Progress) -> Iterator[Line]:
         files = [file for path in paths for file in event_files(path)]
         task = progress.add_task("Importing", total=sum(path.stat().st_size for path in files))
         for path in files:
             try:
                 with path.open("rb") as file:
                     done = 0
-                    for number, found in enumerate(read_events(path, file)):
+                    for number, found in enumerate(read_lines(path, file)):
                         if isinstance(found, BadLine):
-                            self.report(str(found))
+                            self.report(found)
                         else:
                             yield found
                         if number % 200 == 0 and file.seekable():
@@ -112,6 +111,6 @@ class Command(BaseCommand):
             except OSError as error:
                 self.report(f"{path}: {error.strerror}")
 
-    def report(self, problem: str) -> None:
+    def report(self, problem: str | BadLine) -> None:
         self.bad += 1
-        self.stderr.write(problem)
+        self.stderr.write(str(problem))
