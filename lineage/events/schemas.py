@@ -101,6 +101,8 @@ def as_partial(schema: Schema) -> Schema:
 
 
 def compare(before: Schema, after: Schema) -> list[ColumnChange]:
+    if before.columns == after.columns:
+        return []
     known = _KnownColumns()
     known.update(before)
     return known.update(after)

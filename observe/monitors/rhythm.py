@@ -4,19 +4,31 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from observe.monitors.baselines.arrivals import Arrivals, Tolerance
+from django.utils.functional import cached_property
+
+from observe.monitors.baselines.arrivals import GAPS, Arrivals, Tolerance
 from observe.monitors.baselines.band import middle
 
 
 class Rhythm:
     def __init__(self, times: Sequence[datetime]) -> None:
         """Takes the times of at least two writes or runs, oldest first."""
-        self._arrivals = Arrivals.learned_from([time.timestamp() for time in times])
-        self.gaps = sorted(later - earlier for earlier, later in pairwise(times))
-        self.gap = timedelta(seconds=middle(self._arrivals.gaps))  # This is the usual gap.
+        self._times = times
+        gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(times[-1 - GAPS :])]
+        self.gap = timedelta(seconds=middle(gaps))  # This is the usual gap.
+
+    @cached_property
+    def gaps(self) -> list[timedelta]:
+        return sorted(later - earlier for earlier, later in pairwise(self._times))
+
+    @cached_property
+    def _arrivals(self) -> Arrivals:
+        return Arrivals.learned_from([time.timestamp() for time in self._times])
 
     def overdue(self, last: datetime, moment: datetime, tolerance: Tolerance) -> bool:
         """Tells whether, after a write at `last`, another write should have come by this moment."""
+        if moment - last <= self.gap:  # No write is expected sooner, so most tables need no model.
+            return False
         return moment.timestamp() > self._arrivals.expect(last.timestamp(), tolerance)[1]
 
     def rests(self, last: datetime, moment: datetime, tolerance: Tolerance) -> bool:
