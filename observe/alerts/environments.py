@@ -17,7 +17,7 @@ from lineage.store.rows import JobNameRow, RunIdRow
 from observe.alerts.models import WithheldAlert
 from observe.incidents.failures import LOCK, retrace_involving
 from observe.incidents.lifecycle import notice
-from observe.incidents.models import Failure, Impact, Incident
+from observe.incidents.models import STALE_IMPACT, Failure, Impact, Incident
 from observe.monitors.models import Anomaly
 from observe.scope.environments.assignments import store, stored_environments
 from observe.scope.environments.matching import Matcher, shared_environment
@@ -118,7 +118,7 @@ def revisit_incidents(moved: Collection[int]) -> None:
     )
     for start in range(0, len(ids), BATCH):
         lock([LOCK])
-        Incident.objects.filter(id__in=ids[start : start + BATCH]).update(impact_stale=True)
+        Incident.objects.filter(id__in=ids[start : start + BATCH]).update(**STALE_IMPACT)
 
 
 def now_in_production() -> QuerySet[WithheldAlert]:

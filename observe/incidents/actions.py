@@ -92,7 +92,7 @@ def reopen(incident: Incident, by: str) -> None:
         incident.dismissed = []
         update(incident, members)
         refresh_impact(incident, Catalog())
-        incident.impact_stale = True
+        incident.outdate_impact()
         _record(incident, TimelineEntry.Kind.REOPENED, by, "Reopened.")
 
 
@@ -113,7 +113,7 @@ def state_origin(incident: Incident, dataset: Dataset | None, cause: str, note: 
             update(incident, members)
         incident.impacts.all().delete()  # Even in the same table, another cause can reach other tables.
         refresh_impact(incident, Catalog())
-        incident.impact_stale = True  # A worker then brings what follows from the impact up to date.
+        incident.outdate_impact()  # A worker then brings what follows from the impact up to date.
 
 
 def mark_mended(incident: Incident, dataset: Dataset | None, mended: bool, by: str) -> None:
@@ -133,11 +133,13 @@ def mark_mended(incident: Incident, dataset: Dataset | None, mended: bool, by: s
             one.save(update_fields=["marked_mended"])
         if mended:
             incident.marked_mended |= {str(key): [timezone.now().isoformat(), by] for key in keys}
+        else:  # A run that read a table which was only said to be mended has mended nothing.
+            incident.impacts.update(mended_at=None)
         names = listed([f"`{ref.name}`" for key in keys if (ref := steps[key].dataset)])
         text = f"Marked {names} as mended." if mended else f"Took back the mark on {names}."
         _record(incident, TimelineEntry.Kind.MENDED, by, text)
         refresh_impact(incident, Catalog(), anew=True)
-        incident.impact_stale = True
+        incident.outdate_impact()
 
 
 def verify(incident: Incident, by: str) -> None:

@@ -16,7 +16,7 @@ from lineage.store.models import Dataset, Edge, Job, RefreshRequest
 from lineage.store.rows import JobNameRow
 from observe.incidents.builds import request_failed_writers
 from observe.incidents.endings import Ending
-from observe.incidents.models import Failure, Impact, Incident, Removal, TraceDependency
+from observe.incidents.models import STALE_IMPACT, Failure, Impact, Incident, Removal, TraceDependency
 from observe.incidents.pruning import after_pruned
 from observe.incidents.removals import note_removed
 from observe.incidents.verdicts import Stretch, Verdict, check_verdicts, find_stretches, job_verdicts
@@ -178,7 +178,7 @@ def requeue_affected(requests: Mapping[int, RefreshRequest]) -> None:
         make_due([key for key, at in stale.items() if at], live_at, retrace=True)
         make_due([key for key, at in stale.items() if not at], None, retrace=True)
         Incident.objects.filter(id__in=spreading).update(
-            impact_stale=True,
+            **STALE_IMPACT,
             impact_live_at=min((request.live_at for request in requests.values() if request.live_at), default=None),
         )
 

@@ -1,11 +1,14 @@
 """Keeps each incident's list of what lies downstream of its origin, and of what stays wrong after it has resolved."""
 
+from typing import NamedTuple
+
 from django.db.models import F, Q
 
 from lineage.events.values import EARLIEST
 from lineage.graph.catalog import Catalog
 from lineage.store.bulk import insert, select_ids
 from lineage.store.models import Dataset
+from lineage.store.shares import Share
 from observe.incidents.backlog import IMPACTS
 from observe.incidents.damage import DELAYS, Damage, damage_of, reach_of, traced_failures
 from observe.incidents.endings import Ending
@@ -19,34 +22,59 @@ BATCH = 25
 LARGE = 200
 
 
-def stale_impacts(only_small: bool) -> list[int]:
+class Outcome(NamedTuple):
+    reached: dict[int, Affected]
+    tables: dict[int, AffectedTable]  # This is empty until a repair may have begun.
+
+
+Outcomes = dict[tuple[int, int], Outcome | None]  # Each key is an incident's id and the revision of its impact.
+
+
+def stale_impacts(only_small: bool, share: Share) -> list[int]:
     """Lists one batch of incidents whose impact is stale. In a burst, `only_small` leaves the large ones for later."""
     if not IMPACTS.waiting():
         return []
-    stale = IMPACTS.rows().filter(Q(impact_count__lt=LARGE) if only_small else Q())
+    stale = share.of(IMPACTS.rows()).filter(Q(impact_count__lt=LARGE) if only_small else Q())
     return list(stale.order_by(F("impact_live_at").asc(nulls_last=True)).values_list("id", flat=True)[:BATCH])
 
 
-def refresh_impacts(ids: list[int]) -> None:
-    """The caller holds the lock on incidents."""
+def work_out_impacts(ids: list[int]) -> Outcomes:
+    """This only reads, so it needs no lock."""
+    catalog, stale = Catalog(), Incident.objects.filter(id__in=ids, impact_stale=True)
+    return {(incident.id, incident.impact_revision): _work_out(incident, catalog) for incident in stale}
+
+
+def store_impacts(outcomes: Outcomes) -> None:
+    """The caller holds the lock on incidents. An incident that has changed meanwhile is worked out again."""
     catalog = Catalog()
-    for incident in Incident.objects.filter(id__in=ids, impact_stale=True):
-        refresh_impact(incident, catalog)
+    for incident in Incident.objects.filter(id__in=[key for key, _ in outcomes], impact_stale=True):
+        key = (incident.id, incident.impact_revision)
+        _save(incident, outcomes[key] if key in outcomes else _work_out(incident, catalog))
 
 
 def refresh_impact(incident: Incident, catalog: Catalog, anew: bool = False) -> None:
     """What the origin reached stays on record once the incident is over, unless `anew` asks to look again."""
-    is_open = incident.state == Incident.State.OPEN
+    _save(incident, _work_out(incident, catalog, anew))
+
+
+def _work_out(incident: Incident, catalog: Catalog, anew: bool = False) -> Outcome | None:
+    """Gives None if the stored impact stays as it is."""
+    is_recorded = incident.state != Incident.State.OPEN and _is_recorded(incident)
+    if is_recorded and not anew and not incident.impacts.filter(active=True).exists():
+        return None
+    failures = traced_failures(incident)
+    damage = damage_of(incident, failures, catalog)
+    if is_recorded:
+        reached = {row[0]: Affected(*row) for row in incident.impacts.values_list(*Affected._fields)}
+    else:
+        reached = reach_of(damage, incident.resolved_at, catalog)
+    return Outcome(reached, _assessed(incident, failures, damage, catalog))
+
+
+def _save(incident: Incident, outcome: Outcome | None) -> None:
     incident.impact_stale, incident.impact_live_at = False, None
-    is_recorded = not is_open and _is_recorded(incident)
-    if anew or not is_recorded or incident.impacts.filter(active=True).exists():
-        failures = traced_failures(incident)
-        damage = damage_of(incident, failures, catalog)
-        if is_recorded:
-            reached = {row[0]: Affected(*row) for row in incident.impacts.values_list(*Affected._fields)}
-        else:
-            reached = reach_of(damage, incident.resolved_at, catalog)
-        _store(incident, reached, _assessed(incident, failures, damage, catalog))
+    if outcome:
+        _store(incident, *outcome)
     incident.save(update_fields=["impact_stale", "impact_live_at", "impact_count", "unmended_count", "mended_at"])
 
 
@@ -94,10 +122,13 @@ def _store(incident: Incident, reached: dict[int, Affected], tables: dict[int, A
             reached[key] = reached[key]._replace(has_read=tables[key].bad_at is not None)
     incident.impacts.all().delete()
     flags = {"incident_id": incident.id, "advisory": advisory}
+    mended_at = {key: table.done_at for key, table in tables.items() if not table.done_by}
     insert(
         Impact,
         [
-            flags | {"active": is_open or key in unmended, "unmended": key in unmended} | one._asdict()
+            flags
+            | {"active": is_open or key in unmended, "unmended": key in unmended, "mended_at": mended_at.get(key)}
+            | one._asdict()
             for key, one in reached.items()
         ],
     )

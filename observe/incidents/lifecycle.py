@@ -45,7 +45,7 @@ def update(incident: Incident, members: list[Failure]) -> None:
         incident.ending = incident.ended_by = ""
     else:
         _end(incident, members)
-    incident.impact_stale = True
+    incident.outdate_impact()
     incident.save()
     sync_timeline(incident, members)
     if was and not incident.stated_origin and (was.dataset, was.cause) != (origin.dataset, origin.cause):
@@ -135,7 +135,8 @@ def withdraw(incident: Incident, alerts: bool) -> None:
             return
     was_open = incident.state == Incident.State.OPEN
     if was_open:
-        incident.state, incident.resolved_at, incident.impact_stale = Incident.State.RESOLVED, timezone.now(), True
+        incident.state, incident.resolved_at = Incident.State.RESOLVED, timezone.now()
+        incident.outdate_impact()
     incident.ending, incident.ended_by = Ending.WITHDRAWN, ""
     incident.save()
     incident.entries.create(at=timezone.now(), kind=TimelineEntry.Kind.CLOSED, text=ending_sentence(incident.ending))

@@ -14,6 +14,8 @@ from observe.quality.terms import Severity
 from observe.tracing.answer import Candidate, Finding, Trace
 from observe.tracing.probes import Probe
 
+STALE_IMPACT = {"impact_stale": True, "impact_revision": models.F("impact_revision") + 1}
+
 
 class Incident(models.Model):
     """One origin and every failure that it explains. Change these through `observe.incidents.actions`."""
@@ -36,6 +38,7 @@ class Incident(models.Model):
     unmended_count = models.IntegerField(default=0, db_default=0, help_text="See `Impact.unmended`.")
     mended_at = models.DateTimeField(null=True, help_text="When the last table that outlasted it was mended.")
     impact_stale = models.BooleanField(default=False)
+    impact_revision = models.IntegerField(default=0, db_default=0, help_text="Rises whenever the impact turns stale.")
     impact_live_at = models.DateTimeField(null=True, help_text="See `Failure.live_at`.")
     opened_at = models.DateTimeField(help_text="Event time of its first failure.")
     resolved_at = models.DateTimeField(null=True)
@@ -63,6 +66,10 @@ class Incident(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    def outdate_impact(self) -> None:
+        """Once the incident is saved, a worker works its impact out again. `STALE_IMPACT` does that in an update."""
+        self.impact_stale, self.impact_revision = True, self.impact_revision + 1
 
     def get_absolute_url(self) -> str:
         return page_path("incident", self.id)
@@ -208,6 +215,7 @@ class Impact(models.Model):
     has_read = models.BooleanField(help_text="False if the dataset will read the bad data only on its next run.")
     active = models.BooleanField(default=True, help_text="The incident is open, or the dataset is unmended.")
     unmended = models.BooleanField(db_default=False, help_text="The incident is resolved, and it still holds bad rows.")
+    mended_at = models.DateTimeField(null=True, help_text="When a run or a check showed that it was mended.")
     advisory = models.BooleanField(db_default=False, help_text="Anomalies alone do not make the dataset suspect.")
 
     class Meta:

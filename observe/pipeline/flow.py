@@ -34,7 +34,7 @@ from observe.checks.schedule import note_writes
 from observe.incidents import failures
 from observe.incidents.anomalies import track_anomalies
 from observe.incidents.backlog import IMPACTS, pending
-from observe.incidents.impact import refresh_impacts, stale_impacts
+from observe.incidents.impact import stale_impacts, store_impacts, work_out_impacts
 from observe.incidents.models import Incident
 from observe.incidents.outbox.notices import review_holds
 from observe.incidents.review import in_a_burst, review, review_newest
@@ -73,7 +73,7 @@ def process(share: Share = EVERYTHING) -> bool:
     # The failures of an import or a rebuild are traced once all its tables are up to date, and so only once.
     in_rebuild = rebuilding()
     found |= _run_step(lambda: review(in_rebuild or refresh_queue.loading(), share))
-    found |= _run_step(_spread_next)
+    found |= _run_step(lambda: _spread_next(share))
     return (in_rebuild and _rebuild_some(share)) or found
 
 
@@ -165,20 +165,21 @@ def _refresh_batch(ids: list[int]) -> None:
     regroup(ids)
 
 
-def _spread_next() -> bool:
-    if ids := stale_impacts(only_small=_in_a_burst()):
+def _spread_next(share: Share) -> bool:
+    if ids := stale_impacts(_in_a_burst(), share):
         IMPACTS.run(ids, _spread)
     return bool(ids)
 
 
-@transaction.atomic
 def _spread(ids: list[int]) -> None:
     """Works out what these incidents have reached, and so which environment each is in."""
-    lock([failures.LOCK])  # A new environment's incidents are assigned under this lock too, so none is missed.
-    refresh_impacts(ids)
-    if Environment.objects.exists():
-        assign_incidents(list(select_ids(Incident, "id", "id", ids)))
-    release_withheld(ids)
+    outcomes = work_out_impacts(ids)
+    with transaction.atomic():
+        lock([failures.LOCK])  # A new environment's incidents are assigned under this lock too, so none is missed.
+        store_impacts(outcomes)
+        if Environment.objects.exists():
+            assign_incidents(list(select_ids(Incident, "id", "id", ids)))
+        release_withheld(ids)
 
 
 def _run_step(step: Callable[[], bool]) -> bool:

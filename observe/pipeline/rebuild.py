@@ -21,7 +21,7 @@ from lineage.store.models import Dataset, Event, Job, LogCount, RefreshRequest, 
 from lineage.store.turns import taking_turns
 from lineage.store.work import unlocked
 from observe.incidents.failures import LOCK, withdraw_orphans
-from observe.incidents.models import Failure, Incident
+from observe.incidents.models import STALE_IMPACT, Failure, Incident
 from observe.monitors.models import Anomaly
 from observe.pipeline.models import HistoryState
 from observe.pipeline.refolding import adopt_drafts, begin_drafts, end_drafts, refold
@@ -211,7 +211,7 @@ def _finish() -> None:
     # A prune keeps no evidence of old resolved incidents. Without it, a new trace would be worse than the stored one.
     traceable = Q() if complete_since() == EARLIEST else Q(incident__state=Incident.State.OPEN)
     Failure.objects.filter(traceable).exclude(kind=Failure.Kind.SLA).update(due=True, retrace=True)
-    Incident.objects.filter(Q(state=Incident.State.OPEN) | Q(stated_origin__isnull=False)).update(impact_stale=True)
+    Incident.objects.filter(Q(state=Incident.State.OPEN) | Q(stated_origin__isnull=False)).update(**STALE_IMPACT)
 
 
 def _hold_refreshes() -> None:

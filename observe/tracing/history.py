@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from lineage.core.pairs import grouped
 from lineage.events.facts import UNIT_TEST
-from lineage.events.values import LATEST
+from lineage.events.values import EARLIEST, LATEST
 from lineage.graph.catalog import Catalog
 from lineage.graph.walk import some_upstream
 from lineage.store.bulk import latest, onward, select, select_links
@@ -107,9 +107,10 @@ class History:
         }
         if not wanted:
             return
-        attempts = load_spans(Write, "dataset_id", wanted.values(), WRITE_DEPTH, ATTEMPTS)
-        if with_beginning:
-            attempts |= _with_beginnings(attempts)
+        spans = wanted.values()
+        attempts = (
+            _both_ends(spans) if with_beginning else load_spans(Write, "dataset_id", spans, WRITE_DEPTH, ATTEMPTS)
+        )
         afterwards = {(key, end + INSTANT) for key, _, end in wanted.values()}
         successors = onward(Write, "dataset_id", afterwards, 1, "written")
         states = {}
@@ -217,16 +218,24 @@ def load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, whe
     return found
 
 
-def _with_beginnings(attempts: Mapping[Span, list[Write]]) -> dict[Span, list[Write]]:
-    """Adds the attempts round the good time to the spans that were cut short of it."""
-    cut = {
-        span: (span[0], span[1])
-        for span, rows in attempts.items()
-        if span[1] and len(rows) >= LONGEST_WINDOW and rows[WRITE_DEPTH - 1].at > span[1]
-    }
-    before = latest(Write, "dataset_id", set(cut.values()), WRITE_DEPTH, ATTEMPTS)
-    after = onward(Write, "dataset_id", set(cut.values()), LONGEST_WINDOW // 4, ATTEMPTS)
-    return {span: list(dict.fromkeys([*before[key][::-1], *after[key], *attempts[span]])) for span, key in cut.items()}
+def is_abridged(state: TableState) -> bool:
+    """Tells whether a table has had so many writes since it was good that some may not have been loaded."""
+    return len(state.log.writes) + len(state.failures) > LONGEST_WINDOW
+
+
+def _both_ends(spans: Collection[Span]) -> dict[Span, list[Write]]:
+    """Reads the attempts round the good time of each span, oldest first. It leaves out the middle of a long span."""
+    found, first = {}, LONGEST_WINDOW // 4
+    for end, starts in grouped((end, (key, good_at or EARLIEST)) for key, good_at, end in spans).items():
+        before = latest(Write, "dataset_id", starts, WRITE_DEPTH, ATTEMPTS)
+        after = onward(Write, "dataset_id", starts, first, f"{ATTEMPTS} AND at <= %s", [end])
+        long = {(start[0], end) for start in starts if len(after[start]) == first}
+        last = latest(Write, "dataset_id", long, LONGEST_WINDOW, ATTEMPTS)
+        for key, good_at in starts:
+            rows = [*reversed(before[key, good_at]), *after[key, good_at]]
+            rows += [row for row in reversed(last.get((key, end), ())) if row.at >= rows[-1].at]
+            found[key, good_at, end] = list(dict.fromkeys(rows))
+    return {span: found[span[0], span[1] or EARLIEST, span[2]] for span in spans}
 
 
 def _latest_overlapping(

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from observe.incidents import actions
 from observe.incidents.models import Impact, Incident
 from observe.incidents.repair.plan import repair_plan
+from observe.pipeline import flow
 from observe.pipeline.rebuild import begin_rebuild
 from observe.tracing import history
 from tests.support.airflow import airflow_facets
@@ -290,8 +291,8 @@ def test_the_plan_of_a_mended_incident_reads_none_of_the_runs_that_came_long_aft
         return [event("load", 60 * number, outputs=[SOURCE]), build, audit]
 
     send(*(one for number in range(60) for one in hour(number, number != 3)))
-    loaded, real = [], history.load_spans
-    monkeypatch.setattr(history, "load_spans", lambda *asked: loaded.append(real(*asked)) or loaded[-1])
+    loaded, real = [], history._both_ends
+    monkeypatch.setattr(history, "_both_ends", lambda *asked: loaded.append(real(*asked)) or loaded[-1])
     plan = repair_plan(Incident.objects.get())
     assert (bool(plan.steps), plan.left) == (True, [])
     assert max(write.at for found in loaded for writes in found.values() for write in writes) == at(7 * 60 + 1)
@@ -316,3 +317,36 @@ def test_a_table_keeps_its_bad_rows_after_more_appends_than_a_plan_weighs(monkey
 
     send(event("append", 3000, inputs=[SOURCE], outputs=["db.d.ledger"], sql="CREATE TABLE d.ledger AS TABLE a.source"))
     assert Incident.objects.get().unmended_count == 0
+
+
+def test_a_refreshed_table_stays_mended_after_more_appends_than_a_plan_weighs(monkeypatch):
+    monkeypatch.setattr(history, "LONGEST_WINDOW", 20)
+
+    def write(name, minute, verb="INSERT INTO {}"):
+        sql = f"{verb.format(f'd.{name}')} SELECT id, amount FROM a.source"
+        return event(f"fill_{name}", minute, inputs=[SOURCE], outputs=[f"db.d.{name}"], sql=sql)
+
+    def hour(number, passes=True):
+        minute, sql = 60 * number, "CREATE TABLE a.source AS SELECT 1 AS id, 2 AS amount"
+        audit = check(SOURCE, 0, not_null("amount", passes), minute=minute + 2)
+        return [event("load", minute, outputs=[SOURCE], sql=sql), write("a", minute + 1), write("b", minute + 1), audit]
+
+    send(*(one for number in range(15) for one in hour(number, number != 3)))
+    assert Incident.objects.get().unmended_count == 2
+    send(write("a", 15 * 60 - 30, "CREATE TABLE {} AS"))
+    send(*(one for number in range(15, 50) for one in hour(number)))
+    assert [step.dataset.name for step in repair_plan(Incident.objects.get()).left] == ["db.d.b"]
+    assert [one.dataset.name for one in Impact.objects.filter(unmended=True)] == ["db.d.b"]
+
+
+def test_an_impact_that_changes_while_it_is_worked_out_is_not_stored(monkeypatch):
+    def overtaken(ids):
+        outcomes = real(ids)
+        monkeypatch.undo()
+        actions.state_origin(Incident.objects.get(), table(MIDDLE), "bad_data", "", "editor")
+        return outcomes
+
+    real = flow.work_out_impacts
+    monkeypatch.setattr(flow, "work_out_impacts", overtaken)
+    send(*days(True, False))
+    assert [name for name, _ in reached(Incident.objects.get())] == [MIDDLE, MART]

@@ -37,7 +37,7 @@ def names_of(model, ids):
 STEPS = {
     "refresh": (flow, "refresh_checks", lambda changed, *_: any(map(is_poison, names_of(Dataset, changed)))),
     "review": (review, "key_of", lambda failure: is_poison(failure.dataset)),
-    "impact": (impact, "refresh_impact", lambda incident, _: is_poison(incident)),
+    "impact": (impact, "_work_out", lambda incident, _: is_poison(incident)),
     "alert": (compose, "plan_incidents", lambda _, ids, __: any(map(is_poison, names_of(Incident, ids)))),
     "send": (sender, "_parts_to_drop", lambda message, _: is_poison(message)),
     "judge": (due, "judge", lambda sla, *_: is_poison(sla)),

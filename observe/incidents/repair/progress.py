@@ -14,7 +14,7 @@ from observe.incidents.repair.pipelines import FailedRun, failed_runs
 from observe.incidents.repair.scope import Scope, load_scope
 from observe.incidents.repair.tables import AffectedTable
 from observe.incidents.verifications import verification_of
-from observe.tracing.history import History
+from observe.tracing.history import History, is_abridged
 
 DROP_VIEWS = ("postgres", "redshift")  # In these warehouses, dbt drops the views on a table when it replaces the table.
 # Runs later than the last of these after the last table was mended tick nothing off.
@@ -146,6 +146,10 @@ def _proofs(
         if incident.ending == Ending.RECOVERED and incident.resolved_at:
             for table in (table for table in tables.values() if table.is_origin):
                 proofs[table.id].append(Proof(ended_at, incident.resolved_at, of_old_rows=False))
+    if long := [key for key, table in tables.items() if is_abridged(table.state)]:
+        # The run that mended one of these tables may be among the writes that are left out.
+        for key, at in incident.impacts.filter(dataset__in=long).values_list("dataset_id", "mended_at"):
+            proofs[key] += [Proof(at, at)] if at else []
     for key, (at, by) in marks_of(incident).items():
         proofs[key].append(Proof(at, at, by=by))
     return proofs
