@@ -14,6 +14,8 @@ from lineage.store.encoding import among_ids
 from lineage.store.models import Dataset, Edge
 from lineage.store.rows import EdgeRow, datasets_of
 
+Edges = list[EdgeRow]
+
 
 class GraphEdge(NamedTuple):
     """An edge from a dataset to a job that reads it, or from a job to a dataset that it writes."""
@@ -49,27 +51,24 @@ def walk(
     for upstream in {"upstream": [True], "downstream": [False], "both": [True, False]}[direction]:
         seen, frontier = set(start), set(start)
         for level in range(1, depth + 1):
-            reached = set()
-            for edge, is_near, is_write in _hop(frontier, upstream, as_of, current):
-                ends = (edge.job_id, edge.dataset_id) if is_write else (edge.dataset_id, edge.job_id)
-                arrows[ends] = max(arrows.get(ends, edge.last_seen), edge.last_seen)
-                graph.jobs[edge.job_id] = min(graph.jobs.get(edge.job_id, level), level)
-                if not is_near:
-                    reached.add(edge.dataset_id)
-                    graph.datasets[edge.dataset_id] = min(graph.datasets.get(edge.dataset_id, level), level)
+            near, far = _hop(frontier, upstream, as_of, current)
+            for dataset, job, writes, _, _, _, last_seen in near + far:
+                ends = (job, dataset) if writes else (dataset, job)
+                if arrows.setdefault(ends, last_seen) < last_seen:
+                    arrows[ends] = last_seen
+            reached = {edge.dataset_id for edge in far}
+            for depths, keys in ((graph.jobs, {edge.job_id for edge in near}), (graph.datasets, reached)):
+                depths.update({key: level for key in keys if depths.get(key, level) >= level})
             frontier = reached - seen
             seen |= reached
             if not frontier or (limit and len(seen) >= limit):
                 break
-    graph.edges = [GraphEdge(*ends, last_seen) for ends, last_seen in sorted(arrows.items())]
+    graph.edges = [GraphEdge(*ends, arrows[ends]) for ends in sorted(arrows)]
     return graph
 
 
-def _hop(frontier: set[int], upstream: bool, as_of: datetime | None, current: bool) -> list[tuple[EdgeRow, bool, bool]]:
-    """Lists the edges from the frontier to its jobs, and on from those jobs.
-
-    Each edge comes with whether it touches the frontier, and whether it is a write.
-    """
+def _hop(frontier: set[int], upstream: bool, as_of: datetime | None, current: bool) -> tuple[Edges, Edges]:
+    """Lists the edges from the frontier to its jobs, and those that lead on from the jobs."""
     near = _edges("dataset_id", frontier, upstream, as_of)
     near = current_edges(near) if current else near
     far = _edges("job_id", {edge.job_id for edge in near}, not upstream, as_of)
@@ -80,7 +79,7 @@ def _hop(frontier: set[int], upstream: bool, as_of: datetime | None, current: bo
         feeding = {(edge.job_id, key) for edge, own in inputs for key in own}
         fed = [edge for edge, own in inputs if own]
         far = [edge for edge in reads if (edge.job_id, edge.dataset_id) in feeding] if upstream else fed
-    return [(edge, True, upstream) for edge in near] + [(edge, False, not upstream) for edge in far]
+    return near, far
 
 
 def _inputs_of(writes: list[EdgeRow], reads: list[EdgeRow]) -> list[tuple[EdgeRow, set[int]]]:
@@ -96,7 +95,7 @@ def _inputs_of(writes: list[EdgeRow], reads: list[EdgeRow]) -> list[tuple[EdgeRo
 
 def _edges(column: str, ids: set[int], writes: bool, as_of: datetime | None) -> list[EdgeRow]:
     edges = select(EdgeRow, column, ids, "writes" if writes else "NOT writes")
-    return [edge for edge in edges if as_of is None or edge.first_seen <= as_of]
+    return [edge for edge in edges if edge.first_seen <= as_of] if as_of else edges
 
 
 def some_upstream(dataset_ids: Collection[int], limit: int) -> set[int]:

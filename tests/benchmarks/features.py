@@ -8,6 +8,10 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import urlencode
 
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
+
+from tests.benchmarks.artifacts import invocation, project
 from tests.benchmarks.company import EVENTS_A_DAY, PIPELINES, company_events, name, namespace
 from tests.benchmarks.ingest import QuietInstallation
 from tests.benchmarks.scale import SIGN_IN, run_import, sql
@@ -64,6 +68,11 @@ def _actions(app, url, pipelines, postgres):
     yield "Page: acknowledge an incident", page(f"/incidents/{incident}/acknowledge/", {"sent": 1})
     yield "API: comment on it", api(f"incidents/{incident}/comments", text="Looking.")
     yield "API: state its origin", api(f"incidents/{incident}/origin", dataset=hub, cause="bad_data", note="")
+    yield "Page: its repair plan and the check that it offers", page(f"/incidents/{incident}/")
+    yield "API: its repair plan", lambda: app.get(f"incidents/{incident}/repair")
+    yield "API: the check that it offers", lambda: app.get(f"incidents/{incident}/prevention")
+    yield "API: mark all its tables as mended", api(f"incidents/{incident}/mended", dataset=None, mended=True)
+    yield "API: take the marks back", api(f"incidents/{incident}/mended", dataset=None, mended=False)
     yield "API: resolve it", api(f"incidents/{incident}/resolve")
     yield "API: reopen it", api(f"incidents/{incident}/reopen")
     yield "Page: change a check's severity", page(f"/checks/{check}/severity/", {"severity": "fatal"})
@@ -103,6 +112,31 @@ def _actions(app, url, pipelines, postgres):
     yield "Command: restore", lambda: other.run("restore", app.folder / "backup")
     yield "Command: rebuild", lambda: app.run("rebuild")
     yield "Command: prune half the history", lambda: app.run("prune", "--days", 1)
+    yield from _dbt_builds(app, browser, 50 * pipelines)
+
+
+def _dbt_builds(app, browser, models):
+    """Gives the artifacts of a first build to each way in. Each names a warehouse of its own."""
+    grown, target = project(models), app.folder / "target"
+    target.mkdir()
+
+    def build():
+        body = invocation(grown, 1, 4 * models)
+        for part, content in json.loads(body).items():
+            (target / f"{part}.json").write_text(json.dumps(content))
+        return body.encode()
+
+    title, body = "dbt's artifacts, a model for each ten tables", build()
+    yield f"API: {title}", lambda: _expect(app.request("/api/v1/dbt/artifacts?namespace=postgres://a:5432", body), 201)
+    build()
+    files = [SimpleUploadedFile(path.name, path.read_bytes()) for path in target.iterdir()]
+    form = encode_multipart(BOUNDARY, {"namespace": "postgres://b:5432", "job_namespace": "b", "files": files})
+    headers = browser | {"Content-Type": MULTIPART_CONTENT}
+    yield f"Page: {title}", lambda: _expect(app.request("/connect/dbt/", form, headers), 302)
+    build()
+    yield f"Command: {title}", lambda: app.run("import", target, "--namespace=postgres://c:5432", "--job-namespace=c")
+    build()
+    yield f"Client: {title}", lambda: _client(app, "dbt", str(target), "--namespace=postgres://d:5432", "--strict")
 
 
 def _expect(reply, *statuses):
@@ -119,6 +153,7 @@ def _assistant(app, tool, **arguments):
 
 def _client(app, *arguments):
     env = app.env | {"PYTHONPATH": str(CLIENT), "OBSERVE_URL": app.url, "OBSERVE_TOKEN": app.token}
+    env |= {"OPENLINEAGE_URL": app.url, "OPENLINEAGE_API_KEY": app.token, "OPENLINEAGE_NAMESPACE": "d"}
     code = "from lineage_observe_client.cli import main; raise SystemExit(main())"
     done = subprocess.run([sys.executable, "-c", code, *arguments], env=env, capture_output=True, check=False)
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in ((0,) if "--strict" in arguments else (0, 1)), done.stderr

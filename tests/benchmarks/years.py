@@ -30,9 +30,11 @@ def years(postgres, folder):
         print(f"Backup: {seconds:.0f} s, {(folder / 'backup.gz').stat().st_size / 2**20:.0f} MB")
         (folder / "backup.gz").unlink()
         upgrade(app)
-        days = max(size // EVENTS_AN_HOUR // 48, 1)
+        days = max(size // EVENTS_AN_HOUR // 24 * 9 // 10, 1)
         seconds = timed_command(app, "prune", "--days", days)
-        print(f"Prune to {days} days: {seconds:.0f} s, which left {app.get('status')['events']:,} events")
+        print(
+            f"Prune of the oldest tenth, to {days} days: {seconds:.0f} s, which left {app.get('status')['events']:,} events"
+        )
 
 
 def load(app, url, size):

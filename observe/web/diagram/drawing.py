@@ -28,7 +28,7 @@ class CardRow:
     job: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class Card:
     id: str
     kind: Literal["dataset", "job", "exposure", "group", "more"]

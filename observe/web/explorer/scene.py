@@ -74,7 +74,8 @@ def build(options: ExplorerOptions, seeds: list[int], focus: int | None) -> Scen
 
 
 def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: InvolvedDatasets | PastIncidents) -> None:
-    tables, jobs = ({key for key in keys if str(key) not in scene.cards} for keys in (graph.datasets, graph.jobs))
+    texts = {key: str(key) for key in (*graph.datasets, *graph.jobs)}
+    tables, jobs = ({key for key in keys if texts[key] not in scene.cards} for keys in (graph.datasets, graph.jobs))
     environment_of = stored_environments(tables | jobs if options.jobs or options.at or options.environment else tables)
     if options.environment:
         tables, jobs = _within(options.environment, scene, graph, environment_of)
@@ -83,7 +84,7 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
     asked = tables & involved.failing if options.at and len(tables) > LIMIT else tables
     drawn = jobs if options.jobs or options.at else set()  # Other jobs only join the tables on either side.
     statuses, states = table_statuses(asked, options.at), job_states(drawn, options.at)
-    scene.cards |= {key: Card(key, "job", "") for key in map(str, jobs - drawn)}
+    scene.cards |= {texts[key]: Card(texts[key], "job", "") for key in jobs - drawn}
     scene.hidden |= set(map(str, hidden_among(tables | drawn)))
     suspects = involved.suspects(tables) if isinstance(involved, PastIncidents) else involved.suspects
     for table in select(DatasetNameRow, "id", tables):
@@ -91,13 +92,10 @@ def _add(scene: Scene, options: ExplorerOptions, graph: Graph, involved: Involve
         card.flag = ORIGIN if table.id in involved.origins else SUSPECT if table.id in suspects else None
     for job in select(JobLabelRow, "id", drawn):
         scene.cards[str(job.id)] = job_card(job, look("run", states.get(job.id, "")))
-    for key in tables | drawn:
-        if str(key) in scene.cards:
-            scene.cards[str(key)].environment = environment_of[key]
-    for edge in graph.edges:
-        source, target = str(edge.source), str(edge.target)
-        if source in scene.cards and target in scene.cards:
-            scene.arrows[source, target] = edge.last_seen
+    card_ids = {key: text for key, text in texts.items() if text in scene.cards}
+    for key in card_ids.keys() & (tables | drawn):
+        scene.cards[card_ids[key]].environment = environment_of[key]
+    scene.arrows |= {(card_ids[a], card_ids[b]): seen for a, b, seen in graph.edges if a in card_ids and b in card_ids}
     for key in _failed_before(scene, graph) if options.at else failed_writers(tables):
         if (written := scene.cards.get(str(key))) and written.kind == "dataset" and written.flag != ORIGIN:
             written.flag = JOB_FAILED
@@ -214,10 +212,8 @@ def _collapse(options: ExplorerOptions, scene: Scene, groups: dict[str, str]) ->
         flag = next((flag for flag in (ORIGIN, JOB_FAILED, SUSPECT) if flag in flags), None)
         worst = max(cards, key=lambda card: TONES.index(card.look.tone) if card.look else 0)
         scene.cards[key] = Card(key, "group", name, _count_members(cards), name, worst.look, flag=flag)
-    merged: dict[NodePair, datetime] = {}
-    for (source, target), seen in sorted(scene.arrows.items(), key=lambda item: item[1]):
-        merged[into.get(source, source), into.get(target, target)] = seen
-    scene.arrows = {arrow: seen for arrow, seen in merged.items() if arrow[0] != arrow[1]}
+    moved = (((into.get(a, a), into.get(b, b)), seen) for (a, b), seen in scene.arrows.items())
+    scene.arrows = {arrow: max(times) for arrow, times in grouped(moved).items() if arrow[0] != arrow[1]}
     scene.cards = {key: card for key, card in scene.cards.items() if key not in into}
     scene.seeds = [into.get(seed, seed) for seed in scene.seeds]
 
