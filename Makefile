@@ -10,13 +10,18 @@ LOWEST := .tools/lowest
 # For the scripts below, which call uv themselves.
 export PATH := $(PATH):$(CURDIR)/.tools/uv/bin
 
-.PHONY: run demo test test-postgres test-system test-lowest test-client test-live lint bench uv
+.PHONY: run demo tutorial test test-postgres test-system test-lowest test-client test-tutorial test-live lint bench uv
 
 run: uv
 	$(RUN) observe serve $(ARGS)
 
 demo: uv
 	$(RUN) observe demo $(ARGS)
+
+# What docs/tutorial.md needs: the server with its DuckDB driver, and dbt in an environment of its own.
+tutorial: uv
+	"$(UV)" sync --quiet --frozen --inexact --extra duckdb
+	client/build-env dbt
 
 test: uv
 	$(RUN) $(FAST_TESTS) -m "not system and not slow" $(ARGS)
@@ -38,6 +43,9 @@ test-lowest: uv
 
 test-client: uv
 	client/run-tests $(ARGS)
+
+test-tutorial: uv
+	$(RUN) pytest -c pyproject.toml tests/live/test_tutorial.py $(ARGS)
 
 test-live: uv
 	tests/live/run $(ARGS)

@@ -1,0 +1,2 @@
+select id as customer_id, upper(country) as country
+from {{ source('raw', 'customers') }}
