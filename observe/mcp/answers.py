@@ -23,6 +23,7 @@ from observe.common.wording import shorten
 from observe.incidents import queries as incidents
 from observe.incidents.models import Incident
 from observe.incidents.repair.plan import repair_plan
+from observe.incidents.verifications import verification_of
 from observe.scope.environments.models import PRODUCTION
 from observe.scope.environments.queries import environment_of, in_environment
 
@@ -103,6 +104,7 @@ def read_incident(id: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")], page: Pag
             "table": origin.dataset and origin.dataset.name,
             "job": origin.job and origin.job.name,
             **{key: getattr(origin, key) for key in ("column", "cause", "confidence", "verified")},
+            "awaits_warehouse": verification_of(incident).waiting,  # The origin and the repair may yet change.
             "evidence": [shorten(sentence, 400) for sentence in origin.evidence[:10]],
             "path": [hop.dataset.name for hop in origin.path[:PAGE]],
             "sql_diff": origin.sql_diff and origin.sql_diff[:3000],

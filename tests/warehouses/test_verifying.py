@@ -25,6 +25,21 @@ def test_without_a_connection_the_trace_is_thin(shop):
     assert not Verification.objects.exists()
 
 
+def test_the_command_says_when_the_warehouse_has_yet_to_answer(shop, capsys):
+    def warns():
+        call_command("trace", "totals")
+        return "The warehouse has yet to answer" in capsys.readouterr().out
+
+    shop.connect()
+    shop.two_sources()
+    shop.world.wait(60)
+    assert not warns()
+    actions.verify(incident(), "editor")
+    assert warns()
+    shop.world.wait(60)
+    assert not warns()
+
+
 def test_the_first_email_has_the_verified_origin(any_shop):
     any_shop.connect()
     any_shop.two_sources()

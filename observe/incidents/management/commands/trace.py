@@ -15,6 +15,7 @@ from observe.incidents.models import Failure, Incident
 from observe.incidents.queries import failing_checks, incidents_reaching
 from observe.incidents.repair.plan import repair_plan
 from observe.incidents.traces import check_trace, failure_at
+from observe.incidents.verifications import verification_of
 from observe.monitors.queries import anomalies_at
 from observe.tracing.answer import Candidate
 
@@ -62,6 +63,8 @@ class Command(BaseCommand):
             self.show_repair(incident)
 
     def show_repair(self, incident: Incident) -> None:
+        if verification_of(incident).waiting:
+            self.say("The warehouse has yet to answer, so the origin and the repair may change. Ask again.", "yellow")
         plan = repair_plan(incident)
         self.say(f"To repair: {incident.title}", "bold")
         for number, step in enumerate(plan.steps, 1):
