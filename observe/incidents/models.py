@@ -250,6 +250,9 @@ class TimelineEntry(models.Model):
     moved_from = models.BigIntegerField(null=True, help_text="The incident that it was written on, before a merge.")
     text = models.TextField()
 
+    class Meta:
+        indexes = [models.Index(fields=["kind", "at"], name="timeline_kind")]
+
 
 class Removal(models.Model):
     """Records a deletion, so that an old link can explain it. It holds no text from events, and is never pruned."""

@@ -87,6 +87,12 @@ class Result(models.Model):
         get_latest_by = ["at", "run_id"]
         indexes = [
             models.Index(fields=["quality_check", "at", "run"], name="result_check"),
+            # Without this, finding the last failure of a check that seldom fails would read all its results.
+            models.Index(
+                fields=["quality_check", "at", "run"],
+                condition=models.Q(outcome__in=["failed", "error"]),
+                name="result_bad",
+            ),
             models.Index(
                 fields=["invocation_id"], condition=models.Q(invocation_id__isnull=False), name="result_invocation"
             ),

@@ -23,7 +23,7 @@ from observe.quality.values import bounds, number
 from observe.scope.environments.queries import in_environment
 from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series
-from observe.web.common.paging import paginate, sort
+from observe.web.common.paging import paginate, paginate_history, sort
 from observe.web.common.roles import action_for
 from observe.web.common.shortcuts import removed
 from observe.web.common.statuses import TOOLS, look, options
@@ -83,7 +83,7 @@ def check(request: HttpRequest, id: int) -> HttpResponse:
         ),
         "partitioned": any(result.partition for result in recent),
         "chart": actual_against_expected(recent[::-1]),
-        "page": paginate(request, results, 20),
+        "page": paginate_history(request, results, 20),
         "severities": Severity.choices,
     }
     return render(request, "checks/check.html", context)

@@ -24,7 +24,7 @@ from observe.web.common import environments, params
 from observe.web.common.charts import Chart, Series, time_unit
 from observe.web.common.facets import MOST_CHARACTERS, facets_of
 from observe.web.common.flags import with_flags
-from observe.web.common.paging import paginate, sort
+from observe.web.common.paging import paginate, paginate_history, sort
 from observe.web.common.statuses import TOOLS, look, options
 from observe.web.hiding import shown, standing
 from observe.web.runs.tries import stack_trace
@@ -83,7 +83,7 @@ def _overview(request: HttpRequest, job: Job) -> dict[str, Any]:
         "success": len(completed) / judged if judged else None,
         "usual": median(completed) if completed else None,
         "chart": durations(sorted(recent, key=lambda run: run.started_at)),
-        "page": paginate(request, runs, 15),
+        "page": paginate_history(request, runs, 15),
         "children": paginate(
             request, environments.labelled(request, job.children.order_by("sort_name", "id")), 15, "tasks"
         ),

@@ -163,3 +163,12 @@ def test_the_overview_says_when_events_stop(read, time_machine):
 
     time_machine.move_to("2026-09-03 12:00Z")
     assert "No recent events" in read("/")
+
+
+def test_a_long_history_is_paged_to_its_end_without_being_counted(sign_in):
+    send(*(event("load", minute, outputs=["db.a.long"]) for minute in range(170)))
+    client, path = sign_in(), f"/jobs/{job_id('tests', 'load')}/"
+    assert "1 to 15 of 150 or more" in client.get(path).text
+    assert "1 to 15 of 150 or more" in client.get(path, {"page": "nonsense"}).text
+    assert "31 to 45 of 170<" in client.get(path, {"page": 3}).text
+    assert "166 to 170 of 170<" in client.get(path, {"page": 99}).text
