@@ -49,6 +49,10 @@ for (const form of document.querySelectorAll("form.filters")) {
 }
 
 for (const box of document.querySelectorAll(".from-right")) box.scrollLeft = box.scrollWidth;
+// On a phone a row of tabs can be wider than the screen, and the current tab must not be out of sight.
+for (const tab of document.querySelectorAll(".tabs [aria-current=page]")) {
+  tab.parentNode.scrollLeft = tab.offsetLeft + (tab.offsetWidth - innerWidth) / 2;
+}
 
 keepFresh(drawCharts);
 drawCharts();

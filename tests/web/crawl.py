@@ -5,8 +5,9 @@ import re
 from collections import Counter, deque
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-# What scripts and forms ask for, and so no link leads to.
+# What scripts and forms ask for, or people type, and so no link leads to.
 UNLINKED = [
+    "/settings/",
     "/search/?q=shop",
     "/search/?q=extra&brief=1",
     "/search/?q=not_null",

@@ -40,7 +40,6 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
     context = {
         "kinds": [(kind.value, kind.label) for kind in queries.ANOMALY_KINDS],
         "states": [("open", "Going on"), ("ended", "Ended")],
-        "counts": _counts(request),
     }
     return render(request, "monitors/anomalies.html", context | _anomaly_page(request, rows))
 

@@ -194,16 +194,6 @@ def sort_header(context: Context, first: str, label: str, css: str = "") -> Safe
     return format_html('<th scope="col" class="{}" aria-sort="{}"><a href="{}">{}</a></th>', css, order, target, label)
 
 
-@register.simple_tag(takes_context=True)
-def nav_link(context: Context, page: str, label: str, symbol: str = "", also: str = "") -> SafeString:
-    """Links to a page by name. The link is marked as current there, on the pages below it, and on the page `also`."""
-    request, href = context["request"], page_path(page)
-    here = request.resolver_match.url_name in (page, also) or (page != "overview" and request.path.startswith(href))
-    return format_html(
-        '<a href="{}" aria-current="{}">{}{}</a>', href, "page" if here else "false", symbol and icon(symbol), label
-    )
-
-
 @register.inclusion_tag("ui/select.html", takes_context=True)
 def select(
     context: Context, key: str, label: str, options: Iterable[tuple[str, str]], blank: str = "", chosen: str = ""
