@@ -31,6 +31,7 @@ from observe.web.connect import merges, upload
 from observe.web.connect import views as connect
 from observe.web.explorer import views as explorer
 from observe.web.incidents import failing_rows
+from observe.web.incidents import page as incident_page
 from observe.web.incidents import views as incidents
 from observe.web.monitors import rules as monitor_rules
 from observe.web.monitors import views as monitors
@@ -54,7 +55,7 @@ urlpatterns = [
     path("assets/plotly.js", assets.plotly, name="plotly"),
     path("search/", search.results, name="search"),
     path("incidents/", incidents.incident_list, name="incidents"),
-    path("incidents/<key:id>/", incidents.incident, name="incident"),
+    path("incidents/<key:id>/", incident_page.incident, name="incident"),
     path("incidents/failures/<key:id>/rows/", failing_rows.sample, name="failing-rows"),
     path("incidents/<key:id>/<slug:action>/", incidents.act, name="incident-action"),
     path("lineage/", explorer.explorer, name="explorer"),

@@ -1,5 +1,6 @@
 import { drawCharts } from "./charts.js";
 import { keepFresh } from "./refresh.js";
+import "./folds.js";
 import "./palette.js";
 import "./submit-once.js";
 

@@ -1,4 +1,6 @@
 // Keeps a comment that is being written through a reload, and through any other action on the page.
+import { unfold } from "./folds.js";
+
 const box = document.querySelector("textarea[data-draft]");
 const words = (text) => text.replace(/\s+/g, "");
 
@@ -13,6 +15,7 @@ if (box) {
     const shown = [...document.querySelectorAll("#timeline .said p")].map((said) => words(said.textContent));
     const unsent = drafts.filter(({ text, sent }) => !(sent && shown.includes(words(text))));
     if (drafts.length) box.value = unsent.map(({ text }) => text).join("\n");
+    if (box.value) unfold(box);
     for (const key of keys) sessionStorage.removeItem(key);
     save(false);
   });

@@ -10,4 +10,5 @@ function fit() {
 
 addEventListener("resize", fit);
 addEventListener("refreshed", fit);
+addEventListener("toggle", fit, true);
 fit();

@@ -42,14 +42,17 @@ function rememberFocus(region) {
   };
 }
 
+// Pairs each <details> with its id, which finds it again when the rows around it change, or else with its place.
+const keyed = (region) => [...region.querySelectorAll("details")].map((details, index) => [details.id || index, details]);
+
 function replace(region, fresh) {
   const restoreFocus = rememberFocus(region);
-  const open = [...region.querySelectorAll("details")].map((details) => details.open);
+  const open = new Map(keyed(region).map(([key, details]) => [key, details.open]));
   const scrolled = [...region.querySelectorAll("pre, .scroll")].map((box) => [box.scrollLeft, box.scrollTop]);
   for (const chart of region.querySelectorAll(".js-plotly-plot")) Plotly.purge(chart);
   region.hidden = fresh.hidden;
   region.replaceChildren(...fresh.childNodes);
-  region.querySelectorAll("details").forEach((details, index) => (details.open = open[index] ?? details.open));
+  for (const [key, details] of keyed(region)) details.open = open.get(key) ?? details.open;
   region.querySelectorAll("pre, .scroll").forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
   restoreFocus();
   htmx.process(region);
@@ -59,26 +62,38 @@ function replace(region, fresh) {
 // Django masks the CSRF token anew for every reply.
 const content = (region) => region.innerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
 
-export function keepFresh(afterwards) {
-  const regions = [...document.querySelectorAll("[data-live][id]")];
-  if (!regions.length) return;
-  const shown = new Map(regions.map((region) => [region, content(region)]));
+const regions = [...document.querySelectorAll("[data-live][id]")];
+const shown = new Map(regions.map((region) => [region, content(region)]));
+let requests = 0;
+let newestAnswered = 0;
 
-  async function refresh() {
-    if (document.hidden) return;
-    const address = location.href;
-    const reply = await fetch(address, { signal: AbortSignal.timeout(USUAL_SECONDS * 1000) }).catch(() => null);
-    const page = reply?.ok && new DOMParser().parseFromString(await reply.text(), "text/html");
-    if (address !== location.href) return;
-    document.getElementById("offline").hidden = Boolean(page && page.getElementById(regions[0].id));
-    for (const region of page ? regions : []) {
-      const fresh = page.getElementById(region.id);
-      if (!fresh || content(fresh) === shown.get(region) || inUse(region)) continue;
-      shown.set(region, content(fresh));
-      replace(region, fresh);
-      afterwards(region);
-    }
+// The server draws a heavy fold only if the address says that it is open.
+function addressWithOpenFolds() {
+  const address = new URL(location.href);
+  for (const { id } of document.querySelectorAll(".fold[open]")) address.searchParams.append("open", id);
+  return address;
+}
+
+export async function refresh() {
+  if (document.hidden) return;
+  const [here, request] = [location.pathname + location.search, ++requests];
+  const reply = await fetch(addressWithOpenFolds(), { signal: AbortSignal.timeout(USUAL_SECONDS * 1000) }).catch(() => null);
+  const page = reply?.ok && new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (here !== location.pathname + location.search || request < newestAnswered) return;
+  newestAnswered = request;
+  document.getElementById("offline").hidden = Boolean(page && page.getElementById(regions[0].id));
+  for (const region of page ? regions : []) {
+    const fresh = page.getElementById(region.id);
+    if (!fresh || content(fresh) === shown.get(region) || inUse(region)) continue;
+    if (region.open && fresh.querySelector("[data-undrawn]")) continue; // It was opened after this request was sent.
+    shown.set(region, content(fresh));
+    replace(region, fresh);
   }
+}
+
+export function keepFresh(afterwards) {
+  if (!regions.length) return;
+  addEventListener("refreshed", ({ target }) => afterwards(target));
   setInterval(refresh, 1000 * (regions[0].dataset.live || USUAL_SECONDS));
   document.addEventListener("visibilitychange", refresh);
 }

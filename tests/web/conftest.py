@@ -4,6 +4,8 @@ import re
 import pytest
 from django.core.cache import cache
 
+from tests.support.world import world  # noqa: F401
+
 
 @pytest.fixture(autouse=True)
 def empty_cache():

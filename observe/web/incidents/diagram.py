@@ -14,7 +14,12 @@ from observe.web.incidents.failures import failure_look, failure_path
 MOST_FAILURES = 5  # the most failures that one card lists
 
 
-def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None:
+def has_path(origin: Candidate) -> bool:
+    """A job that failed and writes no table, or a producer that fell silent, leaves nothing to draw."""
+    return bool(origin.dataset or origin.path)
+
+
+def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing:
     traced = [candidate for failure in failures for candidate in failure.trace.candidates]
     paths = [origin.path, *(candidate.path for candidate in traced if candidate.dataset == origin.dataset)]
     if origin.dataset:
@@ -41,8 +46,6 @@ def draw_paths(origin: Candidate, failures: Sequence[Failure]) -> Drawing | None
         cards[origin.job.id] = job_card(origin.job, verdict)
         if origin.dataset:
             steps.add((origin.job.id, origin.dataset.id, "", ""))
-    if not any(card.kind == "dataset" for card in cards.values()):
-        return None
     _list_failures(failures, cards)
     writers = {hop.dataset.id: hop.job for path in paths for hop in path if hop.job and hop.job.id not in cards}
     for key, job in writers.items():

@@ -20,6 +20,7 @@ from observe.scope.environments.queries import in_environment
 from observe.web.common import environments, params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import action_for
+from observe.web.common.shortcuts import refused
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.monitors.columns import column_page
 from observe.web.monitors.rules import SettingsForm
@@ -87,7 +88,8 @@ def monitor(request: HttpRequest, id: int) -> HttpResponse:
 @action_for("editor")
 def mark(request: HttpRequest, id: int) -> HttpResponse:
     anomaly = get_object_or_404(Anomaly, id=id)
-    _mark(request, with_effects(anomaly))
+    if problem := _mark(request, with_effects(anomaly)):
+        messages.error(request, problem)
     return redirect(Monitor.objects.filter(id=anomaly.monitor_id).only("id").first() or "anomalies")
 
 
@@ -96,17 +98,19 @@ def mark_incident(request: HttpRequest, id: int) -> HttpResponse:
     """Marks every ongoing anomaly of an incident, or takes back the marks of all its anomalies."""
     incident = get_object_or_404(Incident, id=id)
     own = Anomaly.objects.filter(failures__incident=incident)
-    _mark(request, list(own.filter(ended_at=None) if request.POST.get("ending") else own))
-    return redirect(incident)
+    problem = _mark(request, list(own.filter(ended_at=None) if request.POST.get("ending") else own))
+    return refused(request, incident, problem) if problem else redirect(incident)
 
 
-def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> None:
+def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> str:
+    """Marks the anomalies as the form says. If that cannot be done, it returns the reason."""
     if (ending := request.POST.get("ending", "")) not in ("", Ending.EXPECTED, Ending.NEW_NORMAL):
         raise BadRequest("The ending must be empty, expected or new_normal.")
     try:
         mark_anomalies(anomalies, ending or None, str(request.user))
     except ValueError as error:
-        messages.error(request, f"{str(error).capitalize()}.")
+        return f"{str(error).capitalize()}."
+    return ""
 
 
 def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, object]:

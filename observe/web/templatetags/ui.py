@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,6 +10,7 @@ from django import template
 from django.core.paginator import Page
 from django.template import Context
 from django.template.defaulttags import querystring
+from django.template.loader import render_to_string
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
@@ -20,6 +21,7 @@ from observe.common.urls import page_path
 from observe.common.wording import counted, percent, restamp
 from observe.web.common import wording
 from observe.web.common.charts import Chart
+from observe.web.common.folds import Fold
 from observe.web.common.statuses import Look, look
 from observe.web.common.wording import Named
 
@@ -176,12 +178,30 @@ def chart(chart: Chart) -> SafeString:
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
-def pager(context: Context, page: "Page[Any]", key: str = "page") -> dict[str, Any]:
+def pager(context: Context, page: "Page[Any]", key: str = "page", fold: str = "") -> dict[str, Any]:
+    """Links to the pages before and after this one. In a fold, the links lead back to that fold, opened."""
+
+    def link(number: int) -> str:
+        if fold:
+            return f"{querystring(context, None, **{key: number, 'open': fold})}#{fold}"
+        return querystring(context, None, **{key: number})
+
     return {
         "page": page,
-        "previous": page.has_previous() and querystring(context, None, **{key: page.number - 1}),
-        "next": page.has_next() and querystring(context, None, **{key: page.number + 1}),
+        "previous": page.has_previous() and link(page.number - 1),
+        "next": page.has_next() and link(page.number + 1),
     }
+
+
+@register.simple_block_tag
+def fold(content: str, fold: Fold, is_live: bool = True) -> SafeString:
+    """Wraps its content in a fold. With `is_live=False` only the summary refreshes, and a form inside is left alone."""
+    return render_to_string("ui/fold.html", {"fold": fold, "content": content, "is_live": is_live})
+
+
+@register.simple_tag
+def and_more(things: Sized, shown: int) -> str:
+    return f" and {len(things) - shown:,} more" if len(things) > shown else ""
 
 
 @register.simple_tag(takes_context=True)

@@ -33,6 +33,17 @@ def assert_usable(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
+def unfold(page, id):
+    page.locator(f"#{id} > summary").click()
+    expect(page.locator(f"#{id}")).to_have_attribute("open", "")
+
+
+def assert_first_screen(page):
+    """Asserts that an incident's answer, facts, reach, people and repair are in view, whole, without scrolling."""
+    for selector in ("h1", ".confidence", "#why", "#reach", "#handling", "#next"):
+        expect(page.locator(selector)).to_be_in_viewport(ratio=1)
+
+
 def acknowledge(page):
     page.get_by_role("button", name="Acknowledge").click()
     page.get_by_text("Acknowledged by").wait_for()

@@ -11,11 +11,66 @@ def test_a_failed_check_leads_to_its_origin_which_is_then_acknowledged(visit):
     steps.check_to_origin(page, "orders_match_payments")
 
     expect(page.get_by_role("heading", level=1)).to_contain_text("orders.amount")
+    steps.unfold(page, "path")
     expect(page.locator(".node", has_text="Origin")).to_contain_text("amount")
     expect(steps.card(page, "shop.reports.payment_reconciliation")).to_contain_text("orders_match_payments")
     steps.acknowledge(page)
     page.goto("/")
     expect(page.locator(".incidents")).to_contain_text("Seen by demo")
+
+
+def test_the_first_screen_of_every_open_incident_answers(visit):
+    page = visit(permissions=["clipboard-read", "clipboard-write"])
+    page.goto("/incidents/")
+    addresses, copied = page.locator(".cover").evaluate_all("links => links.map(link => link.href)"), []
+
+    for address in addresses:
+        page.goto(address)
+        steps.assert_first_screen(page)
+        assert 1 <= page.locator("#why li").count() <= 4
+        assert page.evaluate("document.documentElement.scrollHeight") < 1400
+        for button in page.locator("#next").get_by_role("button", name="Copy").all():
+            button.click()
+            expect(button).to_have_text("Copied")
+            copied.append(page.evaluate("navigator.clipboard.readText()"))
+
+    assert len(copied) >= 5
+    assert all(command.startswith("airflow ") for command in copied)
+
+
+def test_bad_rows_that_outlast_an_incident_are_on_its_first_screen(visit):
+    page = visit()
+    link = page.locator("section", has_text="Resolved, but bad rows remain").locator("a[href$='#repair']").first
+
+    link.click()
+
+    expect(page.locator("#repair li").first).to_be_in_viewport()
+    page.goto(page.url.removesuffix("#repair"))
+    steps.assert_first_screen(page)
+    expect(page.locator("#answer .notice")).to_contain_text("sales_history")
+
+
+@pytest.mark.parametrize("width", [1440, 390])
+def test_the_menu_and_its_tabs_lead_to_each_section(visit, width):
+    page = visit(viewport={"width": width, "height": 850})
+
+    for entry, tab, heading in (
+        ("Incidents", "Report", "Report"),
+        ("Catalogue", "Jobs", "Jobs"),
+        ("Quality", "Rules", "Rules"),
+        ("SLAs", "Data products", "Data products"),
+        ("Alerts", "Maintenance", "Maintenance"),
+        ("Connect", "Assistants", "Assistants"),
+        ("Settings", "Alert routes", "Alert routes"),
+    ):
+        if width < 800:
+            page.get_by_role("button", name="Menu").click()
+        expect(page.locator("#nav > a")).to_have_count(9)
+        page.locator("#nav").get_by_role("link", name=entry).click()
+        page.locator(".tabs").get_by_role("link", name=tab).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+        expect(page.locator("#nav [aria-current=page]")).to_have_text(entry)
+        expect(page.locator(".tabs [aria-current=page]")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_column_is_followed_and_the_address_shares_the_view(visit):
@@ -66,8 +121,9 @@ def test_an_open_page_refreshes_itself_and_keeps_what_was_typed(visit):
     page, other = visit(), visit()
     page.clock.install()
     page.locator(".cover").last.click()
+    steps.unfold(page, "timeline")
     page.get_by_label("Comment").fill("Half a thou")
-    other.goto(page.url)
+    other.goto(f"{page.url}#comment")
     other.get_by_label("Comment").fill("I am on it")
     other.get_by_role("button", name="Comment").click()
     expect(other.locator("#timeline")).to_contain_text("I am on it")
@@ -86,4 +142,5 @@ def test_every_page_is_accessible_and_fits_the_screen(visit, width, scheme):
     assert len(addresses) > 30
     for address in addresses:
         page.goto(address)
+        page.locator(".fold").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
         steps.assert_usable(page)

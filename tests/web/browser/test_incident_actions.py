@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.world import check
-from tests.web.browser.steps import assert_usable, create_admin
+from tests.web.browser.steps import assert_usable, create_admin, unfold
 
 SESSIONS = {}
 
@@ -20,6 +20,7 @@ def page(installation, open_page, request):
     [key] = [one["id"] for one in installation.get("incidents")["items"] if request.node.name in one["title"]]
     page = open_page(installation, storage_state=SESSIONS["admin"])
     page.goto(f"/incidents/{key}/")
+    unfold(page, "timeline")
     return page
 
 
@@ -29,6 +30,7 @@ def test_a_draft_outlasts_other_actions_and_reloads_until_it_is_posted(page):
     for action, after in (("Acknowledge", "Acknowledged by admin"), ("Resolve", "dismissed by admin")):
         page.get_by_role("button", name=action).click()
         page.get_by_text(after).wait_for()
+        expect(box).to_be_visible()
         expect(box).to_have_value(draft)
     page.reload()
     expect(box).to_have_value(draft)
