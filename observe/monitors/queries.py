@@ -1,12 +1,13 @@
 """What pages, the API and other packages ask about monitors and anomalies."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 
+from lineage.core.pairs import grouped
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Job, Name
 from observe.common.ordering import rank_by
@@ -102,6 +103,17 @@ def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
         ]
         for dataset in datasets
     }
+
+
+def count_by_state(monitors: QuerySet[Monitor]) -> Counter[str]:
+    """Counts monitors as `coverage` lists them, so a profiled column whose nulls events also report counts once."""
+    counts = Counter(dict(monitors.values_list("state").annotate(Count("id"))))
+    profiles = Monitor.objects.filter(kind=MonitorKind.COLUMN, subject=OuterRef("subject"), column=OuterRef("column"))
+    of_nulls = monitors.filter(kind=MonitorKind.NULLS).annotate(profile=Subquery(profiles.values("state")[:1]))
+    twice = of_nulls.filter(profile__isnull=False).values_list("subject", "column", "profile", "state")
+    for (_, _, profile), states in grouped((row[:3], row[3]) for row in twice).items():
+        counts.subtract(sorted([profile, *states], key=URGENCY.index)[:-1])
+    return counts
 
 
 def reason(monitor: Monitor, dataset: Dataset | None) -> str:

@@ -95,8 +95,8 @@ def test_a_macro_edit_is_one_anomaly_in_one_incident_and_one_mail(project, api, 
     assert len(world.mail()) == 1
     assert "It also shows in 7 other tables." in " ".join(world.text().split())
     assert found.entries.filter(kind="failed").count() == 1
-    for path in ("/monitors/", found.get_absolute_url()):
-        assert browser.get(path).text.count(f"{Anomaly.objects.count() - 1} effects of the same fault") == 1
+    for path, words in (("/monitors/", "more anomalies"), (found.get_absolute_url(), "effects of the same fault")):
+        assert browser.get(path).text.count(f"{Anomaly.objects.count() - 1} {words}") == 1
 
     for ending, state, ongoing in (("expected", "resolved", 0), (None, "open", 1)):
         client.post(f"/api/v1/anomalies/{lead['id']}/mark", {"ending": ending}, content_type="application/json")

@@ -13,32 +13,24 @@ from lineage.core.pairs import grouped
 from lineage.events.datasets import column_key
 from lineage.events.measurements import Day
 from lineage.events.values import LATEST
-from lineage.store.bulk import latest, row_of
+from lineage.store.bulk import latest
 from lineage.store.models import Dataset
 from observe.common.wording import shorten
 from observe.monitors.columns.figures import FIGURES
 from observe.monitors.columns.wording import figure_text
 from observe.monitors.lookups import changes_before, describe
-from observe.monitors.models import Anomaly, Measurement, Monitor
+from observe.monitors.models import Anomaly, Monitor
 from observe.monitors.profiles import latest_day
 from observe.monitors.terms import MonitorKind
 from observe.warehouses.models import MeasuredTable
 from observe.web.common import params
 from observe.web.monitors.charts import history_chart
-from observe.web.monitors.sparklines import sparkline
+from observe.web.monitors.sparklines import ChartedRow, sparkline
 
 HISTORY = 90  # A small chart has this many values.
 TELLING = ("rows", "size", "length", "mean", "hour", "distinct", "nulls")  # A usual column's chart is of the first.
 MOST_VALUES = 6
 MOST_CHANGES = 10
-
-
-@row_of(Measurement)
-class ChartedRow(NamedTuple):
-    at: datetime
-    value: float
-    unit: str
-    figure: str
 
 
 class ShownFigure(NamedTuple):

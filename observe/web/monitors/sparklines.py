@@ -2,13 +2,25 @@
 
 from collections.abc import Container, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from lineage.store.bulk import row_of
+from observe.monitors.models import Measurement
+
 WIDTH, HEIGHT = 300, 40
 CALM = 0.25  # The height stands for at least this share of the values' size, so that noise does not look like a change.
 LEAST_SHARE = 0.05  # For a share, it also stands for at least this much.
+
+
+@row_of(Measurement)
+class ChartedRow(NamedTuple):
+    at: datetime
+    value: float
+    unit: str
+    figure: str
 
 
 def sparkline(

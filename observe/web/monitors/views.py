@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -10,7 +10,7 @@ from lineage.events.schemas import schema_changes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.catalog.search import containing, named_datasets
-from observe.incidents.effects import effects_of, with_effects, without_effects
+from observe.incidents.effects import effects_of, with_effects
 from observe.incidents.models import Incident
 from observe.monitors import queries
 from observe.monitors.models import Anomaly, Feedback, Monitor
@@ -23,6 +23,7 @@ from observe.web.common.roles import action_for
 from observe.web.common.shortcuts import refused
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.monitors.columns import column_page
+from observe.web.monitors.groups import grouped_page
 from observe.web.monitors.rules import SettingsForm
 
 ACTIVE = [MonitorState.WATCHING, MonitorState.UNUSUAL]
@@ -37,12 +38,13 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(kind=kind)
     if state := params.choice(request, "state", ("open", "ended")):
         rows = rows.filter(ended_at__isnull=state == "open")
-    rows = without_effects(environments.filtered(request, rows))
     context = {
         "kinds": [(kind.value, kind.label) for kind in queries.ANOMALY_KINDS],
         "states": [("open", "Going on"), ("ended", "Ended")],
     }
-    return render(request, "monitors/anomalies.html", context | _anomaly_page(request, rows))
+    return render(
+        request, "monitors/anomalies.html", context | grouped_page(request, environments.filtered(request, rows))
+    )
 
 
 def coverage(request: HttpRequest) -> HttpResponse:
@@ -121,6 +123,5 @@ def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, ob
 
 
 def _counts(request: HttpRequest) -> dict[str, int]:
-    monitors = in_environment(Monitor.objects.all(), environments.chosen(request))
-    counts = dict(monitors.values_list("state").annotate(Count("id")))
-    return dict.fromkeys(MonitorState.values, 0) | counts | {"active": sum(counts.get(state, 0) for state in ACTIVE)}
+    counts = queries.count_by_state(in_environment(Monitor.objects.all(), environments.chosen(request)))
+    return {"active": sum(counts[state] for state in ACTIVE), "learning": counts[MonitorState.LEARNING]}

@@ -18,6 +18,12 @@ def refresh(page):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
+def answer_with(route, old, new):
+    """Answers a request with the server's own reply, in which some words are changed."""
+    reply = route.fetch()
+    route.fulfill(response=reply, body=reply.text().replace(old, new))
+
+
 def wait_for_charts(page):
     page.wait_for_load_state()
     for chart in page.locator("[data-chart]").all():

@@ -73,6 +73,24 @@ def test_the_menu_and_its_tabs_lead_to_each_section(visit, width):
         expect(page.locator(".tabs [aria-current=page]")).to_be_in_viewport(ratio=0.9)
 
 
+def test_the_anomalies_of_an_incident_are_one_row_that_stays_unfolded(visit):
+    page = visit()
+    page.goto("/monitors/")
+    rows = page.locator(".groups > li")
+    incidents = rows.locator("a.medium").evaluate_all("links => links.map(link => link.href)")
+    row = rows.filter(has_text="storefront.orders.amount has nulls")
+
+    assert len(set(incidents)) == len(incidents) > 4
+    expect(row.get_by_role("img", name="of which 1 unusual")).to_be_visible()
+    row.get_by_text("more anomalies of this incident").click()
+    page.route("**/monitors/", lambda route: steps.answer_with(route, "Began", "Started"), times=1)
+    steps.refresh(page)
+    expect(row).to_contain_text("Started")
+    expect(row.get_by_role("link", name="shop.marts.orders.amount had")).to_be_visible()
+    page.get_by_label("Kind").select_option("schema")
+    expect(rows).to_have_count(1)
+
+
 def test_a_column_is_followed_and_the_address_shares_the_view(visit):
     page = visit()
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.events import NAMESPACE, event
 from tests.support.world import check
-from tests.web.browser.steps import assert_usable, create_admin, refresh
+from tests.web.browser.steps import answer_with, assert_usable, create_admin, refresh
 
 LONG = "customer_lifetime_value_by_acquisition_channel_and_first_order_month_for_the_board"
 
@@ -33,12 +33,7 @@ def test_a_changed_select_outlasts_a_refresh_and_is_saved(installation, session,
 
     def refresh_with(text):
         """Refreshes the page with a change to the region, and returns once the reply has been dealt with."""
-
-        def changed(route):
-            reply = route.fetch()
-            route.fulfill(response=reply, body=reply.text().replace("Learned from", text))
-
-        page.route(address, changed, times=1)
+        page.route(address, lambda route: answer_with(route, "Learned from", text), times=1)
         page.evaluate("document.getElementById('offline').hidden = false")
         refresh(page)
         expect(page.locator("#offline")).to_be_hidden()
