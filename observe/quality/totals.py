@@ -167,19 +167,18 @@ def by_grouping(selection: ResultFilter) -> tuple[dict[str, list[tuple[str, Resu
 def heat_map(
     selection: ResultFilter, days: list[date], tables: QuerySet[Dataset]
 ) -> list[tuple[Dataset, list[tuple[date, ResultCounts]]]]:
-    """Gives daily counts for the tables with the most failures on these days.
+    """Gives daily counts for those of `tables` that have the most failures on these days.
 
-    Any spare rows are filled from `tables`, with those that the most jobs read.
+    Any spare rows are filled with the tables that the most jobs read.
     """
     rows = TableDay.objects.filter(selection.condition, day__gte=days[0])
     bad = (
-        rows.filter(Q(failed__gt=0) | Q(errored__gt=0))
+        rows.filter(Q(failed__gt=0) | Q(errored__gt=0), Exists(tables.filter(id=OuterRef("subject"))))
         .values_list("subject")
         .annotate(n=Sum("failed") + Sum("errored"))
     )
-    # Some subjects are jobs, whose checks name no table, so twice as many are read as are needed.
-    ids = [subject for subject, _ in bad.order_by("-n", "subject")[: HEAT_ROWS * 2]]
-    if len(ids) < HEAT_ROWS * 2:
+    ids = [subject for subject, _ in bad.order_by("-n", "subject")[:HEAT_ROWS]]
+    if len(ids) < HEAT_ROWS:
         checked = tables.filter(quality__isnull=False).exclude(id__in=ids)
         likely = checked.order_by("-reader_count", "id").values_list("id", flat=True)[: HEAT_ROWS * 10]
         tried = Dataset.objects.filter(Exists(rows.filter(subject=OuterRef("pk"))), id__in=list(likely))

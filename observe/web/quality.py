@@ -71,8 +71,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     now, before = sum(days.values(), ResultCounts()), totals.total(selection.before())
     ranked, seen = totals.by_grouping(selection)
     heat_days = selection.days[-HEAT_DAYS:]
-    tables = environments.filtered(request, selection.tables())
-    current = visible(tables.filter(dropped=False))
+    current = visible(environments.filtered(request, selection.tables()).filter(dropped=False))
     all_tables, checked = current.count(), current.filter(_checked(selection)).count()
     namespace = selection.chosen.get("namespace")
     context = {
@@ -94,7 +93,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
             for grouping in GROUPINGS
         ],
         "heat_days": heat_days,
-        "heat": totals.heat_map(selection, heat_days, tables),
+        "heat": totals.heat_map(selection, heat_days, current),
         "flaky": environments.filtered(request, totals.flaky_checks(selection))[:8],
         "long_failing": environments.filtered(request, totals.longest_failing(selection))[:8],
         "unchecked": coverage.unchecked(current, 8),

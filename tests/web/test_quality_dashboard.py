@@ -2,8 +2,9 @@ import csv
 
 import pytest
 
-from observe.quality.totals import ResultCounts
-from tests.support.events import assertion, at, checked, event, send
+from observe.operations.apply.sections import apply
+from observe.quality.totals import HEAT_ROWS, ResultCounts
+from tests.support.events import assertion, at, checked, dataset, event, lifecycle, send
 
 DAYS = {"from": "2026-09-01", "to": "2026-09-04"}
 
@@ -42,6 +43,21 @@ def test_a_filter_narrows_every_part(viewer):
     assert [check.name for check in flaky["flaky"]] == [check.name for check in flaky["long_failing"]] == ["id.unique"]
     assert (steady["total"], list(steady["flaky"]), list(steady["long_failing"])) == (ResultCounts(4), [], [])
     assert [table.name for table, _ in steady["heat"]] == ["=cmd()"]
+
+
+def test_the_heat_map_leaves_out_hidden_and_dropped_tables_as_the_count_of_tables_does(viewer):
+    # There are enough failing tables to fill the map twice over, and each has more failures than `orders`.
+    names = [f"scratch_{n}" for n in range(2 * HEAT_ROWS)]
+    for day in range(4):
+        failing = [checked(name, assertion("not_null", "id", False)) for name in (*names, "gone")]
+        send(event("check others", at(5, day), inputs=failing))
+    send(event("drop", at(9, 3), outputs=[dataset("gone", **lifecycle("DROP"))]))
+    assert apply({"hidden": {"datasets": "scratch_*"}}).errors == []
+
+    shown = viewer.get("/quality/", DAYS).context
+
+    assert [table.name for table, _ in shown["heat"]] == ["orders", "=cmd()"]
+    assert shown["checked"] == 2
 
 
 def test_a_range_is_compared_with_the_one_before(viewer):
