@@ -121,6 +121,14 @@ class LoginAttempt(models.Model):
     at = models.DateTimeField(db_index=True)
 
 
+class FirstStepsHidden(models.Model):
+    """While its one row exists, the overview does not lead admins through an installation's first steps."""
+
+    ONLY_ID = 1
+
+    id = models.IntegerField(primary_key=True)
+
+
 def digest(secret: str) -> str:
     """Hashes a secret. Secrets are long and random, so a fast hash is enough, and having no salt allows look-ups."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import track
 
 from observe.accounts import links, tokens
-from observe.accounts.models import Role, SignInLink, User
+from observe.accounts.models import FirstStepsHidden, Role, SignInLink, User
 from observe.checks.prevention.trials import trial_lanes
 from observe.demo import connections, sandbox, slas, team
 from observe.demo.calendar import last_start
@@ -50,6 +50,7 @@ def fill(address: str, port: int) -> str:
     slas.create()
     team.create()
     _assign_an_incident()
+    FirstStepsHidden.objects.create(id=FirstStepsHidden.ONLY_ID)  # The shop has been set up for a month.
     visitor = User.objects.create_user("demo", role=Role.ADMIN)
     return links.issue(SignInLink.Kind.DEMO, user=visitor)
 

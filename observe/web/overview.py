@@ -25,6 +25,7 @@ from observe.scope.environments.queries import ids_by_environment, in_environmen
 from observe.slas.models import Sla
 from observe.slas.queries import count_by_state, worst_first
 from observe.web.common import environments
+from observe.web.first_steps import first_steps, steps_to_offer
 from observe.web.quality import pass_rate
 
 BEHIND = timedelta(minutes=2)  # processing is behind once an event has waited this long
@@ -47,6 +48,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "environment": environment,
         "elsewhere": [(name, len(ids)) for name, ids in sorted(incidents.items())],
         "backlog": backlog,
+        "steps": steps_to_offer(request) if backlog.events else first_steps(),
         "quiet": backlog.last_received_at and now - backlog.last_received_at > QUIET,
         "behind": backlog.oldest_at and now - backlog.oldest_at > BEHIND,
         "open": len(own),

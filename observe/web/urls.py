@@ -11,6 +11,7 @@ from observe.web import (
     datasets,
     environments,
     exposures,
+    first_steps,
     hiding,
     impact,
     jobs,
@@ -52,6 +53,7 @@ register_converter(IdConverter, "key")
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
+    path("first-steps/", first_steps.hide_or_show, name="first-steps"),
     path("assets/plotly.js", assets.plotly, name="plotly"),
     path("search/", search.results, name="search"),
     path("incidents/", incidents.incident_list, name="incidents"),

@@ -10,7 +10,7 @@ function reveal(hash) {
   if (!target?.closest("details")) return;
   unfold(target);
   target.scrollIntoView();
-  (target.matches("details") ? target.querySelector("summary") : target).focus({ preventScroll: true });
+  (target.matches("details") ? target.querySelector("summary") : target)?.focus({ preventScroll: true });
 }
 
 // A click on a link to the part that the address already names changes no hash, and must open that part all the same.

@@ -1,5 +1,5 @@
 // Fetches the page again, and replaces each [data-live] region that changed and that holds no input in progress or unsaved.
-const USUAL_SECONDS = 15; // data-live="2" on the first region makes it every 2 seconds
+const USUAL_SECONDS = 15; // data-live="2" on any region makes it every 2 seconds
 
 const FOCUSABLE = "a, button, summary, input, select, [tabindex]";
 const TYPED = "textarea, input:not([type=hidden], [type=checkbox], [type=radio])";
@@ -94,6 +94,6 @@ export async function refresh() {
 export function keepFresh(afterwards) {
   if (!regions.length) return;
   addEventListener("refreshed", ({ target }) => afterwards(target));
-  setInterval(refresh, 1000 * (regions[0].dataset.live || USUAL_SECONDS));
+  setInterval(refresh, 1000 * Math.min(...regions.map((region) => region.dataset.live || USUAL_SECONDS)));
   document.addEventListener("visibilitychange", refresh);
 }

@@ -13,6 +13,7 @@ from tests.monitors.support import RAW, day_of, learn
 from tests.support.derived import facts, open_incidents
 from tests.support.events import NAMESPACE, at, dataset, event, job_type, send
 from tests.support.world import ON_CALL, check, table, write
+from tests.web.incidents import part
 
 BOARD = {"name": "board", "type": "dashboard", "unique_id": "exposure.shop.board"}
 
@@ -130,7 +131,7 @@ def test_an_alert_names_the_dashboards_first_and_a_route_on_them_silences_nobody
     (incident,), client = open_incidents(), api("read")
     (affected,) = client.get(f"/api/v1/incidents/{incident.id}").json()["exposures"]
     assert (affected["exposure"]["name"], affected["reached"]) == ("board", True)
-    assert "It affects <a" in sign_in().get(incident.get_absolute_url()).text
+    assert "Exposures board" in part(sign_in().get(incident.get_absolute_url()).text, "reach")
     assert [one["name"] for one in client.get("/api/v1/search?q=cfo").json()["exposures"]] == ["board"]
     graph = {"namespace": NAMESPACE, "name": "db.raw.orders"}
     kinds = [

@@ -27,10 +27,12 @@ def incident(db):
 
 
 def test_a_resolved_incident_speaks_of_its_impact_in_the_past(incident, read):
-    assert "downstream are affected" in read(incident.get_absolute_url())
+    assert "Who is affected See all Tables 2 downstream" in read(incident.get_absolute_url())
     send(*days(True, first=2))
     page = read(incident.get_absolute_url())
-    assert "downstream were affected. Resolved" in page and "Who was affected" in page and "Reopen" not in page
+    assert (
+        "Who was affected See all Tables 2 downstream" in page and "failed. Resolved" in page and "Reopen" not in page
+    )
     assert "tables were affected" in read("/incidents/", state="resolved")
 
 

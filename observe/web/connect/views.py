@@ -21,6 +21,7 @@ from lineage.ingest.warnings import refusals
 from lineage.store.event_queue import queued
 from lineage.store.models import Event, IngestWarning, Job, Rejection, SetAside
 from observe.accounts import tokens
+from observe.accounts.models import FirstStepsHidden
 from observe.common.durations import roughly
 from observe.common.extras import require_extra
 from observe.common.urls import page_url
@@ -61,6 +62,7 @@ def guide(request: HttpRequest) -> HttpResponse:
         "guides": shown,
         "local": urlsplit(settings.BASE_URL).hostname in ("127.0.0.1", "localhost", "::1"),
         "form": form,
+        "steps_are_hidden": FirstStepsHidden.objects.exists(),
         "tool": params.choice(request, "tool", [guide.key for guide in shown], "airflow"),
     }
     return render_showing(request, "connect/guide.html", context | _arrivals(), status=400 if form.is_bound else 200)

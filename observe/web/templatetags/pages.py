@@ -24,6 +24,7 @@ from observe.scope.products.models import Product
 from observe.web.common.shortcuts import column_path
 from observe.web.common.statuses import TOOLS, Look, look
 from observe.web.common.wording import outcomes
+from observe.web.first_steps import steps_to_offer
 from observe.web.incidents import failures
 
 register = template.Library()
@@ -151,3 +152,9 @@ def watch_button(context: Context, thing: Dataset | Product) -> dict[str, Any]:
         "action": page_path("watch-product" if isinstance(thing, Product) else "watch-dataset", thing.id),
         "watching": watches(context["user"], thing).exists(),
     }
+
+
+@register.inclusion_tag("first_steps/progress.html", takes_context=True)
+def first_steps_progress(context: Context) -> dict[str, Any]:
+    """Says which of the first steps comes next, on a page where one of them is taken."""
+    return {"steps": steps_to_offer(context["request"])}

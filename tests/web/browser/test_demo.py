@@ -91,6 +91,33 @@ def test_the_anomalies_of_an_incident_are_one_row_that_stays_unfolded(visit):
     expect(rows).to_have_count(1)
 
 
+def test_the_demo_is_not_led_through_the_first_steps(visit):
+    page = visit()
+
+    expect(page.get_by_role("heading", name="Open incidents")).to_be_visible()
+    expect(page.locator(".steps")).to_have_count(0)
+
+
+def test_a_hidden_table_leaves_the_heat_map_until_it_is_brought_back(visit):
+    page = visit()
+    page.goto("/quality/")
+    link = page.locator(".heat").get_by_role("link", name="shop.marts.orders")
+
+    link.click()
+    page.get_by_role("button", name="Hide", exact=True).click()
+    page.get_by_role("button", name="Bring back").wait_for()
+    table = page.url
+    page.goto("/quality/")
+    expect(page.locator(".heat tbody tr").first).to_be_visible()
+    expect(link).to_have_count(0)
+
+    page.goto(table)
+    page.get_by_role("button", name="Bring back").click()
+    page.get_by_role("button", name="Hide", exact=True).wait_for()
+    page.goto("/quality/")
+    expect(link).to_be_visible()
+
+
 def test_a_column_is_followed_and_the_address_shares_the_view(visit):
     page = visit()
 
