@@ -112,7 +112,7 @@ def count_by_state(monitors: QuerySet[Monitor]) -> Counter[str]:
     of_nulls = monitors.filter(kind=MonitorKind.NULLS).annotate(profile=Subquery(profiles.values("state")[:1]))
     twice = of_nulls.filter(profile__isnull=False).values_list("subject", "column", "profile", "state")
     for (_, _, profile), states in grouped((row[:3], row[3]) for row in twice).items():
-        counts.subtract(sorted([profile, *states], key=URGENCY.index)[:-1])
+        counts.subtract(sorted([profile, *states], key=lambda state: URGENCY.index(MonitorState(state)))[:-1])
     return counts
 
 

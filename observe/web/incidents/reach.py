@@ -35,7 +35,8 @@ def reach_of(incident: Incident) -> Reach:
     failures = queries.failures_of(incident).order_by()
     datasets = Dataset.objects.filter(dropped=False).only("namespace", "name", "owners")
     if incident.dataset_id:
-        reached = incident.impacts.filter(has_read=True, dataset__dropped=False).values_list("dataset_id", flat=True)
+        within = incident.impacts.filter(has_read=True).values("dataset")
+        reached = datasets.filter(id__in=within).values_list("id", flat=True)
         read = datasets.filter(impacts__incident=incident, impacts__has_read=True, impacts__depth__gt=0)
         tables = list(read.order_by("impacts__depth", "sort_name", "id"))
     else:  # An incident that began in no table, as when a producer falls silent, has reached the tables that fail.
