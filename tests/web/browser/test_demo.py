@@ -29,7 +29,7 @@ def test_the_first_screen_of_every_open_incident_answers(visit):
         steps.assert_first_screen(page)
         assert 1 <= page.locator("#why li").count() <= 4
         assert page.evaluate("document.documentElement.scrollHeight") < 1400
-        for button in page.locator("#next").get_by_role("button", name="Copy").all():
+        for button in page.locator("#next [data-copy]:visible").all():
             button.click()
             expect(button).to_have_text("Copied")
             copied.append(page.evaluate("navigator.clipboard.readText()"))

@@ -15,7 +15,7 @@ def test_an_incident_leads_to_its_dashboard_and_back_up_the_graph(visit):
     page = visit()
     page.goto("/incidents/?q=transit_days")
     page.locator(".incidents a").first.click()
-    page.locator("#answer").get_by_role("link", name="carrier_scorecard").click()
+    page.locator("#reach").get_by_role("link", name="carrier_scorecard").click()
     expect(page.locator("#status")).to_contain_text("Affected")
     assert_usable(page)
 
@@ -42,6 +42,7 @@ def test_the_impact_of_a_column_is_chosen_shared_and_downloaded(visit):
 
 def test_a_window_is_opened_shows_on_its_table_and_is_ended(visit):
     page = visit()
+    page.locator("#nav").get_by_role("link", name="Alerts").click()
     page.get_by_role("link", name="Maintenance").click()
     page.get_by_role("link", name="New window").click()
     page.get_by_label("Name", exact=True).fill("New stock feed")
