@@ -36,7 +36,8 @@ def crawl(get, each, first=()):
         shapes[shape(address)] += 1
         text = pages[address] = get(address)
         links = [
-            urljoin(address, html.unescape(link)) for link in re.findall(r'<a [^>]*href="([^":#]+|[/?][^"]*)"', text)
+            urljoin(address, html.unescape(link).partition("#")[0])
+            for link in re.findall(r'<a [^>]*href="([^":#]+|[/?][^"]*)"', text)
         ]
         # Only a page's own filters: their combinations would never end.
         queue += [
