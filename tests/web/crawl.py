@@ -5,8 +5,9 @@ import re
 from collections import Counter, deque
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-# What scripts and forms ask for, and so no link leads to.
+# What scripts and forms ask for, or people type, and so no link leads to.
 UNLINKED = [
+    "/settings/",
     "/search/?q=shop",
     "/search/?q=extra&brief=1",
     "/search/?q=not_null",
@@ -35,7 +36,8 @@ def crawl(get, each, first=()):
         shapes[shape(address)] += 1
         text = pages[address] = get(address)
         links = [
-            urljoin(address, html.unescape(link)) for link in re.findall(r'<a [^>]*href="([^":#]+|[/?][^"]*)"', text)
+            urljoin(address, html.unescape(link).partition("#")[0])
+            for link in re.findall(r'<a [^>]*href="([^":#]+|[/?][^"]*)"', text)
         ]
         # Only a page's own filters: their combinations would never end.
         queue += [

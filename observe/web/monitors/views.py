@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -10,7 +10,7 @@ from lineage.events.schemas import schema_changes
 from lineage.graph.versions import schema_versions
 from lineage.store.models import Dataset
 from observe.catalog.search import containing, named_datasets
-from observe.incidents.effects import effects_of, with_effects, without_effects
+from observe.incidents.effects import effects_of, with_effects
 from observe.incidents.models import Incident
 from observe.monitors import queries
 from observe.monitors.models import Anomaly, Feedback, Monitor
@@ -20,8 +20,10 @@ from observe.scope.environments.queries import in_environment
 from observe.web.common import environments, params
 from observe.web.common.paging import paginate
 from observe.web.common.roles import action_for
+from observe.web.common.shortcuts import refused
 from observe.web.monitors.charts import against_band, what_it_measures
 from observe.web.monitors.columns import column_page
+from observe.web.monitors.groups import grouped_page
 from observe.web.monitors.rules import SettingsForm
 
 ACTIVE = [MonitorState.WATCHING, MonitorState.UNUSUAL]
@@ -36,13 +38,13 @@ def anomaly_list(request: HttpRequest) -> HttpResponse:
         rows = rows.filter(kind=kind)
     if state := params.choice(request, "state", ("open", "ended")):
         rows = rows.filter(ended_at__isnull=state == "open")
-    rows = without_effects(environments.filtered(request, rows))
     context = {
         "kinds": [(kind.value, kind.label) for kind in queries.ANOMALY_KINDS],
         "states": [("open", "Going on"), ("ended", "Ended")],
-        "counts": _counts(request),
     }
-    return render(request, "monitors/anomalies.html", context | _anomaly_page(request, rows))
+    return render(
+        request, "monitors/anomalies.html", context | grouped_page(request, environments.filtered(request, rows))
+    )
 
 
 def coverage(request: HttpRequest) -> HttpResponse:
@@ -88,7 +90,8 @@ def monitor(request: HttpRequest, id: int) -> HttpResponse:
 @action_for("editor")
 def mark(request: HttpRequest, id: int) -> HttpResponse:
     anomaly = get_object_or_404(Anomaly, id=id)
-    _mark(request, with_effects(anomaly))
+    if problem := _mark(request, with_effects(anomaly)):
+        messages.error(request, problem)
     return redirect(Monitor.objects.filter(id=anomaly.monitor_id).only("id").first() or "anomalies")
 
 
@@ -97,17 +100,19 @@ def mark_incident(request: HttpRequest, id: int) -> HttpResponse:
     """Marks every ongoing anomaly of an incident, or takes back the marks of all its anomalies."""
     incident = get_object_or_404(Incident, id=id)
     own = Anomaly.objects.filter(failures__incident=incident)
-    _mark(request, list(own.filter(ended_at=None) if request.POST.get("ending") else own))
-    return redirect(incident)
+    problem = _mark(request, list(own.filter(ended_at=None) if request.POST.get("ending") else own))
+    return refused(request, incident, problem) if problem else redirect(incident)
 
 
-def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> None:
+def _mark(request: HttpRequest, anomalies: list[Anomaly]) -> str:
+    """Marks the anomalies as the form says. If that cannot be done, it returns the reason."""
     if (ending := request.POST.get("ending", "")) not in ("", Ending.EXPECTED, Ending.NEW_NORMAL):
         raise BadRequest("The ending must be empty, expected or new_normal.")
     try:
         mark_anomalies(anomalies, ending or None, str(request.user))
     except ValueError as error:
-        messages.error(request, f"{str(error).capitalize()}.")
+        return f"{str(error).capitalize()}."
+    return ""
 
 
 def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, object]:
@@ -118,6 +123,5 @@ def _anomaly_page(request: HttpRequest, rows: QuerySet[Anomaly]) -> dict[str, ob
 
 
 def _counts(request: HttpRequest) -> dict[str, int]:
-    monitors = in_environment(Monitor.objects.all(), environments.chosen(request))
-    counts = dict(monitors.values_list("state").annotate(Count("id")))
-    return dict.fromkeys(MonitorState.values, 0) | counts | {"active": sum(counts.get(state, 0) for state in ACTIVE)}
+    counts = queries.count_by_state(in_environment(Monitor.objects.all(), environments.chosen(request)))
+    return {"active": sum(counts[state] for state in ACTIVE), "learning": counts[MonitorState.LEARNING]}

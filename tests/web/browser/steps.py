@@ -18,6 +18,12 @@ def refresh(page):
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
+def answer_with(route, old, new):
+    """Answers a request with the server's own reply, in which some words are changed."""
+    reply = route.fetch()
+    route.fulfill(response=reply, body=reply.text().replace(old, new))
+
+
 def wait_for_charts(page):
     page.wait_for_load_state()
     for chart in page.locator("[data-chart]").all():
@@ -31,6 +37,17 @@ def assert_usable(page):
     serious = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
     assert serious == [], page.url
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+
+def unfold(page, id):
+    page.locator(f"#{id} > summary").click()
+    expect(page.locator(f"#{id}")).to_have_attribute("open", "")
+
+
+def assert_first_screen(page):
+    """Asserts that an incident's answer, facts, reach, people and repair are in view, whole, without scrolling."""
+    for selector in ("h1", ".confidence", "#why", "#reach", "#handling", "#next"):
+        expect(page.locator(selector)).to_be_in_viewport(ratio=1)
 
 
 def acknowledge(page):
