@@ -25,19 +25,20 @@ def test_without_a_connection_the_trace_is_thin(shop):
     assert not Verification.objects.exists()
 
 
-def test_the_command_says_when_the_warehouse_has_yet_to_answer(shop, capsys):
-    def warns():
+def test_the_command_and_the_page_say_when_the_warehouse_has_yet_to_answer(shop, capsys, sign_in):
+    def warnings():
         call_command("trace", "totals")
-        return "The warehouse has yet to answer" in capsys.readouterr().out
+        texts = capsys.readouterr().out, client.get(incident().get_absolute_url()).text
+        return ["The warehouse has yet to answer" in text for text in texts]
 
-    shop.connect()
     shop.two_sources()
-    shop.world.wait(60)
-    assert not warns()
+    shop.connect()
+    client = sign_in()
+    assert warnings() == [False, False]
     actions.verify(incident(), "editor")
-    assert warns()
+    assert warnings() == [True, True]
     shop.world.wait(60)
-    assert not warns()
+    assert warnings() == [False, False]
 
 
 def test_the_first_email_has_the_verified_origin(any_shop):
