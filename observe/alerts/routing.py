@@ -31,7 +31,6 @@ class AlertScope:
     contacts: set[str] = field(default_factory=set)  # The owners of its products, SLAs and exposures.
     sla_ids: set[int] = field(default_factory=set)
     has_sla: bool = False  # An SLA covers one of its datasets, a dataset downstream, or a job that writes either.
-    downtime: str = ""  # This sentence says that the server's own downtime can explain why tables are overdue.
 
     @property
     def in_production(self) -> bool:

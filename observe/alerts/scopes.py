@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
+from django.db.models import QuerySet
 
-from lineage.core.pairs import grouped, grouped_sets
+from lineage.core.pairs import grouped_sets
 from lineage.graph.order import postorder
 from lineage.graph.walk import walk
 from lineage.store.bulk import select_ids
@@ -18,19 +17,15 @@ from observe.alerts.routing import AlertScope
 from observe.catalog.exposures.queries import affected_by
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.silence import blockers_behind
-from observe.monitors.models import Anomaly
-from observe.monitors.terms import MonitorKind
 from observe.quality.terms import Severity
 from observe.scope.environments.queries import with_environment
 from observe.scope.naming import names_of
 from observe.scope.products.models import products_by_dataset
-from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.upstream import DEPTH
-from observe.slas.models import Downtime, Sla
+from observe.slas.models import Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
 Related = dict[int, set[int | None]]
-MOST_OVERDUE = 3
 
 
 def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -> dict[int, AlertScope]:
@@ -63,7 +58,6 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
         scopes[id].environment, scopes[id].failing_in = environments
     if with_anomalies := [id for id, scope in scopes.items() if Failure.Kind.ANOMALY in scope.kinds]:
         promised = _with_slas()
-        _add_downtime({one.id: scopes[one.id] for one in incidents if one.origin.cause == "stale"})
         for id in with_anomalies:
             scopes[id].has_sla = not promised.isdisjoint(scopes[id].dataset_ids | jobs[id])
     return scopes
@@ -82,21 +76,6 @@ def _add_outages(
         for id, own in late.items():
             datasets[id].update(own)
             scopes[id].dataset_ids.update(graph.datasets.keys() & postorder(own, lambda node: feeds.get(node, ())))
-
-
-def _add_downtime(scopes: dict[int, AlertScope]) -> None:
-    """Notes this server's downtime on each incident whose first overdue tables were all due to be written in it."""
-    spanned = Downtime.objects.filter(ended_at__gt=OuterRef("good_at"), started_at__lt=OuterRef("at"))
-    overdue = Anomaly.objects.filter(
-        failures__incident__in=scopes, kind=MonitorKind.FRESHNESS, ended_at=None, job__isnull=False
-    )
-    rows = (
-        overdue.annotate(spans=Exists(spanned)).order_by("at").values_list("failures__incident", "job", "at", "spans")
-    )
-    for id, own in grouped((row[0], row[1:]) for row in rows).items():
-        found = [spans and downtime_hiding(job, at, timezone.now()) for job, at, spans in own[:MOST_OVERDUE]]
-        if found[0] and all(found):
-            scopes[id].downtime = downtime_sentence(found[0])
 
 
 def _with_slas() -> set[int]:

@@ -55,9 +55,6 @@ def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
     elif kind == Kind.RESOLVED:
         label, tone, summary = CLOSED, "idle", _closing(incident)
     preface = capfirst(incident.closing_reason) if label == CLOSED else ""
-    if scope.downtime and kind != Kind.RESOLVED:
-        preface = "After this server's downtime"
-        summary = f"{scope.downtime} Writes that were due then were not reported, although their jobs may have run."
     about = {"id": str(incident.id), "state": incident.state, "severity": scope.severity}
     about |= {"ending": incident.ending, "ended_by": incident.ended_by} if kind == Kind.RESOLVED else {}
     return AlertContent(
@@ -90,12 +87,11 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
     cause = "Slow run" if origin.overran else origin.cause.replace("_", " ").capitalize()
-    confidence = "low" if scope.downtime else origin.confidence
     facts = {
         "Environment": not scope.in_production and scope.environment,
         "Origin": table and origin.dataset and f"{table} in {origin.dataset.namespace}",
         "Job": origin.job and words(origin.job),
-        "Cause": f"{cause} ({confidence} confidence{', verified' * origin.is_settled})",
+        "Cause": f"{cause} ({origin.confidence} confidence{', verified' * origin.is_settled})",
         "Owner": ", ".join(incident.owners) or f"None is known for the origin{others}",
         "Assigned to": incident.assignee and str(incident.assignee),
         "Began": stamp(incident.opened_at),

@@ -23,7 +23,7 @@ class MarkRow(NamedTuple):
 
 def track_anomalies(changes: AnomalyChanges, live_at: Mapping[int, datetime | None]) -> None:
     """`live_at` tells when the live event behind each dataset's or job's refresh arrived, if there was one."""
-    if not (changes.changed or changes.removed):
+    if not (changes.changed or changes.removed or changes.retrace):
         return
     lock([LOCK])
     ids = [anomaly.id for anomaly in (*changes.changed, *changes.removed)]

@@ -72,6 +72,12 @@ def rename_misses(sla_id: int, old: str, new: str) -> None:
     _change([miss.id for miss in misses], live=False, name=new)
 
 
+def is_excused(sla_id: int) -> bool:
+    """Tells whether the SLA's open miss is put down to this server's downtime."""
+    misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject=sla_id, ended_at=None, retracted=False)
+    return any(one.after_downtime for miss in misses for one in miss.trace.candidates)
+
+
 def announce_misses(sla_ids: Collection[int]) -> None:
     """Has the alerts of these SLAs' open misses planned again, which takes them to whoever has yet to hear."""
     misses = Failure.objects.filter(kind=Failure.Kind.SLA, subject__in=sla_ids, ended_at=None)

@@ -35,6 +35,8 @@ def title(members: list[Failure], origin: Candidate) -> str:
     subjects = {failure.subject for failure in members}
     if origin.cause == "job_failure" and origin.job and int(origin.job.id) in subjects:
         return broke  # This already names the job.
+    if origin.after_downtime:
+        return f"After this server's downtime: {broke}"
     if origin.dataset is None and origin.cause == "stale" and members[0].kind == Failure.Kind.ANOMALY:
         return f"{broke}: {plain(uncapital(origin.summary[:-1]))}"
     doubt = {"high": "", "medium": "probably ", "low": "possibly "}[origin.confidence]

@@ -15,6 +15,7 @@ from lineage.store.bulk import delete, row_of, select, select_ids, select_links
 from lineage.store.models import Dataset, Run
 from lineage.store.rows import JobLabelRow, datasets_of
 from observe.monitors.baselines.band import lower_edge
+from observe.monitors.downtime import review_excuses
 from observe.monitors.memories import MemoryRow
 from observe.monitors.models import Anomaly, Feedback
 from observe.monitors.outages import note_outages
@@ -38,6 +39,7 @@ COUNTING = Q(severity__in=COUNTING_SEVERITIES)  # An open anomaly of such a seve
 class AnomalyRow(NamedTuple):
     id: int
     monitor_id: int
+    kind: str
     at: datetime
     ended_at: datetime | None
 
@@ -46,7 +48,7 @@ class AnomalyRow(NamedTuple):
 class AnomalyChanges:
     changed: list[Anomaly] = field(default_factory=list)
     removed: list[Anomaly] = field(default_factory=list)  # Later events showed that these were no anomalies.
-    retrace: list[int] = field(default_factory=list)  # These older anomalies have turned out to be part of an outage.
+    retrace: list[int] = field(default_factory=list)  # An outage or this server's downtime bears on these anomalies.
 
 
 class _Found(NamedTuple):
@@ -76,6 +78,9 @@ class AnomalyStore:
         for anomaly in select(AnomalyRow, "subject", since):
             self._by_monitor[anomaly.monitor_id].append(anomaly)
         self.known = {anomaly.id for own in self._by_monitor.values() for anomaly in own}
+        self._was_overdue = any(
+            one.kind == MonitorKind.FRESHNESS and not one.ended_at for own in self._by_monitor.values() for one in own
+        )
         self.feedback = all_feedback()
         self._found: list[_Found] = []
         self._changed: dict[int, Anomaly] = {}
@@ -139,7 +144,9 @@ class AnomalyStore:
         if self.known or changed:
             self._update_statuses()
         overdue = [one for one in changed if one.kind == MonitorKind.FRESHNESS and one.ended_at is None]
-        return AnomalyChanges(changed, removed, note_outages(overdue))
+        is_overdue = overdue or self._was_overdue
+        excusable = review_excuses(set(self._subjects), self.now) if is_overdue else []
+        return AnomalyChanges(changed, removed, note_outages(overdue) + excusable)
 
     def _reconcile(
         self, found: _Found, stored: dict[int, Anomaly], jobs: Mapping[int, JobLabelRow], labels: Mapping[int, str]

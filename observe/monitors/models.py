@@ -118,6 +118,13 @@ class Anomaly(models.Model):
         ]
 
 
+class Downtime(models.Model):
+    """A stretch of time in which this server gave no sign of life, so that producers' events may have been lost."""
+
+    started_at = models.DateTimeField(unique=True)
+    ended_at = models.DateTimeField()
+
+
 class Feedback(models.Model):
     """A person's mark on an anomaly. Change marks through `observe.pipeline.changes.monitors`."""
 

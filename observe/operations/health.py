@@ -11,9 +11,9 @@ from lineage.store.bulk import save
 from lineage.store.polling import having_work
 from observe.alerts.models import Message
 from observe.incidents.backlog import backlog_position, measure_backlog
+from observe.monitors.downtime import note_downtime
 from observe.operations.models import LONGEST_SILENCE, Heartbeat
 from observe.pipeline.tasks import due_steps
-from observe.slas.judging.downtime import note_downtime
 
 FIRST_BEAT_WITHIN = timedelta(seconds=30)  # A worker that starts with the server has this long to load and to beat.
 

@@ -178,13 +178,6 @@ class Pause(models.Model):
     ended_at = models.DateTimeField()
 
 
-class Downtime(models.Model):
-    """A stretch of time in which this server gave no sign of life, so that producers' events may have been lost."""
-
-    started_at = models.DateTimeField(unique=True)
-    ended_at = models.DateTimeField()
-
-
 class SlaDependency(models.Model):
     """A dataset name or a job whose changes make an SLA be judged again."""
 

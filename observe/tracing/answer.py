@@ -80,6 +80,7 @@ class Candidate(Struct, kw_only=True):
     whole_rows: bool = False  # Rows may be lost or repeated, so every column is affected.
     has_table: bool = True  # This is false if the dataset is a model whose SQL only runs inside other models.
     overran: bool = False  # The cause is "stale" because a run took too long, whether or not it has delivered since.
+    after_downtime: bool = False  # The cause is "stale", but the missing events were due while this server was down.
     sql_diff: str | None = None  # This is a unified diff.
     schema_diff: list[ColumnChange] = []
     suggestion: str | None = None  # This names the one check that would settle the origin.

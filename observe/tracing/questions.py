@@ -7,6 +7,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from django.utils import timezone
 from msgspec.structs import replace
 
 from lineage.events.datasets import column_key
@@ -18,7 +19,8 @@ from lineage.store import documents
 from lineage.store.bulk import latest, onward, select, select_ids
 from lineage.store.models import Dependency, Edge, Job, Name
 from lineage.store.rows import datasets_of
-from observe.monitors.models import Anomaly
+from observe.monitors.downtime import excused_anomalies
+from observe.monitors.models import Anomaly, Downtime
 from observe.monitors.terms import MonitorKind
 from observe.quality.rows import CheckTableRow, in_order
 from observe.tracing import breakages
@@ -53,6 +55,7 @@ class Question(NamedTuple):
     context: str = ""  # Every candidate gives this as evidence too.
     consulted: tuple[int, ...] = ()  # Events about these further subjects could change the question.
     cutoff: datetime = LATEST  # Nothing that happened later is evidence, even within the horizon.
+    downtime: Downtime | None = None  # The overdue write was due in this downtime, so its event may have been lost.
 
     @property
     def until(self) -> datetime:
@@ -268,7 +271,9 @@ def ask_of_anomaly(anomaly: Anomaly, history: History) -> Question:
     else:
         starts = _anomaly_starts(anomaly, table_reads([anomaly.dataset_id], read, good, history), history)
     subject = anomaly.check_id or anomaly.monitor_id
-    return Question(subject, read, starts, ready, [], anomaly.job_id or 0, has_passed=True, anomaly=anomaly.sentence)
+    question = Question(subject, read, starts, ready, [], anomaly.job_id or 0, True, anomaly=anomaly.sentence)
+    excuse = excused_anomalies([anomaly], timezone.now()).get(anomaly)
+    return question._replace(downtime=excuse.downtime) if excuse else question
 
 
 def _children(anomaly: Anomaly) -> int | None:

@@ -13,6 +13,7 @@ from observe.tracing.cross_checks import cross_check
 from observe.tracing.explain import add_findings, explain
 from observe.tracing.history import History
 from observe.tracing.hypotheses import Reading, ReadWindow, TableRead
+from observe.tracing.outage import excused
 from observe.tracing.proved import add_followed, quote_followed
 from observe.tracing.questions import BAD, Question, ask_of_result
 from observe.tracing.rows import ResultRow
@@ -101,6 +102,9 @@ def rank_origins(question: Question | None, walk: Walk) -> list[tuple[Origin, Ca
     if history.findings:
         add_findings(ranked, walk)
         quote_followed(ranked, history)
+    for place, (origin, candidate) in enumerate(ranked):
+        if question.downtime and candidate.cause == "stale":
+            ranked[place] = origin, excused(candidate, question.downtime, "A write", [question.anomaly])
     return ranked
 
 

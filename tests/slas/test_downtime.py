@@ -1,9 +1,11 @@
 """Events that were due while this server was down may have been lost, so their absence blames no producer."""
 
 import pytest
+from django.core.management import call_command
 
+from observe.monitors.models import Downtime
 from observe.operations.health import note_absence, record_beat
-from observe.slas.models import Downtime, Sla
+from observe.slas.models import Sla
 from tests.support.derived import open_incidents
 from tests.support.world import hour, run, table, write
 
@@ -58,6 +60,8 @@ def test_a_job_that_misses_its_next_turn_too_is_blamed(world):
     down(world, hour("00:30", DAY), hour("01:30", DAY))
     world.go(hour("03:00", DAY + 1))
     assert Sla.objects.get().reason == "`load_a` never started, so `a` is late."
+    (incident,) = open_incidents()
+    assert not any(one.origin.after_downtime for one in incident.failures.filter(kind="sla"))
 
 
 def test_a_run_whose_end_may_have_been_lost_is_not_called_slow(world):
@@ -79,3 +83,45 @@ def test_the_alert_of_overdue_tables_names_our_downtime(world, names):
     text = mail.get_body(["plain"]).get_content()
     assert mail["subject"].startswith("[Warning] After this server's downtime: ")
     assert DOWN in text and "(low confidence)" in text
+
+
+def blame():
+    (incident,) = open_incidents()
+    return incident.origin.confidence, DOWN in incident.origin.summary, "downtime" in incident.title
+
+
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_the_incident_of_overdue_tables_names_our_downtime_until_the_next_turn_is_missed(world, api, names):
+    learn(world, names)
+    down(world, hour("00:30", DAY), hour("11:00", DAY))
+    world.tick()
+    assert blame() == ("low", True, True)
+    (shown,) = api("read").get("/api/v1/incidents?state=open").json()["items"]
+    assert shown["origin"]["confidence"] == "low"
+    call_command("rebuild")
+    world.go(hour("00:50", DAY + 1))
+    assert blame() == ("low", True, True)
+    world.go(hour("02:00", DAY + 1))
+    assert blame() == ("high", False, False)
+
+
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_the_daily_summary_names_our_downtime(world, names):
+    learn(world, names)
+    down(world, hour("00:30", DAY), hour("07:30", DAY))
+    world.tick()
+    world.go(hour("08:05", DAY))
+    assert world.labels() == ["Summary"]
+    assert DOWN in world.text() and "No events are arriving" not in world.text()
+
+
+def test_downtime_that_is_recorded_after_the_monitors_have_looked_still_counts(world):
+    learn(world)
+    world.go(hour("00:30", DAY))
+    record_beat()
+    world.jump(hour("11:00", DAY))
+    world.tick()
+    assert blame() == ("high", False, False)
+    record_beat()
+    world.tick()
+    assert blame() == ("low", True, True)

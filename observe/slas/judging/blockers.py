@@ -9,16 +9,17 @@ from lineage.store.models import Run
 from lineage.store.rows import DatasetNameRow
 from observe.common.durations import format_duration
 from observe.common.wording import shorten, stamp
+from observe.monitors.downtime import Silence, excuses
 from observe.quality.check_labels import CheckLabelRow
 from observe.quality.models import Result
 from observe.slas.judging import history
-from observe.slas.judging.downtime import downtime_hiding, downtime_sentence
 from observe.slas.judging.rules import Breach
 from observe.slas.judging.runs import JobGraph, JobRun, ended
 from observe.slas.judging.upstream import delivering_jobs, load_job_graph
 from observe.slas.models import Sla
 from observe.tracing.answer import Candidate, Hop, Ref
 from observe.tracing.history import job_refs
+from observe.tracing.outage import excused
 from observe.tracing.wording import listed
 
 BlockerState = Literal["failed", "aborted", "running", "idle"]
@@ -119,11 +120,10 @@ def _first_cause(sla: Sla, breach: Breach, moment: datetime) -> Candidate:
         path=[Hop(ref, job=job) for ref, job in {table: jobs[-1], origin: jobs[0]}.items() if ref][::-1],
         bad_at=blocker.run.end if blocker.run and blocker.state == "failed" else None,
     )
-    is_unheard = not (run and run.ended_at)
-    if is_unheard and (downtime := downtime_hiding(blocker.chain[0], breach.span.start, moment)):
+    silence = Silence(blocker.chain[0], breach.span.start, moment)
+    if not (run and run.ended_at) and (excuse := excuses([silence]).get(silence)):
         unheard = f"The end of the run of {words(jobs[0])}" if blocker.run else f"A run of {words(jobs[0])}"
-        found.summary = f"{downtime_sentence(downtime)} {unheard} was due then, and was not reported."
-        found.confidence, found.overran = "low", False
+        return excused(found, excuse.downtime, unheard, evidence)
     return found
 
 

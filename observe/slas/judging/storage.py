@@ -10,11 +10,12 @@ from django.utils import timezone
 from lineage.store.bulk import select_ids
 from lineage.store.models import Run
 from observe.incidents.endings import Ending
-from observe.incidents.misses import end_miss, record_miss, retract_miss
+from observe.incidents.misses import end_miss, is_excused, record_miss, retract_miss
+from observe.monitors.models import Downtime
 from observe.slas.judging.blockers import explain
 from observe.slas.judging.rules import Evaluation, Score
 from observe.slas.judging.versions import FOREVER, Span
-from observe.slas.models import Downtime, Miss, Pause, Period, Sla
+from observe.slas.models import Miss, Pause, Period, Sla
 from observe.tracing.answer import Candidate
 
 MOST_EXPLAINED = 30
@@ -71,7 +72,7 @@ def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: dateti
             blocker = explain(sla, breach, until if is_open else breach.span.start)
             blamed = blocker.cause != "stale"
             # Once a miss has joined a failure's incident it stays there, even while later jobs catch up.
-            if is_open and (not was_open or (blamed and not miss.blamed)):
+            if is_open and (not was_open or (not miss.blamed and (blamed or _excuse_changed(miss, blocker)))):
                 changes.opened = miss, blocker
             miss.reason, miss.blamed = blocker.summary, blamed or miss.blamed
         if is_open:
@@ -82,6 +83,12 @@ def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: dateti
         _set_end(sla, miss, None if is_open else breach.span.end, evaluation)
         (changes.kept if miss.pk else changes.new).append(miss)
     return changes
+
+
+def _excuse_changed(miss: Miss, blocker: Candidate) -> bool:
+    """Tells whether this server's downtime has begun or ceased to explain why the awaited job has not started."""
+    is_news = miss.reason != blocker.summary and not blocker.run_id
+    return is_news and is_excused(miss.sla_id) != blocker.after_downtime
 
 
 def _set_end(sla: Sla, miss: Miss, at: datetime | None, evaluation: Evaluation) -> None:
