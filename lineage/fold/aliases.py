@@ -1,6 +1,7 @@
 """Records and undoes a person's statement that two names are one dataset, or that they are two."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,7 +20,7 @@ def confirm(one: DatasetName, other: DatasetName, by: str) -> Alias:
     if one.id == other.id:
         raise ValueError(f"{one.name} and {other.name} are already spellings of one name")
     alias, _ = Alias.objects.get_or_create(id=pair_id(one.id, other.id), defaults=statement(one, other, by))
-    apply([alias])
+    apply([alias], timezone.now())
     return alias
 
 
@@ -27,7 +28,7 @@ def confirm(one: DatasetName, other: DatasetName, by: str) -> Alias:
 def separate(one: DatasetName, other: DatasetName, by: str) -> None:
     """Keeps two names apart, even if a producer links them or they are suggested as one table."""
     Separation.objects.get_or_create(id=pair_id(one.id, other.id), defaults=statement(one, other, by))
-    regroup([one.id, other.id])
+    regroup([one.id, other.id], timezone.now())
 
 
 def statement(one: DatasetName, other: DatasetName, by: str) -> dict[str, object]:
@@ -40,10 +41,10 @@ def statement(one: DatasetName, other: DatasetName, by: str) -> dict[str, object
 def undo(stated: Alias | Separation) -> None:
     ids = [stated.name_id, stated.other_id]
     stated.delete()
-    regroup(ids)
+    regroup(ids, timezone.now())
 
 
-def apply(aliases: Iterable[Alias]) -> None:
+def apply(aliases: Iterable[Alias], live_at: datetime | None = None) -> None:
     unseen = {"source": UNSEEN, "spelled_at": EARLIEST, "tie": 0, "first_seen": LATEST, "last_seen": EARLIEST}
     rows = {}
     for alias in aliases:
@@ -52,4 +53,4 @@ def apply(aliases: Iterable[Alias]) -> None:
             rows[name.id] = ids | name._asdict() | unseen
     hold_folds()
     drafts.merge(Name, rows.values())
-    regroup(rows)
+    regroup(rows, live_at)

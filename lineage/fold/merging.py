@@ -10,11 +10,12 @@ from django.db.models import F
 
 from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
+from lineage.events.values import EARLIEST
 from lineage.store.bulk import advisory_lock, row_of, select, select_ids, select_links
 from lineage.store.models import Alias, Edge, Name, Observation, Output, Separation, Symlink
 from lineage.store.models.graph import edge_stamp
 from lineage.store.models.history import OBSERVED
-from lineage.store.refresh_queue import request_whole_refresh
+from lineage.store.refresh_queue import request_refresh
 from lineage.store.rows import datasets_of
 
 LOCK = make_id("lock", "merging")
@@ -59,16 +60,16 @@ def misplaced(name_ids: Collection[int]) -> bool:
 
 
 @transaction.atomic
-def regroup(name_ids: Collection[int]) -> bool:
+def regroup(name_ids: Collection[int], live_at: datetime | None = None) -> bool:
     """Moves each of these names, and those connected to them, to its right dataset. Returns whether any moved.
 
     The caller must hold no refresh request. Rows keep the name that they were sent under, so a merge is undone by
-    moving them back.
+    moving them back. With `live_at`, whatever the move opens or ends is news, and may be alerted on.
     """
     hold_folds()
     moves = _moves(name_ids)
     changed = {key for _, old, new in moves for key in (old, new)}
-    request_whole_refresh(changed)
+    request_refresh(dict.fromkeys(changed, EARLIEST), live_at)
     for name, old, new in moves:
         Name.objects.filter(id=name).update(dataset=new)
         _move_rows(name, old, new)
