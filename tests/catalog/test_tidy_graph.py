@@ -11,7 +11,7 @@ from observe.incidents.queries import suspects
 from observe.incidents.repair.plan import repair_plan
 from observe.operations.apply.sections import apply
 from tests.support.derived import open_incidents, table
-from tests.support.events import NAMESPACE, at, dataset, event, lifecycle, send
+from tests.support.events import NAMESPACE, at, dataset, event, lifecycle, send, symlink
 from tests.support.world import check, write
 
 
@@ -96,6 +96,32 @@ def test_a_rule_that_is_made_after_a_merge_hides_the_whole_dataset(world, sign_i
     world.wait()
     world.apply(hidden={"datasets": "tw*"})
     assert listed(sign_in()) == set()
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [dataset("orders", **symlink("orders_tmp"))],
+        ["orders_tmp", dataset("orders", **symlink("orders_tmp"))],
+        ["orders", dataset("orders_tmp", **symlink("orders"))],
+        ["orders_tmp", dataset("orders", **lifecycle("RENAME", "orders_tmp"))],
+    ],
+)
+def test_a_producers_link_to_a_hidden_name_leaves_the_table_visible(world, sign_in, outputs):
+    world.apply(hidden={"datasets": "*_tmp"})
+    world.live(*(event(f"job{minute}", minute, outputs=[one]) for minute, one in enumerate(outputs)))
+    editor, page = sign_in("editor"), f"/datasets/hidden/{Dataset.objects.get().id}/"
+    assert len(listed(editor)) == 1
+    editor.post(page, {"hide": "1"})
+    assert listed(editor) == set()
+    editor.post(page)
+    assert len(listed(editor)) == 1
+
+
+def test_a_path_is_hidden_by_the_name_of_its_table(world, sign_in):
+    world.apply(hidden={"datasets": "*_tmp"})
+    world.send(event("spark", outputs=[dataset("lake/4711", "s3://bucket", **symlink("orders_tmp"))]))
+    assert (Dataset.objects.count(), listed(sign_in())) == (1, set())
 
 
 def test_what_is_hidden_still_alerts_and_shows_while_it_fails(world, sign_in):

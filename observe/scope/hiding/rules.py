@@ -15,7 +15,7 @@ from lineage.store.refresh_queue import revisit
 from observe.common.fields import Entry
 from observe.common.inputs import Place
 from observe.scope.hiding.models import Hidden, HidingRule
-from observe.scope.hiding.twins import aliases_within, with_visible_twin
+from observe.scope.hiding.twins import aliases_within, own_tables, with_visible_twin
 from observe.scope.naming import Naming, every_id
 from observe.scope.selector import KINDS, Kind, Pattern, Selector
 from observe.scope.specs import DATASETS, JOBS
@@ -37,10 +37,11 @@ def _rule(kind: Kind, pattern: Pattern, by: str, is_pattern: bool = True) -> Hid
 
 
 def own_rules(thing: Dataset | Job, by: str) -> list[HidingRule]:
-    """Returns the rules that hide one dataset or job. A dataset that people merged needs one for each twin."""
+    """Returns the rules that hide one dataset or job. A merged dataset needs one for each twin."""
     if isinstance(thing, Job):
         return [_rule("jobs", Pattern(thing.namespace, thing.name), by, is_pattern=False)]
     names = {Pattern(thing.namespace, thing.name)}
+    names |= {Pattern(one.namespace, one.name) for one in own_tables(list(thing.names.all()))}
     for alias in aliases_within(Naming([thing.id]))[thing.id]:
         names |= {Pattern(alias.namespace, alias.name), Pattern(alias.other_namespace, alias.other_name)}
     return [_rule("datasets", name, by, is_pattern=False) for name in names]
@@ -109,5 +110,4 @@ def _matches_name(rule: HidingRule, name: Name) -> bool:
 def _hidden_by(rules: Iterable[HidingRule], naming: Naming) -> set[int]:
     """Gives what the rules match, except for datasets in which a hidden table was merged with a visible one."""
     found = grouped((key, rule) for rule in rules for key in _matched_by(rule, naming))
-    merged = {key: aliases for key, aliases in aliases_within(naming).items() if key in found} if found else {}
-    return set(found) - with_visible_twin(merged, found, _matches_name)
+    return set(found) - with_visible_twin(found, naming, _matches_name) if found else set()
