@@ -120,6 +120,9 @@ def _fields(reports: list[Report], writes: list[WriteLineage]) -> dict[str, obje
     known = [column for one in by_writers + by_readers for column in one.schema.columns] + listed
     descriptions = {column_key(column.name): column.description for column in reversed(known) if column.description}
 
+    # Silence alone does not show that a column has gone, but the warehouse knows better than a writer of long ago.
+    if measured := next((one for one in by_readers if one.defines), None):
+        by_writers = [one for one in by_writers if measured.at - one.at <= SILENT_AFTER]
     columns: dict[str, Column | None] = {}
     is_complete = bool(whole)
     for own in (by_writers, by_readers):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from lineage.events.measurements import Profile, measurement_event
 from lineage.events.schemas import schema_changes
 from lineage.graph.columns import column_edges
 from lineage.graph.versions import schema_versions
@@ -108,6 +109,18 @@ def test_a_job_that_stops_using_a_column_removes_it_only_once_the_other_readers_
     assert columns("t") == PEOPLE
     send(reads("daily", at(day=40), ["id"]))
     assert columns("t") == ["id"]
+
+
+def measured(when, seen):
+    return measurement_event(NAMESPACE, "t", when, None, [(name, "text") for name in seen], Profile())
+
+
+def test_a_column_of_a_retired_writer_stays_until_the_warehouse_is_seen_without_it():
+    send(writes("retired", 1, PEOPLE), writes("successor", at(day=30), ["id"]), measured(at(day=30), ["id", "email"]))
+    send(writes("successor", at(day=60), ["id"]))
+    assert sorted(columns("t")) == sorted(PEOPLE)
+    send(measured(at(day=60), ["id", "email"]))
+    assert columns("t") == ["id", "email"]
 
 
 def test_a_reader_of_one_column_leaves_those_that_column_lineage_names():
