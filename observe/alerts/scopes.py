@@ -6,9 +6,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from lineage.core.pairs import grouped_sets
-from lineage.graph.order import postorder
-from lineage.graph.walk import walk
 from lineage.store.bulk import select_ids
 from lineage.store.models import Dataset, Edge, Job
 from lineage.store.rows import datasets_of
@@ -21,7 +18,6 @@ from observe.quality.terms import Severity
 from observe.scope.environments.queries import with_environment
 from observe.scope.naming import names_of
 from observe.scope.products.models import products_by_dataset
-from observe.slas.judging.upstream import DEPTH
 from observe.slas.models import Sla
 
 # Maps the id of each incident or SLA to the ids of the datasets, the jobs or the SLAs that it involves.
@@ -45,7 +41,9 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
             slas[id].add(subject)
         elif kind == Failure.Kind.JOB:
             jobs[id].add(subject)
-    _add_outages(incidents, scopes, datasets, jobs)
+    for id, blocker in blockers_behind(incidents):  # An outage reaches the owners of whatever its misses wait for.
+        datasets[id].add(int(blocker.dataset.id) if blocker.dataset else None)
+        jobs[id].add(int(blocker.job.id) if blocker.job else None)
     impacts = Impact.objects.filter(incident_id__in=scopes).exclude(dataset__dropped=True)
     for id, dataset_id in impacts.values_list("incident_id", "dataset_id"):
         scopes[id].dataset_ids.add(dataset_id)
@@ -61,21 +59,6 @@ def incident_scopes(incidents: Collection[Incident], with_ended: bool = False) -
         for id in with_anomalies:
             scopes[id].has_sla = not promised.isdisjoint(scopes[id].dataset_ids | jobs[id])
     return scopes
-
-
-def _add_outages(
-    incidents: Collection[Incident], scopes: dict[int, AlertScope], datasets: Related, jobs: Related
-) -> None:
-    """An outage has no impact of its own. It reaches whoever would have heard of each of its misses alone."""
-    blockers = blockers_behind(incidents)
-    for id, blocker in blockers:
-        jobs[id].add(int(blocker.job.id) if blocker.job else None)
-    if late := grouped_sets((id, int(blocker.dataset.id)) for id, blocker in blockers if blocker.dataset):
-        graph = walk(set().union(*late.values()), "downstream", DEPTH)
-        feeds = grouped_sets((source, target) for source, target, *_ in graph.edges)
-        for id, own in late.items():
-            datasets[id].update(own)
-            scopes[id].dataset_ids.update(graph.datasets.keys() & postorder(own, lambda node: feeds.get(node, ())))
 
 
 def _with_slas() -> set[int]:

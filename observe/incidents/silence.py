@@ -8,11 +8,13 @@ import msgspec
 from django.db.models import Q, QuerySet
 
 from lineage.events.values import LATEST
+from lineage.graph.walk import walk
 from lineage.store.models import Job
 from observe.incidents.models import Failure, Incident
 from observe.monitors.outages import last_heard, was_silent
 from observe.tracing.answer import Candidate, Trace
 from observe.tracing.history import job_refs
+from observe.tracing.impact import MAX_DATASETS, Affected
 from observe.tracing.outage import outage
 
 
@@ -57,7 +59,18 @@ def blockers_behind(incidents: Collection[Incident]) -> list[tuple[int, Candidat
 
 
 def is_outage(origin: Candidate | None) -> bool:
-    return bool(origin and origin.cause == "stale" and not (origin.dataset or origin.run_id))
+    """The blocker of a missed SLA can lack a table and a run too, but it has no time at which all was well."""
+    return bool(origin and origin.cause == "stale" and origin.good_at and not (origin.dataset or origin.run_id))
+
+
+def outage_reach(incident: Incident) -> dict[int, Affected]:
+    """Lists the late tables of an outage, and what lies below them. An outage has no table of its own."""
+    failures = incident.failures.filter(retracted=False)
+    failures = failures.filter(ended_at=None) if incident.state == Incident.State.OPEN else failures
+    late = set(failures.exclude(dataset=None).values_list("dataset_id", flat=True))
+    late |= {int(table.id) for miss in failures.filter(kind=Failure.Kind.SLA) if (table := _blocker(miss).dataset)}
+    graph = walk(late, "downstream", MAX_DATASETS, limit=MAX_DATASETS)
+    return {key: Affected(key, None, [], depth + 1, has_read=not depth) for key, depth in graph.datasets.items()}
 
 
 def outage_key(miss: Failure) -> int | None:

@@ -2,6 +2,7 @@
 
 from lineage.events.labels.marks import capital, plain, uncapital, words
 from observe.incidents.models import Failure
+from observe.incidents.silence import is_outage
 from observe.tracing.answer import Candidate
 
 CAUSES = {
@@ -37,7 +38,8 @@ def title(members: list[Failure], origin: Candidate) -> str:
         return broke  # This already names the job.
     if origin.after_downtime:
         return f"After this server's downtime: {broke}"
-    if origin.dataset is None and origin.cause == "stale" and members[0].kind == Failure.Kind.ANOMALY:
+    ran_long = origin.dataset is None and origin.cause == "stale" and members[0].kind == Failure.Kind.ANOMALY
+    if ran_long or is_outage(origin):
         return f"{broke}: {plain(uncapital(origin.summary[:-1]))}"
     doubt = {"high": "", "medium": "probably ", "low": "possibly "}[origin.confidence]
     return f"{broke}: {doubt}{origin_phrase(origin)}" if origin.dataset or origin.job else broke

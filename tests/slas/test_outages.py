@@ -5,6 +5,7 @@ from django.core.management import call_command
 
 from lineage.store.models import Job
 from observe.incidents.models import Incident
+from observe.incidents.queries import downstream_of, suspects
 from tests.support.derived import open_incidents
 from tests.support.events import event, parent
 from tests.support.world import hour, table, write
@@ -87,3 +88,28 @@ def test_an_outage_still_reaches_the_owners_of_its_jobs_and_of_products_downstre
     world.go(hour("02:00", DAY))
     assert (len(open_incidents()), world.labels("finance@example.org")) == (1, ["Error"])
     assert world.labels("sales@example.org") == ["Error"]
+
+
+def test_the_title_of_an_outage_that_misses_show_names_the_silence(world):
+    learn(world, "abc", days=2)
+    promise(world, "abc")
+    world.go(hour("02:00", DAY))
+    assert world.subjects() == ["[Error] 3 SLAs missed: no events are arriving from any job in the namespace tests"]
+
+
+@pytest.mark.parametrize("promised", ["ab", ""])
+def test_an_outage_lists_its_late_tables_and_those_below_and_makes_none_suspect(world, promised):
+    learn(world, days=2 if promised else DAY)
+    world.load(write("mart", hour("02:00", DAY - 1), inputs=["b"]))
+    promise(world, promised)
+    world.go(hour("11:00", DAY))
+    (incident,) = open_incidents()
+
+    def listed():
+        return dict(downstream_of(incident).values_list("dataset__name", "depth"))
+
+    assert (listed(), incident.impact_count, suspects().count()) == ({"a": 1, "b": 1, "mart": 2}, 2, 0)
+    deliver(world, "a")
+    assert listed() == {"b": 1, "mart": 2}
+    deliver(world, "b", "14:00")
+    assert (open_incidents(), set(listed())) == ([], {"a", "b", "mart"})
