@@ -12,6 +12,7 @@ from observe.incidents.endings import Ending
 from observe.incidents.models import Failure, Impact, Incident
 from observe.incidents.repair.progress import assess
 from observe.incidents.repair.tables import AffectedTable
+from observe.incidents.silence import is_outage, outage_reach
 from observe.tracing.history import History
 from observe.tracing.impact import Affected
 
@@ -44,6 +45,8 @@ def refresh_impact(incident: Incident, catalog: Catalog, anew: bool = False) -> 
         damage = damage_of(incident, failures, catalog)
         if is_recorded:
             reached = {row[0]: Affected(*row) for row in incident.impacts.values_list(*Affected._fields)}
+        elif is_outage(incident.origin):
+            reached = outage_reach(incident)
         else:
             reached = reach_of(damage, incident.resolved_at, catalog)
         _store(incident, reached, _assessed(incident, failures, damage, catalog))
@@ -84,7 +87,7 @@ def _is_advisory(incident: Incident) -> bool:
 
 def _store(incident: Incident, reached: dict[int, Affected], tables: dict[int, AffectedTable]) -> None:
     is_open = incident.state == Incident.State.OPEN
-    advisory = _is_advisory(incident)
+    advisory = is_outage(incident.origin) or _is_advisory(incident)  # A silent producer's runs may well go on.
     dropped = select_ids(Dataset, "id", "id", reached, "dropped")
     unmended = set[int]()
     if incident.ending == Ending.RECOVERED and not advisory:
