@@ -15,9 +15,10 @@ from lineage.store.work import Queue
 from observe.alerts import writing
 from observe.alerts.audience import DEFAULT, Audience, default_recipients
 from observe.alerts.environments import release_withheld
+from observe.alerts.holds import incident_holds
 from observe.alerts.messages import Part, build_message, store_destinations
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
-from observe.alerts.planning import AlertPlan, is_pager, plan_acknowledged, plan_incidents, plan_slas
+from observe.alerts.planning import AlertPlan, held_notice, is_pager, plan_acknowledged, plan_incidents, plan_slas
 from observe.alerts.recipient_states import announced, heard_of
 from observe.alerts.summary import summary_content
 from observe.incidents.failures import LOCK
@@ -145,12 +146,18 @@ def _settles_at(notices: Sequence[Notice]) -> datetime:
 
 
 def _summary(plan: AlertPlan, ids: set[int]) -> list[Message]:
-    """Writes the daily summary, without the incidents that were muted, left production or had an alert meanwhile."""
+    """Writes the daily summary, without the incidents that were muted, left production or had an alert meanwhile.
+
+    An open incident that a window has come to hold is looked at again when that window ends.
+    """
     if not ids:
         return []
     found = Incident.objects.only("merged_into").in_bulk(ids).values()
     current = Incident.objects.filter(id__in={incident.merged_into_id or incident.id for incident in found})
     incidents = set(in_environment(current, PRODUCTION))
+    holds = incident_holds([one for one in incidents if one.state == Incident.State.OPEN], timezone.now())
+    plan.later += [held_notice(id, hold) for id, hold in holds.items()]
+    incidents = {one for one in incidents if one.id not in holds}
     messages, heard = [], heard_of([incident.id for incident in incidents], plan.audience)
     for recipient in sorted(default_recipients(), key=lambda each: each.address):
         if news := [each for each in incidents if recipient not in heard[each.id].states and not each.muted]:

@@ -14,7 +14,7 @@ from observe.alerts import writing
 from observe.alerts.audience import Audience, Recipients, escalation_key
 from observe.alerts.channels import CHANNELS
 from observe.alerts.content import AlertContent
-from observe.alerts.holds import incident_holds, missed_in_maintenance, sla_holds
+from observe.alerts.holds import Hold, incident_holds, missed_in_maintenance, sla_holds
 from observe.alerts.messages import Part, incident_of
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
 from observe.alerts.recipient_states import Heard, heard_of
@@ -86,9 +86,13 @@ def plan_incidents(plan: AlertPlan, changed: set[int], silent: set[int]) -> None
             # Look again when the mute runs out.
             plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, due_at=incident.muted_until))
         elif hold := holds.get(incident.id):
-            plan.later.append(Notice(topic=Topic.INCIDENT, subject=incident.id, state=HELD, due_at=hold.until))
+            plan.later.append(held_notice(incident.id, hold))
         else:
             _plan_open(plan, incident, scopes[incident.id], heard[incident.id])
+
+
+def held_notice(incident_id: int, hold: Hold) -> Notice:
+    return Notice(topic=Topic.INCIDENT, subject=incident_id, state=HELD, due_at=hold.until)
 
 
 def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard, is_silent: bool) -> None:

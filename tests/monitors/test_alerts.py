@@ -32,6 +32,20 @@ def test_the_default_recipients_get_one_summary_a_day(world):
     assert world.labels() == ["Summary"]
 
 
+@pytest.mark.parametrize(("recovers", "labels"), [(False, ["Summary"]), (True, [])])
+def test_the_summary_waits_for_a_window_that_was_opened_after_the_anomaly(world, recovers, labels):
+    learn(world)
+    thin_load(world)
+    window = {"name": "move", "datasets": ["*"], "start": at(7 * 60, 14).isoformat(), "duration": "20h"}
+    world.apply(maintenance=[window])
+    world.go(at(9 * 60, 14))
+    assert world.labels() == []
+    world.jump(at(30, 15))
+    world.send(*(day_of(15) if recovers else day_of(15, rows=60)))
+    world.go(at(9 * 60, 15))
+    assert world.labels() == labels
+
+
 @pytest.mark.parametrize(
     "promise",
     [
