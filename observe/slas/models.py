@@ -157,6 +157,7 @@ class Miss(models.Model):
     reason = models.TextField(help_text="What blocked it.")
     blamed = models.BooleanField(help_text="What blocked it is a failure, and not only a delay.")
     filed_at = models.DateTimeField(null=True, help_text="The start time of its `Failure`, if it has one.")
+    names = models.JSONField(default=list, db_default=[], help_text="The ids of its table's names, when it was filed.")
 
     class Meta:
         indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]

@@ -8,7 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from lineage.store.bulk import select_ids
-from lineage.store.models import Run
+from lineage.store.models import Name, Run
+from lineage.store.rows import datasets_of
 from observe.incidents.endings import Ending
 from observe.incidents.misses import end_miss, is_excused, record_miss, retract_miss
 from observe.monitors.models import Downtime
@@ -70,11 +71,9 @@ def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: dateti
         was_open = miss.pk is not None and miss.ended_at is None
         if is_open or (miss.pk is None and number < MOST_EXPLAINED):
             blocker = explain(sla, breach, until if is_open else breach.span.start)
-            blamed = blocker.cause != "stale"
-            # Once a miss has joined a failure's incident it stays there, even while later jobs catch up.
-            if is_open and (not was_open or (not miss.blamed and (blamed or _excuse_changed(miss, blocker)))):
-                changes.opened = miss, blocker
-            miss.reason, miss.blamed = blocker.summary, blamed or miss.blamed
+            if is_open and (not was_open or _has_new_blocker(miss, blocker)):
+                changes.opened, miss.blamed = (miss, blocker), False
+            miss.reason, miss.blamed = blocker.summary, blocker.cause != "stale" or miss.blamed
         if is_open:
             changes.current = miss
         elif was_open:
@@ -85,10 +84,16 @@ def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: dateti
     return changes
 
 
-def _excuse_changed(miss: Miss, blocker: Candidate) -> bool:
-    """Tells whether this server's downtime has begun or ceased to explain why the awaited job has not started."""
-    is_news = miss.reason != blocker.summary and not blocker.run_id
-    return is_news and is_excused(miss.sla_id) != blocker.after_downtime
+def _has_new_blocker(miss: Miss, blocker: Candidate) -> bool:
+    """Tells whether an open miss must be filed again, which can move it to another incident."""
+    if len(miss.names) > 1 and len(set(datasets_of(miss.names).values())) > 1:
+        return True  # A merge has been undone, so the filed blocker may belong to the other table.
+    if miss.blamed:
+        return False  # Once a miss has joined a failure's incident it stays there, even while later jobs catch up.
+    if blocker.cause != "stale":
+        return True
+    # This server's downtime may have begun or ceased to explain why the awaited job has not started.
+    return miss.reason != blocker.summary and not blocker.run_id and is_excused(miss.sla_id) != blocker.after_downtime
 
 
 def _set_end(sla: Sla, miss: Miss, at: datetime | None, evaluation: Evaluation) -> None:
@@ -110,10 +115,11 @@ def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
         live = not imported or miss.started_at > sla.judged_until
         miss.filed_at = miss.filed_at or miss.started_at
         table = int(blocker.path[-1].dataset.id) if blocker.path else None
+        miss.names = sorted(select_ids(Name, "id", "dataset_id", [table] if table else []))
         record_miss(sla.id, sla.name, table, miss.filed_at, blocker, live)
     Miss.objects.filter(id__in=[miss.id for miss in changes.dropped]).delete()
     Miss.objects.bulk_update(
-        changes.kept, ["started_at", "ended_at", "ending", "ended_by", "reason", "blamed", "filed_at"]
+        changes.kept, ["started_at", "ended_at", "ending", "ended_by", "reason", "blamed", "filed_at", "names"]
     )
     Miss.objects.bulk_create(changes.new)
 
