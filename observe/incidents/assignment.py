@@ -1,9 +1,10 @@
 """Gives each group of failures its incident. Incidents that prove to have one cause merge, and can part again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from django.utils import timezone
 
+from lineage.core.pairs import grouped_sets
 from observe.incidents.failures import unused_id
 from observe.incidents.heirs import inherit
 from observe.incidents.lifecycle import notice, notice_quiet_ending, update, withdraw, worked_on
@@ -21,6 +22,12 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     alerting = {failure.incident_id for failure in everyone if failure.id in live}
     successors = _successors(groups, incidents)
     previous = [{failure.incident_id for failure in found} for found in groups]
+    # An incident also changes if it loses a failure that has not changed itself, as when a miss joins a failed job.
+    split = {key for key, count in Counter(key for own in previous for key in own).items() if key and count > 1}
+    touched |= split
+    alerting |= {
+        key for members, own in zip(groups, previous, strict=True) if _any(members, live) for key in own & split
+    }
     Failure.objects.filter(id__in=[failure.id for failure in retracted]).delete()
 
     for index, members in enumerate(groups):
@@ -31,14 +38,15 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         if len(own) == 1 and previous[index] == {own[0].id} and own[0].id not in touched:
             continue
         incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
-        alerts = any(failure.id in live for failure in members) or bool(previous[index] & alerting - {None})
+        alerts = _any(members, live) or bool(previous[index] & alerting - {None})
         incident.impact_live_at = min(
             (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
         )
         was_open = any(one.state == Incident.State.OPEN for one in own)
         update(incident, members)
         for other in own[1:]:
-            other.failures.filter(former_incident_id=None).update(former_incident_id=other.id)
+            moving = other.failures.filter(former_incident_id=None, id__in=[one.id for one in members])
+            moving.update(former_incident_id=other.id)
         # An heir has its incident only in memory, so a failure that changed is always written.
         joining = [one.id for one in members if one.incident_id != incident.id or one.id in changed]
         Failure.objects.filter(id__in=joining).update(incident=incident)
@@ -53,24 +61,31 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         withdraw(incidents[key], key in alerting)
 
 
+def _any(members: list[Failure], ids: set[int]) -> bool:
+    return any(failure.id in ids for failure in members)
+
+
 def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
     """Lists the incidents that each group inherits.
 
     An incident stays with the failures that still have its origin, or else follows its first failure. An incident
-    that has absorbed another stays with the first failure that was always its own.
+    that has absorbed another stays with the first failure that was always its own. An incident in which only misses go
+    on follows those, because their recipients would otherwise hear that it had ended.
     """
     claims = defaultdict(list)
     merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
+    going_on = grouped_sets((one.incident_id, one.kind) for members in groups for one in members if not one.ended_at)
     for index, members in enumerate(groups):
         for failure in members:
             if key := failure.incident_id:
+                is_left = going_on[key] == {Failure.Kind.SLA} and bool(failure.ended_at or failure.former_incident_id)
                 is_stranger = (
                     failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
                 )
-                claims[key].append((is_stranger, failure.started_at, index))
+                claims[key].append((is_left, is_stranger, failure.started_at, index))
     successors = defaultdict(list)
     for key, claimed in claims.items():
-        successors[min(claimed)[2]].append(incidents[key])
+        successors[min(claimed)[-1]].append(incidents[key])
     return successors
 
 
