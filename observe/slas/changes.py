@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from lineage.store.rows import datasets_of
@@ -75,6 +76,11 @@ def delete_sla(id: int, by: str = "") -> None:
         _end_miss(sla, Ending.DELETED, by)
         note_removed(Removal.Reason.SLA, [id], by)
         sla.delete()
+
+
+def note_prune(cutoff: datetime) -> None:
+    """Makes final the verdicts that rest on events from before this time. A judgement under way starts again."""
+    Sla.objects.exclude(pruned_before__gte=cutoff).update(pruned_before=cutoff, revision=F("revision") + 1)
 
 
 def _owed_from(sla: Sla) -> datetime | None:

@@ -65,6 +65,7 @@ class Sla(models.Model):
         null=True, help_text="Set where it was missed when they began: what was owed from this time on is still owed."
     )
     judged_until = models.DateTimeField()
+    pruned_before = models.DateTimeField(null=True, help_text="Its events from before this time may be gone.")
     due_at = models.DateTimeField(null=True, db_index=True, help_text="When the clock alone can change its state.")
     deadline = models.DateTimeField(null=True, help_text="The next one that is still to be met.")
     forecast_at = models.DateTimeField(null=True, db_index=True, help_text="When to forecast it again.")

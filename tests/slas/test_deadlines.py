@@ -282,3 +282,14 @@ def test_an_sla_that_cannot_be_judged_holds_up_no_other(world, sla, caplog):
     assert Sla.objects.get(id=sla.id).state == "missed"
     assert "Judging the SLA broken failed" in caplog.text
     caplog.clear()
+
+
+@pytest.mark.parametrize("terms", [{"deadline": "02:00"}, {"freshness": "26h"}])
+def test_a_merge_after_a_prune_by_hand_keeps_the_past_verdicts(world, terms):
+    world.live(write("orders", hour("00:10")), write("twin", hour("00:20")))
+    sla = world.sla(**terms)
+    world.live(*(write("orders", hour("01:00", day)) for day in range(8)))
+    call_command("prune", days=2)
+    aliases.confirm(DatasetName(NAMESPACE, "orders"), DatasetName(NAMESPACE, "twin"), "admin")
+    world.tick()
+    assert (Sla.objects.get().hit_rate, sla.misses.count()) == (1, 0)

@@ -78,9 +78,9 @@ def _start(sla: Sla, pending: Sequence[PendingChange]) -> datetime:
 def _correctable_from(sla: Sla) -> datetime:
     """Returns the earliest time whose verdicts can change. A verdict is final once its events may be pruned."""
     oldest = sla.judged_until - CORRECTABLE
-    if not settings.RETENTION_DAYS:
+    retained = settings.RETENTION_DAYS and timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 1000))
+    if not (kept := max(filter(None, [retained, sla.pruned_before]), default=None)):
         return oldest
-    kept = timezone.now() - timedelta(days=min(settings.RETENTION_DAYS, 1000))
     if sla.kind == Kind.DEADLINE:
         slots = sla.schedule.slots(max(oldest, kept + (sla.window or timedelta())))
         whole = next(slot.deadline for slot in slots if slot.opens >= kept)
