@@ -37,6 +37,7 @@ from observe.pipeline.retention.kept import needed_by_failures, needed_by_graph,
 from observe.quality.days import TableDayRow, replace_days
 from observe.quality.models import Result, TableDay
 from observe.quality.rows import CheckStatusRow, ResultKeyRow
+from observe.slas.changes import note_prune
 
 STEP = 300
 MEMORIES_LOCK = make_id("lock", "memories")  # Two prunes must not write the same memory at once.
@@ -105,6 +106,7 @@ def _teach_monitors(cutoff: datetime, stopped: Callable[[], bool]) -> set[int] |
             forgotten |= remember(ids, complete_since(), first_whole_day(cutoff), expired) - needed_anomalies(ids)
     with taking_turns():
         record_prune(cutoff)
+        note_prune(cutoff)
     return forgotten
 
 
