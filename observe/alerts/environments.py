@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from lineage.core.pairs import grouped_sets
+from lineage.events.values import LATEST
 from lineage.store.bulk import delete, latest, lock, row_of, select, select_ids, select_links
 from lineage.store.models import Output
 from lineage.store.rows import JobNameRow, RunIdRow
@@ -67,7 +68,7 @@ def _choose(failed: set[str], reached: set[str]) -> str:
 def _with_environments(failures: list[FailedSubjectRow]) -> list[tuple[FailedSubjectRow, str]]:
     missed = {failure.subject for failure in failures if failure.kind == Failure.Kind.SLA}
     rows: QuerySet[Any] = with_environment(Sla.objects.filter(id__in=missed))
-    slas = dict(rows.values_list("id", "environment"))
+    slas = {id: (environment, since) for id, environment, since in rows.values_list("id", "environment", "since")}
     watched = dict(select_links(Anomaly, "subject", "id", {one.anomaly_id for one in failures if one.anomaly_id}))
 
     def subject(failure: FailedSubjectRow) -> int:
@@ -77,7 +78,9 @@ def _with_environments(failures: list[FailedSubjectRow]) -> list[tuple[FailedSub
         return failure.subject
 
     assigned = stored_environments(set(map(subject, failures)))
-    known = {one: slas[one.subject] for one in failures if one.kind == Failure.Kind.SLA and one.subject in slas}
+    misses = [(one, *slas[one.subject]) for one in failures if one.kind == Failure.Kind.SLA and one.subject in slas]
+    # An SLA that has had new terms since a miss ended may be on another table by now.
+    known = {one: own for one, own, since in misses if not (one.dataset_id and (one.ended_at or LATEST) <= since)}
     known |= _of_targets([one for one in failures if one.kind == Failure.Kind.JOB and one.partition])
     return [(one, known.get(one) or assigned[subject(one)]) for one in failures]
 
