@@ -20,6 +20,8 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
     touched = {failure.incident_id for failure in everyone if failure.id in changed}
     alerting = {failure.incident_id for failure in everyone if failure.id in live}
+    # What a person has closed stays closed, whichever incident it moves to.
+    dismissed = {one.id for one in everyone if one.incident_id and one.id in incidents[one.incident_id].dismissed}
     successors = _successors(groups, incidents)
     previous = [{failure.incident_id for failure in found} for found in groups]
     # An incident also changes if it loses a failure that has not changed itself, as when a miss joins a failed job.
@@ -43,6 +45,7 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
             (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
         )
         was_open = any(one.state == Incident.State.OPEN for one in own)
+        incident.dismissed += [one.id for one in members if one.id in dismissed and one.id not in incident.dismissed]
         update(incident, members)
         for other in own[1:]:
             moving = other.failures.filter(former_incident_id=None, id__in=[one.id for one in members])
@@ -68,7 +71,7 @@ def _any(members: list[Failure], ids: set[int]) -> bool:
 def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
     """Lists the incidents that each group inherits.
 
-    An incident stays with the failures that still have its origin, or else follows its first failure. An incident
+    An incident stays with the failures that still have its origin, or else follows its first open failure. An incident
     that has absorbed another stays with the first failure that was always its own. An incident in which only misses go
     on follows those, because their recipients would otherwise hear that it had ended.
     """
@@ -82,7 +85,9 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
                 is_stranger = (
                     failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
                 )
-                claims[key].append((is_left, is_stranger, failure.started_at, index))
+                claims[key].append(
+                    (is_left, is_stranger, is_stranger and bool(failure.ended_at), failure.started_at, index)
+                )
     successors = defaultdict(list)
     for key, claimed in claims.items():
         successors[min(claimed)[-1]].append(incidents[key])
@@ -98,7 +103,6 @@ def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
         if not getattr(winner, name) and (value := getattr(loser, name)):
             setattr(winner, name, value)
             winner.inherited[name] = loser.inherited.get(name, loser.id)
-    winner.dismissed += loser.dismissed
     winner.save()
     loser.impacts.all().delete()
     # The merged incident keeps its row, so that links in old alerts still work and the merge can be undone.

@@ -2,6 +2,7 @@
 
 from lineage.core.names import DatasetName
 from lineage.fold import aliases
+from observe.incidents import actions
 from observe.slas.changes import set_paused
 from tests.support.derived import open_incidents
 from tests.support.events import NAMESPACE
@@ -91,3 +92,34 @@ def test_a_second_miss_that_joins_a_failed_check_is_not_called_resolved(world):
     world.send(write("orders", hour("02:39")), check("orders", hour("02:40"), False))
     world.wait()
     assert (len(open_incidents()), world.labels(OWNER)) == (1, ["Error", "Resolved", "Error"])
+
+
+def test_an_sla_that_is_moved_to_production_takes_no_old_incident_along(world):
+    world.apply(environments=[{"name": "dev", "datasets": ["twin"]}])
+    world.live(write("twin", hour("00:10")), *run("twin", hour("00:20"), hour("00:30"), "FAIL"))
+    world.sla(dataset=table("twin"), freshness="1h")
+    world.go(hour("01:30"))
+    world.send(write("orders", hour("01:30")))
+    world.sla(freshness="1h")
+    world.wait()
+    assert (len(open_incidents()), world.labels()) == (1, [])
+
+
+def test_what_was_closed_by_hand_stays_closed_through_a_merge_and_its_undoing(world):
+    world.live(*(one for name in ("orders", "twin") for one in (write(name, 1), check(name, 2, True))))
+    world.live(*run("orders", hour("00:20"), hour("00:30"), "FAIL"))
+    world.live(check("orders", hour("03:00"), False, "note"), check("orders", hour("03:01"), True, "note"))
+    world.live(check("twin", hour("03:30"), False))
+    world.wait()
+    failed_job, closed = open_incidents()
+    actions.resolve(closed, "ann")
+    world.wait()
+    sent = world.labels()
+    part(world, merge(world))
+    closed.refresh_from_db()
+    assert (open_incidents(), closed.ending, closed.state, world.labels()) == (
+        [failed_job],
+        "by_hand",
+        "resolved",
+        sent,
+    )
