@@ -16,6 +16,7 @@ from tests.support.ordinary.model import DEFAULT, MONITORED, RANK
 
 PAGER = "0123456789abcdef0123456789abcdef"
 DELAY = timedelta(seconds=60)
+PATIENCE = timedelta(seconds=150)  # This covers the delay, and the review of what a window held.
 
 
 @dataclass(eq=False)
@@ -28,6 +29,7 @@ class Fault:
     began: datetime
     failure_id: int = 0
     incident_id: int = 0
+    moved: datetime | None = None  # It last changed its incident at this time.
     ended: datetime | None = None
     endings: tuple = ()  # These labels are true of the way in which it ended.
     dismissed: datetime | None = None  # Somebody resolved its incident by hand at this time.
@@ -85,6 +87,7 @@ class Oracle:
         self.model, self.subjects = model, subjects  # `subjects` maps the product's ids to the keys of faults.
         self.faults, self.threads, self.cases, self.merged_into = [], [], {}, {}
         self.awaited = set()  # Each pair is an address and a fault whose incident that address must hear of.
+        self.due = {}  # This maps each message that is owed to the time by which it must have come.
         self.pages, self.last_message, self.log, self.grouping = {}, 0, [], []
 
     def observe(self, endings=("Resolved", "Closed"), may_end=()):
@@ -105,6 +108,9 @@ class Oracle:
         for case in self.cases.values():
             self._await_alerts(case)
         self.threads = [one for one in self.threads if not self._has_lapsed(one)]
+        self.due = {one: self.due.get(one, self.now + PATIENCE) for one in self._owed()}
+        lost = sorted(one for one, due in self.due.items() if due <= self.now)
+        assert not lost, f"LOST: {'; '.join(lost)}"
 
     def case_of(self, incident_id):
         while incident_id in self.merged_into:
@@ -155,7 +161,9 @@ class Oracle:
                 # A correction can bring back a failure that had ended, together with what a person did about it.
                 fault.failure_id = found[fault.key]
                 fault.dismissed = next(one for one in self.faults if one.failure_id == fault.failure_id).dismissed
-            fault.incident_id = places.get(fault.failure_id, fault.incident_id)
+            before, fault.incident_id = fault.incident_id, places.get(fault.failure_id, fault.incident_id)
+            if before and self.case_of(before) is not self.case_of(fault.incident_id):
+                fault.moved, fault.is_news = self.now, True
             if (case := self.case_of(fault.incident_id)) and fault.failure_id in places:
                 case.faults.append(fault)
         if (grouping := [str(case) for case in self.cases.values() if case.failing]) != self.grouping:
@@ -236,10 +244,10 @@ class Oracle:
             assert threads, f"FALSE: {address} never heard of {case}"
             assert not case.row.muted, f"FALSE: {case} is muted"
             assert any(self._may_hear(case, one) for one in threads), f"FALSE: {address} has left"
-        tables = self.model.names(*(one.table for one in case.faults))  # The twins may have parted since the alert.
-        going_on = [
-            one.key for own in threads for one in own.faults if not (one.ended or one.dismissed) and one.table in tables
-        ]
+        # A fault may move on to another incident, but its leaving is no ending. The twins may also have parted.
+        tables, over_at = self.model.names(*(one.table for one in case.faults)), self._over_at(case)
+        left = {one for own in threads for one in own.faults if one.moved and not (one.ended or one.dismissed)}
+        going_on = [one.key for one in left if one.table in tables and one.moved > over_at]
         assert not going_on, f"FALSE: {address} was told of {going_on}, which goes on"
         last = {one.key: one for one in case.faults}.values()
         label = message.subject[1:].partition("]")[0]
@@ -281,6 +289,9 @@ class Oracle:
                     fault.summary_at = (self.now + 2 * DELAY + timedelta(hours=16)).replace(hour=8, minute=0, second=0)
                 fault.is_news = False
 
+    def _over_at(self, case):
+        return max((one.ended or one.dismissed for one in case.faults), default=self.now - DELAY)
+
     def _has_lapsed(self, thread):
         """An incident that ends while it is muted, or after its recipient has left, ends without a message."""
         case = self.case_of(thread.incident_id)
@@ -288,12 +299,11 @@ class Oracle:
             return True
         if case.open:
             return False
-        over_at = max((one.ended or one.dismissed for one in case.faults), default=self.now - DELAY)
         is_excused = not self._keeps(thread) or (case.row.muted and thread.address != PAGER)
-        return is_excused and self.now >= over_at + DELAY / 2
+        return is_excused and self.now >= self._over_at(case) + DELAY / 2
 
-    def owed(self):
-        """Lists what should have been sent, unless it has only just become due."""
+    def _owed(self):
+        """Describes each message that is owed and has not come."""
         found = set()
         for case in self.cases.values():
             if case.open and not self.is_quiet(case):

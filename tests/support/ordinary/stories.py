@@ -4,6 +4,7 @@ Each story keeps to one table and a few features, which makes those features mee
 """
 
 import random
+from dataclasses import astuple
 
 from tests.support.ordinary.model import COLUMNS, MONITORED, PRODUCTS, TWINS, WATCHER
 from tests.support.ordinary.oracle import PAGER
@@ -28,7 +29,7 @@ class Story:
     def tell(self, team):
         """It opens with a fault. Most actions are followed by a wait, and the rest at once by another action."""
         name = self.tables[0]
-        for feature in sorted({"slas", "routes"}.intersection(self.features)):
+        for feature in sorted({"slas", "routes", "windows"}.intersection(self.features)):
             team.do(*getattr(self, feature)(name, team.model))
         faults = [("finish", name, "failed"), ("check", name, "id", False), ("start", name)]
         team.do(*(("finish", name, "narrow") if name == MONITORED else self.pick(faults)))
@@ -61,7 +62,9 @@ class Story:
         hourly = self.random.random() < 0.2
         times = self.pick([0, 0, 0, 10]), 25 if hourly else self.pick([10, 40, 200]), hourly
         planned = ("open_window", slot, covers, name, *times)
-        return self.pick([planned, planned, ("end_window", slot), ("end_window", slot), ("delete_window", slot)])
+        if slot not in model.windows:
+            return planned
+        return self.pick([planned, planned, *[("end_window", slot)] * 3, ("delete_window", slot)])
 
     def environments(self, name, model):
         return "set_dev", *self.pick([[], [], [name], [name, "mart"], [name, "mart"]])
@@ -76,7 +79,10 @@ class Story:
         environments = self.pick([(), (), ("dev",), ("dev", "production")])
         conditions = self.pick([None, name]), kind, self.pick(["error", "warning"]), environments
         saved = ("route", slot, to, *conditions, self.pick([None, 10, 40]))
-        return self.pick([saved, saved, saved, ("delete_route", slot), ("watch", name)])
+        if not (old := model.routes.get(slot)):
+            return self.pick([saved, ("route", slot, to, None, None, "warning", (), None)])
+        escalated = ("route", slot, *astuple(old)[:-1], self.pick([10, 40]))
+        return self.pick([saved, saved, escalated, escalated, ("delete_route", slot), ("watch", name)])
 
     def owners(self, name, model):
         product = ("give_product", self.pick(sorted(PRODUCTS)), self.pick(OWNERS))

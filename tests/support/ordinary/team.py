@@ -96,10 +96,10 @@ class Team(World):
         self.ending = ()
 
     def _next_stop(self):
-        """Also stops for a message that waits for its destination's pace."""
+        """Also stops for a message that waits for its destination's pace, and when one that is owed is overdue."""
         if exists(Message, "state = 'waiting'"):
             return timezone.now() + timedelta(seconds=1)
-        return super()._next_stop()
+        return min(filter(None, [super()._next_stop(), *self.oracle.due.values()]), default=None)
 
     def do(self, name, *arguments):
         moment = timezone.now() + timedelta(seconds=1)
@@ -114,11 +114,10 @@ class Team(World):
         return True
 
     def settle(self, minutes):
-        """Lets time pass. Whatever is owed then must have been sent a little later."""
+        """Lets time pass, and then waits for whatever has just become owed."""
         self.wait(minutes * 60)
-        if owed := self.oracle.owed():
-            self.wait(150)
-            assert not (lost := owed & self.oracle.owed()), f"LOST: {'; '.join(sorted(lost))}"
+        while self.oracle.due:
+            self.go(min(self.oracle.due.values()))
         self.oracle.check_grouping()
 
     def _call(self, method, path, **body):
