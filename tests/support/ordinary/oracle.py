@@ -87,8 +87,9 @@ class Oracle:
         self.model, self.subjects = model, subjects  # `subjects` maps the product's ids to the keys of faults.
         self.faults, self.threads, self.cases, self.merged_into = [], [], {}, {}
         self.awaited = set()  # Each pair is an address and a fault whose incident that address must hear of.
+        self.over_since = {}  # This maps each incident that has ended to the time of that.
         self.due = {}  # This maps each message that is owed to the time by which it must have come.
-        self.pages, self.last_message, self.log, self.grouping = {}, 0, [], []
+        self.pages, self.last_message, self.log, self.grouping = set(), 0, [], []
 
     def observe(self, endings=("Resolved", "Closed"), may_end=()):
         """Call it whenever the product has caught up. `endings` are the labels that fit a fault which has just ended.
@@ -101,7 +102,8 @@ class Oracle:
         for thread in self.threads:
             if (case := self.case_of(thread.incident_id)) and case.failing:
                 thread.other_reasons |= self._reasons_of(thread.address, self._reasons(case, case.failing, False))
-        for message in Message.objects.filter(id__gt=self.last_message).select_related("destination").order_by("id"):
+        messages = Message.objects.filter(id__gt=self.last_message).exclude(state="unsent")
+        for message in messages.select_related("destination").order_by("id"):
             self.last_message = message.id
             self.log.append(f"    {self.now:%d %T} {message.destination.address}: {message.subject}")
             self._judge(message, message.destination.address)
@@ -166,6 +168,7 @@ class Oracle:
                 fault.moved, fault.is_news = self.now, True
             if (case := self.case_of(fault.incident_id)) and fault.failure_id in places:
                 case.faults.append(fault)
+        self.over_since = {id: self.over_since.get(id, self.now) for id, one in self.cases.items() if not one.open}
         if (grouping := [str(case) for case in self.cases.values() if case.failing]) != self.grouping:
             self.grouping = grouping
             self.log += [f"    ({'; '.join(grouping)})"] if grouping else []
@@ -190,12 +193,10 @@ class Oracle:
         subscribers = self.model.subscribers()
         return {one for one in reasons if subscribers.get(one) == address}
 
-    def _keeps(self, thread):
-        return bool(self._reasons_of(thread.address, thread.reasons))
-
-    def _may_hear(self, case, thread):
-        whole = self.model.reasons_to_hear(case.faults) if case.faults else ()
-        return bool(self._reasons_of(thread.address, {*whole, *thread.held(is_owed=False)}))
+    def _hears(self, case, thread, is_owed=True):
+        """Tells whether an address keeps a reason by which it heard, or has another that covers the case."""
+        whole = self.model.reasons_to_hear(case.faults) if case.faults and not is_owed else ()
+        return bool(self._reasons_of(thread.address, {*whole, *thread.held(is_owed)}))
 
     def _judge(self, message, address):
         if message.kind == "digest":
@@ -221,10 +222,10 @@ class Oracle:
             assert not told, f"FALSE: {address} has already heard of {case}"
             self.threads = [one for one in self.threads if one not in threads]
             self.threads += (told := [Thread(address, case.row.id, self.now)])
-            self.pages |= {message.thread: case.row.id} if address == PAGER else {}
+            self.pages |= {message.thread} if address == PAGER else set()
         else:
             assert told, f"FALSE: {address} never heard that {case} had opened"
-            assert reasons or any(self._may_hear(case, one) for one in told), f"FALSE: {address} has left"
+            assert reasons or any(self._hears(case, one, False) for one in told), f"FALSE: {address} has left"
             assert any(self._is_worse(case.failing, one) for one in told), f"FALSE: {case} is no worse"
         for thread in told:
             thread.severity = max(thread.severity, severity_of(case.failing))
@@ -239,13 +240,15 @@ class Oracle:
     def _judge_ending(self, message, address, case, threads):
         assert not case.open, f"FALSE: {case} goes on"
         if address == PAGER:
-            assert self.pages.pop(message.thread, None), f"FALSE: {case} has no open page"
+            assert message.thread in self.pages, f"FALSE: {case} has no open page"
+            self.pages.remove(message.thread)
         else:
             assert threads, f"FALSE: {address} never heard of {case}"
             assert not case.row.muted, f"FALSE: {case} is muted"
-            assert any(self._may_hear(case, one) for one in threads), f"FALSE: {address} has left"
+            assert any(self._hears(case, one, False) for one in threads), f"FALSE: {address} has left"
         # A fault may move on to another incident, but its leaving is no ending. The twins may also have parted.
-        tables, over_at = self.model.names(*(one.table for one in case.faults)), self._over_at(case)
+        tables = self.model.names(*(one.table for one in case.faults))
+        over_at = max((one.ended or one.dismissed for one in case.faults), default=self.now)
         left = {one for own in threads for one in own.faults if one.moved and not (one.ended or one.dismissed)}
         going_on = [one.key for one in left if one.table in tables and one.moved > over_at]
         assert not going_on, f"FALSE: {address} was told of {going_on}, which goes on"
@@ -289,18 +292,14 @@ class Oracle:
                     fault.summary_at = (self.now + 2 * DELAY + timedelta(hours=16)).replace(hour=8, minute=0, second=0)
                 fault.is_news = False
 
-    def _over_at(self, case):
-        return max((one.ended or one.dismissed for one in case.faults), default=self.now - DELAY)
-
     def _has_lapsed(self, thread):
         """An incident that ends while it is muted, or after its recipient has left, ends without a message."""
-        case = self.case_of(thread.incident_id)
-        if case is None:
+        if (case := self.case_of(thread.incident_id)) is None:
             return True
-        if case.open:
-            return False
-        is_excused = not self._keeps(thread) or (case.row.muted and thread.address != PAGER)
-        return is_excused and self.now >= self._over_at(case) + DELAY / 2
+        over_for = self.now - self.over_since.get(case.row.id, self.now)
+        if (case.row.muted and thread.address != PAGER) or not self._hears(case, thread, False):
+            return over_for >= DELAY / 2
+        return over_for >= 2 * DELAY and not self._hears(case, thread)
 
     def _owed(self):
         """Describes each message that is owed and has not come."""
@@ -309,15 +308,8 @@ class Oracle:
             if case.open and not self.is_quiet(case):
                 found |= self._owed_of_open(case)
             elif not case.open:
-                found |= {f"{one.address} must hear that {case} has ended" for one in self.threads_of(case)}
-        if PAGER in self.model.subscribers().values():
-            paged = {self.case_of(one.incident_id).row.id for one in self.threads if one.address == PAGER}
-            ended = (
-                key
-                for key, id in self.pages.items()
-                if (case := self.case_of(id)) and not case.open and case.row.id in paged
-            )
-            found |= {f"the page {key} must be resolved" for key in ended}
+                told = (one for one in self.threads_of(case) if self._hears(case, one))
+                found |= {f"{one.address} must hear that {case} has ended" for one in told}
         return found
 
     def _owed_of_open(self, case):

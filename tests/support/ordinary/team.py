@@ -356,6 +356,7 @@ class Team(World):
     def delete_route(self, slot):
         for thread in self.oracle.threads:  # A later route of the same name is another route.
             thread.reasons -= {("route", slot), ("escalation", slot)}
+            thread.other_reasons -= {("route", slot), ("escalation", slot)}
         return bool(self.model.routes.pop(slot, None)) and delete_route(Route.objects.get(name=slot))
 
     def watch(self, name):
