@@ -79,9 +79,11 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
     merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
     going_on = grouped_sets((one.incident_id, one.kind) for members in groups for one in members if not one.ended_at)
     for index, members in enumerate(groups):
+        is_alone = len({failure.incident_id for failure in members} - {None}) == 1
         for failure in members:
             if key := failure.incident_id:
-                is_left = going_on[key] == {Failure.Kind.SLA} and bool(failure.ended_at or failure.former_incident_id)
+                goes_back = is_alone and failure.former_incident_id  # See `_part`.
+                is_left = going_on[key] == {Failure.Kind.SLA} and bool(failure.ended_at or goes_back)
                 is_stranger = (
                     failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
                 )

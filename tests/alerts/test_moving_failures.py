@@ -123,3 +123,21 @@ def test_what_was_closed_by_hand_stays_closed_through_a_merge_and_its_undoing(wo
         "resolved",
         sent,
     )
+
+
+def test_a_miss_that_was_merged_in_is_not_closed_when_it_moves_on(world):
+    world.live(write("orders", hour("00:10")), write("twin", hour("00:11")))
+    sla = world.sla(freshness="30m", owner=OWNER)
+    for time, paused in (("01:00", True), ("01:10", False)):
+        world.go(hour(time))
+        set_paused(sla.id, paused)
+    start, failure = run("twin", hour("01:20"), hour("01:30"), "FAIL")
+    world.live(start)
+    alias = merge(world)
+    world.live(failure)
+    world.wait()
+    part(world, alias)
+    heard = world.labels(OWNER)
+    merge(world)
+    world.wait()
+    assert (len(open_incidents()), world.labels(OWNER)) == (1, heard)
