@@ -138,7 +138,7 @@ class Model:
 
     def _deliveries(self, sla, at):
         """Lists the writes that count as delivered at this time."""
-        writes = sorted(run.end for run in self._runs(sla) if run.end and not run.failed)
+        writes = sorted({run.end for run in self._runs(sla) if run.end and not run.failed})
         checks = [one for one in self._checks(sla) if sla.require_checks and RANK[one.severity] >= RANK["error"]]
 
         def accepts(check, write, following):

@@ -227,6 +227,9 @@ class Oracle:
             assert told, f"FALSE: {address} never heard that {case} had opened"
             assert reasons or any(self._hears(case, one, False) for one in told), f"FALSE: {address} has left"
             assert any(self._is_worse(case.failing, one) for one in told), f"FALSE: {case} is no worse"
+            if all(one.incident_id != case.row.id for one in told):  # It has now heard of both merged incidents.
+                self.threads.append(Thread(address, case.row.id, told[0].at, reasons=set(told[0].reasons)))
+                told.append(self.threads[-1])
         for thread in told:
             thread.severity = max(thread.severity, severity_of(case.failing))
             thread.has_sla |= has_sla(case.failing)
