@@ -27,9 +27,7 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     # An incident also changes if it loses a failure that has not changed itself, as when a miss joins a failed job.
     split = {key for key, count in Counter(key for own in previous for key in own).items() if key and count > 1}
     touched |= split
-    alerting |= {
-        key for members, own in zip(groups, previous, strict=True) if _any(members, live) for key in own & split
-    }
+    alerting |= {one.incident_id for found in groups if _any(found, live) for one in found} & split
     Failure.objects.filter(id__in=[failure.id for failure in retracted]).delete()
 
     for index, members in enumerate(groups):
@@ -79,17 +77,14 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
     merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
     going_on = grouped_sets((one.incident_id, one.kind) for members in groups for one in members if not one.ended_at)
     for index, members in enumerate(groups):
-        is_alone = len({failure.incident_id for failure in members} - {None}) == 1
+        can_part = len({failure.incident_id for failure in members} - {None}) == 1
         for failure in members:
             if key := failure.incident_id:
-                goes_back = is_alone and failure.former_incident_id  # See `_part`.
-                is_left = going_on[key] == {Failure.Kind.SLA} and bool(failure.ended_at or goes_back)
-                is_stranger = (
-                    failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
-                )
-                claims[key].append(
-                    (is_left, is_stranger, is_stranger and bool(failure.ended_at), failure.started_at, index)
-                )
+                has_ended, was_absorbed = failure.ended_at is not None, failure.former_incident_id is not None
+                # A miss that `_part` will return to its former incident takes its recipients along in that way.
+                gives_way = going_on[key] == {Failure.Kind.SLA} and (has_ended or (was_absorbed and can_part))
+                is_stranger = was_absorbed if key in merged else failure.key != incidents[key].key
+                claims[key].append((gives_way, is_stranger, is_stranger and has_ended, failure.started_at, index))
     successors = defaultdict(list)
     for key, claimed in claims.items():
         successors[min(claimed)[-1]].append(incidents[key])
