@@ -70,8 +70,8 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
     """Lists the incidents that each group inherits.
 
     An incident stays with the failures that still have its origin, or else follows its first open failure. An incident
-    that has absorbed another stays with the first failure that was always its own. An incident in which only misses go
-    on follows those, because their recipients would otherwise hear that it had ended.
+    that has absorbed another stays with the first failure that was always its own. An incident follows its open
+    failures, though, where those or the ended ones are only misses. Its recipients would otherwise hear that it ended.
     """
     claims = defaultdict(list)
     merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
@@ -83,6 +83,7 @@ def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> 
                 has_ended, was_absorbed = failure.ended_at is not None, failure.former_incident_id is not None
                 # A miss that `_part` will return to its former incident takes its recipients along in that way.
                 gives_way = going_on[key] == {Failure.Kind.SLA} and (has_ended or (was_absorbed and can_part))
+                gives_way |= has_ended and failure.kind == Failure.Kind.SLA and bool(going_on[key])
                 is_stranger = was_absorbed if key in merged else failure.key != incidents[key].key
                 claims[key].append((gives_way, is_stranger, is_stranger and has_ended, failure.started_at, index))
     successors = defaultdict(list)

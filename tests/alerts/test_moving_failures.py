@@ -141,3 +141,15 @@ def test_a_miss_that_was_merged_in_is_not_closed_when_it_moves_on(world):
     merge(world)
     world.wait()
     assert (len(open_incidents()), world.labels(OWNER)) == (1, heard)
+
+
+def test_an_incident_stays_with_its_failed_check_and_not_with_an_ended_miss(world):
+    world.live(write("orders", hour("00:10")), write("twin", hour("00:11")))
+    alias = merge(world)
+    sla = world.sla(quality="100%")
+    world.live(check("twin", hour("01:00"), False))
+    world.wait()
+    set_paused(sla.id, True)
+    (incident,) = open_incidents()
+    part(world, alias)
+    assert (open_incidents(), world.labels()) == ([incident], ["Error"])
