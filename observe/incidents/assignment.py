@@ -1,9 +1,10 @@
 """Gives each group of failures its incident. Incidents that prove to have one cause merge, and can part again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from django.utils import timezone
 
+from lineage.core.pairs import grouped_sets
 from observe.incidents.failures import unused_id
 from observe.incidents.heirs import inherit
 from observe.incidents.lifecycle import notice, notice_quiet_ending, update, withdraw, worked_on
@@ -19,8 +20,14 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
     touched = {failure.incident_id for failure in everyone if failure.id in changed}
     alerting = {failure.incident_id for failure in everyone if failure.id in live}
+    # What a person has closed stays closed, whichever incident it moves to.
+    dismissed = {one.id for one in everyone if one.incident_id and one.id in incidents[one.incident_id].dismissed}
     successors = _successors(groups, incidents)
     previous = [{failure.incident_id for failure in found} for found in groups]
+    # An incident also changes if it loses a failure that has not changed itself, as when a miss joins a failed job.
+    split = {key for key, count in Counter(key for own in previous for key in own).items() if key and count > 1}
+    touched |= split
+    alerting |= {one.incident_id for found in groups if _any(found, live) for one in found} & split
     Failure.objects.filter(id__in=[failure.id for failure in retracted]).delete()
 
     for index, members in enumerate(groups):
@@ -31,14 +38,16 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         if len(own) == 1 and previous[index] == {own[0].id} and own[0].id not in touched:
             continue
         incident = own[0] if own else Incident(id=unused_id(Incident, members[0].id), key=members[0].key or 0)
-        alerts = any(failure.id in live for failure in members) or bool(previous[index] & alerting - {None})
+        alerts = _any(members, live) or bool(previous[index] & alerting - {None})
         incident.impact_live_at = min(
             (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
         )
         was_open = any(one.state == Incident.State.OPEN for one in own)
+        incident.dismissed += [one.id for one in members if one.id in dismissed and one.id not in incident.dismissed]
         update(incident, members)
         for other in own[1:]:
-            other.failures.filter(former_incident_id=None).update(former_incident_id=other.id)
+            moving = other.failures.filter(former_incident_id=None, id__in=[one.id for one in members])
+            moving.update(former_incident_id=other.id)
         # An heir has its incident only in memory, so a failure that changed is always written.
         joining = [one.id for one in members if one.incident_id != incident.id or one.id in changed]
         Failure.objects.filter(id__in=joining).update(incident=incident)
@@ -53,24 +62,33 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
         withdraw(incidents[key], key in alerting)
 
 
+def _any(members: list[Failure], ids: set[int]) -> bool:
+    return any(failure.id in ids for failure in members)
+
+
 def _successors(groups: list[list[Failure]], incidents: dict[int, Incident]) -> dict[int, list[Incident]]:
     """Lists the incidents that each group inherits.
 
-    An incident stays with the failures that still have its origin, or else follows its first failure. An incident
-    that has absorbed another stays with the first failure that was always its own.
+    An incident stays with the failures that still have its origin, or else follows its first open failure. An incident
+    that has absorbed another stays with the first failure that was always its own. An incident follows its open
+    failures, though, where those or the ended ones are only misses. Its recipients would otherwise hear that it ended.
     """
     claims = defaultdict(list)
     merged = {failure.incident_id for members in groups for failure in members if failure.former_incident_id}
+    going_on = grouped_sets((one.incident_id, one.kind) for members in groups for one in members if not one.ended_at)
     for index, members in enumerate(groups):
+        can_part = len({failure.incident_id for failure in members} - {None}) == 1
         for failure in members:
             if key := failure.incident_id:
-                is_stranger = (
-                    failure.former_incident_id is not None if key in merged else failure.key != incidents[key].key
-                )
-                claims[key].append((is_stranger, failure.started_at, index))
+                has_ended, was_absorbed = failure.ended_at is not None, failure.former_incident_id is not None
+                # A miss that `_part` will return to its former incident takes its recipients along in that way.
+                gives_way = going_on[key] == {Failure.Kind.SLA} and (has_ended or (was_absorbed and can_part))
+                gives_way |= has_ended and failure.kind == Failure.Kind.SLA and bool(going_on[key])
+                is_stranger = was_absorbed if key in merged else failure.key != incidents[key].key
+                claims[key].append((gives_way, is_stranger, is_stranger and has_ended, failure.started_at, index))
     successors = defaultdict(list)
     for key, claimed in claims.items():
-        successors[min(claimed)[2]].append(incidents[key])
+        successors[min(claimed)[-1]].append(incidents[key])
     return successors
 
 
@@ -83,7 +101,6 @@ def _merge(loser: Incident, winner: Incident, alerts: bool) -> None:
         if not getattr(winner, name) and (value := getattr(loser, name)):
             setattr(winner, name, value)
             winner.inherited[name] = loser.inherited.get(name, loser.id)
-    winner.dismissed += loser.dismissed
     winner.save()
     loser.impacts.all().delete()
     # The merged incident keeps its row, so that links in old alerts still work and the merge can be undone.

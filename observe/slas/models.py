@@ -65,6 +65,7 @@ class Sla(models.Model):
         null=True, help_text="Set where it was missed when they began: what was owed from this time on is still owed."
     )
     judged_until = models.DateTimeField()
+    pruned_before = models.DateTimeField(null=True, help_text="Its events from before this time may be gone.")
     due_at = models.DateTimeField(null=True, db_index=True, help_text="When the clock alone can change its state.")
     deadline = models.DateTimeField(null=True, help_text="The next one that is still to be met.")
     forecast_at = models.DateTimeField(null=True, db_index=True, help_text="When to forecast it again.")
@@ -157,6 +158,7 @@ class Miss(models.Model):
     reason = models.TextField(help_text="What blocked it.")
     blamed = models.BooleanField(help_text="What blocked it is a failure, and not only a delay.")
     filed_at = models.DateTimeField(null=True, help_text="The start time of its `Failure`, if it has one.")
+    names = models.JSONField(default=list, db_default=[], help_text="The ids of its table's names, when it was filed.")
 
     class Meta:
         indexes = [models.Index(fields=["sla", "ended_at"], name="miss_sla")]
@@ -175,13 +177,6 @@ class Pause(models.Model):
 
     sla = models.ForeignKey(Sla, models.CASCADE, related_name="pauses")
     started_at = models.DateTimeField()
-    ended_at = models.DateTimeField()
-
-
-class Downtime(models.Model):
-    """A stretch of time in which this server gave no sign of life, so that producers' events may have been lost."""
-
-    started_at = models.DateTimeField(unique=True)
     ended_at = models.DateTimeField()
 
 
