@@ -155,6 +155,7 @@ def test_an_outage_names_its_late_tables_and_missed_slas_and_has_no_path(world, 
     page = page_of(incident)
 
     assert "Tables 2: a, b SLAs sla-a (missed), sla-b (missed)" in part(page, "reach")
+    assert (part(page, "affected").count("Late "), "Has read it" in page) == (2, False)
     assert "Find out whether the jobs in tests still run" in part(page, "next")
     assert re.search(r'id="path"[^>]* hidden', page)
 

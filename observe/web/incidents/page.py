@@ -19,6 +19,7 @@ from observe.incidents.failing_rows import failing_rows_of
 from observe.incidents.models import Failure, Incident, TimelineEntry
 from observe.incidents.removals import removal_of_incident
 from observe.incidents.repair.plan import RepairPlan, repair_plan
+from observe.incidents.silence import is_outage
 from observe.incidents.titles import CAUSES
 from observe.incidents.verifications import can_verify, verification_of
 from observe.monitors.models import Feedback
@@ -164,6 +165,7 @@ def _affected(request: HttpRequest, found: Incident, reach: Reach) -> Context:
     nearest_first = queries.downstream_of(found).order_by("-has_read", "depth", "dataset__sort_name", "id")
     return {
         "affected_fold": affected,
+        "is_outage": is_outage(found.origin),
         "impacts": paginate(request, environments.labelled(request, nearest_first), ROWS, "impact"),
         "exposures": paginate(request, reach.exposures, ROWS, "exposures"),
     }
