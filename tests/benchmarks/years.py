@@ -32,9 +32,7 @@ def years(postgres, folder):
         upgrade(app)
         days = max(size // EVENTS_AN_HOUR // 24 * 9 // 10, 1)
         seconds = timed_command(app, "prune", "--days", days)
-        print(
-            f"Prune of the oldest tenth, to {days} days: {seconds:.0f} s, which left {app.get('status')['events']:,} events"
-        )
+        print(f"Prune of the oldest tenth: {seconds:.0f} s, which left {app.get('status')['events']:,} events")
 
 
 def load(app, url, size):
