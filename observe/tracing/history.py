@@ -225,7 +225,7 @@ def is_abridged(state: TableState) -> bool:
 
 def _both_ends(spans: Collection[Span]) -> dict[Span, list[Write]]:
     """Reads the attempts round the good time of each span, oldest first. It leaves out the middle of a long span."""
-    found, first = {}, LONGEST_WINDOW // 4
+    found, first = {}, LONGEST_WINDOW // 2  # That holds a month of hourly writes, which a plan often asks for.
     for end, starts in grouped((end, (key, good_at or EARLIEST)) for key, good_at, end in spans).items():
         before = latest(Write, "dataset_id", starts, WRITE_DEPTH, ATTEMPTS)
         after = onward(Write, "dataset_id", starts, first, f"{ATTEMPTS} AND at <= %s", [end])
