@@ -208,7 +208,8 @@ def assert_work_resumes(world):
 def test_an_old_database_keeps_every_row_then_rebuilds_once_and_mails_no_old_news(old_database, resumed):
     call_command("migrate", verbosity=0)
     before, after = tables_in(BACKUP.read_bytes()), stored_tables()
-    assert after.keys() - before.keys() == {"pipeline.HistoryState", "alerts.Destination", "alerts.Route_destinations"}
+    added = {"pipeline.HistoryState", "alerts.Destination", "alerts.Route_destinations", "accounts.FirstStepsHidden"}
+    assert after.keys() - before.keys() == added
     for label, rows in before.items():
         assert (len(after[label]), values(after[label], rows[0])) == (len(rows), values(rows, rows[0])), label
 

@@ -51,6 +51,7 @@ def test_a_rebuild_gives_the_same_facts_and_incidents_and_keeps_aliases(monkeypa
     old_name = DatasetName("postgresql+psycopg2://127.0.0.1", "example_table")
     aliases.confirm(old_name, DatasetName("postgres://127.0.0.1:55400", "shop.public.example_table"), "admin")
     flow.drain()
+    Notice.objects.all().delete()  # What the merge changed is news, and the rebuild must add none.
     before, incidents, events = facts(), open_incidents(), measure_backlog().events
     timeline = list(TimelineEntry.objects.order_by("id").values_list("id", "text"))
     call_command("rebuild")
