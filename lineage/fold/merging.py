@@ -10,12 +10,11 @@ from django.db.models import F
 
 from lineage.core.ids import make_id
 from lineage.core.pairs import grouped
-from lineage.events.values import EARLIEST
 from lineage.store.bulk import advisory_lock, row_of, select, select_ids, select_links
 from lineage.store.models import Alias, Edge, Name, Observation, Output, Separation, Symlink
 from lineage.store.models.graph import edge_stamp
 from lineage.store.models.history import OBSERVED
-from lineage.store.refresh_queue import request_refresh
+from lineage.store.refresh_queue import request_whole_refresh
 from lineage.store.rows import datasets_of
 
 LOCK = make_id("lock", "merging")
@@ -69,7 +68,7 @@ def regroup(name_ids: Collection[int], live_at: datetime | None = None) -> bool:
     hold_folds()
     moves = _moves(name_ids)
     changed = {key for _, old, new in moves for key in (old, new)}
-    request_refresh(dict.fromkeys(changed, EARLIEST), live_at)
+    request_whole_refresh(changed, live_at)
     for name, old, new in moves:
         Name.objects.filter(id=name).update(dataset=new)
         _move_rows(name, old, new)

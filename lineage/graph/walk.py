@@ -52,10 +52,10 @@ def walk(
         seen, frontier = set(start), set(start)
         for level in range(1, depth + 1):
             near, far = _hop(frontier, upstream, as_of, current)
-            for dataset, job, writes, _, _, _, last_seen in near + far:
-                ends = (job, dataset) if writes else (dataset, job)
-                if arrows.setdefault(ends, last_seen) < last_seen:
-                    arrows[ends] = last_seen
+            for edge in near + far:
+                ends = (edge.job_id, edge.dataset_id) if edge.writes else (edge.dataset_id, edge.job_id)
+                if arrows.setdefault(ends, edge.last_seen) < edge.last_seen:
+                    arrows[ends] = edge.last_seen
             reached = {edge.dataset_id for edge in far}
             for depths, keys in ((graph.jobs, {edge.job_id for edge in near}), (graph.datasets, reached)):
                 depths.update({key: level for key in keys if depths.get(key, level) >= level})

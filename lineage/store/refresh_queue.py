@@ -53,9 +53,9 @@ def request_refresh(
     upsert(RefreshRequest, rows, take=["held_until"], least=["since", "live_at"])
 
 
-def request_whole_refresh(ids: Iterable[int]) -> None:
+def request_whole_refresh(ids: Iterable[int], live_at: datetime | None = None) -> None:
     """Asks for the whole history of these datasets or jobs to be looked at again."""
-    request_refresh(dict.fromkeys(ids, EARLIEST))
+    request_refresh(dict.fromkeys(ids, EARLIEST), live_at)
 
 
 def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None) -> None:

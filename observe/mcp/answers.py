@@ -99,24 +99,21 @@ def read_incident(id: Annotated[str, Field(pattern=r"^[0-9]{1,19}$")], page: Pag
     if page > 1:
         return answer
     exposures = [each.exposure.name for each in affected_by([incident.id])[incident.id] if each.reached]
-    return (
-        answer
-        | {
-            "origin": {
-                "table": origin.dataset and origin.dataset.name,
-                "job": origin.job and origin.job.name,
-                **{key: getattr(origin, key) for key in ("column", "cause", "confidence", "verified")},
-                "awaits_warehouse": verification_of(incident).waiting,  # The origin and the repair may yet change.
-                "evidence": [shorten(sentence, 400) for sentence in origin.evidence[:10]],
-                "path": [hop.dataset.name for hop in origin.path[:PAGE]],
-                "sql_diff": origin.sql_diff and origin.sql_diff[:3000],
-            },
-            "repair_commands": plan.commands,
-            "owners": incident.owners,
-            "exposures_affected": exposures[:PAGE],
-            "tables_affected": incident.impact_count,
-        }
-    )
+    return answer | {
+        "origin": {
+            "table": origin.dataset and origin.dataset.name,
+            "job": origin.job and origin.job.name,
+            **{key: getattr(origin, key) for key in ("column", "cause", "confidence", "verified")},
+            "awaits_warehouse": verification_of(incident).waiting,
+            "evidence": [shorten(sentence, 400) for sentence in origin.evidence[:10]],
+            "path": [hop.dataset.name for hop in origin.path[:PAGE]],
+            "sql_diff": origin.sql_diff and origin.sql_diff[:3000],
+        },
+        "repair_commands": plan.commands,
+        "owners": incident.owners,
+        "exposures_affected": exposures[:PAGE],
+        "tables_affected": incident.impact_count,
+    }
 
 
 def impact(table: Table, column: Text | None = None, namespace: Namespace = None, page: PageNumber = 1) -> Answer:
