@@ -15,7 +15,7 @@ from openlineage.client.transport.kafka import KafkaConfig, KafkaTransport
 
 from observe.operations.consumer import config
 from tests.support.events import event
-from tests.support.kafka import TOPIC, Cluster, secured
+from tests.support.kafka import OFFSET_COMMIT, TOPIC, Cluster, secured
 from tests.support.services import wait_for
 from tests.support.world import check
 
@@ -138,14 +138,17 @@ def test_tls_and_sasl_are_checked_and_a_broker_that_is_away_is_waited_for(app, c
             refused.wait_for_output(words)
             refused.kill()
             assert "mistyped" not in refused.output
+        front.leaves_at = OFFSET_COMMIT
         consumer = consume(SASL_PASSWORD="hunter2")
         cluster.send(*bodies(3))
-        stored(app, 3)
-        front.is_up = False
         consumer.wait_for_output("Kafka: .*(down|isconnected)")
         cluster.send(*bodies(4, when=1))
         front.is_up = True
         stored(app, 7)
+        front.leaves_at = OFFSET_COMMIT
+        cluster.send(*bodies(1, when=2))
+        wait_for(lambda: not front.is_up, "the broker to go")
+        assert consumer.interrupt() == 0
 
 
 @pytest.mark.one_database

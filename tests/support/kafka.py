@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 TOPIC = "openlineage"
-API_VERSIONS, SASL_HANDSHAKE, SASL_AUTHENTICATE = 18, 17, 36
+OFFSET_COMMIT, API_VERSIONS, SASL_HANDSHAKE, SASL_AUTHENTICATE = 8, 18, 17, 36
 SASL_FAILED = 58
 
 
@@ -55,6 +55,9 @@ class _Front(socketserver.BaseRequestHandler):
             requests, replies, is_known = client.makefile("rb"), broker.makefile("rb"), False
             while (request := _frame(requests)) and front.is_up:
                 kind, version = struct.unpack(">hh", request[:4])
+                if kind == front.leaves_at:
+                    front.is_up, front.leaves_at = False, None
+                    break
                 if kind == SASL_HANDSHAKE:
                     _send(client, request[4:8] + struct.pack(">hih5s", 0, 1, 5, b"PLAIN"))
                 elif kind == SASL_AUTHENTICATE:
@@ -76,9 +79,9 @@ class _Front(socketserver.BaseRequestHandler):
 
 @contextmanager
 def secured(cluster, authority, user, password):
-    """Yields the front. Set its `is_up` to False, and the broker is away."""
+    """Yields the front. The broker is away while `is_up` is False, and goes at a request of the kind `leaves_at`."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Front) as front:
-        front.daemon_threads, front.cluster, front.is_up = True, cluster, True
+        front.daemon_threads, front.cluster, front.is_up, front.leaves_at = True, cluster, True, None
         front.port, front.credentials = front.server_address[1], f"\0{user}\0{password}".encode()
         front.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(front.tls)

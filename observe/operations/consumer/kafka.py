@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, InterfaceError, close_old_connections, transaction
@@ -27,6 +27,7 @@ from observe.pipeline.tasks import wake
 BATCH = 500
 WAIT_SECONDS = 0.2
 RETRY_SECONDS = 2
+CLOSE_SECONDS = 5
 REPEAT_SECONDS = 60  # The same error is logged once in this time.
 # Events that were older than this when the consumer group first ran are history, and send no alerts.
 HISTORY_AFTER = timedelta(hours=1)
@@ -43,9 +44,9 @@ class TopicReader:
         self._topic, self._stopping = topic, stopping
         self._lags: dict[int, int] = {}
         self._logged: dict[int, float] = {}
-        callbacks = {"stats_cb": self._note_lag, "error_cb": self._note_error, "logger": logger, "log_level": 2}
+        callbacks = {"stats_cb": self._note_lag, "error_cb": self._note_error, "on_commit": self._note_commit}
         try:
-            self._consumer = Consumer(properties | callbacks)
+            self._consumer = Consumer(properties | callbacks | {"logger": logger, "log_level": 2})
         except KafkaException as error:
             reason = NO_KERBEROS if "No provider for SASL mechanism GSSAPI" in str(error) else error.args[0].str()
             raise ImproperlyConfigured(f"The Kafka settings are wrong: {reason}") from None
@@ -60,9 +61,12 @@ class TopicReader:
             while not self._stopping.is_set():
                 messages = self._next_batch()
                 if (messages or self._lags) and self._store_until_done(messages) and messages:
-                    self._commit()
+                    self._commit(messages)
         finally:
-            self._consumer.close()
+            # Closing waits for the last commit, which never ends while the broker is away.
+            closing = threading.Thread(target=self._consumer.close, daemon=True)
+            closing.start()
+            closing.join(CLOSE_SECONDS)
 
     def _next_batch(self) -> list[Message]:
         messages = []
@@ -106,12 +110,18 @@ class TopicReader:
             save(PartitionLag, [row | shared for row in rows])
         self._lags = {}
 
-    def _commit(self) -> None:
-        """If this fails, the messages come again, and their events are known as repeats."""
-        try:
-            self._consumer.commit(asynchronous=False)
-        except KafkaException as error:
-            self._note_error(error.args[0])
+    def _commit(self, messages: list[Message]) -> None:
+        """Does not wait for the answer, because nothing would be logged for as long as the broker is away.
+
+        If a commit fails, its messages come again, and their events are known as repeats.
+        """
+        last = {message.partition() or 0: message.offset() or 0 for message in messages}
+        offsets = [TopicPartition(self._topic, partition, offset + 1) for partition, offset in last.items()]
+        self._consumer.commit(offsets=offsets, asynchronous=True)
+
+    def _note_commit(self, error: KafkaError | None, _: list[TopicPartition]) -> None:
+        if error:
+            self._note_error(error)
 
     def _note_error(self, error: KafkaError) -> None:
         if error.fatal():
