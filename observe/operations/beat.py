@@ -11,13 +11,14 @@ from lineage.store.polling import having_work
 from observe.operations.tasks import SCHEDULE
 
 LONGEST_SILENCE_MS = 15_000
+FIRST_TURN = 60  # Rare work first runs in this second, so that a server which restarts often still prunes.
 
 logger = logging.getLogger(__name__)
 
 
 def due_in(second: int) -> list[str]:
     """Names the work to start in this second, counted from beat's start. It takes one statement."""
-    turns = {name: every.due for name, every in SCHEDULE.items() if second % every.seconds == 0}
+    turns = {name: every.due for name, every in SCHEDULE.items() if (second - FIRST_TURN) % every.seconds == 0}
     try:
         found = having_work({name: due for name, due in turns.items() if due})
     except Error as error:

@@ -62,11 +62,17 @@ def set_aside(queue, subject):
 def statements_of_a_minute(traveller):
     SCHEDULE["heartbeat"].work()  # The first heartbeat also looks for downtime.
     with CaptureQueriesContext(connection) as statements:
-        for second in range(1, 61):
+        for second in range(61, 121):
             traveller.shift(1)
             for name in due_in(second):
                 SCHEDULE[name].work()
     return len(statements)
+
+
+def test_history_is_pruned_a_minute_after_a_start_and_every_six_hours(db):
+    seconds = [1, 59, 60, 120, 3660, 6 * 3600, 6 * 3600 + 60]
+
+    assert [second for second in seconds if "prune-history" in due_in(second)] == [60, 6 * 3600 + 60]
 
 
 def test_an_idle_minute_of_an_empty_installation(world):  # noqa: F811
