@@ -6,10 +6,11 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import msgspec
+from django.db.models import Exists, OuterRef
 from django.utils.text import capfirst
 
 from lineage.core.pairs import grouped
-from lineage.events.labels.marks import words
+from lineage.events.labels.marks import capital, words
 from observe.alerts.content import AlertContent, Line, Section
 from observe.alerts.models import Message
 from observe.alerts.routing import AlertScope
@@ -101,9 +102,11 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
         if incident.ending == Ending.RECOVERED:
             left, names = _left_to_repair(incident)
-            sections += left
-            summary = shorten(_resolved(incident, listed(names, MOST_STEPS)), 1000)
-            short = replace(short, summary=summary, tone="warn" if names else "ok")
+            sections += [again := _failing_elsewhere(incident), *left]
+            summary = _resolved(incident, listed(names, MOST_STEPS))
+            if again.lines:
+                summary += f" {capital(again.lines[0].text)} is failing again, in another incident."
+            short = replace(short, summary=shorten(summary, 1000), tone="warn" if names or again.lines else "ok")
         else:
             sections += [_endings(incident), *_failures(incident)]
         missed = incident.failures.filter(kind=Failure.Kind.SLA, retracted=False).values("subject")
@@ -154,6 +157,17 @@ def _endings(incident: Incident) -> Section:
         if one.ended_at
     ]
     return Section.of("How it ended", lines, MOST_LINES)
+
+
+def _failing_elsewhere(incident: Incident) -> Section:
+    """Lists what has recovered here, and has since failed for another cause. The recipient may not hear of that."""
+    own = incident.failures.filter(subject=OuterRef("subject"), partition=OuterRef("partition"), retracted=False)
+    again = Failure.objects.filter(Exists(own), ended_at=None, retracted=False, incident__state=Incident.State.OPEN)
+    lines = [
+        Line(_failure_name(one), f"Since {stamp(one.started_at)}", page_url("incident", one.incident_id or 0))
+        for one in again.select_related("dataset").defer("answer").order_by("started_at", "name")
+    ]
+    return Section.of("Failing again", lines, MOST_LINES)
 
 
 def _sql_change(origin: Candidate) -> Section:

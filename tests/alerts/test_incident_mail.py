@@ -8,7 +8,7 @@ from observe.alerts.models import Message, RecipientState
 from observe.incidents import actions
 from observe.incidents.models import Incident
 from tests.support.events import DATA, assertion, at, checked, dataset, event, recording
-from tests.support.world import check, hour, write
+from tests.support.world import check, hour, table, write
 
 
 def fail(world, name="orders", **fields):
@@ -37,6 +37,24 @@ def test_three_failed_checks_make_one_email_and_the_recovery_shares_its_thread(w
     [_, second] = world.mail()
     assert second["subject"].startswith("[Resolved]") and "raw.invoices" in world.text()
     assert second["In-Reply-To"] == second["References"] == first["Message-ID"] != second["Message-ID"]
+
+
+def test_a_recovery_says_that_the_same_sla_is_missed_again_for_another_cause(world, settings):
+    world.send(write("orders", timezone.now()))
+    world.sla(dataset=table("orders"), freshness="20m")
+    world.wait(60)
+    fail(world)
+    world.wait(1500)
+    settings.ALERT_DELAY = 1800
+    world.send(write("orders", timezone.now()))
+    heal(world)
+
+    world.wait(2000)  # No write follows, so the SLA is missed again before the recovery is mailed.
+
+    [recovery] = [one for one in world.mail() if one["subject"].startswith("[Resolved]")]
+    text = " ".join(recovery.get_body(["plain"]).get_content().split())
+    assert "orders-sla on orders is failing again, in another incident." in text.replace("`", "")
+    assert Incident.objects.get(state="open").get_absolute_url() in text
 
 
 def test_the_body_gives_expected_actual_and_the_owner(world):
