@@ -1,6 +1,6 @@
 """What must hold on every page, those of SLAs, alerts and settings included."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -76,7 +76,7 @@ def text_at(client, address):
 
 
 @pytest.mark.slow
-def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
+def test_no_page_makes_more_queries_as_the_data_grows(admin, fill, time_machine):
     def visit(address, counts):
         cache.clear()
         with CaptureQueriesContext(connection) as made:
@@ -84,6 +84,8 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill):
         counts[address] = len(made)
         return text
 
+    # Ids follow from times, and their order decides which of a page's loads find their rows cached.
+    time_machine.move_to(datetime(2026, 3, 4, 16, tzinfo=UTC))
     warehouse, before, after = Warehouse(), {}, {}
     fill(warehouse, 3)
     pages = crawl(lambda address: visit(address, before), each=3, first=[tab_of_checks()])
