@@ -38,7 +38,8 @@ def main() -> None:
             with schema.migration_lock(), schema.schema_transaction():
                 schema.migrate(*arguments, verbosity=1)
         else:
-            execute_from_command_line(sys.argv)
+            # With --traceback, Django raises a command's error, where it would print it under the name of its class.
+            execute_from_command_line([sys.argv[0], name, *["--traceback"] * (name in ours), *arguments])
     except (CommandError, ImproperlyConfigured) as error:
         sys.exit(f"observe: {error}")
     except (DatabaseError, InterfaceError, OSError) as error:

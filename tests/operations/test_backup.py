@@ -77,7 +77,7 @@ def test_an_installation_moves_from_sqlite_to_postgresql_and_back(install, postg
     assert rows_of(second) == rows_of(first)
     assert "Restored" in back.run("restore", second).stdout
     assert "is in use" in new.run("restore", first, check=False).stderr
-    assert "exists" in new.run("backup", first, check=False).stderr
+    assert new.run("backup", first, check=False).stderr == f"observe: {first} exists. Give a new name.\n"
 
     for app in (new, back):
         app.token = old.token
