@@ -86,7 +86,7 @@ def _import_part(lines: list[Line]) -> tuple[int, int, list[BadLine]]:
 
 
 def _end_with_parent() -> None:
-    """A process of a pool would otherwise wait for work for ever, once the import has been killed."""
+    """A child would otherwise go on, or wait for work for ever, once the command has been killed."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
@@ -97,18 +97,20 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _drain_share(share: Share) -> None:
+    _end_with_parent()
+    flow.drain(share)
+
+
 def drain_in_parallel(on_round: Callable[[], None]) -> None:
     processes = _usable_cores()
     if processes > 1 and counts()[1] + RefreshRequest.objects.count() < WORTHWHILE:
         processes = 1
     if processes > 1:
         _prepare_to_fork()
-    context, parent = multiprocessing.get_context("fork"), os.getpid()
+    context = multiprocessing.get_context("fork")
     own, *others = (Share(index, processes) for index in range(processes))
-    helpers = [
-        context.Process(target=flow.drain, args=(share, lambda: os.getppid() == parent), daemon=True)
-        for share in others
-    ]
+    helpers = [context.Process(target=_drain_share, args=[share], daemon=True) for share in others]
     try:
         for helper in helpers:
             helper.start()

@@ -80,10 +80,10 @@ def _differences(
         yield since_good(later[STATED]), None
     by_writers = [one for one in (stated, later.get(STATED)) if one and not one.schema.partial]
     if not any(one.defines for one in by_writers):
-        written = {column_key(column.name) for one in by_writers for column in one.schema.columns}
         for key in (key for key in later if key in earlier and key != STATED):
-            found = compare(earlier[key].schema, later[key].schema)
-            yield [one for one in found if column_key(one.name) not in written], None
+            if found := compare(earlier[key].schema, later[key].schema):
+                written = {column_key(column.name) for one in by_writers for column in one.schema.columns}
+                yield [one for one in found if column_key(one.name) not in written], None
 
 
 def _report_of(write: Write, state: TableState, history: History) -> Report | None:
