@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from itertools import islice
 from pathlib import Path
@@ -17,11 +16,13 @@ from tests.benchmarks.ingest import QuietInstallation
 from tests.benchmarks.scale import SIGN_IN, run_import, sql
 from tests.support.processes import cookies_of
 
-CLIENT = Path(__file__).parents[2] / "client" / "src"
+CLIENT = Path(__file__).parents[2] / "client"
 
 
 def features(postgres, folder):
     times = []
+    subprocess.run(["uv", "venv", "--quiet", "--no-project", folder / "client"], check=True)
+    subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder / "client", CLIENT], check=True)
     for pipelines in (1, PIPELINES):
         url, own = postgres.database(), tuple(f"pipeline_{number}." for number in range(pipelines))
         with QuietInstallation(folder / f"features-{pipelines}", DATABASE_URL=url) as app:
@@ -152,8 +153,9 @@ def _assistant(app, tool, **arguments):
 
 
 def _client(app, *arguments):
-    env = app.env | {"PYTHONPATH": str(CLIENT), "OBSERVE_URL": app.url, "OBSERVE_TOKEN": app.token}
+    env = app.env | {"OBSERVE_URL": app.url, "OBSERVE_TOKEN": app.token}
     env |= {"OPENLINEAGE_URL": app.url, "OPENLINEAGE_API_KEY": app.token, "OPENLINEAGE_NAMESPACE": "d"}
-    code = "from lineage_observe_client.cli import main; raise SystemExit(main())"
-    done = subprocess.run([sys.executable, "-c", code, *arguments], env=env, capture_output=True, check=False)
+    command = [app.folder.parent / "client/bin/observe-client", *arguments]
+    done = subprocess.run(command, env=env, capture_output=True, check=False)
+    assert b"Traceback" not in done.stderr, done.stderr
     assert done.returncode in ((0,) if "--strict" in arguments else (0, 1)), done.stderr
