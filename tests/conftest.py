@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
+from lineage.store.models.copied import CopiedText
 from observe.accounts import tokens
 from tests.support.processes import OBSERVE, Installation
 from tests.support.services import Mailbox, Postgres, Redis
@@ -43,6 +44,12 @@ def nothing_set_aside(caplog):
     """A queue sets a subject aside and goes on, which must not hide the exception. Tests of that clear the log."""
     yield
     assert not [record.exc_text for record in caplog.get_records("call") if record.name == "lineage.store.work"]
+
+
+@pytest.fixture(autouse=True)
+def nothing_to_scrub(monkeypatch):
+    """A process asks this once, which must not count among the queries of whichever test comes first."""
+    monkeypatch.setattr(CopiedText, "is_scrubbed", True)
 
 
 @pytest.fixture(scope="session")

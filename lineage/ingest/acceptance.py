@@ -18,8 +18,8 @@ from lineage.events.decoding import MAX_DEPTH, load, members, unread
 from lineage.events.event import NotAnEventError, ParsedEvent
 from lineage.events.reading import read_event
 from lineage.events.values import moment
-from lineage.ingest.redaction import redact
-from lineage.ingest.secrets.hints import may_hold_secrets
+from lineage.secrets.hints import may_hold_secrets
+from lineage.secrets.redaction import redact
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_BATCH = 100_000

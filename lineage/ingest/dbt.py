@@ -21,7 +21,7 @@ from lineage.events.producers.dbt_reports import INVENTORY, inventory_id, projec
 from lineage.events.values import EARLIEST, Json, strings
 from lineage.ingest import log
 from lineage.ingest.acceptance import Accepted, accept, redated
-from lineage.ingest.redaction import redact_text
+from lineage.secrets.redaction import redact_text
 from lineage.store.models import Event, Facet
 
 JOB_NAMESPACE = "dbt"  # This is dbt-ol's default too.

@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage.events.measurements import is_own
 from lineage.ingest import clocks, warnings
 from lineage.ingest.acceptance import Accepted
-from lineage.ingest.redaction import redact_body, redact_text
+from lineage.secrets.redaction import redact_body, redact_text
 from lineage.store.bulk import insert_new
 from lineage.store.counts import add_to_count
 from lineage.store.models import Event, Rejection

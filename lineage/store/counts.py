@@ -7,6 +7,7 @@ from django.db import connection
 from lineage.core.ids import make_id
 from lineage.store.bulk import add, exists
 from lineage.store.models import Event, LogCount
+from lineage.store.models.copied import CopiedText
 
 SHARDS = 32
 
@@ -51,7 +52,17 @@ def is_partial() -> bool:
 
 
 def set_partial(partial: bool) -> None:
-    if partial:
-        LogCount.objects.get_or_create(id=PARTIAL, name="partial", count=1)
+    _set_flag("partial", partial)
+
+
+def set_unscrubbed(unscrubbed: bool) -> None:
+    _set_flag("unscrubbed", unscrubbed)
+    if unscrubbed:
+        CopiedText.is_scrubbed = False
+
+
+def _set_flag(name: str, is_set: bool) -> None:
+    if is_set:
+        LogCount.objects.get_or_create(id=make_id(name), name=name, count=1)
     else:
-        LogCount.objects.filter(id=PARTIAL).delete()
+        LogCount.objects.filter(id=make_id(name)).delete()

@@ -9,6 +9,8 @@ from uuid import UUID
 import msgspec
 from django.db import connection, models
 
+from lineage.store.models.copied import CopiedText
+
 Row = Mapping[str, Any]
 Model = type[models.Model]
 Convert = Callable[[Any], Any]
@@ -49,7 +51,7 @@ def as_parameters(params: Sequence[Any]) -> list[Any]:
 
 
 def decoded_rows(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
-    loaders = _loaders(model, names, connection.vendor)
+    loaders = _loaders(model, names, connection.vendor, CopiedText.may_be_unscrubbed())
     if not rows or not loaders:
         return rows
     table: list[Sequence[Any]] = list(zip(*rows, strict=True))
@@ -59,8 +61,10 @@ def decoded_rows(model: Model, names: tuple[str, ...], rows: list[tuple[Any, ...
 
 
 @cache
-def _loaders(model: Model, names: tuple[str, ...], vendor: str) -> list[tuple[int, Convert]]:
-    return [(index, load) for index, name in enumerate(names) if (load := loader_of(field_of(model, name), vendor))]
+def _loaders(model: Model, names: tuple[str, ...], vendor: str, redacts: bool) -> list[tuple[int, Convert]]:
+    fields = [field_of(model, name) for name in names]
+    loaders = [one.redacted if redacts and isinstance(one, CopiedText) else loader_of(one, vendor) for one in fields]
+    return [(index, load) for index, load in enumerate(loaders) if load]
 
 
 def select_from_json(model: Model, names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage.graph.catalog import Catalog
-from lineage.ingest.redaction import UNSTORABLE
+from lineage.secrets.redaction import UNSTORABLE
 from lineage.store.bulk import lock, select_links
 from lineage.store.models import Dataset
 from lineage.store.rows import datasets_of

@@ -17,7 +17,8 @@ from lineage.store.counts import rebuilding
 from observe.operations import schema
 from observe.operations.backup import BackupError, End, Header, Part, RowBatch, is_ours, read
 from observe.operations.models import SharedKey
-from observe.pipeline.rebuild import DERIVATION_VERSION, begin_rebuild, finish_scrubbing, rebuild_if_outdated
+from observe.pipeline.rebuild import DERIVATION_VERSION, begin_rebuild, finish_scrubbing, rebuild_if_outdated, scrubbing
+from observe.pipeline.scrubbing.history import scrub_history
 
 # A server writes to these tables before anybody uses it, so their rows do not make a database "in use". The database
 # may be from an earlier release, so each model is listed under every name that it has had.
@@ -43,6 +44,9 @@ def restore(file: IO[bytes]) -> int:
             connection.cursor().execute("ANALYZE")
         if not rebuild_if_outdated() and rebuilding():  # A backup holds none of a rebuild's drafts.
             begin_rebuild()
+        positions: dict[str, int] = {}
+        while scrubbing() and scrub_history(positions):  # A server that is already running would not redact these.
+            pass
     finish_scrubbing()
     return count
 

@@ -16,7 +16,7 @@ from lineage.fold import queue
 from lineage.fold.merging import hold_folds
 from lineage.store import drafts, event_queue, refresh_queue
 from lineage.store.bulk import lock, save
-from lineage.store.counts import REBUILD, counts, is_partial, rebuilding, set_partial
+from lineage.store.counts import REBUILD, counts, is_partial, rebuilding, set_partial, set_unscrubbed
 from lineage.store.models import Dataset, Event, Job, LogCount, RefreshRequest, SetAside
 from lineage.store.turns import taking_turns
 from lineage.store.work import unlocked
@@ -26,6 +26,7 @@ from observe.monitors.models import Anomaly
 from observe.pipeline.models import HistoryState
 from observe.pipeline.refolding import adopt_drafts, begin_drafts, end_drafts, refold
 from observe.pipeline.renumbering import renumber
+from observe.pipeline.scrubbing.history import scrub_history
 from observe.pipeline.scrubbing.scrub import finish_scrub, scrub_events, scrub_secrets
 from observe.quality.fold import infer_all_results
 
@@ -100,7 +101,7 @@ def begin_rebuild() -> None:
 
 
 def scrubbing() -> bool:
-    """Tells whether stored events can still hold secrets that this release redacts."""
+    """Tells whether stored events, or their copies, can still hold secrets that this release redacts."""
     return HistoryState.objects.filter(stage=Stage.SCRUB).exists()
 
 
@@ -143,6 +144,7 @@ def _step(stage: str, work: Callable[[HistoryState], None], wait: bool = False) 
 def _store(state: HistoryState) -> None:
     """Saves the state, with the count that tells other packages of the rebuild."""
     state.save()
+    set_unscrubbed(state.stage == Stage.SCRUB)
     if not state.stage:
         LogCount.objects.filter(id=REBUILD).delete()
         return
@@ -161,7 +163,7 @@ def _share_done(state: HistoryState) -> float:
 def _scrub_next(state: HistoryState) -> None:
     if position := scrub_events(state.position, state.last_ids["Event"]):
         state.position = position
-    else:
+    elif not scrub_history(state.last_ids):
         finish_scrub()
         _begin_folding(state)
 

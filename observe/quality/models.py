@@ -1,6 +1,7 @@
 from django.db import models
 
 from lineage.store.models import Dataset, Job, Run
+from lineage.store.models.copied import CopiedText
 from lineage.store.models.options import LOOSE
 from observe.quality.terms import CheckStatus, Dimension, Severity, TableStatus
 from observe.scope.environments.models import PRODUCTION
@@ -76,10 +77,10 @@ class Result(models.Model):
     interim = models.BooleanField(help_text="From a progress event, which later events of the run do not replace.")
     will_retry = models.BooleanField()
     severity = models.TextField(choices=Severity, help_text="As it was sent.")
-    expected = models.TextField()
-    actual = models.TextField()
-    message = models.TextField()
-    partition = models.TextField(help_text="Empty for the whole table.")
+    expected = CopiedText()
+    actual = CopiedText()
+    message = CopiedText()
+    partition = CopiedText(help_text="Empty for the whole table.")
     period = models.DateTimeField(null=True, help_text="The end of the one period that its SQL reads, if it has one.")
     definition_id = models.BigIntegerField(help_text="The document that holds its `Definition`.")
 
@@ -173,7 +174,7 @@ class DayCounts(models.Model):
     """Results of one UTC day. A check counts once, under its first table. `owner` lists its owners, one a line."""
 
     day = models.DateField()
-    namespace = models.TextField()
+    namespace = CopiedText()
     owner = models.TextField()
     dimension = models.TextField(choices=Dimension)
     tool = models.TextField()

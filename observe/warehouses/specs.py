@@ -10,7 +10,7 @@ from django.db import transaction
 from lineage.core.names import namespace_id
 from lineage.events.datasets import column_key
 from lineage.graph.lookup import in_namespace
-from lineage.ingest.redaction import redact_text
+from lineage.secrets.redaction import redact_text
 from lineage.sql.rebuilt.allowed import is_quotable
 from observe.common.durations import parse_duration
 from observe.common.inputs import Fields, Place, parse_flag, parse_name

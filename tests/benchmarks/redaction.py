@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lineage.ingest.acceptance import accept
-from lineage.ingest.redaction import redact, redact_body
+from lineage.secrets.redaction import redact, redact_body
 
 SIZE, GROWTH, ALLOWED = 4000, 8, 24
 PIECES = [

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage.ingest.acceptance import accept
-from lineage.ingest.redaction import redact
+from lineage.secrets.redaction import redact
 from tests.support.events import event, recording
 
 TOKEN = "observe_" + "a1" * 20

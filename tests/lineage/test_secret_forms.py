@@ -7,7 +7,7 @@ import pytest
 import sqlglot
 
 from lineage.ingest.acceptance import accept
-from lineage.ingest.redaction import redact, redact_body
+from lineage.secrets.redaction import redact, redact_body
 from tests.support.events import DATA, event, recording
 
 # Each § stands for a secret, and must become the mask with nothing else changed.

@@ -27,6 +27,7 @@ from observe.operations import backup, startup
 from observe.pipeline import flow
 from observe.pipeline.rebuild import scrubbing
 from observe.pipeline.scrubbing.scrub import scrub
+from observe.quality.models import Check, Result
 from observe.slas.models import Sla
 from tests.support.derived import statuses
 from tests.support.events import DATA, at, dataset, event
@@ -62,6 +63,11 @@ def everything():
     file = io.BytesIO()
     backup.write(file)
     return gzip.decompress(file.getvalue()).decode() + b"".join(log.stored_texts()).decode()
+
+
+def unredacted():
+    columns = [(Document, "body"), (Run, "error"), (Run, "log_url"), (Result, "actual")]
+    return [model.objects.filter(**{f"{name}__contains": SECRET}).exists() for model, name in columns]
 
 
 def failure(secret):
@@ -108,7 +114,9 @@ def test_no_secret_is_served_while_the_events_wait_for_their_turn(world, sign_in
     with without_redaction():
         world.send(failure(SECRET), event("copy", 11, "FAIL", errorMessage=trace, **shared | {"run": "failed"}))
         world.send(event("slow", 12, "START", sql=sql, **shared))
+        world.send(check("stock", at(9), False, actual=f"dsn=postgres://etl:{SECRET}@db", content=sql))
         log.append([accept(event("waiting", 13, outputs=["waits"], sql=sql))])
+    Run.objects.update(log_url=f"https://airflow.example.org/log?access_token={SECRET}")
     with transaction.atomic():
         scrub(apps, None)
     assert startup.upgrade()
@@ -117,18 +125,21 @@ def test_no_secret_is_served_while_the_events_wait_for_their_turn(world, sign_in
 
     assert scrubbing()
     assert SECRET in b"".join(log.stored_texts()).decode()
+    assert all(unredacted())  # The migration has left the tables that grow with every run to the workers.
     pages = ["/", "/connect", "/incidents", "/jobs", "/datasets"]
     for model, path in ((Run, "runs"), (Job, "jobs"), (Dataset, "datasets"), (Incident, "incidents")):
         pages += [f"/{path}/{key}" for key in model.objects.values_list("id", flat=True)]
+    pages.append(f"/checks/{Check.objects.get().id}")
+    results = f"checks/{Check.objects.get().id}/results"
     client, reader = sign_in("admin"), api()
     replies = [client.get(page, follow=True) for page in pages]
-    replies += [reader.get(f"/api/v1/{path}") for path in ("datasets", "incidents", "runs/r", "runs/failed")]
+    replies += [reader.get(f"/api/v1/{path}") for path in ("datasets", "incidents", "runs/r", "runs/failed", results)]
     assert {reply.status_code for reply in replies} == {200}
     assert not [reply.request["PATH_INFO"] for reply in replies if SECRET in reply.text]
     assert any("Traceback: connect" in reply.text for reply in replies)
-    assert not Document.objects.filter(body__contains=SECRET).exists()
 
     startup.prepare_database("export")
+    assert not any(unredacted())
     assert SECRET not in everything()
 
 

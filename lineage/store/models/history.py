@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from lineage.store.models.copied import CopiedJson, CopiedText
 from lineage.store.models.graph import Dataset, Job
 from lineage.store.models.options import LOOSE
 
@@ -25,7 +26,7 @@ class Run(models.Model):
         help_text="The subject of its events, where that is not its id: several tries or jobs can share one.",
     )
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="runs", **LOOSE)
-    step = models.TextField(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")
+    step = CopiedText(help_text="Set on one query of a task, whose job and parent are the task's. Else empty.")
     parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", **LOOSE)
     root_id = models.BigIntegerField(help_text="The pipeline run that it belongs to; its own id if it has no parent.")
     state = models.TextField(choices=State)
@@ -47,8 +48,8 @@ class Run(models.Model):
     model = models.TextField(db_default="", help_text="What it builds or tests, named alike in every target.")
     target = models.TextField(db_default="", help_text="Set where one job name builds each target's copy.")
     place = models.BigIntegerField(null=True, help_text="Another producer's account of the run finds it by this.")
-    error = models.TextField()
-    log_url = models.TextField(help_text="http or https only.")
+    error = CopiedText()
+    log_url = CopiedText(help_text="http or https only.")
     address = models.JSONField(null=True, help_text="See `lineage.events.facts.Address`.")
     sql_id = models.BigIntegerField(null=True, help_text="The document that holds its SQL text.")
     inputs = models.JSONField(help_text="Name ids.")
@@ -139,5 +140,5 @@ class Document(models.Model):
     """A schema, recipe or SQL text, stored once under the hash of its content. See `lineage.store.documents`."""
 
     id = models.BigIntegerField(primary_key=True)
-    body = models.TextField(help_text="JSON.")
+    body = CopiedJson(help_text="JSON.")
     used_on = models.DateField(help_text="No row of a later time refers to it, so retention knows when it can go.")

@@ -1,25 +1,16 @@
-"""Redacts the text that was copied from events into other tables."""
+"""Redacts the text that was copied from events into the tables that do not grow with every run."""
 
 import html
 import json
 import re
 from collections.abc import Callable, Collection
-from contextlib import closing
 from typing import Any
 
 from lineage.core.ids import job_id, make_id
-from lineage.ingest.redaction import redact, redact_body, redact_text
-from lineage.ingest.secrets.hints import may_hold_secrets
-from lineage.ingest.secrets.values import MASK
-from lineage.store.streaming import stream
+from lineage.secrets.redaction import redact, redact_body, redact_text
+from lineage.secrets.values import MASK
 from observe.pipeline.scrubbing.secrets import in_pages, removed_words
 
-# These tables grow with every run or every day.
-HISTORY = {
-    "lineage.Run": "step error log_url",
-    "quality.Result": "expected actual message partition",
-    "quality.TableDay": "namespace",
-}
 COPIES = {
     "lineage.Rejection": "reason excerpt",
     "lineage.Dataset": "namespace name sort_name description owners tags columns",
@@ -59,25 +50,11 @@ class Copies:
 
     def redact_all(self) -> set[int]:
         """Returns the hashes of the words that it took out."""
-        for label, fields in HISTORY.items():
-            rows = self.apps.get_model(label).objects
-            for field in fields.split():  # Few of the values differ, and most often none of them holds a secret.
-                with closing(stream(rows.order_by().values_list(field).distinct())) as values:
-                    has_secrets = any(self._redact(field, value) != value for (value,) in values)
-                if has_secrets:
-                    self._redact_rows(rows.exclude(**{field: ""}), [field])
-        # A document is known by the hash of its content. The rebuild stores it again under the hash of what is left.
-        self._redact_rows(self.apps.get_model("lineage.Document").objects.all(), ["body"])
-        self.redact_quotes()
-        self._follow_jobs()
-        return self.found
-
-    def redact_quotes(self) -> None:
-        """Redacts the tables that do not grow with every run."""
         for label, fields in COPIES.items():
             model = self.apps.get_model(label)  # An earlier migration's model lacks the fields that came later.
             self._redact_rows(model.objects.all(), [one for one in fields.split() if hasattr(model, one)])
         self._redact_rows(self.apps.get_model("lineage.Event").objects.filter(state__gt=0).exclude(error=""), ["error"])
+        return self.found
 
     def _redact_rows(self, rows: Any, fields: list[str]) -> None:
         name = rows.model.__name__
@@ -85,7 +62,7 @@ class Copies:
             changes, by_person = {}, any(values[len(fields) :])
             for field, before in zip(fields, values, strict=False):
                 # What a person wrote stays as it is, apart from a secret that they pasted from an event.
-                after = self._redact("" if by_person else "document" if name == "Document" else field, before)
+                after = self._redact("" if by_person else field, before)
                 if after != before:
                     self.found |= removed_words(json.dumps(before), json.dumps(after))
                     limit = rows.model._meta.get_field(field).max_length
@@ -94,23 +71,19 @@ class Copies:
                 rows.filter(pk=key).update(**changes)
 
     def _redact(self, field: str, value: Any) -> Any:
-        if field == "document":
-            if not (self.removed or may_hold_secrets(value.encode())):
-                return value
-            content = json.loads(value)
-            return value if (redacted := self._redact("query", content)) == content else json.dumps(redacted)
         value = _redact_field(field, value) if field else value
         return _each_text(value, self._without_removed) if self.removed else value
 
     def _without_removed(self, text: str) -> str:
         return WORD.sub(lambda word: MASK if make_id(word[0]) in self.removed else word[0], text)
 
-    def _follow_jobs(self) -> None:
-        """Redacting a job's name changes its id, so its SLAs and rules move. `renumber` does the same for datasets."""
-        for label in ("slas.Sla", "monitors.MonitorRule"):
-            rows = self.apps.get_model(label).objects.filter(on="job")
-            for key, *name in in_pages(rows, "subject_namespace", "subject_name"):
-                rows.filter(pk=key).update(subject=job_id(*name))
+
+def follow_jobs(apps: Any) -> None:
+    """Redacting a job's name changes its id, so its SLAs and rules move. `renumber` does the same for datasets."""
+    for label in ("slas.Sla", "monitors.MonitorRule"):
+        rows = apps.get_model(label).objects.filter(on="job")
+        for key, *name in in_pages(rows, "subject_namespace", "subject_name"):
+            rows.filter(pk=key).update(subject=job_id(*name))
 
 
 def _redact_field(field: str, value: Any) -> Any:

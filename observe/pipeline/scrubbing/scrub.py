@@ -1,7 +1,7 @@
 """Treats what an earlier release stored as this one would have: without secrets, and with no time in the future.
 
-A migration redacts the text that was copied from events, so that none of it is served. The events themselves take far
-longer to read, so the rebuild rewrites them, and until then a page redacts what it shows of one.
+A migration redacts the small tables. The events, and the tables that grow with every run, take far longer to read. So
+the rebuild rewrites those, and until then they are redacted as they are read.
 """
 
 import logging
@@ -14,7 +14,7 @@ from django.db import OperationalError, connection, transaction
 from lineage.store.bulk import upsert
 from lineage.store.models import Event
 from observe.pipeline.models import RemovedWord
-from observe.pipeline.scrubbing.copies import Copies
+from observe.pipeline.scrubbing.copies import Copies, follow_jobs
 from observe.pipeline.scrubbing.secrets import redact_events
 from observe.pipeline.scrubbing.times import correct_times
 
@@ -29,6 +29,7 @@ def scrub(apps: Any, schema_editor: Any) -> None:
     if any(apps.get_model("lineage", name).objects.exists() for name in ("Event", "Rejection")):
         if removed := Copies(apps).redact_all():
             Copies(apps, removed).redact_all()
+        follow_jobs(apps)
         # This asks for a rebuild that begins with the events.
         apps.get_model("pipeline.HistoryState").objects.update_or_create(id=1, defaults={"derivation_version": 0})
 
@@ -50,7 +51,7 @@ def scrub_secrets(events: Any) -> None:
 def finish_scrub() -> None:
     """Takes the words that were removed from events out of what people and traces have quoted."""
     if removed := set(RemovedWord.objects.values_list("id", flat=True)):
-        Copies(current_apps, removed).redact_quotes()
+        Copies(current_apps, removed).redact_all()
         RemovedWord.objects.all().delete()
     if connection.vendor == "sqlite":
         transaction.on_commit(_compact)

@@ -9,9 +9,9 @@ from django.db.models import QuerySet
 
 from lineage.core.ids import make_id
 from lineage.ingest.acceptance import decode, digest_of, stored_form
-from lineage.ingest.secrets.hints import may_hold_secrets
-from lineage.ingest.secrets.names import Secrecy
-from lineage.ingest.secrets.values import is_secret
+from lineage.secrets.hints import may_hold_secrets
+from lineage.secrets.names import Secrecy
+from lineage.secrets.values import is_secret
 from lineage.store.counts import add_to_count
 from lineage.store.models import Event
 

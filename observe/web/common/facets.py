@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import islice
 
 from lineage.events.values import mapping, mappings, string
-from lineage.ingest.redaction import redact, redact_text
+from lineage.secrets.redaction import redact, redact_text
 from lineage.store.models import Event, Facet
 
 MOST_CHARACTERS = 100_000  # A page shows at most this much of one value.

@@ -18,7 +18,7 @@ from lineage.events.event import NotAnEventError
 from lineage.graph.queries import namespaces
 from lineage.ingest.dbt import JOB_NAMESPACE
 from lineage.ingest.http import one_large_body
-from lineage.ingest.redaction import redact_text
+from lineage.secrets.redaction import redact_text
 from lineage.store.models import Dataset
 from observe.incidents.backlog import pending
 from observe.pipeline.artifacts import TOO_LARGE, NoNamespaceError, describe, import_artifacts

@@ -16,8 +16,8 @@ from django.views.decorators.cache import never_cache
 
 from lineage.core.ids import job_id
 from lineage.events.values import EARLIEST, mapping, string
-from lineage.ingest.redaction import redact_text
 from lineage.ingest.warnings import refusals
+from lineage.secrets.redaction import redact_text
 from lineage.store.event_queue import queued
 from lineage.store.models import Event, IngestWarning, Job, Rejection, SetAside
 from observe.accounts import tokens

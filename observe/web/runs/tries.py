@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from lineage.core.ids import run_key
 from lineage.events.values import mapping, string
 from lineage.fold.earlier import read_stored
-from lineage.ingest.redaction import redact_text
+from lineage.secrets.redaction import redact_text
 from lineage.store.models import Event, Run
 
 MOST_READ = 2000  # Where runs share an id, this many of the latest events are read to find the run of each.

@@ -2,8 +2,8 @@
 
 import re
 
-from lineage.ingest.secrets.names import Secrecy, is_ordinary_word, secrecy_of, secrecy_of_setting
-from lineage.ingest.secrets.values import MASK, Span, is_secret, quoted_at, replaced
+from lineage.secrets.names import Secrecy, is_ordinary_word, secrecy_of, secrecy_of_setting
+from lineage.secrets.values import MASK, Span, is_secret, quoted_at, replaced
 
 NAME = re.compile(
     r"(?<![\w.-])(?=[\w.-]*?(?:pass|pwd|secret|token|credential|auth|key|cookie|sig|sas))(?:[\w.]|-(?!>))++",

@@ -4,9 +4,9 @@ import re
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from lineage.ingest.secrets.commands import COMMANDS
-from lineage.ingest.secrets.names import AMBIGUOUS_KEYS, SECRET_KEYS
-from lineage.ingest.secrets.shapes import TOKENS
+from lineage.secrets.commands import COMMANDS
+from lineage.secrets.names import AMBIGUOUS_KEYS, SECRET_KEYS
+from lineage.secrets.shapes import TOKENS
 
 WORDS = [b"pwd", b"secret", b"token", b"credential", b"identified", b"bearer ", b"cookie", b"hooks.slack.com"]
 WORDS += [b"sqlplus", b"sqlldr", b"expdp", b"impdp", b"\\u0000", *(hint.encode() for hint in TOKENS)]

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from lineage.ingest.secrets.names import Secrecy
-from lineage.ingest.secrets.values import MASK, is_secret, replaced
+from lineage.secrets.names import Secrecy
+from lineage.secrets.values import MASK, is_secret, replaced
 
 
 class Shape(NamedTuple):

@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from lineage.ingest.secrets.names import Secrecy, secrecy_of
-from lineage.ingest.secrets.values import MASK, is_secret, quoted_at, replaced
+from lineage.secrets.names import Secrecy, secrecy_of
+from lineage.secrets.values import MASK, is_secret, quoted_at, replaced
 
 # Words are separated by spaces on a command line, and by quotes and a comma in a printed list of arguments.
 _APART = r"""(?:\\?["'],[ ]?|(?:\s|\\\n)++)"""

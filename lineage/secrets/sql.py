@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from lineage.ingest.secrets.names import Secrecy, is_ordinary_word, secrecy_of
-from lineage.ingest.secrets.values import MASK, Span, is_secret, replaced
+from lineage.secrets.names import Secrecy, is_ordinary_word, secrecy_of
+from lineage.secrets.values import MASK, Span, is_secret, replaced
 
 _COMMENTS = r"(?:\s|\(|--[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
 # Text in a field that is meant for SQL need only start like it. Other text must be plainly a query.

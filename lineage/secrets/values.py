@@ -2,7 +2,7 @@
 
 import re
 
-from lineage.ingest.secrets.names import Secrecy
+from lineage.secrets.names import Secrecy
 
 MASK = "[redacted]"
 

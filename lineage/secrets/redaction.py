@@ -5,13 +5,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from lineage.ingest.secrets.commands import redact_arguments, redact_commands
-from lineage.ingest.secrets.hints import may_hold_secrets
-from lineage.ingest.secrets.names import Secrecy, secrecy_of, secrecy_of_setting
-from lineage.ingest.secrets.settings import redact_settings
-from lineage.ingest.secrets.shapes import redact_shapes
-from lineage.ingest.secrets.sql import is_sql, redact_sql
-from lineage.ingest.secrets.values import MASK, is_secret
+from lineage.secrets.commands import redact_arguments, redact_commands
+from lineage.secrets.hints import may_hold_secrets
+from lineage.secrets.names import Secrecy, secrecy_of, secrecy_of_setting
+from lineage.secrets.settings import redact_settings
+from lineage.secrets.shapes import redact_shapes
+from lineage.secrets.sql import is_sql, redact_sql
+from lineage.secrets.values import MASK, is_secret
 
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
