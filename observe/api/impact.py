@@ -14,7 +14,7 @@ from lineage.store.bulk import select
 from lineage.store.rows import DatasetNameRow
 from observe.api import shapes
 from observe.api.lineage import MAX_DEPTH, dataset_or_404
-from observe.api.paging import ListPagination
+from observe.api.paging import ListPagination, WholeListPagination
 from observe.api.params import Text
 from observe.catalog.impact import Dependent, Type, UnknownColumn, impact_of
 
@@ -56,7 +56,7 @@ class ColumnEdgeOut(Schema):
 
 
 @router.get("impact", response=list[DependentOut])
-@paginate(ListPagination)
+@paginate(WholeListPagination)
 def impact(request: HttpRequest, query: Query[ImpactQuery]) -> list[Dependent]:
     """Lists all that depends on a table or on some of its columns, at any depth."""
     try:

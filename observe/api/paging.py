@@ -56,6 +56,13 @@ class ListPagination(_Pagination):
         return {"items": rows[: pagination.limit], "next": following}
 
 
+class WholeListPagination(ListPagination):
+    """Allows long pages, for a list that is costly, and that is worked out whole again for each page."""
+
+    class Input(ListPagination.Input):
+        limit: int = Field(DEFAULT_LIMIT, ge=1, le=50 * MAX_LIMIT)
+
+
 class TimePagination(_Pagination):
     """Pages rows by their field `at`, newest first."""
 

@@ -131,6 +131,7 @@ def test_the_route_pages_and_refuses_what_it_does_not_know(shop, api):
     assert {
         one["type"] for one in client.get("/api/v1/impact", query | {"type": ["job", "check"]}).json()["items"]
     } == {"job", "check"}
+    assert client.get("/api/v1/impact", query | {"limit": 50_000}).json()["next"] is None  # The client asks for this.
     for wrong in ({"column": "amuont"}, {"name": "odrers"}):
         reply = client.get("/api/v1/impact", query | wrong)
         assert (reply.status_code, "no event has named" in reply.json()["error"]) == (404, True)

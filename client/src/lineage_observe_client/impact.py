@@ -14,6 +14,7 @@ from lineage_observe_client.errors import InputError, describe
 TYPES = {"exposure": "exposure", "product": "data product", "dataset": "dataset", "job": "job", "check": "check"}
 _MOST_ROWS = 20  # GitHub takes 65,536 characters in one comment.
 _LONGEST_NAME = 80
+_PAGE = 50_000  # The server works the whole impact out again for each page.
 
 
 class Change(NamedTuple):
@@ -66,7 +67,7 @@ def ask(url: str, token: str, namespace: str, changes: Sequence[Change], environ
 
 
 def _items(url: str, token: str, query: dict[str, Any]) -> Iterator[Any]:
-    query = query | {"type": list(TYPES), "limit": 1000}
+    query = query | {"type": list(TYPES), "limit": _PAGE}
     while True:
         page = server.get(url, token, "impact", query, wait=50)
         yield from page["items"]
