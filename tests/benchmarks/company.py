@@ -38,13 +38,16 @@ def select(sources):
 
 
 def company_events(days):
-    """Yields events without end, in time order within each pipeline. The first `days` days end at the last midnight."""
-    first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days)
+    """Yields events without end, in time order within each pipeline.
+
+    The runs of the first `days` days end just before now, so that no table is overdue, whatever the time of day.
+    """
+    first = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days - 1, seconds=20 * TABLES)
     for day in count():
         for pipeline in range(PIPELINES):
             spoiled = random.Random(f"{day} {pipeline}").randrange(LAYER * 2)  # one pipeline in two has nulls today
             for table in range(TABLES):
-                start = first + timedelta(days=day, hours=2, seconds=20 * table)
+                start = first + timedelta(days=day, seconds=20 * table)
                 yield from _table_day(pipeline, table, day, start, day > 0 and table % LAYER == spoiled)
 
 
