@@ -108,8 +108,10 @@ def coverage(datasets: Collection[Dataset]) -> dict[int, list[KindCoverage]]:
 def count_by_state(monitors: QuerySet[Monitor]) -> Counter[str]:
     """Counts monitors as `coverage` lists them, so a profiled column whose nulls events also report counts once."""
     counts = Counter(dict(monitors.values_list("state").annotate(Count("id"))))
-    profiles = Monitor.objects.filter(kind=MonitorKind.COLUMN, subject=OuterRef("subject"), column=OuterRef("column"))
-    of_nulls = monitors.filter(kind=MonitorKind.NULLS).annotate(profile=Subquery(profiles.values("state")[:1]))
+    profiles = Monitor.objects.filter(kind=MonitorKind.COLUMN)
+    own = profiles.filter(subject=OuterRef("subject"), column=OuterRef("column")).values("state")[:1]
+    of_nulls = monitors.filter(kind=MonitorKind.NULLS, subject__in=profiles.values("subject"))
+    of_nulls = of_nulls.annotate(profile=Subquery(own))
     twice = of_nulls.filter(profile__isnull=False).values_list("subject", "column", "profile", "state")
     for (_, _, profile), states in grouped((row[:3], row[3]) for row in twice).items():
         counts.subtract(sorted([profile, *states], key=lambda state: URGENCY.index(MonitorState(state)))[:-1])

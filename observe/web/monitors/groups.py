@@ -65,9 +65,10 @@ def grouped_page(request: HttpRequest, anomalies: QuerySet[Anomaly]) -> dict[str
     is_effect = Case(When(failures__effect_of=None, then=Value(0)), default=Value(1))
     has_ended = Case(When(ONGOING, then=Value(0)), default=Value(1))
     place = Window(RowNumber(), partition_by=F("group"), order_by=[has_ended.asc(), is_effect.asc(), "-at", "id"])
-    listed = list(rows.filter(group__in=keys).annotate(place=place).filter(place__lte=MOST_LISTED).order_by("place"))
-    marks = Feedback.objects.in_bulk([one.id for one in listed])
-    members = grouped((one.group, Listed(one, marks.get(one.id))) for one in listed)
+    first = rows.filter(group__in=keys).annotate(place=place).filter(place__lte=MOST_LISTED).order_by("place")
+    group_of = dict(first.values_list("id", "group"))  # An outage has thousands, so only their ids are sorted.
+    listed, marks = anomalies.in_bulk(group_of), Feedback.objects.in_bulk(group_of)
+    members = grouped((group, Listed(listed[id], marks.get(id))) for id, group in group_of.items() if id in listed)
     incidents, charts = Incident.objects.in_bulk(keys), _charts([own[0].anomaly for own in members.values()])
     groups = []
     for row in page:
