@@ -9,10 +9,13 @@ from lineage.fold import queue, rows
 from lineage.fold.aliases import confirm
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
-from lineage.store.models import Dataset, Output
+from lineage.store.models import Dataset, Output, RefreshRequest
+from observe.incidents import review
+from observe.incidents.models import Failure
 from observe.pipeline import flow
 from tests.support.derived import facts
-from tests.support.events import NAMESPACE, dataset, event, recording, send
+from tests.support.events import NAMESPACE, at, dataset, event, recording, send
+from tests.support.world import check, write
 
 PARTS = ["airflow-3.3/03_healthy", "airflow-3.3/04_a_null_amounts", "airflow-3.3/32_interrupted"]
 PARTS += ["dbt-build/03_healthy", "dbt-build/04_a_source_nulls", "dbt-extras/seed_identifier_and_parent"]
@@ -46,12 +49,31 @@ def test_workers_side_by_side_reach_the_state_of_one(monkeypatch, caplog):
     assert "gave way" not in caplog.text  # no deadlock
 
 
+def test_a_first_trace_is_made_again_if_another_worker_brings_its_evidence_meanwhile(db, monkeypatch):
+    def traces_meanwhile(failures, real=review._traces):
+        monkeypatch.undo()
+        found = real(failures)
+        log.append([accept(one) for day in (0, 1) for one in upstream(day)])
+        queue.fold_next(flow.fold)
+        flow.refresh(list(RefreshRequest.objects.all()))
+        return found
+
+    def upstream(day):
+        return [write("raw", at(1, day)), check("raw", at(2, day), not day)]
+
+    monkeypatch.setattr(review, "_traces", traces_meanwhile)
+    send(*(write("mart", at(3, day), ["raw"]) for day in (0, 1)), *(check("mart", at(4, d), not d) for d in (0, 1)))
+
+    origin = Failure.objects.get(dataset__name="mart").origin
+    assert (origin.dataset.name, origin.confidence) == ("raw", "high")
+
+
 @pytest.mark.django_db(transaction=True)
 def test_a_merge_during_a_fold_leaves_no_row_under_the_old_dataset(monkeypatch):
-    def write(minute):
+    def load(minute):
         return event("load", minute, outputs=[dataset(name, schema={"fields": [{"name": "id"}]}) for name in "ab"])
 
-    send(write(0))
+    send(load(0))
 
     def merge():
         try:
@@ -69,7 +91,7 @@ def test_a_merge_during_a_fold_leaves_no_row_under_the_old_dataset(monkeypatch):
     merging = []
     with ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(rows, "request_refresh", merge_meanwhile)
-        log.append([accept(write(1))])
+        log.append([accept(load(1))])
         queue.fold_next(flow.fold)
         merging[0].result()
     flow.drain()

@@ -30,6 +30,17 @@ def counts() -> tuple[int, int, int, int]:
     return folded + live + replay + set_aside, live + replay, set_aside, rejected
 
 
+def work_mark() -> tuple[int, int]:
+    """Gives a value that changes when events are folded, or when tables are refreshed."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT (SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = 'folded'), "
+            "(SELECT COUNT(*) FROM lineage_refreshrequest)"
+        )
+        folded, unrefreshed = cursor.fetchone()
+    return folded, unrefreshed
+
+
 REBUILD = make_id("rebuild")  # While a rebuild is under way, this count exists. See `left_to_rebuild`.
 PARTIAL = make_id("partial")
 

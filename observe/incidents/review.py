@@ -10,9 +10,11 @@ import msgspec
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
+from lineage.core.pairs import grouped_sets
 from lineage.events.values import EARLIEST, LATEST
 from lineage.store import refresh_queue
-from lineage.store.bulk import delete, insert, lock, select_ids, update
+from lineage.store.bulk import delete, insert, lock, select_ids, select_links, update
+from lineage.store.counts import work_mark
 from lineage.store.shares import Share
 from lineage.store.work import isolate
 from observe.incidents.assignment import assign_incidents
@@ -80,6 +82,7 @@ def _review(ids: list[int]) -> None:
     due = list(Failure.objects.filter(id__in=ids, due=True).order_by("started_at", "id"))
     # Tracing only reads, so it holds no lock. A failure that changes meanwhile stays due.
     renewable = [failure for failure in due if not failure.keeps_trace]
+    mark = work_mark()
     traces = _traces([failure for failure in renewable if failure.retrace and not failure.retracted])
     labels = _labels(renewable)
     with transaction.atomic():
@@ -87,7 +90,8 @@ def _review(ids: list[int]) -> None:
         revisions = {failure.id: failure.revision for failure in due}
         current = list(Failure.objects.filter(id__in=revisions, due=True))
         ready = [one for one in current if one.id in traces or not one.retrace or one.retracted or one.keeps_trace]
-        changed = [failure for failure in ready if failure.revision != revisions[failure.id]]
+        unwatched = _with_new_dependencies(traces) if traces and work_mark() != mark else set()
+        changed = [one for one in ready if one.revision != revisions[one.id] or one.id in unwatched]
         rows, traced = [], []
         for failure in ready:
             failure.label = labels.get(failure.id) or failure.label
@@ -102,6 +106,15 @@ def _review(ids: list[int]) -> None:
         settle(ready)
         for failure in changed:
             Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)
+
+
+def _with_new_dependencies(traces: dict[int, Traced]) -> set[int]:
+    """Finds the failures whose traces read a table that no earlier trace of theirs had read.
+
+    If another worker has refreshed that table during the trace, it could not know that the failure is due again.
+    """
+    known = grouped_sets(select_links(TraceDependency, "dataset_id", "failure_id", traces))
+    return {key for key, traced in traces.items() if traced.consulted - known[key]}
 
 
 def _labels(failures: list[Failure]) -> dict[int, str]:
