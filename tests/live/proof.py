@@ -157,7 +157,7 @@ def test_soda_and_dbt_freshness_hang_under_their_tasks(story):
     parents = {
         event["job"]["name"]: event["run"]["facets"]["parent"]["job"]["name"]
         for event in story.events
-        if "lineage-observe-client" in event["producer"]
+        if "lineage-observe" in event["producer"]  # The server itself makes the events of dbt's files.
     }
     assert sorted(parents.values()) == ["shop.dbt_freshness", "shop.soda3_scan", "shop.soda4_contract"]
 
