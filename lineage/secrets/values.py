@@ -27,6 +27,7 @@ HARMLESS = re.compile(
 NUMBER_OR_TIME = re.compile(r"[-+]?[\d.,]{1,15}|\d{4}-\d\d-\d\d[\d:.TZ +-]*")
 _WORD = r"(?:[A-Z]?[a-z]{1,15}+|[A-Z]{1,15}+)"
 WORDS = re.compile(rf"{_WORD}|{_WORD}\d{{0,2}}+(?:[-_. ]++{_WORD}\d{{0,2}}+)++")
+DISTINCTIVE_WORD = re.compile(r"[A-Za-z0-9]{8,}+")
 
 # A value whose quote is never closed runs to the end of its line. The quotes are escaped in JSON within JSON.
 QUOTED = re.compile(
@@ -50,6 +51,11 @@ def is_secret(secrecy: Secrecy, value: str) -> bool:
     if len(value) < 6 or NUMBER_OR_TIME.fullmatch(value):
         return False
     return secrecy == Secrecy.LIKELY or not WORDS.fullmatch(value)
+
+
+def without_possible_secrets(text: str) -> str:
+    """Masks every long word that could be a secret, whatever stands around it."""
+    return DISTINCTIVE_WORD.sub(lambda word: MASK if is_secret(Secrecy.POSSIBLE, word[0]) else word[0], text)
 
 
 def quoted_at(text: str, start: int) -> Span | None:

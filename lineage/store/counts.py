@@ -7,9 +7,10 @@ from django.db import connection
 from lineage.core.ids import make_id
 from lineage.store.bulk import add, exists
 from lineage.store.models import Event, LogCount
-from lineage.store.models.copied import CopiedText
+from lineage.store.models.copied import UNSCRUBBED, CopiedText
 
 SHARDS = 32
+TOTAL = "(SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = %s)"
 
 
 def add_to_count(name: str, count: int) -> None:
@@ -19,11 +20,10 @@ def add_to_count(name: str, count: int) -> None:
 
 def counts() -> tuple[int, int, int, int]:
     """Counts the events that are stored, waiting, set aside and rejected, all as of one instant."""
-    total = "(SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = %s)"
     queued = "(SELECT COUNT(*) FROM lineage_event WHERE state > 0 AND state = %s)"
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT {total}, {total}, {queued}, {queued}, {queued}",
+            f"SELECT {TOTAL}, {TOTAL}, {queued}, {queued}, {queued}",
             ["folded", "rejected", Event.State.LIVE.value, Event.State.REPLAY.value, Event.State.SET_ASIDE.value],
         )
         folded, rejected, live, replay, set_aside = map(int, cursor.fetchone())
@@ -33,10 +33,7 @@ def counts() -> tuple[int, int, int, int]:
 def work_mark() -> tuple[int, int]:
     """Gives a value that changes when events are folded, or when tables are refreshed."""
     with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT (SELECT COALESCE(SUM(count), 0) FROM lineage_logcount WHERE name = 'folded'), "
-            "(SELECT COUNT(*) FROM lineage_refreshrequest)"
-        )
+        cursor.execute(f"SELECT {TOTAL}, (SELECT COUNT(*) FROM lineage_refreshrequest)", ["folded"])
         folded, unrefreshed = cursor.fetchone()
     return folded, unrefreshed
 
@@ -67,7 +64,7 @@ def set_partial(partial: bool) -> None:
 
 
 def set_unscrubbed(unscrubbed: bool) -> None:
-    _set_flag("unscrubbed", unscrubbed)
+    _set_flag(UNSCRUBBED, unscrubbed)
     if unscrubbed:
         CopiedText.is_scrubbed = False
 

@@ -76,6 +76,10 @@ class TimelineEntryOut(Schema):
     author: str
     text: str
 
+    @staticmethod
+    def resolve_text(entry: TimelineEntry) -> str:
+        return entry.shown_text
+
 
 class ImpactOut(Schema):
     dataset: shapes.RefOut

@@ -4,7 +4,9 @@ from django.db import models
 from django.utils import timezone
 
 from lineage.events.labels.marks import quoted, words
+from lineage.secrets.values import without_possible_secrets
 from lineage.store.models import Dataset, Job
+from lineage.store.models.copied import CopiedText
 from lineage.store.models.options import LOOSE
 from observe.common.columns import StructsField
 from observe.common.urls import page_path
@@ -252,6 +254,11 @@ class TimelineEntry(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["kind", "at"], name="timeline_kind")]
+
+    @property
+    def shown_text(self) -> str:
+        """A person may have pasted a secret from any event. After an upgrade, it takes a while to learn which are."""
+        return without_possible_secrets(self.text) if self.author and CopiedText.may_be_unscrubbed() else self.text
 
 
 class Removal(models.Model):

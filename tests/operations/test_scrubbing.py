@@ -143,6 +143,36 @@ def test_no_secret_is_served_while_the_events_wait_for_their_turn(world, sign_in
     assert SECRET not in everything()
 
 
+def test_a_secret_that_is_quoted_without_its_context_is_not_served_either(world, sign_in, api):
+    def load(day, column):
+        lines = ["CREATE USER etl PASSWORD", f"'{SECRET}';", "INSERT INTO orders", "SELECT", column, "FROM raw"]
+        return event("load", at(1, day), outputs=["orders"], sql="\n".join(lines))
+
+    with without_redaction():
+        world.send(load(-1, "id"), check("orders", at(2, -1), True))
+        world.send(load(0, "NULLIF(id, 0) AS id"), check("orders", at(2), False))
+        world.send(event("other", 5, sql="SET fs.s3a.secret.key=Unrelated44z"))
+        world.send(*(event(job, at(9), sql="SELECT 1") for job in ("load", "other")))  # Only old runs hold them now.
+    incident = Incident.objects.get()
+    actions.comment(incident, "Is Unrelated44z the new key? It began with commit 76e62bd0.", "editor")
+    assert SECRET in incident.origin.sql_diff and "PASSWORD" not in incident.origin.sql_diff
+    with transaction.atomic():
+        scrub(apps, None)
+    assert startup.upgrade()
+
+    replies = [sign_in("admin").get(incident.get_absolute_url())]
+    replies += [api().get(f"/api/v1/incidents/{incident.id}{path}") for path in ("", "/timeline")]
+    assert scrubbing()
+    for reply in replies:
+        assert "the new key?" in reply.text
+        assert not [word for word in (SECRET, "Unrelated44z") if word in reply.text]
+
+    flow.drain()
+    assert (
+        "Is [redacted] the new key? It began with commit 76e62bd0." in api().get(replies[2].request["PATH_INFO"]).text
+    )
+
+
 def test_times_in_the_future_are_corrected_and_incidents_stay(world):
     now = timezone.now()
     hiding = check("orders", now + timedelta(hours=2), True)

@@ -9,12 +9,11 @@ from typing import Any
 
 from django.db import models
 
-from lineage.core.ids import make_id
 from lineage.secrets.hints import may_hold_secrets
 from lineage.secrets.redaction import redact, redact_text
 from lineage.store.models.log import LogCount
 
-UNSCRUBBED = make_id("unscrubbed")  # This count exists until the workers are done.
+UNSCRUBBED = "unscrubbed"  # The count of this name exists until the workers are done.
 
 
 class CopiedText(models.TextField):  # type: ignore[type-arg]
@@ -23,7 +22,7 @@ class CopiedText(models.TextField):  # type: ignore[type-arg]
 
     @staticmethod
     def may_be_unscrubbed() -> bool:
-        CopiedText.is_scrubbed = CopiedText.is_scrubbed or not LogCount.objects.filter(id=UNSCRUBBED).exists()
+        CopiedText.is_scrubbed = CopiedText.is_scrubbed or not LogCount.objects.filter(name=UNSCRUBBED).exists()
         return not CopiedText.is_scrubbed
 
     def redacted(self, text: str) -> str:

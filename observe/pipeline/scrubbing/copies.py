@@ -8,7 +8,7 @@ from typing import Any
 
 from lineage.core.ids import job_id, make_id
 from lineage.secrets.redaction import redact, redact_body, redact_text
-from lineage.secrets.values import MASK
+from lineage.secrets.values import DISTINCTIVE_WORD, MASK
 from observe.pipeline.scrubbing.secrets import in_pages, removed_words
 
 COPIES = {
@@ -34,7 +34,6 @@ COPIES = {
     "products.Member": "namespace name",
 }
 NAMES = {"sort_name", "subject_name", "other_name"}
-WORD = re.compile(r"[A-Za-z0-9]{8,}+")
 HTML_TEXT = re.compile(r'(?<=>)[^<>]++(?=<)|(?<=href=")[^"]*+')
 
 
@@ -45,7 +44,7 @@ class Copies:
         self.apps, self.removed, self.found = apps, set(removed), set[int]()
         for label in ("lineage.Name", "lineage.Job") if removed else ():
             for namespace, name in apps.get_model(label).objects.values_list("namespace", "name").iterator():
-                words = WORD.findall(f"{redact_text(namespace)} {redact_text(name, 'name')}")
+                words = DISTINCTIVE_WORD.findall(f"{redact_text(namespace)} {redact_text(name, 'name')}")
                 self.removed -= set(map(make_id, words))
 
     def redact_all(self) -> set[int]:
@@ -75,7 +74,7 @@ class Copies:
         return _each_text(value, self._without_removed) if self.removed else value
 
     def _without_removed(self, text: str) -> str:
-        return WORD.sub(lambda word: MASK if make_id(word[0]) in self.removed else word[0], text)
+        return DISTINCTIVE_WORD.sub(lambda word: MASK if make_id(word[0]) in self.removed else word[0], text)
 
 
 def follow_jobs(apps: Any) -> None:

@@ -15,6 +15,7 @@ from lineage.store.bulk import upsert
 from lineage.store.models import Event
 from observe.pipeline.models import RemovedWord
 from observe.pipeline.scrubbing.copies import Copies, follow_jobs
+from observe.pipeline.scrubbing.quotes import quoted_words
 from observe.pipeline.scrubbing.secrets import redact_events
 from observe.pipeline.scrubbing.times import correct_times
 
@@ -27,7 +28,7 @@ logger = logging.getLogger(__name__)
 def scrub(apps: Any, schema_editor: Any) -> None:
     """This is the step that a migration runs."""
     if any(apps.get_model("lineage", name).objects.exists() for name in ("Event", "Rejection")):
-        if removed := Copies(apps).redact_all():
+        if removed := Copies(apps).redact_all() | quoted_words(apps):
             Copies(apps, removed).redact_all()
         follow_jobs(apps)
         # This asks for a rebuild that begins with the events.
