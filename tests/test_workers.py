@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
 
 import pytest
 from django.db import connection, transaction
@@ -9,7 +10,9 @@ from lineage.fold import queue, rows
 from lineage.fold.aliases import confirm
 from lineage.ingest import log
 from lineage.ingest.acceptance import accept
+from lineage.store.counts import work_mark
 from lineage.store.models import Dataset, Output, RefreshRequest
+from lineage.store.shares import EVERYTHING
 from observe.incidents import review
 from observe.incidents.models import Failure
 from observe.pipeline import flow
@@ -66,6 +69,45 @@ def test_a_first_trace_is_made_again_if_another_worker_brings_its_evidence_meanw
 
     origin = Failure.objects.get(dataset__name="mart").origin
     assert (origin.dataset.name, origin.confidence) == ("raw", "high")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_first_trace_is_made_again_if_it_is_stored_before_a_refresh_has_committed(monkeypatch):
+    refreshed, may_commit, seen, refreshing = Event(), Event(), [], []
+
+    def refresh():
+        try:
+            with transaction.atomic():
+                flow.refresh(list(RefreshRequest.objects.all()))
+                refreshed.set()
+                may_commit.wait(1)  # On SQLite the trace cannot be stored before this has committed.
+        finally:
+            connection.close()
+
+    def mark_with_a_refresh_under_way():
+        monkeypatch.setattr(review, "work_mark", work_mark)
+        log.append([accept(write("raw", at(1, 1)))])
+        queue.fold_next(flow.fold)
+        refreshing.append(pool.submit(refresh))
+        assert refreshed.wait(30)
+        return work_mark()
+
+    def traces(failures, real=review._traces):
+        seen.append(refreshing[0].done())
+        return real(failures)
+
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(review, "work_mark", mark_with_a_refresh_under_way)
+        monkeypatch.setattr(review, "_traces", traces)
+        log.append([accept(write("mart", at(3, 1), ["raw"])), accept(check("mart", at(4, 1), False))])
+        queue.fold_next(flow.fold)
+        flow.refresh(list(RefreshRequest.objects.all()))
+        review.review(False, EVERYTHING)
+        may_commit.set()
+        refreshing[0].result()
+    flow.drain()
+
+    assert seen == [False, True]
 
 
 @pytest.mark.django_db(transaction=True)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
+from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Exists, Min, Q, QuerySet
@@ -16,7 +17,7 @@ from django.utils import timezone
 
 from lineage.core.pairs import earliest
 from lineage.events.values import EARLIEST, LATEST
-from lineage.store.bulk import delete, exists, insert, upsert
+from lineage.store.bulk import delete, exists, insert, row_of, select, upsert
 from lineage.store.models import Dataset, DeferredRefresh, Job, Name, RefreshRequest
 from lineage.store.shares import Share
 from lineage.store.work import Queue, unlocked
@@ -24,6 +25,13 @@ from lineage.store.work import Queue, unlocked
 REFRESHES = Queue("refresh", RefreshRequest, "Refreshing", about=(Dataset, Job, Name))
 
 _locked_only: ContextVar[set[int] | None] = ContextVar("locked_only", default=None)
+
+
+@row_of(RefreshRequest)
+class RequestRow(NamedTuple):
+    id: int
+    since: datetime
+    live_at: datetime | None
 
 
 @contextmanager
@@ -62,6 +70,12 @@ def defer_refresh(since: Mapping[int, datetime], live_at: datetime | None = None
     """Asks for a refresh from a transaction that already holds requests, where taking more could deadlock."""
     if _locked_only.get() is None:
         insert(DeferredRefresh, [{"subject": key, "since": at, "live_at": live_at} for key, at in since.items()])
+
+
+def repeat(ids: Collection[int]) -> None:
+    """Asks again for those of these refreshes that wait or are under way. One that still waits is done only once."""
+    requests = select(RequestRow, "id", ids)
+    insert(DeferredRefresh, [{"subject": one.id, "since": one.since, "live_at": one.live_at} for one in requests])
 
 
 def promote_deferred(limit: int) -> bool:

@@ -90,8 +90,7 @@ def _review(ids: list[int]) -> None:
         revisions = {failure.id: failure.revision for failure in due}
         current = list(Failure.objects.filter(id__in=revisions, due=True))
         ready = [one for one in current if one.id in traces or not one.retrace or one.retracted or one.keeps_trace]
-        unwatched = _with_new_dependencies(traces) if traces and work_mark() != mark else set()
-        changed = [one for one in ready if one.revision != revisions[one.id] or one.id in unwatched]
+        changed, new = {one.id for one in ready if one.revision != revisions[one.id]}, _new_dependencies(traces)
         rows, traced = [], []
         for failure in ready:
             failure.label = labels.get(failure.id) or failure.label
@@ -104,17 +103,18 @@ def _review(ids: list[int]) -> None:
         insert(TraceDependency, rows)
         ask_for_new(failure for failure in ready if failure.live_at)
         settle(ready)
-        for failure in changed:
+        # No other worker knows of the new dependencies before the commit. So a refresh that is under way is asked for
+        # again, and one that has ended since the trace began leads to a new trace.
+        refresh_queue.repeat(set().union(*new.values()))
+        changed |= new.keys() if new and work_mark() != mark else set()
+        for failure in (one for one in ready if one.id in changed):
             Failure.objects.filter(id=failure.id).update(due=True, retrace=True, live_at=failure.live_at)
 
 
-def _with_new_dependencies(traces: dict[int, Traced]) -> set[int]:
-    """Finds the failures whose traces read a table that no earlier trace of theirs had read.
-
-    If another worker has refreshed that table during the trace, it could not know that the failure is due again.
-    """
+def _new_dependencies(traces: dict[int, Traced]) -> dict[int, set[int]]:
+    """Lists, by failure, the datasets and jobs that its trace read and that its stored trace had not."""
     known = grouped_sets(select_links(TraceDependency, "dataset_id", "failure_id", traces))
-    return {key for key, traced in traces.items() if traced.consulted - known[key]}
+    return {key: new for key, traced in traces.items() if (new := traced.consulted - known[key])}
 
 
 def _labels(failures: list[Failure]) -> dict[int, str]:
