@@ -14,6 +14,7 @@ from observe.alerts import writing
 from observe.alerts.audience import Audience, Recipients, escalation_key
 from observe.alerts.channels import CHANNELS
 from observe.alerts.content import AlertContent
+from observe.alerts.elsewhere import failing_elsewhere
 from observe.alerts.holds import Hold, incident_holds, missed_in_maintenance, sla_holds
 from observe.alerts.messages import Part, incident_of
 from observe.alerts.models import Destination, Message, RecipientState, WithheldAlert
@@ -77,9 +78,12 @@ def plan_incidents(plan: AlertPlan, changed: set[int], silent: set[int]) -> None
             plan.later.append(Notice(topic=topic, subject=target.id, state=target.state, due_at=timezone.now()))
     scopes, heard = incident_scopes(incidents.values()), heard_of(incidents, plan.audience)
     holds = incident_holds(incidents.values(), timezone.now())
+    elsewhere = failing_elsewhere(incidents.values(), scopes)
     for incident in incidents.values():
         if incident.state == Incident.State.RESOLVED:
-            _plan_resolved(plan, incident, scopes[incident.id], heard[incident.id], incident.id in silent)
+            about = incident, Kind.RESOLVED, scopes[incident.id], elsewhere.get(incident.id, ())
+            ending = PendingAlert(writing.headline(*about), [], cache(partial(writing.incident_content, *about)))
+            _plan_resolved(plan, incident, ending, heard[incident.id], incident.id in silent)
         elif incident.id not in changed:
             continue  # The incident has reopened, so what its recipients last heard is still true.
         elif incident.muted and incident.muted_until:
@@ -95,8 +99,7 @@ def held_notice(incident_id: int, hold: Hold) -> Notice:
     return Notice(topic=Topic.INCIDENT, subject=incident_id, state=HELD, due_at=hold.until)
 
 
-def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard: Heard, is_silent: bool) -> None:
-    write = cache(partial(writing.incident_content, incident, Kind.RESOLVED, scope))
+def _plan_resolved(plan: AlertPlan, incident: Incident, ending: PendingAlert, heard: Heard, is_silent: bool) -> None:
     heard.follow(incident.id, plan.audience.owners)  # A new owner may not have had an alert yet.
     pages = _open_pages(heard)  # Every page must be closed, even if its incident is muted or was merged.
     for last in [*heard.states.values(), *heard.merged]:
@@ -106,9 +109,8 @@ def _plan_resolved(plan: AlertPlan, incident: Incident, scope: AlertScope, heard
             is_owed = last.incident_id == incident.id and not (incident.muted or is_silent)
             is_owed = any(last is each for each in pages) if is_pager(last.destination) else is_owed
             if is_owed and plan.audience.still_hears(last.destination, last.subscriptions, incident.id):
-                plan.alerts[last.destination].append(
-                    PendingAlert(writing.headline(incident, Kind.RESOLVED, scope), last.subscriptions, write, last)
-                )
+                alert = replace(ending, subscriptions=last.subscriptions, recipient_state=last)
+                plan.alerts[last.destination].append(alert)
 
 
 def is_pager(destination: Destination) -> bool:

@@ -1,12 +1,11 @@
 """Writes the content of each kind of alert."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import msgspec
-from django.db.models import Exists, OuterRef
 from django.utils.text import capfirst
 
 from lineage.core.pairs import grouped
@@ -46,13 +45,16 @@ CLOSED = "Closed"  # The label of an ending that is no recovery.
 TONES = {"info": "idle", "warning": "warn", "error": "bad", "fatal": "bad"}
 
 
-def headline(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
-    """Writes an incident's title, summary and link, which is all that a digest needs. It runs no query."""
+def headline(incident: Incident, kind: str, scope: AlertScope, elsewhere: Sequence[Failure] = ()) -> AlertContent:
+    """Writes an incident's title, summary and link, which is all that a digest needs. It runs no query.
+
+    A recovery also tells of the failures in `elsewhere`. See `failing_elsewhere`.
+    """
     label = scope.severity if kind == Kind.OPENED else kind
     tone, summary = TONES[scope.severity], incident.origin.summary
     if kind == Kind.RESOLVED and incident.ending == Ending.RECOVERED:
         left = counted(incident.unmended_count, "table") if incident.unmended_count else ""
-        tone, summary = "warn" if left else "ok", _resolved(incident, left)
+        tone, summary = "warn" if left or elsewhere else "ok", _resolved(incident, left, elsewhere)
     elif kind == Kind.RESOLVED:
         label, tone, summary = CLOSED, "idle", _closing(incident)
     preface = capfirst(incident.closing_reason) if label == CLOSED else ""
@@ -83,7 +85,9 @@ def _closing(incident: Incident) -> str:
     return f"This incident was closed{when}: {incident.closing_reason}.{doubt}"
 
 
-def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertContent:
+def incident_content(
+    incident: Incident, kind: str, scope: AlertScope, elsewhere: Sequence[Failure] = ()
+) -> AlertContent:
     origin, short = incident.origin, headline(incident, kind, scope)
     table = origin.dataset and f"`{origin.dataset.name}{f'.{origin.column}' if origin.column else ''}`"
     others = f"; what failed belongs to {', '.join(sorted(scope.owners))}" if scope.owners else ""
@@ -102,11 +106,9 @@ def incident_content(incident: Incident, kind: str, scope: AlertScope) -> AlertC
         sections = [Section("What had happened", [Line(shorten(origin.summary, 1000))])]
         if incident.ending == Ending.RECOVERED:
             left, names = _left_to_repair(incident)
-            sections += [again := _failing_elsewhere(incident), *left]
-            summary = _resolved(incident, listed(names, MOST_STEPS))
-            if again.lines:
-                summary += f" {capital(again.lines[0].text)} is failing again, in another incident."
-            short = replace(short, summary=shorten(summary, 1000), tone="warn" if names or again.lines else "ok")
+            sections += [_elsewhere(elsewhere), *left]
+            summary = _resolved(incident, listed(names, MOST_STEPS), elsewhere)
+            short = replace(short, summary=shorten(summary, 1000), tone="warn" if names or elsewhere else "ok")
         else:
             sections += [_endings(incident), *_failures(incident)]
         missed = incident.failures.filter(kind=Failure.Kind.SLA, retracted=False).values("subject")
@@ -159,15 +161,12 @@ def _endings(incident: Incident) -> Section:
     return Section.of("How it ended", lines, MOST_LINES)
 
 
-def _failing_elsewhere(incident: Incident) -> Section:
-    """Lists what has recovered here, and has since failed for another cause. The recipient may not hear of that."""
-    own = incident.failures.filter(subject=OuterRef("subject"), partition=OuterRef("partition"), retracted=False)
-    again = Failure.objects.filter(Exists(own), ended_at=None, retracted=False, incident__state=Incident.State.OPEN)
+def _elsewhere(failures: Sequence[Failure]) -> Section:
     lines = [
         Line(_failure_name(one), f"Since {stamp(one.started_at)}", page_url("incident", one.incident_id or 0))
-        for one in again.select_related("dataset").defer("answer").order_by("started_at", "name")
+        for one in failures[:MOST_LINES]
     ]
-    return Section.of("Failing again", lines, MOST_LINES)
+    return Section("Failing in another incident", lines, len(failures) - len(lines))
 
 
 def _sql_change(origin: Candidate) -> Section:
@@ -205,10 +204,11 @@ def _steps(heading: str, steps: list[RepairStep], plan: RepairPlan) -> list[Sect
     return [Section(heading, lines, len(steps) - len(lines) + plan.more_tables), Section("Commands", commands)]
 
 
-def _resolved(incident: Incident, unmended: str) -> str:
+def _resolved(incident: Incident, unmended: str, elsewhere: Sequence[Failure]) -> str:
     """`unmended` names or counts the tables that still hold bad rows."""
     lasted = f" after {roughly(incident.resolved_at - incident.opened_at)}" if incident.resolved_at else ""
-    return f"This incident is resolved{lasted}" + (f", but bad rows remain in {unmended}." if unmended else ".")
+    text = f"This incident is resolved{lasted}" + (f", but bad rows remain in {unmended}." if unmended else ".")
+    return text + (f" {capital(_failure_name(elsewhere[0]))} is failing in another incident." if elsewhere else "")
 
 
 def _failures(incident: Incident) -> list[Section]:

@@ -53,8 +53,26 @@ def test_a_recovery_says_that_the_same_sla_is_missed_again_for_another_cause(wor
 
     [recovery] = [one for one in world.mail() if one["subject"].startswith("[Resolved]")]
     text = " ".join(recovery.get_body(["plain"]).get_content().split())
-    assert "orders-sla on orders is failing again, in another incident." in text.replace("`", "")
+    assert "orders-sla on orders is failing in another incident." in text.replace("`", "")
     assert Incident.objects.get(state="open").get_absolute_url() in text
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_recovery_says_that_another_check_has_begun_to_fail_on_its_table(world, count):
+    names = [f"t{number}" for number in range(count)]
+    world.send(*(check(name, timezone.now(), False) for name in names))
+    world.wait()
+    world.send(*(check(name, timezone.now(), True) for name in names))
+    world.wait(1)
+    world.send(write("t0", timezone.now()))
+    world.wait(1)
+    fail(world, "t0", column="amount")
+    fail(world, "unrelated")
+
+    world.wait()
+
+    [text] = [one.text for one in Message.objects.all() if "is resolved" in one.text]
+    assert " ".join(text.split()).count("on t0 is failing in another incident.") == text.count("is failing in") == 1
 
 
 def test_the_body_gives_expected_actual_and_the_owner(world):

@@ -14,13 +14,15 @@ from tests.support.ordinary.team import Team
 from tests.support.world import REJUDGE_EVERY
 
 FAST, SLOW = 4, 12
+ONCE_FAILED = [1104, 2023]  # In each, a failure goes on in another incident after its own has recovered.
 
 
 def seeds():
     if chosen := os.environ.get("STORY_SEEDS"):
         bounds = [part.split("-") for part in chosen.split(",")]
         return [seed for own in bounds for seed in range(int(own[0]), int(own[-1]) + 1)]
-    return [*range(FAST), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(FAST, FAST + SLOW))]
+    slow = [*range(FAST, FAST + SLOW), *ONCE_FAILED]
+    return [*range(FAST), *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)]
 
 
 @pytest.mark.parametrize("seed", seeds())

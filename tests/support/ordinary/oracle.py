@@ -253,9 +253,9 @@ class Oracle:
         tables = self.model.names(*(one.table for one in case.faults))
         over_at = max((one.ended or one.dismissed for one in case.faults), default=self.now)
         left = {one for own in threads for one in own.faults if one.moved and not (one.ended or one.dismissed)}
-        going_on = [one.key for one in left if one.table in tables and one.moved > over_at]
-        is_said = "is failing again, in another incident" in message.text
-        assert is_said or not going_on, f"FALSE: {address} was told of {going_on}, which goes on"
+        going_on = [one for one in left if one.table in tables and one.moved > over_at]
+        unsaid = [one.key for one in going_on if f"/incidents/{one.incident_id}" not in message.text]
+        assert not unsaid, f"FALSE: {address} was told of {unsaid}, and not where it goes on"
         last = {one.key: one for one in case.faults}.values()
         label = message.subject[1:].partition("]")[0]
         if label == "Resolved":
