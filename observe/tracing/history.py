@@ -15,6 +15,7 @@ from lineage.store.bulk import latest, onward, select, select_links
 from lineage.store.models.graph import FINISHED
 from lineage.store.rows import EdgeRow, JobLabelRow
 from observe.quality.models import CheckTable
+from observe.tracing.ahead import Moment, RowsAhead
 from observe.tracing.answer import Finding, Ref
 from observe.tracing.hypotheses import Hypothesis, TableRead
 from observe.tracing.rows import CheckRow, MeasurementRow, ResultRow, RunRow, Write
@@ -24,6 +25,7 @@ from observe.tracing.writes import WriteLog, time_of
 
 DEPTH = 8  # This many earlier results or measurements make up what is usual.
 WRITE_DEPTH = 16  # Writes reach further back, so that a daily job shows its weekends.
+SHORT_SPAN = 2  # Most spans hold no more rows than this.
 LOOK_AHEAD = 60
 ATTEMPTS = "(written OR state = 'failed')"
 LONGEST_WINDOW = 2000  # At most this many of the rows since the data was good are weighed, and those are the latest.
@@ -32,6 +34,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 R = TypeVar("R", bound=Write | ResultRow | MeasurementRow)
 Span = tuple[int, datetime | None, datetime]  # This is an id, the time when the data was good, and an end.
+Reader = Callable[[Any, set[Moment], int, str], dict[Moment, list[Any]]]
 
 
 class History:
@@ -40,13 +43,13 @@ class History:
     def __init__(self) -> None:
         self.catalog = Catalog()
         self.targets = Targets()
+        self.ahead = RowsAhead()
         self.states: dict[TableRead, TableState] = {}
         self.checks: dict[int, list[CheckRow]] = {}  # The keys are dataset ids.
         self.prepared: set[Hypothesis] = set()  # Everything that the evidence needs is loaded for these hypotheses.
         self.conclusions: dict[object, Any] = {}  # Walks and cross-checks keep their results here for later traces.
         self.subjects: set[int] = set()  # The loaded rows came from these runs and datasets, so pruning keeps them.
         self._loaded: dict[object, dict[Any, Any]] = defaultdict(dict)
-        self._ahead: set[int] = set()
         # These describe the failure that is being traced. The failed check is no evidence for its own failure.
         self.subject: int | None = None
         self.failed_tables: set[int] = set()
@@ -66,13 +69,13 @@ class History:
     ) -> Mapping[int, V]:
         """As `load`, for rows that depend on no time. It also fetches those of the tables that lie ahead."""
         wanted = set(dataset_ids)
-        return self.load(fetch, wanted if wanted <= self._loaded[fetch].keys() else wanted | self._ahead)
+        return self.load(fetch, wanted if wanted <= self._loaded[fetch].keys() else wanted | self.ahead.tables)
 
     def look_ahead(self, dataset_ids: set[int]) -> None:
         """Loads what depends on no time for the tables further upstream, so that a long chain takes few statements."""
-        if dataset_ids <= self._ahead:
+        if dataset_ids <= self.ahead.tables:
             return
-        self._ahead |= (ahead := some_upstream(dataset_ids, LOOK_AHEAD) | dataset_ids)
+        self.ahead.tables |= (ahead := some_upstream(dataset_ids, LOOK_AHEAD) | dataset_ids)
         edges = select(EdgeRow, "dataset_id", ahead, "writes")
         self.catalog.load_writes(ahead, (edge.recipe_id for edge in edges))
         self.load(_jobs, (edge.job_id for edge in edges))
@@ -108,14 +111,14 @@ class History:
         if not wanted:
             return
         spans = wanted.values()
-        attempts = (
-            _both_ends(spans) if with_beginning else load_spans(Write, "dataset_id", spans, WRITE_DEPTH, ATTEMPTS)
-        )
-        afterwards = {(key, end + INSTANT) for key, _, end in wanted.values()}
-        successors = onward(Write, "dataset_id", afterwards, 1, "written")
+        if with_beginning:
+            attempts = _both_ends(spans)
+        else:
+            attempts = load_spans(Write, "dataset_id", spans, WRITE_DEPTH, ATTEMPTS, self.ahead.latest)
+        successors = self._successors({(key, end) for key, _, end in spans})
         states = {}
         for table, (key, good_at, end) in wanted.items():
-            rows, successor = attempts[key, good_at, end], next(iter(successors[key, end + INSTANT]), None)
+            rows, successor = attempts[key, good_at, end], successors[key, end]
             self.subjects.update(row.run_id for row in (*rows, successor) if row)
             writes = [row for row in rows if row.written]
             if successor and successor.streaming and successor.started_at <= end:
@@ -127,6 +130,14 @@ class History:
             if state.successor and not state.live:
                 state.until = min(state.until, state.successor.at - INSTANT)
         self.states |= states
+
+    def _successors(self, moments: set[Moment]) -> dict[Moment, Write | None]:
+        """Gives the first write of each table after its time."""
+        later = {moment: self.ahead.after(Write, moment, WRITE_DEPTH + SHORT_SPAN, ATTEMPTS) for moment in moments}
+        unknown = {(key, end + INSTANT) for (key, end), rows in later.items() if rows is None}
+        for (key, start), rows in onward(Write, "dataset_id", unknown, 1, "written").items():
+            later[key, start - INSTANT] = rows
+        return {moment: next((row for row in rows or () if row.written), None) for moment, rows in later.items()}
 
     def _load_code(self, states: Collection[TableState]) -> None:
         unwritten = [state for state in states if not state.log.writes and not state.successor]
@@ -195,16 +206,21 @@ def _runs(ids: set[int], history: History) -> dict[int, RunRow | None]:
     return dict.fromkeys(ids) | {row.id: row for row in select(RunRow, "id", ids)}
 
 
-def load_spans(row: type[R], column: str, spans: Iterable[Span], depth: int, where: str) -> dict[Span, list[R]]:
+def load_spans(
+    row: type[R], column: str, spans: Iterable[Span], depth: int, where: str, first_read: Reader | None = None
+) -> dict[Span, list[R]]:
     """Reads the rows of each span, and `depth` rows from before it, oldest first.
 
     Most spans hold a row or two, so the first read is short. Longer spans are then read again, with more rows.
     """
     found: dict[Span, list[R]] = {}
-    short, count = set(spans), depth + 2
+    short, count = set(spans), depth + SHORT_SPAN
     while short:
-        read = _latest_overlapping if found else latest
-        rows = read(row, column, {(key, end) for key, _, end in short}, count, where)
+        ends = {(key, end) for key, _, end in short}
+        if found:
+            rows = _latest_overlapping(row, column, ends, count, where)
+        else:
+            rows = first_read(row, ends, count, where) if first_read else latest(row, column, ends, count, where)
         found |= {(key, good_at, end): rows[key, end][::-1] for key, good_at, end in short}
         short = {
             span for span in short if len(found[span]) == count and span[1] and found[span][depth - 1].at > span[1]

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lineage.events.labels.marks import opening
-from lineage.store.bulk import latest
 from observe.monitors.baselines.volume import is_growing
 from observe.monitors.wording import amount, between
 from observe.quality.values import Side
@@ -40,7 +39,7 @@ def load_counts(level: Level, history: History) -> None:
 
 def _counts(keys: set[tuple[int, datetime]], history: History) -> dict[tuple[int, datetime], list[ObservationRow]]:
     """Reads the counts of each table up to a time, newest first."""
-    found = latest(ObservationRow, "dataset_id", keys, WRITE_DEPTH, "measured")
+    found = history.ahead.latest(ObservationRow, keys, WRITE_DEPTH, "measured")
     # A check may count one batch where a connection counts the whole table, so the two are never compared.
     found = {key: [row for row in rows if row.profile is None] or rows for key, rows in found.items()}
     history.subjects.update(row.subject for rows in found.values() for row in rows)

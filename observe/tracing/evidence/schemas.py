@@ -5,7 +5,6 @@ from datetime import datetime
 
 from lineage.events.datasets import column_key
 from lineage.events.schemas import DEFINING_MODES, ColumnChange, Report, as_partial, compare
-from lineage.store.bulk import latest
 from lineage.store.models.history import STATED
 from observe.monitors.wording import column_change
 from observe.tracing.evidence import FAIR, STRONG, Detector, Evidence, Found, Kind, Level
@@ -26,7 +25,7 @@ def load_schemas(level: Level, history: History) -> None:
 
 def _seen(keys: set[tuple[int, datetime]], history: History) -> dict[tuple[int, datetime], list[ObservationRow]]:
     """Reads the schemas that the readers of each table saw up to a time."""
-    found = latest(ObservationRow, "dataset_id", keys, DEPTH, "schema_id IS NOT NULL")
+    found = history.ahead.latest(ObservationRow, keys, DEPTH, "schema_id IS NOT NULL")
     history.catalog.load_schemas(row.schema_id for rows in found.values() for row in rows)
     history.subjects.update(row.subject for rows in found.values() for row in rows)
     return found
