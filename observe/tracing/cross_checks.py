@@ -40,6 +40,14 @@ class Suspicion(NamedTuple):
 Suspicions = dict[int, list[Suspicion]]  # The keys are dataset ids.
 
 
+class Followed(NamedTuple):
+    """The traces of other checks. The history keeps this and not their walk, which would keep the history alive."""
+
+    suspicions: list[Suspicions]
+    consulted: set[int]
+    checks_met: set[int]
+
+
 def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
     """Adds what other checks say to each of these rival origins, whose keys are dataset ids."""
     history, rivals = walk.history, {key: origin.reached for key, origin in origins.items() if origin.reached}
@@ -49,11 +57,11 @@ def cross_check(origins: dict[int, Origin], read: Reading, walk: Walk) -> None:
     own = history.targets.outside_production(history.failed_tables).values()
     copies |= {key for key, name in history.targets.outside_production(tables).items() if name not in own}
     others = _other_checks([key for key in tables if key not in copies], rivals, read, walk)
-    other_walk, followed = _follow(others, MAX_HYPOTHESES * (2 + len(walk.examined) // MAX_HYPOTHESES), walk)
-    walk.consulted.update(tables, other_walk.consulted)
+    followed = _follow(others, MAX_HYPOTHESES * (2 + len(walk.examined) // MAX_HYPOTHESES), walk)
+    walk.consulted.update(tables, followed.consulted)
     support = dict.fromkeys(rivals, 0.0)
     paths = {key: {step.hypothesis.table.dataset_id for step in rival.path()} for key, rival in rivals.items()}
-    for other, suspicions in zip(others, followed, strict=True):
+    for other, suspicions in zip(others, followed.suspicions, strict=True):
         table = other.starts[0].table.dataset_id
         name = f"{quoted(other.check)} on `{history.dataset(table).name}`"
         matches = {
@@ -102,15 +110,16 @@ def _next_tables(dataset_ids: set[int], history: History) -> dict[int, list[int]
     return {key: sorted(tables)[: 2 * NEAREST] for key, tables in next_tables(dataset_ids).items()}
 
 
-def _follow(others: list[OtherCheck], limit: int, own: Walk) -> tuple[Walk, list[Suspicions]]:
+def _follow(others: list[OtherCheck], limit: int, own: Walk) -> Followed:
     """Traces the other checks. Failures with one origin look at the same other checks, so they share this work."""
     history, key = own.history, (limit, own.scorer, *(tuple(other.starts) for other in others))
+    known: Followed | None
     known = history.conclusions.get(key) or history.conclusions.get((key, history.failed_pipeline_run()))
-    if known and history.subject not in known[0].checks_met:
-        return known[0], known[1]
+    if known and history.subject not in known.checks_met:
+        return known
     walk = Walk(history, own.scorer)
     walk.explore([sought for other in others for sought in other.starts], limit)
-    followed = walk, [_suspicions(other, walk) for other in others]
+    followed = Followed([_suspicions(other, walk) for other in others], walk.consulted, walk.checks_met)
     if history.subject not in walk.checks_met:
         history.conclusions[(key, history.failed_pipeline_run()) if walk.depends_on_run else key] = followed
     return followed

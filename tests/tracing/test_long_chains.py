@@ -1,12 +1,16 @@
 """A trace along a long chain of tables."""
 
+import gc
+import weakref
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from observe.quality.models import Check
-from observe.tracing import walk
+from observe.tracing import trace, walk
 from observe.tracing.ahead import SPARE
+from observe.tracing.history import History
 from observe.tracing.trace import trace_check
 from tests.benchmarks.company import deep_events
 from tests.support.events import assertion, checked, dataset, event, send
@@ -22,6 +26,20 @@ def test_loading_ahead_saves_most_statements_and_changes_no_answer(monkeypatch):
     with CaptureQueriesContext(connection) as plain:
         assert trace_check(check) == answer
     assert len(ahead) < len(plain) / 4
+
+
+@pytest.mark.django_db
+def test_a_trace_frees_its_history_without_a_search_for_cycles(monkeypatch):
+    send(*deep_events(tables=6, days=3, branches=1))
+    histories = [History()]
+    kept = weakref.ref(histories[0])
+    monkeypatch.setattr(trace, "History", histories.pop)
+    gc.disable()
+    try:
+        assert len(trace_check(Check.objects.get(status="failed")).candidates) > 1
+        assert kept() is None
+    finally:
+        gc.enable()
 
 
 def chain_day(day, broken=False):
