@@ -113,15 +113,15 @@ def _next_tables(dataset_ids: set[int], history: History) -> dict[int, list[int]
 def _follow(others: list[OtherCheck], limit: int, own: Walk) -> Followed:
     """Traces the other checks. Failures with one origin look at the same other checks, so they share this work."""
     history, key = own.history, (limit, own.scorer, *(tuple(other.starts) for other in others))
-    known: Followed | None
-    known = history.conclusions.get(key) or history.conclusions.get((key, history.failed_pipeline_run()))
+    kept: dict[object, Followed] = history.conclusions
+    known = kept.get(key) or kept.get((key, history.failed_pipeline_run()))
     if known and history.subject not in known.checks_met:
         return known
     walk = Walk(history, own.scorer)
     walk.explore([sought for other in others for sought in other.starts], limit)
     followed = Followed([_suspicions(other, walk) for other in others], walk.consulted, walk.checks_met)
     if history.subject not in walk.checks_met:
-        history.conclusions[(key, history.failed_pipeline_run()) if walk.depends_on_run else key] = followed
+        kept[(key, history.failed_pipeline_run()) if walk.depends_on_run else key] = followed
     return followed
 
 

@@ -30,7 +30,7 @@ def test_loading_ahead_saves_most_statements_and_changes_no_answer(monkeypatch):
 
 @pytest.mark.django_db
 def test_a_trace_frees_its_history_without_a_search_for_cycles(monkeypatch):
-    send(*deep_events(tables=6, days=3, branches=1))
+    send(*deep_events(tables=13, days=3))
     histories = [History()]
     kept = weakref.ref(histories[0])
     monkeypatch.setattr(trace, "History", histories.pop)
