@@ -20,7 +20,7 @@ from observe.alerts.models import Destination, Route, Watch
 from observe.alerts.routing import AlertScope, matches
 from observe.alerts.scopes import incident_scopes
 from observe.common.delivery import is_email
-from observe.incidents.models import Failure, Incident
+from observe.incidents.models import Failure, Incident, Removal
 from observe.quality.terms import Severity
 from observe.scope.products.models import Product
 from observe.scope.selector import split_values
@@ -29,6 +29,7 @@ from observe.slas.models import Sla
 DEFAULT = "default"
 ANY = "any"  # Everyone who has any other subscription also has this subscription.
 ACCOUNT = "account"  # Every active user's address has this subscription, which is enough for a test or a report.
+OWNERSHIPS = ("product:", "sla:")
 
 Recipients = dict[Destination, set[str]]  # Maps each recipient to the subscriptions by which it hears.
 
@@ -101,7 +102,7 @@ class Audience:
 
     def owners(self, subscriptions: Iterable[str]) -> Recipients:
         """Gives the current owners of the products and SLAs among these subscriptions."""
-        return self._recipients(key for key in subscriptions if key.startswith(("product:", "sla:")))
+        return self._recipients(key for key in subscriptions if key.startswith(OWNERSHIPS))
 
     def waits_for_summary(self, scope: AlertScope) -> bool:
         """Tells whether the default recipients hear of an incident in the daily summary, and not at once."""
@@ -139,18 +140,25 @@ class Audience:
         if key == ACCOUNT:
             return destination in mailboxes(User.objects.filter(is_active=True).values_list("email", flat=True))
         if (subscribers := self._subscribed_by(key)) is None:
-            # The owner of a deleted SLA or product did not unsubscribe, and must still hear how the incident ends.
-            return key.startswith(("product:", "sla:"))
+            return key.startswith(OWNERSHIPS)  # If the last owner is not known, whoever was told may be that owner.
         return destination in subscribers
 
     def _subscribed_by(self, key: str) -> set[Destination] | None:
-        return (self._owners if key.startswith(("product:", "sla:")) else self._subscribers).get(key)
+        if not key.startswith(OWNERSHIPS):
+            return self._subscribers.get(key)
+        return (self._owners if key in self._owners else self._last_owners).get(key)
 
     @cached_property
     def _owners(self) -> dict[str, set[Destination]]:
         products, slas = Product.objects.values_list("id", "owner"), Sla.objects.values_list("id", "owner")
         found = {f"product:{id}": owner_mailboxes(owner) for id, owner in products}
         return found | {f"sla:{id}": owner_mailboxes(owner) for id, owner in slas}
+
+    @cached_property
+    def _last_owners(self) -> dict[str, set[Destination]]:
+        """The owner of a deleted SLA or product did not unsubscribe, and must still hear how the incident ends."""
+        removals = Removal.objects.exclude(owner=None).values_list("reason", "subject", "owner")
+        return {f"{reason}:{id}": owner_mailboxes(owner or "") for reason, id, owner in removals}
 
     @cached_property
     def _watches_on(self) -> dict[tuple[str, int], list[str]]:

@@ -275,6 +275,7 @@ class Removal(models.Model):
     reason = models.TextField(choices=Reason)
     at = models.DateTimeField()
     by = models.TextField(help_text="Empty unless a person did it.")
+    owner = models.TextField(null=True, help_text="The last owner of an SLA or a data product, if that is known.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["subject", "reason"], name="removal_once")]

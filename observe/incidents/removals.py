@@ -7,13 +7,13 @@ from django.utils import timezone
 from observe.incidents.models import Removal
 
 
-def note_removed(reason: Removal.Reason, ids: Iterable[int], by: str = "") -> None:
+def note_removed(reason: Removal.Reason, ids: Iterable[int], by: str = "", owner: str | None = None) -> None:
     now = timezone.now()
     Removal.objects.bulk_create(
-        [Removal(subject=key, reason=reason, at=now, by=by) for key in set(ids)],
+        [Removal(subject=key, reason=reason, at=now, by=by, owner=owner) for key in set(ids)],
         update_conflicts=True,
         unique_fields=["subject", "reason"],
-        update_fields=["at", "by"],
+        update_fields=["at", "by", "owner"],
     )
 
 

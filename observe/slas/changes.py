@@ -74,7 +74,7 @@ def set_paused(id: int, paused: bool, by: str = "") -> Sla:
 def delete_sla(id: int, by: str = "") -> None:
     for sla in Sla.objects.select_for_update().filter(id=id):
         _end_miss(sla, Ending.DELETED, by)
-        note_removed(Removal.Reason.SLA, [id], by)
+        note_removed(Removal.Reason.SLA, [id], by, sla.owner)
         sla.delete()
 
 
@@ -126,7 +126,7 @@ def delete_product(product: Product, by: str = "") -> None:
     users += [f"the route '{route}'" for route in product.routes.all()]
     if users:
         raise InputError((), f"'{product}' is still used by {', '.join(users)}.")
-    note_removed(Removal.Reason.PRODUCT, [product.id], by)
+    note_removed(Removal.Reason.PRODUCT, [product.id], by, product.owner)
     product.delete()
     review_holds()
 

@@ -14,7 +14,7 @@ from tests.support.ordinary.team import Team
 from tests.support.world import REJUDGE_EVERY
 
 FAST, SLOW = 4, 12
-ONCE_FAILED = [1104, 2023]  # In each, a failure goes on in another incident after its own has recovered.
+ONCE_FAILED = [1104, 2023, 3079, 3131]
 
 
 def seeds():

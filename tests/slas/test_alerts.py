@@ -29,6 +29,20 @@ def test_a_new_owner_hears_of_the_miss_and_of_its_recovery(world, by, changed_at
     assert (world.labels(OLD), world.labels(NEW), world.labels()) == (["Error"], heard, ["Error", "Resolved"])
 
 
+@pytest.mark.parametrize("by", ["sla", "product"])
+@pytest.mark.parametrize(("is_alerted", "heard"), [(True, ["Error", "Closed"]), (False, ["Closed"])])
+def test_only_the_last_owner_hears_that_a_deletion_ended_the_miss(world, api, by, is_alerted, heard):
+    owned(world, by, OLD)
+    world.go(hour("03:00"))
+    sla = owned(world, by, NEW)
+    if is_alerted:
+        world.wait()
+    for path in (f"slas/{sla.id}", f"products/{sla.product_id}"):
+        assert api().delete(f"/api/v1/{path}").status_code == 204
+    world.wait()
+    assert (world.labels(OLD), world.labels(NEW)) == (["Error"], heard)
+
+
 def test_a_products_new_owner_hears_of_its_open_incidents_but_not_of_imported_ones(world):
     owned(world, "product", OLD)
     world.load(check("refunds", hour("00:00"), False))

@@ -49,6 +49,7 @@ class Thread:
     reasons: set = field(default_factory=set)
     faults: set = field(default_factory=set)  # These are the faults that its alerts told of.
     other_reasons: set = field(default_factory=set)  # These came later, and so brought no alert of their own.
+    since: dict = field(default_factory=dict)  # This maps each reason to the first alert that it brought.
     is_inherited: bool = False  # The address is a new owner's, who has had no alert so far.
 
     def held(self, is_owed):
@@ -178,11 +179,13 @@ class Oracle:
     def _reasons(self, case, faults, is_owed=True):
         """Gives the reasons to hear of a case now, with the escalations that are due.
 
-        A route whose address already knew of the case may escalate, although it owes no escalation.
+        A route whose address already knew of the case may escalate from then on. It owes an escalation only from
+        its own first alert on.
         """
         found = self.model.reasons_to_hear(faults)
         for name, route in self.model.routes.items():
-            told = [one.at for one in self.threads_of(case) if ("route", name) in one.held(is_owed)]
+            threads = [one for one in self.threads_of(case) if ("route", name) in one.held(is_owed)]
+            told = [one.since.get(("route", name), one.at) if is_owed else one.at for one in threads]
             if told and route.escalate_after and not case.row.acknowledged_at:
                 found |= (
                     {("escalation", name)} if min(told) + timedelta(minutes=route.escalate_after) <= self.now else set()
@@ -233,6 +236,7 @@ class Oracle:
         for thread in told:
             thread.severity = max(thread.severity, severity_of(case.failing))
             thread.has_sla |= has_sla(case.failing)
+            thread.since |= dict.fromkeys(reasons - thread.reasons, self.now)
             thread.reasons |= reasons
             thread.faults |= set(case.open)
         return None
