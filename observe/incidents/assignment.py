@@ -20,7 +20,7 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
     incidents = Incident.objects.in_bulk({failure.incident_id for failure in everyone} - {None})
     touched = {failure.incident_id for failure in everyone if failure.id in changed}
     alerting = {failure.incident_id for failure in everyone if failure.id in live}
-    # What a person has closed stays closed, whichever incident it moves to.
+    # What a person has closed stays closed, and what they have reopened stays open, whichever incident it moves to.
     dismissed = {one.id for one in everyone if one.incident_id and one.id in incidents[one.incident_id].dismissed}
     successors = _successors(groups, incidents)
     previous = [{failure.incident_id for failure in found} for found in groups]
@@ -43,7 +43,8 @@ def assign_incidents(groups: list[list[Failure]], retracted: list[Failure], chan
             (failure.live_at for failure in members if failure.live_at), default=incident.impact_live_at
         )
         was_open = any(one.state == Incident.State.OPEN for one in own)
-        incident.dismissed += [one.id for one in members if one.id in dismissed and one.id not in incident.dismissed]
+        filed = {one.id for one in members if one.incident_id}
+        incident.dismissed = sorted(set(incident.dismissed) - filed | filed & dismissed)
         update(incident, members)
         for other in own[1:]:
             moving = other.failures.filter(former_incident_id=None, id__in=[one.id for one in members])
