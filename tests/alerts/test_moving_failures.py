@@ -1,8 +1,12 @@
 """A failure that moves to another incident, or to another table, takes its alerts with it."""
 
+import pytest
+
 from lineage.core.names import DatasetName
 from lineage.fold import aliases
+from lineage.store.models import Dataset
 from observe.incidents import actions
+from observe.incidents.models import Failure
 from observe.slas.changes import set_paused
 from tests.support.derived import open_incidents
 from tests.support.events import NAMESPACE
@@ -123,6 +127,36 @@ def test_what_was_closed_by_hand_stays_closed_through_a_merge_and_its_undoing(wo
         "resolved",
         sent,
     )
+
+
+def test_what_was_reopened_after_it_parted_stays_open_through_another_merge(world):
+    world.live(*run("orders", hour("00:20"), hour("00:30"), "FAIL"))
+    world.live(check("twin", hour("01:00"), False))
+    alias = merge(world)
+    world.wait()
+    [merged] = open_incidents()
+    actions.resolve(merged, "ann")
+    part(world, alias)
+    actions.reopen(Failure.objects.get(kind="check").incident, "ann")
+    world.wait()
+    sent = world.labels()
+    merge(world)
+    world.wait()
+    assert (open_incidents(), world.labels()) == ([merged], sent)
+
+
+@pytest.mark.parametrize("promised", ["orders", "twin"])
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_miss_follows_its_table_into_a_merge(world, promised, is_known):
+    both = [check(name, hour("00:10"), True) for name in ("orders", "twin")]
+    world.live(*both * is_known)
+    world.sla(dataset=table(promised), deadline="02:00")
+    world.go(hour("03:00"))
+    world.live(*both)
+    merge(world)
+    world.wait()
+    [incident] = open_incidents()
+    assert (incident.dataset_id, world.labels()) == (Dataset.objects.get().id, ["Error"])
 
 
 def test_a_miss_that_was_merged_in_is_not_closed_when_it_moves_on(world):

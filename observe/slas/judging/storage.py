@@ -86,8 +86,9 @@ def plan_misses(sla: Sla, evaluation: Evaluation, start: datetime, until: dateti
 
 def _has_new_blocker(miss: Miss, blocker: Candidate) -> bool:
     """Tells whether an open miss must be filed again, which can move it to another incident."""
-    if len(miss.names) > 1 and len(set(datasets_of(miss.names).values())) > 1:
-        return True  # A merge has been undone, so the filed blocker may belong to the other table.
+    tables = set(datasets_of(miss.names).values())
+    if len(tables) > 1 or not tables <= set(miss.names):
+        return True  # A merge or its undoing has left the filed blocker with the wrong table.
     if miss.blamed:
         return False  # Once a miss has joined a failure's incident it stays there, even while later jobs catch up.
     if blocker.cause != "stale":
@@ -115,7 +116,8 @@ def store_misses(sla: Sla, changes: MissChanges, imported: bool) -> None:
         live = not imported or miss.started_at > sla.judged_until
         miss.filed_at = miss.filed_at or miss.started_at
         table = int(blocker.path[-1].dataset.id) if blocker.path else None
-        miss.names = sorted(select_ids(Name, "id", "dataset_id", [table] if table else []))
+        late = table or (blocker.dataset and int(blocker.dataset.id))  # A table that no job writes has no path.
+        miss.names = sorted({late, *select_ids(Name, "id", "dataset_id", [late])}) if late else []
         record_miss(sla.id, sla.name, table, miss.filed_at, blocker, live)
     Miss.objects.filter(id__in=[miss.id for miss in changes.dropped]).delete()
     Miss.objects.bulk_update(

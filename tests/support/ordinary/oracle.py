@@ -128,8 +128,10 @@ class Oracle:
 
     def hand_over(self, reason, owner):
         """The new owner of an SLA or a product is told of its open incidents, and of how they end."""
-        for thread in [one for one in self.threads if reason in one.reasons and owner]:
-            self.threads.append(Thread(owner, thread.incident_id, self.now, reasons={reason}, is_inherited=True))
+        for thread in [one for one in self.threads if reason in one.held(is_owed=False) and owner]:
+            owed = thread.reasons & {reason}
+            heir = Thread(owner, thread.incident_id, self.now, reasons=owed, other_reasons={reason}, is_inherited=True)
+            self.threads.append(heir)
         for case in self.cases.values():
             is_known = reason[0] == "sla" or self.threads_of(case)
             if owner and is_known and case.open and reason in self.model.reasons_to_hear(case.open):
