@@ -110,7 +110,7 @@ def incident_content(
             summary = _resolved(incident, listed(names, MOST_STEPS), elsewhere)
             short = replace(short, summary=shorten(summary, 1000), tone="warn" if names or elsewhere else "ok")
         else:
-            sections += [_endings(incident), *_failures(incident)]
+            sections += [_endings(incident), *_failures(incident), _elsewhere(elsewhere)]
         missed = incident.failures.filter(kind=Failure.Kind.SLA, retracted=False).values("subject")
         sections.append(_promises(Sla.objects.filter(id__in=missed).select_related("product").order_by("name")))
     else:

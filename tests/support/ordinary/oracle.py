@@ -123,8 +123,8 @@ class Oracle:
     def threads_of(self, case, address=None):
         return [one for one in self.threads if self.case_of(one.incident_id) is case and address in (None, one.address)]
 
-    def is_quiet(self, case):
-        return case.row.muted or all(self.model.in_maintenance(one.table, self.now) for one in case.failing)
+    def is_quiet(self, case, at=None):
+        return case.row.muted or all(self.model.in_maintenance(one.table, at or self.now) for one in case.failing)
 
     def hand_over(self, reason, owner):
         """The new owner of an SLA or a product is told of its open incidents, and of how they end."""
@@ -292,7 +292,7 @@ class Oracle:
             (address, one) for address, one in self.awaited if one in case.faults and address not in addresses
         }
         for fault in case.open:
-            if fault.summary_at and fault.summary_at <= self.now and self.is_quiet(case):
+            if fault.summary_at and fault.summary_at <= self.now and self.is_quiet(case, fault.summary_at):
                 fault.summary_at, fault.is_news = None, True
             if ("summary",) not in reasons:
                 fault.summary_at = None
