@@ -77,7 +77,9 @@ class VerdictSeries:
 def failing_check_series(histories: list[CheckHistory]) -> list[VerdictSeries]:
     series, since = [], after_pruned({check.check_id: check.since for check in histories})
     for check in histories:
-        if check.state and (start := since[check.check_id]) > check.since:
+        # A prune keeps a check's last verdict. It is read again, so that its failure goes on if an ending is undone.
+        start = min(since[check.check_id], check.results[-1].at if check.results else LATEST)
+        if check.state and start > check.since:
             check = replace(check, since=start, results=[row for row in check.results if row.at >= start])
         name, table = (check.state.name, check.state.dataset_id) if check.state else ("", None)
         verdicts = check_verdicts(check)

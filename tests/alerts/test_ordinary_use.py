@@ -14,7 +14,7 @@ from tests.support.ordinary.team import Team
 from tests.support.world import REJUDGE_EVERY
 
 FAST, SLOW = 4, 12
-ONCE_FAILED = [1104, 2023, 3079, 3131, 4037, 4098, 4252, 4318, 5053]
+ONCE_FAILED = [1104, 2023, 3079, 3131, 4037, 4098, 4252, 4318, 5053, 7139]
 
 
 def seeds():
