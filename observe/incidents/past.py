@@ -33,7 +33,7 @@ class PastIncidents:
         if not self._serious:
             return {}
         incidents = select_ids(Impact, "incident_id", "dataset_id", dataset_ids, "depth > 0") & self._serious
-        for unknown in Incident.objects.filter(id__in=incidents - self._reach.keys()):
+        for unknown in Incident.objects.filter(id__in=incidents - self._reach.keys()).order_by("id"):
             reach = self._reach[unknown.id] = set()
             failures = traced_failures(unknown)
             for place, (key, damage) in enumerate(damage_of(unknown, failures, self._catalog).items()):

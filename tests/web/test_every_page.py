@@ -85,7 +85,7 @@ def test_no_page_makes_more_queries_as_the_data_grows(admin, fill, time_machine)
         return text
 
     # Ids follow from times, and their order decides which of a page's loads find their rows cached.
-    time_machine.move_to(datetime(2026, 3, 4, 16, tzinfo=UTC))
+    time_machine.move_to(datetime(2026, 3, 4, 16, tzinfo=UTC), tick=False)
     warehouse, before, after = Warehouse(), {}, {}
     fill(warehouse, 3)
     pages = crawl(lambda address: visit(address, before), each=3, first=[tab_of_checks()])
